@@ -1,0 +1,42 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import { parseDuration } from "../support/duration.ts";
+import { messageOf } from "../support/errors.ts";
+
+// Every command's file loads for `--help`, so each imports what it needs to run inside its action.
+
+export interface DataOptions {
+  data?: string;
+}
+
+export interface ReportOptions {
+  output: "text" | "json";
+}
+
+/** A command with the flag that all of them take. */
+export function command(nameAndArguments: string, summary: string): Command {
+  const [name, ...operands] = nameAndArguments.split(" ");
+  const created = new Command(name).description(summary);
+  if (operands.length > 0) created.arguments(operands.join(" "));
+  return created.option("--data <dir>", "the data directory (default: $BERTH_DATA, else ~/.local/share/berth)");
+}
+
+export function outputOption(): Option {
+  return new Option("-o, --output <format>", "how to print the result").choices(["text", "json"]).default("text");
+}
+
+export function integerBetween(least: number, most: number): (text: string) => number {
+  return (text) => {
+    const value = /^\d+$/.test(text) ? Number(text) : Number.NaN;
+    if (value >= least && value <= most) return value;
+    throw new InvalidArgumentError(`Expected a whole number from ${least} to ${most}.`);
+  };
+}
+
+export function duration(text: string): string {
+  try {
+    parseDuration(text);
+    return text;
+  } catch (error) {
+    throw new InvalidArgumentError(`${messageOf(error)}.`);
+  }
+}

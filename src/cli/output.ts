@@ -1,0 +1,37 @@
+import type { ReportOptions } from "./command.ts";
+
+/** Results go to standard output. */
+export function print(text: string): void {
+  process.stdout.write(`${text}\n`);
+}
+
+/** Progress and advice go to standard error. */
+export function progress(text: string): void {
+  process.stderr.write(`${text}\n`);
+}
+
+export function report<T>({ output }: ReportOptions, result: T, asText: (result: T) => string): void {
+  print(output === "json" ? JSON.stringify(result, null, 2) : asText(result));
+}
+
+export function table(header: string[], rows: string[][]): string {
+  const lines = [header, ...rows].map((row) => row.map(printable));
+  const widths = header.map((_, column) => lines.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
+  const pad = (cell: string, column: number) => cell.padEnd(widths[column] ?? 0);
+  return lines.map((row) => row.map(pad).join("   ").trimEnd()).join("\n");
+}
+
+/** Text from users, made safe for a terminal. */
+export function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, " ");
+}
+
+export function formatBytes(bytes: number): string {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1);
+  return `${power === 0 ? bytes : (bytes / 1024 ** power).toFixed(1)} ${units[power]}`;
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+}

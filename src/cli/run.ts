@@ -1,0 +1,29 @@
+import { type Command, CommanderError } from "commander";
+import { Failure, UsageError } from "../support/errors.ts";
+import { progress } from "./output.ts";
+
+/** Runs a command line, and turns its outcome into an exit code: 1 for a failure, 2 for wrong usage. */
+export async function run(program: Command, argv: string[]): Promise<void> {
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    // The reader, such as `head`, has seen enough.
+    if (error.code === "EPIPE") process.exit();
+    throw error;
+  });
+  try {
+    await throwInsteadOfExit(program).parseAsync(argv, { from: "user" });
+  } catch (error) {
+    if (error instanceof CommanderError) {
+      process.exitCode = error.exitCode === 0 ? 0 : 2;
+      return;
+    }
+    const isSystemError = error instanceof Error && "syscall" in error;
+    if (!(error instanceof Failure) && !isSystemError) throw error;
+    progress(`error: ${error.message}`);
+    process.exitCode = error instanceof UsageError ? 2 : 1;
+  }
+}
+
+function throwInsteadOfExit(command: Command): Command {
+  command.commands.forEach(throwInsteadOfExit);
+  return command.exitOverride();
+}

@@ -1,0 +1,172 @@
+import { createInterface } from "node:readline";
+import { Agent, type Dispatcher, request } from "undici";
+import { messageOf } from "../support/errors.ts";
+import type { Connection } from "./kubeconfig.ts";
+import {
+  apiVersionOf,
+  type KubeList,
+  type KubeObject,
+  keyOf,
+  type ObjectKey,
+  type ResourceType,
+  type WatchEvent,
+} from "./objects.ts";
+import { ignore, type Status, StatusError } from "./status.ts";
+
+export interface RequestOptions {
+  query?: Record<string, string | number | boolean | undefined>;
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+  signal?: AbortSignal;
+  /** How long the server may stay silent. */
+  timeoutMs?: number;
+}
+
+export interface ListOptions {
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+}
+
+const PAGE_SIZE = 500;
+const WATCH_SECONDS = 300;
+
+export function pathOf(type: ResourceType, key: Partial<ObjectKey> = {}, subresource?: string): string {
+  const root = type.group ? ["apis", type.group, type.version] : ["api", type.version];
+  const scope = type.namespaced && key.namespace ? ["namespaces", key.namespace] : [];
+  const segments = [...root, ...scope, type.plural, key.name, subresource];
+  return segments.map((segment) => (segment ? `/${encodeURIComponent(segment)}` : "")).join("");
+}
+
+/** A JSON client for any server that speaks the Kubernetes API. Every failure is a `StatusError`. */
+export class KubeClient {
+  readonly server: string;
+  readonly #token: string | undefined;
+  readonly #agent: Agent;
+
+  constructor({ server, ca, cert, key, token, insecure }: Connection) {
+    this.server = server.replace(/\/$/, "");
+    this.#token = token;
+    this.#agent = new Agent({ connect: { ca, cert, key, rejectUnauthorized: !insecure } });
+  }
+
+  get<T extends KubeObject>(type: ResourceType<T>, key: ObjectKey): Promise<T> {
+    return this.request("GET", pathOf(type, key));
+  }
+
+  find<T extends KubeObject>(type: ResourceType<T>, key: ObjectKey): Promise<T | undefined> {
+    return this.get(type, key).catch(ignore("NotFound"));
+  }
+
+  /** Every matching object, read page by page from one consistent snapshot. */
+  async list<T extends KubeObject>(type: ResourceType<T>, options: ListOptions = {}): Promise<KubeList<T>> {
+    const { namespace, ...selectors } = options;
+    const items: T[] = [];
+    let metadata: KubeList<T>["metadata"] = {};
+    do {
+      const query = { ...selectors, limit: PAGE_SIZE, continue: metadata.continue };
+      const page: KubeList<T> = await this.request("GET", pathOf(type, { namespace }), { query });
+      items.push(...page.items);
+      metadata = page.metadata;
+    } while (metadata.continue);
+    return { metadata, items };
+  }
+
+  create<T extends KubeObject>(type: ResourceType<T>, object: T, query?: RequestOptions["query"]): Promise<T> {
+    const path = pathOf(type, { namespace: object.metadata?.namespace });
+    return this.request("POST", path, { body: withType(type, object), query });
+  }
+
+  /** Fails with a Conflict if the object carries a resourceVersion that is no longer current. */
+  replace<T extends KubeObject>(type: ResourceType<T>, object: T): Promise<T> {
+    return this.request("PUT", pathOf(type, keyOf(object)), { body: withType(type, object) });
+  }
+
+  /** A JSON merge patch: null removes a field, and a list is replaced whole. */
+  patch<T extends KubeObject>(type: ResourceType<T>, key: ObjectKey, patch: object): Promise<T> {
+    return this.request("PATCH", pathOf(type, key), { body: patch, contentType: "application/merge-patch+json" });
+  }
+
+  /** Server-side apply: creates the object, or takes over the fields that it sets. */
+  apply<T extends KubeObject>(type: ResourceType<T>, object: T): Promise<T> {
+    return this.request("PATCH", pathOf(type, keyOf(object)), {
+      body: withType(type, object),
+      contentType: "application/apply-patch+yaml",
+      query: { fieldManager: "berth", force: true },
+    });
+  }
+
+  /** Succeeds too when the object is already gone. `options` are DeleteOptions. */
+  async delete(type: ResourceType, key: ObjectKey, options: object = {}): Promise<void> {
+    const body = { apiVersion: "v1", kind: "DeleteOptions", propagationPolicy: "Background", ...options };
+    await this.request("DELETE", pathOf(type, key), { body }).catch(ignore("NotFound"));
+  }
+
+  /** Changes after `resourceVersion`, until the server ends the watch. Throws Expired if that version is too old. */
+  async *watch<T extends KubeObject>(
+    type: ResourceType<T>,
+    { namespace, signal, ...selectors }: ListOptions & { resourceVersion?: string; signal?: AbortSignal },
+  ): AsyncGenerator<WatchEvent<T>> {
+    const query = { ...selectors, watch: true, allowWatchBookmarks: true, timeoutSeconds: WATCH_SECONDS };
+    const timeoutMs = (WATCH_SECONDS + 30) * 1000;
+    const { body } = await this.#send("GET", pathOf(type, { namespace }), { query, signal, timeoutMs });
+    try {
+      for await (const line of createInterface({ input: body })) {
+        const event: WatchEvent<T> | { type: "ERROR"; object: Status } = JSON.parse(line);
+        if (event.type === "ERROR") throw StatusError.fromReply(event.object.code, event.object, "the watch failed");
+        yield event;
+      }
+    } finally {
+      body.on("error", () => undefined).destroy();
+    }
+  }
+
+  /** The parsed reply, or its text when it is not JSON. */
+  async request<T>(method: Dispatcher.HttpMethod, path: string, options: RequestOptions = {}): Promise<T> {
+    return readBody(await this.#send(method, path, options)) as T;
+  }
+
+  close(): Promise<void> {
+    return this.#agent.destroy();
+  }
+
+  async #send(method: Dispatcher.HttpMethod, path: string, options: RequestOptions): Promise<Dispatcher.ResponseData> {
+    const { body, signal, timeoutMs = 60_000 } = options;
+    const url = new URL(this.server + path);
+    for (const [name, value] of Object.entries(options.query ?? {})) {
+      if (value !== undefined) url.searchParams.set(name, String(value));
+    }
+    const response = await request(url, {
+      method,
+      signal,
+      dispatcher: this.#agent,
+      headersTimeout: timeoutMs,
+      bodyTimeout: timeoutMs,
+      body: body === undefined ? undefined : JSON.stringify(body),
+      headers: {
+        "user-agent": "berth",
+        accept: options.accept ?? "application/json",
+        "content-type": options.contentType ?? "application/json",
+        authorization: this.#token && `Bearer ${this.#token}`,
+      },
+    }).catch((error: unknown) => {
+      throw new StatusError("ServiceUnavailable", `cannot reach ${this.server}: ${messageOf(error)}`);
+    });
+    if (response.statusCode < 300) return response;
+
+    const reply = await readBody(response);
+    const text = typeof reply === "string" ? `: ${reply.trim().slice(0, 500)}` : "";
+    const status = typeof reply === "object" ? (reply as Status) : undefined;
+    throw StatusError.fromReply(response.statusCode, status, `${method} ${path} gave ${response.statusCode}${text}`);
+  }
+}
+
+async function readBody({ headers, body }: Dispatcher.ResponseData): Promise<unknown> {
+  const text = await body.text();
+  return text && String(headers["content-type"]).includes("json") ? JSON.parse(text) : text;
+}
+
+function withType<T extends KubeObject>(type: ResourceType<T>, object: T): T {
+  return { ...object, apiVersion: apiVersionOf(type), kind: type.kind };
+}

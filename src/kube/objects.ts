@@ -1,0 +1,72 @@
+import type { ObjectMeta, OwnerReference } from "kubernetes-types/meta/v1.js";
+
+export interface KubeObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata?: ObjectMeta;
+}
+
+export interface KubeList<T> {
+  apiVersion?: string;
+  kind?: string;
+  metadata: { resourceVersion?: string; continue?: string };
+  items: T[];
+}
+
+export interface WatchEvent<T> {
+  type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
+  object: T;
+}
+
+/** Names an object. A cluster-wide one has no namespace. */
+export interface ObjectKey {
+  namespace?: string;
+  name: string;
+}
+
+/** Where the API serves a kind of object. */
+export interface ResourceType<T extends KubeObject = KubeObject> {
+  readonly group: string;
+  readonly version: string;
+  readonly plural: string;
+  readonly kind: string;
+  readonly namespaced: boolean;
+  /** Never set; it carries the object's type. */
+  readonly sample?: T;
+}
+
+export function resourceType<T extends KubeObject>(
+  apiVersion: string,
+  kind: string,
+  plural: string,
+  scope: "namespaced" | "cluster",
+): ResourceType<T> {
+  const [version = "", group = ""] = apiVersion.split("/").reverse();
+  return { group, version, kind, plural, namespaced: scope === "namespaced" };
+}
+
+export function apiVersionOf({ group, version }: Pick<ResourceType, "group" | "version">): string {
+  return group ? `${group}/${version}` : version;
+}
+
+/** As Kubernetes names a resource in messages: `imagestreams.image.openshift.io`. */
+export function qualifiedName({ group, plural }: Pick<ResourceType, "group" | "plural">): string {
+  return group ? `${plural}.${group}` : plural;
+}
+
+export function keyOf({ metadata }: KubeObject): ObjectKey {
+  return { namespace: metadata?.namespace, name: metadata?.name ?? "" };
+}
+
+export function formatKey({ namespace, name }: ObjectKey): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+export function parseKey(text: string): ObjectKey {
+  const [name = "", namespace] = text.split("/").reverse();
+  return { namespace, name };
+}
+
+export function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
+  return metadata?.ownerReferences?.find((owner) => owner.controller);
+}

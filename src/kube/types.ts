@@ -1,0 +1,30 @@
+import type * as core from "kubernetes-types/core/v1.js";
+import type * as rbac from "kubernetes-types/rbac/v1.js";
+import { resourceType } from "./objects.ts";
+
+export const Namespaces = resourceType<core.Namespace>("v1", "Namespace", "namespaces", "cluster");
+export const Nodes = resourceType<core.Node>("v1", "Node", "nodes", "cluster");
+export const ConfigMaps = resourceType<core.ConfigMap>("v1", "ConfigMap", "configmaps", "namespaced");
+export const Events = resourceType<core.Event>("v1", "Event", "events", "namespaced");
+export const Pods = resourceType<core.Pod>("v1", "Pod", "pods", "namespaced");
+export const PodTemplates = resourceType<core.PodTemplate>("v1", "PodTemplate", "podtemplates", "namespaced");
+export const Secrets = resourceType<core.Secret>("v1", "Secret", "secrets", "namespaced");
+export const Services = resourceType<core.Service>("v1", "Service", "services", "namespaced");
+export const ServiceAccounts = resourceType<core.ServiceAccount>(
+  "v1",
+  "ServiceAccount",
+  "serviceaccounts",
+  "namespaced",
+);
+export const ReplicationControllers = resourceType<core.ReplicationController>(
+  "v1",
+  "ReplicationController",
+  "replicationcontrollers",
+  "namespaced",
+);
+export const RoleBindings = resourceType<rbac.RoleBinding>(
+  "rbac.authorization.k8s.io/v1",
+  "RoleBinding",
+  "rolebindings",
+  "namespaced",
+);

@@ -1,0 +1,47 @@
+import { randomBytes } from "node:crypto";
+import { formatKubeconfig } from "../kube/kubeconfig.ts";
+import { readIfPresent, readJsonIfPresent, writeAtomically, writeJson } from "../support/files.ts";
+import type { DataDirectory } from "./data-directory.ts";
+
+/** How the administrator of a data directory reaches what runs from it. */
+export interface Access {
+  /** The Kubernetes API: the local cluster's, or Berth's own when it runs alone. */
+  apiServer: string;
+  /** The certificates that `apiServer` is trusted by, as PEM text. */
+  apiCa?: string;
+  /** Berth's own listener. */
+  url: string;
+  token: string;
+}
+
+export const ADMIN_USER = "admin";
+
+export function readAccess(data: DataDirectory): Promise<Access | undefined> {
+  return readJsonIfPresent<Access>(data.path("access"));
+}
+
+/** The administrator's token, which a data directory keeps for good. */
+export async function adminToken(data: DataDirectory): Promise<string> {
+  return (await readAccess(data))?.token ?? `sha256~${randomBytes(32).toString("base64url")}`;
+}
+
+/** Records the access, and the kubeconfig for it. `oc` keeps its current project there, so a right one is left alone. */
+export async function writeAccess(data: DataDirectory, access: Access): Promise<void> {
+  const before = await readAccess(data);
+  const { apiServer: server, apiCa: ca, token } = access;
+  const unchanged = before?.apiServer === server && before.apiCa === ca && before.token === token;
+  if (!unchanged || (await readIfPresent(data.path("kubeconfig"))) === undefined) {
+    await writeAtomically(data.path("kubeconfig"), formatKubeconfig({ server, ca, token }, ADMIN_USER));
+  }
+  await writeJson(data.path("access"), access);
+}
+
+/** The registry's host and port. */
+export function registryOf({ url }: Access): string {
+  return new URL(url).host;
+}
+
+/** The base name of Berth's certificate authority: `.crt` is the file that clients trust. */
+export function authorityBase(data: DataDirectory): string {
+  return data.path("tls", "ca");
+}

@@ -1,0 +1,111 @@
+import { dirname, isAbsolute, resolve } from "node:path";
+import { parseAllDocuments } from "yaml";
+import { z } from "zod";
+import { isRegistryHost, parseReference } from "../images/reference.ts";
+import { parseDuration } from "../support/duration.ts";
+import { messageOf, UsageError } from "../support/errors.ts";
+import { readUserFile } from "../support/files.ts";
+import { didYouMean } from "../support/nearest.ts";
+
+/** A mapping that names the nearest right key for a wrong one. */
+function section<Shape extends z.ZodRawShape>(shape: Shape) {
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === "unrecognized_keys"
+        ? issue.keys.map((key) => `unknown key "${key}".${didYouMean(key, Object.keys(shape))}`).join(" ")
+        : undefined,
+  });
+}
+
+function parsedBy(parse: (text: string) => unknown) {
+  return z.string().superRefine((text, context) => {
+    try {
+      parse(text);
+    } catch (error) {
+      context.addIssue(messageOf(error));
+    }
+  });
+}
+
+const unsupported = z.undefined({ error: "this version of Berth does not support it" }).optional();
+const registryHost = z.string().refine(isRegistryHost, "expected a host or host:port, with no scheme or path");
+const duration = parsedBy(parseDuration);
+
+const outsideRegistry = section({
+  /** Allows plain HTTP, or a certificate that cannot be verified. */
+  insecure: z.boolean().default(false),
+  /** A file with the certificates to trust. */
+  ca: z.string().optional(),
+  credentials: section({ username: z.string(), password: z.string() }).optional(),
+});
+
+const mount = section({
+  host: z.string(),
+  /** Where the folder appears on each node; the same path by default. */
+  node: z.string().refine(isAbsolute, "expected an absolute path").optional(),
+  readOnly: z.boolean().default(false),
+});
+
+const schema = section({
+  images: section({
+    sandbox: parsedBy(parseReference).optional(),
+    recycler: unsupported,
+    builder: unsupported,
+  }).prefault({}),
+  registry: section({ aliases: z.array(registryHost).default([]) }).prefault({}),
+  registries: z.record(registryHost, outsideRegistry.prefault({})).default({}),
+  shortNames: unsupported,
+  retention: section({
+    schedule: unsupported,
+    keepYoungerThan: duration.default("60m"),
+    keepTagRevisions: z.int().nonnegative().default(3),
+    trash: duration.default("336h"),
+  }).prefault({}),
+  mounts: z.array(mount).default([]),
+});
+
+/** Plain JSON, with every default filled in and every path absolute; written out, it reads back the same. */
+export type Config = z.infer<typeof schema>;
+export type OutsideRegistry = z.infer<typeof outsideRegistry>;
+
+export async function loadConfig(path: string | undefined): Promise<Config> {
+  return path === undefined ? schema.parse({}) : parseConfig(await readUserFile(path, "the configuration"), path);
+}
+
+export function parseConfig(text: string, path: string): Config {
+  const { data: config, error } = schema.safeParse(readDocuments(text, path));
+  if (error) throw new UsageError(`${path}: ${error.issues.map(describeIssue).join(`\n${path}: `)}`);
+
+  const beside = (file: string) => resolve(dirname(path), file);
+  for (const registry of Object.values(config.registries)) registry.ca &&= beside(registry.ca);
+  for (const folder of config.mounts) folder.host = beside(folder.host);
+  return config;
+}
+
+/** Several documents read as one, as long as no two set the same key. */
+function readDocuments(text: string, path: string): Record<string, unknown> {
+  const merged = new Map<string, unknown>();
+  // A pretty error would quote the offending line, which may hold a password.
+  for (const document of parseAllDocuments(text, { prettyErrors: false, merge: true })) {
+    const [error] = document.errors;
+    if (error) throw new UsageError(`${path}:${text.slice(0, error.pos[0]).split("\n").length}: ${error.message}`);
+    const content = withoutEmptyKeys(document.toJS()) ?? {};
+    if (typeof content !== "object" || Array.isArray(content))
+      throw new UsageError(`${path}: expected keys and values`);
+    for (const [key, value] of Object.entries(content)) {
+      if (merged.has(key)) throw new UsageError(`${path}: "${key}" is set in two documents`);
+      merged.set(key, value);
+    }
+  }
+  return Object.fromEntries(merged);
+}
+
+/** A key whose lines are all commented out is null in YAML, and means "not set". */
+function withoutEmptyKeys(value: unknown): unknown {
+  return JSON.parse(JSON.stringify(value ?? null), (_key, item) => item ?? undefined);
+}
+
+function describeIssue(issue: z.core.$ZodIssue): string {
+  const message = issue.code === "invalid_key" ? issue.issues[0]?.message : issue.message;
+  return issue.path.length > 0 ? `${z.core.toDotPath(issue.path)}: ${message}` : `${message}`;
+}

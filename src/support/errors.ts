@@ -1,0 +1,19 @@
+/** A failure whose message tells the user what went wrong; it is printed without a stack trace. */
+export class Failure extends Error {
+  override name = "Failure";
+}
+
+/** The command line or the configuration is wrong; the command exits 2. */
+export class UsageError extends Failure {
+  override name = "UsageError";
+}
+
+export function messageOf(error: unknown): string {
+  if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join("; ");
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Whether this is a system or library error with one of these codes, such as ENOENT. */
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return error instanceof Error && "code" in error && codes.includes(String(error.code));
+}

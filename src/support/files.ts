@@ -1,0 +1,64 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, open, readFile, rename, rm } from "node:fs/promises";
+import { dirname } from "node:path";
+import { Failure, hasCode, messageOf } from "./errors.ts";
+
+/** Decodes text as editors save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ending. */
+export function decodeText(bytes: Uint8Array): string {
+  const [first, second] = bytes;
+  let encoding = "utf-8";
+  if ((first === 0xff && second === 0xfe) || (first && second === 0)) encoding = "utf-16le";
+  if ((first === 0xfe && second === 0xff) || (first === 0 && second)) encoding = "utf-16be";
+  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
+}
+
+/** Reads a file that the user named. */
+export async function readUserFile(path: string, description: string): Promise<string> {
+  try {
+    return decodeText(await readFile(path));
+  } catch (error) {
+    const cause = hasCode(error, "ENOENT") ? "no such file" : messageOf(error);
+    throw new Failure(`cannot read ${description} ${path}: ${cause}`);
+  }
+}
+
+export async function readIfPresent(path: string): Promise<string | undefined> {
+  try {
+    return await readFile(path, "utf8");
+  } catch (error) {
+    if (hasCode(error, "ENOENT", "ENOTDIR")) return undefined;
+    throw error;
+  }
+}
+
+/** Reads a JSON file that Berth wrote itself. */
+export async function readJsonIfPresent<T>(path: string): Promise<T | undefined> {
+  const text = await readIfPresent(path);
+  try {
+    return text === undefined ? undefined : (JSON.parse(text) as T);
+  } catch {
+    throw new Failure(`${path} is damaged: it is not JSON`);
+  }
+}
+
+/** Replaces a file so that a crash leaves the old content or the new. It is private unless `mode` says otherwise. */
+export async function writeAtomically(path: string, content: string | Uint8Array, mode = 0o600): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  const draft = `${path}.${randomUUID()}.tmp`;
+  const file = await open(draft, "wx", mode);
+  try {
+    await file.writeFile(content);
+    await file.chmod(mode);
+    await file.sync();
+    await rename(draft, path);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  } finally {
+    await file.close();
+  }
+}
+
+export function writeJson(path: string, value: unknown): Promise<void> {
+  return writeAtomically(path, `${JSON.stringify(value, null, 2)}\n`);
+}

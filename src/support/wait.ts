@@ -1,0 +1,42 @@
+import { setTimeout as pause } from "node:timers/promises";
+import { Failure, messageOf } from "./errors.ts";
+
+export interface WaitOptions {
+  timeoutMs?: number;
+  intervalMs?: number;
+  /** Ends the wait at once; its reason is thrown. */
+  signal?: AbortSignal;
+}
+
+/** Polls until `probe` gives a truthy value. An error counts as "not yet", and is reported if time runs out. */
+export async function waitFor<T>(
+  what: string,
+  probe: () => Promise<T | false | undefined> | T | false | undefined,
+  { timeoutMs = 60_000, intervalMs = 100, signal }: WaitOptions = {},
+): Promise<T> {
+  const deadline = performance.now() + timeoutMs;
+  for (;;) {
+    signal?.throwIfAborted();
+    let cause = "";
+    try {
+      const value = await probe();
+      if (value) return value;
+    } catch (error) {
+      cause = `: ${messageOf(error)}`;
+    }
+    if (performance.now() >= deadline) {
+      throw new Failure(`gave up after ${Math.round(timeoutMs / 1000)} s waiting for ${what}${cause}`);
+    }
+    await pause(intervalMs);
+  }
+}
+
+/** The delay before retry number `attempt` (from 0): doubling from `firstMs` up to `maxMs`. */
+export function backoff(attempt: number, firstMs: number, maxMs: number): number {
+  return Math.min(firstMs * 2 ** attempt, maxMs);
+}
+
+/** Resolves after `ms`, or sooner when the signal aborts. */
+export function pauseUnlessAborted(ms: number, signal: AbortSignal): Promise<void> {
+  return pause(ms, undefined, { signal }).catch(() => undefined);
+}
