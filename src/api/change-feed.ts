@@ -1,0 +1,74 @@
+import { setImmediate as yieldToOthers } from "node:timers/promises";
+import type { KubeObject, WatchEvent } from "../kube/objects.ts";
+import { StatusError } from "../kube/status.ts";
+import { FEED_LENGTH, type ObjectTable, readRevisions } from "../store/objects.ts";
+import type { Store } from "../store/store.ts";
+import { messageOf } from "../support/errors.ts";
+import type { Log } from "../support/log.ts";
+import { pauseUnlessAborted } from "../support/wait.ts";
+
+const BATCH = 200;
+/** A quiet watch hears of the current revision long before its own leaves the feed. */
+const BOOKMARK_EVERY = FEED_LENGTH / 10;
+
+/** The changes to a table after `revision`, as they look to a watcher who sees only what is `inScope`. */
+export async function* followChanges<T extends KubeObject>(
+  store: Store,
+  table: ObjectTable<T>,
+  revision: number,
+  inScope: (object: T) => boolean,
+  signal: AbortSignal,
+): AsyncGenerator<WatchEvent<T>> {
+  let reported = revision;
+  while (!signal.aborted) {
+    const seen = store.commits;
+    const { changes, latest } = await store.read(async (db) => {
+      const { latest, compacted } = await readRevisions(db);
+      if (revision < compacted || revision > latest) {
+        throw new StatusError("Expired", `resource version ${revision} is not in the feed (${compacted} to ${latest})`);
+      }
+      return { latest, changes: await table.changesAfter(db, revision, BATCH) };
+    });
+    for (const { before, after, ...change } of changes) {
+      revision = change.revision;
+      const wasInScope = before && inScope(before);
+      if (after && inScope(after)) yield { type: wasInScope ? "MODIFIED" : "ADDED", object: after };
+      else if (wasInScope) yield { type: "DELETED", object: atRevision(before, revision) };
+      else continue;
+      reported = revision;
+    }
+    if (changes.length < BATCH) {
+      revision = latest;
+      if (revision - reported >= BOOKMARK_EVERY) {
+        reported = revision;
+        yield { type: "BOOKMARK", object: atRevision({} as T, revision) };
+      }
+      await store.changedSince(seen, signal);
+    }
+    await yieldToOthers();
+  }
+}
+
+/** Tells a controller of every stored object, and then of each change, until the signal aborts. */
+export async function observe<T extends KubeObject>(
+  { store, log, signal }: { store: Store; log: Log; signal: AbortSignal },
+  table: ObjectTable<T>,
+  listener: (object: T, gone: boolean) => void,
+): Promise<void> {
+  while (!signal.aborted) {
+    try {
+      const { latest } = await readRevisions(store.db);
+      for (const object of await table.list(store.db)) listener(object, false);
+      for await (const { type, object } of followChanges(store, table, latest, () => true, signal)) {
+        if (type !== "BOOKMARK") listener(object, type === "DELETED");
+      }
+    } catch (error) {
+      if (!signal.aborted) log.warn(`cannot follow ${table.resource}: ${messageOf(error)}`);
+      await pauseUnlessAborted(1000, signal);
+    }
+  }
+}
+
+function atRevision<T extends KubeObject>(object: T, revision: number): T {
+  return { ...object, metadata: { ...object.metadata, resourceVersion: String(revision) } };
+}

@@ -1,0 +1,46 @@
+import { qualifiedName, type ResourceType } from "../kube/objects.ts";
+import { StatusError } from "../kube/status.ts";
+
+/** What is wrong with one field, such as `spec.tags[0].name`. */
+export interface FieldProblem {
+  field: string;
+  message: string;
+}
+
+const MAX_PROBLEMS = 20;
+
+function detailsOf({ group, plural }: ResourceType, name: string) {
+  return { group, kind: plural, name };
+}
+
+export function notFound(type: ResourceType, name: string): StatusError {
+  return new StatusError("NotFound", `${qualifiedName(type)} "${name}" not found`, detailsOf(type, name));
+}
+
+export function alreadyExists(type: ResourceType, name: string): StatusError {
+  return new StatusError("AlreadyExists", `${qualifiedName(type)} "${name}" already exists`, detailsOf(type, name));
+}
+
+export function forbidden(type: ResourceType, name: string, why: string): StatusError {
+  return new StatusError("Forbidden", `${qualifiedName(type)} "${name}" is forbidden: ${why}`, detailsOf(type, name));
+}
+
+export function conflict(
+  type: ResourceType,
+  name: string,
+  why = "the object has been modified; please apply your changes to the latest version and try again",
+): StatusError {
+  const message = `Operation cannot be fulfilled on ${qualifiedName(type)} "${name}": ${why}`;
+  return new StatusError("Conflict", message, detailsOf(type, name));
+}
+
+export function invalid({ group, kind }: ResourceType, name: string, problems: FieldProblem[]): StatusError {
+  const causes = problems.slice(0, MAX_PROBLEMS).map((problem) => ({ reason: "FieldValueInvalid", ...problem }));
+  const summary = causes.map(({ field, message }) => `${field}: ${message}`).join(", ");
+  const message = `${group ? `${kind}.${group}` : kind} "${name}" is invalid: ${summary}`;
+  return new StatusError("Invalid", message, { group, kind, name, causes });
+}
+
+export function badRequest(message: string): StatusError {
+  return new StatusError("BadRequest", message);
+}

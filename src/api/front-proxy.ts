@@ -1,0 +1,55 @@
+import type { IncomingMessage } from "node:http";
+import { TLSSocket } from "node:tls";
+import type { ConfigMap } from "kubernetes-types/core/v1.js";
+import type { User } from "./authority.ts";
+
+/** The ConfigMap in which a cluster says how to recognize its API server. */
+export const FRONT_PROXY_CONFIG = { namespace: "kube-system", name: "extension-apiserver-authentication" };
+
+export interface FrontProxy {
+  /** The listener must trust this authority, and no other, for client certificates. */
+  ca: string;
+  allowedNames: string[];
+  userHeaders: string[];
+  uidHeaders: string[];
+  groupHeaders: string[];
+  extraPrefixes: string[];
+}
+
+export function parseFrontProxy({ data = {} }: ConfigMap): FrontProxy | undefined {
+  const ca = data["requestheader-client-ca-file"];
+  const list = (key: string): string[] => JSON.parse(data[`requestheader-${key}`] ?? "[]") ?? [];
+  const headers = (key: string) => list(key).map((name) => name.toLowerCase());
+  if (!ca) return undefined;
+  return {
+    ca,
+    allowedNames: list("allowed-names"),
+    userHeaders: headers("username-headers"),
+    uidHeaders: headers("uid-headers"),
+    groupHeaders: headers("group-headers"),
+    extraPrefixes: headers("extra-headers-prefix"),
+  };
+}
+
+/** The user that the API server forwards a request for. From any other client, the headers mean nothing. */
+export function forwardedUser({ socket, headersDistinct }: IncomingMessage, proxy: FrontProxy): User | undefined {
+  if (!(socket instanceof TLSSocket) || !socket.authorized) return undefined;
+  const client = String(socket.getPeerCertificate().subject?.CN);
+  if (proxy.allowedNames.length > 0 && !proxy.allowedNames.includes(client)) return undefined;
+
+  // Node.js reads header bytes as Latin-1; the API server writes UTF-8.
+  const values = (names: string[]) =>
+    names.flatMap((name) => headersDistinct[name] ?? []).map((value) => Buffer.from(value, "latin1").toString());
+  const [name] = values(proxy.userHeaders);
+  if (!name) return undefined;
+  const extra = Object.keys(headersDistinct).flatMap((header) => {
+    const prefix = proxy.extraPrefixes.find((candidate) => header.startsWith(candidate));
+    return prefix ? [[decodeURIComponent(header.slice(prefix.length)), values([header])]] : [];
+  });
+  return {
+    name,
+    uid: values(proxy.uidHeaders)[0],
+    groups: values(proxy.groupHeaders),
+    extra: Object.fromEntries(extra),
+  };
+}

@@ -1,0 +1,112 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { StatusError } from "../kube/status.ts";
+import { Failure } from "../support/errors.ts";
+import { addWarning, type Handler, sendJson, splitUrl } from "../support/http.ts";
+import type { Log } from "../support/log.ts";
+import { type Authority, authorize, type User } from "./authority.ts";
+import { discoveryDocuments } from "./discovery.ts";
+import { badRequest } from "./errors.ts";
+import type { Definitions } from "./json-schema.ts";
+import { openApiDocument } from "./openapi.ts";
+import type { Call, Resource } from "./resource.ts";
+import { findRoute } from "./route.ts";
+import { parseSelector } from "./selectors.ts";
+import { type Exchange, VERBS } from "./verbs.ts";
+import { chooseView } from "./views.ts";
+
+export interface ApiOptions {
+  resources: Resource[];
+  authority: Authority;
+  identify(request: IncomingMessage): Promise<User | undefined>;
+  /** The cluster's schemas for the parts of Berth's kinds that Kubernetes defines. */
+  kubernetesDefinitions(): Promise<Definitions>;
+  log: Log;
+  /** Ends watches and logs when the server stops. */
+  signal: AbortSignal;
+}
+
+const OPENAPI_V2_PROTOBUF = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
+
+/** Serves resources the way kube-apiserver would. */
+export function apiHandler(options: ApiOptions): Handler {
+  const { resources, kubernetesDefinitions, log } = options;
+  const discovery = discoveryDocuments(resources);
+
+  async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const user = await options.identify(request);
+    if (!user) throw new StatusError("Unauthorized", "Unauthorized");
+    const { path: rawPath, query } = splitUrl(request);
+    const path = rawPath.replace(/\/$/, "");
+
+    if (request.method === "GET") {
+      // Clients that find no v2 document give up; an empty one sends them on to v3.
+      if (path === "/openapi/v2" && request.headers.accept?.includes("protobuf")) {
+        return void response.writeHead(200, { "content-type": OPENAPI_V2_PROTOBUF }).end();
+      }
+      const document = path.startsWith("/openapi/")
+        ? await openApiDocument(path, resources, kubernetesDefinitions)
+        : discovery.get(path);
+      if (document) return sendJson(response, 200, document);
+    }
+
+    const route = findRoute(resources, request.method ?? "", path, query);
+    const { resource, endpoint, action } = route;
+    const selector = parseSelector(
+      query.get("labelSelector") ?? "",
+      query.get("fieldSelector") ?? "",
+      resource.selectableFields,
+    );
+    // As in Kubernetes, a role for one named object also covers a list or watch of that name.
+    const named = ["list", "watch"].includes(action.verb) ? { ...action, name: selector.name } : action;
+    const required = resource.requires ? resource.requires(named) : named;
+    if (required) await authorize(options.authority, user, required);
+
+    const view = chooseView(endpoint === resource ? resource : endpoint, request.headers.accept, query);
+    const call: Call = {
+      user,
+      namespace: action.namespace,
+      name: action.name ?? "",
+      query,
+      dryRun: readDryRun(query),
+      metadataOnly: view.metadataOnly && request.method === "GET",
+      signal: lifetimeOf(response, options.signal),
+      warn: (text) => addWarning(response, text),
+    };
+    const storage = endpoint.storage as Exchange["storage"];
+    await VERBS[action.verb]({ ...route, request, response, call, storage, selector, view, kubernetesDefinitions });
+  }
+
+  return (request, response) =>
+    handle(request, response).catch((error: unknown) => {
+      const status = toStatusError(error);
+      if (status.reason === "InternalError" && !response.destroyed) {
+        log.error({ err: error, method: request.method, path: splitUrl(request).path }, "an API request failed");
+      }
+      if (response.headersSent) response.destroy();
+      else sendJson(response, status.code, status.toStatus());
+    });
+}
+
+function toStatusError(error: unknown): StatusError {
+  if (error instanceof StatusError) return error;
+  if (error instanceof Failure) return badRequest(error.message);
+  return new StatusError("InternalError", "an internal error occurred; the server's log has the cause");
+}
+
+function readDryRun(query: URLSearchParams): boolean {
+  const values = query.getAll("dryRun");
+  if (values.some((value) => value !== "All")) throw badRequest('the only value of dryRun is "All"');
+  return values.length > 0;
+}
+
+function lifetimeOf(response: ServerResponse, stopping: AbortSignal): AbortSignal {
+  const lifetime = new AbortController();
+  const end = () => {
+    lifetime.abort();
+    stopping.removeEventListener("abort", end);
+  };
+  stopping.addEventListener("abort", end);
+  response.on("close", end);
+  if (response.destroyed || stopping.aborted) end();
+  return lifetime.signal;
+}

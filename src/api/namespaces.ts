@@ -1,0 +1,18 @@
+import type { Namespace } from "kubernetes-types/core/v1.js";
+import type { ResourceType } from "../kube/objects.ts";
+import { StatusError } from "../kube/status.ts";
+import { Namespaces } from "../kube/types.ts";
+import { notFound } from "./errors.ts";
+
+/** Finds a namespace: the cluster's, or the store's when the server runs alone. */
+export type FindNamespace = (name: string) => Promise<Namespace | undefined>;
+
+/** Kubernetes leaves it to an aggregated server to refuse new objects in a missing or terminating namespace. */
+export async function requireActiveNamespace(find: FindNamespace, name: string, type: ResourceType): Promise<void> {
+  const namespace = await find(name);
+  if (!namespace) throw notFound(Namespaces, name);
+  if (!namespace.metadata?.deletionTimestamp) return;
+  const message = `unable to create new content in namespace ${name} because it is being terminated`;
+  const causes = [{ reason: "NamespaceTerminating", message, field: "metadata.namespace" }];
+  throw new StatusError("Forbidden", message, { group: type.group, kind: type.plural, causes });
+}

@@ -1,0 +1,213 @@
+import {
+  apiVersionOf,
+  formatKey,
+  type KubeList,
+  type KubeObject,
+  keyOf,
+  qualifiedName,
+  type ResourceType,
+  type WatchEvent,
+} from "../kube/objects.ts";
+import { ObjectTable, readRevisions } from "../store/objects.ts";
+import type { Store, Tx } from "../store/store.ts";
+import type { Db } from "../store/tables.ts";
+import { sameJson } from "../support/json.ts";
+import { KeyedMutex } from "../support/keyed-mutex.ts";
+import { followChanges } from "./change-feed.ts";
+import { alreadyExists, conflict, invalid, notFound } from "./errors.ts";
+import { checkPreconditions, metadataOnCreate, metadataOnDelete, metadataOnUpdate } from "./metadata.ts";
+import { type FindNamespace, requireActiveNamespace } from "./namespaces.ts";
+import { page, readCursor } from "./paging.ts";
+import type { Call, DeleteOptions, Edit, ListQuery, Storage, WatchQuery } from "./resource.ts";
+import { DNS_SUBDOMAIN } from "./schema.ts";
+
+export interface SpecAndStatus extends KubeObject {
+  spec?: unknown;
+  status?: unknown;
+}
+
+/** What makes one stored kind differ from another. `previous` is undefined for a creation. */
+export interface Rules<T> {
+  /** Why a name is not allowed, if it is not. By default it must be a DNS subdomain. */
+  nameProblem?(name: string): string | undefined;
+  /**
+   * Defaults and validates what a client sent, status included, and gives what is to be stored. It runs outside the
+   * transaction, so it may ask the cluster. The generation rises by itself if the spec then differs.
+   */
+  prepare?(sent: T, previous: T | undefined, call: Call): T | Promise<T>;
+  /** Keeps other tables in step, in the transaction that stores the object. */
+  onWrite?(tx: Tx, stored: T, previous: T | undefined, call: Call): Promise<void>;
+  onRemove?(tx: Tx, last: T, call: Call): Promise<void>;
+  /** Adds what is worked out at each read instead of being stored. */
+  present?(db: Db, stored: T): Promise<T>;
+}
+
+const BATCH = 500;
+const MAX_ATTEMPTS = 20;
+
+/** The storage of a kind that lives in the store's table of objects. */
+export class StoredObjects<T extends SpecAndStatus> implements Storage<T> {
+  readonly type: ResourceType<T>;
+  readonly table: ObjectTable<T>;
+  readonly #store: Store;
+  readonly #findNamespace: FindNamespace;
+  readonly #rules: Rules<T>;
+  readonly #writers = new KeyedMutex();
+
+  constructor(type: ResourceType<T>, context: { store: Store; findNamespace: FindNamespace }, rules: Rules<T> = {}) {
+    this.type = type;
+    this.table = new ObjectTable(qualifiedName(type));
+    this.#store = context.store;
+    this.#findNamespace = context.findNamespace;
+    this.#rules = rules;
+  }
+
+  get(call: Call): Promise<T> {
+    return this.#store.read(async (db) => this.#present(db, await this.#require(db, call), call));
+  }
+
+  async list(call: Call, query: ListQuery): Promise<KubeList<T>> {
+    const { selector, limit = Number.POSITIVE_INFINITY } = query;
+    const cursor = readCursor(query);
+    const { namespace } = call;
+    return this.#store.read(async (db) => {
+      const found: T[] = [];
+      const name = namespace || !this.type.namespaced ? selector.name : undefined;
+      for (let after = cursor?.after; found.length <= limit; ) {
+        const batch = name
+          ? [await this.table.get(db, { namespace, name })].filter((object) => object !== undefined)
+          : await this.table.list(db, { namespace, after, limit: BATCH });
+        found.push(...batch.filter(selector.matches));
+        if (batch.length < BATCH) break;
+        after = keyOf(batch.at(-1) as T);
+      }
+      const resourceVersion = cursor?.resourceVersion ?? String((await readRevisions(db)).latest);
+      const { metadata, items } = page(found, resourceVersion, query.limit);
+      return { metadata, items: await Promise.all(items.map((stored) => this.#present(db, stored, call))) };
+    });
+  }
+
+  async *watch(call: Call, { selector, resourceVersion }: WatchQuery): AsyncGenerator<WatchEvent<T>> {
+    const inScope = (object: T) =>
+      (!call.namespace || object.metadata?.namespace === call.namespace) && selector.matches(object);
+    if (resourceVersion === undefined) {
+      const { items, metadata } = await this.list(call, { selector });
+      for (const object of items) yield { type: "ADDED", object };
+      resourceVersion = metadata.resourceVersion;
+    }
+    for await (const { type, object } of followChanges(
+      this.#store,
+      this.table,
+      Number(resourceVersion),
+      inScope,
+      call.signal,
+    )) {
+      const isCurrent = type === "ADDED" || type === "MODIFIED";
+      yield { type, object: isCurrent ? await this.#store.read((db) => this.#present(db, object, call)) : object };
+    }
+  }
+
+  async create(call: Call, sent: T): Promise<T> {
+    const metadata = metadataOnCreate({ ...sent.metadata, namespace: call.namespace }, this.#store.now());
+    const { name } = keyOf({ metadata });
+    const problem = name ? (this.#rules.nameProblem ?? subdomainProblem)(name) : "a name or generateName is required";
+    if (problem) throw invalid(this.type, name, [{ field: "metadata.name", message: problem }]);
+    if (this.type.namespaced) await requireActiveNamespace(this.#findNamespace, call.namespace ?? "", this.type);
+
+    const fresh = { ...sent, apiVersion: apiVersionOf(this.type), kind: this.type.kind, metadata };
+    const prepared = await this.#prepare(fresh, undefined, call);
+    return this.#store.write(async (tx) => {
+      if (await this.table.get(tx.db, keyOf(prepared))) throw alreadyExists(this.type, name);
+      return this.#put(tx, prepared, undefined, call);
+    }, call);
+  }
+
+  update(call: Call, edit: Edit<T>): Promise<T> {
+    return this.modify(call, async (previous) => {
+      const sent = await edit(await this.#store.read((db) => this.#present(db, structuredClone(previous), call)));
+      const metadata = metadataOnUpdate(this.type, sent.metadata, previous.metadata);
+      return this.#prepare({ ...sent, metadata }, previous, call);
+    });
+  }
+
+  delete(call: Call, options: DeleteOptions): Promise<T | undefined> {
+    return this.modify(call, (current) => {
+      checkPreconditions(this.type, current, options.preconditions);
+      return { ...current, metadata: metadataOnDelete(current.metadata, options, this.#store.now()) };
+    }).then((last) => (isFinalized(last) ? undefined : last));
+  }
+
+  /** The storage of the `status` subresource, which changes nothing else. */
+  statusStorage(): Storage<T> {
+    const update = (call: Call, edit: Edit<T>) =>
+      this.modify(call, async (current) => {
+        const { metadata, status } = await edit(structuredClone(current));
+        checkPreconditions(this.type, current, metadata);
+        return { ...current, status };
+      });
+    return { get: (call) => this.get(call), update };
+  }
+
+  /**
+   * Stores what `edit` makes of the stored object, past `prepare`: the way in for controllers and subresources.
+   * An edit that changes nothing writes nothing.
+   */
+  modify(call: Call, edit: Edit<T>): Promise<T> {
+    return this.#writers.run(formatKey(call), async () => {
+      for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+        const previous = await this.#require(this.#store.db, call);
+        const next = withGeneration(await edit(structuredClone(previous)), previous);
+        if (sameJson(next, previous)) return this.get(call);
+        const written = await this.#store.write(async (tx) => {
+          const latest = await this.#require(tx.db, call);
+          if (latest.metadata?.resourceVersion !== previous.metadata?.resourceVersion) return undefined;
+          return isFinalized(next) ? this.#remove(tx, next, call) : this.#put(tx, next, previous, call);
+        }, call);
+        if (written) return written;
+      }
+      throw conflict(this.type, call.name);
+    });
+  }
+
+  async #prepare(sent: T, previous: T | undefined, call: Call): Promise<T> {
+    return this.#rules.prepare ? this.#rules.prepare(sent, previous, call) : sent;
+  }
+
+  async #put(tx: Tx, object: T, previous: T | undefined, call: Call): Promise<T> {
+    await this.#rules.onWrite?.(tx, await this.table.put(tx, object), previous, call);
+    const stored = await this.#require(tx.db, keyOf(object));
+    // A dry run's revision is rolled back, and will be another write's.
+    if (call.dryRun) stored.metadata = { ...stored.metadata, resourceVersion: previous?.metadata?.resourceVersion };
+    return this.#present(tx.db, stored, call);
+  }
+
+  async #remove(tx: Tx, last: T, call: Call): Promise<T> {
+    await this.#rules.onRemove?.(tx, last, call);
+    await this.table.remove(tx, call);
+    return last;
+  }
+
+  async #require(db: Db, key: { namespace?: string; name: string }): Promise<T> {
+    const stored = await this.table.get(db, key);
+    if (!stored) throw notFound(this.type, key.name);
+    return stored;
+  }
+
+  async #present(db: Db, stored: T, { metadataOnly }: Call): Promise<T> {
+    return this.#rules.present && !metadataOnly ? this.#rules.present(db, stored) : stored;
+  }
+}
+
+function withGeneration<T extends SpecAndStatus>(next: T, previous: T): T {
+  if (sameJson(next.spec, previous.spec)) return next;
+  return { ...next, metadata: { ...next.metadata, generation: (previous.metadata?.generation ?? 0) + 1 } };
+}
+
+function isFinalized({ metadata }: KubeObject): boolean {
+  return Boolean(metadata?.deletionTimestamp) && !metadata?.finalizers?.length;
+}
+
+function subdomainProblem(name: string): string | undefined {
+  if (DNS_SUBDOMAIN.test(name)) return undefined;
+  return "must be at most 253 lower-case letters, digits, '-' or '.', starting and ending with a letter or digit";
+}

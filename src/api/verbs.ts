@@ -1,0 +1,174 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { z } from "zod";
+import { apiVersionOf, type KubeObject, keyOf } from "../kube/objects.ts";
+import { hasReason, ignore, StatusError, success } from "../kube/status.ts";
+import { sendJson, writePiece } from "../support/http.ts";
+import { decodeObject, mediaTypeOf, readDocument } from "./decode.ts";
+import { badRequest } from "./errors.ts";
+import { type Definitions, toJsonSchema } from "./json-schema.ts";
+import { patcherFor } from "./patch.ts";
+import type { Call, DeleteOptions, Storage } from "./resource.ts";
+import { isTrue, type Route, type Verb } from "./route.ts";
+import type { Selector } from "./selectors.ts";
+import type { View } from "./views.ts";
+
+/** An authorized request. Its route guarantees that the storage has the method for its verb. */
+export interface Exchange extends Route {
+  request: IncomingMessage;
+  response: ServerResponse;
+  call: Call;
+  storage: Required<Storage<KubeObject>>;
+  selector: Selector;
+  view: View;
+  kubernetesDefinitions(): Promise<Definitions>;
+}
+
+const MAX_WATCH_SECONDS = 3600;
+
+export const VERBS: Record<Verb, (exchange: Exchange) => Promise<void>> = {
+  async get(exchange) {
+    const { call, storage, endpoint, response } = exchange;
+    if (!endpoint.storage.stream) return reply(exchange, 200, await storage.get(call));
+    const pieces = await storage.stream(call);
+    response.writeHead(200, { "content-type": "text/plain; charset=utf-8" }).flushHeaders();
+    for await (const piece of pieces) await writePiece(response, piece, call.signal);
+    response.end();
+  },
+
+  async list({ call, storage, endpoint, selector, view, response }) {
+    if (endpoint.storage.probe) return sendJson(response, 200, await storage.probe(call));
+    const query = {
+      selector,
+      limit: wholeNumber(call, "limit") || undefined,
+      continue: call.query.get("continue") ?? "",
+    };
+    sendJson(response, 200, view.many(await storage.list(call, query)), { "content-type": view.contentType });
+  },
+
+  async watch({ call, storage, endpoint: { type }, selector, view, response }) {
+    if (isTrue(call.query.get("sendInitialEvents"))) {
+      throw new StatusError("Invalid", "sendInitialEvents is not supported; list, and then watch");
+    }
+    const resourceVersion = wholeNumber(call, "resourceVersion") ? `${call.query.get("resourceVersion")}` : undefined;
+    const seconds = Math.min(wholeNumber(call, "timeoutSeconds") || MAX_WATCH_SECONDS, MAX_WATCH_SECONDS);
+    const ending = new AbortController();
+    const timer = setTimeout(() => ending.abort(), seconds * 1000);
+    call.signal.addEventListener("abort", () => ending.abort());
+    const send = (event: object) => writePiece(response, `${JSON.stringify(event)}\n`, ending.signal);
+
+    response.writeHead(200, { "content-type": view.contentType }).flushHeaders();
+    try {
+      for await (const event of storage.watch({ ...call, signal: ending.signal }, { selector, resourceVersion })) {
+        const object = { apiVersion: apiVersionOf(type), kind: type.kind, ...event.object };
+        if (event.type !== "BOOKMARK") await send({ type: event.type, object: view.one(object) });
+        else if (isTrue(call.query.get("allowWatchBookmarks"))) {
+          await send({ type: event.type, object: view.metadataOnly ? view.one(object) : object });
+        }
+      }
+    } catch (error) {
+      if (error instanceof StatusError && !ending.signal.aborted)
+        await send({ type: "ERROR", object: error.toStatus() });
+      else if (!ending.signal.aborted) throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+    response.end();
+  },
+
+  async create(exchange) {
+    const { call, storage, request, response } = exchange;
+    const created = await storage.create(call, decode(exchange, await readDocument(request)));
+    if (created) reply(exchange, 201, created);
+    else response.writeHead(204).end();
+  },
+
+  async update(exchange) {
+    const { call, storage, endpoint, request } = exchange;
+    const object = decode(exchange, await readDocument(request));
+    try {
+      reply(exchange, 200, await storage.update(call, () => structuredClone(object)));
+    } catch (error) {
+      if (!endpoint.storage.createOnUpdate || !hasReason(error, "NotFound") || error.details?.name !== call.name)
+        throw error;
+      reply(exchange, 201, await storage.createOnUpdate(call, object));
+    }
+  },
+
+  async patch(exchange) {
+    const { call, storage, endpoint, request } = exchange;
+    const [patch, definitions] = await Promise.all([readDocument(request), exchange.kubernetesDefinitions()]);
+    const apply = patcherFor(mediaTypeOf(request), patch, toJsonSchema(endpoint.schema), definitions);
+    const patched = await storage.update(call, (current) => {
+      const { metadata, ...rest } = decode(exchange, apply(current));
+      // A patch that drops the version means "whatever is current".
+      return {
+        ...rest,
+        metadata: { ...metadata, resourceVersion: metadata?.resourceVersion || current.metadata?.resourceVersion },
+      };
+    });
+    reply(exchange, 200, patched);
+  },
+
+  async delete(exchange) {
+    const { storage, endpoint, response } = exchange;
+    const { call, options } = await readDeleteOptions(exchange);
+    const remaining = await storage.delete(call, options);
+    if (remaining) reply(exchange, 200, remaining);
+    else sendJson(response, 200, success({ name: call.name, group: endpoint.type.group, kind: endpoint.type.plural }));
+  },
+
+  async deletecollection(exchange) {
+    const { storage, selector, view, response } = exchange;
+    const { call, options } = await readDeleteOptions(exchange);
+    const list = await storage.list(call, { selector });
+    for (const object of list.items)
+      await storage.delete({ ...call, ...keyOf(object) }, options).catch(ignore("NotFound"));
+    sendJson(response, 200, view.many(list));
+  },
+};
+
+function reply({ response, view }: Exchange, code: number, object: object): void {
+  sendJson(response, code, view.one(object), { "content-type": view.contentType });
+}
+
+/** The body as an object of the endpoint's kind, which must agree with the path about its name and namespace. */
+function decode({ endpoint, call }: Exchange, document: unknown): KubeObject {
+  const object = decodeObject(endpoint, document, call);
+  const { namespace, name } = object.metadata ?? {};
+  if (namespace && call.namespace && namespace !== call.namespace) {
+    throw badRequest(
+      `the namespace of the object (${namespace}) does not match that of the request (${call.namespace})`,
+    );
+  }
+  if (name && call.name && name !== call.name) {
+    throw badRequest(`the name of the object (${name}) does not match that of the request (${call.name})`);
+  }
+  return {
+    ...object,
+    metadata: { ...object.metadata, name: name || call.name || undefined, namespace: call.namespace },
+  };
+}
+
+const deleteOptions = z.object({
+  propagationPolicy: z.enum(["Background", "Foreground", "Orphan"]).nullish(),
+  orphanDependents: z.boolean().nullish(),
+  preconditions: z.object({ uid: z.string().optional(), resourceVersion: z.string().optional() }).nullish(),
+  dryRun: z.array(z.literal("All")).nullish(),
+});
+
+async function readDeleteOptions({ request, call }: Exchange): Promise<{ call: Call; options: DeleteOptions }> {
+  const fromQuery = { propagationPolicy: call.query.get("propagationPolicy") };
+  const { data, error } = deleteOptions.safeParse((await readDocument(request)) ?? fromQuery);
+  if (error) throw badRequest(`the DeleteOptions are not valid: ${z.prettifyError(error)}`);
+  const propagationPolicy = data.propagationPolicy ?? (data.orphanDependents ? "Orphan" : undefined);
+  return {
+    call: { ...call, dryRun: call.dryRun || Boolean(data.dryRun?.length) },
+    options: { propagationPolicy, preconditions: data.preconditions ?? undefined },
+  };
+}
+
+function wholeNumber({ query }: Call, name: string): number {
+  const text = query.get(name) || "0";
+  if (!/^\d{1,15}$/.test(text)) throw badRequest(`${name} must be a whole number, not "${text}"`);
+  return Number(text);
+}

@@ -1,0 +1,5 @@
+/** The project of Berth's own images. All that is in it is held for good. */
+export const PLATFORM_PROJECT = "berth-system";
+
+/** The label that makes a namespace a project. */
+export const PROJECT_LABEL = "berth.dev/project";

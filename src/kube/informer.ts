@@ -1,0 +1,90 @@
+import { messageOf } from "../support/errors.ts";
+import type { Log } from "../support/log.ts";
+import { backoff, pauseUnlessAborted } from "../support/wait.ts";
+import type { KubeClient, ListOptions } from "./client.ts";
+import { formatKey, type KubeObject, keyOf, type ObjectKey, qualifiedName, type ResourceType } from "./objects.ts";
+import { hasReason } from "./status.ts";
+
+export interface InformerOptions<T> extends ListOptions {
+  /** Drops what no listener needs, to keep the cache small. */
+  trim?: (object: T) => T;
+}
+
+/** Told of every object that appears, changes or goes; `gone` comes with its last known state. */
+export type Listener<T> = (object: T, gone: boolean) => void;
+
+/** A cache of one resource, kept current by a list and then a watch. It outlasts any fault of the API server. */
+export class Informer<T extends KubeObject> {
+  readonly type: ResourceType<T>;
+  /** Resolves after the first full list. */
+  readonly synced: Promise<void>;
+  readonly #kube: KubeClient;
+  readonly #options: InformerOptions<T>;
+  readonly #objects = new Map<string, T>();
+  readonly #listeners: Listener<T>[] = [];
+  #markSynced = (): void => undefined;
+
+  constructor(kube: KubeClient, type: ResourceType<T>, options: InformerOptions<T> = {}) {
+    this.type = type;
+    this.#kube = kube;
+    this.#options = options;
+    this.synced = new Promise((resolve) => {
+      this.#markSynced = resolve;
+    });
+  }
+
+  get(key: ObjectKey): T | undefined {
+    return this.#objects.get(formatKey(key));
+  }
+
+  list(namespace?: string): T[] {
+    const all = [...this.#objects.values()];
+    return namespace ? all.filter(({ metadata }) => metadata?.namespace === namespace) : all;
+  }
+
+  /** The listener first hears of all that is cached. */
+  onChange(listener: Listener<T>): void {
+    this.#listeners.push(listener);
+    for (const object of this.#objects.values()) listener(object, false);
+  }
+
+  async run(signal: AbortSignal, log: Log): Promise<void> {
+    const { trim: _, ...selection } = this.#options;
+    let resourceVersion: string | undefined;
+    for (let failures = 0; !signal.aborted; ) {
+      try {
+        resourceVersion ??= await this.#relist(selection);
+        for await (const { type, object } of this.#kube.watch(this.type, { ...selection, resourceVersion, signal })) {
+          resourceVersion = object.metadata?.resourceVersion;
+          failures = 0;
+          if (type !== "BOOKMARK") this.#record(object, type === "DELETED");
+        }
+      } catch (error) {
+        resourceVersion = undefined;
+        if (signal.aborted) return;
+        if (!hasReason(error, "Expired")) log.warn(`cannot watch ${qualifiedName(this.type)}: ${messageOf(error)}`);
+      }
+      await pauseUnlessAborted(backoff(failures++, 50, 3000), signal);
+    }
+  }
+
+  async #relist(selection: ListOptions): Promise<string | undefined> {
+    const { items, metadata } = await this.#kube.list(this.type, selection);
+    const present = new Set(items.map((object) => formatKey(keyOf(object))));
+    for (const [key, object] of this.#objects) if (!present.has(key)) this.#record(object, true);
+    for (const object of items) {
+      const known = this.get(keyOf(object))?.metadata?.resourceVersion;
+      if (known !== object.metadata?.resourceVersion) this.#record(object, false);
+    }
+    this.#markSynced();
+    return metadata.resourceVersion;
+  }
+
+  #record(received: T, gone: boolean): void {
+    delete received.metadata?.managedFields;
+    const object = this.#options.trim?.(received) ?? received;
+    if (gone) this.#objects.delete(formatKey(keyOf(object)));
+    else this.#objects.set(formatKey(keyOf(object)), object);
+    for (const listener of this.#listeners) listener(object, gone);
+  }
+}

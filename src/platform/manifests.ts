@@ -1,0 +1,108 @@
+import { WEBHOOK_PATHS } from "../admission/paths.ts";
+import { PLATFORM_PROJECT, PROJECT_LABEL } from "../images/platform-project.ts";
+import { type KubeObject, type ResourceType, resourceType } from "../kube/objects.ts";
+import { Namespaces, Services } from "../kube/types.ts";
+import { rbacManifests } from "./roles.ts";
+
+export { PLATFORM_PROJECT };
+
+export interface Manifest {
+  type: ResourceType;
+  object: KubeObject;
+}
+
+/** Where the cluster reaches the server, and the certificate authority (PEM) that vouches for it. */
+export interface ServerEndpoint {
+  address: string;
+  port: number;
+  caBundle: string;
+}
+
+const GROUPS = [
+  "apps.openshift.io",
+  "image.openshift.io",
+  "project.openshift.io",
+  "user.openshift.io",
+  "authorization.openshift.io",
+  "berth.dev",
+];
+export const API_SERVICES = GROUPS.map((group) => `v1.${group}`);
+
+const EndpointSlices = resourceType("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", "namespaced");
+const ApiServices = resourceType("apiregistration.k8s.io/v1", "APIService", "apiservices", "cluster");
+const MutatingWebhooks = resourceType(
+  "admissionregistration.k8s.io/v1",
+  "MutatingWebhookConfiguration",
+  "mutatingwebhookconfigurations",
+  "cluster",
+);
+
+const SERVER = { namespace: PLATFORM_PROJECT, name: "berth", port: 443 };
+const REGISTRY = { namespace: "openshift-image-registry", name: "image-registry", port: 5000 };
+const LEGACY_REGISTRY = { namespace: "default", name: "docker-registry", port: 5000 };
+
+/** What a cluster needs for Berth to serve it, in stages: each depends only on those before it. */
+export function platformManifests(endpoint: ServerEndpoint): Manifest[][] {
+  const caBundle = Buffer.from(endpoint.caBundle).toString("base64");
+  const project = { [PROJECT_LABEL]: "true" };
+  return [
+    [
+      manifest(Namespaces, { metadata: { name: PLATFORM_PROJECT, labels: project } }),
+      manifest(Namespaces, { metadata: { name: "default", labels: project } }),
+      manifest(Namespaces, { metadata: { name: REGISTRY.namespace } }),
+    ],
+    [...rbacManifests(), ...[SERVER, REGISTRY, LEGACY_REGISTRY].flatMap((service) => pointAt(service, endpoint))],
+    [...GROUPS.map((group) => apiService(group, caBundle)), webhooks(caBundle)],
+  ];
+}
+
+function manifest<T extends KubeObject>(type: ResourceType, object: T): Manifest {
+  return { type, object };
+}
+
+/** A Service with no selector, whose one endpoint is the server. */
+function pointAt({ namespace, name, port }: typeof SERVER, endpoint: ServerEndpoint): Manifest[] {
+  const labels = { "kubernetes.io/service-name": name, "endpointslice.kubernetes.io/managed-by": "berth.dev" };
+  return [
+    manifest(Services, {
+      metadata: { namespace, name },
+      spec: { ports: [{ name: "https", port, targetPort: endpoint.port }] },
+    }),
+    manifest(EndpointSlices, {
+      metadata: { namespace, name, labels },
+      addressType: "IPv4",
+      endpoints: [{ addresses: [endpoint.address], conditions: { ready: true } }],
+      ports: [{ name: "https", port: endpoint.port }],
+    }),
+  ];
+}
+
+function apiService(group: string, caBundle: string): Manifest {
+  return manifest(ApiServices, {
+    metadata: { name: `v1.${group}` },
+    spec: { group, version: "v1", service: SERVER, caBundle, groupPriorityMinimum: 9900, versionPriority: 15 },
+  });
+}
+
+function webhooks(caBundle: string): Manifest {
+  const onCreate = (name: string, resource: string, path: string) => ({
+    name,
+    clientConfig: { caBundle, service: { ...SERVER, path } },
+    rules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: [resource] }],
+    admissionReviewVersions: ["v1"],
+    sideEffects: "None",
+    // A controller does the same a moment later, so the cluster need not wait for a server that is down.
+    failurePolicy: "Ignore",
+    timeoutSeconds: 3,
+  });
+  return manifest(MutatingWebhooks, {
+    metadata: { name: "berth" },
+    webhooks: [
+      onCreate("namespaces.berth.dev", "namespaces", WEBHOOK_PATHS.namespaces),
+      {
+        ...onCreate("serviceaccounts.berth.dev", "serviceaccounts", WEBHOOK_PATHS.serviceAccounts),
+        namespaceSelector: { matchExpressions: [{ key: PROJECT_LABEL, operator: "Exists" }] },
+      },
+    ],
+  });
+}

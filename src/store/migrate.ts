@@ -1,0 +1,31 @@
+import { Failure } from "../support/errors.ts";
+import { initial } from "./migrations/001-initial.ts";
+import { readSetting, writeSetting } from "./settings.ts";
+import type { Db } from "./tables.ts";
+
+/** A store's format is the number of these that it has been through. A released one is never edited. */
+const MIGRATIONS = [initial];
+
+export const STORE_FORMAT = MIGRATIONS.length;
+
+/** Brings a store to the current format, one whole step at a time. A newer store is refused, untouched. */
+export async function migrate(db: Db, location: string): Promise<void> {
+  await db.schema
+    .createTable("settings")
+    .ifNotExists()
+    .addColumn("key", "text", (column) => column.primaryKey())
+    .addColumn("value", "text", (column) => column.notNull())
+    .execute();
+  const format = Number((await readSetting(db, "format")) ?? 0);
+  if (format > STORE_FORMAT) {
+    throw new Failure(
+      `the store at ${location} has format ${format}, from a newer Berth; this one reads up to ${STORE_FORMAT}`,
+    );
+  }
+  for (const [done, migration] of [...MIGRATIONS.entries()].slice(format)) {
+    await db.transaction().execute(async (transaction) => {
+      await migration(transaction);
+      await writeSetting(transaction, "format", String(done + 1));
+    });
+  }
+}

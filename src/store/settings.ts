@@ -1,0 +1,20 @@
+import type { Db } from "./tables.ts";
+
+export type SettingKey =
+  | "format"
+  /** The UID of the `kube-system` namespace of the cluster that this store serves. */
+  | "cluster"
+  /** A JSON list of every name that the registry has had. Workloads may still use any of them. */
+  | "registry-names";
+
+export async function readSetting(db: Db, key: SettingKey): Promise<string | undefined> {
+  return (await db.selectFrom("settings").select("value").where("key", "=", key).executeTakeFirst())?.value;
+}
+
+export async function writeSetting(db: Db, key: SettingKey, value: string): Promise<void> {
+  await db
+    .insertInto("settings")
+    .values({ key, value })
+    .onConflict((conflict) => conflict.column("key").doUpdateSet({ value }))
+    .execute();
+}

@@ -1,0 +1,77 @@
+import type { Generated, Kysely } from "kysely";
+
+// Times are milliseconds since 1970. An absent namespace, tag or digest in a key is the empty string.
+
+type Digest = `sha${256 | 512}:${string}`;
+
+export interface Tables {
+  settings: { key: string; value: string };
+  /** One row: the revision of the latest change, and of the latest that has left the feed. */
+  revisions: { latest: number; compacted: number };
+  objects: { resource: string; namespace: string; name: string; revision: number; body: string };
+  changes: { revision: number; resource: string; before: string | null; after: string | null };
+
+  repositories: { id: Generated<number>; project_uid: string; project: string; stream: string };
+  blobs: { digest: Digest; size: number; created_at: number };
+  images: {
+    digest: Digest;
+    media_type: string;
+    size: number;
+    subject: Digest | null;
+    manifest: Buffer;
+    /** JSON: what the image API shows of the config blob. */
+    details: string | null;
+  };
+  /** What a manifest names: its config and layers, or an index's children. */
+  image_parts: { image: Digest; part: Digest; role: "blob" | "child" };
+  repository_images: {
+    repository_id: number;
+    digest: Digest;
+    /** When it was last pushed, tagged or restored. */
+    linked_at: number;
+    /** A pruned image comes back when it is pulled; a deleted one does not. */
+    state: "live" | "pruned" | "deleted";
+    trashed_at: number | null;
+  };
+  /** A lease keeps a blob that no manifest names yet, while its push goes on. */
+  repository_blobs: { repository_id: number; digest: Digest; leased_until: number };
+  /** The newest item of each tag's history, for pulls and listings. */
+  tags: { repository_id: number; name: string; digest: Digest | null };
+  tag_history: {
+    id: Generated<number>;
+    repository_id: number;
+    tag: string;
+    digest: Digest | null;
+    /** The name of the image, if it is in another registry. */
+    source: string | null;
+    generation: number;
+    created_at: number;
+  };
+  /** Every move and deletion of a tag. It is never pruned. */
+  tag_events: {
+    id: Generated<number>;
+    repository_id: number;
+    tag: string;
+    action: "set" | "deleted";
+    /** What the tag was set to, or what it pointed at when it was deleted. */
+    digest: Digest | null;
+    actor: string;
+    via: string;
+    at: number;
+  };
+  /** References as their holders spell them. They are resolved to digests when something is to be removed. */
+  holds: {
+    holder_resource: string;
+    holder_namespace: string;
+    holder_name: string;
+    holder_kind: string;
+    project: string;
+    stream: string;
+    tag: string;
+    digest: Digest | "";
+    reason: string;
+    expires_at: number | null;
+  };
+}
+
+export type Db = Kysely<Tables>;

@@ -1,0 +1,13 @@
+import { createHash } from "node:crypto";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+
+/** A path in the cache that all of a user's data directories share. */
+export function cachePath(...inside: string[]): string {
+  return resolve(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "berth", ...inside);
+}
+
+/** A short name that changes whenever the JSON form of `value` does. */
+export function fingerprint(value: unknown): string {
+  return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16);
+}

@@ -1,0 +1,62 @@
+import { once } from "node:events";
+import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http";
+
+export type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
+
+/** The whole body, or undefined as soon as it proves larger than `limit`. */
+export async function readLimited(request: IncomingMessage, limit: number): Promise<Buffer | undefined> {
+  if (Number(request.headers["content-length"]) > limit) return undefined;
+  const pieces: Buffer[] = [];
+  let size = 0;
+  for await (const piece of request.iterator({ destroyOnReturn: false })) {
+    size += piece.length;
+    if (size > limit) return undefined;
+    pieces.push(piece);
+  }
+  return Buffer.concat(pieces);
+}
+
+export function sendJson(response: ServerResponse, code: number, body: unknown, headers?: OutgoingHttpHeaders): void {
+  const text = JSON.stringify(body);
+  response.writeHead(code, {
+    "content-type": "application/json",
+    "content-length": Buffer.byteLength(text),
+    ...headers,
+  });
+  response.end(text);
+}
+
+export function sendText(response: ServerResponse, code: number, text: string): void {
+  response.writeHead(code, { "content-type": "text/plain; charset=utf-8" }).end(`${text}\n`);
+}
+
+/** Writes part of a reply, and waits while the client is slower than the server. */
+export async function writePiece(
+  response: ServerResponse,
+  piece: string | Uint8Array,
+  signal: AbortSignal,
+): Promise<void> {
+  if (!response.write(piece)) await once(response, "drain", { signal });
+}
+
+/** A request's path, still percent-encoded, and its query. */
+export function splitUrl({ url = "/" }: IncomingMessage): { path: string; query: URLSearchParams } {
+  const mark = url.indexOf("?");
+  return { path: mark < 0 ? url : url.slice(0, mark), query: new URLSearchParams(mark < 0 ? "" : url.slice(mark)) };
+}
+
+/** The token of a Bearer header, or the password of a Basic one. */
+export function tokenOf({ headers: { authorization = "" } }: IncomingMessage): string | undefined {
+  const [, scheme, credentials = ""] = /^(bearer|basic) +(\S+)/i.exec(authorization) ?? [];
+  if (scheme?.toLowerCase() !== "basic") return credentials || undefined;
+  const pair = Buffer.from(credentials, "base64").toString();
+  // From the last colon: the names of service accounts have colons, and tokens have none.
+  return pair.slice(pair.lastIndexOf(":") + 1) || undefined;
+}
+
+/** Adds a Warning header, which `oc` and `kubectl` print. */
+export function addWarning(response: ServerResponse, text: string): void {
+  const header = `299 - ${JSON.stringify(text.slice(0, 1024).replace(/[^ -~]/g, "?"))}`;
+  const earlier = [response.getHeader("warning") ?? []].flat().map(String);
+  if (!response.headersSent && !earlier.includes(header)) response.setHeader("warning", [...earlier, header]);
+}

@@ -1,0 +1,43 @@
+import { spawn } from "node:child_process";
+import { basename } from "node:path";
+import { Failure } from "./errors.ts";
+
+export interface Outcome {
+  /** Null when a signal ended the program. */
+  code: number | null;
+  stdout: string;
+  stderr: string;
+}
+
+export interface RunOptions {
+  cwd?: string;
+  /** Added to this process's environment. */
+  env?: NodeJS.ProcessEnv;
+  input?: string;
+  timeoutMs?: number;
+}
+
+/** Runs a program to its end, with no shell. It throws only if the program cannot be started. */
+export function attempt(file: string, args: string[], options: RunOptions = {}): Promise<Outcome> {
+  const { cwd, env, input, timeoutMs: timeout } = options;
+  return new Promise((resolve, reject) => {
+    const child = spawn(file, args, { cwd, env: { ...process.env, ...env }, timeout, killSignal: "SIGKILL" });
+    const output = { stdout: "", stderr: "" };
+    for (const stream of ["stdout", "stderr"] as const) {
+      child[stream].setEncoding("utf8").on("data", (text: string) => {
+        output[stream] += text;
+      });
+    }
+    child.on("error", reject).on("close", (code) => resolve({ code, ...output }));
+    // A program is free to exit without reading its input.
+    child.stdin.on("error", () => undefined).end(input);
+  });
+}
+
+/** The standard output of a program that must succeed. */
+export async function outputOf(file: string, args: string[], options?: RunOptions): Promise<string> {
+  const { code, stdout, stderr } = await attempt(file, args, options);
+  if (code === 0) return stdout;
+  const lastLines = (stderr.trim() || stdout.trim()).split("\n").slice(-8).join("\n");
+  throw new Failure(`${basename(file)} ${code === null ? "was killed" : `exited with ${code}`}: ${lastLines}`);
+}
