@@ -28,3 +28,15 @@ export const RoleBindings = resourceType<rbac.RoleBinding>(
   "rolebindings",
   "namespaced",
 );
+export const ClusterRoles = resourceType<rbac.ClusterRole>(
+  "rbac.authorization.k8s.io/v1",
+  "ClusterRole",
+  "clusterroles",
+  "cluster",
+);
+export const ClusterRoleBindings = resourceType<rbac.ClusterRoleBinding>(
+  "rbac.authorization.k8s.io/v1",
+  "ClusterRoleBinding",
+  "clusterrolebindings",
+  "cluster",
+);

@@ -1,0 +1,25 @@
+import { CLIENT_PROGRAMS, IMAGE_PROGRAMS } from "../../src/cluster/programs/catalogue.ts";
+import { ensurePrograms } from "../../src/cluster/programs/ensure.ts";
+import type { ProgramSpec } from "../../src/cluster/programs/spec.ts";
+
+const fromConda = (name: string, pack = name): ProgramSpec => ({ name, channel: "conda", package: pack });
+const fromDebian = (name: string): ProgramSpec => ({ name, channel: "debian", package: name });
+
+/** The real clients and peers that Berth is tried against. Each is fetched when a test first asks for it. */
+const TEST_PROGRAMS = {
+  ...CLIENT_PROGRAMS,
+  ...IMAGE_PROGRAMS,
+  skopeo: fromConda("skopeo"),
+  crane: fromConda("crane"),
+  oras: fromConda("oras"),
+  cosign: fromConda("cosign"),
+  buildah: fromConda("buildah"),
+  "docker-registry": fromDebian("docker-registry"),
+  wrk: fromDebian("wrk"),
+} satisfies Record<string, ProgramSpec>;
+
+export type TestProgram = keyof typeof TEST_PROGRAMS;
+
+export async function programPath(name: TestProgram): Promise<string> {
+  return (await ensurePrograms({ wanted: TEST_PROGRAMS[name] }, console.error)).wanted.path;
+}

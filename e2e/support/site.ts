@@ -1,0 +1,127 @@
+import { randomBytes } from "node:crypto";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { adminClient } from "../../src/cluster/cluster.ts";
+import { compiled } from "../../src/cluster/commands.ts";
+import type { PartStatus } from "../../src/cluster/status.ts";
+import type { KubeClient } from "../../src/kube/client.ts";
+import { RegistryClient } from "../../src/registry/client/client.ts";
+import { type Access, authorityBase, readAccess, registryOf } from "../../src/server/access.ts";
+import { DataDirectory } from "../../src/server/data-directory.ts";
+import { attempt, type Outcome, type RunOptions } from "../../src/support/subprocess.ts";
+import { programPath, type TestProgram } from "./programs.ts";
+
+/** A data directory, and the commands that a user would run against what runs from it. */
+export class Site {
+  readonly data: DataDirectory;
+  /** The folder above the data directory, for a test's own files. */
+  readonly scratch: string;
+
+  constructor(dataRoot: string) {
+    this.data = new DataDirectory(dataRoot);
+    this.scratch = dirname(dataRoot);
+  }
+
+  /** A site whose data directory does not exist yet. */
+  static async create(name = "data"): Promise<Site> {
+    return new Site(join(await mkdtemp(join(tmpdir(), "berth-e2e-")), name));
+  }
+
+  /** Stops whatever runs, and removes every file. */
+  async destroy(): Promise<void> {
+    if (await this.data.isClaimed()) await this.berth("down", "--delete");
+    await rm(this.scratch, { recursive: true, force: true });
+  }
+
+  /** Runs a program as the site's administrator, whatever its exit code turns out to be. */
+  async run(program: TestProgram | "berth", args: string[], options: RunOptions = {}): Promise<Outcome> {
+    const env = {
+      BERTH_DATA: this.data.root,
+      KUBECONFIG: this.data.path("kubeconfig"),
+      KUBECACHEDIR: join(this.scratch, "kube-cache"),
+      REGISTRY_AUTH_FILE: join(this.scratch, "auth.json"),
+      SSL_CERT_FILE: program === "berth" ? undefined : this.caFile,
+      ...options.env,
+    };
+    if (program === "berth") return attempt(process.execPath, [compiled("cli/main.js"), ...args], { ...options, env });
+    if (program === "skopeo" && !options.env?.REGISTRY_AUTH_FILE) await this.#logIn(env.REGISTRY_AUTH_FILE);
+    const leading = program === "skopeo" ? ["--insecure-policy"] : [];
+    return attempt(await programPath(program), [...leading, ...args], { ...options, env });
+  }
+
+  /** The standard output, trimmed, of a program that must succeed. */
+  async must(program: TestProgram | "berth", args: string[], options?: RunOptions): Promise<string> {
+    const { code, stdout, stderr } = await this.run(program, args, options);
+    if (code !== 0) throw new Error(`${program} ${args.join(" ")} exited with ${code}:\n${stderr}${stdout}`);
+    return stdout.trim();
+  }
+
+  berth(...args: string[]): Promise<string> {
+    return this.must("berth", args);
+  }
+
+  oc(...args: string[]): Promise<string> {
+    return this.must("oc", args);
+  }
+
+  kubectl(...args: string[]): Promise<string> {
+    return this.must("kubectl", args);
+  }
+
+  skopeo(...args: string[]): Promise<string> {
+    return this.must("skopeo", args);
+  }
+
+  get caFile(): string {
+    return `${authorityBase(this.data)}.crt`;
+  }
+
+  async access(): Promise<Access> {
+    const access = await readAccess(this.data);
+    if (!access) throw new Error(`nothing has run from ${this.data.root}`);
+    return access;
+  }
+
+  /** The registry's host and port on the host's loopback. */
+  async registry(): Promise<string> {
+    return registryOf(await this.access());
+  }
+
+  /** An administrator's client. Idle connections do not keep a test running, so it need not be closed. */
+  async kube(): Promise<KubeClient> {
+    return adminClient(await this.access());
+  }
+
+  async registryClient(): Promise<RegistryClient> {
+    const access = await this.access();
+    return new RegistryClient(registryOf(access), { ca: await readFile(this.caFile, "utf8"), token: access.token });
+  }
+
+  async parts(): Promise<PartStatus[]> {
+    return JSON.parse((await this.run("berth", ["status", "-o", "json"])).stdout).parts;
+  }
+
+  async pidOf(part: string): Promise<number> {
+    const pid = (await this.parts()).find(({ name }) => name === part)?.pid;
+    if (!pid) throw new Error(`${part} is not running`);
+    return pid;
+  }
+
+  /** Writes a file beside the data directory, and gives its path. */
+  async file(name: string, content: string): Promise<string> {
+    await writeFile(join(this.scratch, name), content);
+    return join(this.scratch, name);
+  }
+
+  async #logIn(authFile: string): Promise<void> {
+    const access = await this.access();
+    const auth = Buffer.from(`admin:${access.token}`).toString("base64");
+    await writeFile(authFile, JSON.stringify({ auths: { [registryOf(access)]: { auth } } }), { mode: 0o600 });
+  }
+}
+
+/** A name that no other test uses. */
+export function uniqueName(prefix: string): string {
+  return `${prefix}-${randomBytes(3).toString("hex")}`;
+}

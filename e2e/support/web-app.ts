@@ -1,0 +1,90 @@
+import type { Digest } from "../../src/images/digest.ts";
+import { INTERNAL_REGISTRY } from "../../src/images/registry-names.ts";
+import { Pods, ServiceAccounts, Services } from "../../src/kube/types.ts";
+import { assembleImage } from "../../src/platform/assemble.ts";
+import { type Image, pushImage } from "../../src/platform/image.ts";
+import { busyboxLayer } from "../../src/platform/recipes.ts";
+import { outputOf } from "../../src/support/subprocess.ts";
+import { waitFor } from "../../src/support/wait.ts";
+import { programPath } from "./programs.ts";
+import { type Site, uniqueName } from "./site.ts";
+
+export const WEB_PORT = 8080;
+
+/** An image that answers every request for `/` with `text`. It has busybox's tools too. */
+export async function webImage(text: string): Promise<Image> {
+  const programs = {
+    busybox: { path: await programPath("busybox") },
+    catatonit: { path: await programPath("catatonit") },
+  };
+  return assembleImage({
+    layers: [await busyboxLayer(programs), { "/www/index.html": { content: text } }],
+    config: {
+      Entrypoint: ["/bin/catatonit", "--"],
+      Cmd: ["httpd", "-f", "-p", String(WEB_PORT), "-h", "/www"],
+      Env: ["PATH=/bin"],
+      User: "1001",
+      ExposedPorts: { [`${WEB_PORT}/tcp`]: {} },
+    },
+  });
+}
+
+/** Pushes a web image to `project/stream[:tag]`. */
+export async function pushWebImage(site: Site, name: string, text: string): Promise<Digest> {
+  const [repository = "", tag = "latest"] = name.split(":");
+  const [client, image] = await Promise.all([site.registryClient(), webImage(text)]);
+  await pushImage(client, repository, tag, image).finally(() => client.close());
+  return image.digest;
+}
+
+/** Makes a project with a unique name, and waits until its pods can pull. */
+export async function newProject(site: Site, prefix: string): Promise<string> {
+  const namespace = uniqueName(prefix);
+  await site.oc("new-project", namespace, "--skip-config-write");
+  const kube = await site.kube();
+  const account = () => kube.get(ServiceAccounts, { namespace, name: "default" });
+  await waitFor(`the pull secret of ${namespace}`, async () => (await account()).imagePullSecrets?.length);
+  return namespace;
+}
+
+export interface WebPod {
+  readonly project: string;
+  readonly digest: Digest;
+  /** The address of its Service, for `fetchInside`. */
+  readonly url: string;
+}
+
+/** Runs a pod and a Service, both named `web`, in a new project, and waits until they answer with `text`. */
+export async function runWebPod(site: Site, text: string, podSpec: object = {}): Promise<WebPod> {
+  const project = await newProject(site, "web");
+  const digest = await pushWebImage(site, `${project}/web`, text);
+  const kube = await site.kube();
+  const metadata = { namespace: project, name: "web", labels: { app: "web" } };
+  const { containers: [extra] = [], ...rest }: { containers?: object[] } = podSpec;
+  const container = { name: "web", image: `${INTERNAL_REGISTRY}/${project}/web@${digest}`, ...extra };
+  await kube.create(Pods, { metadata, spec: { ...rest, containers: [container] } });
+  const service = await kube.create(Services, {
+    metadata,
+    spec: { selector: metadata.labels, ports: [{ port: WEB_PORT }] },
+  });
+  const url = `http://${service.spec?.clusterIP}:${WEB_PORT}/`;
+  await awaitAnswer(site, url, text);
+  await site.kubectl("wait", "-n", project, "pod/web", "--for=condition=Ready");
+  return { project, digest, url };
+}
+
+/** The body at an http URL, as a node's network sees it: Services' and pods' addresses work, their names do not. */
+export async function fetchInside(site: Site, url: string, node = "node1"): Promise<string> {
+  const code = "fetch(process.argv[1]).then((r) => r.ok ? r.text() : Promise.reject(r.status)).then(console.log)";
+  const enter = ["--target", String(await site.pidOf(node)), "--net"];
+  return (await outputOf("nsenter", [...enter, process.execPath, "--eval", code, url], { timeoutMs: 3000 })).trim();
+}
+
+export async function awaitAnswer(site: Site, url: string, text: string, node?: string): Promise<void> {
+  const answers = async () => {
+    const body = await fetchInside(site, url, node);
+    if (body !== text) throw new Error(`it answered "${body}"`);
+    return true;
+  };
+  await waitFor(`${url} to answer "${text}"`, answers, { timeoutMs: 90_000, intervalMs: 250 });
+}

@@ -1,0 +1,21 @@
+import { command, type DataOptions } from "./command.ts";
+import { print, progress } from "./output.ts";
+
+export const down = command("down", "stop the local cluster, or the server that runs alone")
+  .option("--delete", "also delete the data directory, with every image and object in it")
+  .action(async (options: DataOptions & { delete?: boolean }) => {
+    const { DataDirectory } = await import("../server/data-directory.ts");
+    const { stopCluster } = await import("../cluster/down.ts");
+    const { stopServer } = await import("../server/process.ts");
+    const data = new DataDirectory(options.data);
+    const stopped = (await stopCluster(data, progress)) || ((await data.isClaimed()) && (await stopServer(data)));
+    if (!options.delete)
+      return print(stopped ? `Stopped. The data stays in ${data.root}` : `Nothing runs from ${data.root}`);
+
+    const others = await data.delete();
+    print(
+      others.length === 0
+        ? `Deleted ${data.root}`
+        : `Deleted Berth's files in ${data.root}, and left ${others.join(", ")}`,
+    );
+  });

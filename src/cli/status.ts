@@ -1,0 +1,55 @@
+import type { ClusterStatus, PartStatus } from "../cluster/status.ts";
+import { command, type DataOptions, outputOption, type ReportOptions } from "./command.ts";
+import { report, table } from "./output.ts";
+
+type Status = { data: string; healthy: boolean } & (
+  | ({ mode: "cluster" } & ClusterStatus)
+  | { mode: "alone"; url?: string; parts: PartStatus[] }
+  | { mode: "stopped"; parts: [] }
+);
+
+export const status = command("status", "show the health of each part; exit 1 unless all is well")
+  .addOption(outputOption())
+  .action(async (options: DataOptions & ReportOptions) => {
+    const found = await inspect(options.data);
+    report(options, found, describe);
+    if (!found.healthy) process.exitCode = 1;
+  });
+
+async function inspect(dataFlag: string | undefined): Promise<Status> {
+  const { DataDirectory } = await import("../server/data-directory.ts");
+  const { clusterStatus } = await import("../cluster/status.ts");
+  const directory = new DataDirectory(dataFlag);
+  const data = directory.root;
+  const stopped: Status = { data, healthy: false, mode: "stopped", parts: [] };
+  if (!(await directory.isClaimed())) return stopped;
+
+  const cluster = await clusterStatus(directory);
+  if (cluster) {
+    const healthy = cluster.verified && cluster.parts.every(({ problem }) => !problem);
+    return { data, healthy, mode: "cluster", ...cluster };
+  }
+  const { runningServer } = await import("../server/process.ts");
+  if (!(await runningServer(directory))) return stopped;
+  const { readAccess } = await import("../server/access.ts");
+  const url = (await readAccess(directory))?.url;
+  return { data, healthy: true, mode: "alone", url, parts: [{ name: "berth", state: "running", restarts: 0 }] };
+}
+
+function describe(found: Status): string {
+  if (found.mode === "stopped") return `Nothing runs from ${found.data}`;
+  if (found.mode === "alone") return `Berth runs alone from ${found.data}, at ${found.url}`;
+  const rows = found.parts.map(({ name, state, pid, restarts, problem }) => [
+    name,
+    state,
+    String(pid ?? ""),
+    String(restarts),
+    problem ?? "",
+  ]);
+  return [
+    `${found.isolated ? "An isolated" : "A"} cluster runs from ${found.data}${found.verified ? "" : ", but is not verified"}`,
+    `Kubernetes: ${found.apiServer}  Berth: ${found.url}`,
+    "",
+    table(["PART", "STATE", "PID", "RESTARTS", "PROBLEM"], rows),
+  ].join("\n");
+}

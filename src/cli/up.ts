@@ -1,0 +1,48 @@
+import { MAX_NODES } from "../cluster/addresses.ts";
+import type { RequestedSettings } from "../cluster/settings.ts";
+import { command, type DataOptions, integerBetween } from "./command.ts";
+import { print, progress } from "./output.ts";
+
+export interface UpOptions extends DataOptions {
+  nodes?: number;
+  isolated?: boolean;
+  /** False for --no-host-port. */
+  hostPort?: number[] | false;
+  config?: string;
+}
+
+/** The flags of `up`, without its action. A flag that is not given keeps the value that the cluster last had. */
+export function upFlags() {
+  const addPort = (text: string, ports: number[] | false | undefined) => [
+    ...(ports || []),
+    integerBetween(1, 65535)(text),
+  ];
+  return command("up", "start or resume the local cluster, and wait until it is verified")
+    .option("--nodes <count>", "how many nodes to run (at first: 1)", integerBetween(1, MAX_NODES))
+    .option("--isolated", "give the cluster no route out")
+    .option("--no-isolated", "give an isolated cluster a route out again")
+    .option(
+      "--host-port <port>",
+      "let the cluster reach this loopback port as host.berth.internal (repeatable)",
+      addPort,
+    )
+    .option("--no-host-port", "forget the ports given before")
+    .option("--config <file>", "the configuration file");
+}
+
+export async function requestedSettings({ nodes, isolated, hostPort, config }: UpOptions): Promise<RequestedSettings> {
+  const { loadConfig } = await import("../server/config.ts");
+  const hostPorts = hostPort === false ? [] : hostPort;
+  return { nodes, isolated, hostPorts, config: config === undefined ? undefined : await loadConfig(config) };
+}
+
+export const up = upFlags().action(async (options: UpOptions) => {
+  const { DataDirectory } = await import("../server/data-directory.ts");
+  const { startCluster } = await import("../cluster/up.ts");
+  const { sh } = await import("../support/shell.ts");
+  const data = new DataDirectory(options.data);
+  const { apiServer, url } = await startCluster(data, await requestedSettings(options), progress);
+  print(`The cluster is up. Kubernetes: ${apiServer}  Berth: ${url}`);
+  const dataFlag = options.data ? sh` --data ${data.root}` : "";
+  progress(`To use it:  eval "$(berth env${dataFlag})"\nTo stop it: berth down${dataFlag}`);
+});

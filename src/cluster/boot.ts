@@ -1,0 +1,89 @@
+import { KubeClient } from "../kube/client.ts";
+import { type Image, pushImage } from "../platform/image.ts";
+import { API_SERVICES, PLATFORM_PROJECT, platformManifests } from "../platform/manifests.ts";
+import { RegistryClient } from "../registry/client/client.ts";
+import { registryOf } from "../server/access.ts";
+import { Failure } from "../support/errors.ts";
+import { type WaitOptions, waitFor } from "../support/wait.ts";
+import { BERTH_PORT, GATEWAY, nodeIdentity } from "./addresses.ts";
+import { accessTo, type Cluster } from "./cluster.ts";
+import { controlPlaneParts } from "./control-plane.ts";
+import { watchingForFaults } from "./fault-watch.ts";
+import { gatewayParts } from "./network.ts";
+import { checkNode } from "./node/lifecycle.ts";
+import { prepareNode } from "./node/prepare.ts";
+import type { Progress } from "./programs/spec.ts";
+import { grantPartsTheirRoles } from "./rbac.ts";
+import { type PlatformDigests, supervisorOf } from "./run-record.ts";
+
+export type PlatformImages = Record<keyof PlatformDigests, Image>;
+
+/** Starts every part under a new supervisor, each as soon as what it needs is there, and verifies every node. */
+export function boot(cluster: Cluster, images: PlatformImages, progress: Progress): Promise<void> {
+  const { data, settings, programs, kube } = cluster;
+  const supervisor = supervisorOf(data);
+  const parts = controlPlaneParts(programs, data.path("cluster"), data.root);
+  const nodes = settings.nodes.map(nodeIdentity);
+  const nodeNames = nodes.map(({ name }) => name).join(", ");
+
+  return watchingForFaults(data, async (step) => {
+    progress("Starting etcd and the Kubernetes API");
+    await supervisor.start(parts.etcd, parts.apiServer, parts.berth, ...gatewayParts(programs, settings));
+    const nodeParts = await Promise.all(nodes.map((node) => prepareNode(cluster, node)));
+    await step(parts.apiServer.name, (wait) => waitFor("it to be ready", () => isReady(kube), wait));
+
+    progress("Starting Berth's registry and APIs");
+    await step(parts.apiServer.name, (wait) => waitFor("it to take Berth's objects", () => register(cluster), wait));
+    await supervisor.start(parts.scheduler, parts.dns);
+    await step(parts.berth.name, (wait) => awaitServer(cluster, wait));
+    // Started any sooner, its garbage collector would miss Berth's APIs and stall for 30 seconds.
+    await supervisor.start(parts.controllerManager);
+
+    progress("Pushing the platform images");
+    await step(parts.berth.name, (wait) => pushPlatformImages(cluster, images, wait));
+
+    progress(`Starting ${nodeNames}`);
+    await supervisor.start(...nodeParts.flat());
+    progress(`Checking that ${nodeNames} can pull an image, run it and reach a Service`);
+    await Promise.all(nodes.map((node) => checkNode(cluster, node, step)));
+  });
+}
+
+async function isReady(server: KubeClient): Promise<true> {
+  await server.request("GET", "/readyz", { timeoutMs: 5000 });
+  return true;
+}
+
+async function register({ kube, credentials }: Cluster): Promise<true> {
+  await grantPartsTheirRoles(kube);
+  for (const stage of platformManifests({ address: GATEWAY, port: BERTH_PORT, caBundle: credentials.berthCa })) {
+    await Promise.all(stage.map(({ type, object }) => kube.apply(type, object)));
+  }
+  return true;
+}
+
+async function awaitServer({ kube, settings, credentials }: Cluster, wait: WaitOptions): Promise<void> {
+  const server = new KubeClient({ server: accessTo(settings, credentials).url, ca: credentials.berthCa });
+  await waitFor("it to be ready", () => isReady(server), wait).finally(() => server.close());
+  for (const name of API_SERVICES) await waitFor(`the API ${name}`, () => isAvailable(kube, name), wait);
+}
+
+async function isAvailable(kube: KubeClient, apiService: string): Promise<true> {
+  type Reply = { status?: { conditions?: { type: string; status: string; message?: string }[] } };
+  const { status } = await kube.request<Reply>("GET", `/apis/apiregistration.k8s.io/v1/apiservices/${apiService}`);
+  const available = status?.conditions?.find(({ type }) => type === "Available");
+  if (available?.status !== "True") throw new Failure(available?.message ?? "Kubernetes has not tried it yet");
+  return true;
+}
+
+async function pushPlatformImages({ settings, credentials }: Cluster, images: PlatformImages, wait: WaitOptions) {
+  const access = accessTo(settings, credentials);
+  const registry = new RegistryClient(registryOf(access), { ca: credentials.berthCa, token: access.token });
+  const pushAll = () =>
+    Promise.all(
+      Object.entries(images).map(([name, image]) =>
+        pushImage(registry, `${PLATFORM_PROJECT}/${name}`, "latest", image),
+      ),
+    );
+  await waitFor("it to take the platform images", pushAll, wait).finally(() => registry.close());
+}

@@ -1,0 +1,125 @@
+import { API_PORT, BERTH_PORT, CLUSTER_DOMAIN, GATEWAY, SERVICE_RANGE } from "./addresses.ts";
+import { compiled, flags } from "./commands.ts";
+import { FRONT_PROXY } from "./credentials.ts";
+import { Descriptor } from "./launch.ts";
+import { withClusterNames } from "./network.ts";
+import type { ClusterPrograms } from "./programs/ensure.ts";
+import type { PartSpec } from "./supervisor/protocol.ts";
+
+const ETCD_URL = "https://127.0.0.1:2379";
+const ETCD_PEER_URL = "https://127.0.0.1:2380";
+
+/** The files that the control plane reads, in `cluster/`. */
+export const SERVER_CONFIG = "config.json";
+export const COREFILE = "Corefile";
+
+/** The parts all run in `folder`, which is `cluster/`, so that no flag or file has to quote a path. */
+export function controlPlaneParts(programs: ClusterPrograms, folder: string, dataRoot: string) {
+  const part = (name: string, command: string[], more?: Partial<PartSpec>): PartSpec => ({
+    name,
+    command,
+    cwd: folder,
+    ...more,
+  });
+  const server = [
+    ...[process.execPath, compiled("cli/main.js"), "serve", "--data", dataRoot],
+    ...["--kubeconfig", "pki/berth.kubeconfig", "--config", SERVER_CONFIG],
+    ...["--bind", GATEWAY, "--port", String(BERTH_PORT), "--listen-fd", "3"],
+  ];
+  return {
+    etcd: part("etcd", [programs.etcd.path, ...ETCD_FLAGS], {
+      env: process.arch === "arm64" ? { ETCD_UNSUPPORTED_ARCH: "arm64" } : {},
+    }),
+    // It has no state, and would wait a minute for its clients' watches to end.
+    apiServer: part("kube-apiserver", withClusterNames([programs.apiServer.path, ...API_SERVER_FLAGS]), {
+      stopTimeoutMs: 200,
+    }),
+    berth: part("berth", withClusterNames(server), { descriptors: [Descriptor.berth] }),
+    controllerManager: part("kube-controller-manager", [programs.controllerManager.path, ...CONTROLLER_MANAGER_FLAGS]),
+    scheduler: part("kube-scheduler", [programs.scheduler.path, ...clientFlags("scheduler")]),
+    dns: part("coredns", [programs.coredns.path, "-conf", COREFILE]),
+  };
+}
+
+const ETCD_FLAGS = flags({
+  "data-dir": "etcd",
+  logger: "zap",
+  "log-level": "warn",
+  "listen-client-urls": ETCD_URL,
+  "advertise-client-urls": ETCD_URL,
+  "client-cert-auth": true,
+  "trusted-ca-file": "pki/etcd-ca.crt",
+  "cert-file": "pki/etcd.crt",
+  "key-file": "pki/etcd.key",
+  "listen-peer-urls": ETCD_PEER_URL,
+  "initial-advertise-peer-urls": ETCD_PEER_URL,
+  "initial-cluster": `default=${ETCD_PEER_URL}`,
+  "peer-client-cert-auth": true,
+  "peer-trusted-ca-file": "pki/etcd-ca.crt",
+  "peer-cert-file": "pki/etcd.crt",
+  "peer-key-file": "pki/etcd.key",
+  // A lone member still waits out an election before it serves.
+  "heartbeat-interval": 40,
+  "election-timeout": 200,
+  // It keeps this many requests in memory; the default is 100,000.
+  "snapshot-count": 5000,
+});
+
+const API_SERVER_FLAGS = flags({
+  "bind-address": GATEWAY,
+  "advertise-address": GATEWAY,
+  "secure-port": API_PORT,
+  "service-cluster-ip-range": SERVICE_RANGE,
+  "tls-cert-file": "pki/apiserver.crt",
+  "tls-private-key-file": "pki/apiserver.key",
+  profiling: false,
+
+  "etcd-servers": ETCD_URL,
+  "etcd-cafile": "pki/etcd-ca.crt",
+  "etcd-certfile": "pki/etcd-client.crt",
+  "etcd-keyfile": "pki/etcd-client.key",
+
+  "client-ca-file": "pki/ca.crt",
+  "token-auth-file": "pki/tokens.csv",
+  "authorization-mode": "Node,RBAC",
+  "enable-admission-plugins": "NodeRestriction",
+  "allow-privileged": true,
+  "service-account-issuer": `https://kubernetes.default.svc.${CLUSTER_DOMAIN}`,
+  "service-account-key-file": "pki/service-accounts.key",
+  "service-account-signing-key-file": "pki/service-accounts.key",
+
+  "kubelet-preferred-address-types": "InternalIP",
+  "kubelet-certificate-authority": "pki/ca.crt",
+  "kubelet-client-certificate": "pki/kubelet-client.crt",
+  "kubelet-client-key": "pki/kubelet-client.key",
+
+  // No kube-proxy runs beside it, so it reaches a Service by its endpoints.
+  "enable-aggregator-routing": true,
+  "proxy-client-cert-file": "pki/front-proxy.crt",
+  "proxy-client-key-file": "pki/front-proxy.key",
+  "requestheader-client-ca-file": "pki/front-proxy-ca.crt",
+  "requestheader-allowed-names": FRONT_PROXY,
+  "requestheader-username-headers": "X-Remote-User",
+  "requestheader-group-headers": "X-Remote-Group",
+  "requestheader-extra-headers-prefix": "X-Remote-Extra-",
+});
+
+const CONTROLLER_MANAGER_FLAGS = [
+  ...clientFlags("controller-manager"),
+  ...flags({
+    "use-service-account-credentials": true,
+    "service-account-private-key-file": "pki/service-accounts.key",
+    "root-ca-file": "pki/ca.crt",
+    // The default is a folder of the host's, which it would create.
+    "flex-volume-plugin-dir": "volume-plugins",
+    "node-monitor-period": "500ms",
+    "node-monitor-grace-period": "30s",
+    // At the default rate, making the controllers' service accounts takes seconds.
+    "kube-api-qps": 200,
+    "kube-api-burst": 300,
+  }),
+];
+
+function clientFlags(name: string): string[] {
+  return flags({ kubeconfig: `pki/${name}.kubeconfig`, "leader-elect": false, "secure-port": 0 });
+}

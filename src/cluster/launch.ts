@@ -1,0 +1,105 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, existsSync, openSync } from "node:fs";
+import type { DataDirectory } from "../server/data-directory.ts";
+import { fingerprint } from "../support/cache.ts";
+import { Failure, hasCode } from "../support/errors.ts";
+import { waitFor } from "../support/wait.ts";
+import { API_PORT, GATEWAY } from "./addresses.ts";
+import { type Cgroups, cgroupsOf, childCgroups, createCgroups } from "./cgroups.ts";
+import { compiled, SMALL_NODE } from "./commands.ts";
+import { describeFault, logPath } from "./logs.ts";
+import { SYSTEM_PATH } from "./machine.ts";
+import { identify, isAlive, type ProcessIdentity } from "./processes.ts";
+import type { Program } from "./programs/spec.ts";
+import { supervisorOf, writeRunRecord } from "./run-record.ts";
+import type { PublishedPorts } from "./settings.ts";
+import type { SupervisorOptions } from "./supervisor/protocol.ts";
+import { type Listener, openListener } from "./supervisor/sockets.ts";
+
+/** What the supervisor inherits from the host's network: the namespace itself, and a socket for each published port. */
+export const Descriptor = { hostNetwork: 3, api: 4, berth: 5 } satisfies Record<
+  keyof PublishedPorts | "hostNetwork",
+  number
+>;
+
+export const NETWORK_SCRIPT = "network.sh";
+
+export interface Launched {
+  readonly owner: ProcessIdentity;
+  readonly ports: PublishedPorts;
+  readonly cgroups: Cgroups;
+}
+
+/** Starts a supervisor with no parts yet, in new namespaces, and detached from this process. */
+export async function launch(data: DataDirectory, init: Program, preferred: PublishedPorts): Promise<Launched> {
+  const name = `berth-${fingerprint(data.root)}`;
+  const scope = await delegatedScope(name);
+  const listeners = { api: await publish(preferred.api), berth: await publish(preferred.berth) };
+  const owner = await spawnSupervisor(
+    data,
+    [...scope, ...supervisorCommand(data, init)],
+    [listeners.api, listeners.berth],
+  );
+  await writeRunRecord(data, { owner });
+
+  const outcome = await waitFor("the supervisor", async () => !isAlive(owner) || supervisorOf(data).list(), {
+    intervalMs: 10,
+  });
+  if (outcome === true) throw new Failure(await describeFault(data, "supervisor", "could not start"));
+
+  // Below the caller's own cgroups, so that the caller's limits bind the nodes too.
+  const cgroups = childCgroups(await cgroupsOf(owner.pid), name);
+  await writeRunRecord(data, { owner, cgroups });
+  await createCgroups(cgroups);
+  return { owner, cgroups, ports: { api: listeners.api.port, berth: listeners.berth.port } };
+}
+
+function publish(port: number): Promise<Listener> {
+  return openListener({ host: "127.0.0.1", port }).catch((error: unknown) => {
+    if (!hasCode(error, "EADDRINUSE")) throw error;
+    return openListener({ host: "127.0.0.1", port: 0 });
+  });
+}
+
+/** Where systemd manages cgroup v2, a program may arrange only a subtree that has been delegated to it. */
+async function delegatedScope(name: string): Promise<string[]> {
+  if (!existsSync("/run/systemd/system") || (await cgroupsOf("self")).version === 1) return [];
+  return ["systemd-run", "--scope", "--quiet", "--collect", "--property=Delegate=yes", `--description=${name}`];
+}
+
+function supervisorCommand(data: DataDirectory, init: Program): string[] {
+  const options: SupervisorOptions = {
+    socket: supervisorOf(data).socket,
+    logs: data.path("logs"),
+    relays: [{ descriptor: Descriptor.api, to: { host: GATEWAY, port: API_PORT } }],
+  };
+  return [
+    ...["unshare", "--net", "--mount", "--propagation=slave", "--pid", "--fork", "--kill-child", "--mount-proc"],
+    ...[init.path, "--", "sh", data.path("cluster", NETWORK_SCRIPT)],
+    ...[...SMALL_NODE, compiled("cluster/supervisor/main.js"), JSON.stringify(options)],
+  ];
+}
+
+async function spawnSupervisor(
+  data: DataDirectory,
+  command: string[],
+  listeners: Listener[],
+): Promise<ProcessIdentity> {
+  const [file = "", ...args] = command;
+  const log = openSync(logPath(data, "supervisor"), "a", 0o600);
+  const hostNetwork = openSync("/proc/self/ns/net", "r");
+  const child = spawn(file, args, {
+    cwd: "/",
+    env: { PATH: SYSTEM_PATH },
+    stdio: ["ignore", log, log, hostNetwork, ...listeners.map(({ descriptor }) => descriptor)],
+    detached: true,
+  });
+  child.unref();
+  for (const listener of listeners) listener.close();
+  for (const descriptor of [log, hostNetwork]) closeSync(descriptor);
+  await once(child, "spawn");
+  const owner = child.pid && identify(child.pid);
+  if (!owner) throw new Failure(await describeFault(data, "supervisor", "could not start"));
+  return owner;
+}

@@ -1,0 +1,83 @@
+import type { ProgramSpec } from "./spec.ts";
+
+const KUBERNETES = "1.34.3";
+
+function kubernetes(name: string, role: "server" | "node"): ProgramSpec {
+  const version = { args: ["--version"], atLeast: "1.34", below: "1.35" };
+  return { name, channel: "conda", package: `kubernetes-${role}=${KUBERNETES}`, version };
+}
+
+function containerd(name: string, versionFlag: string): ProgramSpec {
+  // Version 2 reads a different configuration.
+  const version = { args: [versionFlag], atLeast: "1.6", below: "2" };
+  return { name, channel: "debian", package: "containerd", version };
+}
+
+function networkPlugin(name: string): ProgramSpec {
+  const folders = ["/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni"];
+  return { name, channel: "conda", package: "cni-plugins=1.3", folders };
+}
+
+export const CLIENT_PROGRAMS = {
+  oc: {
+    name: "oc",
+    channel: "conda",
+    package: "openshift-cli=4.20",
+    version: { args: ["version", "--client"], atLeast: "4.14" },
+  },
+  kubectl: {
+    name: "kubectl",
+    channel: "conda",
+    package: `kubernetes-client=${KUBERNETES}`,
+    version: { args: ["version", "--client"], atLeast: "1.33", below: "1.36" },
+  },
+} satisfies Record<string, ProgramSpec>;
+
+/** What the platform's images are made of. */
+export const IMAGE_PROGRAMS = {
+  busybox: { name: "busybox", channel: "debian", package: "busybox-static", isStatic: true },
+  catatonit: {
+    name: "catatonit",
+    channel: "debian",
+    package: "catatonit",
+    isStatic: true,
+    version: { args: ["--version"], atLeast: "0.1.7" },
+  },
+} satisfies Record<string, ProgramSpec>;
+
+/** What runs inside a node. */
+export const NODE_PROGRAMS = {
+  kubelet: kubernetes("kubelet", "node"),
+  kubeProxy: kubernetes("kube-proxy", "node"),
+  containerd: containerd("containerd", "--version"),
+  shim: containerd("containerd-shim-runc-v2", "-v"),
+  runc: { name: "runc", channel: "conda", package: "runc=1.4", version: { args: ["--version"], atLeast: "1.1" } },
+  xtables: { name: "xtables-nft-multi", channel: "debian", package: "iptables" },
+  ptp: networkPlugin("ptp"),
+  hostLocal: networkPlugin("host-local"),
+  loopback: networkPlugin("loopback"),
+  portmap: networkPlugin("portmap"),
+} satisfies Record<string, ProgramSpec>;
+
+export const CLUSTER_PROGRAMS = {
+  ...CLIENT_PROGRAMS,
+  ...IMAGE_PROGRAMS,
+  ...NODE_PROGRAMS,
+  apiServer: kubernetes("kube-apiserver", "server"),
+  controllerManager: kubernetes("kube-controller-manager", "server"),
+  scheduler: kubernetes("kube-scheduler", "server"),
+  etcd: {
+    name: "etcd",
+    channel: "conda",
+    package: "etcd",
+    version: { args: ["--version"], atLeast: "3.4", below: "4" },
+  },
+  coredns: { name: "coredns", channel: "conda", package: "coredns", version: { args: ["-version"], atLeast: "1.8.4" } },
+  slirp4netns: {
+    name: "slirp4netns",
+    channel: "conda",
+    package: "slirp4netns",
+    version: { args: ["--version"], atLeast: "1.0" },
+  },
+  ip: { name: "ip", channel: "debian", package: "iproute2" },
+} satisfies Record<string, ProgramSpec>;

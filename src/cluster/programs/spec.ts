@@ -1,0 +1,39 @@
+export type Channel = "conda" | "debian";
+
+/** A program that Berth needs, and where to get it. */
+export interface ProgramSpec {
+  /** The name of its file. */
+  readonly name: string;
+  readonly channel: Channel;
+  /** The package that has it; for conda, with a version if one is wanted. */
+  readonly package: string;
+  /** Which of the machine's own copies will do. Any, if this is absent. */
+  readonly version?: VersionRule;
+  /** It goes into an image that has no libraries. */
+  readonly isStatic?: boolean;
+  /** Where machines keep it, if that is not on PATH. */
+  readonly folders?: readonly string[];
+}
+
+export interface VersionRule {
+  /** The arguments that make the program print its version. */
+  readonly args: readonly string[];
+  readonly atLeast: string;
+  readonly below?: string;
+}
+
+export interface Program {
+  readonly path: string;
+  /** The folders that must be visible for it to run, apart from the system's libraries. */
+  readonly needs: readonly string[];
+}
+
+export type Progress = (line: string) => void;
+
+/** Whether the first version number that a program printed is within the rule. */
+export function versionFits(output: string, { atLeast, below }: VersionRule): boolean {
+  const version = output.match(/\d+\.\d+(\.\d+)?/)?.[0];
+  if (!version) return false;
+  const compareTo = (bound: string) => version.localeCompare(bound, "en", { numeric: true });
+  return compareTo(atLeast) >= 0 && (below === undefined || compareTo(below) < 0);
+}

@@ -1,0 +1,67 @@
+import { lookup as systemLookup } from "node:dns";
+import type { LookupFunction } from "node:net";
+import { parseReference } from "../images/reference.ts";
+import { type Image, keptImage } from "../platform/image.ts";
+import { openOutsideImage } from "../platform/outside-image.ts";
+import { locate, RegistryClient } from "../registry/client/client.ts";
+import type { DataDirectory } from "../server/data-directory.ts";
+import { fingerprint } from "../support/cache.ts";
+import { Failure, messageOf } from "../support/errors.ts";
+import { HOST_NAME } from "./addresses.ts";
+import { readTrust } from "./node/prepare.ts";
+import type { Progress } from "./programs/spec.ts";
+import type { Settings } from "./settings.ts";
+
+/** The image that `images.sandbox` names. It is downloaded once, so later starts do not depend on its registry. */
+export async function sandboxOverride(
+  data: DataDirectory,
+  settings: Settings,
+  name: string,
+  progress: Progress,
+): Promise<Image> {
+  const reference = parseReference(name);
+  const { registry } = locate(reference);
+  const client = new RegistryClient(registry, {
+    ...(await readTrust(settings.config))[registry],
+    credentials: settings.config.registries[registry]?.credentials,
+    direct: hostPortOf(registry) !== undefined,
+    lookup: lookupFromHost,
+    timeoutMs: 10_000,
+  });
+  try {
+    return await keptImage(data.path("cluster", "images", fingerprint(name)), () => {
+      progress(`Copying the sandbox image ${name}`);
+      checkReachable(registry, settings);
+      return openOutsideImage(client, reference);
+    });
+  } catch (error) {
+    throw new Failure(`images.sandbox: ${messageOf(error)}`);
+  } finally {
+    await client.close();
+  }
+}
+
+/** This command runs outside the cluster, but must reach no more than the cluster could. */
+export function checkReachable(
+  registry: string,
+  { isolated, hostPorts }: Pick<Settings, "isolated" | "hostPorts">,
+): void {
+  const port = hostPortOf(registry);
+  if (port !== undefined && !hostPorts.includes(port)) {
+    throw new Failure(`the cluster cannot reach ${registry} without --host-port ${port}`);
+  }
+  if (port === undefined && isolated) {
+    throw new Failure(
+      `an isolated cluster may not use the outside registry ${registry}. ` +
+        `Serve the image on the host's loopback, and name it ${HOST_NAME}:PORT with --host-port PORT.`,
+    );
+  }
+}
+
+function hostPortOf(registry: string): number | undefined {
+  const [host, port = 443] = registry.split(":");
+  return host === HOST_NAME ? Number(port) : undefined;
+}
+
+const lookupFromHost: LookupFunction = (host, options, callback) =>
+  systemLookup(host === HOST_NAME ? "127.0.0.1" : host, options, callback);

@@ -1,0 +1,95 @@
+import { KubeClient } from "../kube/client.ts";
+import { Nodes } from "../kube/types.ts";
+import { whyNotReady } from "../platform/verify.ts";
+import { type Access, authorityBase, readAccess } from "../server/access.ts";
+import type { DataDirectory } from "../server/data-directory.ts";
+import { messageOf } from "../support/errors.ts";
+import { readIfPresent } from "../support/files.ts";
+import { nodeIdentity } from "./addresses.ts";
+import { childrenOf, innerPidOf } from "./processes.ts";
+import { runningCluster, supervisorOf } from "./run-record.ts";
+import { readSettings } from "./settings.ts";
+import type { PartState } from "./supervisor/protocol.ts";
+
+export interface ClusterStatus {
+  /** Whether `up` got to its end. */
+  readonly verified: boolean;
+  readonly isolated: boolean;
+  readonly hostPorts: readonly number[];
+  readonly apiServer?: string;
+  readonly url?: string;
+  readonly parts: PartStatus[];
+}
+
+export interface PartStatus {
+  readonly name: string;
+  /** Only `berth node stop` leaves a part stopped. */
+  readonly state: "running" | "restarting" | "stopped";
+  /** As the host knows it. */
+  readonly pid?: number;
+  readonly restarts: number;
+  /** Absent when the part is healthy. */
+  readonly problem?: string;
+}
+
+/** The health of each part, or undefined if no cluster runs from this directory. */
+export async function clusterStatus(data: DataDirectory): Promise<ClusterStatus | undefined> {
+  const [record, settings, access] = await Promise.all([runningCluster(data), readSettings(data), readAccess(data)]);
+  if (!record || !settings) return undefined;
+  const states = await supervisorOf(data).list();
+  const nodes = settings.nodes.map((number) => nodeIdentity(number).name);
+  const problems = access ? await askParts(data, access, nodes) : {};
+
+  // The owner's child is the namespace's init, whose first child is the supervisor.
+  const supervisor = childrenOf(record.owner.pid)
+    .flatMap(childrenOf)
+    .sort((a, b) => innerPidOf(a) - innerPidOf(b))[0];
+  const hostPids = new Map((supervisor ? childrenOf(supervisor) : []).map((pid) => [innerPidOf(pid), pid]));
+  const describe = ({ name, pid, restarts, lastExit }: PartState): PartStatus =>
+    pid === undefined
+      ? { name, state: "restarting", restarts, problem: `it ${lastExit ?? "is starting"}` }
+      : { name, state: "running", pid: hostPids.get(pid), restarts, problem: problems[name] };
+  const stopped = nodes.filter((node) => !states.some(({ name }) => name === node));
+  const parts: PartStatus[] = [
+    { name: "supervisor", state: "running", pid: supervisor, restarts: 0 },
+    ...states.map(describe),
+    ...stopped.map((name) => ({ name, state: "stopped" as const, restarts: 0 })),
+  ];
+  const { isolated, hostPorts } = settings;
+  return {
+    verified: Boolean(record.verified),
+    isolated,
+    hostPorts,
+    apiServer: access?.apiServer,
+    url: access?.url,
+    parts,
+  };
+}
+
+/** What is wrong with the parts that can say more than that they run. */
+async function askParts(
+  data: DataDirectory,
+  access: Access,
+  nodes: string[],
+): Promise<Record<string, string | undefined>> {
+  const kube = new KubeClient({ server: access.apiServer, ca: access.apiCa, token: access.token });
+  const berth = new KubeClient({ server: access.url, ca: await readIfPresent(`${authorityBase(data)}.crt`) });
+  const ask = (server: KubeClient, path: string) =>
+    server.request("GET", path, { signal: AbortSignal.timeout(3000) }).then(() => undefined, summarize);
+  try {
+    const [api, own] = await Promise.all([ask(kube, "/readyz"), ask(berth, "/readyz")]);
+    const problems: Record<string, string | undefined> = { "kube-apiserver": api, berth: own };
+    if (api) return problems;
+    problems.etcd = await ask(kube, "/readyz/etcd");
+    for (const name of nodes) problems[name] = await kube.find(Nodes, { name }).then(whyNotReady, summarize);
+    return problems;
+  } finally {
+    await Promise.all([kube.close(), berth.close()]);
+  }
+}
+
+/** Kubernetes lists every check, and marks the failed ones with a minus. */
+function summarize(error: unknown): string {
+  const message = messageOf(error);
+  return message.match(/\[-\](.*)/)?.[1] ?? message.split("\n")[0] ?? message;
+}

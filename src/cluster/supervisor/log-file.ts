@@ -1,0 +1,34 @@
+import { appendFileSync, renameSync, statSync } from "node:fs";
+
+/** Starts the lines that the supervisor itself writes to a part's log. */
+export const NOTE_PREFIX = "--- ";
+
+/** A log that keeps its newest `limit` bytes or so, and as many before them in `{path}.1`. */
+export class LogFile {
+  readonly #path: string;
+  readonly #limit: number;
+  #size: number;
+
+  constructor(path: string, limit = 8 * 1024 * 1024) {
+    this.#path = path;
+    this.#limit = limit;
+    this.#size = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+  }
+
+  write(output: Buffer | string): void {
+    try {
+      if (this.#size >= this.#limit) {
+        this.#size = 0;
+        renameSync(this.#path, `${this.#path}.1`);
+      }
+      appendFileSync(this.#path, output, { mode: 0o600 });
+      this.#size += output.length;
+    } catch {
+      // A full disk costs log lines; it must not also cost the cluster.
+    }
+  }
+
+  note(text: string): void {
+    this.write(`${NOTE_PREFIX}${new Date().toISOString()} ${text}\n`);
+  }
+}

@@ -1,0 +1,53 @@
+import { closeSync, openSync } from "node:fs";
+import { basename, dirname } from "node:path";
+
+/** A program that the supervisor keeps running. */
+export interface PartSpec {
+  readonly name: string;
+  readonly command: readonly string[];
+  readonly cwd?: string;
+  /** Added to the supervisor's own, which is nearly empty. */
+  readonly env?: Readonly<Record<string, string>>;
+  /** What the part receives as descriptors 3 and up: one of the supervisor's, or a new listening socket. */
+  readonly descriptors?: readonly (number | Endpoint)[];
+  /** How long it has between SIGTERM and SIGKILL. */
+  readonly stopTimeoutMs?: number;
+}
+
+export interface Endpoint {
+  readonly host: string;
+  readonly port: number;
+}
+
+export interface PartState {
+  readonly name: string;
+  /** In the supervisor's PID namespace; absent while the part waits to be restarted. */
+  readonly pid?: number;
+  readonly restarts: number;
+  /** How many times in a row it has ended soon after starting. */
+  readonly quickExits: number;
+  readonly lastExit?: string;
+}
+
+/** Parts start in the order given, and stop in the reverse of the order in which they started. */
+export type Command =
+  | { verb: "start"; parts: readonly PartSpec[] }
+  | { verb: "stop"; names: readonly string[] }
+  | { verb: "list" }
+  | { verb: "shutdown" };
+
+export type Answer = { parts: PartState[] } | { error: string };
+
+/** The supervisor's one argument, as JSON. */
+export interface SupervisorOptions {
+  readonly socket: string;
+  readonly logs: string;
+  /** Inherited listening sockets, and where their connections go. */
+  readonly relays: readonly { descriptor: number; to: Endpoint }[];
+}
+
+/** A socket's path may have 107 bytes at most, so it is reached through an open descriptor of its folder. */
+export function shortSocketPath(socket: string): { path: string; close(): void } {
+  const folder = openSync(dirname(socket), "r");
+  return { path: `/proc/self/fd/${folder}/${basename(socket)}`, close: () => closeSync(folder) };
+}

@@ -1,0 +1,19 @@
+import { mkdir, rm, symlink } from "node:fs/promises";
+import type { DataDirectory } from "../server/data-directory.ts";
+import { writeAtomically } from "../support/files.ts";
+import { script, sh } from "../support/shell.ts";
+import { compiled } from "./commands.ts";
+import type { Program } from "./programs/spec.ts";
+
+/** Fills the data directory's `bin/`, which `berth env` puts on PATH, with `berth` and whichever clients there are. */
+export async function installTools(data: DataDirectory, clients: { oc?: Program; kubectl?: Program }): Promise<void> {
+  await mkdir(data.path("bin"), { recursive: true });
+  for (const name of ["oc", "kubectl"] as const) {
+    const [link, target] = [data.path("bin", name), clients[name]?.path];
+    if (!target) continue;
+    await rm(link, { force: true });
+    await symlink(target, link);
+  }
+  const shim = script(sh`exec ${process.execPath} ${compiled("cli/main.js")} "$@"`);
+  await writeAtomically(data.path("bin", "berth"), shim, 0o755);
+}

@@ -1,0 +1,51 @@
+import { readFile } from "node:fs/promises";
+import { digestOf } from "../images/digest.ts";
+import { cachePath, fingerprint } from "../support/cache.ts";
+import { outputOf } from "../support/subprocess.ts";
+import { assembleImage, type ImageFile, type Recipe } from "./assemble.ts";
+import { type Image, keptImage } from "./image.ts";
+
+/** The static programs that platform images are made of. */
+export interface ImagePrograms {
+  busybox: { path: string };
+  catatonit: { path: string };
+}
+
+const NOBODY = "65534:65534";
+
+/** The process that holds a pod's namespaces. */
+export async function sandboxImage({ catatonit }: ImagePrograms): Promise<Image> {
+  return cachedImage({
+    layers: [{ "/catatonit": await executable(catatonit.path) }],
+    config: { Entrypoint: ["/catatonit", "-P"], User: NOBODY },
+  });
+}
+
+/** A shell with the common tools, to try a node with. */
+export async function probeImage(programs: ImagePrograms): Promise<Image> {
+  return cachedImage({
+    layers: [await busyboxLayer(programs)],
+    config: { Entrypoint: ["/bin/catatonit", "--"], Cmd: ["sh"], Env: ["PATH=/bin"], User: NOBODY },
+  });
+}
+
+/** `/bin` with catatonit and every busybox command, and a writable `/tmp`. */
+export async function busyboxLayer({ busybox, catatonit }: ImagePrograms): Promise<Record<string, ImageFile>> {
+  const commands = (await outputOf(busybox.path, ["--list"])).trim().split("\n");
+  return {
+    ...Object.fromEntries(commands.map((name) => [`/bin/${name}`, { linkTo: "busybox" }])),
+    "/bin/busybox": await executable(busybox.path),
+    "/bin/catatonit": await executable(catatonit.path),
+    "/tmp": { scratch: true },
+  };
+}
+
+async function executable(path: string): Promise<ImageFile> {
+  return { content: await readFile(path), executable: true };
+}
+
+function cachedImage(recipe: Recipe): Promise<Image> {
+  const summarize = (file: ImageFile) => ("content" in file ? { ...file, content: digestOf(file.content) } : file);
+  const layers = recipe.layers.map((files) => Object.entries(files).map(([path, file]) => [path, summarize(file)]));
+  return keptImage(cachePath("images", fingerprint([layers, recipe.config])), () => assembleImage(recipe));
+}

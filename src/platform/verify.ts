@@ -1,0 +1,109 @@
+import { randomBytes } from "node:crypto";
+import type { LocalObjectReference, Node, Pod } from "kubernetes-types/core/v1.js";
+import { type KubeClient, pathOf } from "../kube/client.ts";
+import { keyOf } from "../kube/objects.ts";
+import { Events, Nodes, Pods, ServiceAccounts } from "../kube/types.ts";
+import { Failure } from "../support/errors.ts";
+import { type WaitOptions, waitFor } from "../support/wait.ts";
+import { PLATFORM_PROJECT } from "./manifests.ts";
+
+const PROBE_LABEL = "berth.dev/probe";
+const SERVICE = "kubernetes.default.svc.cluster.local";
+const PASSED = "verified";
+
+// Static busybox cannot use the C library's resolver, so nslookup finds the address for nc.
+const PROBE_SCRIPT = `
+while :; do
+  address=$(timeout 2 nslookup -type=a ${SERVICE} | awk '/^Name:/ { named = 1 } named && /^Address/ { print $2; exit }')
+  if [ -z "$address" ]; then echo "it cannot resolve ${SERVICE}"
+  elif nc -w 1 "$address" 443 -e true; then echo ${PASSED}; exit
+  else echo "it cannot connect to the Service at $address"
+  fi
+  sleep 0.2
+done`;
+
+/** Why a node cannot take pods, or nothing if it can. */
+export function whyNotReady(node: Node | undefined): string | undefined {
+  if (!node) return "it has not registered";
+  const ready = node.status?.conditions?.find(({ type }) => type === "Ready");
+  if (ready?.status !== "True") return ready?.message ?? "it has not reported its state";
+  const taint = node.spec?.taints?.find(({ key }) => /^node\.kubernetes\.io\/(not-ready|unreachable)$/.test(key));
+  return taint && `it still has the taint ${taint.key}`;
+}
+
+/** Proves that the scheduler can give a node a pod that pulls `image`, resolves a Service and connects to it. */
+export async function verifyNode(kube: KubeClient, node: string, image: string, wait: WaitOptions): Promise<void> {
+  const namespace = PLATFORM_PROJECT;
+  const isReady = async () => {
+    const problem = whyNotReady(await kube.find(Nodes, { name: node }));
+    if (problem) throw new Failure(problem);
+    return true;
+  };
+  const pullSecrets = async () => {
+    const { imagePullSecrets } = await kube.get(ServiceAccounts, { namespace, name: "default" });
+    return imagePullSecrets?.length ? imagePullSecrets : undefined;
+  };
+  await waitFor(`${node} to be ready`, isReady, wait);
+  const secrets = await waitFor(`the pull secret of ${namespace}`, pullSecrets, wait);
+  try {
+    const pod = await waitFor(
+      "a test pod to be admitted",
+      () => kube.create(Pods, probePod(node, image, secrets)),
+      wait,
+    );
+    await waitFor(`a test pod on ${node}`, () => hasPassed(kube, pod), wait);
+  } finally {
+    // By label, which also clears what an interrupted check left. A failure here must not hide the check's own.
+    const query = { labelSelector: `${PROBE_LABEL}=${node}`, gracePeriodSeconds: 0 };
+    await kube.request("DELETE", pathOf(Pods, { namespace }), { query }).catch(() => undefined);
+  }
+}
+
+/** Throws what stands in the pod's way. Reading its log also proves that the API server can reach the kubelet. */
+async function hasPassed(kube: KubeClient, pod: Pod): Promise<true> {
+  const key = keyOf(pod);
+  const state = (await kube.get(Pods, key)).status?.containerStatuses?.[0]?.state;
+  if (state?.running || state?.terminated) {
+    const log = await kube.request<string>("GET", pathOf(Pods, key, "log"), { query: { tailLines: 1 }, accept: "*/*" });
+    if (log.trim() === PASSED) return true;
+    throw new Failure(state.terminated?.message ?? (log.trim() || "it has printed nothing"));
+  }
+  const fieldSelector = `involvedObject.name=${key.name},type=Warning`;
+  const { items: warnings } = await kube.list(Events, { namespace: key.namespace, fieldSelector });
+  throw new Failure(state?.waiting?.message ?? warnings.at(-1)?.message ?? "it has not started");
+}
+
+function probePod(node: string, image: string, imagePullSecrets: LocalObjectReference[]): Pod {
+  const onTheNode = { matchFields: [{ key: "metadata.name", operator: "In", values: [node] }] };
+  return {
+    metadata: {
+      namespace: PLATFORM_PROJECT,
+      name: `probe-${node}-${randomBytes(3).toString("hex")}`,
+      labels: { [PROBE_LABEL]: node },
+    },
+    spec: {
+      affinity: {
+        nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [onTheNode] } },
+      },
+      // A node that its owner has cordoned or tainted must still pass.
+      tolerations: [{ operator: "Exists" }],
+      restartPolicy: "Never",
+      automountServiceAccountToken: false,
+      imagePullSecrets,
+      containers: [
+        {
+          name: "probe",
+          image,
+          imagePullPolicy: "Always",
+          args: ["sh", "-c", PROBE_SCRIPT],
+          securityContext: {
+            runAsNonRoot: true,
+            allowPrivilegeEscalation: false,
+            capabilities: { drop: ["ALL"] },
+            seccompProfile: { type: "RuntimeDefault" },
+          },
+        },
+      ],
+    },
+  };
+}

@@ -1,0 +1,107 @@
+import type { LookupFunction } from "node:net";
+import type { Readable } from "node:stream";
+import { setTimeout as pause } from "node:timers/promises";
+import { rootCertificates } from "node:tls";
+import { Agent, type buildConnector, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
+import { RegistryError } from "../../images/errors.ts";
+import { messageOf } from "../../support/errors.ts";
+import { backoff } from "../../support/wait.ts";
+import { headerOf, type Reply, retryAfterMs } from "./replies.ts";
+
+export interface TransportOptions {
+  /** Allows plain HTTP, and a certificate that cannot be verified. */
+  insecure?: boolean;
+  /** More certificates to trust, as PEM text. */
+  ca?: string;
+  /** Ignores HTTP_PROXY and HTTPS_PROXY. */
+  direct?: boolean;
+  /** Resolves host names in place of the system. */
+  lookup?: LookupFunction;
+  /** Opens every direct connection, those of redirects and token services too, so it can guard addresses. */
+  connect?: buildConnector.connector;
+  /** How long a server may stay silent. */
+  timeoutMs?: number;
+}
+
+export interface Request {
+  method: Dispatcher.HttpMethod;
+  url: URL;
+  headers?: Record<string, string | undefined>;
+  /** Called for each attempt, since a stream can be sent only once. */
+  body?: () => Uint8Array | Readable;
+}
+
+const REDIRECTS = [301, 302, 303, 307, 308];
+const BUSY = [429, 502, 503, 504];
+const MAX_REDIRECTS = 5;
+const MAX_RETRIES = 3;
+const MAX_RETRY_DELAY_MS = 30_000;
+
+/** HTTP as registries need it: it follows redirects and waits out a busy server. */
+export class Transport {
+  readonly #dispatcher: Dispatcher;
+  readonly #insecure: boolean;
+
+  constructor({ insecure = false, ca, direct, lookup, connect, timeoutMs = 30_000 }: TransportOptions) {
+    const trust = { rejectUnauthorized: !insecure, ca: ca ? [...rootCertificates, ca] : undefined };
+    const options = {
+      connect: connect ?? { ...trust, lookup, timeout: Math.min(timeoutMs, 10_000) },
+      headersTimeout: timeoutMs,
+      bodyTimeout: timeoutMs,
+    };
+    this.#dispatcher = direct ? new Agent(options) : new EnvHttpProxyAgent({ ...options, requestTls: trust });
+    this.#insecure = insecure;
+  }
+
+  async send(first: Request): Promise<Reply> {
+    let current = first;
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      const reply = await this.#sendPatiently(current);
+      const location = headerOf(reply, "location");
+      if (!REDIRECTS.includes(reply.statusCode) || !location) return reply;
+      await reply.body.dump();
+      const url = resolveUrl(location, current.url);
+      const authorization = url.origin === current.url.origin ? current.headers?.authorization : undefined;
+      current = { ...current, url, headers: { ...current.headers, authorization } };
+    }
+    throw new RegistryError("UNKNOWN", `${first.url.host} redirected more than ${MAX_REDIRECTS} times`);
+  }
+
+  close(): Promise<void> {
+    return this.#dispatcher.destroy();
+  }
+
+  async #sendPatiently(outgoing: Request): Promise<Reply> {
+    for (let retries = 0; ; retries++) {
+      const reply = await this.#sendOnce(outgoing);
+      const delay = retryAfterMs(headerOf(reply, "retry-after")) ?? backoff(retries, 250, 2000);
+      if (!BUSY.includes(reply.statusCode) || retries === MAX_RETRIES || delay > MAX_RETRY_DELAY_MS) return reply;
+      await reply.body.dump();
+      await pause(delay);
+    }
+  }
+
+  async #sendOnce({ method, url, headers, body }: Request): Promise<Reply> {
+    // Messages name the host only: the rest of a redirect's URL is often a signed secret.
+    if (url.protocol !== "https:" && !this.#insecure) {
+      throw new RegistryError("DENIED", `refusing to reach ${url.host} without TLS: the registry is not "insecure"`);
+    }
+    try {
+      const options = { method, headers: { "user-agent": "berth", ...headers }, body: body?.() };
+      return { ...(await request(url, { ...options, dispatcher: this.#dispatcher })), url };
+    } catch (error) {
+      throw new RegistryError("UNAVAILABLE", `cannot reach ${url.host}: ${describeConnectionError(error)}`);
+    }
+  }
+}
+
+/** An address that a registry gave, which may be relative. */
+export function resolveUrl(location: string, base: URL): URL {
+  if (!URL.canParse(location, base.href)) throw new RegistryError("UNKNOWN", `${base.host} gave a malformed address`);
+  return new URL(location, base);
+}
+
+function describeConnectionError(error: unknown): string {
+  const message = messageOf(error);
+  return message.includes("wrong version number") ? 'it speaks plain HTTP, but is not marked "insecure"' : message;
+}

@@ -1,0 +1,26 @@
+import { createHash } from "node:crypto";
+import { algorithmOf, type Digest } from "../../images/digest.ts";
+import { RegistryError } from "../../images/errors.ts";
+
+export interface BlobIdentity {
+  readonly digest: Digest;
+  readonly size: number;
+}
+
+/** Passes content through, and throws instead of ending if it is not what was asked for. */
+export async function* verified(
+  content: AsyncIterable<Buffer>,
+  { digest, size }: BlobIdentity,
+): AsyncGenerator<Buffer> {
+  const hash = createHash(algorithmOf(digest));
+  let received = 0;
+  for await (const chunk of content) {
+    received += chunk.length;
+    if (received > size) throw new RegistryError("SIZE_INVALID", `${digest} is longer than its ${size} bytes`);
+    hash.update(chunk);
+    yield chunk;
+  }
+  if (received < size) throw new RegistryError("SIZE_INVALID", `${digest} ended after ${received} of ${size} bytes`);
+  const actual = `${algorithmOf(digest)}:${hash.digest("hex")}`;
+  if (actual !== digest) throw new RegistryError("DIGEST_INVALID", `asked for ${digest}, but received ${actual}`);
+}
