@@ -8,10 +8,14 @@ import { notFound } from "./errors.ts";
 export type FindNamespace = (name: string) => Promise<Namespace | undefined>;
 
 /** Kubernetes leaves it to an aggregated server to refuse new objects in a missing or terminating namespace. */
-export async function requireActiveNamespace(find: FindNamespace, name: string, type: ResourceType): Promise<void> {
+export async function requireActiveNamespace(
+  find: FindNamespace,
+  name: string,
+  type: ResourceType,
+): Promise<Namespace> {
   const namespace = await find(name);
   if (!namespace) throw notFound(Namespaces, name);
-  if (!namespace.metadata?.deletionTimestamp) return;
+  if (!namespace.metadata?.deletionTimestamp) return namespace;
   const message = `unable to create new content in namespace ${name} because it is being terminated`;
   const causes = [{ reason: "NamespaceTerminating", message, field: "metadata.namespace" }];
   throw new StatusError("Forbidden", message, { group: type.group, kind: type.plural, causes });

@@ -35,6 +35,8 @@ export interface Rules<T> {
    * transaction, so it may ask the cluster. The generation rises by itself if the spec then differs.
    */
   prepare?(sent: T, previous: T | undefined, call: Call): T | Promise<T>;
+  /** Runs first in the transaction that creates an object. */
+  onCreate?(tx: Tx, created: T, namespaceUid: string): Promise<void>;
   /** Keeps other tables in step, in the transaction that stores the object. */
   onWrite?(tx: Tx, stored: T, previous: T | undefined, call: Call): Promise<void>;
   onRemove?(tx: Tx, last: T, call: Call): Promise<void>;
@@ -112,12 +114,15 @@ export class StoredObjects<T extends SpecAndStatus> implements Storage<T> {
     const { name } = keyOf({ metadata });
     const problem = name ? (this.#rules.nameProblem ?? subdomainProblem)(name) : "a name or generateName is required";
     if (problem) throw invalid(this.type, name, [{ field: "metadata.name", message: problem }]);
-    if (this.type.namespaced) await requireActiveNamespace(this.#findNamespace, call.namespace ?? "", this.type);
+    const namespace = call.namespace
+      ? await requireActiveNamespace(this.#findNamespace, call.namespace, this.type)
+      : {};
 
     const fresh = { ...sent, apiVersion: apiVersionOf(this.type), kind: this.type.kind, metadata };
     const prepared = await this.#prepare(fresh, undefined, call);
     return this.#store.write(async (tx) => {
       if (await this.table.get(tx.db, keyOf(prepared))) throw alreadyExists(this.type, name);
+      await this.#rules.onCreate?.(tx, prepared, namespace.metadata?.uid ?? "");
       return this.#put(tx, prepared, undefined, call);
     }, call);
   }
@@ -135,6 +140,13 @@ export class StoredObjects<T extends SpecAndStatus> implements Storage<T> {
       checkPreconditions(this.type, current, options.preconditions);
       return { ...current, metadata: metadataOnDelete(current.metadata, options, this.#store.now()) };
     }).then((last) => (isFinalized(last) ? undefined : last));
+  }
+
+  /** Removes every object in the call's namespace, whatever its finalizers. */
+  async removeAllIn(tx: Tx, call: Call): Promise<void> {
+    for (const object of await this.table.list(tx.db, { namespace: call.namespace })) {
+      await this.#remove(tx, object, { ...call, ...keyOf(object) });
+    }
   }
 
   /** The storage of the `status` subresource, which changes nothing else. */

@@ -1,10 +1,28 @@
 import { Command } from "commander";
 import { VERSION } from "../support/version.ts";
+import { down } from "./down.ts";
+import { env } from "./env.ts";
+import { holds } from "./holds.ts";
+import { logs } from "./logs.ts";
+import { node } from "./node.ts";
+import { prune } from "./prune.ts";
 import { run } from "./run.ts";
+import { serve } from "./serve.ts";
+import { status } from "./status.ts";
+import { up } from "./up.ts";
 
 const program = new Command("berth")
   .description("An OpenShift-compatible application platform on real Kubernetes.")
   .version(VERSION)
-  .enablePositionalOptions();
+  .enablePositionalOptions()
+  .addCommand(up)
+  .addCommand(down)
+  .addCommand(status)
+  .addCommand(logs)
+  .addCommand(node)
+  .addCommand(serve)
+  .addCommand(env)
+  .addCommand(holds)
+  .addCommand(prune);
 
 await run(program, process.argv.slice(2));

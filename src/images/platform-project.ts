@@ -3,3 +3,8 @@ export const PLATFORM_PROJECT = "berth-system";
 
 /** The label that makes a namespace a project. */
 export const PROJECT_LABEL = "berth.dev/project";
+
+/** The namespaces that the local cluster does not make into projects. */
+export function isSystemNamespace(name: string): boolean {
+  return name.startsWith("kube-") || name.startsWith("openshift-");
+}

@@ -33,7 +33,6 @@ const AGGREGATED: Record<string, PolicyRule[]> = {
     pull,
     allow(READ, IMAGE, "imagestreams imagestreams/status imagestreamtags imagestreamimages"),
     allow(READ, APPS, "deploymentconfigs deploymentconfigs/status deploymentconfigs/scale deploymentconfigs/log"),
-    allow("get", PROJECT, "projects"),
   ],
   edit: [
     push,
@@ -41,7 +40,7 @@ const AGGREGATED: Record<string, PolicyRule[]> = {
     allow(WRITE, APPS, "deploymentconfigs deploymentconfigs/scale"),
     allow("create", APPS, "deploymentconfigs/instantiate deploymentconfigs/rollback"),
   ],
-  admin: [allow("update patch delete", PROJECT, "projects"), allow("prune", BERTH, "images trash")],
+  admin: [allow("update patch delete", BERTH, "projects"), allow("prune", BERTH, "images trash")],
 };
 
 const ROLES: Record<string, PolicyRule[]> = {

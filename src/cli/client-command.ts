@@ -1,0 +1,31 @@
+import type { Command } from "commander";
+import type { KubeClient } from "../kube/client.ts";
+import { command, type DataOptions, outputOption, type ReportOptions } from "./command.ts";
+
+export interface ClientOptions extends DataOptions, ReportOptions {
+  server?: string;
+  token?: string;
+  certificateAuthority?: string;
+  kubeconfig?: string;
+  namespace?: string;
+}
+
+/** A command that calls the server's API, with the caller's rights. */
+export function clientCommand(nameAndArguments: string, summary: string): Command {
+  return command(nameAndArguments, summary)
+    .option("-n, --namespace <project>", "only this project")
+    .addOption(outputOption())
+    .option("--server <url>", "the server, or the cluster that it serves")
+    .option("--token <token>", "the token to present")
+    .option("--certificate-authority <file>", "the certificate that vouches for --server (default: $BERTH_CA)")
+    .option("--kubeconfig <file>", "find the server and the credentials here");
+}
+
+export async function withClient<T>(options: ClientOptions, work: (client: KubeClient) => Promise<T>): Promise<T> {
+  const [{ KubeClient }, { findConnection }] = await Promise.all([
+    import("../kube/client.ts"),
+    import("./connection.ts"),
+  ]);
+  const client = new KubeClient(await findConnection(options));
+  return work(client).finally(() => client.close());
+}

@@ -1,0 +1,46 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import { rootCertificates } from "node:tls";
+import { type Connection, loadKubeconfig } from "../kube/kubeconfig.ts";
+import { authorityBase, readAccess } from "../server/access.ts";
+import { DataDirectory } from "../server/data-directory.ts";
+import { Failure, UsageError } from "../support/errors.ts";
+import { readIfPresent, readUserFile } from "../support/files.ts";
+import type { ClientOptions } from "./client-command.ts";
+
+type Options = Omit<ClientOptions, "output">;
+
+/** From --server and --token, else --kubeconfig, else the data directory, else the usual kubeconfig. */
+export async function findConnection(options: Options): Promise<Connection> {
+  const { server, token } = options;
+  const data = new DataDirectory(options.data);
+  if (server !== undefined) {
+    if (!token) throw new UsageError("--server needs --token");
+    const url = server.includes("://") ? server : `https://${server}`;
+    if (!URL.canParse(url)) throw new UsageError(`--server: "${server}" is not a URL`);
+    return { server: url, token, ca: await trustedCertificates(options, data) };
+  }
+  const found = await storedConnection(options, data);
+  return token ? { ...found, token, cert: undefined, key: undefined } : found;
+}
+
+async function storedConnection({ kubeconfig, data: named }: Options, data: DataDirectory): Promise<Connection> {
+  if (kubeconfig) return loadKubeconfig(kubeconfig);
+  const access = await readAccess(data);
+  if (access) return { server: access.url, token: access.token, ca: await readIfPresent(`${authorityBase(data)}.crt`) };
+
+  // A mistyped --data must not send a prune to whichever cluster the usual kubeconfig names.
+  const usual = (process.env.KUBECONFIG || join(homedir(), ".kube", "config")).split(delimiter).find(existsSync);
+  if (usual && !named) return loadKubeconfig(usual);
+  throw new Failure(`no server has run from ${data.root}; start one with berth up or berth serve, or give --server`);
+}
+
+async function trustedCertificates({ certificateAuthority }: Options, data: DataDirectory): Promise<string> {
+  if (certificateAuthority) return readUserFile(certificateAuthority, "the certificate");
+  const files = [process.env.BERTH_CA, process.env.NODE_EXTRA_CA_CERTS, `${authorityBase(data)}.crt`];
+  const known = [...files.map((file) => file && readIfPresent(file)), readAccess(data).then((access) => access?.apiCa)];
+  // Another user's data directory cannot be read, and need not be.
+  const readable = (await Promise.allSettled(known)).map((result) => result.status === "fulfilled" && result.value);
+  return [...readable.filter(Boolean), ...rootCertificates].join("\n");
+}

@@ -1,0 +1,32 @@
+import { existsSync } from "node:fs";
+import { delimiter } from "node:path";
+import { Failure } from "../support/errors.ts";
+import { command, type DataOptions, outputOption, type ReportOptions } from "./command.ts";
+import { report } from "./output.ts";
+
+export const env = command("env", 'print the variables for oc and other clients: eval "$(berth env)"')
+  .addOption(outputOption())
+  .action(async (options: DataOptions & ReportOptions) => {
+    const [{ DataDirectory }, { authorityBase, readAccess, registryOf }, { sh }] = await Promise.all([
+      import("../server/data-directory.ts"),
+      import("../server/access.ts"),
+      import("../support/shell.ts"),
+    ]);
+    const data = new DataDirectory(options.data);
+    const access = await readAccess(data);
+    if (!access) throw new Failure(`no server has run from ${data.root}; start one with berth up or berth serve`);
+
+    const tools = data.path("bin");
+    const path = (process.env.PATH ?? "").split(delimiter).filter((folder) => folder && folder !== tools);
+    const variables = {
+      KUBECONFIG: data.path("kubeconfig"),
+      BERTH_DATA: data.root,
+      BERTH_URL: access.url,
+      BERTH_REGISTRY: registryOf(access),
+      BERTH_TOKEN: access.token,
+      BERTH_CA: `${authorityBase(data)}.crt`,
+      PATH: (existsSync(tools) ? [tools, ...path] : path).join(delimiter),
+    };
+    const exports = Object.entries(variables).map(([name, value]) => `export ${name}=${sh`${value}`}`);
+    report(options, variables, () => exports.join("\n"));
+  });

@@ -1,0 +1,29 @@
+import { shortDigest } from "../images/digest.ts";
+import { formatKey } from "../kube/objects.ts";
+import type { HoldReport } from "../retention/schemas.ts";
+import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
+import { report, table } from "./output.ts";
+
+export const holds = clientCommand(
+  "holds [image]",
+  "show who needs which image: all, or a digest, a project/stream or its tag",
+).action(async (reference: string | undefined, options: ClientOptions) => {
+  const [{ ask }, { HoldReviews }] = await Promise.all([
+    import("../retention/client.ts"),
+    import("../retention/schemas.ts"),
+  ]);
+  const result = await withClient(options, (client) =>
+    ask(client, HoldReviews, { reference, namespace: options.namespace }),
+  );
+  report(options, result, describeHolds);
+});
+
+function describeHolds({ holds }: HoldReport): string {
+  if (holds.length === 0) return "No holds.";
+  const rows = holds.map(({ repository, digest, holder, reason }) => [
+    `${repository}@${shortDigest(digest)}`,
+    `${holder.kind} ${formatKey(holder)}`,
+    reason,
+  ]);
+  return table(["IMAGE", "HOLDER", "REASON"], rows);
+}

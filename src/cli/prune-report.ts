@@ -1,0 +1,30 @@
+import { shortDigest } from "../images/digest.ts";
+import type { PruneReport } from "../retention/schemas.ts";
+import { sum } from "../support/collections.ts";
+import { count, formatBytes, table } from "./output.ts";
+
+export function describePrune(report: PruneReport, what: "images" | "trash"): string {
+  const { dryRun, pruned, kept } = report;
+  const keptRows = kept.flatMap(({ digest, reasons }) =>
+    reasons.map((reason, index) => [index === 0 ? shortDigest(digest) : "", reason]),
+  );
+  const prunedRows = pruned.map(({ digest, repositories, bytes }) => [
+    shortDigest(digest),
+    repositories.join(", "),
+    formatBytes(bytes),
+  ]);
+  const sections = [
+    kept.length > 0 && table(["KEPT", "BECAUSE"], keptRows),
+    pruned.length > 0 && table([dryRun ? "TO PRUNE" : "PRUNED", "FROM", "SIZE"], prunedRows),
+    summarize(report, what),
+  ];
+  return sections.filter(Boolean).join("\n\n");
+}
+
+function summarize({ dryRun, pruned, kept, freedBytes }: PruneReport, what: "images" | "trash"): string {
+  const images = count(pruned.length, "image");
+  const bytes = formatBytes(Math.max(freedBytes ?? 0, sum(pruned.map((image) => image.bytes))));
+  if (dryRun) return `Dry run: ${images} (${bytes}) would go and ${kept.length} would stay. Add --confirm to go ahead.`;
+  if (what === "trash") return `Removed ${images} for good and kept ${kept.length}, which freed ${bytes}.`;
+  return `Moved ${images} to the trash and kept ${kept.length}. Emptying the trash will free ${bytes}.`;
+}

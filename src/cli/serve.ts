@@ -1,0 +1,54 @@
+import { once } from "node:events";
+import { Option } from "commander";
+import { command, type DataOptions, integerBetween } from "./command.ts";
+
+interface ServeOptions extends DataOptions {
+  port?: number;
+  bind: string;
+  kubeconfig?: string;
+  config?: string;
+  listenFd?: number;
+}
+
+export const serve = command("serve", "run the server in the foreground: alone, or attached to a cluster")
+  .option("--port <n>", "the port to listen on (default: the last one used, else 8443)", integerBetween(0, 65_535))
+  .option("--bind <address>", "the address to listen on", "127.0.0.1")
+  .option("--kubeconfig <file>", "the cluster to serve")
+  .option("--config <file>", "the configuration")
+  .addOption(new Option("--listen-fd <n>").argParser(integerBetween(3, 1024)).hideHelp())
+  .action(async ({ data, config, ...options }: ServeOptions) => {
+    const [{ startServer }, { loadConfig }, { DataDirectory }, { pino, destination, stdTimeFunctions }] =
+      await Promise.all([
+        import("../server/server.ts"),
+        import("../server/config.ts"),
+        import("../server/data-directory.ts"),
+        import("pino"),
+      ]);
+    const log = pino(
+      {
+        base: undefined,
+        level: process.env.BERTH_LOG_LEVEL ?? "info",
+        timestamp: stdTimeFunctions.isoTime,
+        formatters: { level: (level) => ({ level }) },
+      },
+      destination(process.stderr.fd),
+    );
+    const interrupt = new AbortController();
+    for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => interrupt.abort());
+    const { signal } = interrupt;
+    try {
+      const server = await startServer({
+        ...options,
+        data: new DataDirectory(data),
+        config: await loadConfig(config),
+        log,
+        signal,
+      });
+      log.info({ url: server.url }, "serving");
+      if (!signal.aborted) await once(signal, "abort");
+      await server.stop();
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    }
+    log.info("stopped");
+  });

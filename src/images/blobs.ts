@@ -1,0 +1,112 @@
+import type { BlobStore } from "../store/blob-store.ts";
+import type { Store, Tx } from "../store/store.ts";
+import type { Db } from "../store/tables.ts";
+import { HOUR } from "../support/duration.ts";
+import { KeyedMutex } from "../support/keyed-mutex.ts";
+import { type Digest, isDigest } from "./digest.ts";
+import { ensureRepository, type Repository, type RepositoryKey } from "./repositories.ts";
+
+/** How long a blob waits for the manifest that will name it. */
+export const LEASE_MS = HOUR;
+
+export interface LinkedBlob {
+  size: number;
+  leasedUntil: number;
+}
+
+/** A blob is visible only in the repositories that it is linked to. */
+export function findBlob(db: Db, repository: Repository, digest: Digest): Promise<LinkedBlob | undefined> {
+  return db
+    .selectFrom("repository_blobs as link")
+    .innerJoin("blobs", "blobs.digest", "link.digest")
+    .select(["blobs.size", "link.leased_until as leasedUntil"])
+    .where("link.repository_id", "=", repository.id)
+    .where("link.digest", "=", digest)
+    .executeTakeFirst();
+}
+
+/** Links a blob that is in `source` to `target` too, or renews its lease if they are one. False if it is not there. */
+export async function leaseBlob(tx: Tx, source: Repository, target: RepositoryKey, digest: Digest): Promise<boolean> {
+  if (!(await findBlob(tx.db, source, digest))) return false;
+  await lease(tx, await ensureRepository(tx, target), digest);
+  return true;
+}
+
+async function lease({ db, now }: Tx, repository: Repository, digest: Digest): Promise<void> {
+  const leased_until = now + LEASE_MS;
+  await db
+    .insertInto("repository_blobs")
+    .values({ repository_id: repository.id, digest, leased_until })
+    .onConflict((conflict) => conflict.columns(["repository_id", "digest"]).doUpdateSet({ leased_until }))
+    .execute();
+}
+
+/**
+ * Keeps the table of blobs and their bytes in step. Bytes are written before their row and removed after it, so a
+ * crash can leave bytes that nothing names, but never a row with no bytes.
+ */
+export class Blobs {
+  readonly bytes: BlobStore;
+  readonly #store: Store;
+  readonly #byDigest = new KeyedMutex();
+
+  constructor(store: Store, bytes: BlobStore) {
+    this.#store = store;
+    this.bytes = bytes;
+  }
+
+  /** Turns an upload, whose digest the caller has verified, into a blob of the repository. */
+  commit(repository: RepositoryKey, uploadId: string, digest: Digest, size: number): Promise<void> {
+    return this.#byDigest.run(digest, async () => {
+      await this.bytes.commitUpload(uploadId, digest);
+      await this.#store.write(async (tx) => {
+        const insert = tx.db.insertInto("blobs").values({ digest, size, created_at: tx.now });
+        await insert.onConflict((conflict) => conflict.doNothing()).execute();
+        await lease(tx, await ensureRepository(tx, repository), digest);
+      });
+    });
+  }
+
+  /** Removes the blobs that no repository links to, and gives the bytes that this freed. */
+  async collect(): Promise<number> {
+    const removed = await this.#store.write(({ db }) =>
+      db
+        .deleteFrom("blobs")
+        .where((e) =>
+          e.not(
+            e.exists(
+              e
+                .selectFrom("repository_blobs as link")
+                .select("link.digest")
+                .whereRef("link.digest", "=", "blobs.digest"),
+            ),
+          ),
+        )
+        .returning(["digest", "size"])
+        .execute(),
+    );
+    let freed = 0;
+    for (const { digest, size } of removed) if (await this.#removeIfUnnamed(digest)) freed += size;
+    return freed;
+  }
+
+  /** Removes the bytes that a crash left with no row. */
+  async removeLeftovers(signal: AbortSignal): Promise<void> {
+    for await (const digest of this.bytes.list()) {
+      if (signal.aborted) return;
+      if (isDigest(digest)) await this.#removeIfUnnamed(digest);
+    }
+  }
+
+  #removeIfUnnamed(digest: Digest): Promise<boolean> {
+    return this.#byDigest.run(digest, async () => {
+      const row = await this.#store.db
+        .selectFrom("blobs")
+        .select("size")
+        .where("digest", "=", digest)
+        .executeTakeFirst();
+      if (!row) await this.bytes.remove(digest);
+      return !row;
+    });
+  }
+}

@@ -1,0 +1,155 @@
+import type { Tx } from "../store/store.ts";
+import type { Db, Tables } from "../store/tables.ts";
+import { chunks, uniqueBy } from "../support/collections.ts";
+import { findBlob } from "./blobs.ts";
+import type { Digest } from "./digest.ts";
+import { RegistryError } from "./errors.ts";
+import type { ImageDetails } from "./image-details.ts";
+import { syncImageObject } from "./image-objects.ts";
+import { blobsOf, type Descriptor, isForeign, type Manifest } from "./manifest.ts";
+import { formatRepository } from "./registry-names.ts";
+import type { Repository } from "./repositories.ts";
+
+export type LinkState = Tables["repository_images"]["state"];
+
+/** A manifest, byte for byte as it was pushed. */
+export interface ImageContent {
+  digest: Digest;
+  mediaType: string;
+  bytes: Buffer;
+}
+
+export interface NewImage {
+  digest: Digest;
+  bytes: Buffer;
+  manifest: Manifest;
+  details?: ImageDetails;
+}
+
+export function findImage(
+  db: Db,
+  { id }: Repository,
+  digest: Digest,
+): Promise<(ImageContent & { state: LinkState }) | undefined> {
+  return linkedImages(db, id).where("link.digest", "=", digest).executeTakeFirst();
+}
+
+/** The images in a repository whose subject is this digest: its signatures, attestations and the like. */
+export function listReferrers(
+  db: Db,
+  { id }: Repository,
+  subject: Digest,
+): Promise<(ImageContent & { state: LinkState })[]> {
+  return linkedImages(db, id).where("images.subject", "=", subject).orderBy("images.digest").execute();
+}
+
+function linkedImages(db: Db, repositoryId: number) {
+  return db
+    .selectFrom("images")
+    .innerJoin("repository_images as link", "link.digest", "images.digest")
+    .select(["images.digest", "images.media_type as mediaType", "images.manifest as bytes", "link.state"])
+    .where("link.repository_id", "=", repositoryId);
+}
+
+/** Refuses a manifest unless this very repository has all that it names, at the sizes that it gives. */
+export async function requireParts(db: Db, repository: Repository, manifest: Manifest): Promise<void> {
+  const check = ({ digest, size }: Descriptor, what: string, actual: number | undefined) => {
+    if (actual === undefined) {
+      throw new RegistryError(
+        "MANIFEST_BLOB_UNKNOWN",
+        `the ${what} ${digest} is not in ${formatRepository(repository)}`,
+      );
+    }
+    if (actual !== size)
+      throw new RegistryError("MANIFEST_INVALID", `the ${what} ${digest} has ${actual} bytes, not ${size}`);
+  };
+  for (const blob of blobsOf(manifest)) {
+    const found = await findBlob(db, repository, blob.digest);
+    if (found || blob === manifest.config || !isForeign(blob)) check(blob, "blob", found?.size);
+  }
+  for (const child of manifest.children) {
+    const found = await findImage(db, repository, child.digest);
+    check(child, "manifest", found?.state === "deleted" ? undefined : found?.bytes.length);
+  }
+}
+
+/** Stores a pushed manifest in a repository. */
+export async function putImage(tx: Tx, repository: Repository, image: NewImage): Promise<void> {
+  const { db } = tx;
+  const { digest, bytes, manifest, details } = image;
+  await requireParts(db, repository, manifest);
+
+  const isNew = await db
+    .insertInto("images")
+    .values({
+      digest,
+      media_type: manifest.mediaType,
+      size: bytes.length,
+      subject: manifest.subject?.digest,
+      manifest: bytes,
+      details: details && JSON.stringify(details),
+    })
+    .onConflict((conflict) => conflict.doNothing())
+    .returning("digest")
+    .executeTakeFirst();
+  const parts = (descriptors: Descriptor[], role: "blob" | "child") =>
+    uniqueBy(descriptors, (part) => part.digest).map((part) => ({ image: digest, part: part.digest, role }));
+  const rows = isNew ? [...parts(blobsOf(manifest), "blob"), ...parts(manifest.children, "child")] : [];
+  for (const some of chunks(rows, 500)) await db.insertInto("image_parts").values(some).execute();
+
+  // From here on the image keeps its blobs, so their leases have done their job.
+  await db
+    .updateTable("repository_blobs")
+    .set({ leased_until: 0 })
+    .where("repository_id", "=", repository.id)
+    .where("digest", "in", blobsOfImage(db, digest))
+    .execute();
+  await linkImage(tx, repository, repository, digest);
+}
+
+/**
+ * Makes an image of `source` live in `target`, with its children, its referrers and their blobs. Within one
+ * repository, this is how an image comes back from the trash.
+ */
+export async function linkImage(tx: Tx, source: Repository, target: Repository, root: Digest): Promise<void> {
+  const { db, now } = tx;
+  const reached = new Set([root]);
+  for (const digest of reached) {
+    const live = { state: "live", linked_at: now, trashed_at: null } as const;
+    await db
+      .insertInto("repository_images")
+      .values({ repository_id: target.id, digest, ...live })
+      .onConflict((conflict) => conflict.columns(["repository_id", "digest"]).doUpdateSet(live))
+      .execute();
+    await syncImageObject(tx, digest);
+    if (source.id !== target.id) await copyBlobLinks(db, source, target, digest);
+
+    const children = await db
+      .selectFrom("image_parts")
+      .innerJoin("repository_images as link", "link.digest", "image_parts.part")
+      .select("link.digest")
+      .where((e) => e.and({ image: digest, role: "child", repository_id: source.id }))
+      .execute();
+    const referrers = (await listReferrers(db, source, digest)).filter(({ state }) => state !== "deleted");
+    for (const next of [...children, ...referrers]) reached.add(next.digest);
+  }
+}
+
+function blobsOfImage(db: Db, image: Digest) {
+  return db.selectFrom("image_parts").select("part").where("image", "=", image).where("role", "=", "blob");
+}
+
+async function copyBlobLinks(db: Db, source: Repository, target: Repository, image: Digest): Promise<void> {
+  await db
+    .insertInto("repository_blobs")
+    .columns(["repository_id", "digest", "leased_until"])
+    .expression(
+      db
+        .selectFrom("repository_blobs")
+        .select((e) => [e.lit(target.id).as("repository_id"), "digest", e.lit(0).as("leased_until")])
+        .where("repository_id", "=", source.id)
+        .where("digest", "in", blobsOfImage(db, image)),
+    )
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
+}

@@ -1,0 +1,44 @@
+import type { Db } from "../store/tables.ts";
+import type { Digest } from "./digest.ts";
+import type { ImageDetails } from "./image-details.ts";
+import { type Manifest, parseManifest } from "./manifest.ts";
+import type { RepositoryName } from "./registry-names.ts";
+import type { Repository } from "./repositories.ts";
+
+export interface ImageDescription {
+  digest: Digest;
+  manifest: Manifest;
+  details?: ImageDetails;
+}
+
+export async function describeImage(db: Db, digest: Digest): Promise<ImageDescription | undefined> {
+  const row = await db.selectFrom("images").selectAll().where("digest", "=", digest).executeTakeFirst();
+  if (!row) return undefined;
+  return { digest, manifest: parseManifest(row.manifest, row.media_type), details: JSON.parse(row.details ?? "{}") };
+}
+
+/** The oldest repository in which an image is live. */
+export function homeOf(db: Db, digest: Digest): Promise<RepositoryName | undefined> {
+  return db
+    .selectFrom("repository_images as link")
+    .innerJoin("repositories", "repositories.id", "link.repository_id")
+    .select(["project", "stream"])
+    .where((e) => e.and({ digest, state: "live" }))
+    .orderBy("repositories.id")
+    .limit(1)
+    .executeTakeFirst();
+}
+
+/** The one live image of a repository whose digest starts so, with or without its algorithm. */
+export async function findByPrefix(db: Db, { id }: Repository, prefix: string): Promise<Digest | undefined> {
+  const start = prefix.includes(":") ? prefix : `sha256:${prefix}`;
+  if (!/^sha\d+:[a-f0-9]+$/.test(start)) return undefined;
+  const matches = await db
+    .selectFrom("repository_images")
+    .select("digest")
+    .where((e) => e.and({ repository_id: id, state: "live" }))
+    .where((e) => e.between("digest", start as Digest, `${start}g` as Digest))
+    .limit(2)
+    .execute();
+  return matches.length === 1 ? matches[0]?.digest : undefined;
+}

@@ -1,0 +1,46 @@
+import type { Tx } from "../store/store.ts";
+import type { Db } from "../store/tables.ts";
+import type { RepositoryName } from "./registry-names.ts";
+
+/** A repository belongs to its project's UID, so a new project of the same name inherits nothing. */
+export interface RepositoryKey extends RepositoryName {
+  readonly projectUid: string;
+}
+
+/** It outlives its image stream, so that what still runs from a deleted stream can be pulled. */
+export interface Repository extends RepositoryKey {
+  readonly id: number;
+}
+
+const COLUMNS = ["id", "project_uid as projectUid", "project", "stream"] as const;
+
+export function findRepository(db: Db, { projectUid, stream }: RepositoryKey): Promise<Repository | undefined> {
+  const query = db.selectFrom("repositories").select(COLUMNS);
+  return query.where((e) => e.and({ project_uid: projectUid, stream })).executeTakeFirst();
+}
+
+/** The repository of an existing stream: of those with its name, the newest, since an older one's project is gone. */
+export function repositoryOfStream(db: Db, { project, stream }: RepositoryName): Promise<Repository | undefined> {
+  const query = db.selectFrom("repositories").select(COLUMNS);
+  return query
+    .where((e) => e.and({ project, stream }))
+    .orderBy("id", "desc")
+    .executeTakeFirst();
+}
+
+export async function ensureRepository({ db }: Tx, key: RepositoryKey): Promise<Repository> {
+  const { projectUid, project, stream } = key;
+  const insert = db.insertInto("repositories").values({ project_uid: projectUid, project, stream }).returning(COLUMNS);
+  return (await findRepository(db, key)) ?? insert.executeTakeFirstOrThrow();
+}
+
+/** In order of name. With a project's UID, only its own. */
+export function listRepositories(db: Db, projectUid?: string): Promise<Repository[]> {
+  const query = db.selectFrom("repositories").select(COLUMNS).orderBy("project").orderBy("stream");
+  return (projectUid ? query.where("project_uid", "=", projectUid) : query).execute();
+}
+
+/** Hands a project's repositories to the namespace that now stands for it. */
+export async function transferRepositories({ db }: Tx, fromUid: string, toUid: string): Promise<void> {
+  await db.updateTable("repositories").set({ project_uid: toUid }).where("project_uid", "=", fromUid).execute();
+}

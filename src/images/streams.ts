@@ -1,0 +1,77 @@
+import { randomUUID } from "node:crypto";
+import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
+import { ObjectTable } from "../store/objects.ts";
+import type { Tx } from "../store/store.ts";
+import { timestamp } from "../support/duration.ts";
+import type { RepositoryName } from "./registry-names.ts";
+import type { Repository } from "./repositories.ts";
+import { type Actor, setTag, type TagTarget } from "./tags.ts";
+
+/** What a user asked of a tag. What it points at is in its history. */
+export interface SpecTag {
+  name: string;
+  annotations?: Record<string, string>;
+  from?: { kind?: string; namespace?: string; name?: string };
+  reference?: boolean;
+  generation?: number;
+  importPolicy?: { insecure?: boolean; scheduled?: boolean; importMode?: "Legacy" | "PreserveOriginal" };
+  referencePolicy?: { type?: "Source" | "Local" };
+}
+
+/** An ImageStream without its status, which is read from the tables of tags. */
+export interface StoredStream {
+  apiVersion?: string;
+  kind?: string;
+  metadata?: ObjectMeta;
+  spec?: { lookupPolicy?: { local: boolean }; dockerImageRepository?: string; tags?: SpecTag[] };
+}
+
+export const streamTable = new ObjectTable<StoredStream>("imagestreams.image.openshift.io");
+
+export function streamKey({ project, stream }: RepositoryName): { namespace: string; name: string } {
+  return { namespace: project, name: stream };
+}
+
+/** The stream of a repository, created if need be. */
+export async function ensureStream(tx: Tx, repository: Repository): Promise<StoredStream> {
+  const key = streamKey(repository);
+  return (
+    (await streamTable.get(tx.db, key)) ??
+    streamTable.put(tx, {
+      apiVersion: "image.openshift.io/v1",
+      kind: "ImageStream",
+      metadata: { ...key, uid: randomUUID(), generation: 1, creationTimestamp: timestamp(tx.now) },
+      spec: { lookupPolicy: { local: false } },
+    })
+  );
+}
+
+/** Gives a stream a new resourceVersion, which tells its watchers that its tags have changed. */
+export async function touchStream(tx: Tx, repository: RepositoryName): Promise<void> {
+  const stream = await streamTable.get(tx.db, streamKey(repository));
+  if (stream) await streamTable.put(tx, stream);
+}
+
+/** The tag of the same stream that an alias follows. */
+export function aliasedTag({ from }: SpecTag, { project, stream }: RepositoryName): string | undefined {
+  if (from?.kind !== "ImageStreamTag" || (from.namespace || project) !== project) return undefined;
+  const [tag, named = stream] = (from.name ?? "").split(":").reverse();
+  return named === stream ? tag : undefined;
+}
+
+/** Points a tag and its aliases at an image, and says whether any moved. The caller tells the watchers. */
+export async function moveTag(
+  tx: Tx,
+  repository: Repository,
+  stream: StoredStream,
+  change: { tag: string; target: TagTarget; actor: Actor },
+): Promise<boolean> {
+  const target = { ...change.target, generation: stream.metadata?.generation ?? 1 };
+  const following = new Set([change.tag]);
+  let moved = false;
+  for (const tag of following) {
+    moved = (await setTag(tx, repository, tag, target, change.actor)) || moved;
+    for (const other of stream.spec?.tags ?? []) if (aliasedTag(other, repository) === tag) following.add(other.name);
+  }
+  return moved;
+}

@@ -1,0 +1,60 @@
+import type { Namespace } from "kubernetes-types/core/v1.js";
+import type { FindNamespace } from "../api/namespaces.ts";
+import { pageOf } from "../api/paging.ts";
+import type { Call } from "../api/resource.ts";
+import { DNS_LABEL } from "../api/schema.ts";
+import { PROJECT_LABEL } from "../images/platform-project.ts";
+import { pathOf } from "../kube/client.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { hasReason } from "../kube/status.ts";
+import { Namespaces } from "../kube/types.ts";
+import type { NamespaceStorage } from "./namespace-storage.ts";
+
+const MAX_ATTEMPTS = 5;
+
+/** From the cache, and from the cluster when the cache may be behind: for one that is new, or being replaced. */
+export function clusterNamespaceFinder(cluster: Cluster): FindNamespace {
+  const cache = cluster.informer(Namespaces);
+  return async (name) => {
+    const cached = cache.get({ name });
+    if (cached && !cached.metadata?.deletionTimestamp) return cached;
+    return DNS_LABEL.test(name) ? cluster.kube.find(Namespaces, { name }) : undefined;
+  };
+}
+
+export function clusterNamespaces({ kube }: Cluster): NamespaceStorage {
+  const labelSelector = PROJECT_LABEL;
+  const queryOf = ({ dryRun }: Call) => ({ dryRun: dryRun ? "All" : undefined });
+  return {
+    get: (call) => kube.get(Namespaces, call),
+
+    async list(_call, query) {
+      const { items, metadata } = await kube.list(Namespaces, { labelSelector });
+      return pageOf(items, metadata.resourceVersion ?? "", query);
+    },
+
+    async *watch({ signal }, { selector, resourceVersion }) {
+      for await (const event of kube.watch(Namespaces, { labelSelector, resourceVersion, signal })) {
+        if (event.type === "BOOKMARK" || selector.matches(event.object)) yield event;
+      }
+    },
+
+    create: (call, namespace) => kube.create(Namespaces, namespace, queryOf(call)),
+
+    async update(call, edit) {
+      for (let attempt = 1; ; attempt++) {
+        const body = await edit(await kube.get(Namespaces, call));
+        try {
+          return await kube.request<Namespace>("PUT", pathOf(Namespaces, call), { body, query: queryOf(call) });
+        } catch (error) {
+          if (attempt === MAX_ATTEMPTS || !hasReason(error, "Conflict")) throw error;
+        }
+      }
+    },
+
+    async delete(call, options) {
+      await kube.delete(Namespaces, call, { ...options, dryRun: call.dryRun ? ["All"] : undefined });
+      return undefined;
+    },
+  };
+}

@@ -1,0 +1,8 @@
+import type { Namespace } from "kubernetes-types/core/v1.js";
+import type { Call, Storage } from "../api/resource.ts";
+
+/** Where the namespaces behind projects live: in the cluster, or in the store. It does not authorize its calls. */
+export interface NamespaceStorage extends Required<Pick<Storage<Namespace>, "list" | "watch" | "update" | "delete">> {
+  get(call: Call): Promise<Namespace>;
+  create(call: Call, namespace: Namespace): Promise<Namespace>;
+}

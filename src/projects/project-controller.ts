@@ -1,0 +1,81 @@
+import type { RoleBinding, Subject } from "kubernetes-types/rbac/v1.js";
+import type { Context } from "../api/context.ts";
+import { isSystemNamespace, PROJECT_LABEL } from "../images/platform-project.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { keyOf } from "../kube/objects.ts";
+import { ignore } from "../kube/status.ts";
+import { Namespaces, RoleBindings, ServiceAccounts } from "../kube/types.ts";
+import { waitFor } from "../support/wait.ts";
+import type { Furnish } from "./project-requests.ts";
+import { seeProject } from "./projects.ts";
+import { hasPullSecret } from "./pull-secrets.ts";
+import { isProject } from "./schemas.ts";
+
+const RBAC = "rbac.authorization.k8s.io";
+const SERVICE_ACCOUNTS = ["default", "builder", "deployer"];
+const DEFAULT_BINDING = "berth.dev/default-binding";
+
+function defaultBindings(namespace: string): RoleBinding[] {
+  const account = (name: string) => ({ kind: "ServiceAccount", namespace, name });
+  const everyAccount = { apiGroup: RBAC, kind: "Group", name: `system:serviceaccounts:${namespace}` };
+  return [
+    binding(namespace, "system:image-pullers", "system:image-puller", everyAccount),
+    binding(namespace, "system:image-builders", "system:image-builder", account("builder")),
+  ].map((one) => ({ ...one, metadata: { ...one.metadata, labels: { [DEFAULT_BINDING]: "true" } } }));
+}
+
+function binding(namespace: string, name: string, role: string, subject: Subject): RoleBinding {
+  return {
+    metadata: { namespace, name },
+    roleRef: { apiGroup: RBAC, kind: "ClusterRole", name: role },
+    subjects: [subject],
+  };
+}
+
+/**
+ * Gives every project its service accounts and role bindings. With `claimAll`, as in the local cluster, it also makes
+ * every namespace but the system's a project.
+ */
+export function startProjectController({ authority }: Context, cluster: Cluster, claimAll: boolean): Furnish {
+  const { kube } = cluster;
+  const namespaces = cluster.informer(Namespaces);
+  const accounts = cluster.informer(ServiceAccounts);
+  const bindings = cluster.informer(RoleBindings, { labelSelector: DEFAULT_BINDING });
+
+  const queue = cluster.queue("projects", async ({ name }) => {
+    await Promise.all([accounts.synced, bindings.synced]);
+    const namespace = namespaces.get({ name });
+    if (!namespace || namespace.metadata?.deletionTimestamp) return;
+    if (!isProject(namespace)) {
+      const label = { metadata: { labels: { [PROJECT_LABEL]: "true" } } };
+      if (claimAll && !isSystemNamespace(name)) await kube.patch(Namespaces, { name }, label);
+      return;
+    }
+    const newAccounts = SERVICE_ACCOUNTS.map((account) => ({ namespace: name, name: account })).filter(
+      (key) => !accounts.get(key),
+    );
+    const newBindings = defaultBindings(name).filter((one) => !bindings.get(keyOf(one)));
+    const creations = [
+      ...newAccounts.map((metadata) => kube.create(ServiceAccounts, { metadata })),
+      ...newBindings.map((one) => kube.create(RoleBindings, one)),
+    ];
+    await Promise.all(creations.map((creation) => creation.catch(ignore("AlreadyExists"))));
+  });
+  namespaces.onChange((namespace) => queue.add(keyOf(namespace)));
+  for (const informer of [accounts, bindings]) {
+    informer.onChange(({ metadata }, gone) => gone && queue.add({ name: metadata?.namespace ?? "" }));
+  }
+
+  return async (project, requester) => {
+    await kube.create(
+      RoleBindings,
+      binding(project, "admin", "admin", { apiGroup: RBAC, kind: "User", name: requester.name }),
+    );
+    // So that the very next command can run a pod there.
+    const isReady = async () =>
+      defaultBindings(project).every((one) => bindings.get(keyOf(one))) &&
+      hasPullSecret(accounts.get({ namespace: project, name: "default" })) &&
+      authority.allows(requester, seeProject(project));
+    await waitFor(`the project ${project} to be ready`, isReady, { timeoutMs: 30_000, intervalMs: 10 });
+  };
+}

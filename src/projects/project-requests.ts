@@ -1,0 +1,46 @@
+import type { User } from "../api/authority.ts";
+import { alreadyExists, forbidden, invalid } from "../api/errors.ts";
+import type { Resource } from "../api/resource.ts";
+import { PROJECT_LABEL } from "../images/platform-project.ts";
+import { ignore, success } from "../kube/status.ts";
+import type { NamespaceStorage } from "./namespace-storage.ts";
+import {
+  DESCRIPTION,
+  DISPLAY_NAME,
+  namespaceNameProblem,
+  type ProjectRequest,
+  ProjectRequests,
+  Projects,
+  projectRequestSchema,
+  REQUESTER,
+  toProject,
+} from "./schemas.ts";
+
+/** Makes a new project ready for use by the one who asked for it. */
+export type Furnish = (project: string, requester: User) => Promise<void>;
+
+export function projectRequestResource(namespaces: NamespaceStorage, furnish?: Furnish): Resource<ProjectRequest> {
+  return {
+    type: ProjectRequests,
+    schema: projectRequestSchema,
+    // `oc new-project` first lists, to learn whether it may create.
+    requires: (action) => ({ ...action, verb: "create" }),
+    storage: {
+      probe: async () => success(),
+
+      async create(call, { metadata: { name = "" } = {}, displayName = "", description = "" }) {
+        const problem = name.length < 2 ? "must be at least 2 characters long" : namespaceNameProblem(name);
+        if (problem) throw invalid(ProjectRequests, name, [{ field: "metadata.name", message: problem }]);
+        const [, reserved] = /^(openshift|kubernetes|kube)(-|$)/.exec(name) ?? [];
+        if (reserved) throw forbidden(Projects, name, `cannot request a project starting with "${reserved}"`);
+
+        const annotations = { [DISPLAY_NAME]: displayName, [DESCRIPTION]: description, [REQUESTER]: call.user.name };
+        const metadata = { name, annotations, labels: { [PROJECT_LABEL]: "true" } };
+        const namespace = await namespaces.create(call, { metadata }).catch(ignore("AlreadyExists"));
+        if (!namespace) throw alreadyExists(Projects, name);
+        if (!call.dryRun) await furnish?.(name, call.user);
+        return toProject(namespace);
+      },
+    },
+  };
+}

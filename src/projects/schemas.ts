@@ -1,0 +1,68 @@
+import type { Namespace } from "kubernetes-types/core/v1.js";
+import { z } from "zod";
+import { DNS_LABEL, kindSchema, mergedList } from "../api/schema.ts";
+import { PROJECT_LABEL } from "../images/platform-project.ts";
+import { resourceType } from "../kube/objects.ts";
+
+export const DISPLAY_NAME = "openshift.io/display-name";
+export const DESCRIPTION = "openshift.io/description";
+export const REQUESTER = "openshift.io/requester";
+
+const condition = z.object({
+  type: z.string(),
+  status: z.string(),
+  lastTransitionTime: z.string().optional(),
+  reason: z.string().optional(),
+  message: z.string().optional(),
+});
+
+export const namespaceFields = {
+  spec: z.object({ finalizers: z.array(z.string()).optional() }).optional(),
+  status: z
+    .object({
+      phase: z.string().optional().describe("Active or Terminating."),
+      conditions: mergedList(condition, "type").optional(),
+    })
+    .optional(),
+};
+
+export const projectSchema = kindSchema(
+  "A namespace that Berth serves, as seen by those who may use it.",
+  namespaceFields,
+);
+
+export const projectRequestSchema = kindSchema("Asks for a new project, with the caller as its admin.", {
+  displayName: z.string().optional(),
+  description: z.string().optional(),
+});
+
+export type Project = z.infer<typeof projectSchema>;
+export type ProjectRequest = z.infer<typeof projectRequestSchema>;
+
+const API_VERSION = "project.openshift.io/v1";
+export const Projects = resourceType<Project>(API_VERSION, "Project", "projects", "cluster");
+export const ProjectRequests = resourceType<ProjectRequest>(
+  API_VERSION,
+  "ProjectRequest",
+  "projectrequests",
+  "cluster",
+);
+
+export function isProject(namespace: Namespace | undefined): boolean {
+  return namespace?.metadata?.labels?.[PROJECT_LABEL] !== undefined;
+}
+
+export function toProject({ metadata, spec, status }: Namespace): Project {
+  return {
+    apiVersion: API_VERSION,
+    kind: Projects.kind,
+    metadata: { ...metadata, managedFields: undefined },
+    spec,
+    status,
+  };
+}
+
+export function namespaceNameProblem(name: string): string | undefined {
+  if (DNS_LABEL.test(name)) return undefined;
+  return "must be at most 63 lower-case letters, digits or '-', starting and ending with a letter or digit";
+}

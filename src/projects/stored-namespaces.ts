@@ -1,0 +1,98 @@
+import type { Namespace } from "kubernetes-types/core/v1.js";
+import { forbidden } from "../api/errors.ts";
+import type { FindNamespace } from "../api/namespaces.ts";
+import { type Call, type Resource, systemCall } from "../api/resource.ts";
+import { kindSchema } from "../api/schema.ts";
+import { StoredObjects } from "../api/stored-objects.ts";
+import { ago } from "../api/views.ts";
+import { PROJECT_LABEL } from "../images/platform-project.ts";
+import { transferRepositories } from "../images/repositories.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { keyOf } from "../kube/objects.ts";
+import { ignore } from "../kube/status.ts";
+import { Namespaces } from "../kube/types.ts";
+import { ObjectTable } from "../store/objects.ts";
+import type { Store, Tx } from "../store/store.ts";
+import { sameJson } from "../support/json.ts";
+import { namespaceFields, namespaceNameProblem } from "./schemas.ts";
+
+// With no cluster, namespaces live in the store. With one, the store keeps a copy of them, so that the registry can
+// still be served alone when the cluster is broken.
+
+const table = new ObjectTable<Namespace>(Namespaces.plural);
+const COPY = "berth.dev/copy-of-cluster";
+
+/** A kind whose objects go when their namespace does. */
+export interface NamespaceContent {
+  removeAllIn(tx: Tx, call: Call): Promise<void>;
+}
+
+export function storedNamespaceFinder(store: Store): FindNamespace {
+  return (name) => table.get(store.db, { name });
+}
+
+export function storedNamespaces(store: Store, contents: NamespaceContent[]): StoredObjects<Namespace> {
+  const context = { store, findNamespace: storedNamespaceFinder(store) };
+  return new StoredObjects(Namespaces, context, {
+    nameProblem: namespaceNameProblem,
+    prepare: ({ metadata, ...rest }) => ({
+      ...rest,
+      metadata: { ...metadata, labels: { ...metadata?.labels, [PROJECT_LABEL]: "true" } },
+      spec: {},
+      status: { phase: "Active" },
+    }),
+    async onRemove(tx, namespace, call) {
+      if (namespace.metadata?.annotations?.[COPY]) {
+        throw forbidden(Namespaces, call.name, "it belongs to a cluster, which this server is not attached to now");
+      }
+      for (const content of contents) await content.removeAllIn(tx, { ...call, namespace: call.name });
+    },
+  });
+}
+
+export function namespaceResource(storage: StoredObjects<Namespace>): Resource<Namespace> {
+  return {
+    type: Namespaces,
+    schema: kindSchema("A scope for names.", namespaceFields) as Resource<Namespace>["schema"],
+    storage,
+    shortNames: ["ns"],
+    columns: [
+      { name: "Status", cell: ({ status }) => status?.phase ?? "" },
+      { name: "Created", cell: ({ metadata }) => ago(metadata?.creationTimestamp) },
+    ],
+  };
+}
+
+export async function ensureDefaultNamespace(namespaces: StoredObjects<Namespace>): Promise<void> {
+  await namespaces.create(systemCall(), { metadata: { name: "default" } }).catch(ignore("AlreadyExists"));
+}
+
+/** Makes each project that was created with no cluster into a namespace of this one, with its images. */
+export async function adoptStoredNamespaces(store: Store, { kube }: Cluster): Promise<void> {
+  for (const { metadata: { name = "", uid = "", labels, annotations } = {} } of await table.list(store.db)) {
+    if (annotations?.[COPY]) continue;
+    await kube.create(Namespaces, { metadata: { name, labels, annotations } }).catch(ignore("AlreadyExists"));
+    const adopted = await kube.get(Namespaces, { name });
+    await store.write(async (tx) => {
+      await transferRepositories(tx, uid, adopted.metadata?.uid ?? "");
+      await table.put(tx, copyOf(adopted));
+    });
+  }
+}
+
+export async function keepCopiesOfNamespaces(store: Store, cluster: Cluster): Promise<void> {
+  const namespaces = cluster.informer(Namespaces);
+  const queue = cluster.queue("namespace-copies", async (key) => {
+    const [original, copy] = [namespaces.get(key), await table.get(store.db, key)];
+    if (original && copy && sameJson(copyOf(original), copyOf(copy))) return;
+    await store.write<unknown>((tx) => (original ? table.put(tx, copyOf(original)) : table.remove(tx, key)));
+  });
+  await namespaces.synced;
+  namespaces.onChange((namespace) => queue.add(keyOf(namespace)));
+  for (const copy of await table.list(store.db)) queue.add(keyOf(copy));
+}
+
+function copyOf({ metadata: { name, uid, creationTimestamp, labels, annotations } = {} }: Namespace): Namespace {
+  const metadata = { name, uid, creationTimestamp, labels, annotations: { ...annotations, [COPY]: "true" } };
+  return { apiVersion: "v1", kind: "Namespace", metadata, spec: {}, status: { phase: "Active" } };
+}

@@ -1,0 +1,78 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Action, User } from "../api/authority.ts";
+import type { Context } from "../api/context.ts";
+import { RegistryError } from "../images/errors.ts";
+import { isPathComponent } from "../images/reference.ts";
+import { formatRepository, type RepositoryName } from "../images/registry-names.ts";
+import type { RepositoryKey } from "../images/repositories.ts";
+import { sendJson, tokenOf } from "../support/http.ts";
+
+export const TOKEN_PATH = "/openshift/token";
+export type Need = "pull" | "push";
+
+const ANONYMOUS_TOKEN = "anonymous";
+
+export function layersAction({ project, stream }: RepositoryName, need: Need): Action {
+  const verb = need === "pull" ? "get" : "update";
+  return {
+    verb,
+    group: "image.openshift.io",
+    resource: "imagestreams",
+    subresource: "layers",
+    namespace: project,
+    name: stream,
+  };
+}
+
+export async function authenticate({ authority }: Context, request: IncomingMessage): Promise<User> {
+  const token = tokenOf(request);
+  if (!token || token === ANONYMOUS_TOKEN) throw new RegistryError("UNAUTHORIZED", "authentication required");
+  const user = await authority.authenticate(token);
+  if (!user) throw new RegistryError("UNAUTHORIZED", "the token is not valid");
+  return user;
+}
+
+/** As in OpenShift, the password is an API token and comes back as it is; each request is authorized on its own. */
+export async function issueToken(context: Context, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  // Clients try OAuth's POST first, and fall back to GET on a 404.
+  if (request.method !== "GET") throw new RegistryError("UNSUPPORTED", "ask for a token with GET", 404);
+  const token = tokenOf(request) ?? ANONYMOUS_TOKEN;
+  if (token !== ANONYMOUS_TOKEN) await authenticate(context, request);
+  sendJson(response, 200, { token, access_token: token }, { "cache-control": "no-store" });
+}
+
+/** OpenShift answers a refusal with 401, and its clients expect that. */
+export function denied({ name }: User, what: string): RegistryError {
+  return new RegistryError("DENIED", `access denied: ${name} may not ${what}`, 401);
+}
+
+export function parseRepositoryName(name: string): RepositoryName {
+  const [project = "", stream, ...deeper] = name.split("/");
+  if (stream === undefined || deeper.length > 0) {
+    throw new RegistryError(
+      "NAME_INVALID",
+      `"${name}" is not a repository: a name has exactly two parts, project/stream`,
+    );
+  }
+  if (![project, stream].every(isPathComponent)) {
+    throw new RegistryError(
+      "NAME_INVALID",
+      `"${name}" is not a repository: use lower-case letters, digits and separators`,
+    );
+  }
+  return { project, stream };
+}
+
+/** Checks the caller's right before anything else, so that a refusal tells nothing of what exists. */
+export async function admit(context: Context, user: User, name: RepositoryName, need: Need): Promise<RepositoryKey> {
+  if (!(await context.authority.allows(user, layersAction(name, need)))) {
+    throw denied(user, `${need === "pull" ? "pull from" : "push to"} ${formatRepository(name)}`);
+  }
+  const { uid: projectUid, deletionTimestamp } = (await context.findNamespace(name.project))?.metadata ?? {};
+  if (!projectUid) {
+    throw new RegistryError("NAME_UNKNOWN", `there is no project ${name.project}; make it with oc new-project`);
+  }
+  if (deletionTimestamp && need === "push")
+    throw new RegistryError("DENIED", `the project ${name.project} is being deleted`);
+  return { ...name, projectUid };
+}

@@ -1,0 +1,45 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { User } from "../api/authority.ts";
+import type { Context } from "../api/context.ts";
+import type { Blobs } from "../images/blobs.ts";
+import { type Digest, isDigest } from "../images/digest.ts";
+import { RegistryError } from "../images/errors.ts";
+import { formatRepository } from "../images/registry-names.ts";
+import { findRepository, type Repository, type RepositoryKey } from "../images/repositories.ts";
+import type { Uploads } from "./uploads.ts";
+
+export interface Registry extends Context {
+  readonly blobs: Blobs;
+  readonly uploads: Uploads;
+}
+
+/** A request whose caller is known. */
+export interface Exchange {
+  readonly registry: Registry;
+  readonly request: IncomingMessage;
+  readonly response: ServerResponse;
+  readonly query: URLSearchParams;
+  readonly user: User;
+}
+
+/** A request on one repository, which its caller is allowed to make. */
+export interface RepositoryExchange extends Exchange {
+  readonly key: RepositoryKey;
+  /** The last segment of the path: a tag, a digest or the id of an upload. */
+  readonly target: string;
+}
+
+export async function requireRepository({ registry, key }: RepositoryExchange): Promise<Repository> {
+  const repository = await findRepository(registry.store.db, key);
+  if (!repository) throw new RegistryError("NAME_UNKNOWN", `there is no repository ${formatRepository(key)}`);
+  return repository;
+}
+
+export function requireDigest(text: string | null): Digest {
+  if (text && isDigest(text)) return text;
+  throw new RegistryError("DIGEST_INVALID", `"${text ?? ""}" is not a sha256 or sha512 digest`);
+}
+
+export function locationIn({ key }: RepositoryExchange, rest: string): string {
+  return `/v2/${formatRepository(key)}/${rest}`;
+}

@@ -1,0 +1,19 @@
+import { type KubeClient, pathOf } from "../kube/client.ts";
+import { apiVersionOf, type KubeObject, type ResourceType } from "../kube/objects.ts";
+import { HOUR } from "../support/duration.ts";
+
+interface Review extends KubeObject {
+  spec: object;
+  status?: object;
+}
+
+/** Sends one of the kinds of berth.dev that are answered and not stored, and gives the answer. */
+export async function ask<T extends Review>(
+  client: KubeClient,
+  type: ResourceType<T>,
+  spec: T["spec"],
+): Promise<NonNullable<T["status"]>> {
+  const body = { apiVersion: apiVersionOf(type), kind: type.kind, spec };
+  const { status } = await client.request<T>("POST", pathOf(type), { body, timeoutMs: HOUR });
+  return status as NonNullable<T["status"]>;
+}

@@ -1,0 +1,68 @@
+import { authorize, type User } from "../api/authority.ts";
+import type { Context } from "../api/context.ts";
+import { badRequest } from "../api/errors.ts";
+import { isDigest } from "../images/digest.ts";
+import { type Hold, resolveHolds } from "../images/holds.ts";
+import { parseReference } from "../images/reference.ts";
+import { formatRepository, type LocalReference, type RegistryNames } from "../images/registry-names.ts";
+import type { Repository } from "../images/repositories.ts";
+import { lastDigestOf } from "../images/tags.ts";
+import { layersAction } from "../registry/access.ts";
+import { uniqueBy } from "../support/collections.ts";
+import { repositoriesIn } from "./pruner.ts";
+import type { HoldReport, HoldReview } from "./schemas.ts";
+import { reasonOf, redactorFor } from "./visibility.ts";
+
+/** The holds on the repositories that the user may pull from. */
+export async function reviewHolds(context: Context, user: User, spec: HoldReview["spec"]): Promise<HoldReport> {
+  const { authority, names } = context;
+  const wanted = spec.reference === undefined ? {} : parseSelection(spec.reference, spec.namespace, names);
+  const { project = spec.namespace, stream } = wanted;
+  if (project && stream) await authorize(authority, user, layersAction({ project, stream }, "pull"));
+
+  const holds: HoldReport["holds"] = [];
+  for (const repository of await repositoriesIn(context, project)) {
+    if (stream && repository.stream !== stream) continue;
+    if (!(await authority.allows(user, layersAction(repository, "pull")))) continue;
+    const found = await holdsOn(context, repository, wanted);
+    const redact = await redactorFor(authority, user, found);
+    for (const hold of uniqueBy(found.map(redact), (one) => JSON.stringify(one))) {
+      const { kind, namespace, name } = hold.holder;
+      holds.push({
+        digest: hold.digest,
+        repository: formatRepository(repository),
+        holder: { kind, namespace, name },
+        reason: reasonOf(hold),
+      });
+    }
+  }
+  return { holds };
+}
+
+function holdsOn(
+  { store }: Context,
+  repository: Repository,
+  { tag, digest }: Partial<LocalReference>,
+): Promise<Hold[]> {
+  return store.read(async (db) => {
+    const holds = await resolveHolds(db, repository, store.now());
+    if (!tag && !digest) return holds;
+    const wanted = digest ?? (await lastDigestOf(db, repository, tag ?? ""))?.digest;
+    return holds.filter((hold) => hold.digest === wanted);
+  });
+}
+
+/** Reads a digest, or `[registry/][project/]stream[:tag][@digest]`. With no tag it means the whole stream. */
+export function parseSelection(
+  text: string,
+  namespace: string | undefined,
+  names: RegistryNames,
+): Partial<LocalReference> {
+  if (isDigest(text)) return { digest: text };
+  const { registry, path, tag, digest } = parseReference(text);
+  if (registry && !names.all.includes(registry)) throw badRequest(`${registry} is not a name of this registry`);
+  const [stream, project = namespace, deeper] = path.split("/").reverse();
+  if (!project || deeper)
+    throw badRequest(`"${text}" does not name an image: write project/stream, or give a project with -n`);
+  return { project, stream, tag, digest };
+}

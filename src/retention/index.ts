@@ -1,0 +1,58 @@
+import { authorize } from "../api/authority.ts";
+import type { Context } from "../api/context.ts";
+import type { Call, Resource } from "../api/resource.ts";
+import type { Blobs } from "../images/blobs.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { reviewHolds } from "./hold-review.ts";
+import { Pruner, type RetentionDefaults } from "./pruner.ts";
+import {
+  HoldReviews,
+  holdReviewSchema,
+  ImagePrunes,
+  imagePruneSchema,
+  type TrashPrune,
+  TrashPrunes,
+  trashPruneSchema,
+} from "./schemas.ts";
+import { watchHolders } from "./sight.ts";
+
+/** Starts keeping holds, and gives the resources of berth.dev that prune and explain. */
+export async function startRetention(
+  context: Context,
+  cluster: Cluster | undefined,
+  blobs: Blobs,
+  defaults: RetentionDefaults,
+): Promise<Resource[]> {
+  const pruner = new Pruner(context, blobs, await watchHolders(context, cluster), defaults);
+
+  async function permitted<Spec extends TrashPrune["spec"]>(call: Call, resource: string, spec: Spec): Promise<Spec> {
+    await authorize(context.authority, call.user, {
+      verb: "prune",
+      group: "berth.dev",
+      resource,
+      namespace: spec.namespace,
+    });
+    return { ...spec, confirm: spec.confirm && !call.dryRun };
+  }
+
+  return [
+    review(ImagePrunes, imagePruneSchema, async (call, { spec }) =>
+      pruner.pruneImages(call.user, await permitted(call, "images", spec)),
+    ),
+    review(TrashPrunes, trashPruneSchema, async (call, { spec }) =>
+      pruner.pruneTrash(call.user, await permitted(call, "trash", spec)),
+    ),
+    review(HoldReviews, holdReviewSchema, ({ user }, { spec }) => reviewHolds(context, user, spec)),
+  ];
+}
+
+/** A kind that is answered and not stored. Its project is in its spec, so `answer` does the authorizing. */
+function review<T extends KubeObject>(
+  type: Resource<T>["type"],
+  schema: Resource<T>["schema"],
+  answer: (call: Call, sent: T) => Promise<object>,
+): Resource<T> {
+  const create = async (call: Call, sent: T) => ({ ...sent, status: await answer(call, sent) });
+  return { type, schema, requires: () => undefined, storage: { create } };
+}

@@ -1,0 +1,87 @@
+import { z } from "zod";
+import { kindSchema } from "../api/schema.ts";
+import { resourceType } from "../kube/objects.ts";
+
+// These kinds are questions and orders: the reply has the result in its status, and nothing is stored.
+
+export const API_VERSION = "berth.dev/v1";
+
+const namespace = z.string().optional().describe("Only the repositories of this project.");
+
+const pruneSpec = {
+  namespace,
+  confirm: z.boolean().default(false).describe("Without it, nothing is removed."),
+  keepYoungerThan: z.string().optional().describe("A duration such as 60m. The default is the configuration's."),
+};
+
+const repositories = z.array(z.string());
+const reasons = z.array(z.string());
+const pruneReport = z.object({
+  dryRun: z.boolean(),
+  pruned: z.array(
+    z.object({
+      digest: z.string(),
+      bytes: z.int().describe("What its leaving the trash frees. A blob that a kept image needs is not counted."),
+      repositories,
+      reasons,
+    }),
+  ),
+  kept: z.array(
+    z.object({
+      digest: z.string(),
+      reasons,
+      repositories,
+      prunedFrom: repositories.optional().describe("The repositories that had it and did not need it."),
+    }),
+  ),
+  freedBytes: z.int().optional().describe("What left the disk, with blobs that no manifest ever named."),
+});
+
+export const imagePruneSchema = kindSchema("Moves the images that nothing needs to the trash.", {
+  spec: z
+    .object({
+      ...pruneSpec,
+      keepTagRevisions: z.int().nonnegative().optional().describe("How much of each tag's history to keep."),
+    })
+    .prefault({}),
+  status: pruneReport.optional(),
+});
+
+export const trashPruneSchema = kindSchema("Removes images from the trash for good, and frees their bytes.", {
+  spec: z.object(pruneSpec).prefault({}),
+  status: pruneReport.optional(),
+});
+
+const holdReport = z.object({
+  holds: z.array(
+    z.object({
+      digest: z.string(),
+      repository: z.string(),
+      holder: z.object({ kind: z.string(), namespace: z.string().optional(), name: z.string() }),
+      reason: z.string(),
+    }),
+  ),
+});
+
+export const holdReviewSchema = kindSchema("Asks who needs which image.", {
+  spec: z
+    .object({
+      namespace,
+      reference: z
+        .string()
+        .optional()
+        .describe("Only this digest, or this project/stream with or without a tag or digest."),
+    })
+    .prefault({}),
+  status: holdReport.optional(),
+});
+
+export type PruneReport = z.infer<typeof pruneReport>;
+export type HoldReport = z.infer<typeof holdReport>;
+export type ImagePrune = z.infer<typeof imagePruneSchema>;
+export type TrashPrune = z.infer<typeof trashPruneSchema>;
+export type HoldReview = z.infer<typeof holdReviewSchema>;
+
+export const ImagePrunes = resourceType<ImagePrune>(API_VERSION, "ImagePrune", "imageprunes", "cluster");
+export const TrashPrunes = resourceType<TrashPrune>(API_VERSION, "TrashPrune", "trashprunes", "cluster");
+export const HoldReviews = resourceType<HoldReview>(API_VERSION, "HoldReview", "holdreviews", "cluster");

@@ -1,0 +1,66 @@
+import { LRUCache } from "lru-cache";
+import { FRONT_PROXY_CONFIG, type FrontProxy, parseFrontProxy } from "../api/front-proxy.ts";
+import type { Definitions } from "../api/json-schema.ts";
+import { KubeClient } from "../kube/client.ts";
+import { Cluster } from "../kube/cluster.ts";
+import { loadKubeconfig } from "../kube/kubeconfig.ts";
+import { ConfigMaps, Namespaces } from "../kube/types.ts";
+import { adoptStoredNamespaces, keepCopiesOfNamespaces } from "../projects/stored-namespaces.ts";
+import { readSetting, writeSetting } from "../store/settings.ts";
+import type { Store } from "../store/store.ts";
+import { HOUR, MINUTE } from "../support/duration.ts";
+import { Failure } from "../support/errors.ts";
+import type { Log } from "../support/log.ts";
+import { waitFor } from "../support/wait.ts";
+
+/** The server's tie to a cluster. */
+export interface Attachment {
+  cluster: Cluster;
+  /** How to recognize the API server; it follows the cluster's changes. */
+  frontProxy: FrontProxy;
+  onFrontProxyChange(listener: (proxy: FrontProxy) => void): void;
+  kubernetesDefinitions(): Promise<Definitions>;
+}
+
+/** Waits for the cluster, which may be starting too, and ties the store to it. */
+export async function attach(kubeconfig: string, store: Store, log: Log, signal: AbortSignal): Promise<Attachment> {
+  const kube = new KubeClient(await loadKubeconfig(kubeconfig));
+  signal.addEventListener("abort", () => void kube.close());
+  log.info(`waiting for the cluster at ${kube.server}`);
+  const patience = { timeoutMs: 2 * MINUTE, signal };
+  const frontProxy = await waitFor(
+    "the cluster to say how it forwards requests",
+    async () => parseFrontProxy(await kube.get(ConfigMaps, FRONT_PROXY_CONFIG)),
+    patience,
+  );
+  await claimStore(store, kube);
+
+  const cluster = new Cluster(kube, log, signal);
+  await adoptStoredNamespaces(store, cluster);
+  await keepCopiesOfNamespaces(store, cluster);
+  const { namespace, name } = FRONT_PROXY_CONFIG;
+  const definitions = new LRUCache<string, Definitions>({
+    max: 1,
+    ttl: HOUR,
+    fetchMethod: async (path) =>
+      (await kube.request<{ components: { schemas: Definitions } }>("GET", path)).components.schemas,
+  });
+  return {
+    cluster,
+    frontProxy,
+    onFrontProxyChange(listener) {
+      cluster.informer(ConfigMaps, { namespace, fieldSelector: `metadata.name=${name}` }).onChange((config) => {
+        listener(Object.assign(frontProxy, parseFrontProxy(config)));
+      });
+    },
+    kubernetesDefinitions: () => definitions.forceFetch("/openapi/v3/api/v1"),
+  };
+}
+
+/** Another cluster's workloads would hold nothing, and a prune would take their images. */
+async function claimStore(store: Store, kube: KubeClient): Promise<void> {
+  const { metadata: { uid = "" } = {} } = await kube.get(Namespaces, { name: "kube-system" });
+  const owner = await readSetting(store.db, "cluster");
+  if (owner === undefined) await store.write(({ db }) => writeSetting(db, "cluster", uid));
+  else if (owner !== uid) throw new Failure(`this store serves another cluster than the one at ${kube.server}`);
+}

@@ -1,0 +1,54 @@
+import { PLATFORM_PROJECT } from "../images/platform-project.ts";
+import { BUILT_IN_REGISTRY_NAMES, INTERNAL_REGISTRY, RegistryNames } from "../images/registry-names.ts";
+import { readSetting, writeSetting } from "../store/settings.ts";
+import type { Store } from "../store/store.ts";
+import { authorityBase } from "./access.ts";
+import { ensureAuthority, ensureCertificate, type KeyPair } from "./certificates.ts";
+import type { DataDirectory } from "./data-directory.ts";
+
+// The names that the server goes by, and the certificate that vouches for them.
+
+export async function servingCertificate(
+  data: DataDirectory,
+  bind: string,
+  aliases: string[],
+): Promise<{ authority: KeyPair; serving: KeyPair }> {
+  const registryHosts = [...BUILT_IN_REGISTRY_NAMES, ...aliases].map((name) =>
+    name.replace(/:\d+$/, "").replace(/[[\]]/g, ""),
+  );
+  const hosts = [
+    ...new Set(["localhost", "127.0.0.1", "::1", bind, `berth.${PLATFORM_PROJECT}.svc`, ...registryHosts]),
+  ];
+  const authority = await ensureAuthority(authorityBase(data), "Berth");
+  const serving = await ensureCertificate(data.path("tls", "server"), authority, {
+    commonName: "berth",
+    hosts,
+    usages: ["server"],
+  });
+  return { authority, serving };
+}
+
+/** A name once published stays a name of the registry, since a workload may still use it. */
+export async function registryNames(
+  store: Store,
+  published: string,
+  aliases: string[],
+  inCluster: boolean,
+): Promise<RegistryNames> {
+  const former: string[] = await store.write(async ({ db }) => {
+    const known = JSON.parse((await readSetting(db, "registry-names")) ?? "[]");
+    await writeSetting(db, "registry-names", JSON.stringify([...new Set([...known, published])]));
+    return known;
+  });
+  return new RegistryNames({
+    internal: inCluster ? INTERNAL_REGISTRY : published,
+    published,
+    others: [...aliases, ...former],
+  });
+}
+
+/** The host and port at which a client reaches an address that the server listens on. */
+export function reachableAt({ address, port }: { address: string; port: number }): string {
+  if (address === "0.0.0.0" || address === "::") return `127.0.0.1:${port}`;
+  return address.includes(":") ? `[${address}]:${port}` : `${address}:${port}`;
+}

@@ -1,0 +1,31 @@
+import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import { StatusError } from "../kube/status.ts";
+import { isRegistryPath } from "../registry/handler.ts";
+import { type Handler, sendJson, sendText, splitUrl } from "../support/http.ts";
+import type { Log } from "../support/log.ts";
+
+export interface Handlers {
+  registry: Handler;
+  api: Handler;
+  /** Handlers for single paths. */
+  exact: Map<string, Handler>;
+}
+
+/** `oc adm prune` looks for a registry at "/". */
+const HEALTH_PATHS = ["/", "/healthz", "/livez", "/readyz"];
+
+export function router({ registry, api, exact }: Handlers, log: Log): RequestListener {
+  return (request, response) => {
+    const { path } = splitUrl(request);
+    if (HEALTH_PATHS.includes(path)) return sendText(response, 200, "ok");
+    const handler = isRegistryPath(path) ? registry : (exact.get(path) ?? api);
+    handler(request, response).catch((error: unknown) => lastResort(error, request, response, log));
+  };
+}
+
+function lastResort(error: unknown, request: IncomingMessage, response: ServerResponse, log: Log): void {
+  if (!(error instanceof StatusError)) log.error({ err: error, path: splitUrl(request).path }, "a request failed");
+  const status = error instanceof StatusError ? error : new StatusError("InternalError", "an internal error occurred");
+  if (response.headersSent) response.destroy();
+  else sendJson(response, status.code, status.toStatus());
+}

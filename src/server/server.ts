@@ -1,0 +1,126 @@
+import { setMaxListeners } from "node:events";
+import type { IncomingMessage } from "node:http";
+import { admissionHandlers } from "../admission/index.ts";
+import { adminOnlyAuthority } from "../api/authority.ts";
+import { ClusterAuthority } from "../api/cluster-authority.ts";
+import type { Context } from "../api/context.ts";
+import { forwardedUser } from "../api/front-proxy.ts";
+import { apiHandler } from "../api/handler.ts";
+import { Blobs } from "../images/blobs.ts";
+import { clusterNamespaceFinder } from "../projects/cluster-namespaces.ts";
+import { storedNamespaceFinder } from "../projects/stored-namespaces.ts";
+import { registryHandler } from "../registry/handler.ts";
+import { Uploads } from "../registry/uploads.ts";
+import { FileBlobStore } from "../store/file-blob-store.ts";
+import { Store } from "../store/store.ts";
+import { DAY, HOUR } from "../support/duration.ts";
+import { tokenOf } from "../support/http.ts";
+import type { Log } from "../support/log.ts";
+import { periodically } from "../support/periodic.ts";
+import { ADMIN_USER, adminToken, readAccess, writeAccess } from "./access.ts";
+import { attach } from "./attachment.ts";
+import type { Config } from "./config.ts";
+import type { DataDirectory } from "./data-directory.ts";
+import { reachableAt, registryNames, servingCertificate } from "./identity.ts";
+import { Listener } from "./listener.ts";
+import { lockForServing, recordServer } from "./process.ts";
+import { router } from "./routing.ts";
+import { startSubjects } from "./subjects.ts";
+
+export interface ServerOptions {
+  data: DataDirectory;
+  config: Config;
+  log: Log;
+  bind: string;
+  /** By default the port of the last run, else 8443, else any that is free. */
+  port?: number;
+  kubeconfig?: string;
+  /** The socket on the host's loopback that the local cluster's supervisor hands over. */
+  listenFd?: number;
+  /** Gives up a start that is still waiting for its cluster. */
+  signal?: AbortSignal;
+}
+
+export interface RunningServer {
+  url: string;
+  stop(): Promise<void>;
+}
+
+const DEFAULT_PORT = 8443;
+
+export async function startServer(options: ServerOptions): Promise<RunningServer> {
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  options.signal?.addEventListener("abort", () => stopping.abort());
+  const cleanups: (() => unknown)[] = [];
+  async function stop(): Promise<void> {
+    stopping.abort();
+    for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
+  }
+  try {
+    return { url: await assemble(options, stopping.signal, (cleanup) => cleanups.push(cleanup)), stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+async function assemble(
+  options: ServerOptions,
+  signal: AbortSignal,
+  onStop: (cleanup: () => unknown) => void,
+): Promise<string> {
+  const { data, config, log, bind, kubeconfig, listenFd } = options;
+  const { aliases } = config.registry;
+  const inLocalCluster = listenFd !== undefined;
+  await data.claim();
+  onStop((await lockForServing(data)).release);
+  const store = await Store.open(data.path("store", "berth.db"));
+  onStop(() => store.close());
+  const blobs = new Blobs(store, await FileBlobStore.open(data.path("store")));
+  const { authority: ca, serving } = await servingCertificate(data, bind, aliases);
+  const attachment = kubeconfig === undefined ? undefined : await attach(kubeconfig, store, log, signal);
+  const cluster = attachment?.cluster;
+
+  const listener = new Listener({ cert: serving.cert, key: serving.key, ca: attachment?.frontProxy.ca });
+  onStop(() => listener.close());
+  attachment?.onFrontProxyChange((proxy) => listener.updateTls({ ca: proxy.ca }));
+  const port =
+    options.port ?? Number(new URL((await readAccess(data))?.url ?? `https://localhost:${DEFAULT_PORT}`).port || 443);
+  const own = await listener.listen({ host: bind, port, orAnyPort: options.port === undefined });
+  const published = reachableAt(inLocalCluster ? await listener.listen({ fd: listenFd }) : own);
+  const url = `https://${published}`;
+
+  const token = await adminToken(data);
+  const context: Context = {
+    store,
+    log,
+    signal,
+    names: await registryNames(store, published, aliases, cluster !== undefined),
+    authority: cluster ? new ClusterAuthority(cluster.kube) : adminOnlyAuthority(ADMIN_USER, token),
+    findNamespace: cluster ? clusterNamespaceFinder(cluster) : storedNamespaceFinder(store),
+  };
+  async function identify(request: IncomingMessage) {
+    const forwarded = attachment && forwardedUser(request, attachment.frontProxy);
+    return forwarded ?? context.authority.authenticate(tokenOf(request) ?? "");
+  }
+  const resources = await startSubjects(context, { cluster, claimAll: inLocalCluster, blobs, config });
+  const kubernetesDefinitions = attachment?.kubernetesDefinitions ?? (async () => ({}));
+  const uploads = new Uploads(blobs);
+  const handlers = {
+    api: apiHandler({ ...context, resources, identify, kubernetesDefinitions }),
+    registry: registryHandler({ ...context, blobs, uploads }),
+    exact: cluster ? admissionHandlers(inLocalCluster) : new Map(),
+  };
+  if (!cluster) await writeAccess(data, { apiServer: url, apiCa: ca.cert, url, token });
+  if (!inLocalCluster) onStop(await recordServer(data, url));
+  listener.serve(router(handlers, log));
+
+  void periodically(context, "removing abandoned uploads", HOUR, () => uploads.removeAbandoned(store.now()));
+  void periodically(context, "removing leftover blobs", DAY, () => blobs.removeLeftovers(signal));
+  void periodically(context, "renewing the certificate", DAY, async () => {
+    const { cert, key } = (await servingCertificate(data, bind, aliases)).serving;
+    listener.updateTls({ cert, key });
+  });
+  return url;
+}

@@ -1,0 +1,67 @@
+import type { Context } from "../api/context.ts";
+import type { Resource } from "../api/resource.ts";
+import { StoredObjects } from "../api/stored-objects.ts";
+import type { Digest } from "../images/digest.ts";
+import { imageTable } from "../images/image-objects.ts";
+import { describeImage, homeOf, type ImageDescription } from "../images/lookup.ts";
+import { blobsOf } from "../images/manifest.ts";
+import type { Db } from "../store/tables.ts";
+import { sum, uniqueBy } from "../support/collections.ts";
+import { timestamp } from "../support/duration.ts";
+import { type Image, Images, imageSchema } from "./schemas.ts";
+
+export function imageResource(context: Context): Resource<Image> {
+  const objects = new StoredObjects(Images, context, {
+    async present(db, stored) {
+      const digest = stored.metadata?.name as Digest;
+      const home = await homeOf(db, digest);
+      return { ...(await readImage(db, digest, home ? context.names.pullSpec(home, digest) : "")), ...stored };
+    },
+  });
+  return {
+    type: Images,
+    schema: imageSchema,
+    columns: [{ name: "Image Reference", cell: (image) => image.dockerImageReference ?? "" }],
+    storage: {
+      get: (call) => objects.get(call),
+      list: (call, query) => objects.list(call, query),
+      watch: (call, query) => objects.watch(call, query),
+    },
+  };
+}
+
+/** The Image with this digest, under the name by which the caller knows it. */
+export async function readImage(db: Db, digest: Digest, dockerImageReference: string): Promise<Image> {
+  const [stored, description] = [await imageTable.get(db, { name: digest }), await describeImage(db, digest)];
+  return { metadata: { name: digest }, ...stored, dockerImageReference, ...(description && imageFields(description)) };
+}
+
+function imageFields({ digest, manifest, details = {} }: ImageDescription): Image {
+  const created = Date.parse(details.created ?? "");
+  const children = manifest.children.map(({ digest, mediaType, size, platform }) => ({
+    digest,
+    mediaType,
+    manifestSize: size,
+    architecture: platform?.architecture ?? "",
+    os: platform?.os ?? "",
+    variant: platform?.variant,
+  }));
+  return {
+    dockerImageManifestMediaType: manifest.mediaType,
+    dockerImageLayers: manifest.layers.map(({ digest: name, size, mediaType }) => ({ name, size, mediaType })),
+    dockerImageManifests: children.length > 0 ? children : undefined,
+    dockerImageMetadataVersion: "1.0",
+    dockerImageMetadata: {
+      kind: "DockerImage",
+      apiVersion: "image.openshift.io/1.0",
+      Id: manifest.config?.digest ?? digest,
+      // A time that Go cannot parse would break every listing that has this image.
+      Created: created > 0 && created < Date.UTC(10_000) ? timestamp(created) : null,
+      Architecture: details.architecture,
+      Author: details.author,
+      Size: sum(uniqueBy(blobsOf(manifest), (blob) => blob.digest).map(({ size }) => size)),
+      Config: details.config ?? {},
+      ContainerConfig: {},
+    },
+  };
+}

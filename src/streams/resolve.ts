@@ -1,0 +1,53 @@
+import type { Context } from "../api/context.ts";
+import type { Digest } from "../images/digest.ts";
+import { findImage } from "../images/images.ts";
+import type { RegistryNames, RepositoryName } from "../images/registry-names.ts";
+import { findRepository } from "../images/repositories.ts";
+import { type SpecTag, streamKey, streamTable } from "../images/streams.ts";
+import { currentItem, lastDigestOf, type TagTarget } from "../images/tags.ts";
+
+export interface ResolvedTag {
+  /** The name by which a pod pulls the image. */
+  pullSpec: string;
+  digest?: Digest;
+  /** The tag is gone and this was its last image. It is only for those who used the tag before. */
+  deleted: boolean;
+}
+
+export async function resolveStreamTag(
+  { store, names, findNamespace }: Pick<Context, "store" | "names" | "findNamespace">,
+  { project, stream, tag }: RepositoryName & { tag: string },
+): Promise<ResolvedTag | undefined> {
+  const projectUid = (await findNamespace(project))?.metadata?.uid;
+  if (!projectUid) return undefined;
+  return store.read(async (db) => {
+    const repository = await findRepository(db, { projectUid, project, stream });
+    if (!repository) return undefined;
+    const item = await currentItem(db, repository, tag);
+    if (item) {
+      const specTags = (await streamTable.get(db, streamKey(repository)))?.spec?.tags;
+      const pullSpec = pullSpecOf(
+        names,
+        repository,
+        item,
+        specTags?.find(({ name }) => name === tag),
+      );
+      return { pullSpec, digest: item.digest ?? undefined, deleted: false };
+    }
+    const last = await lastDigestOf(db, repository, tag);
+    const image = last && (await findImage(db, repository, last.digest));
+    if (!image || image.state === "deleted") return undefined;
+    return { pullSpec: names.pullSpec(repository, image.digest), digest: image.digest, deleted: true };
+  });
+}
+
+/** An image from another registry is pulled from there, unless its tag's reference policy is Local. */
+export function pullSpecOf(
+  names: RegistryNames,
+  repository: RepositoryName,
+  { digest, source }: TagTarget,
+  specTag?: SpecTag,
+): string {
+  const isLocal = !source || specTag?.referencePolicy?.type === "Local";
+  return digest && isLocal ? names.pullSpec(repository, digest) : (source ?? "");
+}

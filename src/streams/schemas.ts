@@ -1,0 +1,134 @@
+import { z } from "zod";
+import { kindSchema, mergedList, objectReference, stringMap } from "../api/schema.ts";
+import { isTag } from "../images/reference.ts";
+import { resourceType } from "../kube/objects.ts";
+
+const API_VERSION = "image.openshift.io/v1";
+
+const lookupPolicy = z.object({
+  local: z.boolean().default(false).describe("Whether a bare name in this project's pods means this stream."),
+});
+
+const specTag = z.object({
+  name: z.string().default(""),
+  annotations: stringMap.optional(),
+  from: objectReference
+    .describe("What the tag should point at: an ImageStreamImage, an ImageStreamTag or a DockerImage.")
+    .optional(),
+  reference: z.boolean().optional().describe("Only refer to the DockerImage, and never import it."),
+  generation: z
+    .int()
+    .optional()
+    .describe("The stream's generation when the tag last changed. Send 0 to resolve it again."),
+  importPolicy: z
+    .object({
+      insecure: z.boolean().optional(),
+      scheduled: z.boolean().optional(),
+      importMode: z.enum(["Legacy", "PreserveOriginal"]).optional(),
+    })
+    .optional(),
+  referencePolicy: z
+    .object({ type: z.preprocess((type) => type || undefined, z.enum(["Source", "Local"]).optional()) })
+    .describe("Whether pods pull an outside image from its Source, or from the Local registry.")
+    .optional(),
+});
+
+const tagCondition = z.object({
+  type: z.string(),
+  status: z.string(),
+  lastTransitionTime: z.string().optional(),
+  reason: z.string().optional(),
+  message: z.string().optional(),
+  generation: z.int().optional(),
+});
+
+const statusTag = z.object({
+  tag: z.string(),
+  items: z
+    .array(
+      z.object({
+        created: z.string().optional(),
+        dockerImageReference: z.string(),
+        image: z.string(),
+        generation: z.int().optional(),
+      }),
+    )
+    .describe("The images that the tag has pointed at, newest first.")
+    .optional(),
+  conditions: z.array(tagCondition).optional(),
+});
+
+export const imageStreamSchema = kindSchema("A repository of the registry, with the history of each of its tags.", {
+  spec: z
+    .object({
+      lookupPolicy: lookupPolicy.optional(),
+      dockerImageRepository: z.string().optional().describe("An outside repository whose tags to import."),
+      tags: mergedList(specTag.extend({ name: z.string().refine(isTag, "is not a valid tag") }), "name")
+        .describe("The tags that were set through the API. A pushed tag is only in the status.")
+        .optional(),
+    })
+    .optional(),
+  status: z
+    .object({
+      dockerImageRepository: z.string().optional().describe("The repository's name in pods."),
+      publicDockerImageRepository: z.string().optional().describe("The repository's name outside the cluster."),
+      tags: mergedList(statusTag, "tag").optional(),
+    })
+    .optional(),
+});
+
+export const imageSchema = kindSchema("A manifest in the registry, named by its digest.", {
+  dockerImageReference: z.string().optional(),
+  dockerImageMetadata: z.looseObject({}).optional().describe("What the image's config says, and its size."),
+  dockerImageMetadataVersion: z.string().optional(),
+  dockerImageManifestMediaType: z.string().optional(),
+  dockerImageLayers: z
+    .array(z.object({ name: z.string(), size: z.int(), mediaType: z.string() }))
+    .describe("The base layer comes first.")
+    .optional(),
+  dockerImageManifests: z
+    .array(
+      z.object({
+        digest: z.string(),
+        mediaType: z.string(),
+        manifestSize: z.int(),
+        architecture: z.string(),
+        os: z.string(),
+        variant: z.string().optional(),
+      }),
+    )
+    .describe("The children of an index.")
+    .optional(),
+});
+
+export const imageStreamTagSchema = kindSchema("One tag of an image stream, named stream:tag, with its image.", {
+  tag: specTag.optional(),
+  generation: z.int().optional(),
+  lookupPolicy: lookupPolicy.optional(),
+  conditions: z.array(tagCondition).optional(),
+  image: imageSchema.optional(),
+});
+
+export const imageStreamImageSchema = kindSchema("One image of an image stream, named stream@digest.", {
+  image: imageSchema.optional(),
+});
+
+export type ImageStream = z.infer<typeof imageStreamSchema>;
+export type Image = z.infer<typeof imageSchema>;
+export type ImageStreamTag = z.infer<typeof imageStreamTagSchema>;
+export type ImageStreamImage = z.infer<typeof imageStreamImageSchema>;
+
+export const ImageStreams = resourceType<ImageStream>(API_VERSION, "ImageStream", "imagestreams", "namespaced");
+export const Images = resourceType<Image>(API_VERSION, "Image", "images", "cluster");
+export const ImageStreamTags = resourceType<ImageStreamTag>(
+  API_VERSION,
+  "ImageStreamTag",
+  "imagestreamtags",
+  "namespaced",
+);
+export const ImageStreamImages = resourceType<ImageStreamImage>(
+  API_VERSION,
+  "ImageStreamImage",
+  "imagestreamimages",
+  "namespaced",
+);
