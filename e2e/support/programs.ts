@@ -2,7 +2,7 @@ import { CLIENT_PROGRAMS, IMAGE_PROGRAMS } from "../../src/cluster/programs/cata
 import { ensurePrograms } from "../../src/cluster/programs/ensure.ts";
 import type { ProgramSpec } from "../../src/cluster/programs/spec.ts";
 
-const fromConda = (name: string, pack = name): ProgramSpec => ({ name, channel: "conda", package: pack });
+const fromConda = (name: string): ProgramSpec => ({ name, channel: "conda", package: name });
 const fromDebian = (name: string): ProgramSpec => ({ name, channel: "debian", package: name });
 
 /** The real clients and peers that Berth is tried against. Each is fetched when a test first asks for it. */

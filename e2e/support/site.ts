@@ -17,6 +17,8 @@ export class Site {
   readonly data: DataDirectory;
   /** The folder above the data directory, for a test's own files. */
   readonly scratch: string;
+  /** A command, such as `nsenter`, that every program is run through. */
+  through: string[] = [];
 
   constructor(dataRoot: string) {
     this.data = new DataDirectory(dataRoot);
@@ -44,10 +46,9 @@ export class Site {
       SSL_CERT_FILE: program === "berth" ? undefined : this.caFile,
       ...options.env,
     };
-    if (program === "berth") return attempt(process.execPath, [compiled("cli/main.js"), ...args], { ...options, env });
     if (program === "skopeo" && !options.env?.REGISTRY_AUTH_FILE) await this.#logIn(env.REGISTRY_AUTH_FILE);
-    const leading = program === "skopeo" ? ["--insecure-policy"] : [];
-    return attempt(await programPath(program), [...leading, ...args], { ...options, env });
+    const [file = "", ...leading] = [...this.through, ...(await commandFor(program))];
+    return attempt(file, [...leading, ...args], { ...options, env });
   }
 
   /** The standard output, trimmed, of a program that must succeed. */
@@ -119,6 +120,11 @@ export class Site {
     const auth = Buffer.from(`admin:${access.token}`).toString("base64");
     await writeFile(authFile, JSON.stringify({ auths: { [registryOf(access)]: { auth } } }), { mode: 0o600 });
   }
+}
+
+async function commandFor(program: TestProgram | "berth"): Promise<string[]> {
+  if (program === "berth") return [process.execPath, compiled("cli/main.js")];
+  return [await programPath(program), ...(program === "skopeo" ? ["--insecure-policy"] : [])];
 }
 
 /** A name that no other test uses. */

@@ -1,10 +1,11 @@
+import type { Container, PodSpec } from "kubernetes-types/core/v1.js";
 import type { Digest } from "../../src/images/digest.ts";
 import { INTERNAL_REGISTRY } from "../../src/images/registry-names.ts";
 import { Pods, ServiceAccounts, Services } from "../../src/kube/types.ts";
 import { assembleImage } from "../../src/platform/assemble.ts";
 import { type Image, pushImage } from "../../src/platform/image.ts";
 import { busyboxLayer } from "../../src/platform/recipes.ts";
-import { outputOf } from "../../src/support/subprocess.ts";
+import { type Outcome, outputOf } from "../../src/support/subprocess.ts";
 import { waitFor } from "../../src/support/wait.ts";
 import { programPath } from "./programs.ts";
 import { type Site, uniqueName } from "./site.ts";
@@ -54,15 +55,17 @@ export interface WebPod {
   readonly url: string;
 }
 
+type PodExtras = Partial<PodSpec> & Pick<Container, "volumeMounts">;
+
 /** Runs a pod and a Service, both named `web`, in a new project, and waits until they answer with `text`. */
-export async function runWebPod(site: Site, text: string, podSpec: object = {}): Promise<WebPod> {
+export async function runWebPod(site: Site, text: string, more: PodExtras = {}): Promise<WebPod> {
   const project = await newProject(site, "web");
   const digest = await pushWebImage(site, `${project}/web`, text);
   const kube = await site.kube();
   const metadata = { namespace: project, name: "web", labels: { app: "web" } };
-  const { containers: [extra] = [], ...rest }: { containers?: object[] } = podSpec;
-  const container = { name: "web", image: `${INTERNAL_REGISTRY}/${project}/web@${digest}`, ...extra };
-  await kube.create(Pods, { metadata, spec: { ...rest, containers: [container] } });
+  const { volumeMounts, ...spec } = more;
+  const container = { name: "web", image: `${INTERNAL_REGISTRY}/${project}/web@${digest}`, volumeMounts };
+  await kube.create(Pods, { metadata, spec: { ...spec, containers: [container] } });
   const service = await kube.create(Services, {
     metadata,
     spec: { selector: metadata.labels, ports: [{ port: WEB_PORT }] },
@@ -87,4 +90,14 @@ export async function awaitAnswer(site: Site, url: string, text: string, node?: 
     return true;
   };
   await waitFor(`${url} to answer "${text}"`, answers, { timeoutMs: 90_000, intervalMs: 250 });
+}
+
+/** Runs a shell command in the pod of `runWebPod`. */
+export function execIn(site: Site, { project }: Pick<WebPod, "project">, command: string): Promise<Outcome> {
+  return site.run("kubectl", ["exec", "-n", project, "web", "--", "sh", "-c", command]);
+}
+
+/** The shell command for an HTTP request from a pod. Static busybox's wget cannot be relied on. */
+export function httpGet(address: string, port: number): string {
+  return `printf 'GET / HTTP/1.0\\r\\n\\r\\n' | nc -w 3 ${address} ${port}`;
 }

@@ -117,6 +117,8 @@ const CONTROLLER_MANAGER_FLAGS = [
     // At the default rate, making the controllers' service accounts takes seconds.
     "kube-api-qps": 200,
     "kube-api-burst": 300,
+    // Older versions of etcd cannot serve it, and each controller would log an error before it fell back.
+    "feature-gates": "WatchListClient=false",
   }),
 ];
 

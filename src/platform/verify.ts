@@ -51,7 +51,8 @@ export async function verifyNode(kube: KubeClient, node: string, image: string, 
       () => kube.create(Pods, probePod(node, image, secrets)),
       wait,
     );
-    await waitFor(`a test pod on ${node}`, () => hasPassed(kube, pod), wait);
+    const { failure } = await waitFor(`a test pod on ${node}`, () => outcomeOf(kube, pod), wait);
+    if (failure) throw new Failure(`a test pod on ${node} failed: ${failure}`);
   } finally {
     // By label, which also clears what an interrupted check left. A failure here must not hide the check's own.
     const query = { labelSelector: `${PROBE_LABEL}=${node}`, gracePeriodSeconds: 0 };
@@ -59,14 +60,17 @@ export async function verifyNode(kube: KubeClient, node: string, image: string, 
   }
 }
 
-/** Throws what stands in the pod's way. Reading its log also proves that the API server can reach the kubelet. */
-async function hasPassed(kube: KubeClient, pod: Pod): Promise<true> {
+/** Until there is an outcome, it throws what is in the way. Reading the log also tries the way to the kubelet. */
+async function outcomeOf(kube: KubeClient, pod: Pod): Promise<{ failure?: string }> {
   const key = keyOf(pod);
   const state = (await kube.get(Pods, key)).status?.containerStatuses?.[0]?.state;
+  if (state?.terminated?.exitCode) {
+    return { failure: state.terminated.message ?? `it exited with ${state.terminated.exitCode}` };
+  }
   if (state?.running || state?.terminated) {
     const log = await kube.request<string>("GET", pathOf(Pods, key, "log"), { query: { tailLines: 1 }, accept: "*/*" });
-    if (log.trim() === PASSED) return true;
-    throw new Failure(state.terminated?.message ?? (log.trim() || "it has printed nothing"));
+    if (log.trim() === PASSED) return {};
+    throw new Failure(log.trim() || "it has printed nothing");
   }
   const fieldSelector = `involvedObject.name=${key.name},type=Warning`;
   const { items: warnings } = await kube.list(Events, { namespace: key.namespace, fieldSelector });

@@ -2,13 +2,7 @@ import { script, sh } from "../../support/shell.ts";
 import { BRIDGE, GATEWAY, type NodeIdentity } from "../addresses.ts";
 import { type Cgroups, LEAF } from "../cgroups.ts";
 import { containerdConfigPath, NodePath } from "./configuration.ts";
-
-/** A folder of the host's that a node sees. */
-export interface Bind {
-  readonly host: string;
-  readonly node: string;
-  readonly readOnly: boolean;
-}
+import { type Bind, enterRoot, lockReadOnlyFolders } from "./mounts.ts";
 
 export interface NodeLayout {
   readonly identity: NodeIdentity;
@@ -22,32 +16,28 @@ export interface NodeLayout {
 
 export const POD_GRACE_SECONDS = 5;
 
-/** The machine-wide settings that the kubelet writes as it starts. */
-const KUBELET_SYSCTLS = [
-  "vm/overcommit_memory",
-  "vm/panic_on_oom",
-  "kernel/panic",
-  "kernel/panic_on_oops",
-  "kernel/keys/root_maxkeys",
-  "kernel/keys/root_maxbytes",
-];
-
 /** The node itself: it makes the namespaces and the root, then waits. It runs itself again for each stage. */
 export function nodeScript(layout: NodeLayout): string {
-  const { identity, folder, cgroups, init } = layout;
+  const { identity, folder, cgroups, binds, init } = layout;
   return script(
     sh`cd ${folder}`,
-    stage("start", ["echo $$ >pid", ...renewCgroups(cgroups), 'exec unshare --cgroup sh "$0" isolate']),
+    stage("start", [
+      "echo $$ >pid",
+      ...renewCgroups(cgroups),
+      'exec unshare --cgroup --mount --propagation=slave sh "$0" isolate',
+    ]),
     stage("isolate", [
       ...leaveCgroupRoot(cgroups),
+      ...lockReadOnlyFolders(binds),
       "exec 9</proc/self/ns/net",
-      "exec unshare --net --mount --propagation=slave --uts --ipc --pid --fork --kill-child --mount-proc \\",
+      "exec nsenter --mount=/proc/self/fd/8 \\",
+      "  unshare --net --mount --propagation=slave --uts --ipc --pid --fork --kill-child --mount-proc \\",
       sh`  ${init} -- sh "$0" boot`,
     ]),
     stage("boot", [
       sh`echo ${identity.name} >/proc/sys/kernel/hostname`,
       ...connect(layout),
-      ...buildRoot(layout),
+      ...enterRoot(cgroups, binds),
       ...chooseSnapshotter(),
       ...idle(identity),
     ]),
@@ -110,60 +100,9 @@ function connect({ identity: { name, address, mac, podRange }, ip }: NodeLayout)
     sh`  ${ip} -batch -`,
     batch(`link set ${name} master ${BRIDGE} up`, `route replace ${podRange} via ${address}`),
     sh`  nsenter --net=${controlPlane} ${ip} -batch -`,
-    "exec 9<&-",
+    "exec 8<&- 9<&-",
     "echo 1 >/proc/sys/net/ipv4/ip_forward",
   ];
-}
-
-function buildRoot({ cgroups, binds }: NodeLayout): string[] {
-  return [
-    "mount --bind root root",
-    "cd root",
-    "mount -t proc proc proc",
-    "mount -t sysfs -o ro sysfs sys",
-    "mount -t tmpfs -o mode=755 tmpfs run",
-    ...mountCgroups(cgroups),
-    "mount -t tmpfs -o mode=755 tmpfs dev",
-    "for device in null zero full random urandom tty kmsg fuse; do",
-    "  [ ! -e /dev/$device ] || cp -a /dev/$device dev/",
-    "done",
-    "mkdir dev/pts dev/shm",
-    "mount -t devpts -o newinstance,ptmxmode=0666 devpts dev/pts",
-    "ln -s pts/ptmx /proc/self/fd dev/",
-    sh`for setting in ${KUBELET_SYSCTLS}; do`,
-    "  copy=$(mktemp -p run)",
-    '  cat /proc/sys/$setting >"$copy"',
-    '  mount --bind "$copy" proc/sys/$setting',
-    "done",
-    ...binds.flatMap(mountBind),
-    "pivot_root . .",
-    "umount --lazy .",
-    "cd /",
-    "mount --make-rshared /",
-  ];
-}
-
-function mountCgroups({ version, hierarchies }: Cgroups): string[] {
-  const top = "sys/fs/cgroup";
-  if (version === 2) return [`mount -t cgroup2 cgroup2 ${top}`];
-  const mountOne = (controllers: string) => {
-    const name = controllers.replace("name=", "");
-    const options = name === controllers ? controllers : `none,${controllers}`;
-    const aliases = name.includes(",") ? name.split(",") : [];
-    return [
-      sh`mkdir ${top}/${name}`,
-      sh`mount -t cgroup -o ${options} cgroup ${top}/${name}`,
-      ...aliases.map((alias) => sh`ln -s ${name} ${top}/${alias}`),
-    ];
-  };
-  return [
-    `mount -t tmpfs -o mode=755 tmpfs ${top}`,
-    ...hierarchies.flatMap(({ controllers }) => mountOne(controllers)),
-  ];
-}
-
-function mountBind({ host, node, readOnly }: Bind): string[] {
-  return [sh`mkdir -p ${`.${node}`}`, sh`mount ${readOnly ? ["--bind", "-o", "ro"] : "--rbind"} ${host} ${`.${node}`}`];
 }
 
 /** overlayfs cannot be laid on every file system: not on another overlay, for one. */

@@ -1,0 +1,153 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { childrenOf, identify, isAlive, type ProcessIdentity } from "../src/cluster/processes.ts";
+import { readRunRecord } from "../src/cluster/run-record.ts";
+import { INTERNAL_REGISTRY } from "../src/images/registry-names.ts";
+import { Pods } from "../src/kube/types.ts";
+import { waitFor } from "../src/support/wait.ts";
+import { freePort, NO_CLUSTER } from "./support/machine.ts";
+import { Site } from "./support/site.ts";
+import { awaitAnswer, execIn, runWebPod, type WebPod } from "./support/web-app.ts";
+
+/** What a cluster must leave as it found it. */
+function hostState() {
+  const settings = ["vm/overcommit_memory", "kernel/panic", "kernel/panic_on_oops", "net/ipv4/ip_forward"];
+  return {
+    devices: readdirSync("/sys/class/net"),
+    mounts: readFileSync("/proc/self/mounts", "utf8"),
+    settings: settings.map((name) => readFileSync(`/proc/sys/${name}`, "utf8")),
+  };
+}
+
+function processTree(pid: number): ProcessIdentity[] {
+  return [identify(pid) ?? [], ...childrenOf(pid).map(processTree)].flat();
+}
+
+// One cluster goes through all of these in turn.
+describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
+  let site: Site;
+  let web: WebPod;
+  let hostBefore: ReturnType<typeof hostState>;
+  const inPod = (command: string) => execIn(site, web, command);
+
+  async function runWithVolume(name: string, path: string, command: string): Promise<void> {
+    const image = `${INTERNAL_REGISTRY}/${web.project}/web`;
+    const volumeMounts = [{ name, mountPath: "/volume" }];
+    await (await site.kube()).create(Pods, {
+      metadata: { namespace: web.project, name },
+      spec: {
+        restartPolicy: "Never",
+        securityContext: { runAsUser: 0 },
+        volumes: [{ name, hostPath: { path } }],
+        containers: [{ name, image, args: ["sh", "-c", command], volumeMounts }],
+      },
+    });
+  }
+
+  beforeAll(async () => {
+    hostBefore = hostState();
+    // Too long for a socket's path, and full of what a shell or a flag would take for syntax.
+    site = await Site.create(`it's "my" $HOME, \`really\`: ${"long ".repeat(16)}.`);
+    for (const folder of ["shared files", "reference"]) await mkdir(join(site.scratch, folder));
+    const mounts = [
+      { host: "shared files", node: "/mnt/it's shared" },
+      { host: "reference", node: "/mnt/reference", readOnly: true },
+    ];
+    const config = await site.file("berth.yaml", JSON.stringify({ mounts }));
+    await site.berth("up", "--isolated", "--host-port", String(await freePort()), "--config", config);
+    web = await runWebPod(site, "still here", {
+      securityContext: { runAsUser: 0 },
+      volumes: [{ name: "node", hostPath: { path: "/" } }],
+      volumeMounts: [{ name: "node", mountPath: "/node" }],
+    });
+  });
+
+  afterAll(() => site.destroy());
+
+  test("a node sees none of the host's files but its programs and the mounts", async () => {
+    expect((await inPod("cat /node/etc/hostname")).stdout).toBe("node1\n");
+    expect((await inPod(`ls /node${site.scratch}`)).stderr).toContain("No such file");
+    expect((await inPod("grep ' /node/usr ' /proc/mounts")).stdout).toMatch(/ ro,/);
+
+    expect((await inPod("touch /node/mnt/reference/note")).stderr).toContain("Read-only file system");
+    await inPod(`echo from a pod >"/node/mnt/it's shared/note"`);
+    expect(await readFile(join(site.scratch, "shared files", "note"), "utf8")).toBe("from a pod\n");
+  });
+
+  test("a volume cannot make a read-only folder writable", async () => {
+    await runWithVolume("writer", "/mnt/reference", "touch /volume/note");
+    await site.kubectl("wait", "-n", web.project, "pod/writer", "--for=jsonpath={.status.phase}=Failed");
+    expect(readdirSync(join(site.scratch, "reference"))).toEqual([]);
+  });
+
+  test.each([
+    "etcd kube-controller-manager kube-scheduler coredns host-ports",
+    "kube-apiserver berth",
+    "node1-containerd node1-kubelet node1-kube-proxy",
+    "node1",
+  ])("what is killed with SIGKILL comes back: %s", async (list) => {
+    const names = list.split(" ");
+    const victims = (await site.parts()).filter(({ name }) => names.includes(name));
+    expect(victims).toHaveLength(names.length);
+    for (const { pid } of victims) process.kill(Number(pid), "SIGKILL");
+
+    await waitFor("the parts to come back healthy", async () => {
+      const parts = await site.parts();
+      const isNew = ({ pid }: { pid?: number }) => victims.every((victim) => victim.pid !== pid);
+      return parts.every((part) => !part.problem && isNew(part));
+    });
+    await awaitAnswer(site, web.url, "still here");
+  });
+
+  test("after the supervisor is killed, up resumes", async () => {
+    process.kill(await site.pidOf("supervisor"), "SIGKILL");
+    await site.berth("up", "--isolated");
+    await awaitAnswer(site, web.url, "still here");
+  });
+
+  test("down lets pods stop, and leaves no process, mount, device or cgroup", async () => {
+    const note = join(site.scratch, "shared files", "farewell");
+    const command = "cd /volume; trap 'echo bye >farewell; exit' TERM; : >farewell; sleep 600 & wait";
+    await runWithVolume("polite", "/mnt/it's shared", command);
+    await waitFor("the pod to start", () => existsSync(note));
+    const record = await readRunRecord(site.data);
+    const processes = processTree(Number(record?.owner.pid));
+    const cgroups = record?.cgroups?.hierarchies.map(({ folder }) => folder) ?? [];
+    expect(processes.length).toBeGreaterThan(15);
+    expect(cgroups.some(existsSync)).toBe(true);
+
+    await site.berth("down");
+    expect(await readFile(note, "utf8")).toBe("bye\n");
+    expect(processes.filter(isAlive)).toEqual([]);
+    expect(cgroups.filter(existsSync)).toEqual([]);
+    expect(hostState()).toEqual(hostBefore);
+    expect(await site.run("berth", ["status"])).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining("Nothing runs"),
+    });
+  });
+
+  test("up after down has the same settings, images, objects and running application", async () => {
+    const { url } = await site.access();
+    await site.berth("up", "--isolated");
+    expect((await site.access()).url).toBe(url);
+    expect((await site.parts()).map(({ name }) => name)).toContain("host-ports");
+    expect(await site.oc("get", "istag/web:latest", "-n", web.project, "-o", "jsonpath={.image.metadata.name}")).toBe(
+      web.digest,
+    );
+    await awaitAnswer(site, web.url, "still here");
+  });
+
+  test("the only node cannot be removed", async () => {
+    expect((await site.run("berth", ["node", "remove", "node1"])).stderr).toContain("node1 is the only node");
+  });
+
+  test("down --delete removes Berth's files and no others", async () => {
+    await writeFile(join(site.data.root, "notes.txt"), "mine");
+    expect(await site.berth("down", "--delete")).toContain("left notes.txt");
+    expect(readdirSync(site.data.root)).toEqual(["notes.txt"]);
+    expect(readdirSync(join(site.scratch, "shared files"))).toContain("note");
+  });
+});

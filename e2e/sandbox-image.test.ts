@@ -1,0 +1,91 @@
+import { existsSync, readFileSync } from "node:fs";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { HOST_NAME } from "../src/cluster/addresses.ts";
+import { assembleImage } from "../src/platform/assemble.ts";
+import { type Image, pushImage } from "../src/platform/image.ts";
+import { RegistryClient } from "../src/registry/client/client.ts";
+import { MockRegistry } from "../src/registry/client/testing/mock-registry.ts";
+import { NO_CLUSTER } from "./support/machine.ts";
+import { programPath } from "./support/programs.ts";
+import { Site } from "./support/site.ts";
+import { webImage } from "./support/web-app.ts";
+
+// On OpenShift 3.7, nodes asked for the sandbox tag v3.7.0-0.104.0 where the registry had v3.7.0-0.104.0.0.
+// The install reported success, and every pod stayed in ContainerCreating.
+describe.skipIf(NO_CLUSTER)("sandbox-image", () => {
+  let site: Site;
+  let upstream: MockRegistry;
+  let sandbox: Image;
+  let registry: string;
+
+  async function upWith(image: string, hostPort = upstream.port) {
+    const config = { images: { sandbox: image }, registries: { [registry]: { insecure: true } } };
+    const file = await site.file("berth.yaml", JSON.stringify(config));
+    return site.run("berth", ["up", "--isolated", "--host-port", String(hostPort), "--config", file]);
+  }
+
+  beforeAll(async () => {
+    [site, upstream] = await Promise.all([Site.create(), MockRegistry.start()]);
+    registry = `${HOST_NAME}:${upstream.port}`;
+    sandbox = await assembleImage({
+      layers: [{ "/pod": { content: readFileSync(await programPath("catatonit")), executable: true } }],
+      config: { Entrypoint: ["/pod", "-P"] },
+    });
+    const client = new RegistryClient(upstream.host, { insecure: true });
+    for (const tag of ["v3.7", "v3.7.0", "v3.7.0-0.104.0.0"])
+      await pushImage(client, "openshift3/ose-pod", tag, sandbox);
+    await pushImage(client, "team/web", "v1", await webImage("from upstream"));
+    await client.close();
+  });
+
+  afterAll(() => Promise.all([site.destroy(), upstream.close()]));
+
+  test("a tag that does not exist fails in seconds, before any node starts, and names the nearest", async () => {
+    const startedAt = performance.now();
+    const { code, stderr } = await upWith(`${registry}/openshift3/ose-pod:v3.7.0-0.104.0`);
+
+    expect(performance.now() - startedAt).toBeLessThan(10_000);
+    expect(code).toBe(1);
+    expect(stderr).toContain(
+      "ose-pod:v3.7.0-0.104.0 does not exist. The nearest tags are: v3.7.0-0.104.0.0, v3.7.0, v3.7",
+    );
+    expect(existsSync(site.data.path("cluster", "nodes"))).toBe(false);
+    expect(await site.parts()).toEqual([]);
+  });
+
+  test("an override that the cluster may not reach is refused", async () => {
+    expect((await upWith(`${registry}/openshift3/ose-pod:v3.7`, 1)).stderr).toContain(
+      `without --host-port ${upstream.port}`,
+    );
+    expect((await upWith(`${upstream.host}/openshift3/ose-pod:v3.7`)).stderr).toContain(
+      "an isolated cluster may not use",
+    );
+  });
+
+  test("an override that exists is copied into Berth's registry and pinned", async () => {
+    expect(await upWith(`${registry}/openshift3/ose-pod:v3.7.0-0.104.0.0`)).toMatchObject({ code: 0 });
+
+    const copy = await site.oc(
+      "get",
+      "istag/sandbox:latest",
+      "-n",
+      "berth-system",
+      "-o",
+      "jsonpath={.image.metadata.name}",
+    );
+    expect(copy).toBe(sandbox.digest);
+    const containerd = site.data.path("cluster", "nodes", "node1", "root", "etc", "containerd", "overlayfs.toml");
+    expect(readFileSync(containerd, "utf8")).toContain(`/berth-system/sandbox@${sandbox.digest}"`);
+  });
+
+  test("nodes pull other images from that registry too", async () => {
+    await site.kubectl("run", "web", `--image=${registry}/team/web:v1`);
+    expect(await site.kubectl("wait", "pod/web", "--for=condition=Ready")).toContain("condition met");
+  });
+
+  test("once it is copied, up no longer needs the other registry", async () => {
+    await site.berth("down");
+    upstream.content.clear();
+    expect(await site.run("berth", ["up", "--isolated"])).toMatchObject({ code: 0 });
+  });
+});

@@ -1,0 +1,14 @@
+import { execFileSync } from "node:child_process";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { sh } from "./shell.ts";
+
+test("any text reaches a command as one argument, unchanged", () => {
+  const word = fc.string({ unit: fc.constantFrom(..."a1 '\"\\$`*;&|<>(){}#~=!\n\té") });
+  fc.assert(
+    fc.property(word, fc.array(word), (first, others) => {
+      const printed = execFileSync("sh", ["-c", sh`printf '%s\\0' ${first} ${others}`], { encoding: "utf8" });
+      expect(printed.split("\0").slice(0, -1)).toEqual([first, ...others]);
+    }),
+  );
+});
