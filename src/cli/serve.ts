@@ -16,34 +16,22 @@ export const serve = command("serve", "run the server in the foreground: alone, 
   .option("--kubeconfig <file>", "the cluster to serve")
   .option("--config <file>", "the configuration")
   .addOption(new Option("--listen-fd <n>").argParser(integerBetween(3, 1024)).hideHelp())
-  .action(async ({ data, config, ...options }: ServeOptions) => {
-    const [{ startServer }, { loadConfig }, { DataDirectory }, { pino, destination, stdTimeFunctions }] =
-      await Promise.all([
-        import("../server/server.ts"),
-        import("../server/config.ts"),
-        import("../server/data-directory.ts"),
-        import("pino"),
-      ]);
-    const log = pino(
-      {
-        base: undefined,
-        level: process.env.BERTH_LOG_LEVEL ?? "info",
-        timestamp: stdTimeFunctions.isoTime,
-        formatters: { level: (level) => ({ level }) },
-      },
-      destination(process.stderr.fd),
-    );
+  .action(async (options: ServeOptions) => {
+    const [{ startServer }, { loadConfig }, { DataDirectory }, { createLogger }] = await Promise.all([
+      import("../server/server.ts"),
+      import("../server/config.ts"),
+      import("../server/data-directory.ts"),
+      import("../server/logger.ts"),
+    ]);
+    const [data, config, log] = [new DataDirectory(options.data), await loadConfig(options.config), createLogger()];
+    await data.claim();
+    if (!options.kubeconfig) await (await import("../cluster/tools.ts")).installToolsAtHand(data);
+
     const interrupt = new AbortController();
-    for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => interrupt.abort());
     const { signal } = interrupt;
+    for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => interrupt.abort());
     try {
-      const server = await startServer({
-        ...options,
-        data: new DataDirectory(data),
-        config: await loadConfig(config),
-        log,
-        signal,
-      });
+      const server = await startServer({ ...options, data, config, log, signal });
       log.info({ url: server.url }, "serving");
       if (!signal.aborted) await once(signal, "abort");
       await server.stop();

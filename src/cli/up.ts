@@ -9,6 +9,7 @@ export interface UpOptions extends DataOptions {
   /** False for --no-host-port. */
   hostPort?: number[] | false;
   config?: string;
+  sample?: boolean;
 }
 
 /** The flags of `up`, without its action. A flag that is not given keeps the value that the cluster last had. */
@@ -27,7 +28,8 @@ export function upFlags() {
       addPort,
     )
     .option("--no-host-port", "forget the ports given before")
-    .option("--config <file>", "the configuration file");
+    .option("--config <file>", "the configuration file")
+    .option("--sample", "then play the sample story, once for a data directory");
 }
 
 export async function requestedSettings({ nodes, isolated, hostPort, config }: UpOptions): Promise<RequestedSettings> {
@@ -41,8 +43,15 @@ export const up = upFlags().action(async (options: UpOptions) => {
   const { startCluster } = await import("../cluster/up.ts");
   const { sh } = await import("../support/shell.ts");
   const data = new DataDirectory(options.data);
-  const { apiServer, url } = await startCluster(data, await requestedSettings(options), progress);
-  print(`The cluster is up. Kubernetes: ${apiServer}  Berth: ${url}`);
+  const access = await startCluster(data, await requestedSettings(options), progress);
+  if (options.sample) {
+    const [{ playSample }, { terminalNarrator }] = await Promise.all([
+      import("../sample/play.ts"),
+      import("./narrator.ts"),
+    ]);
+    await playSample(data, access, terminalNarrator());
+  }
+  print(`The cluster is up. Kubernetes: ${access.apiServer}  Berth: ${access.url}`);
   const dataFlag = options.data ? sh` --data ${data.root}` : "";
   progress(`To use it:  eval "$(berth env${dataFlag})"\nTo stop it: berth down${dataFlag}`);
 });

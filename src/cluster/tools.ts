@@ -3,6 +3,8 @@ import type { DataDirectory } from "../server/data-directory.ts";
 import { writeAtomically } from "../support/files.ts";
 import { script, sh } from "../support/shell.ts";
 import { compiled } from "./commands.ts";
+import { CLIENT_PROGRAMS } from "./programs/catalogue.ts";
+import { findProgram } from "./programs/ensure.ts";
 import type { Program } from "./programs/spec.ts";
 
 /** Fills the data directory's `bin/`, which `berth env` puts on PATH, with `berth` and whichever clients there are. */
@@ -16,4 +18,10 @@ export async function installTools(data: DataDirectory, clients: { oc?: Program;
   }
   const shim = script(sh`exec ${process.execPath} ${compiled("cli/main.js")} "$@"`);
   await writeAtomically(data.path("bin", "berth"), shim, 0o755);
+}
+
+/** The same with the clients that the machine or the cache already has. */
+export async function installToolsAtHand(data: DataDirectory): Promise<void> {
+  const [oc, kubectl] = await Promise.all([CLIENT_PROGRAMS.oc, CLIENT_PROGRAMS.kubectl].map(findProgram));
+  await installTools(data, { oc, kubectl });
 }

@@ -1,6 +1,5 @@
 import type { Context } from "../api/context.ts";
 import type { Resource } from "../api/resource.ts";
-import { startApps } from "../apps/index.ts";
 import type { Blobs } from "../images/blobs.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { clusterNamespaces } from "../projects/cluster-namespaces.ts";
@@ -30,7 +29,7 @@ export async function startSubjects(
 ): Promise<Resource[]> {
   const streams = streamObjects(context);
   return [
-    ...(cluster ? withCluster(context, cluster, claimAll) : await alone(context, streams)),
+    ...(await (cluster ? withCluster(context, cluster, claimAll) : alone(context, streams))),
     ...imageApi(context, streams),
     ...(await startRetention(context, cluster, blobs, config.retention)),
     userResource,
@@ -38,7 +37,8 @@ export async function startSubjects(
   ];
 }
 
-function withCluster(context: Context, cluster: Cluster, claimAll: boolean): Resource[] {
+async function withCluster(context: Context, cluster: Cluster, claimAll: boolean): Promise<Resource[]> {
+  const { startApps } = await import("../apps/index.ts");
   const namespaces = clusterNamespaces(cluster);
   const furnish = startProjectController(context, cluster, claimAll);
   startPullSecretController(context, cluster);

@@ -1,0 +1,14 @@
+import type { Narrator } from "../sample/stage.ts";
+import { print } from "./output.ts";
+import { describePrune } from "./prune-report.ts";
+
+export function terminalNarrator(): Narrator {
+  let steps = 0;
+  const say = (text: string) => print(text.replace(/^(?=.)/gm, "   "));
+  return {
+    say,
+    step: (text) => print(`\n${++steps}. ${text}`),
+    command: (line) => say(`$ ${line}`),
+    pruned: (report, what) => say(describePrune(report, what)),
+  };
+}

@@ -1,0 +1,93 @@
+import type { Digest } from "../images/digest.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { assembleImage, type ImageFile } from "../platform/assemble.ts";
+import { pushImage } from "../platform/image.ts";
+import { ProjectRequests } from "../projects/schemas.ts";
+import type { RegistryClient } from "../registry/client/client.ts";
+import { ask } from "../retention/client.ts";
+import { ImagePrunes, type PruneReport, TrashPrunes } from "../retention/schemas.ts";
+import { ImageStreamTags } from "../streams/schemas.ts";
+
+export const TOOLS = "tools";
+export const STREAM = "app";
+export const WEB_PORT = 8080;
+
+export interface Narrator {
+  /** Starts the next numbered step. */
+  step(text: string): void;
+  /** The command that would do what the story does next. */
+  command(line: string): void;
+  say(text: string): void;
+  pruned(report: PruneReport, what: "images" | "trash"): void;
+}
+
+export interface StageParts {
+  kube: KubeClient;
+  registry: RegistryClient;
+  narrator: Narrator;
+  /** The files of a web server. With none, the images are pushed but cannot run. */
+  serverLayer?: Record<string, ImageFile>;
+}
+
+export function greeting(version: number): string {
+  return `Hello from version ${version}`;
+}
+
+/** The moves of the story that need only the registry and the image API. */
+export class Stage {
+  readonly kube: KubeClient;
+  readonly narrator: Narrator;
+  readonly #parts: StageParts;
+
+  constructor(parts: StageParts) {
+    this.kube = parts.kube;
+    this.narrator = parts.narrator;
+    this.#parts = parts;
+  }
+
+  async newProject(name: string): Promise<void> {
+    this.narrator.command(`oc new-project ${name}`);
+    await this.kube.create(ProjectRequests, { metadata: { name } });
+  }
+
+  async push(version: number): Promise<Digest> {
+    const { serverLayer, registry } = this.#parts;
+    const page = { "/www/index.html": { content: `${greeting(version)}\n` } };
+    const image = await assembleImage({
+      layers: serverLayer ? [serverLayer, page] : [page],
+      config: {
+        Entrypoint: ["/bin/catatonit", "--", "/bin/httpd", "-f", "-p", String(WEB_PORT), "-h", "/www"],
+        ExposedPorts: { [`${WEB_PORT}/tcp`]: {} },
+        User: "1001",
+      },
+    });
+    this.narrator.command(`skopeo copy oci:app-v${version} docker://$BERTH_REGISTRY/${TOOLS}/${STREAM}:latest`);
+    await pushImage(registry, `${TOOLS}/${STREAM}`, "latest", image);
+    return image.digest;
+  }
+
+  async tag(from: string, to: string): Promise<void> {
+    this.narrator.command(`oc tag -n ${TOOLS} ${STREAM}:${from} ${STREAM}:${to}`);
+    const { image } = await this.kube.get(ImageStreamTags, tagKey(from));
+    const tag = { name: to, from: { kind: "ImageStreamImage", name: `${STREAM}@${image?.metadata?.name}` } };
+    await this.kube.replace(ImageStreamTags, { metadata: tagKey(to), tag });
+  }
+
+  async deleteTag(tag: string): Promise<void> {
+    this.narrator.command(`oc tag -n ${TOOLS} -d ${STREAM}:${tag}`);
+    await this.kube.delete(ImageStreamTags, tagKey(tag));
+  }
+
+  /** The harshest prune there is, and then the trash, in the story's own project only. */
+  async prune(): Promise<void> {
+    const spec = { namespace: TOOLS, keepYoungerThan: "0s", confirm: true };
+    this.narrator.command(`berth prune images -n ${TOOLS} --keep-younger-than=0s --keep-tag-revisions=0 --confirm`);
+    this.narrator.pruned(await ask(this.kube, ImagePrunes, { ...spec, keepTagRevisions: 0 }), "images");
+    this.narrator.command(`berth prune trash -n ${TOOLS} --keep-younger-than=0s --confirm`);
+    this.narrator.pruned(await ask(this.kube, TrashPrunes, spec), "trash");
+  }
+}
+
+function tagKey(tag: string): { namespace: string; name: string } {
+  return { namespace: TOOLS, name: `${STREAM}:${tag}` };
+}
