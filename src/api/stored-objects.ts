@@ -186,7 +186,8 @@ export class StoredObjects<T extends SpecAndStatus> implements Storage<T> {
   }
 
   async #put(tx: Tx, object: T, previous: T | undefined, call: Call): Promise<T> {
-    await this.#rules.onWrite?.(tx, await this.table.put(tx, object), previous, call);
+    const written = await this.table.put(tx, object);
+    await this.#rules.onWrite?.(tx, written, previous, call);
     const stored = await this.#require(tx.db, keyOf(object));
     // A dry run's revision is rolled back, and will be another write's.
     if (call.dryRun) stored.metadata = { ...stored.metadata, resourceVersion: previous?.metadata?.resourceVersion };

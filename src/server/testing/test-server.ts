@@ -1,0 +1,86 @@
+import { randomBytes } from "node:crypto";
+import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Agent, fetch, type RequestInit, type Response } from "undici";
+import { KubeClient } from "../../kube/client.ts";
+import { assembleImage } from "../../platform/assemble.ts";
+import { type Image, pushImage } from "../../platform/image.ts";
+import { ProjectRequests } from "../../projects/schemas.ts";
+import { RegistryClient } from "../../registry/client/client.ts";
+import { adminToken, authorityBase } from "../access.ts";
+import { parseConfig } from "../config.ts";
+import { DataDirectory } from "../data-directory.ts";
+import { createLogger } from "../logger.ts";
+import { type RunningServer, startServer } from "../server.ts";
+
+/** An image with one layer for each text. */
+export function imageOf(...layers: string[]): Promise<Image> {
+  return assembleImage({ layers: layers.map((content) => ({ "/file": { content } })), config: { Cmd: ["run"] } });
+}
+
+/** The real server, alone, in this process, with the administrator's clients. */
+export class TestServer {
+  readonly data: DataDirectory;
+  readonly url: string;
+  readonly host: string;
+  readonly token: string;
+  readonly ca: string;
+  readonly kube: KubeClient;
+  readonly registry: RegistryClient;
+  readonly #server: RunningServer;
+  readonly #agent: Agent;
+
+  private constructor(data: DataDirectory, server: RunningServer, ca: string, token: string) {
+    this.data = data;
+    this.url = server.url;
+    this.host = new URL(server.url).host;
+    this.token = token;
+    this.ca = ca;
+    this.kube = new KubeClient({ server: server.url, ca, token });
+    this.registry = new RegistryClient(this.host, { ca, token });
+    this.#server = server;
+    this.#agent = new Agent({ connect: { ca } });
+  }
+
+  /** In a new data directory, unless one is given. `config` is YAML. */
+  static async start(options: { config?: string; data?: DataDirectory } = {}): Promise<TestServer> {
+    const data = options.data ?? new DataDirectory(await mkdtemp(join(tmpdir(), "berth-test-")));
+    const config = parseConfig(options.config ?? "", "config.yaml");
+    const server = await startServer({ data, config, log: createLogger("error"), bind: "127.0.0.1", port: 0 });
+    return new TestServer(data, server, await readFile(`${authorityBase(data)}.crt`, "utf8"), await adminToken(data));
+  }
+
+  /** A request as the administrator, unless it has an authorization header of its own. */
+  fetch(
+    path: string,
+    { headers, ...init }: RequestInit & { headers?: Record<string, string> } = {},
+  ): Promise<Response> {
+    const withToken = { authorization: `Bearer ${this.token}`, ...headers };
+    return fetch(new URL(path, this.url), { ...init, headers: withToken, dispatcher: this.#agent });
+  }
+
+  async newProject(name = `p-${randomBytes(4).toString("hex")}`): Promise<string> {
+    await this.kube.create(ProjectRequests, { metadata: { name } });
+    return name;
+  }
+
+  /** Pushes to `project/stream[:tag]` an image with one layer for each text, and gives its digest. */
+  async push(name: string, ...layers: string[]): Promise<Image["digest"]> {
+    const [repository = "", tag = "latest"] = name.split(":");
+    const image = await imageOf(...layers);
+    await pushImage(this.registry, repository, tag, image);
+    return image.digest;
+  }
+
+  /** Keeps the data. */
+  async stop(): Promise<void> {
+    await Promise.all([this.kube.close(), this.registry.close(), this.#agent.destroy()]);
+    await this.#server.stop();
+  }
+
+  async destroy(): Promise<void> {
+    await this.stop();
+    await rm(this.data.root, { recursive: true, force: true });
+  }
+}
