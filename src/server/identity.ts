@@ -21,7 +21,7 @@ export async function servingCertificate(
   ];
   const authority = await ensureAuthority(authorityBase(data), "Berth");
   const serving = await ensureCertificate(data.path("tls", "server"), authority, {
-    commonName: "berth",
+    commonName: "Berth server",
     hosts,
     usages: ["server"],
   });
