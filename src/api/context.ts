@@ -1,3 +1,4 @@
+import type { Registry as Metrics } from "prom-client";
 import type { RegistryNames } from "../images/registry-names.ts";
 import type { Store } from "../store/store.ts";
 import type { Log } from "../support/log.ts";
@@ -11,6 +12,7 @@ export interface Context {
   readonly findNamespace: FindNamespace;
   readonly names: RegistryNames;
   readonly log: Log;
+  readonly metrics: Metrics;
   /** Aborts when the server stops. */
   readonly signal: AbortSignal;
 }

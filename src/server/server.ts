@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { IncomingMessage } from "node:http";
+import { Registry as Metrics } from "prom-client";
 import { admissionHandlers } from "../admission/index.ts";
 import { adminOnlyAuthority } from "../api/authority.ts";
 import { ClusterAuthority } from "../api/cluster-authority.ts";
@@ -96,6 +97,7 @@ async function assemble(
     store,
     log,
     signal,
+    metrics: new Metrics(),
     names: await registryNames(store, published, aliases, cluster !== undefined),
     authority: cluster ? new ClusterAuthority(cluster.kube) : adminOnlyAuthority(ADMIN_USER, token),
     findNamespace: cluster ? clusterNamespaceFinder(cluster) : storedNamespaceFinder(store),
