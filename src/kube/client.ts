@@ -127,6 +127,12 @@ export class KubeClient {
     return readBody(await this.#send(method, path, options)) as T;
   }
 
+  /** The text of a reply as it arrives, such as a log that is followed. It may stay silent for ever. */
+  async stream(path: string, options: RequestOptions = {}): Promise<AsyncIterable<string>> {
+    const { body } = await this.#send("GET", path, { timeoutMs: 0, ...options });
+    return body.setEncoding("utf8");
+  }
+
   close(): Promise<void> {
     return this.#agent.destroy();
   }

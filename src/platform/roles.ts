@@ -47,6 +47,15 @@ const ROLES: Record<string, PolicyRule[]> = {
   "system:image-puller": [pull],
   "system:image-pusher": [push],
   "system:image-builder": [push, allow("create", IMAGE, "imagestreams")],
+  // For the pod of a Custom strategy, and for tagImages hooks.
+  "system:deployer": [
+    allow(`${READ} update patch delete`, "", "replicationcontrollers"),
+    allow("get update patch", "", "replicationcontrollers/scale"),
+    allow(`${READ} create`, "", "pods"),
+    allow("get", "", "pods/log"),
+    allow("create list", "", "events"),
+    allow("create update", IMAGE, "imagestreamtags"),
+  ],
   "system:image-pruner": [
     allow("prune", BERTH, "images trash"),
     allow("get list", IMAGE, "images imagestreams"),
@@ -70,8 +79,11 @@ const ROLES: Record<string, PolicyRule[]> = {
     allow(WRITE, "", "namespaces serviceaccounts secrets replicationcontrollers pods events"),
     allow("create", "", "serviceaccounts/token podtemplates"),
     allow("update", APPS, "deploymentconfigs/finalizers"),
+    // For image triggers.
+    allow("patch", "apps", "deployments statefulsets daemonsets"),
+    allow("patch", "batch", "cronjobs"),
     allow("create", RBAC, "rolebindings"),
-    allow("bind", RBAC, "clusterroles", "admin system:image-puller system:image-builder"),
+    allow("bind", RBAC, "clusterroles", "admin system:image-puller system:image-builder system:deployer"),
   ],
 };
 

@@ -21,6 +21,7 @@ function defaultBindings(namespace: string): RoleBinding[] {
   return [
     binding(namespace, "system:image-pullers", "system:image-puller", everyAccount),
     binding(namespace, "system:image-builders", "system:image-builder", account("builder")),
+    binding(namespace, "system:deployers", "system:deployer", account("deployer")),
   ].map((one) => ({ ...one, metadata: { ...one.metadata, labels: { [DEFAULT_BINDING]: "true" } } }));
 }
 

@@ -1,0 +1,71 @@
+import { z } from "zod";
+import { invalid } from "../../api/errors.ts";
+import type { Endpoint } from "../../api/resource.ts";
+import { kindSchema, objectReference, stringMap } from "../../api/schema.ts";
+import { resourceType } from "../../kube/objects.ts";
+import { revisionName } from "../rollout/names.ts";
+import { listRevisions } from "../rollout/revision-store.ts";
+import type { Apps } from "../services.ts";
+import { APPS_V1, type ConfigSpec, DeploymentConfigs } from "./schema.ts";
+import { imageTriggersOf, latestVersionOf } from "./spec.ts";
+
+const parts = z
+  .object({
+    from: objectReference.describe("The ReplicationController to go back to, if no revision is given."),
+    revision: z.int32().min(0).describe("Default: the one before the latest."),
+    includeTemplate: z.boolean(),
+    includeTriggers: z.boolean(),
+    includeReplicationMeta: z.boolean(),
+    includeStrategy: z.boolean(),
+  })
+  .partial();
+
+const schema = kindSchema("A request for a DeploymentConfig as it would be after going back to a revision.", {
+  name: z.string().optional(),
+  updatedAnnotations: stringMap.optional(),
+  spec: parts,
+});
+
+/** Stores nothing: the client rolls back by sending the answer as an update. */
+export function rollbackEndpoint({ configs, cluster }: Apps): Endpoint<z.infer<typeof schema>> {
+  return {
+    type: resourceType(APPS_V1, "DeploymentConfigRollback", DeploymentConfigs.plural, "namespaced"),
+    schema,
+    storage: {
+      async create(call, { spec: asked, updatedAnnotations }) {
+        const refusal = (message: string) =>
+          invalid(DeploymentConfigs, call.name, [{ field: "spec.revision", message }]);
+        const config = await configs.get(call);
+        const latest = latestVersionOf(config);
+        if (latest <= 1) throw refusal("there is no earlier revision to roll back to");
+
+        const revisions = await listRevisions(cluster.kube, config);
+        const named = revisions.find(({ name }) => name === asked.from?.name);
+        const version = asked.revision || (named?.version ?? latest - 1);
+        if (version === latest) throw refusal(`revision ${version} is already the latest`);
+        const target = revisions.find((revision) => revision.version === version);
+        if (!target) throw refusal(`there is no replication controller "${revisionName(call.name, version)}"`);
+
+        return {
+          ...config,
+          metadata: { ...config.metadata, annotations: { ...config.metadata?.annotations, ...updatedAnnotations } },
+          spec: rolledBack(config.spec, target.spec, asked),
+          status: { ...config.status, latestVersion: latest + 1 },
+        };
+      },
+    },
+  };
+}
+
+export function rolledBack(current: ConfigSpec, old: ConfigSpec, asked: z.infer<typeof parts>): ConfigSpec {
+  const spec = structuredClone({
+    ...current,
+    ...(asked.includeTemplate && { template: old.template }),
+    ...(asked.includeTriggers && { triggers: old.triggers }),
+    ...(asked.includeStrategy && { strategy: old.strategy }),
+    ...(asked.includeReplicationMeta && { replicas: old.replicas, selector: old.selector }),
+  });
+  // Or they would bring the newest image straight back.
+  for (const trigger of imageTriggersOf(spec)) trigger.automatic = undefined;
+  return spec;
+}

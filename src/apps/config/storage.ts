@@ -1,0 +1,84 @@
+import type { Context } from "../../api/context.ts";
+import { type FieldProblem, invalid } from "../../api/errors.ts";
+import type { Call } from "../../api/resource.ts";
+import { StoredObjects } from "../../api/stored-objects.ts";
+import { type Holder, replaceHolds, type WantedHold } from "../../images/holds.ts";
+import type { RegistryNames } from "../../images/registry-names.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { keyOf, qualifiedName } from "../../kube/objects.ts";
+import { sameJson } from "../../support/json.ts";
+import { MANUAL_CHANGE, withNextVersion } from "../triggers/cause.ts";
+import { keepTriggeredImages } from "../triggers/images.ts";
+import { streamTagOf } from "../triggers/stream-tag.ts";
+import { withDefaults } from "./defaults.ts";
+import { type ConfigSpec, type ConfigStatus, type DeploymentConfig, DeploymentConfigs } from "./schema.ts";
+import { containersOf, imageOf, imageTriggersOf, isBlank, latestVersionOf } from "./spec.ts";
+import { checkTemplate } from "./template.ts";
+import { nameProblem, specProblems, templateShapeProblems } from "./validate.ts";
+
+const FIRST_STATUS: ConfigStatus = {
+  latestVersion: 0,
+  observedGeneration: 0,
+  replicas: 0,
+  updatedReplicas: 0,
+  availableReplicas: 0,
+  unavailableReplicas: 0,
+};
+
+export function configStorage(context: Context, kube: KubeClient): StoredObjects<DeploymentConfig> {
+  return new StoredObjects(DeploymentConfigs, context, {
+    nameProblem,
+    async prepare(sent, previous, call) {
+      const spec = await prepareSpec(kube, sent, previous?.spec, call);
+      const config = { ...sent, spec, status: previous?.status ?? FIRST_STATUS };
+      // This is the one change of status that an update may make. `oc rollout undo` starts its rollout with it.
+      const asksForRollout = previous && latestVersionOf(sent) === latestVersionOf(previous) + 1;
+      return asksForRollout ? withNextVersion(config, MANUAL_CHANGE) : config;
+    },
+    async onWrite(tx, stored, previous) {
+      if (sameJson(stored.spec, previous?.spec)) return;
+      await replaceHolds(tx, holderOf(stored), holdsOf(stored, context.names));
+    },
+    onRemove: (tx, last) => replaceHolds(tx, holderOf(last), []),
+  });
+}
+
+async function prepareSpec(
+  kube: KubeClient,
+  sent: DeploymentConfig,
+  previous: ConfigSpec | undefined,
+  call: Call,
+): Promise<ConfigSpec> {
+  const { name } = keyOf(sent);
+  const refuse = (problems: FieldProblem[]) => {
+    if (problems.length > 0) throw invalid(DeploymentConfigs, name, problems);
+  };
+  refuse(templateShapeProblems(sent.spec));
+  const asked = withDefaults(sent.spec, call.namespace);
+  refuse(specProblems(asked));
+
+  let spec = keepTriggeredImages(asked, previous);
+  if (!sameJson(spec.template, previous?.template)) {
+    // Checked with the images as they were sent: the default pull policy follows them, and must not change by itself.
+    spec = keepTriggeredImages({ ...asked, template: await checkTemplate(kube, name, asked, call) }, previous);
+  }
+  for (const { name, image } of containersOf(asked.template)) {
+    if (isBlank(image) || image === imageOf(spec.template, name)) continue;
+    call.warn(`container "${name}" keeps the image of its automatic trigger; "oc set triggers --manual" ends that`);
+  }
+  return spec;
+}
+
+function holderOf(config: DeploymentConfig): Holder {
+  return { resource: qualifiedName(DeploymentConfigs), kind: DeploymentConfigs.kind, ...keyOf(config) };
+}
+
+function holdsOf({ metadata, spec }: DeploymentConfig, names: RegistryNames): WantedHold[] {
+  return [
+    ...names.findIn(JSON.stringify(spec)).map((reference) => ({ reference, reason: "its spec names it" })),
+    ...imageTriggersOf(spec).map(({ from }) => ({
+      reference: streamTagOf(from, metadata?.namespace),
+      reason: `its image trigger follows ${from.name}`,
+    })),
+  ];
+}

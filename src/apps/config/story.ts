@@ -1,0 +1,110 @@
+import { badRequest } from "../../api/errors.ts";
+import type { Call } from "../../api/resource.ts";
+import { isTrue } from "../../api/route.ts";
+import { type KubeClient, pathOf } from "../../kube/client.ts";
+import { keyOf } from "../../kube/objects.ts";
+import { Pods, ReplicationControllers } from "../../kube/types.ts";
+import { messageOf } from "../../support/errors.ts";
+import { pauseUnlessAborted } from "../../support/wait.ts";
+import type { StoryEntry } from "../rollout/journal.ts";
+import { ANNOTATIONS, TASK_OF } from "../rollout/names.ts";
+import { isOver, type Revision, readRevision } from "../rollout/revision.ts";
+
+const POLL_MS = 200;
+
+/** What a deployer pod's log would have been: a rollout's steps, with the output of its hooks between them. */
+export async function tellStory(kube: KubeClient, revision: Revision, call: Call): Promise<AsyncIterable<string>> {
+  const tailLines = Number(call.query.get("tailLines") ?? Number.POSITIVE_INFINITY);
+  if (!(tailLines >= 0)) throw badRequest("tailLines must be a whole number");
+  const story = new Story(kube, revision, call);
+  return isTrue(call.query.get("follow")) ? story.follow() : lastLines(story.soFar(), tailLines);
+}
+
+class Story {
+  readonly #kube: KubeClient;
+  readonly #call: Call;
+  readonly #podsShown = new Set<string | undefined>();
+  #revision: Revision;
+  #told = 0;
+
+  constructor(kube: KubeClient, revision: Revision, call: Call) {
+    this.#kube = kube;
+    this.#revision = revision;
+    this.#call = call;
+  }
+
+  async *soFar(): AsyncGenerator<string> {
+    yield* this.#newEntries(false);
+    yield* this.#ending();
+  }
+
+  async *follow(): AsyncGenerator<string> {
+    yield* this.#newEntries(true);
+    while (!isOver(this.#revision)) {
+      if (!(await this.#refresh())) return;
+      yield* this.#newEntries(true);
+    }
+    yield* this.#ending();
+  }
+
+  async *#newEntries(follow: boolean): AsyncGenerator<string> {
+    const { story, told } = this.#revision.journal;
+    const entries = story.slice(Math.max(0, story.length - (told - this.#told)));
+    this.#told = told;
+    for (const { at, text, pod } of entries) {
+      const time = isTrue(this.#call.query.get("timestamps")) ? `${new Date(at).toISOString()} ` : "";
+      yield `${time}--> ${text}\n`;
+      if (pod) yield* this.#outputOf(pod, follow);
+    }
+  }
+
+  async *#outputOf({ name, uid }: NonNullable<StoryEntry["pod"]>, follow: boolean): AsyncGenerator<string> {
+    const key = { namespace: this.#call.namespace, name };
+    const find = () => this.#kube.find(Pods, key);
+    // A pod has no log until it starts, and meanwhile the story may go on without it.
+    let pod = await find();
+    const hasNews = () => this.#revision.journal.told !== this.#told;
+    while (follow && pod?.status?.phase === "Pending" && !hasNews() && (await this.#refresh())) pod = await find();
+    const isOwn = pod?.metadata?.uid === uid && pod.metadata.labels?.[TASK_OF] === this.#revision.name;
+    if (!isOwn || pod?.status?.phase === "Pending") return;
+
+    try {
+      const options = { query: { follow }, signal: this.#call.signal };
+      let last = "\n";
+      for await (last of await this.#kube.stream(pathOf(Pods, key, "log"), options)) yield last;
+      if (!last.endsWith("\n")) yield "\n";
+      this.#podsShown.add(name);
+    } catch (error) {
+      yield `--> The log of ${name} cannot be read: ${messageOf(error)}\n`;
+    }
+  }
+
+  *#ending(): Generator<string> {
+    const { rc, name, phase, journal } = this.#revision;
+    const lines = rc.metadata?.annotations?.[ANNOTATIONS.lastLogLines];
+    if (journal.told === 0) yield `--> ${name} is ${phase}; Berth has no record of its rollout\n`;
+    if (phase === "Failed" && lines && journal.failure && !this.#podsShown.has(journal.failure.pod)) {
+      yield `--> The last lines of pod ${journal.failure.pod}:\n${lines.trimEnd()}\n`;
+    }
+  }
+
+  /** Waits a moment and reads the revision again. Says whether there is still a revision and a reader. */
+  async #refresh(): Promise<boolean> {
+    await pauseUnlessAborted(POLL_MS, this.#call.signal);
+    const rc = await this.#kube.find(ReplicationControllers, keyOf(this.#revision.rc));
+    if (rc) this.#revision = readRevision(rc);
+    return rc !== undefined && !this.#call.signal.aborted;
+  }
+}
+
+async function* lastLines(pieces: AsyncIterable<string>, count: number): AsyncGenerator<string> {
+  if (count === Number.POSITIVE_INFINITY) return yield* pieces;
+  let kept = "";
+  // A text that ends in a newline splits into one more part than it has lines.
+  for await (const piece of pieces)
+    kept = (kept + piece)
+      .split("\n")
+      .slice(-count - 1)
+      .join("\n");
+  yield kept;
+}

@@ -1,0 +1,153 @@
+import type { ContainerStatus, Node, Pod } from "kubernetes-types/core/v1.js";
+import { SECOND } from "../../support/duration.ts";
+import { containerStatusesOf, isBeingCreated, isReady, isShuttingDown, livePodsOf } from "./pods.ts";
+import type { Revision } from "./revision.ts";
+import type { Situation } from "./situation.ts";
+
+/** What holds a rollout up. A time-out runs unless it is the infrastructure's fault. */
+export interface Fault {
+  /** "nobody" is for what is merely under way. */
+  of: "infrastructure" | "application" | "nobody";
+  reason: string;
+  message: string;
+  pod?: Pod;
+}
+
+/** How long the scheduler, a kubelet or a controller may take before its silence is a fault. */
+export const PATIENCE_MS = 3 * SECOND;
+
+const NODE_TROUBLE_TAINT = /^node\.kubernetes\.io\/(not-ready|unreachable|network-unavailable|unschedulable)$/;
+const SANDBOX_EVENTS = ["FailedCreatePodSandBox", "NetworkNotReady", "SandboxChanged"];
+/** Kubernetes passes on the errors of runtimes and webhooks as text alone. */
+const UNREACHABLE =
+  /connection (refused|reset)|i\/o timeout|handshake timeout|deadline exceeded|no route to host|network is unreachable|server misbehaving|\bEOF\b|\b(429 Too Many|50[0234] [A-Z])|failed calling webhook|Internal error occurred/;
+
+const fault =
+  (of: Fault["of"]) =>
+  (reason: string, message: string): Fault => ({ of, reason, message });
+const infrastructure = fault("infrastructure");
+const application = fault("application");
+const underWay = fault("nobody");
+
+/** Why a revision lacks available pods. One fault of the application outweighs any number of the other kind. */
+export function faultOfRevision(revision: Revision, situation: Situation): Fault {
+  const pods = livePodsOf([revision], situation.pods).filter((pod) => !isShuttingDown(pod) && !isReady(pod));
+  const faults = [...controllerFaults(revision, situation), ...pods.map((pod) => faultOfPod(pod, situation))];
+  return weightiest(faults, `${revision.available} of ${revision.replicas} pods are available`, situation);
+}
+
+/** Why revisions that were scaled down still have pods. */
+export function faultOfShutdown(revisions: readonly Revision[], situation: Situation): Fault {
+  const faults = livePodsOf(revisions, situation.pods).map((pod) => faultOfStopping(pod, situation));
+  const silent = revisions.flatMap((revision) => controllerSilence(revision, situation));
+  return weightiest([...faults, ...silent], "old pods are stopping", situation);
+}
+
+export function faultOfStopping({ metadata, spec }: Pod, situation: Situation): Fault {
+  // The timestamp is the end of the pod's grace period.
+  const { name, deletionTimestamp, finalizers } = metadata ?? {};
+  if (!isOverdue(deletionTimestamp, situation)) return underWay("Stopping", `pod ${name} is still stopping`);
+  if (finalizers?.length) return application("Finalizers", `pod ${name} is kept by ${finalizers.join(", ")}`);
+  return infrastructure("NodeNotResponding", `node ${spec?.nodeName} has not stopped pod ${name}`);
+}
+
+export function faultOfPod(pod: Pod, situation: Situation): Fault {
+  const found = pod.spec?.nodeName ? faultOnNode(pod, situation) : faultOfScheduling(pod, situation);
+  return { ...found, message: `pod ${pod.metadata?.name} ${found.message}`, pod };
+}
+
+/** Why the cluster would not create a pod: a quota or a policy, or a part of the cluster that is down. */
+export function faultOfRefusal(message: string): Fault {
+  return (UNREACHABLE.test(message) ? infrastructure : application)("PodRefused", message);
+}
+
+function weightiest(faults: Fault[], otherwise: string, { nodes }: Situation): Fault {
+  if (!nodes.some(isNodeReady)) return infrastructure("NoReadyNode", "no node is ready");
+  const firstOf = (whose: Fault["of"]) => faults.find(({ of }) => of === whose);
+  return firstOf("application") ?? firstOf("infrastructure") ?? faults[0] ?? underWay("Progressing", otherwise);
+}
+
+function controllerFaults(revision: Revision, situation: Situation): Fault[] {
+  const failure = revision.rc.status?.conditions?.find(({ type }) => type === "ReplicaFailure");
+  if (failure?.status !== "True") return controllerSilence(revision, situation);
+  return [faultOfRefusal(failure.message ?? "its pods cannot be created")];
+}
+
+function controllerSilence({ rc, name }: Revision, { revisions, now }: Situation): Fault[] {
+  const unseen = (rc.status?.observedGeneration ?? 0) < (rc.metadata?.generation ?? 0);
+  const scaledAt = revisions.at(-1)?.journal.scaledAt ?? now;
+  if (!unseen || now - scaledAt < PATIENCE_MS) return [];
+  return [infrastructure("ControllerNotResponding", `the cluster's controller manager has not acted on ${name}`)];
+}
+
+function faultOfScheduling(pod: Pod, situation: Situation): Fault {
+  const selector = Object.entries(pod.spec?.nodeSelector ?? {});
+  const eligible = situation.nodes.filter(({ metadata }) =>
+    selector.every(([key, value]) => metadata?.labels?.[key] === value),
+  );
+  const isNowhereAtAll = eligible.length === 0 && situation.nodes.length > 0;
+  if (!isNowhereAtAll && !eligible.some(takesPods)) return infrastructure("NoReadyNode", "has no ready node to run on");
+
+  const verdict = pod.status?.conditions?.find(({ type }) => type === "PodScheduled");
+  if (verdict?.status === "False" && verdict.reason !== "SchedulerError") {
+    return application("Unschedulable", `cannot be scheduled: ${verdict.message}`);
+  }
+  return silence(pod, situation)("SchedulerNotResponding", "has not been scheduled");
+}
+
+function faultOnNode(pod: Pod, situation: Situation): Fault {
+  const nodeName = pod.spec?.nodeName;
+  const node = situation.nodes.find(({ metadata }) => metadata?.name === nodeName);
+  if (!node || !isNodeReady(node)) return infrastructure("NodeNotReady", `is on node ${nodeName}, which is not ready`);
+
+  const statuses = containerStatusesOf(pod);
+  // A node that has died is called ready for most of a minute.
+  if (statuses.length === 0) return silence(pod, situation)("NodeNotResponding", `has not been started by ${nodeName}`);
+  if (isBeingCreated(pod)) return faultOfCreation(pod, situation);
+  const [found] = statuses.flatMap((status) => faultOfContainer(status) ?? []);
+  return found ?? underWay("NotReady", "is running but has not become ready");
+}
+
+function faultOfCreation(pod: Pod, situation: Situation): Fault {
+  const { type, reason = "", message } = situation.podEvents.get(pod.metadata?.name ?? "") ?? {};
+  if (SANDBOX_EVENTS.includes(reason)) return infrastructure("SandboxFailed", `has no sandbox or network: ${message}`);
+  if (reason === "Pulling") return infrastructure("ImagePulling", "is waiting for its image to arrive");
+  if (reason === "Started" || reason === "Created") return underWay("Starting", "is starting");
+  if (type === "Warning" && reason !== "FailedScheduling") {
+    return (UNREACHABLE.test(message ?? "") ? infrastructure : application)(reason, `cannot start: ${message}`);
+  }
+  return silence(pod, situation)("NodeNotResponding", `has not been started by ${pod.spec?.nodeName}`);
+}
+
+function faultOfContainer({ name, ready, state, lastState }: ContainerStatus): Fault | undefined {
+  const { reason = "", message = "" } = state?.waiting ?? {};
+  if (ready || reason === "PodInitializing" || reason === "ContainerCreating") return undefined;
+  if (reason === "ErrImagePull" || reason === "ImagePullBackOff" || reason === "RegistryUnavailable") {
+    const isDown = reason === "RegistryUnavailable" || UNREACHABLE.test(message);
+    const why = `cannot pull the image of container "${name}": ${message}`;
+    return isDown ? infrastructure("RegistryUnavailable", why) : application("ImageMissing", why);
+  }
+  const exit = state?.terminated ?? lastState?.terminated;
+  if (exit && exit.reason !== "Unknown") {
+    const how = `${exit.exitCode}${exit.reason === "OOMKilled" ? ", out of memory" : ""}`;
+    return application("Crashed", `failed: container "${name}" exited with code ${how}`);
+  }
+  return reason ? application(reason, `cannot start container "${name}": ${message || reason}`) : undefined;
+}
+
+/** Each pod passes through these states, so they are a fault only once they last. */
+function silence({ metadata }: Pod, situation: Situation) {
+  return isOverdue(metadata?.creationTimestamp, situation) ? infrastructure : underWay;
+}
+
+export function isOverdue(since: string | undefined, { now }: Pick<Situation, "now">): boolean {
+  return now - Date.parse(since ?? "") >= PATIENCE_MS;
+}
+
+function isNodeReady({ status }: Node): boolean {
+  return status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
+}
+
+function takesPods(node: Node): boolean {
+  return isNodeReady(node) && !node.spec?.taints?.some(({ key }) => NODE_TROUBLE_TAINT.test(key));
+}

@@ -1,0 +1,64 @@
+import type { PodSpec } from "kubernetes-types/core/v1.js";
+import type { Context } from "../../api/context.ts";
+import { resolveStreamTag } from "../../streams/resolve.ts";
+import { SECOND } from "../../support/duration.ts";
+import type { DeploymentConfig, ImageTrigger } from "../config/schema.ts";
+import { imageTriggersOf } from "../config/spec.ts";
+import { serviceAccountUser } from "../service-account.ts";
+import type { Resolution, TriggerProblem } from "./images.ts";
+import { formatStreamTag, type StreamTag, streamTagOf } from "./stream-tag.ts";
+
+/** A right can come from any role or binding, so a refused trigger simply asks again. */
+const ASK_AGAIN_MS = 3 * SECOND;
+
+/** Who follows a tag. */
+export interface Follower {
+  namespace: string;
+  podSpec: PodSpec | undefined;
+  /** The image that the tag gave it last. */
+  lastImage: string | undefined;
+}
+
+/** The image that a tag gives a follower: never a new one that its pods may not pull. */
+export async function resolveTrigger(context: Context, source: StreamTag, follower: Follower): Promise<Resolution> {
+  const { namespace, podSpec, lastImage } = follower;
+  const tag = formatStreamTag(source);
+  const refuse = (reason: TriggerProblem["reason"], message: string) => ({
+    image: lastImage,
+    problem: { reason, message },
+  });
+
+  const found = await resolveStreamTag(context, source);
+  if (found && !found.deleted && found.pullSpec === lastImage) return { image: lastImage };
+
+  // Access comes first, so that a trigger cannot find out which tags another project has.
+  const user = serviceAccountUser(namespace, podSpec?.serviceAccountName || "default");
+  const pull = { verb: "get", group: "image.openshift.io", resource: "imagestreams", subresource: "layers" };
+  if (!(await context.authority.allows(user, { ...pull, namespace: source.project, name: source.stream }))) {
+    const fix = `oc policy add-role-to-user system:image-puller ${user.name} -n ${source.project}`;
+    return refuse("PullDenied", `${user.name} may not pull ${tag}; to allow it: ${fix}`);
+  }
+  if (!found || (found.deleted && !lastImage)) return refuse("TagNotFound", `the tag ${tag} does not exist`);
+  if (!found.deleted) return { image: found.pullSpec };
+  const message = `the tag ${tag} was deleted; its last image stays in use`;
+  return { image: found.pullSpec, problem: { reason: "TagDeleted", message } };
+}
+
+/** One entry for each image trigger of a config: undefined for those that are not `wanted`. */
+export function resolveTriggers(
+  context: Context,
+  { metadata: { namespace = "" } = {}, spec }: DeploymentConfig,
+  wanted: (trigger: ImageTrigger) => boolean | undefined,
+): Promise<(Resolution | undefined)[]> {
+  const resolve = ({ from, lastTriggeredImage: lastImage }: ImageTrigger) =>
+    resolveTrigger(context, streamTagOf(from, namespace), { namespace, podSpec: spec.template.spec, lastImage });
+  return Promise.all(imageTriggersOf(spec).map((trigger) => (wanted(trigger) ? resolve(trigger) : undefined)));
+}
+
+export function problemsOf(resolutions: (Resolution | undefined)[]): TriggerProblem[] {
+  return resolutions.flatMap((resolution) => resolution?.problem ?? []);
+}
+
+export function askAgainInMs(problems: TriggerProblem[]): number | undefined {
+  return problems.some(({ reason }) => reason === "PullDenied") ? ASK_AGAIN_MS : undefined;
+}
