@@ -8,6 +8,7 @@ import type { ImageDetails } from "./image-details.ts";
 import { syncImageObject } from "./image-objects.ts";
 import { blobsOf, type Descriptor, isForeign, type Manifest } from "./manifest.ts";
 import { formatRepository } from "./registry-names.ts";
+import { carryRemote } from "./remote.ts";
 import type { Repository } from "./repositories.ts";
 
 export type LinkState = Tables["repository_images"]["state"];
@@ -76,9 +77,15 @@ export async function requireParts(db: Db, repository: Repository, manifest: Man
 /** Stores a pushed manifest in a repository. */
 export async function putImage(tx: Tx, repository: Repository, image: NewImage): Promise<void> {
   const { db } = tx;
-  const { digest, bytes, manifest, details } = image;
+  const { digest, manifest } = image;
   await requireParts(db, repository, manifest);
+  await recordManifest(db, image);
+  await releaseLeases(db, repository, digest);
+  await linkImage(tx, repository, repository, digest);
+}
 
+/** Stores a manifest and what it names. That gives no repository access to either. */
+export async function recordManifest(db: Db, { digest, bytes, manifest, details }: NewImage): Promise<void> {
   const isNew = await db
     .insertInto("images")
     .values({
@@ -96,15 +103,16 @@ export async function putImage(tx: Tx, repository: Repository, image: NewImage):
     uniqueBy(descriptors, (part) => part.digest).map((part) => ({ image: digest, part: part.digest, role }));
   const rows = isNew ? [...parts(blobsOf(manifest), "blob"), ...parts(manifest.children, "child")] : [];
   for (const some of chunks(rows, 500)) await db.insertInto("image_parts").values(some).execute();
+}
 
-  // From here on the image keeps its blobs, so their leases have done their job.
+/** Once an image keeps its blobs, their leases have done their job. */
+export async function releaseLeases(db: Db, repository: Repository, digest: Digest): Promise<void> {
   await db
     .updateTable("repository_blobs")
     .set({ leased_until: 0 })
     .where("repository_id", "=", repository.id)
     .where("digest", "in", blobsOfImage(db, digest))
     .execute();
-  await linkImage(tx, repository, repository, digest);
 }
 
 /**
@@ -123,6 +131,7 @@ export async function linkImage(tx: Tx, source: Repository, target: Repository, 
       .execute();
     await syncImageObject(tx, digest);
     if (source.id !== target.id) await copyBlobLinks(db, source, target, digest);
+    await carryRemote(tx, source, target, digest);
 
     const children = await db
       .selectFrom("image_parts")

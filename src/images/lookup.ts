@@ -42,3 +42,13 @@ export async function findByPrefix(db: Db, { id }: Repository, prefix: string): 
     .execute();
   return matches.length === 1 ? matches[0]?.digest : undefined;
 }
+
+/** These images, and all that their indexes reach. */
+export async function withChildren(db: Db, roots: Iterable<Digest>): Promise<Set<Digest>> {
+  const reached = new Set(roots);
+  for (const image of reached) {
+    const query = db.selectFrom("image_parts").select("part");
+    for (const { part } of await query.where((e) => e.and({ image, role: "child" })).execute()) reached.add(part);
+  }
+  return reached;
+}

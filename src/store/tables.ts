@@ -33,6 +33,32 @@ export interface Tables {
     state: "live" | "pruned" | "deleted";
     trashed_at: number | null;
   };
+  /**
+   * An imported image some of whose blobs are only in another registry. That is no damage: they are pulled through.
+   * An image with no row here is whole. An index never has one; its children may.
+   */
+  remote_images: {
+    repository_id: number;
+    digest: Digest;
+    /** The repository that has the blobs, such as `quay.io/team/app`. */
+    origin: string;
+    insecure: 0 | 1;
+    /** The project whose pull secrets reached it. */
+    importer: string;
+    importer_uid: string;
+    /** Whether its blobs are to be copied here, and why that last failed. */
+    wanted: 0 | 1;
+    failure: string | null;
+  };
+  /** Why a spec tag could not be given its image. */
+  import_failures: {
+    repository_id: number;
+    tag: string;
+    generation: number;
+    reason: string;
+    message: string;
+    since: number;
+  };
   /** A lease keeps a blob that no manifest names yet, while its push goes on. */
   repository_blobs: { repository_id: number; digest: Digest; leased_until: number };
   /** The newest item of each tag's history, for pulls and listings. */

@@ -65,6 +65,31 @@ export async function initial(db: Db): Promise<void> {
       .addColumn("trashed_at", "bigint")
       .addPrimaryKeyConstraint("repository_images_key", ["repository_id", "digest"]),
     index("repository_images", "digest"),
+    inRepository("remote_images")
+      .addColumn("digest", "text", required)
+      .addColumn("origin", "text", required)
+      .addColumn("insecure", "integer", required)
+      .addColumn("importer", "text", required)
+      .addColumn("importer_uid", "text", required)
+      .addColumn("wanted", "integer", required)
+      .addColumn("failure", "text")
+      .addPrimaryKeyConstraint("remote_images_key", ["repository_id", "digest"])
+      .addForeignKeyConstraint(
+        "remote_images_link",
+        ["repository_id", "digest"],
+        "repository_images",
+        ["repository_id", "digest"],
+        (constraint) => constraint.onDelete("cascade"),
+      ),
+    index("remote_images", "wanted"),
+    table("import_failures")
+      .addColumn("repository_id", "integer", (column) => references("repositories.id")(column).onDelete("cascade"))
+      .addColumn("tag", "text", required)
+      .addColumn("generation", "bigint", required)
+      .addColumn("reason", "text", required)
+      .addColumn("message", "text", required)
+      .addColumn("since", "bigint", required)
+      .addPrimaryKeyConstraint("import_failures_key", ["repository_id", "tag"]),
     inRepository("repository_blobs")
       .addColumn("digest", "text", references("blobs.digest"))
       .addColumn("leased_until", "bigint", required)
