@@ -49,7 +49,7 @@ describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
   beforeAll(async () => {
     hostBefore = hostState();
     // Too long for a socket's path, and full of what a shell or a flag would take for syntax.
-    site = await Site.create(`it's "my" $HOME, \`really\`: ${"long ".repeat(16)}.`);
+    site = await Site.create(`it's "my" $HOME, \`really\`; ${"long ".repeat(16)}.`);
     for (const folder of ["shared files", "reference"]) await mkdir(join(site.scratch, folder));
     const mounts = [
       { host: "shared files", node: "/mnt/it's shared" },

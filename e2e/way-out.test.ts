@@ -5,6 +5,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { CLUSTER_PROGRAMS } from "../src/cluster/programs/catalogue.ts";
 import { ensurePrograms } from "../src/cluster/programs/ensure.ts";
 import { INTERNAL_REGISTRY } from "../src/images/registry-names.ts";
+import { attempt } from "../src/support/subprocess.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { Site } from "./support/site.ts";
 import { execIn, httpGet } from "./support/web-app.ts";
@@ -48,8 +49,11 @@ describe.skipIf(NO_CLUSTER)("a cluster with a way out", () => {
   });
 
   test("packets for pods and Services that do not exist stay inside", async () => {
+    const enter = ["--target", String(await site.pidOf("supervisor")), "--net"];
+    const routeTo = (address: string) => attempt("nsenter", [...enter, "ip", "route", "get", address]);
+    expect((await routeTo(OUTSIDE)).stdout).toContain("dev tap0");
     for (const address of ["10.128.99.9", "10.96.99.9"]) {
-      expect((await inPod(httpGet(address, 80))).stderr).toContain("No route to host");
+      expect((await routeTo(address)).stderr).toContain("No route to host");
     }
   });
 

@@ -1,6 +1,6 @@
 import type { DataDirectory } from "../server/data-directory.ts";
 import { Failure, messageOf } from "../support/errors.ts";
-import { pauseUnlessAborted, type WaitOptions } from "../support/wait.ts";
+import { pauseUnlessAborted, unlessAborted, type WaitOptions } from "../support/wait.ts";
 import { describeFault, logPath } from "./logs.ts";
 import { supervisorOf } from "./run-record.ts";
 import type { PartState } from "./supervisor/protocol.ts";
@@ -15,8 +15,9 @@ export type Step = <T>(part: string, run: (wait: WaitOptions) => Promise<T>) => 
 export async function watchingForFaults<T>(data: DataDirectory, steps: (step: Step) => Promise<T>): Promise<T> {
   const ended = new AbortController();
   const { signal } = ended;
+  const wait = { signal, timeoutMs: STEP_TIMEOUT_MS, intervalMs: 50 };
   const step: Step = (part, run) =>
-    run({ signal, timeoutMs: STEP_TIMEOUT_MS, intervalMs: 50 }).catch((error: unknown) => {
+    unlessAborted(run(wait), signal).catch((error: unknown) => {
       signal.throwIfAborted();
       throw new Failure(`${part}: ${messageOf(error)}\n  log: ${logPath(data, part)}`);
     });

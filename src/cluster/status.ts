@@ -5,6 +5,7 @@ import { type Access, authorityBase, readAccess } from "../server/access.ts";
 import type { DataDirectory } from "../server/data-directory.ts";
 import { messageOf } from "../support/errors.ts";
 import { readIfPresent } from "../support/files.ts";
+import { unlessAborted } from "../support/wait.ts";
 import { nodeIdentity } from "./addresses.ts";
 import { childrenOf, innerPidOf } from "./processes.ts";
 import { runningCluster, supervisorOf } from "./run-record.ts";
@@ -75,7 +76,7 @@ async function askParts(
   const kube = new KubeClient({ server: access.apiServer, ca: access.apiCa, token: access.token });
   const berth = new KubeClient({ server: access.url, ca: await readIfPresent(`${authorityBase(data)}.crt`) });
   const ask = (server: KubeClient, path: string) =>
-    server.request("GET", path, { signal: AbortSignal.timeout(3000) }).then(() => undefined, summarize);
+    unlessAborted(server.request("GET", path), AbortSignal.timeout(3000)).then(() => undefined, summarize);
   try {
     const [api, own] = await Promise.all([ask(kube, "/readyz"), ask(berth, "/readyz")]);
     const problems: Record<string, string | undefined> = { "kube-apiserver": api, berth: own };
@@ -90,6 +91,7 @@ async function askParts(
 
 /** Kubernetes lists every check, and marks the failed ones with a minus. */
 function summarize(error: unknown): string {
+  if (error instanceof DOMException) return "it does not answer";
   const message = messageOf(error);
   return message.match(/\[-\](.*)/)?.[1] ?? message.split("\n")[0] ?? message;
 }

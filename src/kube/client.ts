@@ -1,5 +1,6 @@
+import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
-import { Agent, type Dispatcher, request } from "undici";
+import { Agent, buildConnector, type Dispatcher, request } from "undici";
 import { messageOf } from "../support/errors.ts";
 import type { Connection } from "./kubeconfig.ts";
 import {
@@ -44,11 +45,22 @@ export class KubeClient {
   readonly server: string;
   readonly #token: string | undefined;
   readonly #agent: Agent;
+  /** Destroying the agent does not end these, and they would keep the process alive until they timed out. */
+  readonly #connecting = new Set<Socket>();
 
   constructor({ server, ca, cert, key, token, insecure }: Connection) {
     this.server = server.replace(/\/$/, "");
     this.#token = token;
-    this.#agent = new Agent({ connect: { ca, cert, key, rejectUnauthorized: !insecure } });
+    const connect = buildConnector({ ca, cert, key, rejectUnauthorized: !insecure });
+    this.#agent = new Agent({
+      connect: (target, done) => {
+        const socket = connect(target, (...outcome) => {
+          this.#connecting.delete(socket);
+          done(...outcome);
+        }) as unknown as Socket;
+        this.#connecting.add(socket);
+      },
+    });
   }
 
   get<T extends KubeObject>(type: ResourceType<T>, key: ObjectKey): Promise<T> {
@@ -134,6 +146,7 @@ export class KubeClient {
   }
 
   close(): Promise<void> {
+    for (const socket of this.#connecting) socket.destroy(new Error("the client was closed"));
     return this.#agent.destroy();
   }
 

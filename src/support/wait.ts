@@ -40,3 +40,13 @@ export function backoff(attempt: number, firstMs: number, maxMs: number): number
 export function pauseUnlessAborted(ms: number, signal: AbortSignal): Promise<void> {
   return pause(ms, undefined, { signal }).catch(() => undefined);
 }
+
+/** Gives up on work that may not heed the signal itself, such as a request whose TLS handshake hangs. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
