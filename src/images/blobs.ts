@@ -22,6 +22,7 @@ export function findBlob(db: Db, repository: Repository, digest: Digest): Promis
     .select(["blobs.size", "link.leased_until as leasedUntil"])
     .where("link.repository_id", "=", repository.id)
     .where("link.digest", "=", digest)
+    .where("link.deleted", "=", 0)
     .executeTakeFirst();
 }
 
@@ -37,7 +38,7 @@ async function lease({ db, now }: Tx, repository: Repository, digest: Digest): P
   await db
     .insertInto("repository_blobs")
     .values({ repository_id: repository.id, digest, leased_until })
-    .onConflict((conflict) => conflict.columns(["repository_id", "digest"]).doUpdateSet({ leased_until }))
+    .onConflict((conflict) => conflict.columns(["repository_id", "digest"]).doUpdateSet({ leased_until, deleted: 0 }))
     .execute();
 }
 

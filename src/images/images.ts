@@ -130,7 +130,7 @@ export async function linkImage(tx: Tx, source: Repository, target: Repository, 
       .onConflict((conflict) => conflict.columns(["repository_id", "digest"]).doUpdateSet(live))
       .execute();
     await syncImageObject(tx, digest);
-    if (source.id !== target.id) await copyBlobLinks(db, source, target, digest);
+    await linkBlobs(db, source, target, digest);
     await carryRemote(tx, source, target, digest);
 
     const children = await db
@@ -148,7 +148,7 @@ function blobsOfImage(db: Db, image: Digest) {
   return db.selectFrom("image_parts").select("part").where("image", "=", image).where("role", "=", "blob");
 }
 
-async function copyBlobLinks(db: Db, source: Repository, target: Repository, image: Digest): Promise<void> {
+async function linkBlobs(db: Db, source: Repository, target: Repository, image: Digest): Promise<void> {
   await db
     .insertInto("repository_blobs")
     .columns(["repository_id", "digest", "leased_until"])
@@ -159,6 +159,6 @@ async function copyBlobLinks(db: Db, source: Repository, target: Repository, ima
         .where("repository_id", "=", source.id)
         .where("digest", "in", blobsOfImage(db, image)),
     )
-    .onConflict((conflict) => conflict.doNothing())
+    .onConflict((conflict) => conflict.columns(["repository_id", "digest"]).doUpdateSet({ deleted: 0 }))
     .execute();
 }

@@ -8,11 +8,11 @@ import type { RepositoryKey } from "../images/repositories.ts";
 import { sendJson, tokenOf } from "../support/http.ts";
 
 export const TOKEN_PATH = "/openshift/token";
-export type Need = "pull" | "push";
+export type Need = "pull" | "push" | "delete";
 
 const ANONYMOUS_TOKEN = "anonymous";
 
-export function layersAction({ project, stream }: RepositoryName, need: Need): Action {
+export function layersAction({ project, stream }: RepositoryName, need: "pull" | "push"): Action {
   const verb = need === "pull" ? "get" : "update";
   return {
     verb,
@@ -63,11 +63,20 @@ export function parseRepositoryName(name: string): RepositoryName {
   return { project, stream };
 }
 
+const WORDS: Record<Need, string> = { pull: "pull from", push: "push to", delete: "delete from" };
+
+async function may({ authority }: Context, user: User, name: RepositoryName, need: Need): Promise<boolean> {
+  if (need !== "delete") return authority.allows(user, layersAction(name, need));
+  const deletion = { verb: "delete", group: "image.openshift.io" };
+  return (
+    (await authority.allows(user, { ...deletion, resource: "images" })) ||
+    authority.allows(user, { ...deletion, resource: "imagestreamtags", namespace: name.project })
+  );
+}
+
 /** Checks the caller's right before anything else, so that a refusal tells nothing of what exists. */
 export async function admit(context: Context, user: User, name: RepositoryName, need: Need): Promise<RepositoryKey> {
-  if (!(await context.authority.allows(user, layersAction(name, need)))) {
-    throw denied(user, `${need === "pull" ? "pull from" : "push to"} ${formatRepository(name)}`);
-  }
+  if (!(await may(context, user, name, need))) throw denied(user, `${WORDS[need]} ${formatRepository(name)}`);
   const { uid: projectUid, deletionTimestamp } = (await context.findNamespace(name.project))?.metadata ?? {};
   if (!projectUid) {
     throw new RegistryError("NAME_UNKNOWN", `there is no project ${name.project}; make it with oc new-project`);

@@ -2,11 +2,10 @@ import type { OutgoingHttpHeaders } from "node:http";
 import { findBlob, LEASE_MS, leaseBlob } from "../images/blobs.ts";
 import type { Digest } from "../images/digest.ts";
 import { RegistryError } from "../images/errors.ts";
-import { formatRepository } from "../images/registry-names.ts";
 import { findRepository } from "../images/repositories.ts";
 import type { ByteRange } from "../store/blob-store.ts";
 import { layersAction } from "./access.ts";
-import { type RepositoryExchange, requireDigest } from "./exchange.ts";
+import { type RepositoryExchange, requireDigest, unknown } from "./exchange.ts";
 
 /** A pusher who hears that a blob is there will not send it, so it must stay until the manifest comes. */
 export async function headBlob(exchange: RepositoryExchange): Promise<void> {
@@ -14,7 +13,7 @@ export async function headBlob(exchange: RepositoryExchange): Promise<void> {
   const { store, authority } = registry;
   const { repository, digest, size, leasedUntil } = await requireBlob(exchange);
   if (leasedUntil < store.now() + LEASE_MS / 2 && (await authority.allows(user, layersAction(key, "push")))) {
-    if (!(await store.write((tx) => leaseBlob(tx, repository, key, digest)))) throw unknownBlob(exchange);
+    if (!(await store.write((tx) => leaseBlob(tx, repository, key, digest)))) throw unknown(exchange, "blob");
   }
   response.writeHead(200, headersOf(digest, size)).end();
 }
@@ -30,7 +29,7 @@ export async function getBlob(exchange: RepositoryExchange): Promise<void> {
   const reader = await registry.blobs.bytes.open(digest);
   if (!reader) {
     registry.log.error({ digest }, "the bytes of a blob are missing");
-    throw unknownBlob(exchange);
+    throw unknown(exchange, "blob");
   }
   const { start, end } = range ?? { start: 0, end: size };
   if (range) response.setHeader("content-range", `bytes ${start}-${end - 1}/${size}`);
@@ -50,12 +49,8 @@ async function requireBlob(exchange: RepositoryExchange) {
   const digest = requireDigest(exchange.target);
   const repository = await findRepository(db, exchange.key);
   const blob = repository && (await findBlob(db, repository, digest));
-  if (!blob) throw unknownBlob(exchange);
+  if (!blob) throw unknown(exchange, "blob");
   return { ...blob, repository, digest };
-}
-
-function unknownBlob({ key, target }: RepositoryExchange): RegistryError {
-  return new RegistryError("BLOB_UNKNOWN", `blob unknown: ${formatRepository(key)} has no ${target}`);
 }
 
 function headersOf(digest: Digest, length: number): OutgoingHttpHeaders {

@@ -11,6 +11,8 @@ import type { Uploads } from "./uploads.ts";
 export interface Registry extends Context {
   readonly blobs: Blobs;
   readonly uploads: Uploads;
+  /** Brings the holds up to date, or throws. */
+  readonly refreshHolds: () => Promise<void>;
 }
 
 /** A request whose caller is known. */
@@ -38,6 +40,11 @@ export async function requireRepository({ registry, key }: RepositoryExchange): 
 export function requireDigest(text: string | null): Digest {
   if (text && isDigest(text)) return text;
   throw new RegistryError("DIGEST_INVALID", `"${text ?? ""}" is not a sha256 or sha512 digest`);
+}
+
+export function unknown({ key, target }: RepositoryExchange, kind: "manifest" | "blob"): RegistryError {
+  const code = kind === "blob" ? "BLOB_UNKNOWN" : "MANIFEST_UNKNOWN";
+  return new RegistryError(code, `${kind} unknown: ${formatRepository(key)} has no ${target}`);
 }
 
 export function locationIn({ key }: RepositoryExchange, rest: string): string {

@@ -6,6 +6,7 @@ import { StatusError } from "../kube/status.ts";
 import { type Handler, sendJson, splitUrl } from "../support/http.ts";
 import { admit, authenticate, issueToken, type Need, parseRepositoryName, TOKEN_PATH } from "./access.ts";
 import { getBlob, headBlob } from "./blob-routes.ts";
+import { removeBlob, removeManifest } from "./delete-routes.ts";
 import type { Registry, RepositoryExchange } from "./exchange.ts";
 import { getCatalog, getReferrers, getTags } from "./listing-routes.ts";
 import { getManifest, putManifest } from "./manifest-routes.ts";
@@ -17,7 +18,12 @@ type Operation = [Need, (exchange: RepositoryExchange) => Promise<void>];
 const ROUTES: [RegExp, Record<string, Operation>][] = [
   [
     /^\/v2\/(.+)\/manifests\/([^/]+)$/,
-    { GET: ["pull", getManifest], HEAD: ["pull", getManifest], PUT: ["push", putManifest] },
+    {
+      GET: ["pull", getManifest],
+      HEAD: ["pull", getManifest],
+      PUT: ["push", putManifest],
+      DELETE: ["delete", removeManifest],
+    },
   ],
   [/^\/v2\/(.+)\/blobs\/uploads\/?()$/, { POST: ["push", startUpload] }],
   [
@@ -29,7 +35,10 @@ const ROUTES: [RegExp, Record<string, Operation>][] = [
       DELETE: ["push", cancelUpload],
     },
   ],
-  [/^\/v2\/(.+)\/blobs\/([^/]+)$/, { GET: ["pull", getBlob], HEAD: ["pull", headBlob] }],
+  [
+    /^\/v2\/(.+)\/blobs\/([^/]+)$/,
+    { GET: ["pull", getBlob], HEAD: ["pull", headBlob], DELETE: ["delete", removeBlob] },
+  ],
   [/^\/v2\/(.+)\/tags\/(list)$/, { GET: ["pull", getTags] }],
   [/^\/v2\/(.+)\/referrers\/([^/]+)$/, { GET: ["pull", getReferrers] }],
 ];

@@ -1,6 +1,7 @@
 import { authorize, type User } from "../api/authority.ts";
 import type { Context } from "../api/context.ts";
 import { badRequest } from "../api/errors.ts";
+import { reasonOf, redactorFor } from "../api/hold-visibility.ts";
 import { isDigest } from "../images/digest.ts";
 import { type Hold, resolveHolds } from "../images/holds.ts";
 import { parseReference } from "../images/reference.ts";
@@ -11,7 +12,6 @@ import { layersAction } from "../registry/access.ts";
 import { uniqueBy } from "../support/collections.ts";
 import { repositoriesIn } from "./pruner.ts";
 import type { HoldReport, HoldReview } from "./schemas.ts";
-import { reasonOf, redactorFor } from "./visibility.ts";
 
 /** The holds on the repositories that the user may pull from. */
 export async function reviewHolds(context: Context, user: User, spec: HoldReview["spec"]): Promise<HoldReport> {

@@ -2,7 +2,6 @@ import { authorize } from "../api/authority.ts";
 import type { Context } from "../api/context.ts";
 import type { Call, Resource } from "../api/resource.ts";
 import type { Blobs } from "../images/blobs.ts";
-import type { Cluster } from "../kube/cluster.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { reviewHolds } from "./hold-review.ts";
 import { Pruner, type RetentionDefaults } from "./pruner.ts";
@@ -15,16 +14,16 @@ import {
   TrashPrunes,
   trashPruneSchema,
 } from "./schemas.ts";
-import { watchHolders } from "./sight.ts";
+import type { RefreshHolds } from "./sight.ts";
 
-/** Starts keeping holds, and gives the resources of berth.dev that prune and explain. */
+/** Gives the resources of berth.dev that prune and explain. */
 export async function startRetention(
   context: Context,
-  cluster: Cluster | undefined,
+  refreshHolds: RefreshHolds,
   blobs: Blobs,
   defaults: RetentionDefaults,
 ): Promise<Resource[]> {
-  const pruner = new Pruner(context, blobs, await watchHolders(context, cluster), defaults);
+  const pruner = new Pruner(context, blobs, refreshHolds, defaults);
 
   async function permitted<Spec extends TrashPrune["spec"]>(call: Call, resource: string, spec: Spec): Promise<Spec> {
     await authorize(context.authority, call.user, {

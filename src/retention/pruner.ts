@@ -1,6 +1,7 @@
 import type { User } from "../api/authority.ts";
 import type { Context } from "../api/context.ts";
 import { notFound } from "../api/errors.ts";
+import { redactorFor } from "../api/hold-visibility.ts";
 import type { Blobs } from "../images/blobs.ts";
 import type { LinkState } from "../images/images.ts";
 import { expiry, pruning, runStage, type Stage } from "../images/prune.ts";
@@ -13,7 +14,6 @@ import { messageOf } from "../support/errors.ts";
 import { holdsIn, reportOf, type Wording } from "./report.ts";
 import type { ImagePrune, PruneReport, TrashPrune } from "./schemas.ts";
 import type { RefreshHolds } from "./sight.ts";
-import { redactorFor } from "./visibility.ts";
 
 export interface RetentionDefaults {
   keepYoungerThan: string;

@@ -1,3 +1,4 @@
+import { describeHold, type Redact } from "../api/hold-visibility.ts";
 import { type Digest, shortDigest } from "../images/digest.ts";
 import type { Hold } from "../images/holds.ts";
 import type { Outcome } from "../images/prune.ts";
@@ -5,7 +6,6 @@ import type { KeepReason } from "../images/prune-plan.ts";
 import { formatRepository } from "../images/registry-names.ts";
 import { append } from "../support/collections.ts";
 import type { PruneReport } from "./schemas.ts";
-import { describeHold, type Redact } from "./visibility.ts";
 
 export interface Wording {
   /** Why an image is kept for its age, and why one is removed. */

@@ -12,6 +12,7 @@ import { clusterNamespaceFinder } from "../projects/cluster-namespaces.ts";
 import { storedNamespaceFinder } from "../projects/stored-namespaces.ts";
 import { registryHandler } from "../registry/handler.ts";
 import { Uploads } from "../registry/uploads.ts";
+import { watchHolders } from "../retention/sight.ts";
 import { FileBlobStore } from "../store/file-blob-store.ts";
 import { Store } from "../store/store.ts";
 import { DAY, HOUR } from "../support/duration.ts";
@@ -106,12 +107,13 @@ async function assemble(
     const forwarded = attachment && forwardedUser(request, attachment.frontProxy);
     return forwarded ?? context.authority.authenticate(tokenOf(request) ?? "");
   }
-  const resources = await startSubjects(context, { cluster, claimAll: inLocalCluster, blobs, config });
+  const refreshHolds = await watchHolders(context, cluster);
+  const resources = await startSubjects(context, { cluster, claimAll: inLocalCluster, blobs, refreshHolds, config });
   const kubernetesDefinitions = attachment?.kubernetesDefinitions ?? (async () => ({}));
   const uploads = new Uploads(blobs);
   const handlers = {
     api: apiHandler({ ...context, resources, identify, kubernetesDefinitions }),
-    registry: registryHandler({ ...context, blobs, uploads }),
+    registry: registryHandler({ ...context, blobs, uploads, refreshHolds }),
     exact: cluster ? admissionHandlers(inLocalCluster) : new Map(),
   };
   if (!cluster) await writeAccess(data, { apiServer: url, apiCa: ca.cert, url, token });

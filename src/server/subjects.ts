@@ -10,6 +10,7 @@ import { startPullSecretController } from "../projects/pull-secrets.ts";
 import { ensureDefaultNamespace, namespaceResource, storedNamespaces } from "../projects/stored-namespaces.ts";
 import { accessReviewResource, userResource } from "../projects/users.ts";
 import { startRetention } from "../retention/index.ts";
+import type { RefreshHolds } from "../retention/sight.ts";
 import { type StreamObjects, streamObjects } from "../streams/imagestreams.ts";
 import { imageApi } from "../streams/index.ts";
 import type { Config } from "./config.ts";
@@ -19,19 +20,20 @@ export interface Surroundings {
   /** Whether every namespace but the system's is a project. */
   claimAll: boolean;
   blobs: Blobs;
+  refreshHolds: RefreshHolds;
   config: Config;
 }
 
 /** Starts the controllers of every subject, and gives all their resources. */
 export async function startSubjects(
   context: Context,
-  { cluster, claimAll, blobs, config }: Surroundings,
+  { cluster, claimAll, blobs, refreshHolds, config }: Surroundings,
 ): Promise<Resource[]> {
   const streams = streamObjects(context);
   return [
     ...(await (cluster ? withCluster(context, cluster, claimAll) : alone(context, streams))),
     ...imageApi(context, streams),
-    ...(await startRetention(context, cluster, blobs, config.retention)),
+    ...(await startRetention(context, refreshHolds, blobs, config.retention)),
     userResource,
     accessReviewResource(context),
   ];

@@ -59,8 +59,14 @@ export interface Tables {
     message: string;
     since: number;
   };
-  /** A lease keeps a blob that no manifest names yet, while its push goes on. */
-  repository_blobs: { repository_id: number; digest: Digest; leased_until: number };
+  repository_blobs: {
+    repository_id: number;
+    digest: Digest;
+    /** A lease keeps a blob that no manifest names yet, while its push goes on. */
+    leased_until: number;
+    /** A deleted blob cannot be pulled, but stays for the images in the trash. */
+    deleted: Generated<0 | 1>;
+  };
   /** The newest item of each tag's history, for pulls and listings. */
   tags: { repository_id: number; name: string; digest: Digest | null };
   tag_history: {

@@ -93,6 +93,7 @@ export async function initial(db: Db): Promise<void> {
     inRepository("repository_blobs")
       .addColumn("digest", "text", references("blobs.digest"))
       .addColumn("leased_until", "bigint", required)
+      .addColumn("deleted", "integer", (column) => column.notNull().defaultTo(0))
       .addPrimaryKeyConstraint("repository_blobs_key", ["repository_id", "digest"]),
     index("repository_blobs", "digest"),
 

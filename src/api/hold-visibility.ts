@@ -1,7 +1,7 @@
-import type { Authority, User } from "../api/authority.ts";
 import type { Hold, Holder } from "../images/holds.ts";
 import { formatKey } from "../kube/objects.ts";
 import { uniqueBy } from "../support/collections.ts";
+import type { Authority, User } from "./authority.ts";
 
 /** Gives a hold as one user may see it. */
 export type Redact = (hold: Hold) => Hold;
