@@ -1,0 +1,27 @@
+import { expect, test } from "vitest";
+import { FEED_LENGTH, ObjectTable } from "../store/objects.ts";
+import { Store } from "../store/store.ts";
+import { followChanges } from "./change-feed.ts";
+
+const [quiet, busy] = [new ObjectTable("quiet"), new ObjectTable("busy")];
+const never = new AbortController().signal;
+
+async function churn(store, times) {
+  await store.write(async (tx) => {
+    for (let count = 0; count < times; count++) await busy.put(tx, { metadata: { name: "busy" } });
+  });
+}
+
+test("a watch that has fallen out of the feed is told so", async () => {
+  const store = await Store.open(":memory:");
+  await churn(store, FEED_LENGTH + 500);
+  await expect(followChanges(store, quiet, 1, () => true, never).next()).rejects.toMatchObject({ code: 410 });
+});
+
+test("a quiet watch gets a bookmark while others write", async () => {
+  const store = await Store.open(":memory:");
+  const next = followChanges(store, quiet, 1, () => true, never).next();
+  await churn(store, FEED_LENGTH / 10);
+  const resourceVersion = String(FEED_LENGTH / 10 + 1);
+  expect((await next).value).toEqual({ type: "BOOKMARK", object: { metadata: { resourceVersion } } });
+});
