@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
-import { createInterface } from "node:readline";
 import { Agent, buildConnector, type Dispatcher, request } from "undici";
 import { messageOf } from "../support/errors.ts";
+import { linesOf } from "../support/lines.ts";
 import type { Connection } from "./kubeconfig.ts";
 import {
   apiVersionOf,
@@ -123,14 +123,10 @@ export class KubeClient {
     const query = { ...selectors, watch: true, allowWatchBookmarks: true, timeoutSeconds: WATCH_SECONDS };
     const timeoutMs = (WATCH_SECONDS + 30) * 1000;
     const { body } = await this.#send("GET", pathOf(type, { namespace }), { query, signal, timeoutMs });
-    try {
-      for await (const line of createInterface({ input: body })) {
-        const event: WatchEvent<T> | { type: "ERROR"; object: Status } = JSON.parse(line);
-        if (event.type === "ERROR") throw StatusError.fromReply(event.object.code, event.object, "the watch failed");
-        yield event;
-      }
-    } finally {
-      body.on("error", () => undefined).destroy();
+    for await (const line of linesOf(body)) {
+      const event: WatchEvent<T> | { type: "ERROR"; object: Status } = JSON.parse(line);
+      if (event.type === "ERROR") throw StatusError.fromReply(event.object.code, event.object, "the watch failed");
+      yield event;
     }
   }
 

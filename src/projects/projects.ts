@@ -84,7 +84,8 @@ export function projectResource({ authority }: Context, namespaces: NamespaceSto
       async delete(call, { preconditions }) {
         await get(call);
         await namespaces.delete(call, { preconditions });
-        return undefined;
+        // `oc delete` waits for the end only if it is shown a project that is still there.
+        return get(call).catch(ignore("NotFound"));
       },
     },
   };

@@ -1,0 +1,64 @@
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { compiled } from "../src/cluster/commands.ts";
+import { attempt } from "../src/support/subprocess.ts";
+import { NO_CLUSTER } from "./support/machine.ts";
+import { saveLayout } from "./support/oci-layout.ts";
+import { Site } from "./support/site.ts";
+import { webImage } from "./support/web-app.ts";
+
+async function newSite() {
+  const site = await Site.create("it's data");
+  onTestFinished(() => site.destroy());
+  return site;
+}
+
+/** What `npm start -- --isolated` runs once the packages are installed. */
+function start(site, nodeFlags = []) {
+  return attempt(process.execPath, [...nodeFlags, compiled("cli/start.js"), "--isolated", "--data", site.data.root]);
+}
+
+describe("npm start", () => {
+  test.skipIf(NO_CLUSTER)("plays the story on a cluster, once", async () => {
+    const site = await newSite();
+    const { code, stdout, stderr } = await start(site);
+    expect(code, stderr).toBe(0);
+    expect(stdout).toContain("held by DeploymentConfig prod/app");
+    expect(stdout).toContain("Removed 2 images for good");
+    expect(stdout).toMatch(
+      /node2 pulled the image.*prod answers through its Service: Hello from version 1.* down --data/s,
+    );
+
+    expect((await start(site)).stdout).toContain("The sample was played before");
+  });
+
+  test("with no root says so, and serves oc, skopeo and prune alone", async () => {
+    const site = await newSite();
+    const { code, stdout, stderr } = await start(site, [
+      "--import",
+      "data:text/javascript,process.getuid = () => 1000",
+    ]);
+    expect(code, stderr).toBe(0);
+    expect(stderr).toContain("No cluster can run here");
+    expect(stdout).toContain("Removed 2 images for good");
+
+    const script = `${await site.berth("env")}\nberth holds && printf '%s\\n' "$BERTH_DATA" "$BERTH_REGISTRY"`;
+    const [holds, data, registry] = (await attempt("sh", ["-c", script])).stdout.split("\n");
+    expect([holds, data]).toEqual(["No holds.", site.data.root]);
+
+    await site.oc("new-project", "mine");
+    const image = await webImage("mine");
+    await site.skopeo("copy", await saveLayout(image, join(site.scratch, "in")), `docker://${registry}/mine/web:v1`);
+    await site.oc("tag", "web:v1", "web:stable");
+    await site.oc("tag", "-d", "web:v1");
+    expect(await site.oc("get", "is")).toMatch(/web .* stable /);
+    const prune = ["prune", "images", "-n", "mine", "--keep-younger-than=0s", "--confirm"];
+    expect(await site.berth(...prune)).toContain("tagged as mine/web:stable");
+    await site.skopeo("copy", `docker://${registry}/mine/web:stable`, `dir:${join(site.scratch, "out")}`);
+    await site.oc("tag", "-d", "web:stable");
+    expect(await site.berth(...prune)).toContain("Moved 1 image to the trash");
+
+    await site.berth("down");
+    expect((await site.run("berth", ["holds"])).stderr).toContain("cannot reach");
+  });
+});
