@@ -3,7 +3,8 @@ import { chmod, mkdir, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
 import { script } from "../src/support/shell.ts";
-import { NO_CLUSTER } from "./support/machine.ts";
+import { waitFor } from "../src/support/wait.ts";
+import { freePort, NO_CLUSTER } from "./support/machine.ts";
 import { Site } from "./support/site.ts";
 
 let site: Site;
@@ -43,6 +44,14 @@ describe.skipIf(NO_CLUSTER)("up", () => {
   test("refuses a mount that does not exist", async () => {
     const config = await site.file("berth.yaml", "mounts: [{host: missing}]");
     expect(await up("--config", config)).toMatchObject(refusal(2, `cannot use ${join(site.scratch, "missing")}`));
+  });
+
+  test("refuses a data directory whose server runs alone, which down then stops", async () => {
+    const serving = site.run("berth", ["serve", "--port", String(await freePort())]);
+    await waitFor("the server", async () => (await site.berth("status")).includes("Berth runs alone"));
+    expect(await up()).toMatchObject(refusal(1, "`berth serve` is running alone"));
+    await site.berth("down");
+    expect(await serving).toMatchObject({ code: 0 });
   });
 
   test("fails fast when a part keeps crashing, naming the part, the cause and the log", async () => {

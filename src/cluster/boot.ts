@@ -28,7 +28,8 @@ export function boot(cluster: Cluster, images: PlatformImages, progress: Progres
 
   return watchingForFaults(data, async (step) => {
     progress("Starting etcd and the Kubernetes API");
-    await supervisor.start(parts.etcd, parts.apiServer, parts.berth, ...gatewayParts(programs, settings));
+    // Parts stop in reverse, so Berth has none of the API server's connections to wait for.
+    await supervisor.start(parts.etcd, parts.berth, parts.apiServer, ...gatewayParts(programs, settings));
     const nodeParts = await Promise.all(nodes.map((node) => prepareNode(cluster, node)));
     await step(parts.apiServer.name, (wait) => waitFor("it to be ready", () => isReady(kube), wait));
 
