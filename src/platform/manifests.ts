@@ -2,7 +2,7 @@ import { WEBHOOK_PATHS } from "../admission/paths.ts";
 import { PLATFORM_PROJECT, PROJECT_LABEL } from "../images/platform-project.ts";
 import { type KubeObject, type ResourceType, resourceType } from "../kube/objects.ts";
 import { Namespaces, Services } from "../kube/types.ts";
-import { rbacManifests } from "./roles.ts";
+import { rbacManifests } from "./rbac.ts";
 
 export { PLATFORM_PROJECT };
 

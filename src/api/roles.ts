@@ -1,16 +1,13 @@
 import type { PolicyRule, Subject } from "kubernetes-types/rbac/v1.js";
 import { PLATFORM_PROJECT } from "../images/platform-project.ts";
-import { resourceType } from "../kube/objects.ts";
-import { RoleBindings } from "../kube/types.ts";
-import type { Manifest } from "./manifests.ts";
 
-const RBAC = "rbac.authorization.k8s.io";
-const ClusterRoles = resourceType(`${RBAC}/v1`, "ClusterRole", "clusterroles", "cluster");
-const ClusterRoleBindings = resourceType(`${RBAC}/v1`, "ClusterRoleBinding", "clusterrolebindings", "cluster");
+// Every role that Berth defines. A cluster is given them as ClusterRoles; alone, the server evaluates them itself.
 
+export const RBAC = "rbac.authorization.k8s.io";
 const IMAGE = "image.openshift.io";
 const APPS = "apps.openshift.io";
 const PROJECT = "project.openshift.io";
+const AUTHORIZATION = "authorization.openshift.io";
 const BERTH = "berth.dev";
 const READ = "get list watch";
 const WRITE = "create update patch delete deletecollection";
@@ -28,7 +25,7 @@ const pull = allow("get", IMAGE, "imagestreams/layers");
 const push = allow("get update", IMAGE, "imagestreams/layers");
 
 /** Kubernetes folds these into its own roles: view into edit, and edit into admin. */
-const AGGREGATED: Record<string, PolicyRule[]> = {
+export const AGGREGATED: Record<"view" | "edit" | "admin", PolicyRule[]> = {
   view: [
     pull,
     allow(READ, IMAGE, "imagestreams imagestreams/status imagestreamtags imagestreamimages"),
@@ -43,7 +40,7 @@ const AGGREGATED: Record<string, PolicyRule[]> = {
   admin: [allow("update patch delete", BERTH, "projects"), allow("prune", BERTH, "images trash")],
 };
 
-const ROLES: Record<string, PolicyRule[]> = {
+export const ROLES: Record<string, PolicyRule[]> = {
   "system:image-puller": [pull],
   "system:image-pusher": [push],
   "system:image-builder": [push, allow("create", IMAGE, "imagestreams")],
@@ -68,7 +65,7 @@ const ROLES: Record<string, PolicyRule[]> = {
     allow(`${READ} update patch delete`, PROJECT, "projects"),
     allow("list", PROJECT, "projectrequests"),
     allow("get", "user.openshift.io", "users", "~"),
-    allow("create", "authorization.openshift.io", "subjectaccessreviews"),
+    allow("create", AUTHORIZATION, "subjectaccessreviews"),
     allow("create", BERTH, "imageprunes trashprunes holdreviews"),
   ],
   "berth:server": [
@@ -87,33 +84,28 @@ const ROLES: Record<string, PolicyRule[]> = {
   ],
 };
 
+/** As in OpenShift, the group of people, as against service accounts. */
+export const PEOPLE = "system:authenticated:oauth";
+
+/** With no namespace, it holds in the whole cluster. */
+export interface StockBinding {
+  name: string;
+  role: string;
+  subjects: Subject[];
+  namespace?: string;
+}
+
 const user = (name: string): Subject => ({ apiGroup: RBAC, kind: "User", name });
 const group = (name: string): Subject => ({ apiGroup: RBAC, kind: "Group", name });
 
-export function rbacManifests(): Manifest[] {
-  return [
-    ...Object.entries(ROLES).map(([name, rules]) => role(name, rules)),
-    ...Object.entries(AGGREGATED).map(([into, rules]) =>
-      role(`berth:aggregate-to-${into}`, rules, { [`${RBAC}/aggregate-to-${into}`]: "true" }),
-    ),
-    binding("berth:server", "berth:server", [user("berth:server")]),
-    binding("berth:basic-users", "berth:basic-user", [group("system:authenticated")]),
-    binding(
-      "berth:platform-pullers",
-      "system:image-puller",
-      [group("system:serviceaccounts"), user("berth:node-puller")],
-      PLATFORM_PROJECT,
-    ),
-  ];
-}
-
-function role(name: string, rules: PolicyRule[], labels?: Record<string, string>): Manifest {
-  const object = { metadata: { name, labels }, rules };
-  return { type: ClusterRoles, object };
-}
-
-function binding(name: string, roleName: string, subjects: Subject[], namespace?: string): Manifest {
-  const roleRef = { apiGroup: RBAC, kind: "ClusterRole", name: roleName };
-  const object = { metadata: { name, namespace }, roleRef, subjects };
-  return { type: namespace ? RoleBindings : ClusterRoleBindings, object };
-}
+export const BINDINGS: StockBinding[] = [
+  { name: "berth:server", role: "berth:server", subjects: [user("berth:server")] },
+  { name: "berth:basic-users", role: "berth:basic-user", subjects: [group("system:authenticated")] },
+  { name: "self-provisioners", role: "self-provisioner", subjects: [group(PEOPLE)] },
+  {
+    name: "berth:platform-pullers",
+    role: "system:image-puller",
+    subjects: [group("system:serviceaccounts"), user("berth:node-puller")],
+    namespace: PLATFORM_PROJECT,
+  },
+];

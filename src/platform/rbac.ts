@@ -1,0 +1,26 @@
+import type { PolicyRule } from "kubernetes-types/rbac/v1.js";
+import { AGGREGATED, BINDINGS, RBAC, ROLES, type StockBinding } from "../api/roles.ts";
+import { ClusterRoleBindings, ClusterRoles, RoleBindings } from "../kube/types.ts";
+import type { Manifest } from "./manifests.ts";
+
+/** The roles and bindings of src/api/roles.ts, as a cluster's objects. */
+export function rbacManifests(): Manifest[] {
+  return [
+    ...Object.entries(ROLES).map(([name, rules]) => role(name, rules)),
+    ...Object.entries(AGGREGATED).map(([into, rules]) =>
+      role(`berth:aggregate-to-${into}`, rules, { [`${RBAC}/aggregate-to-${into}`]: "true" }),
+    ),
+    ...BINDINGS.map(binding),
+  ];
+}
+
+function role(name: string, rules: PolicyRule[], labels?: Record<string, string>): Manifest {
+  const object = { metadata: { name, labels }, rules };
+  return { type: ClusterRoles, object };
+}
+
+function binding({ name, namespace, role, subjects }: StockBinding): Manifest {
+  const roleRef = { apiGroup: RBAC, kind: "ClusterRole", name: role };
+  const object = { metadata: { name, namespace }, roleRef, subjects };
+  return { type: namespace ? RoleBindings : ClusterRoleBindings, object };
+}
