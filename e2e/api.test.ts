@@ -45,6 +45,46 @@ describe.skipIf(NO_CLUSTER).concurrent("Berth's kinds, through the API server", 
     expect(await spec()).toBe(before);
   });
 
+  test("oc apply --server-side takes over from client-side apply, and respects other owners", async () => {
+    const serverSide = (env, ...flags) =>
+      site.run("oc", ["apply", "--server-side", "-n", namespace, "-f", "-", ...flags], {
+        input: manifests("owned-fields", env),
+      });
+    const read = (path) => oc("get", "dc/owned-fields", "-o", `jsonpath={.spec${path}}`);
+    await apply("owned-fields", [
+      { name: "A", value: "1" },
+      { name: "B", value: "1" },
+    ]);
+    expect(
+      await serverSide([
+        { name: "A", value: "2" },
+        { name: "B", value: "1" },
+      ]),
+    ).toMatchObject({ code: 0, stderr: "" });
+    expect(await serverSide([{ name: "A", value: "2" }])).toMatchObject({ code: 0 });
+    expect(await read(".template.spec.containers[0].env[*].name")).toBe("A");
+
+    await oc("scale", "dc/owned-fields", "--replicas=1");
+    expect((await serverSide([])).stderr).toMatch(/conflict with .* subresource "scale": \.spec\.replicas/);
+    expect(await serverSide([], "--force-conflicts")).toMatchObject({ code: 0 });
+    expect(await read(".replicas")).toBe("0");
+  });
+
+  test("a blank image, applied again on the server's side, leaves the trigger's image and revision alone", async () => {
+    const digest = await pushWebImage(site, `${namespace}/blank:v1`, "blank");
+    const trigger = "{automatic: true, containerNames: [web], from: {kind: ImageStreamTag, name: 'blank:v1'}}";
+    const input = `${manifests("blank", []).replace("registry.example.test/web:1", " ")}
+  triggers: [{type: ConfigChange}, {type: ImageChange, imageChangeParams: ${trigger}}]`;
+    const serverSide = () => site.must("oc", ["apply", "--server-side", "-n", namespace, "-f", "-"], { input });
+    const state = () =>
+      oc("get", "dc/blank", "-o", "jsonpath={.status.latestVersion} {.metadata.generation} {..containers[0].image}");
+    await serverSide();
+    await expect.poll(state, patiently).toMatch(new RegExp(`^1 .*@${digest}$`));
+    const before = await state();
+    await serverSide();
+    expect(await state()).toBe(before);
+  });
+
   test("oc get, describe, edit, patch and delete work", async () => {
     await apply("seen");
     await pushWebImage(site, `${namespace}/seen:v1`, "seen");

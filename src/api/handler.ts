@@ -6,12 +6,14 @@ import type { Log } from "../support/log.ts";
 import { type Authority, authorize, type User } from "./authority.ts";
 import { discoveryDocuments } from "./discovery.ts";
 import { badRequest } from "./errors.ts";
+import type { Exchange } from "./exchange.ts";
 import type { Definitions } from "./json-schema.ts";
 import { openApiDocument } from "./openapi.ts";
+import { managerOf, ownerRecorder } from "./ownership/request.ts";
 import type { Call, Resource } from "./resource.ts";
-import { findRoute } from "./route.ts";
+import { findRoute, type Verb } from "./route.ts";
 import { parseSelector } from "./selectors.ts";
-import { type Exchange, VERBS } from "./verbs.ts";
+import { VERBS } from "./verbs.ts";
 import { chooseView } from "./views.ts";
 
 export interface ApiOptions {
@@ -58,10 +60,14 @@ export function apiHandler(options: ApiOptions): Handler {
     );
     // As in Kubernetes, a role for one named object also covers a list or watch of that name.
     const named = ["list", "watch"].includes(action.verb) ? { ...action, name: selector.name } : action;
-    const required = resource.requires ? resource.requires(named) : named;
-    if (required) await authorize(options.authority, user, required);
+    const authorizeVerb = async (verb: Verb) => {
+      const required = resource.requires ? resource.requires({ ...named, verb }) : { ...named, verb };
+      if (required) await authorize(options.authority, user, required);
+    };
+    await authorizeVerb(action.verb);
 
     const view = chooseView(endpoint === resource ? resource : endpoint, request.headers.accept, query);
+    const writer = { manager: managerOf(request, query), subresource: action.subresource };
     const call: Call = {
       user,
       namespace: action.namespace,
@@ -71,9 +77,11 @@ export function apiHandler(options: ApiOptions): Handler {
       metadataOnly: view.metadataOnly && request.method === "GET",
       signal: lifetimeOf(response, options.signal),
       warn: (text) => addWarning(response, text),
+      recordOwners: ownerRecorder(resources, kubernetesDefinitions, writer),
     };
     const storage = endpoint.storage as Exchange["storage"];
-    await VERBS[action.verb]({ ...route, request, response, call, storage, selector, view, kubernetesDefinitions });
+    const exchange = { ...route, request, response, call, storage, selector, view, writer, kubernetesDefinitions };
+    await VERBS[action.verb]({ ...exchange, authorize: authorizeVerb });
   }
 
   return (request, response) =>

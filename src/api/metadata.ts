@@ -38,7 +38,9 @@ export function metadataOnUpdate(type: ResourceType, sent: ObjectMeta = {}, curr
     const message = "no finalizer can be added to an object that is being deleted";
     throw invalid(type, name, [{ field: "metadata.finalizers", message }]);
   }
-  return { ...current, ...settable(sent) };
+  // Most clients know nothing of managedFields, so only a list with entries replaces them.
+  const managedFields = sent.managedFields?.length ? sent.managedFields : current.managedFields;
+  return { ...current, ...settable(sent), managedFields };
 }
 
 /** Marks an object as being deleted. It may go as soon as it has no finalizers. */

@@ -10,21 +10,19 @@ import { strategicMerge } from "./strategic-merge.ts";
 const JSON_PATCH = "application/json-patch+json";
 const MERGE_PATCH = "application/merge-patch+json";
 const STRATEGIC_PATCH = "application/strategic-merge-patch+json";
-export const PATCH_TYPES = [JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH];
+export const APPLY_PATCH = "application/apply-patch+yaml";
+export const PATCH_TYPES = [JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, APPLY_PATCH];
 
 /** The same as kube-apiserver's. */
 const MAX_OPERATIONS = 10_000;
 
-/** The function that applies a patch of this media type. It leaves its argument as it was. */
+/** The function that applies a patch of any type but server-side apply. It leaves its argument as it was. */
 export function patcherFor(
   mediaType: string,
   patch: unknown,
   schema: JsonSchema,
   definitions: Definitions,
 ): (current: object) => unknown {
-  if (mediaType === "application/apply-patch+yaml") {
-    throw new StatusError("UnsupportedMediaType", "server-side apply is not supported; apply without --server-side");
-  }
   if (!PATCH_TYPES.includes(mediaType)) {
     throw new StatusError("UnsupportedMediaType", `a patch must be one of ${PATCH_TYPES.join(", ")}`);
   }

@@ -17,6 +17,8 @@ export interface Call {
   /** Aborts when the caller goes away, or the server stops. */
   readonly signal: AbortSignal;
   warn(text: string): void;
+  /** Gives an object that is about to be stored its managedFields. Controllers own no fields, so their calls lack it. */
+  recordOwners?<T extends KubeObject>(type: ResourceType<T>, before: T | undefined, after: T): Promise<T>;
 }
 
 export interface ListQuery {
@@ -51,8 +53,6 @@ export interface Storage<T extends KubeObject> {
   /** Undefined is answered with 204: there was nothing to do. */
   create?(call: Call, object: T): Promise<object | undefined>;
   update?(call: Call, edit: Edit<T>): Promise<T>;
-  /** For a PUT of an object that does not exist yet. */
-  createOnUpdate?(call: Call, object: T): Promise<T>;
   /** Gives the object while finalizers keep it, and undefined once it is gone. */
   delete?(call: Call, options: DeleteOptions): Promise<T | undefined>;
 }

@@ -87,7 +87,7 @@ const objectMeta: z.ZodType<ObjectMeta> = z
     deletionTimestamp: z.string(),
     deletionGracePeriodSeconds: z.int(),
     selfLink: z.string(),
-    managedFields: z.array(z.looseObject({})),
+    managedFields: z.array(z.looseObject({})).describe("Who set which fields, for server-side apply."),
   })
   .partial()
   .describe("The standard metadata of a Kubernetes object.");

@@ -119,7 +119,7 @@ export class StoredObjects<T extends SpecAndStatus> implements Storage<T> {
       : {};
 
     const fresh = { ...sent, apiVersion: apiVersionOf(this.type), kind: this.type.kind, metadata };
-    const prepared = await this.#prepare(fresh, undefined, call);
+    const prepared = await this.#withOwners(await this.#prepare(fresh, undefined, call), undefined, call);
     return this.#store.write(async (tx) => {
       if (await this.table.get(tx.db, keyOf(prepared))) throw alreadyExists(this.type, name);
       await this.#rules.onCreate?.(tx, prepared, namespace.metadata?.uid ?? "");
@@ -168,7 +168,8 @@ export class StoredObjects<T extends SpecAndStatus> implements Storage<T> {
     return this.#writers.run(formatKey(call), async () => {
       for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         const previous = await this.#require(this.#store.db, call);
-        const next = withGeneration(await edit(structuredClone(previous)), previous);
+        const edited = withGeneration(await edit(structuredClone(previous)), previous);
+        const next = await this.#withOwners(edited, previous, call);
         if (sameJson(next, previous)) return this.get(call);
         const written = await this.#store.write(async (tx) => {
           const latest = await this.#require(tx.db, call);
@@ -183,6 +184,10 @@ export class StoredObjects<T extends SpecAndStatus> implements Storage<T> {
 
   async #prepare(sent: T, previous: T | undefined, call: Call): Promise<T> {
     return this.#rules.prepare ? this.#rules.prepare(sent, previous, call) : sent;
+  }
+
+  async #withOwners(next: T, previous: T | undefined, call: Call): Promise<T> {
+    return call.recordOwners ? call.recordOwners(this.type, previous, next) : next;
   }
 
   async #put(tx: Tx, object: T, previous: T | undefined, call: Call): Promise<T> {

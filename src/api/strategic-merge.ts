@@ -83,7 +83,7 @@ function identity(list: JsonSchema | undefined): (item: unknown) => unknown {
  * Puts the items that `order` names in that order. Each of the others stays ahead of the named items that it
  * preceded in the `original` list.
  */
-function arrange(
+export function arrange(
   items: unknown[],
   order: unknown[],
   original: unknown,

@@ -1,27 +1,15 @@
-import type { IncomingMessage, ServerResponse } from "node:http";
 import { z } from "zod";
-import { apiVersionOf, type KubeObject, keyOf } from "../kube/objects.ts";
-import { hasReason, ignore, StatusError, success } from "../kube/status.ts";
+import { apiVersionOf, keyOf } from "../kube/objects.ts";
+import { ignore, StatusError, success } from "../kube/status.ts";
 import { sendJson, writePiece } from "../support/http.ts";
-import { decodeObject, mediaTypeOf, readDocument } from "./decode.ts";
+import { mediaTypeOf, readDocument } from "./decode.ts";
 import { badRequest } from "./errors.ts";
-import { type Definitions, toJsonSchema } from "./json-schema.ts";
-import { patcherFor } from "./patch.ts";
-import type { Call, DeleteOptions, Storage } from "./resource.ts";
-import { isTrue, type Route, type Verb } from "./route.ts";
-import type { Selector } from "./selectors.ts";
-import type { View } from "./views.ts";
-
-/** An authorized request. Its route guarantees that the storage has the method for its verb. */
-export interface Exchange extends Route {
-  request: IncomingMessage;
-  response: ServerResponse;
-  call: Call;
-  storage: Required<Storage<KubeObject>>;
-  selector: Selector;
-  view: View;
-  kubernetesDefinitions(): Promise<Definitions>;
-}
+import { decode, decodePatched, type Exchange, reply } from "./exchange.ts";
+import { toJsonSchema } from "./json-schema.ts";
+import { serverSideApply } from "./ownership/apply.ts";
+import { APPLY_PATCH, patcherFor } from "./patch.ts";
+import type { Call, DeleteOptions } from "./resource.ts";
+import { isTrue, type Verb } from "./route.ts";
 
 const MAX_WATCH_SECONDS = 3600;
 
@@ -83,30 +71,17 @@ export const VERBS: Record<Verb, (exchange: Exchange) => Promise<void>> = {
   },
 
   async update(exchange) {
-    const { call, storage, endpoint, request } = exchange;
+    const { call, storage, request } = exchange;
     const object = decode(exchange, await readDocument(request));
-    try {
-      reply(exchange, 200, await storage.update(call, () => structuredClone(object)));
-    } catch (error) {
-      if (!endpoint.storage.createOnUpdate || !hasReason(error, "NotFound") || error.details?.name !== call.name)
-        throw error;
-      reply(exchange, 201, await storage.createOnUpdate(call, object));
-    }
+    reply(exchange, 200, await storage.update(call, () => structuredClone(object)));
   },
 
   async patch(exchange) {
     const { call, storage, endpoint, request } = exchange;
+    if (mediaTypeOf(request) === APPLY_PATCH) return serverSideApply(exchange);
     const [patch, definitions] = await Promise.all([readDocument(request), exchange.kubernetesDefinitions()]);
     const apply = patcherFor(mediaTypeOf(request), patch, toJsonSchema(endpoint.schema), definitions);
-    const patched = await storage.update(call, (current) => {
-      const { metadata, ...rest } = decode(exchange, apply(current));
-      // A patch that drops the version means "whatever is current".
-      return {
-        ...rest,
-        metadata: { ...metadata, resourceVersion: metadata?.resourceVersion || current.metadata?.resourceVersion },
-      };
-    });
-    reply(exchange, 200, patched);
+    reply(exchange, 200, await storage.update(call, (current) => decodePatched(exchange, apply(current), current)));
   },
 
   async delete(exchange) {
@@ -126,28 +101,6 @@ export const VERBS: Record<Verb, (exchange: Exchange) => Promise<void>> = {
     sendJson(response, 200, view.many(list));
   },
 };
-
-function reply({ response, view }: Exchange, code: number, object: object): void {
-  sendJson(response, code, view.one(object), { "content-type": view.contentType });
-}
-
-/** The body as an object of the endpoint's kind, which must agree with the path about its name and namespace. */
-function decode({ endpoint, call }: Exchange, document: unknown): KubeObject {
-  const object = decodeObject(endpoint, document, call);
-  const { namespace, name } = object.metadata ?? {};
-  if (namespace && call.namespace && namespace !== call.namespace) {
-    throw badRequest(
-      `the namespace of the object (${namespace}) does not match that of the request (${call.namespace})`,
-    );
-  }
-  if (name && call.name && name !== call.name) {
-    throw badRequest(`the name of the object (${name}) does not match that of the request (${call.name})`);
-  }
-  return {
-    ...object,
-    metadata: { ...object.metadata, name: name || call.name || undefined, namespace: call.namespace },
-  };
-}
 
 const deleteOptions = z.object({
   propagationPolicy: z.enum(["Background", "Foreground", "Orphan"]).nullish(),
