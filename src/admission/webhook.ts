@@ -2,35 +2,77 @@ import jsonPatch from "fast-json-patch";
 import type { User } from "../api/authority.ts";
 import { readDocument } from "../api/decode.ts";
 import type { KubeObject } from "../kube/objects.ts";
-import { StatusError } from "../kube/status.ts";
+import { hasReason, StatusError } from "../kube/status.ts";
 import { type Handler, sendJson } from "../support/http.ts";
 import { toJson } from "../support/json.ts";
 
-interface AdmissionRequest {
+interface AdmissionRequest<T> {
   uid: string;
+  operation: "CREATE" | "UPDATE" | "DELETE";
   namespace?: string;
-  object?: KubeObject;
-  oldObject?: KubeObject;
-  userInfo?: Omit<User, "name"> & { username: string };
+  subResource?: string;
+  object?: T | null;
+  oldObject?: T | null;
+  userInfo?: Partial<Omit<User, "name">> & { username?: string };
+  dryRun?: boolean;
+}
+
+/** A write that the API server asks about. To deny it, throw a StatusError that is Forbidden, Conflict or Invalid. */
+export interface Admission<T> extends Pick<AdmissionRequest<T>, "operation" | "namespace"> {
+  /** As it would be stored; for a deletion, as it is. */
+  object: T;
+  /** What an update replaces. */
+  oldObject?: T;
+  subresource?: string;
+  user: User;
+  dryRun: boolean;
+  warn(text: string): void;
 }
 
 /** Gives the object as it should be stored. */
-export type Mutation<T extends KubeObject> = (object: T, request: AdmissionRequest) => T | Promise<T>;
+export type Mutation<T> = (object: T, admission: Admission<T>) => T | Promise<T>;
+export type Validation<T> = (admission: Admission<T>) => Promise<void>;
 
-/** Speaks AdmissionReview for a mutation. */
+/** An update carries the object twice, and the API server takes up to 3 MiB for each. */
+const MAX_REVIEW_BYTES = 8 * 1024 * 1024;
+
 export function mutatingWebhook<T extends KubeObject>(mutate: Mutation<T>): Handler {
+  return webhook<T>(async (admission) => {
+    const patch = jsonPatch.compare(admission.object, toJson(await mutate(admission.object, admission)));
+    if (patch.length === 0) return {};
+    return { patchType: "JSONPatch", patch: Buffer.from(JSON.stringify(patch)).toString("base64") };
+  });
+}
+
+export function validatingWebhook<T extends KubeObject>(validate: Validation<T>): Handler {
+  return webhook<T>((admission) => validate(admission).then(() => ({})));
+}
+
+/** Any other failure is answered as an error, which leaves the decision to the webhook's failure policy. */
+function webhook<T>(decide: (admission: Admission<T>) => Promise<object>): Handler {
   return async (httpRequest, response) => {
-    const { request } = ((await readDocument(httpRequest)) ?? {}) as { request?: AdmissionRequest };
-    if (!request?.object) throw new StatusError("BadRequest", "expected an AdmissionReview with an object");
-    const patch = jsonPatch.compare(request.object, toJson(await mutate(request.object as T, request)));
-    const change = patch.length > 0 && {
-      patchType: "JSONPatch",
-      patch: Buffer.from(JSON.stringify(patch)).toString("base64"),
-    };
+    const { request } = ((await readDocument(httpRequest, MAX_REVIEW_BYTES)) ?? {}) as { request?: AdmissionRequest<T> };
+    const object = request?.object ?? request?.oldObject;
+    if (!request || !object) throw new StatusError("BadRequest", "expected an AdmissionReview with an object");
+    const { username: name = "", groups = [], ...identity } = request.userInfo ?? {};
+    const warnings = new Set<string>();
+    const verdict = await decide({
+      operation: request.operation,
+      namespace: request.namespace,
+      subresource: request.subResource,
+      object,
+      oldObject: (request.object && request.oldObject) ?? undefined,
+      user: { ...identity, name, groups },
+      dryRun: request.dryRun ?? false,
+      warn: (text) => warnings.add(text),
+    }).catch((error: unknown) => {
+      if (!hasReason(error, "Forbidden", "Conflict", "Invalid")) throw error;
+      return { allowed: false, status: error.toStatus() };
+    });
     sendJson(response, 200, {
       apiVersion: "admission.k8s.io/v1",
       kind: "AdmissionReview",
-      response: { uid: request.uid, allowed: true, ...change },
+      response: { uid: request.uid, allowed: true, ...verdict, warnings: [...warnings] },
     });
   };
 }

@@ -1,9 +1,10 @@
+import { type Insertable, sql } from "kysely";
 import type { Tx } from "../store/store.ts";
-import type { Db } from "../store/tables.ts";
+import type { Db, Tables } from "../store/tables.ts";
 import { chunks, uniqueBy } from "../support/collections.ts";
 import type { Digest } from "./digest.ts";
 import { PLATFORM_PROJECT } from "./platform-project.ts";
-import type { LocalReference } from "./registry-names.ts";
+import { formatPulled, type LocalReference } from "./registry-names.ts";
 import type { Repository } from "./repositories.ts";
 import { lastDigestOf } from "./tags.ts";
 
@@ -18,6 +19,8 @@ export interface Holder {
 export interface WantedHold {
   reference: LocalReference;
   reason: string;
+  /** When it ends by itself. */
+  until?: number;
 }
 
 /** A hold, with the digest that its reference means now. */
@@ -30,48 +33,70 @@ export interface Hold {
   tagDeleted?: boolean;
 }
 
-/** Makes these the only holds of a holder. */
+/** Makes these the only holds of one of Berth's own objects. */
 export async function replaceHolds({ db }: Tx, holder: Holder, wanted: WantedHold[]): Promise<void> {
-  const key = { holder_resource: holder.resource, holder_namespace: holder.namespace ?? "", holder_name: holder.name };
-  await db
-    .deleteFrom("holds")
-    .where((e) => e.and(key))
-    .execute();
-  const rows = wanted.map(({ reference: { project, stream, tag = "", digest }, reason }) => ({
-    ...key,
+  await deleteHolds(db, holder, "berth").execute();
+  await insertHolds(db, holder, wanted, { source: "berth" });
+}
+
+type Origin = Pick<Insertable<Tables["holds"]>, "source" | "admitted_uid" | "admitted_after">;
+
+function keyColumns({ resource, namespace = "", name }: Holder) {
+  return { holder_resource: resource, holder_namespace: namespace, holder_name: name };
+}
+
+export function deleteHolds(db: Db, holder: Holder, source: Origin["source"]) {
+  return db.deleteFrom("holds").where((e) => e.and({ ...keyColumns(holder), source }));
+}
+
+export async function insertHolds(db: Db, holder: Holder, wanted: WantedHold[], origin: Origin): Promise<void> {
+  const rows = distinctHolds(wanted).map(({ reference: { project, stream, tag = "", digest }, reason, until }) => ({
+    ...keyColumns(holder),
+    ...origin,
     holder_kind: holder.kind,
     project,
     stream,
-    // A runtime ignores the tag beside a digest.
     tag: digest ? "" : tag,
     digest: digest ?? ("" as const),
     reason,
+    expires_at: until ?? null,
   }));
-  const distinct = uniqueBy(rows, (row) => `${row.project}/${row.stream}:${row.tag}@${row.digest}`);
-  for (const some of chunks(distinct, 500)) await db.insertInto("holds").values(some).execute();
+  for (const some of chunks(rows, 500)) await db.insertInto("holds").values(some).execute();
 }
 
-/** All that hold something among the objects of one resource. */
-export async function listHolders(db: Db, resource: string): Promise<Holder[]> {
-  return db
-    .selectFrom("holds")
-    .select([
-      "holder_resource as resource",
-      "holder_kind as kind",
-      "holder_namespace as namespace",
-      "holder_name as name",
-    ])
-    .distinct()
-    .where("holder_resource", "=", resource)
+/** The first hold on each thing. */
+export function distinctHolds(wanted: WantedHold[]): WantedHold[] {
+  return uniqueBy(wanted, ({ reference }) => formatPulled(reference));
+}
+
+/** How many holders name each tag that has been deleted. */
+export function countHoldersOfDeletedTags(db: Db, now: number) {
+  const newestAction = db
+    .selectFrom("tag_events as event")
+    .innerJoin("repositories", "repositories.id", "event.repository_id")
+    .select("event.action")
+    .where("repositories.project", "=", sql.ref<string>("holds.project"))
+    .where("repositories.stream", "=", sql.ref<string>("holds.stream"))
+    .where("event.tag", "=", sql.ref<string>("holds.tag"))
+    .orderBy("event.id", "desc")
+    .limit(1);
+  return currentHolds(db, now)
+    .select((e) => ["project", "stream", "tag", e.fn.countAll<number>().as("holders")])
+    .where("tag", "!=", "")
+    .where("source", "!=", "admission")
+    .where(newestAction, "=", "deleted")
+    .groupBy(["project", "stream", "tag"])
     .execute();
 }
 
+function currentHolds(db: Db, now: number) {
+  return db.selectFrom("holds").where((e) => e.or([e("expires_at", "is", null), e("expires_at", ">", now)]));
+}
+
 function holdsOn(db: Db, { project, stream }: Repository, now: number) {
-  return db
-    .selectFrom("holds")
+  return currentHolds(db, now)
     .selectAll()
-    .where((e) => e.and({ project, stream }))
-    .where((e) => e.or([e("expires_at", "is", null), e("expires_at", ">", now)]));
+    .where((e) => e.and({ project, stream }));
 }
 
 /** Whether something still names this tag, and so needs it to resolve even after its deletion. */

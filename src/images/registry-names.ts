@@ -28,6 +28,11 @@ export function formatRepository({ project, stream }: RepositoryName): string {
   return `${project}/${stream}`;
 }
 
+/** What a runtime pulls for a reference: it ignores the tag beside a digest. */
+export function formatPulled({ tag, digest, ...repository }: LocalReference): string {
+  return `${formatRepository(repository)}${digest ? `@${digest}` : `:${tag}`}`;
+}
+
 /** All the names that mean Berth's own registry. */
 export class RegistryNames {
   /** The name that image streams report, and that pods are given. */
@@ -45,7 +50,8 @@ export class RegistryNames {
     const hosts = this.all.map((name) => name.replace(/[.[\]]/g, "\\$&")).join("|");
     const path = `(${PATH_COMPONENT_PATTERN})/(${PATH_COMPONENT_PATTERN})`;
     this.#references = new RegExp(
-      `(?<![\\w.-])(?:${hosts})/${path}(?::(${TAG_PATTERN}))?(?:@(${DIGEST_PATTERN}))?`,
+      // Not the end of a longer host name, though a dash alone may come first, as in a shell's default value.
+      `(?<![\\w.]|\\w-)(?:${hosts})/${path}(?::(${TAG_PATTERN}))?(?:@(${DIGEST_PATTERN}))?`,
       "gi",
     );
   }
@@ -59,7 +65,9 @@ export class RegistryNames {
 
   /** Every reference to this registry in a text, wherever it stands: a field, an argument, a script. */
   findIn(text: string): LocalReference[] {
-    return [...text.matchAll(this.#references)].map(([, project = "", stream = "", tag, digest]) =>
+    // In JSON an escape such as \n would run into a name that starts a line, and a slash may be escaped too.
+    const plain = text.replace(/\\{1,8}(?:\/|u[0-9a-f]{4}|[nrt])/g, (escaped) => (escaped.endsWith("/") ? "/" : " "));
+    return [...plain.matchAll(this.#references)].map(([, project = "", stream = "", tag, digest]) =>
       withDefaultTag({ project, stream, tag, digest: digest as Digest | undefined }),
     );
   }

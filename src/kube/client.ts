@@ -71,18 +71,29 @@ export class KubeClient {
     return this.get(type, key).catch(ignore("NotFound"));
   }
 
-  /** Every matching object, read page by page from one consistent snapshot. */
+  /** Every matching object, from one consistent snapshot. */
   async list<T extends KubeObject>(type: ResourceType<T>, options: ListOptions = {}): Promise<KubeList<T>> {
-    const { namespace, ...selectors } = options;
-    const items: T[] = [];
-    let metadata: KubeList<T>["metadata"] = {};
+    const all: KubeList<T> = { metadata: {}, items: [] };
+    for await (const { metadata, items } of this.pages(type, options)) {
+      all.metadata = metadata;
+      for (const item of items) all.items.push(item);
+    }
+    return all;
+  }
+
+  /** The same, page by page, for a reader that need not keep them all. */
+  async *pages<T extends KubeObject>(
+    type: ResourceType<T>,
+    { namespace, limit = PAGE_SIZE, ...selectors }: ListOptions & { limit?: number } = {},
+  ): AsyncGenerator<KubeList<T>> {
+    let cursor: string | undefined;
     do {
-      const query = { ...selectors, limit: PAGE_SIZE, continue: metadata.continue };
+      const query = { ...selectors, limit, continue: cursor };
       const page: KubeList<T> = await this.request("GET", pathOf(type, { namespace }), { query });
-      items.push(...page.items);
-      metadata = page.metadata;
-    } while (metadata.continue);
-    return { metadata, items };
+      // Servers written in Go give null for an empty list.
+      yield page.items === null ? { ...page, items: [] } : page;
+      cursor = page.metadata.continue;
+    } while (cursor);
   }
 
   create<T extends KubeObject>(type: ResourceType<T>, object: T, query?: RequestOptions["query"]): Promise<T> {

@@ -57,7 +57,7 @@ export class Informer<T extends KubeObject> {
         for await (const { type, object } of this.#kube.watch(this.type, { ...selection, resourceVersion, signal })) {
           resourceVersion = object.metadata?.resourceVersion;
           failures = 0;
-          if (type !== "BOOKMARK") this.#record(object, type === "DELETED");
+          if (type !== "BOOKMARK") this.#record(this.#trim(object), type === "DELETED");
         }
       } catch (error) {
         resourceVersion = undefined;
@@ -69,20 +69,27 @@ export class Informer<T extends KubeObject> {
   }
 
   async #relist(selection: ListOptions): Promise<string | undefined> {
-    const { items, metadata } = await this.#kube.list(this.type, selection);
-    const present = new Set(items.map((object) => formatKey(keyOf(object))));
-    for (const [key, object] of this.#objects) if (!present.has(key)) this.#record(object, true);
-    for (const object of items) {
-      const known = this.get(keyOf(object))?.metadata?.resourceVersion;
+    const listed = new Map<string, T>();
+    let resourceVersion: string | undefined;
+    for await (const { items, metadata } of this.#kube.pages(this.type, selection)) {
+      resourceVersion = metadata.resourceVersion;
+      for (const object of items) listed.set(formatKey(keyOf(object)), this.#trim(object));
+    }
+    for (const [key, object] of this.#objects) if (!listed.has(key)) this.#record(object, true);
+    for (const [key, object] of listed) {
+      const known = this.#objects.get(key)?.metadata?.resourceVersion;
       if (known !== object.metadata?.resourceVersion) this.#record(object, false);
     }
     this.#markSynced();
-    return metadata.resourceVersion;
+    return resourceVersion;
   }
 
-  #record(received: T, gone: boolean): void {
+  #trim(received: T): T {
     delete received.metadata?.managedFields;
-    const object = this.#options.trim?.(received) ?? received;
+    return this.#options.trim?.(received) ?? received;
+  }
+
+  #record(object: T, gone: boolean): void {
     if (gone) this.#objects.delete(formatKey(keyOf(object)));
     else this.#objects.set(formatKey(keyOf(object)), object);
     for (const listener of this.#listeners) listener(object, gone);

@@ -1,26 +1,44 @@
 import type { Context } from "../api/context.ts";
 import type { Cluster } from "../kube/cluster.ts";
+import { listGroups } from "../kube/discovery.ts";
 import { StatusError } from "../kube/status.ts";
 import { readSetting } from "../store/settings.ts";
-import { HoldKeeper } from "./hold-keeper.ts";
-import { WORKLOAD_TYPES } from "./workloads.ts";
+import { coalesced } from "../support/concurrency.ts";
+import { messageOf } from "../support/errors.ts";
+import { type BlindSpot, describeBlindSpots, isExcused, WHOLE_CLUSTER } from "./holders/blind-spots.ts";
+import { sweep } from "./holders/sweep.ts";
+import { watchWorkloads } from "./holders/watches.ts";
 
 /** Brings the holds up to date with all that could use an image. It throws, naming what it could not see. */
 export type RefreshHolds = () => Promise<void>;
 
-export async function watchHolders(context: Context, cluster: Cluster | undefined): Promise<RefreshHolds> {
-  if (!cluster) {
-    return async () => {
-      if (!(await readSetting(context.store.db, "cluster"))) return;
-      throw new StatusError(
-        "ServiceUnavailable",
-        "cannot see the cluster that this store was attached to; start it with berth up",
-      );
-    };
-  }
-  const keepers = WORKLOAD_TYPES.map((type) => new HoldKeeper(context, cluster, type));
-  for (const keeper of keepers) await keeper.start();
+type Look = () => Promise<BlindSpot[]>;
+
+/** Starts following the cluster. `ignored` names what may stay unseen. */
+export async function watchHolders(
+  context: Context,
+  cluster: Cluster | undefined,
+  ignored: readonly string[] = [],
+): Promise<RefreshHolds> {
+  const look = coalesced(cluster ? await lookAt(context, cluster) : () => lookAlone(context));
   return async () => {
-    await Promise.all(keepers.map((keeper) => keeper.refresh()));
+    const spots = (await look()).filter((spot) => !isExcused(spot, ignored));
+    if (spots.length > 0) throw new StatusError("ServiceUnavailable", describeBlindSpots(spots));
   };
+}
+
+async function lookAt(context: Context, cluster: Cluster): Promise<Look> {
+  const { kube } = cluster;
+  const relistWorkloads = await watchWorkloads(context, cluster);
+  return () =>
+    listGroups(kube).then(
+      async (groups) => (await Promise.all([relistWorkloads(), sweep(context, kube, groups)])).flat(),
+      (error: unknown) => [{ name: WHOLE_CLUSTER, problem: `cannot see the cluster: ${messageOf(error)}` }],
+    );
+}
+
+async function lookAlone({ store }: Context): Promise<BlindSpot[]> {
+  if (!(await readSetting(store.db, "cluster"))) return [];
+  const problem = "cannot see the cluster that this store was attached to; start it with berth up";
+  return [{ name: WHOLE_CLUSTER, problem }];
 }

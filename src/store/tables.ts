@@ -103,6 +103,11 @@ export interface Tables {
     digest: Digest | "";
     reason: string;
     expires_at: number | null;
+    /** An object of Berth's own, one that was seen in the cluster, or a write that the cluster is about to store. */
+    source: Generated<"berth" | "cluster" | "admission">;
+    /** For an admission: the object's UID, and the resourceVersion that the write replaces. */
+    admitted_uid: string | null;
+    admitted_after: number | null;
   };
 }
 

@@ -131,7 +131,11 @@ export async function initial(db: Db): Promise<void> {
       .addColumn("tag", "text", required)
       .addColumn("digest", "text", required)
       .addColumn("reason", "text", required)
-      .addColumn("expires_at", "bigint"),
+      .addColumn("expires_at", "bigint")
+      .addColumn("source", "text", (column) => column.notNull().defaultTo("berth"))
+      .addColumn("admitted_uid", "text")
+      .addColumn("admitted_after", "bigint"),
+    index("holds", "source", "holder_resource"),
     index("holds", "holder_resource", "holder_namespace", "holder_name"),
     index("holds", "project", "stream", "tag"),
   ];

@@ -1,0 +1,55 @@
+import type { User } from "../../api/authority.ts";
+import type { Context } from "../../api/context.ts";
+import { holdForAdmission } from "../../images/cluster-holds.ts";
+import { findPullable } from "../../images/pull.ts";
+import { formatPulled, type LocalReference } from "../../images/registry-names.ts";
+import { lastDigestOf } from "../../images/tags.ts";
+import { WORKLOAD_TYPES, type Workload } from "../../kube/workload-types.ts";
+import { layersAction } from "../../registry/access.ts";
+import { holderOf, incarnationOf } from "./hold-keeper.ts";
+import { workloadHolds } from "./workloads.ts";
+
+export interface WorkloadWrite {
+  object: Workload;
+  /** Absent for a creation. */
+  oldObject?: Workload;
+  user: User;
+  dryRun: boolean;
+  warn(text: string): void;
+}
+
+const MAX_WARNINGS = 10;
+
+/** Holds what a workload starts to name before the cluster stores it, so that no prune can come in between. */
+export async function admitWorkload(context: Context, write: WorkloadWrite): Promise<void> {
+  const { object, oldObject, user, dryRun, warn } = write;
+  const type = WORKLOAD_TYPES.find(({ kind }) => kind === object.kind);
+  if (!type) return;
+  const holdsOf = (workload: Workload) => workloadHolds(type, workload, context.names);
+  const heldAlready = new Set(oldObject && holdsOf(oldObject).map(({ reference }) => formatPulled(reference)));
+  const wanted = holdsOf(object).filter(({ reference }) => !heldAlready.has(formatPulled(reference)));
+  if (wanted.length === 0) return;
+
+  const replaced = oldObject ? incarnationOf(oldObject) : { ...incarnationOf(object), version: 0 };
+  if (!dryRun) await context.store.write((tx) => holdForAdmission(tx, holderOf(type, object), replaced, wanted));
+  // Nobody reads the warnings that a controller gets.
+  if (object.metadata?.ownerReferences?.length) return;
+  for (const { reference } of wanted.slice(0, MAX_WARNINGS)) {
+    const concern = await concernAbout(context, reference);
+    if (concern && (await context.authority.allows(user, layersAction(reference, "pull")))) warn(concern);
+  }
+}
+
+/** A tag that does not exist yet is no concern: people apply first and push afterwards. */
+async function concernAbout({ store, findNamespace }: Context, reference: LocalReference): Promise<string | undefined> {
+  const { project, stream, tag = "", digest } = reference;
+  const projectUid = (await findNamespace(project))?.metadata?.uid ?? "";
+  const name = formatPulled(reference);
+  return store.read(async (db) => {
+    const image = await findPullable(db, { projectUid, project, stream }, digest ?? tag, store.now());
+    if (!image) return digest && `the image ${name} is not in the registry`;
+    if (image.state === "pruned") return `the image ${name} was pruned; its first pull brings it back`;
+    const isDeleted = !digest && (await lastDigestOf(db, image.repository, tag))?.deleted;
+    return isDeleted ? `the tag ${name} was deleted; it gives its last image while something names it` : undefined;
+  });
+}

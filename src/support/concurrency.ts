@@ -1,0 +1,28 @@
+/** Like `Promise.all` over a map, with at most `limit` tasks under way. */
+export async function mapConcurrently<T, R>(
+  items: readonly T[],
+  limit: number,
+  task: (item: T) => Promise<R>,
+): Promise<R[]> {
+  const results: R[] = [];
+  const waiting = items.entries();
+  async function work(): Promise<void> {
+    for (const [index, item] of waiting) results[index] = await task(item);
+  }
+  await Promise.all(Array.from({ length: limit }, work));
+  return results;
+}
+
+/** Runs a task one at a time. Each caller gets a run that starts after the call; those who wait share one. */
+export function coalesced<T>(task: () => Promise<T>): () => Promise<T> {
+  let running: Promise<unknown> = Promise.resolve();
+  let next: Promise<T> | undefined;
+  return () => {
+    next ??= running.then(() => {
+      next = undefined;
+      return task();
+    });
+    running = next.catch(() => undefined);
+    return next;
+  };
+}
