@@ -1,22 +1,43 @@
 import type { Namespace, ServiceAccount } from "kubernetes-types/core/v1.js";
 import { isSystemNamespace, PROJECT_LABEL } from "../images/platform-project.ts";
 import { pullSecretName } from "../kube/pull-secret-name.ts";
+import { StatusError } from "../kube/status.ts";
+import type { Workload } from "../kube/workload-types.ts";
 import type { Handler } from "../support/http.ts";
-import { WEBHOOK_PATHS } from "./paths.ts";
-import { mutatingWebhook } from "./webhook.ts";
+import type { Log } from "../support/log.ts";
+import type { WebhookName, WebhookPaths } from "./paths.ts";
+import { mutatingWebhook, type Validation, validatingWebhook } from "./webhook.ts";
 
-/** The webhooks, by path. With `claimAll`, every new namespace but the system's is a project. */
-export function admissionHandlers(claimAll: boolean): Map<string, Handler> {
-  return new Map([
-    [
-      WEBHOOK_PATHS.namespaces,
-      mutatingWebhook<Namespace>((namespace) => (claimAll ? asProject(namespace) : namespace)),
-    ],
-    [
-      WEBHOOK_PATHS.serviceAccounts,
-      mutatingWebhook<ServiceAccount>((account, { namespace }) => withPullSecret(account, namespace)),
-    ],
-  ]);
+export interface AdmissionOptions {
+  paths: WebhookPaths;
+  log: Log;
+  /** Whether every new namespace but the system's is a project. */
+  claimAll: boolean;
+  admitWorkload: Validation<Workload>;
+  admitProjectDeletion: Validation<Namespace>;
+}
+
+/** The webhooks, by path. */
+export function admissionHandlers(options: AdmissionOptions): Map<string, Handler> {
+  const { paths, log, claimAll } = options;
+  const webhooks: Record<WebhookName, Handler> = {
+    namespaces: mutatingWebhook<Namespace>((namespace) => (claimAll ? asProject(namespace) : namespace)),
+    serviceaccounts: mutatingWebhook<ServiceAccount>((account, { namespace }) => withPullSecret(account, namespace)),
+    workloads: validatingWebhook(options.admitWorkload),
+    "project-deletion": validatingWebhook(options.admitProjectDeletion),
+  };
+  const names = Object.keys(webhooks) as WebhookName[];
+  return new Map(names.map((name) => [paths(name), loggedAs(name, webhooks[name], log)]));
+}
+
+/** The router would log a failure with its path, which is a secret. */
+function loggedAs(webhook: WebhookName, handler: Handler, log: Log): Handler {
+  return (request, response) =>
+    handler(request, response).catch((error: unknown) => {
+      if (error instanceof StatusError) throw error;
+      log.error({ err: error, webhook }, "an admission failed");
+      throw new StatusError("InternalError", "an internal error occurred");
+    });
 }
 
 function asProject(namespace: Namespace): Namespace {

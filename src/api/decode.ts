@@ -19,9 +19,9 @@ export function mediaTypeOf(request: IncomingMessage): string {
 }
 
 /** The body as JSON or YAML data, or undefined if there is none. */
-export async function readDocument(request: IncomingMessage): Promise<unknown> {
-  const bytes = await readLimited(request, MAX_BODY_BYTES);
-  if (!bytes) throw new StatusError("RequestEntityTooLarge", `the request is over ${MAX_BODY_BYTES} bytes`);
+export async function readDocument(request: IncomingMessage, limit = MAX_BODY_BYTES): Promise<unknown> {
+  const bytes = await readLimited(request, limit);
+  if (!bytes) throw new StatusError("RequestEntityTooLarge", `the request is over ${limit} bytes`);
   if (bytes.length === 0) return undefined;
 
   const mediaType = mediaTypeOf(request);

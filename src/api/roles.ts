@@ -28,11 +28,13 @@ const push = allow("get update", IMAGE, "imagestreams/layers");
 export const AGGREGATED: Record<"view" | "edit" | "admin", PolicyRule[]> = {
   view: [
     pull,
+    allow(READ, BERTH, "imageholds"),
     allow(READ, IMAGE, "imagestreams imagestreams/status imagestreamtags imagestreamimages"),
     allow(READ, APPS, "deploymentconfigs deploymentconfigs/status deploymentconfigs/scale deploymentconfigs/log"),
   ],
   edit: [
     push,
+    allow(WRITE, BERTH, "imageholds"),
     allow(WRITE, IMAGE, "imagestreams imagestreamtags"),
     allow(WRITE, APPS, "deploymentconfigs deploymentconfigs/scale"),
     allow("create", APPS, "deploymentconfigs/instantiate deploymentconfigs/rollback"),
@@ -67,6 +69,7 @@ export const ROLES: Record<string, PolicyRule[]> = {
     allow("get", "user.openshift.io", "users", "~"),
     allow("create", AUTHORIZATION, "subjectaccessreviews"),
     allow("create", BERTH, "imageprunes trashprunes holdreviews"),
+    allow("create", BERTH, "referencereviews imagechecks"),
   ],
   "berth:server": [
     // A reference to an image may stand in an object of any kind.

@@ -39,6 +39,8 @@ export interface Rules<T> {
   onCreate?(tx: Tx, created: T, namespaceUid: string): Promise<void>;
   /** Keeps other tables in step, in the transaction that stores the object. */
   onWrite?(tx: Tx, stored: T, previous: T | undefined, call: Call): Promise<void>;
+  /** Runs before a client's deletion, outside the transaction, so it may ask the cluster. It can refuse, or warn. */
+  beforeDelete?(current: T, call: Call): Promise<void>;
   onRemove?(tx: Tx, last: T, call: Call): Promise<void>;
   /** Adds what is worked out at each read instead of being stored. */
   present?(db: Db, stored: T): Promise<T>;
@@ -136,8 +138,9 @@ export class StoredObjects<T extends SpecAndStatus> implements Storage<T> {
   }
 
   delete(call: Call, options: DeleteOptions): Promise<T | undefined> {
-    return this.modify(call, (current) => {
+    return this.modify(call, async (current) => {
       checkPreconditions(this.type, current, options.preconditions);
+      await this.#rules.beforeDelete?.(current, call);
       return { ...current, metadata: metadataOnDelete(current.metadata, options, this.#store.now()) };
     }).then((last) => (isFinalized(last) ? undefined : last));
   }

@@ -1,22 +1,24 @@
 import { shortDigest } from "../images/digest.ts";
 import { formatKey } from "../kube/objects.ts";
-import type { HoldReport } from "../retention/schemas.ts";
+import type { HoldReport } from "../retention/holds/schemas.ts";
 import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
-import { report, table } from "./output.ts";
+import { addHold, removeHold } from "./holds-declared.ts";
+import { printable, progress, report, table } from "./output.ts";
 
-export const holds = clientCommand(
-  "holds [image]",
-  "show who needs which image: all, or a digest, a project/stream or its tag",
-).action(async (reference: string | undefined, options: ClientOptions) => {
-  const [{ ask }, { HoldReviews }] = await Promise.all([
-    import("../retention/client.ts"),
-    import("../retention/schemas.ts"),
-  ]);
-  const result = await withClient(options, (client) =>
-    ask(client, HoldReviews, { reference, namespace: options.namespace }),
-  );
-  report(options, result, describeHolds);
-});
+export const holds = clientCommand("holds [image]", "show who needs which image: all, or a digest, a project/stream or its tag")
+  .enablePositionalOptions()
+  .addCommand(addHold)
+  .addCommand(removeHold)
+  .action(async (reference: string | undefined, options: ClientOptions) => {
+    const [{ ask }, { HoldReviews }] = await Promise.all([
+      import("../retention/client.ts"),
+      import("../retention/holds/schemas.ts"),
+    ]);
+    const spec = { reference, namespace: options.namespace, refresh: true };
+    const result = await withClient(options, (client) => ask(client, HoldReviews, spec));
+    if (result.unseen) progress(`warning: there may be more holds: ${printable(result.unseen)}`);
+    report(options, result, describeHolds);
+  });
 
 function describeHolds({ holds }: HoldReport): string {
   if (holds.length === 0) return "No holds.";

@@ -57,7 +57,9 @@ async function isReady(server: KubeClient): Promise<true> {
 
 async function register({ kube, credentials }: Cluster): Promise<true> {
   await grantPartsTheirRoles(kube);
-  for (const stage of platformManifests({ address: GATEWAY, port: BERTH_PORT, caBundle: credentials.berthCa })) {
+  const { berthCa: caBundle, webhookPaths } = credentials;
+  const endpoint = { address: GATEWAY, port: BERTH_PORT, caBundle, webhookPaths };
+  for (const stage of platformManifests(endpoint)) {
     await Promise.all(stage.map(({ type, object }) => kube.apply(type, object)));
   }
   return true;

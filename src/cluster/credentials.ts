@@ -1,4 +1,5 @@
 import { generateKeyPairSync, randomBytes } from "node:crypto";
+import { type WebhookPaths, webhookPaths } from "../admission/paths.ts";
 import { formatKubeconfig } from "../kube/kubeconfig.ts";
 import { ADMIN_USER, adminToken, authorityBase } from "../server/access.ts";
 import { ensureAuthority, ensureCertificate, type KeyPair, type Subject } from "../server/certificates.ts";
@@ -18,6 +19,7 @@ export interface Credentials {
   readonly authority: KeyPair;
   /** The certificate that Berth's server is trusted by, as PEM text. */
   readonly berthCa: string;
+  readonly webhookPaths: WebhookPaths;
   readonly adminToken: string;
   readonly pullerToken: string;
 }
@@ -65,7 +67,7 @@ export async function ensureCredentials(data: DataDirectory): Promise<Credential
   ]);
   const tokens = [`${admin},${ADMIN_USER},${ADMIN_USER},system:masters`, `${puller},${NODE_PULLER},${NODE_PULLER}`];
   await writeAtomically(pki("tokens.csv"), `${tokens.join("\n")}\n`);
-  return { authority, berthCa: berth.cert, adminToken: admin, pullerToken: puller };
+  return { authority, berthCa: berth.cert, webhookPaths: webhookPaths(berth.key), adminToken: admin, pullerToken: puller };
 }
 
 export function client(commonName: string): Subject {

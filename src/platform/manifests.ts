@@ -1,8 +1,9 @@
-import { WEBHOOK_PATHS } from "../admission/paths.ts";
+import type { WebhookName, WebhookPaths } from "../admission/paths.ts";
 import { PLATFORM_PROJECT, PROJECT_LABEL } from "../images/platform-project.ts";
 import { type KubeObject, type ResourceType, resourceType } from "../kube/objects.ts";
 import { Namespaces, Services } from "../kube/types.ts";
 import { rbacManifests } from "./rbac.ts";
+import { webhookManifests } from "./webhooks.ts";
 
 export { PLATFORM_PROJECT };
 
@@ -16,6 +17,7 @@ export interface ServerEndpoint {
   address: string;
   port: number;
   caBundle: string;
+  webhookPaths: WebhookPaths;
 }
 
 const GROUPS = [
@@ -30,12 +32,6 @@ export const API_SERVICES = GROUPS.map((group) => `v1.${group}`);
 
 const EndpointSlices = resourceType("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", "namespaced");
 const ApiServices = resourceType("apiregistration.k8s.io/v1", "APIService", "apiservices", "cluster");
-const MutatingWebhooks = resourceType(
-  "admissionregistration.k8s.io/v1",
-  "MutatingWebhookConfiguration",
-  "mutatingwebhookconfigurations",
-  "cluster",
-);
 
 const SERVER = { namespace: PLATFORM_PROJECT, name: "berth", port: 443 };
 const REGISTRY = { namespace: "openshift-image-registry", name: "image-registry", port: 5000 };
@@ -44,6 +40,7 @@ const LEGACY_REGISTRY = { namespace: "default", name: "docker-registry", port: 5
 /** What a cluster needs for Berth to serve it, in stages: each depends only on those before it. */
 export function platformManifests(endpoint: ServerEndpoint): Manifest[][] {
   const caBundle = Buffer.from(endpoint.caBundle).toString("base64");
+  const clientConfig = (name: WebhookName) => ({ caBundle, service: { ...SERVER, path: endpoint.webhookPaths(name) } });
   const project = { [PROJECT_LABEL]: "true" };
   return [
     [
@@ -52,7 +49,7 @@ export function platformManifests(endpoint: ServerEndpoint): Manifest[][] {
       manifest(Namespaces, { metadata: { name: REGISTRY.namespace } }),
     ],
     [...rbacManifests(), ...[SERVER, REGISTRY, LEGACY_REGISTRY].flatMap((service) => pointAt(service, endpoint))],
-    [...GROUPS.map((group) => apiService(group, caBundle)), webhooks(caBundle)],
+    [...GROUPS.map((group) => apiService(group, caBundle)), ...webhookManifests(clientConfig)],
   ];
 }
 
@@ -81,28 +78,5 @@ function apiService(group: string, caBundle: string): Manifest {
   return manifest(ApiServices, {
     metadata: { name: `v1.${group}` },
     spec: { group, version: "v1", service: SERVER, caBundle, groupPriorityMinimum: 9900, versionPriority: 15 },
-  });
-}
-
-function webhooks(caBundle: string): Manifest {
-  const onCreate = (name: string, resource: string, path: string) => ({
-    name,
-    clientConfig: { caBundle, service: { ...SERVER, path } },
-    rules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: [resource] }],
-    admissionReviewVersions: ["v1"],
-    sideEffects: "None",
-    // A controller does the same a moment later, so the cluster need not wait for a server that is down.
-    failurePolicy: "Ignore",
-    timeoutSeconds: 3,
-  });
-  return manifest(MutatingWebhooks, {
-    metadata: { name: "berth" },
-    webhooks: [
-      onCreate("namespaces.berth.dev", "namespaces", WEBHOOK_PATHS.namespaces),
-      {
-        ...onCreate("serviceaccounts.berth.dev", "serviceaccounts", WEBHOOK_PATHS.serviceAccounts),
-        namespaceSelector: { matchExpressions: [{ key: PROJECT_LABEL, operator: "Exists" }] },
-      },
-    ],
   });
 }

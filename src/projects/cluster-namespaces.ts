@@ -8,7 +8,7 @@ import { pathOf } from "../kube/client.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { hasReason } from "../kube/status.ts";
 import { Namespaces } from "../kube/types.ts";
-import type { NamespaceStorage } from "./namespace-storage.ts";
+import type { DeletionGuard, NamespaceStorage } from "./namespace-storage.ts";
 
 const MAX_ATTEMPTS = 5;
 
@@ -22,7 +22,7 @@ export function clusterNamespaceFinder(cluster: Cluster): FindNamespace {
   };
 }
 
-export function clusterNamespaces({ kube }: Cluster): NamespaceStorage {
+export function clusterNamespaces({ kube }: Cluster, guard: DeletionGuard): NamespaceStorage {
   const labelSelector = PROJECT_LABEL;
   const queryOf = ({ dryRun }: Call) => ({ dryRun: dryRun ? "All" : undefined });
   return {
@@ -53,6 +53,8 @@ export function clusterNamespaces({ kube }: Cluster): NamespaceStorage {
     },
 
     async delete(call, options) {
+      // Admission would refuse too, but in words meant for the server, which may see more than the caller.
+      await guard(await kube.get(Namespaces, call), call);
       await kube.delete(Namespaces, call, { ...options, dryRun: call.dryRun ? ["All"] : undefined });
       return undefined;
     },

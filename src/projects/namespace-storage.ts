@@ -6,3 +6,6 @@ export interface NamespaceStorage extends Required<Pick<Storage<Namespace>, "lis
   get(call: Call): Promise<Namespace>;
   create(call: Call, namespace: Namespace): Promise<Namespace>;
 }
+
+/** Throws if the caller's deletion of a namespace must not go ahead. */
+export type DeletionGuard = (namespace: Namespace, call: Call) => Promise<void>;

@@ -14,6 +14,7 @@ import { Namespaces } from "../kube/types.ts";
 import { ObjectTable } from "../store/objects.ts";
 import type { Store, Tx } from "../store/store.ts";
 import { sameJson } from "../support/json.ts";
+import type { DeletionGuard } from "./namespace-storage.ts";
 import { namespaceFields, namespaceNameProblem } from "./schemas.ts";
 
 // With no cluster, namespaces live in the store. With one, the store keeps a copy of them, so that the registry can
@@ -31,7 +32,7 @@ export function storedNamespaceFinder(store: Store): FindNamespace {
   return (name) => table.get(store.db, { name });
 }
 
-export function storedNamespaces(store: Store, contents: NamespaceContent[]): StoredObjects<Namespace> {
+export function storedNamespaces(store: Store, contents: NamespaceContent[], guard: DeletionGuard): StoredObjects<Namespace> {
   const context = { store, findNamespace: storedNamespaceFinder(store) };
   return new StoredObjects(Namespaces, context, {
     nameProblem: namespaceNameProblem,
@@ -41,6 +42,7 @@ export function storedNamespaces(store: Store, contents: NamespaceContent[]): St
       spec: {},
       status: { phase: "Active" },
     }),
+    beforeDelete: guard,
     async onRemove(tx, namespace, call) {
       if (namespace.metadata?.annotations?.[COPY]) {
         throw forbidden(Namespaces, call.name, "it belongs to a cluster, which this server is not attached to now");

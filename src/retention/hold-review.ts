@@ -8,23 +8,27 @@ import { parseReference } from "../images/reference.ts";
 import { formatRepository, type LocalReference, type RegistryNames } from "../images/registry-names.ts";
 import type { Repository } from "../images/repositories.ts";
 import { lastDigestOf } from "../images/tags.ts";
+import { formatKey } from "../kube/objects.ts";
 import { layersAction } from "../registry/access.ts";
 import { uniqueBy } from "../support/collections.ts";
 import { repositoriesIn } from "./pruner.ts";
-import type { HoldReport, HoldReview } from "./schemas.ts";
+import type { HoldReport, HoldReview } from "./holds/schemas.ts";
+import type { RefreshHolds } from "./sight.ts";
+import { messageOf } from "../support/errors.ts";
 
 /** The holds on the repositories that the user may pull from. */
-export async function reviewHolds(context: Context, user: User, spec: HoldReview["spec"]): Promise<HoldReport> {
+export async function reviewHolds(context: Context, refreshHolds: RefreshHolds, user: User, spec: HoldReview["spec"]): Promise<HoldReport> {
   const { authority, names } = context;
   const wanted = spec.reference === undefined ? {} : parseSelection(spec.reference, spec.namespace, names);
   const { project = spec.namespace, stream } = wanted;
   if (project && stream) await authorize(authority, user, layersAction({ project, stream }, "pull"));
+  const unseen = spec.refresh ? await refreshHolds().then(() => undefined, messageOf) : undefined;
 
   const holds: HoldReport["holds"] = [];
   for (const repository of await repositoriesIn(context, project)) {
     if (stream && repository.stream !== stream) continue;
     if (!(await authority.allows(user, layersAction(repository, "pull")))) continue;
-    const found = await holdsOn(context, repository, wanted);
+    const found = oncePerHolder(await holdsOn(context, repository, wanted));
     const redact = await redactorFor(authority, user, found);
     for (const hold of uniqueBy(found.map(redact), (one) => JSON.stringify(one))) {
       const { kind, namespace, name } = hold.holder;
@@ -36,7 +40,13 @@ export async function reviewHolds(context: Context, user: User, spec: HoldReview
       });
     }
   }
-  return { holds };
+  return { holds, unseen };
+}
+
+/** A pod names a tag and runs its digest. The hold by tag says more, so that is the one to show. */
+function oncePerHolder(holds: Hold[]): Hold[] {
+  const byTagFirst = holds.toSorted((a, b) => Number(!a.tag) - Number(!b.tag));
+  return uniqueBy(byTagFirst, ({ digest, holder }) => `${digest} ${holder.resource} ${formatKey(holder)}`);
 }
 
 function holdsOn(

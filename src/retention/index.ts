@@ -1,13 +1,10 @@
 import { authorize } from "../api/authority.ts";
 import type { Context } from "../api/context.ts";
 import type { Call, Resource } from "../api/resource.ts";
+import { review } from "./review.ts";
 import type { Blobs } from "../images/blobs.ts";
-import type { KubeObject } from "../kube/objects.ts";
-import { reviewHolds } from "./hold-review.ts";
 import { Pruner, type RetentionDefaults } from "./pruner.ts";
 import {
-  HoldReviews,
-  holdReviewSchema,
   ImagePrunes,
   imagePruneSchema,
   type TrashPrune,
@@ -42,16 +39,5 @@ export async function startRetention(
     review(TrashPrunes, trashPruneSchema, async (call, { spec }) =>
       pruner.pruneTrash(call.user, await permitted(call, "trash", spec)),
     ),
-    review(HoldReviews, holdReviewSchema, ({ user }, { spec }) => reviewHolds(context, user, spec)),
   ];
-}
-
-/** A kind that is answered and not stored. Its project is in its spec, so `answer` does the authorizing. */
-function review<T extends KubeObject>(
-  type: Resource<T>["type"],
-  schema: Resource<T>["schema"],
-  answer: (call: Call, sent: T) => Promise<object>,
-): Resource<T> {
-  const create = async (call: Call, sent: T) => ({ ...sent, status: await answer(call, sent) });
-  return { type, schema, requires: () => undefined, storage: { create } };
 }

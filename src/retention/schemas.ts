@@ -52,36 +52,9 @@ export const trashPruneSchema = kindSchema("Removes images from the trash for go
   status: pruneReport.optional(),
 });
 
-const holdReport = z.object({
-  holds: z.array(
-    z.object({
-      digest: z.string(),
-      repository: z.string(),
-      holder: z.object({ kind: z.string(), namespace: z.string().optional(), name: z.string() }),
-      reason: z.string(),
-    }),
-  ),
-});
-
-export const holdReviewSchema = kindSchema("Asks who needs which image.", {
-  spec: z
-    .object({
-      namespace,
-      reference: z
-        .string()
-        .optional()
-        .describe("Only this digest, or this project/stream with or without a tag or digest."),
-    })
-    .prefault({}),
-  status: holdReport.optional(),
-});
-
 export type PruneReport = z.infer<typeof pruneReport>;
-export type HoldReport = z.infer<typeof holdReport>;
 export type ImagePrune = z.infer<typeof imagePruneSchema>;
 export type TrashPrune = z.infer<typeof trashPruneSchema>;
-export type HoldReview = z.infer<typeof holdReviewSchema>;
 
 export const ImagePrunes = resourceType<ImagePrune>(API_VERSION, "ImagePrune", "imageprunes", "cluster");
 export const TrashPrunes = resourceType<TrashPrune>(API_VERSION, "TrashPrune", "trashprunes", "cluster");
-export const HoldReviews = resourceType<HoldReview>(API_VERSION, "HoldReview", "holdreviews", "cluster");

@@ -5,9 +5,9 @@ import { StatusError } from "../kube/status.ts";
 import { readSetting } from "../store/settings.ts";
 import { coalesced } from "../support/concurrency.ts";
 import { messageOf } from "../support/errors.ts";
-import { type BlindSpot, describeBlindSpots, isExcused, WHOLE_CLUSTER } from "./holders/blind-spots.ts";
-import { sweep } from "./holders/sweep.ts";
-import { watchWorkloads } from "./holders/watches.ts";
+import { type BlindSpot, describeBlindSpots, isExcused, WHOLE_CLUSTER } from "./sources/blind-spots.ts";
+import { sweep } from "./sources/sweep.ts";
+import { watchWorkloads } from "./sources/watches.ts";
 
 /** Brings the holds up to date with all that could use an image. It throws, naming what it could not see. */
 export type RefreshHolds = () => Promise<void>;

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { IncomingMessage } from "node:http";
 import { Registry as Metrics } from "prom-client";
-import { admissionHandlers } from "../admission/index.ts";
+import { webhookPaths } from "../admission/paths.ts";
 import { adminOnlyAuthority } from "../api/authority.ts";
 import { ClusterAuthority } from "../api/cluster-authority.ts";
 import type { Context } from "../api/context.ts";
@@ -20,6 +20,7 @@ import { tokenOf } from "../support/http.ts";
 import type { Log } from "../support/log.ts";
 import { periodically } from "../support/periodic.ts";
 import { ADMIN_USER, adminToken, readAccess, writeAccess } from "./access.ts";
+import { admission } from "./admission.ts";
 import { attach } from "./attachment.ts";
 import type { Config } from "./config.ts";
 import type { DataDirectory } from "./data-directory.ts";
@@ -107,14 +108,15 @@ async function assemble(
     const forwarded = attachment && forwardedUser(request, attachment.frontProxy);
     return forwarded ?? context.authority.authenticate(tokenOf(request) ?? "");
   }
-  const refreshHolds = await watchHolders(context, cluster);
-  const resources = await startSubjects(context, { cluster, claimAll: inLocalCluster, blobs, refreshHolds, config });
+  const refreshHolds = await watchHolders(context, cluster, config.retention.ignore);
+  const surroundings = { cluster, claimAll: inLocalCluster, blobs, refreshHolds, config };
+  const resources = await startSubjects(context, surroundings);
   const kubernetesDefinitions = attachment?.kubernetesDefinitions ?? (async () => ({}));
   const uploads = new Uploads(blobs);
   const handlers = {
     api: apiHandler({ ...context, resources, identify, kubernetesDefinitions }),
     registry: registryHandler({ ...context, blobs, uploads, refreshHolds }),
-    exact: cluster ? admissionHandlers(inLocalCluster) : new Map(),
+    exact: cluster ? admission(context, surroundings, webhookPaths(ca.key)) : new Map(),
   };
   if (!cluster) await writeAccess(data, { apiServer: url, apiCa: ca.cert, url, token });
   if (!inLocalCluster) onStop(await recordServer(data, url));

@@ -7,11 +7,15 @@ import { startProjectController } from "../projects/project-controller.ts";
 import { projectRequestResource } from "../projects/project-requests.ts";
 import { projectResource } from "../projects/projects.ts";
 import { startPullSecretController } from "../projects/pull-secrets.ts";
-import { ensureDefaultNamespace, namespaceResource, storedNamespaces } from "../projects/stored-namespaces.ts";
+import { ensureDefaultNamespace, type NamespaceContent, namespaceResource, storedNamespaces } from "../projects/stored-namespaces.ts";
 import { accessReviewResource, userResource } from "../projects/users.ts";
+import type { DeletionGuard } from "../projects/namespace-storage.ts";
+import { imageHoldObjects } from "../retention/holds/image-holds.ts";
+import { holdApi } from "../retention/holds/index.ts";
+import { projectGuard } from "../retention/holds/project-guard.ts";
 import { startRetention } from "../retention/index.ts";
 import type { RefreshHolds } from "../retention/sight.ts";
-import { type StreamObjects, streamObjects } from "../streams/imagestreams.ts";
+import { streamObjects } from "../streams/imagestreams.ts";
 import { imageApi } from "../streams/index.ts";
 import type { Config } from "./config.ts";
 
@@ -30,8 +34,11 @@ export async function startSubjects(
   { cluster, claimAll, blobs, refreshHolds, config }: Surroundings,
 ): Promise<Resource[]> {
   const streams = streamObjects(context);
+  const imageHolds = imageHoldObjects(context);
+  const guard = projectGuard(context, refreshHolds);
   return [
-    ...(await (cluster ? withCluster(context, cluster, claimAll) : alone(context, streams))),
+    ...(await (cluster ? withCluster(context, cluster, claimAll, guard) : alone(context, [streams, imageHolds], guard))),
+    ...holdApi(context, imageHolds, refreshHolds),
     ...imageApi(context, streams),
     ...(await startRetention(context, refreshHolds, blobs, config.retention)),
     userResource,
@@ -39,9 +46,9 @@ export async function startSubjects(
   ];
 }
 
-async function withCluster(context: Context, cluster: Cluster, claimAll: boolean): Promise<Resource[]> {
+async function withCluster(context: Context, cluster: Cluster, claimAll: boolean, guard: DeletionGuard): Promise<Resource[]> {
   const { startApps } = await import("../apps/index.ts");
-  const namespaces = clusterNamespaces(cluster);
+  const namespaces = clusterNamespaces(cluster, guard);
   const furnish = startProjectController(context, cluster, claimAll);
   startPullSecretController(context, cluster);
   return [
@@ -51,8 +58,8 @@ async function withCluster(context: Context, cluster: Cluster, claimAll: boolean
   ];
 }
 
-async function alone(context: Context, streams: StreamObjects): Promise<Resource[]> {
-  const namespaces = storedNamespaces(context.store, [streams]);
+async function alone(context: Context, contents: NamespaceContent[], guard: DeletionGuard): Promise<Resource[]> {
+  const namespaces = storedNamespaces(context.store, contents, guard);
   await ensureDefaultNamespace(namespaces);
   return [namespaceResource(namespaces), projectResource(context, namespaces), projectRequestResource(namespaces)];
 }

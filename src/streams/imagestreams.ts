@@ -13,6 +13,7 @@ import { timestamp } from "../support/duration.ts";
 import { pullSpecOf } from "./resolve.ts";
 import { type ImageStream, ImageStreams, imageStreamSchema } from "./schemas.ts";
 import { applySpecTags, checkSpecTags, nameOf, prepareSpecTags } from "./spec-tags.ts";
+import { warnOfUsers } from "./users.ts";
 
 export type StreamObjects = StoredObjects<ImageStream>;
 
@@ -49,6 +50,8 @@ export function streamObjects(context: Context): StreamObjects {
     },
 
     onWrite: (tx, stream, previous, call) => applySpecTags(context, tx, stream, previous, actorOf(call)),
+
+    beforeDelete: (stream, call) => warnOfUsers(context, call, nameOf(stream)),
 
     async onRemove(tx, stream, call) {
       const repository = await repositoryOfStream(tx.db, nameOf(stream));

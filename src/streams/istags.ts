@@ -19,6 +19,7 @@ import { actorOf, type StreamObjects } from "./imagestreams.ts";
 import { pullSpecOf } from "./resolve.ts";
 import { type ImageStream, type ImageStreamTag, ImageStreamTags, imageStreamTagSchema } from "./schemas.ts";
 import { nameOf } from "./spec-tags.ts";
+import { warnOfUsers } from "./users.ts";
 
 export function tagResource(storage: StreamTags): Resource<ImageStreamTag> {
   return {
@@ -107,6 +108,7 @@ export class StreamTags implements Storage<ImageStreamTag> {
       const spec = { ...stream.spec, tags: tags?.length ? tags : undefined };
       await streamTable.put(tx, { ...stream, metadata: { ...stream.metadata, generation }, spec });
     }, call);
+    await warnOfUsers(this.#context, call, { project: call.namespace ?? "", stream: onStream.name, tag });
   }
 
   async #view(db: Db, stream: ImageStream, tag: string): Promise<ImageStreamTag> {

@@ -1,0 +1,120 @@
+import { resolve } from "node:path";
+import { type Command, InvalidArgumentError } from "commander";
+import { shortDigest } from "../images/digest.ts";
+import { formatPulled, type LocalReference, RegistryNames } from "../images/registry-names.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { hasReason } from "../kube/status.ts";
+import type { ImageHold } from "../retention/holds/schemas.ts";
+import { uniqueBy } from "../support/collections.ts";
+import { parseDuration } from "../support/duration.ts";
+import { Failure, UsageError } from "../support/errors.ts";
+import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
+import { printable, progress, report } from "./output.ts";
+
+interface Options extends ClientOptions {
+  from?: string;
+  reason?: string;
+  until?: string;
+}
+
+interface Target {
+  reference: LocalReference;
+  /** The manifest that names it. */
+  file?: string;
+}
+
+export const addHold = clientCommand("add [image]", "keep an image for a user that Berth cannot see, such as another cluster")
+  .option("--reason <text>", "who needs it, and why (with --from, the default names the path)")
+  .option("--until <time>", "when the hold ends: a date, a time such as 2030-01-31T12:00:00Z, or a duration", endTime)
+  .option("--from <path>", "every image of this registry that a file or a folder of manifests names")
+  .action(async (image: string | undefined, _: unknown, command: Command) => {
+    const options = optionsOf(command, image);
+    const { from, until, reason = from && `the manifests in ${resolve(from)} name it` } = options;
+    if (!reason?.trim()) throw new UsageError("say who needs the image, with --reason");
+    const { declareHold } = await import("../retention/holds/declare.ts");
+    const added: ImageHold[] = [];
+    await withClient(options, async (client) => {
+      for (const { reference, file } of await findTargets(client, image, options)) {
+        try {
+          added.push(await declareHold(client, reference, { reason, until }));
+        } catch (error) {
+          if (!hasReason(error, "Invalid", "Forbidden", "NotFound")) throw error;
+          // One stale manifest must not leave the images of the others unheld.
+          const cause = error.details?.causes?.map(({ field, message }) => (field === "spec" ? message : `${field}: ${message}`));
+          progress(printable(`error: ${file ? `${file}: ` : ""}cannot hold ${formatPulled(reference)}: ${cause?.join(", ") ?? error.message}`));
+          process.exitCode = 1;
+        }
+      }
+    });
+    if (added.length > 0 || options.output === "json") reportHolds(options, "Held", added);
+  });
+
+export const removeHold = clientCommand("remove [image]", "end holds that were added with `berth holds add`")
+  .option("--reason <text>", "only the holds with this reason")
+  .option("--from <path>", "every image of this registry that a file or a folder of manifests names")
+  .action(async (image: string | undefined, _: unknown, command: Command) => {
+    const options = optionsOf(command, image);
+    const { withdrawHolds } = await import("../retention/holds/declare.ts");
+    const removed: ImageHold[] = [];
+    await withClient(options, async (client) => {
+      for (const { reference } of await findTargets(client, image, options)) {
+        removed.push(...(await withdrawHolds(client, reference, options.reason?.trim())));
+      }
+    });
+    if (removed.length === 0) {
+      throw new Failure(`no such hold was added for ${image ?? options.from}; a workload's holds end with the workload`);
+    }
+    reportHolds(options, "Released", removed);
+  });
+
+/** Flags count before the word `add` too: a --data or --server that was ignored would reach another server. */
+function optionsOf(command: Command, image: string | undefined): Options {
+  const own = Object.entries(command.opts()).filter(([key]) => command.getOptionValueSource(key) !== "default");
+  const options = { ...command.parent?.opts(), ...Object.fromEntries(own) } as Options;
+  if ((image === undefined) === (options.from === undefined)) throw new UsageError("give either an image or --from");
+  return options;
+}
+
+async function findTargets(client: KubeClient, image: string | undefined, { from, namespace }: Options): Promise<Target[]> {
+  const [{ ask }, { ReferenceReviews }, { referencesAt }] = await Promise.all([
+    import("../retention/client.ts"),
+    import("../retention/holds/schemas.ts"),
+    import("../retention/holds/manifest-files.ts"),
+  ]);
+  const { names, images } = await ask(client, ReferenceReviews, { reference: image, namespace });
+  if (from === undefined) {
+    if (images.length === 0) throw new Failure(`no repository that you may pull from has ${image}`);
+    return images.map((reference) => ({ reference }));
+  }
+  // The files are searched here, so that the secrets in them go nowhere.
+  const [internal = ""] = names;
+  const found = await referencesAt(from, new RegistryNames({ internal, published: internal, others: names }), namespace, progress);
+  if (found.length === 0) throw new Failure(`nothing in ${from} names an image of this registry, which is ${names.join(", ")}`);
+  return uniqueBy(found, ({ reference }) => JSON.stringify([reference.tag, formatPulled(reference)]));
+}
+
+function reportHolds(options: Options, verb: string, declared: ImageHold[]): void {
+  const holds = declared.map(({ metadata: { namespace, name } = {}, spec: { stream, digest = "", ...rest } }) => ({
+    digest,
+    repository: `${namespace}/${stream}`,
+    holder: { kind: "ImageHold", namespace, name },
+    ...rest,
+  }));
+  const lines = holds.map(({ repository, tag, digest, until, reason }) =>
+    printable(`${verb} ${repository}${tag ? `:${tag}` : ""}@${shortDigest(digest)}${until ? ` until ${until}` : ""}: ${reason}`),
+  );
+  report(options, { holds }, () => lines.join("\n"));
+}
+
+/** A time with no zone is local, and a date lasts to its end, so that a hold never ends before it was meant to. */
+export function endTime(text: string): string {
+  const [, date, clock] = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?))?$/.exec(text) ?? [];
+  try {
+    // Date would take February 30 for a day in March.
+    if (date && !new Date(date).toISOString().startsWith(date)) throw new RangeError();
+    const end = new Date(date ? `${date}T${clock ?? "23:59:59"}` : Date.now() + parseDuration(text));
+    return end.toISOString().replace(".000Z", "Z");
+  } catch {
+    throw new InvalidArgumentError("Expected a date (2030-01-31), a time (2030-01-31T12:00:00Z) or a duration (30d).");
+  }
+}

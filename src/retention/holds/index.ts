@@ -1,0 +1,40 @@
+import { Gauge } from "prom-client";
+import type { Context } from "../../api/context.ts";
+import type { Resource } from "../../api/resource.ts";
+import { countHoldersOfDeletedTags } from "../../images/holds.ts";
+import { HOUR } from "../../support/duration.ts";
+import { periodically } from "../../support/periodic.ts";
+import { reviewHolds } from "../hold-review.ts";
+import { review } from "../review.ts";
+import type { RefreshHolds } from "../sight.ts";
+import { type ImageHoldObjects, imageHoldResource, removeEndedHolds } from "./image-holds.ts";
+import { imagesMeant } from "./reference-review.ts";
+import { HoldReviews, holdReviewSchema, ReferenceReviews, referenceReviewSchema } from "./schemas.ts";
+
+/** Gives the resources of berth.dev that declare and explain holds. */
+export function holdApi(context: Context, imageHolds: ImageHoldObjects, refreshHolds: RefreshHolds): Resource[] {
+  measureDeletedTags(context);
+  void periodically(context, "removing holds that have ended", HOUR, () => removeEndedHolds(context, imageHolds));
+  return [
+    imageHoldResource(imageHolds),
+    review(HoldReviews, holdReviewSchema, ({ user }, { spec }) => reviewHolds(context, refreshHolds, user, spec)),
+    review(ReferenceReviews, referenceReviewSchema, async ({ user }, { spec }) => ({
+      names: context.names.all,
+      images: await imagesMeant(context, user, spec),
+    })),
+  ];
+}
+
+export function measureDeletedTags({ store, metrics }: Context): void {
+  new Gauge({
+    name: "berth_deleted_tag_holders",
+    help: "How many holders still name a tag that was deleted.",
+    labelNames: ["project", "stream", "tag"],
+    registers: [metrics],
+    async collect() {
+      const counts = await countHoldersOfDeletedTags(store.db, store.now());
+      this.reset();
+      for (const { holders, ...labels } of counts) this.set(labels, holders);
+    },
+  });
+}

@@ -1,0 +1,67 @@
+import type { Stats } from "node:fs";
+import { readdir, realpath, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { parseAllDocuments } from "yaml";
+import { findReferences } from "../../images/find-references.ts";
+import type { LocalReference, RegistryNames } from "../../images/registry-names.ts";
+import type { KubeObject } from "../../kube/objects.ts";
+import { Failure, hasCode, messageOf } from "../../support/errors.ts";
+import { readUserFile } from "../../support/files.ts";
+
+export interface ReferenceInFile {
+  reference: LocalReference;
+  file: string;
+}
+
+export const MAX_FILE_BYTES = 32 * 1024 * 1024;
+const STRUCTURED = /\.(ya?ml|json)$/i;
+const SKIPPED_FOLDERS = [".git", "node_modules"];
+
+/** Every reference to the registry in a file, or in the files below a folder. */
+export async function referencesAt(path: string, names: RegistryNames, namespace: string | undefined, warn: (text: string) => void): Promise<ReferenceInFile[]> {
+  const found: ReferenceInFile[] = [];
+  for await (const [file, { size }] of filesAt(path, new Set())) {
+    if (size > MAX_FILE_BYTES) {
+      if (STRUCTURED.test(file)) throw new Failure(`${file} is over ${MAX_FILE_BYTES} bytes`);
+      warn(`skipping ${file}, which is over ${MAX_FILE_BYTES} bytes`);
+      continue;
+    }
+    const text = await readUserFile(file, "the manifest");
+    const references = (STRUCTURED.test(file) && inDocuments(text, names, namespace)) || names.findIn(text);
+    for (const reference of references) found.push({ reference, file });
+  }
+  return found;
+}
+
+/** Undefined for what is not YAML after all, such as a chart's template. */
+function inDocuments(text: string, names: RegistryNames, namespace: string | undefined): LocalReference[] | undefined {
+  try {
+    // With the usual schema, the tag 1.10 would be the number 1.1.
+    const documents = parseAllDocuments(text, { schema: "failsafe", merge: true, logLevel: "silent" });
+    if (documents.some(({ errors }) => errors.length > 0)) return undefined;
+    return documents
+      .map((document) => document.toJS() as (KubeObject & { items?: unknown }) | null)
+      .flatMap((object): (KubeObject | null)[] => (object?.kind?.endsWith("List") && Array.isArray(object.items) ? object.items : [object]))
+      .flatMap((object) => findReferences(object, names, object?.metadata?.namespace ?? namespace))
+      .map(({ reference }) => reference);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Links are followed, but no folder is entered twice. */
+async function* filesAt(path: string, entered: Set<string>): AsyncGenerator<[string, Stats]> {
+  const stats = await stat(path).catch((error: unknown) => {
+    const isBrokenLink = entered.size > 0 && hasCode(error, "ENOENT", "ELOOP");
+    if (isBrokenLink) return undefined;
+    throw new Failure(`cannot read ${path}: ${hasCode(error, "ENOENT") ? "no such file or folder" : messageOf(error)}`);
+  });
+  if (stats?.isFile()) yield [path, stats];
+  if (!stats?.isDirectory()) return;
+  const folder = await realpath(path);
+  if (entered.has(folder)) return;
+  entered.add(folder);
+  for (const name of (await readdir(path)).sort()) {
+    if (!SKIPPED_FOLDERS.includes(name)) yield* filesAt(join(path, name), entered);
+  }
+}

@@ -1,0 +1,66 @@
+import { z } from "zod";
+import { kindSchema } from "../../api/schema.ts";
+import { type Digest, isDigest } from "../../images/digest.ts";
+import { isPathComponent, isTag } from "../../images/reference.ts";
+import { resourceType } from "../../kube/objects.ts";
+import { API_VERSION } from "../schemas.ts";
+
+export const MAX_REASON_LENGTH = 500;
+
+export const objectName = z.object({ kind: z.string(), namespace: z.string().optional(), name: z.string() });
+export const digestText = z.string().refine(isDigest, "not a sha256 or sha512 digest") as z.ZodType<Digest>;
+
+const holdReport = z.object({
+  holds: z.array(z.object({ digest: z.string(), repository: z.string(), holder: objectName, reason: z.string() })),
+  unseen: z.string().optional().describe("What could not be seen, and so may hold more."),
+});
+
+export const holdReviewSchema = kindSchema("Asks who needs which image.", {
+  spec: z
+    .object({
+      namespace: z.string().optional().describe("Only the repositories of this project."),
+      reference: z
+        .string()
+        .optional()
+        .describe("Only this digest, or this project/stream with or without a tag or digest."),
+      refresh: z.boolean().optional().describe("Searches the whole cluster first, as a prune does."),
+    })
+    .prefault({}),
+  status: holdReport.optional(),
+});
+
+const imageInStream = {
+  stream: z.string().refine(isPathComponent, "not the name of an image stream"),
+  tag: z.string().refine(isTag, "not a tag").optional(),
+  digest: digestText.optional(),
+};
+
+export const imageHoldSchema = kindSchema("Keeps an image of this project for a user that Berth cannot see.", {
+  spec: z.object({
+    ...imageInStream,
+    digest: imageInStream.digest.describe("If it is left out, the server fills in the tag's."),
+    reason: z.string().trim().min(1).max(MAX_REASON_LENGTH),
+    until: z.iso.datetime({ offset: true }).optional().describe("When the hold ends by itself."),
+  }),
+});
+
+export const referenceReviewSchema = kindSchema("Asks for the registry's names, and what a reference means.", {
+  spec: z.object({ reference: z.string().optional(), namespace: z.string().optional() }).prefault({}),
+  status: z
+    .object({
+      names: z.array(z.string()),
+      images: z
+        .array(z.object({ project: z.string(), ...imageInStream }))
+        .describe("One, but for a bare digest: that has one for each repository with it that the caller may pull."),
+    })
+    .optional(),
+});
+
+export type HoldReport = z.infer<typeof holdReport>;
+export type HoldReview = z.infer<typeof holdReviewSchema>;
+export type ImageHold = z.infer<typeof imageHoldSchema>;
+export type ReferenceReview = z.infer<typeof referenceReviewSchema>;
+
+export const HoldReviews = resourceType<HoldReview>(API_VERSION, "HoldReview", "holdreviews", "cluster");
+export const ImageHolds = resourceType<ImageHold>(API_VERSION, "ImageHold", "imageholds", "namespaced");
+export const ReferenceReviews = resourceType<ReferenceReview>(API_VERSION, "ReferenceReview", "referencereviews", "cluster");
