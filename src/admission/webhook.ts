@@ -51,7 +51,9 @@ export function validatingWebhook<T extends KubeObject>(validate: Validation<T>)
 /** Any other failure is answered as an error, which leaves the decision to the webhook's failure policy. */
 function webhook<T>(decide: (admission: Admission<T>) => Promise<object>): Handler {
   return async (httpRequest, response) => {
-    const { request } = ((await readDocument(httpRequest, MAX_REVIEW_BYTES)) ?? {}) as { request?: AdmissionRequest<T> };
+    const { request } = ((await readDocument(httpRequest, MAX_REVIEW_BYTES)) ?? {}) as {
+      request?: AdmissionRequest<T>;
+    };
     const object = request?.object ?? request?.oldObject;
     if (!request || !object) throw new StatusError("BadRequest", "expected an AdmissionReview with an object");
     const { username: name = "", groups = [], ...identity } = request.userInfo ?? {};

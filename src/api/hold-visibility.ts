@@ -38,7 +38,9 @@ const DERIVED_KINDS = ["ReplicaSet", "ReplicationController", "ControllerRevisio
 /** The holders as a user may see them, such as "Deployment prod/web, Pod prod/web-1 and 3 more". */
 export async function nameHolders(authority: Authority, user: User, holds: Hold[]): Promise<string> {
   const redact = await redactorFor(authority, user, holds);
-  const holders = uniqueBy(holds, ({ holder }) => `${holder.resource} ${formatKey(holder)}`).map((hold) => redact(hold).holder);
+  const holders = uniqueBy(holds, ({ holder }) => `${holder.resource} ${formatKey(holder)}`).map(
+    (hold) => redact(hold).holder,
+  );
   const visible = holders.filter((holder) => holder !== HIDDEN);
   const names = visible
     .sort((a, b) => DERIVED_KINDS.indexOf(a.kind) - DERIVED_KINDS.indexOf(b.kind))

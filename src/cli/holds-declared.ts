@@ -23,7 +23,10 @@ interface Target {
   file?: string;
 }
 
-export const addHold = clientCommand("add [image]", "keep an image for a user that Berth cannot see, such as another cluster")
+export const addHold = clientCommand(
+  "add [image]",
+  "keep an image for a user that Berth cannot see, such as another cluster",
+)
   .option("--reason <text>", "who needs it, and why (with --from, the default names the path)")
   .option("--until <time>", "when the hold ends: a date, a time such as 2030-01-31T12:00:00Z, or a duration", endTime)
   .option("--from <path>", "every image of this registry that a file or a folder of manifests names")
@@ -40,8 +43,14 @@ export const addHold = clientCommand("add [image]", "keep an image for a user th
         } catch (error) {
           if (!hasReason(error, "Invalid", "Forbidden", "NotFound")) throw error;
           // One stale manifest must not leave the images of the others unheld.
-          const cause = error.details?.causes?.map(({ field, message }) => (field === "spec" ? message : `${field}: ${message}`));
-          progress(printable(`error: ${file ? `${file}: ` : ""}cannot hold ${formatPulled(reference)}: ${cause?.join(", ") ?? error.message}`));
+          const cause = error.details?.causes?.map(({ field, message }) =>
+            field === "spec" ? message : `${field}: ${message}`,
+          );
+          progress(
+            printable(
+              `error: ${file ? `${file}: ` : ""}cannot hold ${formatPulled(reference)}: ${cause?.join(", ") ?? error.message}`,
+            ),
+          );
           process.exitCode = 1;
         }
       }
@@ -62,7 +71,9 @@ export const removeHold = clientCommand("remove [image]", "end holds that were a
       }
     });
     if (removed.length === 0) {
-      throw new Failure(`no such hold was added for ${image ?? options.from}; a workload's holds end with the workload`);
+      throw new Failure(
+        `no such hold was added for ${image ?? options.from}; a workload's holds end with the workload`,
+      );
     }
     reportHolds(options, "Released", removed);
   });
@@ -75,7 +86,11 @@ function optionsOf(command: Command, image: string | undefined): Options {
   return options;
 }
 
-async function findTargets(client: KubeClient, image: string | undefined, { from, namespace }: Options): Promise<Target[]> {
+async function findTargets(
+  client: KubeClient,
+  image: string | undefined,
+  { from, namespace }: Options,
+): Promise<Target[]> {
   const [{ ask }, { ReferenceReviews }, { referencesAt }] = await Promise.all([
     import("../retention/client.ts"),
     import("../retention/holds/schemas.ts"),
@@ -88,8 +103,14 @@ async function findTargets(client: KubeClient, image: string | undefined, { from
   }
   // The files are searched here, so that the secrets in them go nowhere.
   const [internal = ""] = names;
-  const found = await referencesAt(from, new RegistryNames({ internal, published: internal, others: names }), namespace, progress);
-  if (found.length === 0) throw new Failure(`nothing in ${from} names an image of this registry, which is ${names.join(", ")}`);
+  const found = await referencesAt(
+    from,
+    new RegistryNames({ internal, published: internal, others: names }),
+    namespace,
+    progress,
+  );
+  if (found.length === 0)
+    throw new Failure(`nothing in ${from} names an image of this registry, which is ${names.join(", ")}`);
   return uniqueBy(found, ({ reference }) => JSON.stringify([reference.tag, formatPulled(reference)]));
 }
 
@@ -101,14 +122,17 @@ function reportHolds(options: Options, verb: string, declared: ImageHold[]): voi
     ...rest,
   }));
   const lines = holds.map(({ repository, tag, digest, until, reason }) =>
-    printable(`${verb} ${repository}${tag ? `:${tag}` : ""}@${shortDigest(digest)}${until ? ` until ${until}` : ""}: ${reason}`),
+    printable(
+      `${verb} ${repository}${tag ? `:${tag}` : ""}@${shortDigest(digest)}${until ? ` until ${until}` : ""}: ${reason}`,
+    ),
   );
   report(options, { holds }, () => lines.join("\n"));
 }
 
 /** A time with no zone is local, and a date lasts to its end, so that a hold never ends before it was meant to. */
 export function endTime(text: string): string {
-  const [, date, clock] = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?))?$/.exec(text) ?? [];
+  const [, date, clock] =
+    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?))?$/.exec(text) ?? [];
   try {
     // Date would take February 30 for a day in March.
     if (date && !new Date(date).toISOString().startsWith(date)) throw new RangeError();

@@ -5,7 +5,10 @@ import { type ClientOptions, clientCommand, withClient } from "./client-command.
 import { addHold, removeHold } from "./holds-declared.ts";
 import { printable, progress, report, table } from "./output.ts";
 
-export const holds = clientCommand("holds [image]", "show who needs which image: all, or a digest, a project/stream or its tag")
+export const holds = clientCommand(
+  "holds [image]",
+  "show who needs which image: all, or a digest, a project/stream or its tag",
+)
   .enablePositionalOptions()
   .addCommand(addHold)
   .addCommand(removeHold)

@@ -67,7 +67,13 @@ export async function ensureCredentials(data: DataDirectory): Promise<Credential
   ]);
   const tokens = [`${admin},${ADMIN_USER},${ADMIN_USER},system:masters`, `${puller},${NODE_PULLER},${NODE_PULLER}`];
   await writeAtomically(pki("tokens.csv"), `${tokens.join("\n")}\n`);
-  return { authority, berthCa: berth.cert, webhookPaths: webhookPaths(berth.key), adminToken: admin, pullerToken: puller };
+  return {
+    authority,
+    berthCa: berth.cert,
+    webhookPaths: webhookPaths(berth.key),
+    adminToken: admin,
+    pullerToken: puller,
+  };
 }
 
 export function client(commonName: string): Subject {

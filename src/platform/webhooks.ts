@@ -1,4 +1,4 @@
-import type { RuleWithOperations, ValidatingWebhook, WebhookClientConfig } from "kubernetes-types/admissionregistration/v1.js";
+import type { ValidatingWebhook, WebhookClientConfig } from "kubernetes-types/admissionregistration/v1.js";
 import type { WebhookName } from "../admission/paths.ts";
 import { PROJECT_LABEL } from "../images/platform-project.ts";
 import { type ResourceType, resourceType } from "../kube/objects.ts";
@@ -6,10 +6,12 @@ import { Namespaces, Pods, ServiceAccounts } from "../kube/types.ts";
 import { WORKLOAD_TYPES } from "../kube/workload-types.ts";
 import type { Manifest } from "./manifests.ts";
 
+type Rule = Record<"apiGroups" | "apiVersions" | "resources" | "operations", string[]>;
+
 const IN_PROJECTS = { matchExpressions: [{ key: PROJECT_LABEL, operator: "Exists" }] };
 
 export function webhookManifests(clientConfig: (name: WebhookName) => WebhookClientConfig): Manifest[] {
-  const webhook = (name: WebhookName, rules: RuleWithOperations[], more?: Partial<ValidatingWebhook>) => ({
+  const webhook = (name: WebhookName, rules: Rule[], more?: Partial<ValidatingWebhook>) => ({
     name: `${name}.berth.dev`,
     clientConfig: clientConfig(name),
     rules,
@@ -42,7 +44,7 @@ export function webhookManifests(clientConfig: (name: WebhookName) => WebhookCli
   ];
 }
 
-function rule({ group, version, plural }: ResourceType, ...operations: string[]): RuleWithOperations {
+function rule({ group, version, plural }: ResourceType, ...operations: string[]): Rule {
   return { apiGroups: [group], apiVersions: [version], resources: [plural], operations };
 }
 

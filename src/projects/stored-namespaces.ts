@@ -32,7 +32,11 @@ export function storedNamespaceFinder(store: Store): FindNamespace {
   return (name) => table.get(store.db, { name });
 }
 
-export function storedNamespaces(store: Store, contents: NamespaceContent[], guard: DeletionGuard): StoredObjects<Namespace> {
+export function storedNamespaces(
+  store: Store,
+  contents: NamespaceContent[],
+  guard: DeletionGuard,
+): StoredObjects<Namespace> {
   const context = { store, findNamespace: storedNamespaceFinder(store) };
   return new StoredObjects(Namespaces, context, {
     nameProblem: namespaceNameProblem,

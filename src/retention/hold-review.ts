@@ -11,13 +11,18 @@ import { lastDigestOf } from "../images/tags.ts";
 import { formatKey } from "../kube/objects.ts";
 import { layersAction } from "../registry/access.ts";
 import { uniqueBy } from "../support/collections.ts";
-import { repositoriesIn } from "./pruner.ts";
-import type { HoldReport, HoldReview } from "./holds/schemas.ts";
-import type { RefreshHolds } from "./sight.ts";
 import { messageOf } from "../support/errors.ts";
+import type { HoldReport, HoldReview } from "./holds/schemas.ts";
+import { repositoriesIn } from "./pruner.ts";
+import type { RefreshHolds } from "./sight.ts";
 
 /** The holds on the repositories that the user may pull from. */
-export async function reviewHolds(context: Context, refreshHolds: RefreshHolds, user: User, spec: HoldReview["spec"]): Promise<HoldReport> {
+export async function reviewHolds(
+  context: Context,
+  refreshHolds: RefreshHolds,
+  user: User,
+  spec: HoldReview["spec"],
+): Promise<HoldReport> {
   const { authority, names } = context;
   const wanted = spec.reference === undefined ? {} : parseSelection(spec.reference, spec.namespace, names);
   const { project = spec.namespace, stream } = wanted;

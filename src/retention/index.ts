@@ -1,16 +1,10 @@
 import { authorize } from "../api/authority.ts";
 import type { Context } from "../api/context.ts";
 import type { Call, Resource } from "../api/resource.ts";
-import { review } from "./review.ts";
 import type { Blobs } from "../images/blobs.ts";
 import { Pruner, type RetentionDefaults } from "./pruner.ts";
-import {
-  ImagePrunes,
-  imagePruneSchema,
-  type TrashPrune,
-  TrashPrunes,
-  trashPruneSchema,
-} from "./schemas.ts";
+import { review } from "./review.ts";
+import { ImagePrunes, imagePruneSchema, type TrashPrune, TrashPrunes, trashPruneSchema } from "./schemas.ts";
 import type { RefreshHolds } from "./sight.ts";
 
 /** Gives the resources of berth.dev that prune and explain. */

@@ -61,7 +61,9 @@ const schema = section({
     keepTagRevisions: z.int().nonnegative().default(3),
     trash: duration.default("336h"),
     /** What may stay unseen without stopping a removal: a resource, an API group, or "cluster". */
-    ignore: z.array(z.string().regex(/^[a-z0-9][a-z0-9.-]*$/, "expected a name such as widgets.example.com")).default([]),
+    ignore: z
+      .array(z.string().regex(/^[a-z0-9][a-z0-9.-]*$/, "expected a name such as widgets.example.com"))
+      .default([]),
   }).prefault({}),
   mounts: z.array(mount).default([]),
 });

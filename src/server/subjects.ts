@@ -3,13 +3,18 @@ import type { Resource } from "../api/resource.ts";
 import type { Blobs } from "../images/blobs.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { clusterNamespaces } from "../projects/cluster-namespaces.ts";
+import type { DeletionGuard } from "../projects/namespace-storage.ts";
 import { startProjectController } from "../projects/project-controller.ts";
 import { projectRequestResource } from "../projects/project-requests.ts";
 import { projectResource } from "../projects/projects.ts";
 import { startPullSecretController } from "../projects/pull-secrets.ts";
-import { ensureDefaultNamespace, type NamespaceContent, namespaceResource, storedNamespaces } from "../projects/stored-namespaces.ts";
+import {
+  ensureDefaultNamespace,
+  type NamespaceContent,
+  namespaceResource,
+  storedNamespaces,
+} from "../projects/stored-namespaces.ts";
 import { accessReviewResource, userResource } from "../projects/users.ts";
-import type { DeletionGuard } from "../projects/namespace-storage.ts";
 import { imageHoldObjects } from "../retention/holds/image-holds.ts";
 import { holdApi } from "../retention/holds/index.ts";
 import { projectGuard } from "../retention/holds/project-guard.ts";
@@ -37,7 +42,9 @@ export async function startSubjects(
   const imageHolds = imageHoldObjects(context);
   const guard = projectGuard(context, refreshHolds);
   return [
-    ...(await (cluster ? withCluster(context, cluster, claimAll, guard) : alone(context, [streams, imageHolds], guard))),
+    ...(await (cluster
+      ? withCluster(context, cluster, claimAll, guard)
+      : alone(context, [streams, imageHolds], guard))),
     ...holdApi(context, imageHolds, refreshHolds),
     ...imageApi(context, streams),
     ...(await startRetention(context, refreshHolds, blobs, config.retention)),
@@ -46,7 +53,12 @@ export async function startSubjects(
   ];
 }
 
-async function withCluster(context: Context, cluster: Cluster, claimAll: boolean, guard: DeletionGuard): Promise<Resource[]> {
+async function withCluster(
+  context: Context,
+  cluster: Cluster,
+  claimAll: boolean,
+  guard: DeletionGuard,
+): Promise<Resource[]> {
   const { startApps } = await import("../apps/index.ts");
   const namespaces = clusterNamespaces(cluster, guard);
   const furnish = startProjectController(context, cluster, claimAll);

@@ -7,7 +7,11 @@ import { repositoryOfStream } from "../images/repositories.ts";
 import { lastDigestOf } from "../images/tags.ts";
 
 /** Tells someone who deletes a stream, or one tag of it, who uses its images. */
-export async function warnOfUsers({ store, authority }: Context, call: Call, name: RepositoryName & { tag?: string }): Promise<void> {
+export async function warnOfUsers(
+  { store, authority }: Context,
+  call: Call,
+  name: RepositoryName & { tag?: string },
+): Promise<void> {
   const { tag } = name;
   const holds = await store.read(async (db) => {
     const repository = await repositoryOfStream(db, name);
@@ -19,5 +23,7 @@ export async function warnOfUsers({ store, authority }: Context, call: Call, nam
   });
   if (holds.length === 0) return;
   const what = tag ? `the image of ${formatRepository(name)}:${tag}` : `the image stream ${formatRepository(name)}`;
-  call.warn(`${what} is in use, and can still be pulled by its users: ${await nameHolders(authority, call.user, holds)}`);
+  call.warn(
+    `${what} is in use, and can still be pulled by its users: ${await nameHolders(authority, call.user, holds)}`,
+  );
 }

@@ -8,7 +8,11 @@ import { type ImageHold, ImageHolds } from "./schemas.ts";
 // The client's side of declared holds.
 
 /** The same image and reason make the same hold, so declaring it again renews it. Another reason makes another. */
-export async function declareHold(client: KubeClient, { project, stream, tag, digest }: LocalReference, { reason, until }: Pick<ImageHold["spec"], "reason" | "until">): Promise<ImageHold> {
+export async function declareHold(
+  client: KubeClient,
+  { project, stream, tag, digest }: LocalReference,
+  { reason, until }: Pick<ImageHold["spec"], "reason" | "until">,
+): Promise<ImageHold> {
   const prefix = stream.replace(/[^a-z0-9]+/g, "-").slice(0, 40);
   const metadata = { namespace: project, name: `${prefix}-${fingerprint([stream, tag, digest, reason]).slice(0, 10)}` };
   const spec = { stream, tag, digest, reason, until };
@@ -19,7 +23,11 @@ export async function declareHold(client: KubeClient, { project, stream, tag, di
 }
 
 /** Removes the declared holds on an image, or only those with one reason, and gives them. */
-export async function withdrawHolds(client: KubeClient, { project, stream, tag, digest }: LocalReference, reason: string | undefined): Promise<ImageHold[]> {
+export async function withdrawHolds(
+  client: KubeClient,
+  { project, stream, tag, digest }: LocalReference,
+  reason: string | undefined,
+): Promise<ImageHold[]> {
   const { items } = await client.list(ImageHolds, { namespace: project });
   const matching = items
     .filter(({ spec }) => spec.stream === stream && (digest ? spec.digest === digest : spec.tag === tag))

@@ -44,7 +44,10 @@ export function imageHoldResource(storage: ImageHoldObjects): Resource<ImageHold
     schema: imageHoldSchema,
     storage,
     columns: [
-      { name: "Image", cell: ({ spec }) => `${spec.stream}${spec.tag ? `:${spec.tag}` : ""}@${shortDigest(spec.digest ?? "")}` },
+      {
+        name: "Image",
+        cell: ({ spec }) => `${spec.stream}${spec.tag ? `:${spec.tag}` : ""}@${shortDigest(spec.digest ?? "")}`,
+      },
       { name: "Until", cell: ({ spec }) => spec.until ?? "" },
       { name: "Reason", cell: ({ spec }) => spec.reason },
     ],

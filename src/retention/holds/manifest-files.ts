@@ -18,7 +18,12 @@ const STRUCTURED = /\.(ya?ml|json)$/i;
 const SKIPPED_FOLDERS = [".git", "node_modules"];
 
 /** Every reference to the registry in a file, or in the files below a folder. */
-export async function referencesAt(path: string, names: RegistryNames, namespace: string | undefined, warn: (text: string) => void): Promise<ReferenceInFile[]> {
+export async function referencesAt(
+  path: string,
+  names: RegistryNames,
+  namespace: string | undefined,
+  warn: (text: string) => void,
+): Promise<ReferenceInFile[]> {
   const found: ReferenceInFile[] = [];
   for await (const [file, { size }] of filesAt(path, new Set())) {
     if (size > MAX_FILE_BYTES) {
@@ -41,7 +46,9 @@ function inDocuments(text: string, names: RegistryNames, namespace: string | und
     if (documents.some(({ errors }) => errors.length > 0)) return undefined;
     return documents
       .map((document) => document.toJS() as (KubeObject & { items?: unknown }) | null)
-      .flatMap((object): (KubeObject | null)[] => (object?.kind?.endsWith("List") && Array.isArray(object.items) ? object.items : [object]))
+      .flatMap((object): (KubeObject | null)[] =>
+        object?.kind?.endsWith("List") && Array.isArray(object.items) ? object.items : [object],
+      )
       .flatMap((object) => findReferences(object, names, object?.metadata?.namespace ?? namespace))
       .map(({ reference }) => reference);
   } catch {

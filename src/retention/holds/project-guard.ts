@@ -61,7 +61,11 @@ async function holdsOnPresentImages(db: Db, repository: Repository, now: number)
 }
 
 /** Whether a holder will still need its image once the project is gone. */
-async function outlives({ findNamespace }: Context, { resource, namespace, name }: Holder, project: string): Promise<boolean> {
+async function outlives(
+  { findNamespace }: Context,
+  { resource, namespace, name }: Holder,
+  project: string,
+): Promise<boolean> {
   // Declared holds and the platform's are kept in the image's project, but speak for users elsewhere.
   if (resource.endsWith(".berth.dev")) return true;
   const home = resource === Namespaces.plural ? name : namespace;

@@ -8,7 +8,11 @@ import { repositoriesIn } from "../pruner.ts";
 import type { ReferenceReview } from "./schemas.ts";
 
 /** The images that a user means by a reference. With neither tag nor digest it means `latest`, as in a pod. */
-export async function imagesMeant(context: Context, user: User, { reference, namespace }: ReferenceReview["spec"]): Promise<LocalReference[]> {
+export async function imagesMeant(
+  context: Context,
+  user: User,
+  { reference, namespace }: ReferenceReview["spec"],
+): Promise<LocalReference[]> {
   if (reference === undefined) return [];
   const { store, authority, names } = context;
   const { project, stream, tag, digest } = parseSelection(reference, namespace, names);

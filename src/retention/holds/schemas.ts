@@ -63,4 +63,9 @@ export type ReferenceReview = z.infer<typeof referenceReviewSchema>;
 
 export const HoldReviews = resourceType<HoldReview>(API_VERSION, "HoldReview", "holdreviews", "cluster");
 export const ImageHolds = resourceType<ImageHold>(API_VERSION, "ImageHold", "imageholds", "namespaced");
-export const ReferenceReviews = resourceType<ReferenceReview>(API_VERSION, "ReferenceReview", "referencereviews", "cluster");
+export const ReferenceReviews = resourceType<ReferenceReview>(
+  API_VERSION,
+  "ReferenceReview",
+  "referencereviews",
+  "cluster",
+);

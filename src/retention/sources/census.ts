@@ -19,7 +19,8 @@ export async function takeCensus<T extends KubeObject>(
       census.version = incarnationOf({ metadata }).version;
       for (const object of items) {
         const holds = await holdsOf(object);
-        if (holds.length > 0) census.sightings.push({ holder: holderOf(type, object), ...incarnationOf(object), holds });
+        if (holds.length > 0)
+          census.sightings.push({ holder: holderOf(type, object), ...incarnationOf(object), holds });
       }
     }
     return census;

@@ -56,7 +56,13 @@ export class HoldKeeper {
   static async open(store: Store, resource: string): Promise<HoldKeeper> {
     const keeper = new HoldKeeper(store);
     for (const { holder, holds } of await readSightings(store.db, resource)) {
-      keeper.#recorded.set(formatKey(holder), { holder, uid: "", version: 0, fingerprint: fingerprintOf(holds), batch: 0 });
+      keeper.#recorded.set(formatKey(holder), {
+        holder,
+        uid: "",
+        version: 0,
+        fingerprint: fingerprintOf(holds),
+        batch: 0,
+      });
     }
     return keeper;
   }

@@ -1,6 +1,6 @@
+import { isDigest } from "../../images/digest.ts";
 import { findReferences } from "../../images/find-references.ts";
 import { distinctHolds, type WantedHold } from "../../images/holds.ts";
-import { isDigest } from "../../images/digest.ts";
 import type { LocalReference, RegistryNames } from "../../images/registry-names.ts";
 import type { ResourceType } from "../../kube/objects.ts";
 import type { Workload } from "../../kube/workload-types.ts";
