@@ -2,6 +2,7 @@ import type { BlobStore } from "../store/blob-store.ts";
 import type { Store, Tx } from "../store/store.ts";
 import type { Db } from "../store/tables.ts";
 import { HOUR } from "../support/duration.ts";
+import { isDiskFull } from "../support/errors.ts";
 import { KeyedMutex } from "../support/keyed-mutex.ts";
 import { type Digest, isDigest } from "./digest.ts";
 import { ensureRepository, type Repository, type RepositoryKey } from "./repositories.ts";
@@ -60,10 +61,15 @@ export class Blobs {
   commit(repository: RepositoryKey, uploadId: string, digest: Digest, size: number): Promise<void> {
     return this.#byDigest.run(digest, async () => {
       await this.bytes.commitUpload(uploadId, digest);
-      await this.#store.write(async (tx) => {
+      const record = async (tx: Tx) => {
         const insert = tx.db.insertInto("blobs").values({ digest, size, created_at: tx.now });
         await insert.onConflict((conflict) => conflict.doNothing()).execute();
         await lease(tx, await ensureRepository(tx, repository), digest);
+      };
+      await this.#store.write(record).catch(async (error: unknown) => {
+        // After any other failure, the row may be on disk all the same.
+        if (isDiskFull(error) && (await this.#unnamedAmong([digest])).length > 0) await this.bytes.remove(digest);
+        throw error;
       });
     });
   }
@@ -93,21 +99,30 @@ export class Blobs {
 
   /** Removes the bytes that a crash left with no row. */
   async removeLeftovers(signal: AbortSignal): Promise<void> {
+    for await (const digest of this.leftovers(signal)) await this.#removeIfUnnamed(digest);
+  }
+
+  /** The bytes that have no row. That includes a blob which is just being committed. */
+  async *leftovers(signal: AbortSignal): AsyncGenerator<Digest> {
+    const batch: Digest[] = [];
     for await (const digest of this.bytes.list()) {
       if (signal.aborted) return;
-      if (isDigest(digest)) await this.#removeIfUnnamed(digest);
+      if (isDigest(digest) && batch.push(digest) === 500) yield* await this.#unnamedAmong(batch.splice(0));
     }
+    if (batch.length > 0) yield* await this.#unnamedAmong(batch);
   }
 
   #removeIfUnnamed(digest: Digest): Promise<boolean> {
     return this.#byDigest.run(digest, async () => {
-      const row = await this.#store.db
-        .selectFrom("blobs")
-        .select("size")
-        .where("digest", "=", digest)
-        .executeTakeFirst();
-      if (!row) await this.bytes.remove(digest);
-      return !row;
+      const isUnnamed = (await this.#unnamedAmong([digest])).length > 0;
+      if (isUnnamed) await this.bytes.remove(digest);
+      return isUnnamed;
     });
+  }
+
+  async #unnamedAmong(digests: Digest[]): Promise<Digest[]> {
+    const rows = await this.#store.db.selectFrom("blobs").select("digest").where("digest", "in", digests).execute();
+    const named = new Set(rows.map(({ digest }) => digest));
+    return digests.filter((digest) => !named.has(digest));
   }
 }

@@ -1,13 +1,11 @@
 import type { Tx } from "../store/store.ts";
 import type { Db, Tables } from "../store/tables.ts";
 import { chunks, uniqueBy } from "../support/collections.ts";
-import { findBlob } from "./blobs.ts";
 import type { Digest } from "./digest.ts";
-import { RegistryError } from "./errors.ts";
 import type { ImageDetails } from "./image-details.ts";
 import { syncImageObject } from "./image-objects.ts";
-import { blobsOf, type Descriptor, isForeign, type Manifest } from "./manifest.ts";
-import { formatRepository } from "./registry-names.ts";
+import { blobsOf, type Descriptor, type Manifest } from "./manifest.ts";
+import { requireParts } from "./parts.ts";
 import { carryRemote } from "./remote.ts";
 import type { Repository } from "./repositories.ts";
 
@@ -32,7 +30,7 @@ export function findImage(
   { id }: Repository,
   digest: Digest,
 ): Promise<(ImageContent & { state: LinkState }) | undefined> {
-  return linkedImages(db, id).where("link.digest", "=", digest).executeTakeFirst();
+  return linkedImages(db, id).where("images.digest", "=", digest).executeTakeFirst();
 }
 
 /** The images in a repository whose subject is this digest: its signatures, attestations and the like. */
@@ -44,34 +42,16 @@ export function listReferrers(
   return linkedImages(db, id).where("images.subject", "=", subject).orderBy("images.digest").execute();
 }
 
-function linkedImages(db: Db, repositoryId: number) {
-  return db
-    .selectFrom("images")
-    .innerJoin("repository_images as link", "link.digest", "images.digest")
-    .select(["images.digest", "images.media_type as mediaType", "images.manifest as bytes", "link.state"])
-    .where("link.repository_id", "=", repositoryId);
-}
-
-/** Refuses a manifest unless this very repository has all that it names, at the sizes that it gives. */
-export async function requireParts(db: Db, repository: Repository, manifest: Manifest): Promise<void> {
-  const check = ({ digest, size }: Descriptor, what: string, actual: number | undefined) => {
-    if (actual === undefined) {
-      throw new RegistryError(
-        "MANIFEST_BLOB_UNKNOWN",
-        `the ${what} ${digest} is not in ${formatRepository(repository)}`,
-      );
-    }
-    if (actual !== size)
-      throw new RegistryError("MANIFEST_INVALID", `the ${what} ${digest} has ${actual} bytes, not ${size}`);
-  };
-  for (const blob of blobsOf(manifest)) {
-    const found = await findBlob(db, repository, blob.digest);
-    if (found || blob === manifest.config || !isForeign(blob)) check(blob, "blob", found?.size);
-  }
-  for (const child of manifest.children) {
-    const found = await findImage(db, repository, child.digest);
-    check(child, "manifest", found?.state === "deleted" ? undefined : found?.bytes.length);
-  }
+export function linkedImages(db: Db, repositoryId: number) {
+  return (
+    db
+      .selectFrom("images")
+      // Unlike an inner join, this keeps SQLite from going through every image of the repository.
+      .crossJoin("repository_images as link")
+      .whereRef("link.digest", "=", "images.digest")
+      .select(["images.digest", "images.media_type as mediaType", "images.manifest as bytes", "link.state"])
+      .where("link.repository_id", "=", repositoryId)
+  );
 }
 
 /** Stores a pushed manifest in a repository. */
@@ -135,7 +115,8 @@ export async function linkImage(tx: Tx, source: Repository, target: Repository, 
 
     const children = await db
       .selectFrom("image_parts")
-      .innerJoin("repository_images as link", "link.digest", "image_parts.part")
+      .crossJoin("repository_images as link")
+      .whereRef("link.digest", "=", "image_parts.part")
       .select("link.digest")
       .where((e) => e.and({ image: digest, role: "child", repository_id: source.id }))
       .execute();

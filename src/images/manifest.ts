@@ -19,6 +19,8 @@ export const MANIFEST_TYPES = [...IMAGE_TYPES, ...INDEX_TYPES];
 
 /** The size that the distribution specification asks every registry to accept. */
 export const MAX_MANIFEST_BYTES = 4 * 1024 * 1024;
+/** How many layers or children one manifest may name. */
+export const MAX_PARTS = 10_000;
 
 const annotations = z.record(z.string(), z.string()).nullish();
 const descriptor = z.object({
@@ -59,6 +61,8 @@ export function parseManifest(bytes: Uint8Array, contentType?: string): Manifest
   if (isIndex ? "layers" in document || "config" in document : "manifests" in document) {
     throw invalid("it has the fields of both an image and an index");
   }
+  const parts = isIndex ? document.manifests : document.layers;
+  if (Array.isArray(parts) && parts.length > MAX_PARTS) throw invalid(`it names more than ${MAX_PARTS} parts`);
   const { data, error } = (isIndex ? imageIndex : imageManifest).safeParse(document);
   if (error) throw invalid(error.issues.slice(0, 5).map(describeIssue).join("; "));
 
@@ -92,7 +96,8 @@ function parseDocument(bytes: Uint8Array): Record<string, unknown> {
   } catch {
     throw invalid("it is not JSON");
   }
-  if (typeof document !== "object" || document === null) throw invalid("it is not a JSON object");
+  if (typeof document !== "object" || document === null || Array.isArray(document))
+    throw invalid("it is not a JSON object");
   return document as Record<string, unknown>;
 }
 
@@ -101,8 +106,11 @@ function mediaTypeOf(document: Record<string, unknown>, contentType: string | un
   const announced = contentType && MANIFEST_TYPES.includes(contentType) ? contentType : undefined;
   const guessed = "manifests" in document ? MediaType.ociIndex : MediaType.ociManifest;
   const mediaType = document.mediaType || announced || guessed;
-  if (typeof mediaType !== "string" || !MANIFEST_TYPES.includes(mediaType)) {
-    throw invalid(`its media type ${JSON.stringify(mediaType)} is not one of ${MANIFEST_TYPES.join(", ")}`);
+  if (typeof mediaType !== "string") throw invalid("its media type is not a string");
+  if (!MANIFEST_TYPES.includes(mediaType)) {
+    throw invalid(
+      `its media type ${JSON.stringify(mediaType.slice(0, 200))} is not one of ${MANIFEST_TYPES.join(", ")}`,
+    );
   }
   if (announced && announced !== mediaType) throw invalid(`it says it is ${mediaType}, but was sent as ${announced}`);
   return mediaType;

@@ -1,6 +1,6 @@
 import type { Store } from "../store/store.ts";
 import type { Db } from "../store/tables.ts";
-import { type Digest, isDigest } from "./digest.ts";
+import { isDigest } from "./digest.ts";
 import { isTagHeld } from "./holds.ts";
 import { findImage, type ImageContent, type LinkState, linkImage } from "./images.ts";
 import { findRepository, type Repository, type RepositoryKey } from "./repositories.ts";
@@ -9,6 +9,8 @@ import { lastDigestOf } from "./tags.ts";
 export interface Pullable extends ImageContent {
   repository: Repository;
   state: Exclude<LinkState, "deleted">;
+  /** The tag is gone, and resolves only because something still names it. */
+  byDeletedTag: boolean;
 }
 
 /** The image that a pull of this tag or digest gets. Looking changes nothing. */
@@ -20,9 +22,13 @@ export async function findPullable(
 ): Promise<Pullable | undefined> {
   const repository = await findRepository(db, key);
   if (!repository) return undefined;
-  const digest = isDigest(reference) ? reference : await digestOfTag(db, repository, reference, now);
-  const image = digest && (await findImage(db, repository, digest));
-  return image && image.state !== "deleted" ? { ...image, repository, state: image.state } : undefined;
+  const target = isDigest(reference)
+    ? { digest: reference, deleted: false }
+    : await lastDigestOf(db, repository, reference);
+  if (!target || (target.deleted && !(await isTagHeld(db, repository, reference, now)))) return undefined;
+  const image = await findImage(db, repository, target.digest);
+  if (!image || image.state === "deleted") return undefined;
+  return { ...image, repository, state: image.state, byDeletedTag: target.deleted };
 }
 
 /** Brings a pruned image back, because someone pulls it. Undefined if the trash was emptied first. */
@@ -32,9 +38,4 @@ export function restoreForPull(store: Store, { repository, digest }: Pullable): 
     if (image) await linkImage(tx, repository, repository, digest);
     return image && { ...image, state: "live" };
   });
-}
-
-async function digestOfTag(db: Db, repository: Repository, tag: string, now: number): Promise<Digest | undefined> {
-  const last = await lastDigestOf(db, repository, tag);
-  return last && (!last.deleted || (await isTagHeld(db, repository, tag, now))) ? last.digest : undefined;
 }

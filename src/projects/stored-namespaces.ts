@@ -12,6 +12,7 @@ import { keyOf } from "../kube/objects.ts";
 import { ignore } from "../kube/status.ts";
 import { Namespaces } from "../kube/types.ts";
 import { ObjectTable } from "../store/objects.ts";
+import { ReadCache } from "../store/read-cache.ts";
 import type { Store, Tx } from "../store/store.ts";
 import { sameJson } from "../support/json.ts";
 import type { DeletionGuard } from "./namespace-storage.ts";
@@ -29,7 +30,12 @@ export interface NamespaceContent {
 }
 
 export function storedNamespaceFinder(store: Store): FindNamespace {
-  return (name) => table.get(store.db, { name });
+  const cache = new ReadCache<Namespace>(store, 1024 * 1024);
+  return (name) =>
+    cache.get(name, async (db) => {
+      const value = await table.get(db, { name });
+      return value && { value, topics: [`objects ${table.resource}`] };
+    });
 }
 
 export function storedNamespaces(

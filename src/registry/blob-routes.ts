@@ -1,21 +1,15 @@
 import type { OutgoingHttpHeaders } from "node:http";
-import { findBlob, LEASE_MS, leaseBlob } from "../images/blobs.ts";
 import type { Digest } from "../images/digest.ts";
 import { RegistryError } from "../images/errors.ts";
-import { findRepository } from "../images/repositories.ts";
 import type { ByteRange } from "../store/blob-store.ts";
-import { layersAction } from "./access.ts";
-import { type RepositoryExchange, requireDigest, unknown } from "./exchange.ts";
+import { cutIfStalled, type RepositoryExchange, requireDigest, unknown } from "./exchange.ts";
+import type { FoundBlob } from "./lookups.ts";
 
-/** A pusher who hears that a blob is there will not send it, so it must stay until the manifest comes. */
 export async function headBlob(exchange: RepositoryExchange): Promise<void> {
-  const { registry, response, user, key } = exchange;
-  const { store, authority } = registry;
-  const { repository, digest, size, leasedUntil } = await requireBlob(exchange);
-  if (leasedUntil < store.now() + LEASE_MS / 2 && (await authority.allows(user, layersAction(key, "push")))) {
-    if (!(await store.write((tx) => leaseBlob(tx, repository, key, digest)))) throw unknown(exchange, "blob");
-  }
-  response.writeHead(200, headersOf(digest, size)).end();
+  const { registry, response, user } = exchange;
+  const blob = await requireBlob(exchange);
+  if (!(await registry.leases.renew(user, blob))) throw unknown(exchange, "blob");
+  response.writeHead(200, headersOf(blob.digest, blob.size)).end();
 }
 
 export async function getBlob(exchange: RepositoryExchange): Promise<void> {
@@ -33,6 +27,7 @@ export async function getBlob(exchange: RepositoryExchange): Promise<void> {
   }
   const { start, end } = range ?? { start: 0, end: size };
   if (range) response.setHeader("content-range", `bytes ${start}-${end - 1}/${size}`);
+  cutIfStalled(exchange);
   await reader.copyTo(response.writeHead(range ? 206 : 200, headersOf(digest, end - start)), { start, end });
   response.end();
 }
@@ -44,13 +39,10 @@ export function parseRange(header: string | undefined, size: number): ByteRange 
   return last ? { start: Math.max(size - Number(last), 0), end: size } : undefined;
 }
 
-async function requireBlob(exchange: RepositoryExchange) {
-  const { db } = exchange.registry.store;
-  const digest = requireDigest(exchange.target);
-  const repository = await findRepository(db, exchange.key);
-  const blob = repository && (await findBlob(db, repository, digest));
+async function requireBlob(exchange: RepositoryExchange): Promise<FoundBlob> {
+  const blob = await exchange.registry.lookups.blob(exchange.key, requireDigest(exchange.target));
   if (!blob) throw unknown(exchange, "blob");
-  return { ...blob, repository, digest };
+  return blob;
 }
 
 function headersOf(digest: Digest, length: number): OutgoingHttpHeaders {
@@ -58,6 +50,7 @@ function headersOf(digest: Digest, length: number): OutgoingHttpHeaders {
     "content-type": "application/octet-stream",
     "content-length": length,
     "docker-content-digest": digest,
+    "x-content-type-options": "nosniff",
     "accept-ranges": "bytes",
     etag: `"${digest}"`,
   };

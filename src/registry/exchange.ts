@@ -6,11 +6,16 @@ import { type Digest, isDigest } from "../images/digest.ts";
 import { RegistryError } from "../images/errors.ts";
 import { formatRepository } from "../images/registry-names.ts";
 import { findRepository, type Repository, type RepositoryKey } from "../images/repositories.ts";
+import { MINUTE } from "../support/duration.ts";
+import type { Leases } from "./leases.ts";
+import type { Lookups } from "./lookups.ts";
 import type { Uploads } from "./uploads.ts";
 
 export interface Registry extends Context {
   readonly blobs: Blobs;
   readonly uploads: Uploads;
+  readonly lookups: Lookups;
+  readonly leases: Leases;
   /** Brings the holds up to date, or throws. */
   readonly refreshHolds: () => Promise<void>;
 }
@@ -29,6 +34,13 @@ export interface RepositoryExchange extends Exchange {
   readonly key: RepositoryKey;
   /** The last segment of the path: a tag, a digest or the id of an upload. */
   readonly target: string;
+}
+
+const STALLED_AFTER_MS = 2 * MINUTE;
+
+/** Closes the connection if a transfer stops moving, which frees the file or the upload that it has. */
+export function cutIfStalled({ request }: Exchange): void {
+  request.socket.setTimeout(STALLED_AFTER_MS);
 }
 
 export async function requireRepository({ registry, key }: RepositoryExchange): Promise<Repository> {

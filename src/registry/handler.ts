@@ -1,46 +1,57 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { TLSSocket } from "node:tls";
 import { RegistryError } from "../images/errors.ts";
-import { isRegistryHost } from "../images/reference.ts";
-import { StatusError } from "../kube/status.ts";
 import { type Handler, sendJson, splitUrl } from "../support/http.ts";
 import { admit, authenticate, issueToken, type Need, parseRepositoryName, TOKEN_PATH } from "./access.ts";
 import { getBlob, headBlob } from "./blob-routes.ts";
 import { removeBlob, removeManifest } from "./delete-routes.ts";
 import type { Registry, RepositoryExchange } from "./exchange.ts";
+import { Leases } from "./leases.ts";
 import { getCatalog, getReferrers, getTags } from "./listing-routes.ts";
+import { Lookups } from "./lookups.ts";
 import { getManifest, putManifest } from "./manifest-routes.ts";
+import { registryMetrics } from "./metrics.ts";
+import { refuse } from "./refusal.ts";
 import { cancelUpload, finishUpload, startUpload, uploadChunk, uploadStatus } from "./upload-routes.ts";
 
 type Operation = [Need, (exchange: RepositoryExchange) => Promise<void>];
 
-/** Each pattern captures the repository and the target. */
-const ROUTES: [RegExp, Record<string, Operation>][] = [
-  [
-    /^\/v2\/(.+)\/manifests\/([^/]+)$/,
-    {
+interface Route {
+  /** What it serves, for metrics. */
+  subject: string;
+  /** Captures the repository and the target. */
+  pattern: RegExp;
+  operations: Record<string, Operation>;
+}
+
+const ROUTES: Route[] = [
+  {
+    subject: "manifest",
+    pattern: /^\/v2\/(.+)\/manifests\/([^/]+)$/,
+    operations: {
       GET: ["pull", getManifest],
       HEAD: ["pull", getManifest],
       PUT: ["push", putManifest],
       DELETE: ["delete", removeManifest],
     },
-  ],
-  [/^\/v2\/(.+)\/blobs\/uploads\/?()$/, { POST: ["push", startUpload] }],
-  [
-    /^\/v2\/(.+)\/blobs\/uploads\/([\w-]+)$/,
-    {
+  },
+  { subject: "upload", pattern: /^\/v2\/(.+)\/blobs\/uploads\/?()$/, operations: { POST: ["push", startUpload] } },
+  {
+    subject: "blob",
+    pattern: /^\/v2\/(.+)\/blobs\/([^/]+)$/,
+    operations: { GET: ["pull", getBlob], HEAD: ["pull", headBlob], DELETE: ["delete", removeBlob] },
+  },
+  {
+    subject: "upload",
+    pattern: /^\/v2\/(.+)\/blobs\/uploads\/([^/]+)$/,
+    operations: {
       GET: ["push", uploadStatus],
       PATCH: ["push", uploadChunk],
       PUT: ["push", finishUpload],
       DELETE: ["push", cancelUpload],
     },
-  ],
-  [
-    /^\/v2\/(.+)\/blobs\/([^/]+)$/,
-    { GET: ["pull", getBlob], HEAD: ["pull", headBlob], DELETE: ["delete", removeBlob] },
-  ],
-  [/^\/v2\/(.+)\/tags\/(list)$/, { GET: ["pull", getTags] }],
-  [/^\/v2\/(.+)\/referrers\/([^/]+)$/, { GET: ["pull", getReferrers] }],
+  },
+  { subject: "tags", pattern: /^\/v2\/(.+)\/tags\/(list)$/, operations: { GET: ["pull", getTags] } },
+  { subject: "referrers", pattern: /^\/v2\/(.+)\/referrers\/([^/]+)$/, operations: { GET: ["pull", getReferrers] } },
 ];
 
 export function isRegistryPath(path: string): boolean {
@@ -48,49 +59,46 @@ export function isRegistryPath(path: string): boolean {
 }
 
 /** The OCI distribution protocol. */
-export function registryHandler(registry: Registry): Handler {
-  return (request, response) =>
-    dispatch(registry, request, response).catch((error: unknown) => fail(registry, request, response, error));
+export function registryHandler(given: Omit<Registry, "lookups" | "leases">): Handler {
+  const registry = { ...given, lookups: new Lookups(given.store), leases: new Leases(given, given.blobs) };
+  const observe = registryMetrics(registry);
+  return async (request, response) => {
+    const startedAt = performance.now();
+    const { path, query } = splitUrl(request);
+    const { method = "" } = request;
+    const route = ROUTES.find(({ pattern }) => pattern.test(path));
+    response.setHeader("docker-distribution-api-version", "registry/2.0");
+    try {
+      if (path === TOKEN_PATH) await issueToken(registry, request, response);
+      else await dispatch(registry, request, response, { path, query, route });
+    } catch (error) {
+      refuse(registry.log, request, response, error);
+    }
+    observe(route?.operations[method] ? `${method} ${route.subject}` : "other", response, startedAt);
+    registry.log.debug({ method, path, status: response.statusCode }, "a registry request");
+  };
 }
 
-async function dispatch(registry: Registry, request: IncomingMessage, response: ServerResponse): Promise<void> {
-  const { path, query } = splitUrl(request);
+async function dispatch(
+  registry: Registry,
+  request: IncomingMessage,
+  response: ServerResponse,
+  { path, query, route }: { path: string; query: URLSearchParams; route: Route | undefined },
+): Promise<void> {
   const { method = "" } = request;
-  response.setHeader("docker-distribution-api-version", "registry/2.0");
-  if (path === TOKEN_PATH) return issueToken(registry, request, response);
-
-  const exchange = { registry, request, response, query, user: await authenticate(registry, request) };
-  if (path === "/v2/" || path === "/v2") return sendJson(response, 200, {});
-  if (path === "/v2/_catalog" && method === "GET") return getCatalog(exchange);
-  for (const [pattern, operations] of ROUTES) {
-    const [, name, target = ""] = pattern.exec(path) ?? [];
-    if (name === undefined) continue;
-    const [need, operate] = operations[method] ?? [];
-    if (!need || !operate) throw new RegistryError("UNSUPPORTED", `${method} is not supported here`);
-    const key = await admit(registry, exchange.user, parseRepositoryName(name), need);
-    return operate({ ...exchange, key, target: target.replace(/%3a/i, ":") });
+  const user = await authenticate(registry, request);
+  if (!route) {
+    if (path === "/v2/" || path === "/v2") return sendJson(response, 200, {});
+    if (path === "/v2/_catalog" && method === "GET") return getCatalog({ registry, request, response, query, user });
+    throw new RegistryError("UNSUPPORTED", "there is no such endpoint", 404);
   }
-  throw new RegistryError("UNSUPPORTED", "there is no such endpoint", 404);
-}
-
-function fail({ log }: Registry, request: IncomingMessage, response: ServerResponse, error: unknown): void {
-  if (response.destroyed) return;
-  const { code, message, status } = toRegistryError(error);
-  if (status >= 500)
-    log.error({ err: error, method: request.method, path: splitUrl(request).path }, "a registry request failed");
-  if (response.headersSent) return void response.destroy();
-  if (status === 401) response.setHeader("www-authenticate", challenge(request, code === "DENIED"));
-  sendJson(response, status, { errors: [{ code, message }] });
-}
-
-function toRegistryError(error: unknown): RegistryError {
-  if (error instanceof RegistryError) return error;
-  if (error instanceof StatusError)
-    return new RegistryError("UNAVAILABLE", "the cluster cannot be asked who may do what");
-  return new RegistryError("UNKNOWN", "an internal error occurred; the server's log has the cause");
-}
-
-function challenge({ headers: { host = "" }, socket }: IncomingMessage, wasDenied: boolean): string {
-  if (wasDenied || !isRegistryHost(host)) return 'Basic realm="openshift",error="access denied"';
-  return `Bearer realm="${socket instanceof TLSSocket ? "https" : "http"}://${host}${TOKEN_PATH}"`;
+  const operation = route.operations[method];
+  if (!operation) {
+    response.setHeader("allow", Object.keys(route.operations).join(", "));
+    throw new RegistryError("UNSUPPORTED", `${method} is not supported here`);
+  }
+  const [need, operate] = operation;
+  const [, name = "", target = ""] = route.pattern.exec(path) ?? [];
+  const key = await admit(registry, user, parseRepositoryName(name), need);
+  return operate({ registry, request, response, query, user, key, target: target.replace(/%3a/i, ":") });
 }

@@ -1,29 +1,25 @@
 import { algorithmOf, digestOf } from "../images/digest.ts";
 import { RegistryError } from "../images/errors.ts";
-import { readDetails } from "../images/image-details.ts";
-import { requireParts } from "../images/images.ts";
-import { MAX_MANIFEST_BYTES, parseManifest } from "../images/manifest.ts";
-import { findPullable, restoreForPull } from "../images/pull.ts";
+import { hasDetails, type ImageDetails, readDetails } from "../images/image-details.ts";
+import { MAX_MANIFEST_BYTES, type Manifest, parseManifest } from "../images/manifest.ts";
+import { missingPart } from "../images/parts.ts";
+import { restoreForPull } from "../images/pull.ts";
 import { acceptPush } from "../images/push.ts";
 import { isTag } from "../images/reference.ts";
 import { formatRepository } from "../images/registry-names.ts";
-import { ensureRepository, findRepository } from "../images/repositories.ts";
+import { ensureRepository } from "../images/repositories.ts";
 import { streamKey, streamTable } from "../images/streams.ts";
 import { readLimited } from "../support/http.ts";
 import { denied } from "./access.ts";
-import { locationIn, type RepositoryExchange, requireDigest } from "./exchange.ts";
+import { cutIfStalled, locationIn, type RepositoryExchange, requireDigest, unknown } from "./exchange.ts";
 
-export async function getManifest({
-  registry,
-  request,
-  response,
-  user,
-  key,
-  target,
-}: RepositoryExchange): Promise<void> {
+const MAX_TAGS_AT_ONCE = 100;
+
+export async function getManifest(exchange: RepositoryExchange): Promise<void> {
+  const { registry, request, response, user, key, target } = exchange;
   const { store, log } = registry;
   if (target.includes(":")) requireDigest(target);
-  let image = await store.read((db) => findPullable(db, key, target, store.now()));
+  let image = await registry.lookups.image(key, target);
   if (image?.state === "pruned") {
     image = await restoreForPull(store, image);
     log.warn(
@@ -31,8 +27,7 @@ export async function getManifest({
       "a pruned image was pulled, and is restored",
     );
   }
-  if (!image)
-    throw new RegistryError("MANIFEST_UNKNOWN", `manifest unknown: ${formatRepository(key)} has no ${target}`);
+  if (!image) throw unknown(exchange, "manifest");
 
   const { digest, mediaType, bytes } = image;
   const identity = { "docker-content-digest": digest, etag: `"${digest}"` };
@@ -42,11 +37,12 @@ export async function getManifest({
 
 export async function putManifest(exchange: RepositoryExchange): Promise<void> {
   const { registry, request, response, user, key, target } = exchange;
-  const { store, blobs } = registry;
+  const { store } = registry;
   const claimed = target.includes(":") ? requireDigest(target) : undefined;
-  if (!claimed && !isTag(target)) throw new RegistryError("MANIFEST_INVALID", `"${target}" is not a tag`);
-  if (!claimed) await requireStream(exchange);
+  const tags = tagsToSet(exchange, claimed === undefined);
+  if (tags.length > 0) await requireStream(exchange);
 
+  cutIfStalled(exchange);
   const bytes = await readLimited(request, MAX_MANIFEST_BYTES);
   if (!bytes)
     throw new RegistryError("MANIFEST_INVALID", `a manifest may have at most ${MAX_MANIFEST_BYTES} bytes`, 413);
@@ -55,17 +51,34 @@ export async function putManifest(exchange: RepositoryExchange): Promise<void> {
     throw new RegistryError("DIGEST_INVALID", `the manifest has the digest ${digest}, not ${claimed}`);
   const manifest = parseManifest(bytes, request.headers["content-type"]);
 
-  // Before the config is read: it must be this repository's, and as small as the manifest says.
-  const repository = (await findRepository(store.db, key)) ?? (await store.write((tx) => ensureRepository(tx, key)));
-  await store.read((db) => requireParts(db, repository, manifest));
-  const image = { digest, bytes, manifest, details: await readDetails(blobs.bytes, manifest) };
-  await store.write((tx) =>
-    acceptPush(tx, repository, image, claimed ? [] : [target], { user: user.name, via: "push" }),
+  const image = { digest, bytes, manifest, details: await detailsOf(exchange, manifest) };
+  await store.write(async (tx) =>
+    acceptPush(tx, await ensureRepository(tx, key), image, tags, { user: user.name, via: "push" }),
   );
 
+  if (claimed && tags.length > 0) response.setHeader("oci-tag", tags.join(", "));
   if (manifest.subject) response.setHeader("oci-subject", manifest.subject.digest);
   const location = locationIn(exchange, `manifests/${digest}`);
   response.writeHead(201, { location, "docker-content-digest": digest, "content-length": 0 }).end();
+}
+
+/** The tag in the path, or those that a push by digest has in its query. */
+function tagsToSet({ target, query }: RepositoryExchange, isByTag: boolean): string[] {
+  const tags = isByTag ? [target] : [...new Set(query.getAll("tag"))];
+  if (tags.length > MAX_TAGS_AT_ONCE)
+    throw new RegistryError("MANIFEST_INVALID", `one push may set at most ${MAX_TAGS_AT_ONCE} tags`, 414);
+  const wrong = tags.find((tag) => !isTag(tag));
+  if (wrong !== undefined) throw new RegistryError("MANIFEST_INVALID", `"${wrong}" is not a tag`);
+  return tags;
+}
+
+/** The config is read only if it is this repository's, and as small as the manifest says. */
+async function detailsOf({ registry, key }: RepositoryExchange, manifest: Manifest): Promise<ImageDetails | undefined> {
+  const { config } = manifest;
+  if (!config || !hasDetails(manifest)) return undefined;
+  const blob = await registry.lookups.blob(key, config.digest);
+  if (!blob) throw missingPart(key, "blob", config.digest);
+  return blob.size === config.size ? readDetails(registry.blobs.bytes, manifest) : undefined;
 }
 
 /** The first push of a tag creates the stream, as the caller. */

@@ -1,20 +1,23 @@
-import { leaseBlob } from "../images/blobs.ts";
-import { type Digest, isDigest } from "../images/digest.ts";
+import { algorithmOf, DIGEST_ALGORITHMS, type Digest, type DigestAlgorithm, isDigest } from "../images/digest.ts";
 import { RegistryError } from "../images/errors.ts";
-import { findRepository } from "../images/repositories.ts";
 import { admit, parseRepositoryName } from "./access.ts";
-import { locationIn, type RepositoryExchange, requireDigest } from "./exchange.ts";
+import { cutIfStalled, locationIn, type RepositoryExchange, requireDigest } from "./exchange.ts";
 import type { Chunk } from "./uploads.ts";
 
 export async function startUpload(exchange: RepositoryExchange): Promise<void> {
-  const { registry, key, query } = exchange;
+  const { key, query } = exchange;
+  const { uploads } = exchange.registry;
   const mount = query.get("mount");
   if (mount && isDigest(mount) && (await mountBlob(exchange, mount))) return replyCreated(exchange, mount);
 
-  const digest = query.has("digest") ? requireDigest(query.get("digest")) : undefined;
-  const id = await registry.uploads.start(key);
-  if (!digest) return replyProgress(exchange, 202, id, 0);
-  await registry.uploads.finish(key, id, chunkOf(exchange), digest);
+  if (!query.has("digest")) return replyProgress(exchange, 202, await uploads.start(key, algorithmAsked(query)), 0);
+  const [digest, chunk] = [requireDigest(query.get("digest")), chunkOf(exchange)];
+  const id = await uploads.start(key, algorithmOf(digest));
+  await uploads.finish(key, id, chunk, digest).catch(async (error: unknown) => {
+    // The client never learns this upload's id, so it cannot resume.
+    await uploads.cancel(key, id).catch(() => undefined);
+    throw error;
+  });
   replyCreated(exchange, digest);
 }
 
@@ -44,15 +47,26 @@ export async function cancelUpload({ registry, key, target, response }: Reposito
 async function mountBlob({ registry, user, key, query }: RepositoryExchange, digest: Digest): Promise<boolean> {
   try {
     const sourceKey = await admit(registry, user, parseRepositoryName(query.get("from") ?? ""), "pull");
-    const source = await findRepository(registry.store.db, sourceKey);
-    return source !== undefined && (await registry.store.write((tx) => leaseBlob(tx, source, key, digest)));
+    const blob = await registry.lookups.blob(sourceKey, digest);
+    return blob !== undefined && (await registry.leases.grant(blob, key));
   } catch (error) {
     if (error instanceof RegistryError) return false;
     throw error;
   }
 }
 
-function chunkOf({ request }: RepositoryExchange): Chunk {
+function algorithmAsked(query: URLSearchParams): DigestAlgorithm {
+  const asked = query.get("digest-algorithm") ?? "sha256";
+  const algorithm = DIGEST_ALGORITHMS.find((known) => known === asked);
+  if (!algorithm) throw new RegistryError("DIGEST_INVALID", `the algorithm must be sha256 or sha512, not "${asked}"`);
+  return algorithm;
+}
+
+function chunkOf(exchange: RepositoryExchange): Chunk {
+  const { request, response } = exchange;
+  cutIfStalled(exchange);
+  // Verifying and storing a large blob may take longer than a client may stall.
+  request.once("end", () => response.headersSent || request.socket.setTimeout(0));
   // A failed write must leave the connection open, to carry the error.
   const content = request.iterator({ destroyOnReturn: false });
   const { "content-range": range, "content-length": length } = request.headers;

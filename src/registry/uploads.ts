@@ -1,14 +1,17 @@
 import { createHash, type Hash, randomUUID } from "node:crypto";
-import { LRUCache } from "lru-cache";
 import type { Blobs } from "../images/blobs.ts";
-import { algorithmOf, type Digest, digestOf } from "../images/digest.ts";
+import { algorithmOf, type Digest, type DigestAlgorithm, digestOf } from "../images/digest.ts";
 import { RegistryError } from "../images/errors.ts";
 import { formatRepository } from "../images/registry-names.ts";
 import type { RepositoryKey } from "../images/repositories.ts";
-import { DAY } from "../support/duration.ts";
+import { DAY, MINUTE } from "../support/duration.ts";
+import { isDiskFull } from "../support/errors.ts";
 import { KeyedMutex } from "../support/keyed-mutex.ts";
 
+export const MAX_UPLOADS_PER_PROJECT = 1000;
 const ABANDONED_AFTER_MS = DAY;
+/** In a project that is at its limit, an upload gives way sooner. */
+const CROWDED_OUT_AFTER_MS = 15 * MINUTE;
 
 export interface Chunk {
   content: AsyncIterable<Uint8Array>;
@@ -16,22 +19,43 @@ export interface Chunk {
   offset?: number;
 }
 
+/** The hash of the `size` bytes that have arrived, to spare reading them all again at the end. */
+interface Progress {
+  algorithm: DigestAlgorithm;
+  hash: Hash;
+  size: number;
+}
+
 /** Blobs on their way in. All that an upload needs is in the blob store, so it can go on after a restart. */
 export class Uploads {
   readonly #blobs: Blobs;
   readonly #byUpload = new KeyedMutex();
-  /** The sha256 of what has arrived, to spare reading it all again at the end. */
-  readonly #hashes = new LRUCache<string, { hash: Hash; size: number }>({ max: 1000 });
+  /** Every upload by its stored name, with its progress if that is known. */
+  readonly #open = new Map<string, Progress | undefined>();
 
   constructor(blobs: Blobs) {
     this.#blobs = blobs;
   }
 
-  async start(repository: RepositoryKey): Promise<string> {
+  get count(): number {
+    return this.#open.size;
+  }
+
+  async start(repository: RepositoryKey, algorithm: DigestAlgorithm = "sha256"): Promise<string> {
+    if (this.#isAtLimit(repository)) {
+      await this.#removeUntouchedSince(Date.now() - CROWDED_OUT_AFTER_MS, ownerOf(repository));
+      if (this.#isAtLimit(repository)) {
+        const limit = `the project ${repository.project} has ${MAX_UPLOADS_PER_PROJECT} uploads open`;
+        throw new RegistryError("TOOMANYREQUESTS", `${limit}; finish or cancel some, or wait`);
+      }
+    }
     const id = randomUUID();
     const name = storedName(repository, id);
-    await this.#blobs.bytes.createUpload(name);
-    this.#hashes.set(name, { hash: createHash("sha256"), size: 0 });
+    this.#open.set(name, { algorithm, hash: createHash(algorithm), size: 0 });
+    await this.#blobs.bytes.createUpload(name).catch((error: unknown) => {
+      this.#open.delete(name);
+      throw error;
+    });
     return id;
   }
 
@@ -47,27 +71,51 @@ export class Uploads {
   finish(repository: RepositoryKey, id: string, chunk: Chunk, digest: Digest): Promise<void> {
     return this.#on(repository, id, async (name, before) => {
       const size = await this.#append(name, before, chunk);
-      const actual = await this.#digest(name, size, digest);
-      if (actual === digest) return this.#blobs.commit(repository, name, digest, size);
-      await this.#blobs.bytes.removeUpload(name);
-      throw new RegistryError("DIGEST_INVALID", `the content has the digest ${actual}, not ${digest}`);
+      try {
+        const actual = await this.#digest(name, algorithmOf(digest));
+        if (actual !== digest)
+          throw new RegistryError("DIGEST_INVALID", `the content has the digest ${actual}, not ${digest}`);
+        await this.#blobs.commit(repository, name, digest, size);
+        this.#open.delete(name);
+      } catch (error) {
+        await this.#remove(name);
+        throw error;
+      }
     });
   }
 
   cancel(repository: RepositoryKey, id: string): Promise<void> {
-    return this.#on(repository, id, (name) => this.#blobs.bytes.removeUpload(name));
+    return this.#on(repository, id, (name) => this.#remove(name));
   }
 
-  async removeAbandoned(now: number): Promise<void> {
-    for (const { id, touchedAt } of await this.#blobs.bytes.listUploads()) {
-      if (now - touchedAt > ABANDONED_AFTER_MS) await this.#byUpload.run(id, () => this.#blobs.bytes.removeUpload(id));
+  /** Also counts the uploads that an earlier run left open. */
+  removeAbandoned(now: number): Promise<void> {
+    return this.#removeUntouchedSince(now - ABANDONED_AFTER_MS, "");
+  }
+
+  async #removeUntouchedSince(time: number, owner: string): Promise<void> {
+    for (const { id: name, touchedAt } of await this.#blobs.bytes.listUploads()) {
+      const isStale = touchedAt < time && name.startsWith(owner);
+      if (this.#byUpload.isBusy(name) || (!isStale && this.#open.has(name))) continue;
+      await this.#byUpload.run(name, async () => {
+        if (isStale) await this.#remove(name);
+        else if ((await this.#blobs.bytes.uploadSize(name)) !== undefined) this.#open.set(name, undefined);
+      });
     }
+  }
+
+  #isAtLimit(repository: RepositoryKey): boolean {
+    if (this.#open.size < MAX_UPLOADS_PER_PROJECT) return false;
+    const owner = ownerOf(repository);
+    return [...this.#open.keys()].filter((name) => name.startsWith(owner)).length >= MAX_UPLOADS_PER_PROJECT;
   }
 
   #on<T>(repository: RepositoryKey, id: string, task: (name: string, size: number) => Promise<T>): Promise<T> {
     const name = storedName(repository, id);
     return this.#byUpload.run(name, async () => {
       const size = await this.#blobs.bytes.uploadSize(name);
+      if (size === undefined) this.#open.delete(name);
+      else if (this.#open.get(name)?.size !== size) this.#open.set(name, undefined);
       if (size !== undefined) return task(name, size);
       throw new RegistryError("BLOB_UPLOAD_UNKNOWN", `there is no upload ${id} in ${formatRepository(repository)}`);
     });
@@ -75,41 +123,46 @@ export class Uploads {
 
   async #append(name: string, size: number, { content, offset = size }: Chunk): Promise<number> {
     if (offset !== size) {
-      throw new RegistryError(
-        "BLOB_UPLOAD_INVALID",
-        `the chunk starts at ${offset}, but the upload has ${size} bytes`,
-        416,
-      );
+      const why = `the chunk starts at ${offset}, but the upload has ${size} bytes`;
+      throw new RegistryError("BLOB_UPLOAD_INVALID", why, 416);
     }
-    const known = this.#hashes.get(name);
-    const hash = known?.size === size ? known.hash : undefined;
-    // If this chunk is cut short, the hash may have seen more than was stored.
-    this.#hashes.delete(name);
+    // If the hash sees more than is stored, the sizes differ at the next request, which drops it.
+    const progress = this.#open.get(name);
     let total = size;
     async function* measured(): AsyncGenerator<Uint8Array> {
       for await (const piece of content) {
-        hash?.update(piece);
         total += piece.length;
+        if (progress) progress.size = total;
+        progress?.hash.update(piece);
         yield piece;
       }
     }
-    await this.#blobs.bytes.appendToUpload(name, measured());
-    if (hash) this.#hashes.set(name, { hash, size: total });
+    await this.#blobs.bytes.appendToUpload(name, measured()).catch(async (error: unknown) => {
+      if (isDiskFull(error)) await this.#remove(name);
+      throw error;
+    });
     return total;
   }
 
-  async #digest(name: string, size: number, expected: Digest): Promise<Digest> {
-    const algorithm = algorithmOf(expected);
-    const known = this.#hashes.get(name);
-    this.#hashes.delete(name);
-    if (algorithm === "sha256" && known?.size === size) return `sha256:${known.hash.digest("hex")}`;
+  async #digest(name: string, algorithm: DigestAlgorithm): Promise<Digest> {
+    const progress = this.#open.get(name);
+    if (progress?.algorithm === algorithm) return `${algorithm}:${progress.hash.copy().digest("hex")}`;
     const hash = createHash(algorithm);
     for await (const piece of this.#blobs.bytes.readUpload(name)) hash.update(piece);
     return `${algorithm}:${hash.digest("hex")}`;
   }
+
+  async #remove(name: string): Promise<void> {
+    await this.#blobs.bytes.removeUpload(name);
+    this.#open.delete(name);
+  }
 }
 
 /** An id means nothing in another repository, and whatever a client sends as one is a safe file name. */
-function storedName({ projectUid, stream }: RepositoryKey, id: string): string {
-  return digestOf(`${projectUid}/${stream}/${id}`).slice("sha256:".length);
+function storedName(repository: RepositoryKey, id: string): string {
+  return `${ownerOf(repository)}${digestOf(`${repository.stream}/${id}`).slice("sha256:".length)}`;
+}
+
+function ownerOf({ projectUid }: RepositoryKey): string {
+  return `${encodeURIComponent(projectUid)}.`;
 }

@@ -1,16 +1,21 @@
-import { createReadStream, createWriteStream } from "node:fs";
-import { type FileHandle, mkdir, open, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
+import { constants, createReadStream } from "node:fs";
+import { type FileHandle, mkdir, open, readdir, rename, stat, statfs, unlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { Writable } from "node:stream";
-import { pipeline } from "node:stream/promises";
 import { hasCode } from "../support/errors.ts";
-import type { BlobReader, BlobStore, ByteRange } from "./blob-store.ts";
+import type { BlobReader, BlobStore } from "./blob-store.ts";
+import { BUFFER_BYTES, copyFromFile, writeInBatches } from "./file-transfer.ts";
 
-const BUFFER_BYTES = 1024 * 1024;
+/** Uploads leave this much of the disk to the tables, so that on a full disk one can still delete and prune. */
+export const RESERVED_BYTES = 32 * 1024 * 1024;
+const MEASURE_EVERY_BYTES = RESERVED_BYTES / 4;
+const PREFIXES = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
 
 /** Blobs as `blobs/{algorithm}/{first two digits}/{hex}`, and uploads as `uploads/{id}`, under one folder. */
 export class FileBlobStore implements BlobStore {
   readonly #root: string;
+  readonly #foldersByAlgorithm = new Map<string, Promise<void>>();
+  /** What may be written before the disk is measured again. */
+  #allowance = 0;
 
   private constructor(root: string) {
     this.#root = root;
@@ -22,16 +27,26 @@ export class FileBlobStore implements BlobStore {
     return new FileBlobStore(root);
   }
 
-  createUpload(id: string): Promise<void> {
-    return writeFile(this.#uploadPath(id), "", { flag: "wx" });
+  async createUpload(id: string): Promise<void> {
+    closeLater(await open(this.#uploadPath(id), "wx"));
   }
 
-  async uploadSize(id: string): Promise<number | undefined> {
-    return (await stat(this.#uploadPath(id)).catch(unlessMissing))?.size;
+  uploadSize(id: string): Promise<number | undefined> {
+    return sizeOf(this.#uploadPath(id));
   }
 
-  appendToUpload(id: string, content: AsyncIterable<Uint8Array>): Promise<void> {
-    return pipeline(content, createWriteStream(this.#uploadPath(id), { flags: "a", highWaterMark: BUFFER_BYTES }));
+  async appendToUpload(id: string, content: AsyncIterable<Uint8Array>): Promise<void> {
+    let file: FileHandle | undefined;
+    try {
+      await writeInBatches(content, async (pieces, bytes) => {
+        await this.#requireRoom(bytes);
+        file ??= await open(this.#uploadPath(id), constants.O_WRONLY | constants.O_APPEND);
+        // A write that the disk cuts short reports no error.
+        if ((await file.writev(pieces)).bytesWritten < bytes) throw noRoom();
+      });
+    } finally {
+      await file?.close();
+    }
   }
 
   readUpload(id: string): AsyncIterable<Uint8Array> {
@@ -39,49 +54,77 @@ export class FileBlobStore implements BlobStore {
   }
 
   async commitUpload(id: string, digest: string): Promise<void> {
-    const folder = dirname(this.#blobPath(digest));
-    await syncToDisk(this.#uploadPath(id));
-    if (await mkdir(folder, { recursive: true })) {
-      await Promise.all([syncToDisk(dirname(folder)), syncToDisk(join(this.#root, "blobs"))]);
-    }
-    await rename(this.#uploadPath(id), this.#blobPath(digest));
-    await syncToDisk(folder);
+    const path = this.#blobPath(digest);
+    await Promise.all([syncToDisk(this.#uploadPath(id)), this.#ensureFolders(dirname(dirname(path)))]);
+    await rename(this.#uploadPath(id), path);
+    await syncToDisk(dirname(path));
   }
 
   removeUpload(id: string): Promise<void> {
-    return rm(this.#uploadPath(id), { force: true });
+    return unlink(this.#uploadPath(id)).catch(unlessMissing);
   }
 
   async listUploads(): Promise<{ id: string; touchedAt: number }[]> {
     const uploads = [];
     for (const id of await readdir(join(this.#root, "uploads"))) {
       const stats = await stat(this.#uploadPath(id)).catch(unlessMissing);
-      if (stats) uploads.push({ id, touchedAt: stats.mtimeMs });
+      if (stats?.isFile()) uploads.push({ id, touchedAt: stats.mtimeMs });
     }
     return uploads;
+  }
+
+  size(digest: string): Promise<number | undefined> {
+    return sizeOf(this.#blobPath(digest));
   }
 
   async open(digest: string): Promise<BlobReader | undefined> {
     const file = await open(this.#blobPath(digest)).catch(unlessMissing);
     return (
       file && {
-        readAll: () => file.readFile().finally(() => file.close()),
-        copyTo: (destination, range) => copy(file, destination, range).finally(() => file.close()),
+        readAll: () => file.readFile().finally(() => closeLater(file)),
+        copyTo: (destination, range) => copyFromFile(file, destination, range).finally(() => closeLater(file)),
       }
     );
   }
 
   remove(digest: string): Promise<void> {
-    return rm(this.#blobPath(digest), { force: true });
+    return unlink(this.#blobPath(digest)).catch(unlessMissing);
   }
 
   async *list(): AsyncGenerator<string> {
-    const entries = (...folder: string[]) => readdir(join(this.#root, "blobs", ...folder));
+    const entries = async (...folder: string[]) =>
+      (await readdir(join(this.#root, "blobs", ...folder)).catch(unlessMissing)) ?? [];
     for (const algorithm of await entries()) {
       for (const prefix of await entries(algorithm)) {
         for (const hex of await entries(algorithm, prefix)) yield `${algorithm}:${hex}`;
       }
     }
+  }
+
+  async freeBytes(): Promise<number> {
+    const { bavail, bsize } = await statfs(join(this.#root, "blobs"));
+    return Math.max(bavail * bsize - RESERVED_BYTES, 0);
+  }
+
+  async #requireRoom(bytes: number): Promise<void> {
+    if (this.#allowance < bytes) this.#allowance = Math.min(await this.freeBytes(), bytes + MEASURE_EVERY_BYTES);
+    if (this.#allowance < bytes) throw noRoom();
+    this.#allowance -= bytes;
+  }
+
+  /** All of an algorithm's folders are made at once, and are on disk before any blob in them is acknowledged. */
+  #ensureFolders(parent: string): Promise<void> {
+    const make = async () => {
+      await Promise.all(PREFIXES.map((prefix) => mkdir(join(parent, prefix), { recursive: true })));
+      await Promise.all([syncToDisk(parent), syncToDisk(dirname(parent))]);
+    };
+    const forget = (error: unknown) => {
+      this.#foldersByAlgorithm.delete(parent);
+      throw error;
+    };
+    const made = this.#foldersByAlgorithm.get(parent) ?? make().catch(forget);
+    this.#foldersByAlgorithm.set(parent, made);
+    return made;
   }
 
   #uploadPath(id: string): string {
@@ -94,33 +137,25 @@ export class FileBlobStore implements BlobStore {
   }
 }
 
-/** Reads into one buffer while the other is being sent, which is three times as fast as a piped stream. */
-async function copy(file: FileHandle, destination: Writable, { start, end }: ByteRange): Promise<void> {
-  const buffers: Buffer[] = [];
-  let sending: Promise<Error | null | undefined> = Promise.resolve(null);
-  // A connection that has closed calls no write's callback.
-  const closed = new Promise<Error>((resolve) =>
-    destination.once("close", () => resolve(new Error("the reader left"))),
-  );
-  for (let position = start, turn = 0; position < end; turn = 1 - turn) {
-    const length = Math.min(BUFFER_BYTES, end - position);
-    const buffer = buffers[turn] ?? Buffer.allocUnsafe(length);
-    buffers[turn] = buffer;
-    const { bytesRead } = await file.read(buffer, 0, length, position);
-    if (bytesRead === 0) throw new Error(`the blob's file ends after ${position} bytes`);
-    const failure = await Promise.race([sending, closed]);
-    if (failure) throw failure;
-    sending = new Promise((resolve) => destination.write(buffer.subarray(0, bytesRead), resolve));
-    position += bytesRead;
-  }
+async function sizeOf(path: string): Promise<number | undefined> {
+  return (await stat(path).catch(unlessMissing))?.size;
 }
 
 async function syncToDisk(path: string): Promise<void> {
   const file = await open(path);
-  await file.sync().finally(() => file.close());
+  await file.sync().finally(() => closeLater(file));
+}
+
+/** Closing a file that was not written to has nothing to report, so nobody need wait for it. */
+function closeLater(file: FileHandle): void {
+  file.close().catch(() => undefined);
+}
+
+function noRoom(): Error {
+  return Object.assign(new Error("no space left for blobs"), { code: "ENOSPC" });
 }
 
 function unlessMissing(error: unknown): undefined {
-  if (hasCode(error, "ENOENT")) return undefined;
+  if (hasCode(error, "ENOENT", "ENOTDIR")) return undefined;
   throw error;
 }

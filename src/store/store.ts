@@ -1,11 +1,9 @@
 import { EventEmitter, once } from "node:events";
-import { mkdirSync } from "node:fs";
-import { dirname } from "node:path";
-import Database from "better-sqlite3";
-import { Kysely, type SqliteDatabase, SqliteDialect } from "kysely";
-import { LRUCache } from "lru-cache";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { CompiledQuery, Kysely, SqliteDialect } from "kysely";
 import { Failure, hasCode, messageOf } from "../support/errors.ts";
 import { migrate } from "./migrate.ts";
+import { followChanges, openSqlite, type Topic } from "./sqlite.ts";
 import type { Db, Tables } from "./tables.ts";
 
 /** A write transaction. Writers run one at a time, so none may wait on the network or use the store's own `db`. */
@@ -14,29 +12,49 @@ export interface Tx {
   readonly now: number;
 }
 
+interface Write {
+  work(tx: Tx): Promise<unknown>;
+  dryRun: boolean;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+/** How long writes may go on joining one commit, while readers wait. */
+const GROUP_MS = 10;
+
+const SAVEPOINT = CompiledQuery.raw("savepoint write");
+const UNDO = CompiledQuery.raw("rollback to savepoint write");
+const RELEASE = CompiledQuery.raw("release savepoint write");
+
 export class Store {
   /** For single queries. Several that must agree belong in `read`. */
   readonly db: Db;
   readonly now: () => number;
   readonly #events = new EventEmitter().setMaxListeners(0);
+  readonly #waiting: Write[] = [];
+  readonly #changedAt = new Map<Topic, number>();
+  #writing: Promise<void> | undefined;
   #commits = 0;
+  #moment = 0;
 
-  private constructor(db: Db, now: () => number) {
-    this.db = db;
+  private constructor(file: string, now: () => number) {
+    const database = async () => openSqlite(file, (topic) => void this.#changedAt.set(topic, ++this.#moment));
+    this.db = new Kysely<Tables>({ dialect: new SqliteDialect({ database }) });
     this.now = now;
   }
 
   /** Opens or creates the SQLite store in `file`, which may be ":memory:". */
   static async open(file: string, now: () => number = Date.now): Promise<Store> {
-    const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: async () => openSqlite(file) }) });
+    const store = new Store(file, now);
     try {
-      await migrate(db, file);
+      await migrate(store.db, file);
+      await followChanges(store.db);
     } catch (error) {
-      await db.destroy();
+      await store.close();
       if (!hasCode(error, "SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CANTOPEN")) throw error;
       throw new Failure(`cannot open the store at ${file}: ${messageOf(error)}`);
     }
-    return new Store(db, now);
+    return store;
   }
 
   /** Rises with each write, before it is acknowledged. What was read at one count is current while the count stands. */
@@ -44,26 +62,29 @@ export class Store {
     return this.#commits;
   }
 
+  /** Take it before a read, to ask `unchanged` later. */
+  get moment(): number {
+    return this.#moment;
+  }
+
+  /** Whether what was read of these topics after `moment` is still true. */
+  unchanged(topics: readonly Topic[], moment: number): boolean {
+    return topics.every((topic) => (this.#changedAt.get(topic) ?? 0) <= moment);
+  }
+
   read<T>(work: (db: Db) => Promise<T>): Promise<T> {
     return this.db.transaction().execute(work);
   }
 
-  /** Runs `work` and commits it to disk. A dry run does all the same, and then rolls back. */
-  async write<T>(work: (tx: Tx) => Promise<T>, { dryRun = false } = {}): Promise<T> {
-    const db = await this.db.startTransaction().execute();
-    let result: T;
-    try {
-      result = await work({ db, now: this.now() });
-      await (dryRun ? db.rollback() : db.commit()).execute();
-    } catch (error) {
-      await db.rollback().execute();
-      throw error;
-    }
-    if (!dryRun) {
-      this.#commits++;
-      this.#events.emit("commit");
-    }
-    return result;
+  /**
+   * Runs `work` and commits it to disk. A dry run does all the same, and then rolls back. Writes run in the order
+   * of their calls; those that arrive together share one commit, and each still fails alone.
+   */
+  write<T>(work: (tx: Tx) => Promise<T>, { dryRun = false } = {}): Promise<T> {
+    return new Promise<T>((resolve, reject) => {
+      this.#waiting.push({ work, dryRun, resolve, reject });
+      this.#writing ??= this.#writeAll();
+    });
   }
 
   /** Resolves once `commits` has passed `seen`, or the signal aborts. */
@@ -71,22 +92,53 @@ export class Store {
     if (this.#commits === seen) await once(this.#events, "commit", { signal }).catch(() => undefined);
   }
 
-  close(): Promise<void> {
-    return this.db.destroy();
+  async close(): Promise<void> {
+    await this.#writing;
+    await this.db.destroy();
   }
-}
 
-function openSqlite(file: string): SqliteDatabase {
-  mkdirSync(dirname(file), { recursive: true });
-  const database = new Database(file);
-  database.pragma("journal_mode = WAL");
-  // In WAL mode anything less can lose an acknowledged write when the power fails.
-  database.pragma("synchronous = FULL");
-  database.pragma("foreign_keys = ON");
-  const statements = new LRUCache<string, Database.Statement>({ max: 300, memoMethod: (sql) => database.prepare(sql) });
-  return {
-    close: () => database.close(),
-    // After a full disk SQLite has rolled back by itself, and would refuse to do so again.
-    prepare: (sql) => statements.memo(sql === "rollback" && !database.inTransaction ? "select 1" : sql),
-  };
+  async #writeAll(): Promise<void> {
+    do {
+      await nextTurn();
+      await this.#commitGroup();
+    } while (this.#waiting.length > 0);
+    this.#writing = undefined;
+  }
+
+  async #commitGroup(): Promise<void> {
+    const group = this.#waiting.splice(0, 1);
+    const answers: (() => void)[] = [];
+    try {
+      await this.db.transaction().execute(async (db) => {
+        const closesAt = performance.now() + GROUP_MS;
+        for (const write of group) {
+          answers.push(await this.#attempt(db, write));
+          if (performance.now() < closesAt) group.push(...this.#waiting.splice(0, 1));
+        }
+      });
+    } catch (error) {
+      for (const { reject } of group) reject(error);
+      return;
+    }
+    for (const answer of answers) answer();
+  }
+
+  /** Gives the function that tells the writer how it went, once the commit is on disk. */
+  async #attempt(db: Db, { work, dryRun, resolve, reject }: Write): Promise<() => void> {
+    await db.executeQuery(SAVEPOINT);
+    try {
+      const result = await work({ db, now: this.now() });
+      if (dryRun) await db.executeQuery(UNDO);
+      await db.executeQuery(RELEASE);
+      return () => {
+        if (!dryRun) this.#events.emit("commit", ++this.#commits);
+        resolve(result);
+      };
+    } catch (error) {
+      // If the database has given up the whole transaction, as on a full disk, the whole group fails.
+      await db.executeQuery(UNDO).catch(() => Promise.reject(error));
+      await db.executeQuery(RELEASE);
+      return () => reject(error);
+    }
+  }
 }

@@ -1,0 +1,51 @@
+import { findBlob, type LinkedBlob } from "../images/blobs.ts";
+import type { Digest } from "../images/digest.ts";
+import { findPullable, type Pullable } from "../images/pull.ts";
+import { findRepository, type Repository, type RepositoryKey } from "../images/repositories.ts";
+import { ReadCache } from "../store/read-cache.ts";
+import type { Topic } from "../store/sqlite.ts";
+import type { Store } from "../store/store.ts";
+
+export interface FoundBlob extends LinkedBlob {
+  repository: Repository;
+  digest: Digest;
+}
+
+const MIB = 1024 * 1024;
+
+/** The reads behind every pull. Each is remembered until its own repository changes. */
+export class Lookups {
+  readonly #store: Store;
+  readonly #images: ReadCache<Pullable>;
+  readonly #blobs: ReadCache<FoundBlob>;
+
+  constructor(store: Store) {
+    this.#store = store;
+    this.#images = new ReadCache(store, 16 * MIB, ({ bytes }) => bytes.length);
+    this.#blobs = new ReadCache(store, 4 * MIB);
+  }
+
+  image(key: RepositoryKey, reference: string): Promise<Pullable | undefined> {
+    return this.#images.get(cacheKey(key, reference), async (db) => {
+      const image = await findPullable(db, key, reference, this.#store.now());
+      // A deleted tag resolves only while a hold lasts, and holds end with time.
+      return image && { value: image, topics: image.byDeletedTag ? undefined : topicsOf(image.repository) };
+    });
+  }
+
+  blob(key: RepositoryKey, digest: Digest): Promise<FoundBlob | undefined> {
+    return this.#blobs.get(cacheKey(key, digest), async (db) => {
+      const repository = await findRepository(db, key);
+      const blob = repository && (await findBlob(db, repository, digest));
+      return blob && { value: { ...blob, repository, digest }, topics: topicsOf(repository) };
+    });
+  }
+}
+
+function cacheKey({ projectUid, stream }: RepositoryKey, reference: string): string {
+  return `${projectUid}/${stream}/${reference}`;
+}
+
+function topicsOf({ id }: Repository): Topic[] {
+  return ["repositories", `repository ${id}`];
+}
