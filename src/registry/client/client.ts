@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import { algorithmOf, type Digest, digestOf, isDigest } from "../../images/digest.ts";
 import { type RegistryCode, RegistryError } from "../../images/errors.ts";
 import { MANIFEST_TYPES, MAX_MANIFEST_BYTES, type Manifest, parseManifest } from "../../images/manifest.ts";
-import type { ImageReference } from "../../images/reference.ts";
+import { type ImageReference, isTag } from "../../images/reference.ts";
 import { chunksOf, headerOf, type Reply, readBytes, readFields, refusalOf } from "./replies.ts";
 import { type RegistryOptions, Session } from "./session.ts";
 import { type Request, resolveUrl } from "./transport.ts";
@@ -16,6 +16,7 @@ export interface FetchedManifest {
 
 const DOCKER_HUB = "docker.io";
 const MAX_TAG_PAGES = 1000;
+const MAX_TAGS = 200_000;
 
 /** The registry and repository that a reference means by Docker's rule: `nginx` is `docker.io/library/nginx`. */
 export function locate({ registry = DOCKER_HUB, path }: ImageReference): { registry: string; repository: string } {
@@ -99,7 +100,8 @@ export class RegistryClient {
     for (let page = 0; page < MAX_TAG_PAGES; page++) {
       const reply = await this.#call(repository, { method: "GET", url }, "NAME_UNKNOWN");
       const { tags } = await readFields(reply);
-      for (const tag of Array.isArray(tags) ? tags : []) all.add(String(tag));
+      for (const tag of Array.isArray(tags) ? tags : []) if (typeof tag === "string" && isTag(tag)) all.add(tag);
+      if (all.size > MAX_TAGS) throw new RegistryError("SIZE_INVALID", `${repository} has over ${MAX_TAGS} tags`);
       const next = String(reply.headers.link).match(/<([^>]+)>\s*;\s*rel="?next"?/)?.[1];
       if (!next) return [...all];
       url = resolveUrl(next, reply.url);

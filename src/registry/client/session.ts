@@ -1,15 +1,17 @@
 import { RegistryError } from "../../images/errors.ts";
 import { type Challenge, parseChallenge } from "./challenge.ts";
+import type { Credentials } from "./pull-secrets.ts";
 import { type Reply, readFields, refusalOf } from "./replies.ts";
 import { type Request, resolveUrl, Transport, type TransportOptions } from "./transport.ts";
 
 export interface RegistryOptions extends TransportOptions {
-  credentials?: { username: string; password: string };
+  credentials?: Credentials;
   /** A bearer token that the registry accepts as it is. */
   token?: string;
 }
 
-const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])(:\d+)?$/;
+/** No proxy could reach these. */
+const LOOPBACK = /^(localhost|host\.berth\.internal|127\.[\d.]+|\[::1\])(:\d+)?$/;
 
 /** Authenticated requests to one registry. */
 export class Session {

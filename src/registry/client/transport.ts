@@ -1,11 +1,11 @@
 import type { LookupFunction } from "node:net";
 import type { Readable } from "node:stream";
-import { setTimeout as pause } from "node:timers/promises";
 import { rootCertificates } from "node:tls";
-import { Agent, type buildConnector, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
+import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
 import { RegistryError } from "../../images/errors.ts";
 import { messageOf } from "../../support/errors.ts";
-import { backoff } from "../../support/wait.ts";
+import { backoff, pauseUnlessAborted } from "../../support/wait.ts";
+import type { AddressGuard } from "./address-guard.ts";
 import { headerOf, type Reply, retryAfterMs } from "./replies.ts";
 
 export interface TransportOptions {
@@ -17,8 +17,10 @@ export interface TransportOptions {
   direct?: boolean;
   /** Resolves host names in place of the system. */
   lookup?: LookupFunction;
-  /** Opens every direct connection, those of redirects and token services too, so it can guard addresses. */
-  connect?: buildConnector.connector;
+  /** Judges every connection, those of redirects and token services too. */
+  guard?: AddressGuard;
+  /** Ends every request and every wait. */
+  signal?: AbortSignal;
   /** How long a server may stay silent. */
   timeoutMs?: number;
 }
@@ -31,6 +33,7 @@ export interface Request {
   body?: () => Uint8Array | Readable;
 }
 
+const PROXY_VARIABLES = ["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"];
 const REDIRECTS = [301, 302, 303, 307, 308];
 const BUSY = [429, 502, 503, 504];
 const MAX_REDIRECTS = 5;
@@ -41,15 +44,21 @@ const MAX_RETRY_DELAY_MS = 30_000;
 export class Transport {
   readonly #dispatcher: Dispatcher;
   readonly #insecure: boolean;
+  readonly #proxyGuard: AddressGuard | undefined;
+  readonly #signal: AbortSignal;
 
-  constructor({ insecure = false, ca, direct, lookup, connect, timeoutMs = 30_000 }: TransportOptions) {
+  constructor({ insecure = false, ca, direct, lookup, guard, signal, timeoutMs = 30_000 }: TransportOptions) {
     const trust = { rejectUnauthorized: !insecure, ca: ca ? [...rootCertificates, ca] : undefined };
+    const connect = { ...trust, lookup, timeout: Math.min(timeoutMs, 10_000) };
+    const mayProxy = !direct && PROXY_VARIABLES.some((name) => process.env[name]);
     const options = {
-      connect: connect ?? { ...trust, lookup, timeout: Math.min(timeoutMs, 10_000) },
+      connect: guard?.connector(connect) ?? connect,
       headersTimeout: timeoutMs,
       bodyTimeout: timeoutMs,
     };
-    this.#dispatcher = direct ? new Agent(options) : new EnvHttpProxyAgent({ ...options, requestTls: trust });
+    this.#dispatcher = mayProxy ? new EnvHttpProxyAgent({ ...options, requestTls: trust }) : new Agent(options);
+    this.#proxyGuard = mayProxy ? guard : undefined;
+    this.#signal = signal ?? new AbortController().signal;
     this.#insecure = insecure;
   }
 
@@ -77,7 +86,7 @@ export class Transport {
       const delay = retryAfterMs(headerOf(reply, "retry-after")) ?? backoff(retries, 250, 2000);
       if (!BUSY.includes(reply.statusCode) || retries === MAX_RETRIES || delay > MAX_RETRY_DELAY_MS) return reply;
       await reply.body.dump();
-      await pause(delay);
+      await pauseUnlessAborted(delay, this.#signal);
     }
   }
 
@@ -86,10 +95,12 @@ export class Transport {
     if (url.protocol !== "https:" && !this.#insecure) {
       throw new RegistryError("DENIED", `refusing to reach ${url.host} without TLS: the registry is not "insecure"`);
     }
+    await this.#proxyGuard?.checkForProxy(url);
     try {
-      const options = { method, headers: { "user-agent": "berth", ...headers }, body: body?.() };
+      const options = { method, headers: { "user-agent": "berth", ...headers }, body: body?.(), signal: this.#signal };
       return { ...(await request(url, { ...options, dispatcher: this.#dispatcher })), url };
     } catch (error) {
+      if (error instanceof RegistryError) throw error;
       throw new RegistryError("UNAVAILABLE", `cannot reach ${url.host}: ${describeConnectionError(error)}`);
     }
   }

@@ -1,0 +1,80 @@
+import type { Secret } from "kubernetes-types/core/v1.js";
+import { RegistryError } from "../../images/errors.ts";
+import { parseReference } from "../../images/reference.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { Secrets } from "../../kube/types.ts";
+import { uniqueBy } from "../../support/collections.ts";
+import { readUserFile } from "../../support/files.ts";
+import { AddressGuard } from "./address-guard.ts";
+import { locate, RegistryClient } from "./client.ts";
+import { type Credentials, credentialsFor, PULL_SECRET_TYPES } from "./pull-secrets.ts";
+
+/** What the configuration says of a registry. `ca` is a file. */
+export interface RegistrySettings {
+  insecure?: boolean;
+  ca?: string;
+  credentials?: Credentials;
+}
+
+/** One errand to a repository of another registry. */
+export interface Visit {
+  /** The repository with its registry, such as `quay.io/team/app`. */
+  origin: string;
+  /** A user allows plain HTTP, or a certificate that cannot be verified. */
+  insecure: boolean;
+  /** The projects whose pull secrets may be used. */
+  projects: string[];
+  signal: AbortSignal;
+}
+
+const MAX_LOGINS = 5;
+
+/** Other registries, as projects may reach them: with their own pull secrets, and past the address guard. */
+export class OutsideRegistries {
+  readonly #settings: Map<string, RegistrySettings>;
+  readonly #guard: AddressGuard;
+  readonly #kube: KubeClient | undefined;
+
+  constructor(settings: Record<string, RegistrySettings>, kube?: KubeClient) {
+    this.#settings = new Map(Object.entries(settings).map(([host, one]) => [host.toLowerCase(), one]));
+    this.#guard = new AddressGuard(this.#settings.keys());
+    this.#kube = kube;
+  }
+
+  /** Runs `work` with each login that may fit, until the registry accepts one. */
+  async visit<T>(visit: Visit, work: (client: RegistryClient, repository: string) => Promise<T>): Promise<T> {
+    const { registry, repository } = locate(parseReference(visit.origin));
+    const settings = this.#settings.get(registry) ?? {};
+    const ca = settings.ca && (await readUserFile(settings.ca, `the certificates of ${registry}`));
+    const insecure = settings.insecure || visit.insecure;
+    const fromSecrets = credentialsFor(await this.#secretsOf(visit.projects), registry, repository);
+    const logins = [
+      ...uniqueBy(fromSecrets, (credentials) => JSON.stringify(credentials))
+        .slice(0, MAX_LOGINS)
+        .map((credentials) => ({ credentials, insecure })),
+      // No user may have the administrator's password sent over a connection that is not verified.
+      { credentials: settings.credentials, insecure: settings.credentials ? settings.insecure : insecure },
+    ];
+
+    let refusal: unknown;
+    for (const login of logins) {
+      const client = new RegistryClient(registry, { ...login, ca, guard: this.#guard, signal: visit.signal });
+      try {
+        return await work(client, repository);
+      } catch (error) {
+        if (!(error instanceof RegistryError && [401, 403].includes(error.status))) throw error;
+        refusal ??= error;
+      } finally {
+        await client.close();
+      }
+    }
+    throw refusal;
+  }
+
+  async #secretsOf(projects: string[]): Promise<Secret[]> {
+    const lists = [...new Set(projects)].flatMap((namespace) =>
+      PULL_SECRET_TYPES.map((type) => this.#kube?.list(Secrets, { namespace, fieldSelector: `type=${type}` })),
+    );
+    return (await Promise.all(lists)).flatMap((list) => list?.items ?? []);
+  }
+}

@@ -1,0 +1,105 @@
+import { randomUUID } from "node:crypto";
+import type { ServerResponse } from "node:http";
+import type { Context } from "../api/context.ts";
+import type { Blobs } from "../images/blobs.ts";
+import type { Digest } from "../images/digest.ts";
+import { RegistryError } from "../images/errors.ts";
+import { missingBlobs, type RemoteImage, remotesWithBlob, wantCopy } from "../images/remote.ts";
+import type { Repository } from "../images/repositories.ts";
+import { messageOf } from "../support/errors.ts";
+import { writePiece } from "../support/http.ts";
+import { KeyedMutex } from "../support/keyed-mutex.ts";
+import type { RegistryClient } from "./client/client.ts";
+import type { OutsideRegistries } from "./client/outside.ts";
+import type { BlobIdentity } from "./client/verified.ts";
+
+/** A blob that a repository lacks, and the imported image of that repository which names it. */
+export interface RemoteBlob {
+  image: RemoteImage;
+  blob: BlobIdentity;
+}
+
+/** Gets the blobs of imported images from where those came from. */
+export class PullThrough {
+  readonly #context: Context;
+  readonly #blobs: Blobs;
+  readonly #outside: OutsideRegistries;
+  readonly #copies = new KeyedMutex();
+
+  constructor(context: Context, blobs: Blobs, outside: OutsideRegistries) {
+    this.#context = context;
+    this.#blobs = blobs;
+    this.#outside = outside;
+  }
+
+  /** Every way to a blob that the repository lacks. */
+  find(repository: Repository, digest: Digest): Promise<RemoteBlob[]> {
+    return this.#context.store.read(async (db) => {
+      const ways = [];
+      for (const image of await remotesWithBlob(db, repository, digest)) {
+        const blob = (await missingBlobs(db, repository, image.digest)).find((missing) => missing.digest === digest);
+        if (blob) ways.push({ image, blob });
+      }
+      return ways;
+    });
+  }
+
+  /** Answers a GET as the bytes arrive. Someone relies on this registry for the image, so it is then copied too. */
+  async serve(ways: RemoteBlob[], response: ServerResponse, start: (size: number) => void): Promise<void> {
+    const left = new AbortController();
+    response.once("close", () => left.abort());
+    let failure: unknown;
+    for (const { image, blob } of ways) {
+      try {
+        return await this.#visit(image, left.signal, async (client, name) => {
+          if (!image.wanted) await this.#context.store.write((tx) => wantCopy(tx, image.repository, image.digest));
+          for await (const piece of client.getBlob(name, blob)) {
+            if (!response.headersSent) start(blob.size);
+            await writePiece(response, piece, left.signal);
+          }
+          if (!response.headersSent) start(blob.size);
+          response.end();
+        });
+      } catch (error) {
+        if (response.headersSent) throw error;
+        failure ??= error;
+      }
+    }
+    // Whatever the other registry's status was, it must not read as this one's, and ask the client to log in.
+    throw new RegistryError("UNAVAILABLE", `the blob is not copied yet, and its origin fails: ${messageOf(failure)}`, 502);
+  }
+
+  /** Makes the blob one of the image's repository. */
+  copy({ image, blob }: RemoteBlob): Promise<void> {
+    const { store, signal } = this.#context;
+    const { bytes } = this.#blobs;
+    return this.#copies.run(`${image.repository.id}/${blob.digest}`, async () => {
+      const missing = await store.read((db) => missingBlobs(db, image.repository, image.digest));
+      if (!missing.some(({ digest }) => digest === blob.digest)) return;
+      await this.#visit(image, signal, async (client, name) => {
+        const upload = randomUUID();
+        await bytes.createUpload(upload);
+        try {
+          await bytes.appendToUpload(upload, client.getBlob(name, blob));
+          await this.#blobs.commit(image.repository, upload, blob.digest, blob.size);
+        } catch (error) {
+          await bytes.removeUpload(upload);
+          throw error;
+        }
+      });
+    });
+  }
+
+  /** The importer's secrets serve a stream that was tagged from its own: whoever tagged it could pull these blobs. */
+  async #visit(
+    { origin, insecure, importer, repository }: RemoteImage,
+    signal: AbortSignal,
+    work: (client: RegistryClient, name: string) => Promise<void>,
+  ): Promise<void> {
+    const projects = [];
+    for (const { project, projectUid } of [repository, importer]) {
+      if ((await this.#context.findNamespace(project))?.metadata?.uid === projectUid) projects.push(project);
+    }
+    return this.#outside.visit({ origin, insecure, projects, signal }, work);
+  }
+}
