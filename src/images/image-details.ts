@@ -10,6 +10,8 @@ const set = lenient(z.record(z.string(), z.object({})));
 const imageConfig = z.object({
   created: text,
   author: text,
+  comment: text,
+  docker_version: text,
   architecture: text,
   os: text,
   variant: text,

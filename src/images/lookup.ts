@@ -2,11 +2,12 @@ import type { Db } from "../store/tables.ts";
 import type { Digest } from "./digest.ts";
 import type { ImageDetails } from "./image-details.ts";
 import { type Manifest, parseManifest } from "./manifest.ts";
-import type { RepositoryName } from "./registry-names.ts";
 import type { Repository } from "./repositories.ts";
 
 export interface ImageDescription {
   digest: Digest;
+  /** Of the manifest alone. */
+  size: number;
   manifest: Manifest;
   details?: ImageDetails;
 }
@@ -14,15 +15,15 @@ export interface ImageDescription {
 export async function describeImage(db: Db, digest: Digest): Promise<ImageDescription | undefined> {
   const row = await db.selectFrom("images").selectAll().where("digest", "=", digest).executeTakeFirst();
   if (!row) return undefined;
-  return { digest, manifest: parseManifest(row.manifest, row.media_type), details: JSON.parse(row.details ?? "{}") };
+  return { digest, size: row.size, manifest: parseManifest(row.manifest, row.media_type), details: JSON.parse(row.details ?? "{}") };
 }
 
 /** The oldest repository in which an image is live. */
-export function homeOf(db: Db, digest: Digest): Promise<RepositoryName | undefined> {
+export function homeOf(db: Db, digest: Digest): Promise<Repository | undefined> {
   return db
     .selectFrom("repository_images as link")
     .innerJoin("repositories", "repositories.id", "link.repository_id")
-    .select(["project", "stream"])
+    .select(["repositories.id", "project_uid as projectUid", "project", "stream"])
     .where((e) => e.and({ digest, state: "live" }))
     .orderBy("repositories.id")
     .limit(1)

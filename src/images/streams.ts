@@ -4,6 +4,8 @@ import { ObjectTable } from "../store/objects.ts";
 import type { Tx } from "../store/store.ts";
 import { timestamp } from "../support/duration.ts";
 import type { RepositoryName } from "./registry-names.ts";
+import { clearFailures } from "./import-failures.ts";
+import { wantCopy } from "./remote.ts";
 import type { Repository } from "./repositories.ts";
 import { type Actor, setTag, type TagTarget } from "./tags.ts";
 
@@ -52,6 +54,15 @@ export async function touchStream(tx: Tx, repository: RepositoryName): Promise<v
   if (stream) await streamTable.put(tx, stream);
 }
 
+export function specTagOf(stream: StoredStream | undefined, tag: string): SpecTag | undefined {
+  return stream?.spec?.tags?.find(({ name }) => name === tag);
+}
+
+/** Whether pods pull the tag's image from this registry even if it was imported. */
+export function isLocal(tag: SpecTag | undefined): boolean {
+  return tag?.referencePolicy?.type === "Local";
+}
+
 /** The tag of the same stream that an alias follows. */
 export function aliasedTag({ from }: SpecTag, { project, stream }: RepositoryName): string | undefined {
   if (from?.kind !== "ImageStreamTag" || (from.namespace || project) !== project) return undefined;
@@ -71,6 +82,9 @@ export async function moveTag(
   let moved = false;
   for (const tag of following) {
     moved = (await setTag(tx, repository, tag, target, change.actor)) || moved;
+    const specTag = specTagOf(stream, tag);
+    if (specTag) await clearFailures(tx, repository, tag);
+    if (target.digest && isLocal(specTag)) await wantCopy(tx, repository, target.digest);
     for (const other of stream.spec?.tags ?? []) if (aliasedTag(other, repository) === tag) following.add(other.name);
   }
   return moved;

@@ -29,9 +29,15 @@ function history(db: Db, { id }: Repository) {
     .where("repository_id", "=", id);
 }
 
-/** The history of all tags, in order of tag, newest first. */
-export function readHistory(db: Db, repository: Repository): Promise<HistoryItem[]> {
-  return history(db, repository).orderBy("tag").orderBy("id", "desc").execute();
+/** The history of all tags or of one, in order of tag, newest first. */
+export function readHistory(db: Db, repository: Repository, tag?: string): Promise<HistoryItem[]> {
+  const all = history(db, repository).orderBy("tag").orderBy("id", "desc");
+  return (tag === undefined ? all : all.where("tag", "=", tag)).execute();
+}
+
+/** Wherever an image stands in a history, newest first. */
+export function itemsWith(db: Db, repository: Repository, digest: Digest): Promise<HistoryItem[]> {
+  return history(db, repository).where("digest", "=", digest).orderBy("id", "desc").execute();
 }
 
 export function currentItem(db: Db, repository: Repository, tag: string): Promise<HistoryItem | undefined> {

@@ -21,15 +21,15 @@ export interface RemoteBlob {
 
 /** Gets the blobs of imported images from where those came from. */
 export class PullThrough {
+  readonly outside: OutsideRegistries;
   readonly #context: Context;
   readonly #blobs: Blobs;
-  readonly #outside: OutsideRegistries;
   readonly #copies = new KeyedMutex();
 
   constructor(context: Context, blobs: Blobs, outside: OutsideRegistries) {
     this.#context = context;
     this.#blobs = blobs;
-    this.#outside = outside;
+    this.outside = outside;
   }
 
   /** Every way to a blob that the repository lacks. */
@@ -100,6 +100,6 @@ export class PullThrough {
     for (const { project, projectUid } of [repository, importer]) {
       if ((await this.#context.findNamespace(project))?.metadata?.uid === projectUid) projects.push(project);
     }
-    return this.#outside.visit({ origin, insecure, projects, signal }, work);
+    return this.outside.visit({ origin, insecure, projects, signal }, work);
   }
 }

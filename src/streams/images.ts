@@ -3,6 +3,7 @@ import type { Resource } from "../api/resource.ts";
 import { StoredObjects } from "../api/stored-objects.ts";
 import type { Digest } from "../images/digest.ts";
 import { imageTable } from "../images/image-objects.ts";
+import { outsideNameOf } from "../images/imports.ts";
 import { describeImage, homeOf, type ImageDescription } from "../images/lookup.ts";
 import { blobsOf } from "../images/manifest.ts";
 import type { Db } from "../store/tables.ts";
@@ -15,7 +16,8 @@ export function imageResource(context: Context): Resource<Image> {
     async present(db, stored) {
       const digest = stored.metadata?.name as Digest;
       const home = await homeOf(db, digest);
-      return { ...(await readImage(db, digest, home ? context.names.pullSpec(home, digest) : "")), ...stored };
+      const name = home && ((await outsideNameOf(db, home, digest)) ?? context.names.pullSpec(home, digest));
+      return { ...(await readImage(db, digest, name ?? "")), ...stored };
     },
   });
   return {
@@ -36,7 +38,7 @@ export async function readImage(db: Db, digest: Digest, dockerImageReference: st
   return { metadata: { name: digest }, ...stored, dockerImageReference, ...(description && imageFields(description)) };
 }
 
-function imageFields({ digest, manifest, details = {} }: ImageDescription): Image {
+export function imageFields({ digest, manifest, details = {} }: Omit<ImageDescription, "size">): Image {
   const created = Date.parse(details.created ?? "");
   const children = manifest.children.map(({ digest, mediaType, size, platform }) => ({
     digest,
@@ -59,6 +61,8 @@ function imageFields({ digest, manifest, details = {} }: ImageDescription): Imag
       Created: created > 0 && created < Date.UTC(10_000) ? timestamp(created) : null,
       Architecture: details.architecture,
       Author: details.author,
+      Comment: details.comment,
+      DockerVersion: details.docker_version,
       Size: sum(uniqueBy(blobsOf(manifest), (blob) => blob.digest).map(({ size }) => size)),
       Config: details.config ?? {},
       ContainerConfig: {},

@@ -1,16 +1,30 @@
 import type { Context } from "../api/context.ts";
 import type { Resource } from "../api/resource.ts";
+import type { PullThrough } from "../registry/pull-through.ts";
 import { imageResource } from "./images.ts";
 import { type StreamObjects, streamResource } from "./imagestreams.ts";
+import { startImportController } from "./imports/controller.ts";
+import { startCopier } from "./imports/copier.ts";
+import { Importer, type ImportSettings } from "./imports/importer.ts";
+import { importResource } from "./imports/resource.ts";
 import { streamImageResource } from "./isimages.ts";
 import { StreamTags, tagResource } from "./istags.ts";
+import { imageTagResource } from "./itags.ts";
+import { layersEndpoint } from "./layers.ts";
+import { mappingResource } from "./mappings.ts";
 
-/** The resources of image.openshift.io. */
-export function imageApi(context: Context, streams: StreamObjects): Resource[] {
+/** Starts importing and copying, and gives the resources of image.openshift.io. */
+export function startImageApi(context: Context, streams: StreamObjects, pullThrough: PullThrough, settings: ImportSettings): Resource[] {
+  const importer = new Importer(context, pullThrough.outside, settings);
+  startImportController(context, importer);
+  startCopier(context, pullThrough);
   return [
     imageResource(context),
-    streamResource(streams),
+    { ...streamResource(streams), subresources: { layers: layersEndpoint(context) } },
     streamImageResource(context),
+    importResource(context, importer),
+    mappingResource(context, importer),
     tagResource(new StreamTags(context, streams)),
+    imageTagResource(context, streams),
   ];
 }

@@ -1,9 +1,10 @@
 import type { Context } from "../api/context.ts";
 import type { Digest } from "../images/digest.ts";
 import { findImage } from "../images/images.ts";
+import { outsideNameOf } from "../images/imports.ts";
 import type { RegistryNames, RepositoryName } from "../images/registry-names.ts";
 import { findRepository } from "../images/repositories.ts";
-import { type SpecTag, streamKey, streamTable } from "../images/streams.ts";
+import { isLocal, specTagOf, type SpecTag, streamKey, streamTable } from "../images/streams.ts";
 import { currentItem, lastDigestOf, type TagTarget } from "../images/tags.ts";
 
 export interface ResolvedTag {
@@ -25,19 +26,15 @@ export async function resolveStreamTag(
     if (!repository) return undefined;
     const item = await currentItem(db, repository, tag);
     if (item) {
-      const specTags = (await streamTable.get(db, streamKey(repository)))?.spec?.tags;
-      const pullSpec = pullSpecOf(
-        names,
-        repository,
-        item,
-        specTags?.find(({ name }) => name === tag),
-      );
+      const specTag = specTagOf(await streamTable.get(db, streamKey(repository)), tag);
+      const pullSpec = pullSpecOf(names, repository, item, specTag);
       return { pullSpec, digest: item.digest ?? undefined, deleted: false };
     }
     const last = await lastDigestOf(db, repository, tag);
     const image = last && (await findImage(db, repository, last.digest));
     if (!image || image.state === "deleted") return undefined;
-    return { pullSpec: names.pullSpec(repository, image.digest), digest: image.digest, deleted: true };
+    const pullSpec = (await outsideNameOf(db, repository, image.digest)) ?? names.pullSpec(repository, image.digest);
+    return { pullSpec, digest: image.digest, deleted: true };
   });
 }
 
@@ -48,6 +45,5 @@ export function pullSpecOf(
   { digest, source }: TagTarget,
   specTag?: SpecTag,
 ): string {
-  const isLocal = !source || specTag?.referencePolicy?.type === "Local";
-  return digest && isLocal ? names.pullSpec(repository, digest) : (source ?? "");
+  return digest && (!source || isLocal(specTag)) ? names.pullSpec(repository, digest) : (source ?? "");
 }

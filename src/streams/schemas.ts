@@ -1,13 +1,40 @@
 import { z } from "zod";
 import { kindSchema, mergedList, objectReference, stringMap } from "../api/schema.ts";
-import { isTag } from "../images/reference.ts";
+import { messageOf } from "../support/errors.ts";
+import { isTag, parseReference } from "../images/reference.ts";
 import { resourceType } from "../kube/objects.ts";
 
-const API_VERSION = "image.openshift.io/v1";
+export const API_VERSION = "image.openshift.io/v1";
 
 const lookupPolicy = z.object({
   local: z.boolean().default(false).describe("Whether a bare name in this project's pods means this stream."),
 });
+
+export const tagName = z.string().refine(isTag, "is not a valid tag");
+
+export function outsideName(what: "image" | "repository") {
+  return z.string().superRefine((text, context) => {
+    try {
+      const { tag, digest } = parseReference(text);
+      if (what === "repository" && (tag || digest)) context.addIssue("a repository has no tag or digest");
+    } catch (error) {
+      context.addIssue(messageOf(error));
+    }
+  });
+}
+
+/** Go clients write "" for a choice that was not made. */
+const choice = <const T extends string[]>(...values: T) => z.preprocess((value) => value || undefined, z.enum(values).optional());
+
+export const importPolicy = z.object({
+  insecure: z.boolean().optional().describe("Allow plain HTTP, or a certificate that cannot be verified."),
+  scheduled: z.boolean().optional().describe("Import the image again from time to time."),
+  importMode: choice("Legacy", "PreserveOriginal").describe("Legacy takes one platform from an index."),
+});
+
+export const referencePolicy = z
+  .object({ type: choice("Source", "Local") })
+  .describe("Whether pods pull an outside image from its Source, or from a Local copy.");
 
 const specTag = z.object({
   name: z.string().default(""),
@@ -20,17 +47,8 @@ const specTag = z.object({
     .int()
     .optional()
     .describe("The stream's generation when the tag last changed. Send 0 to resolve it again."),
-  importPolicy: z
-    .object({
-      insecure: z.boolean().optional(),
-      scheduled: z.boolean().optional(),
-      importMode: z.enum(["Legacy", "PreserveOriginal"]).optional(),
-    })
-    .optional(),
-  referencePolicy: z
-    .object({ type: z.preprocess((type) => type || undefined, z.enum(["Source", "Local"]).optional()) })
-    .describe("Whether pods pull an outside image from its Source, or from the Local registry.")
-    .optional(),
+  importPolicy: importPolicy.optional(),
+  referencePolicy: referencePolicy.optional(),
 });
 
 const tagCondition = z.object({
@@ -62,8 +80,8 @@ export const imageStreamSchema = kindSchema("A repository of the registry, with 
   spec: z
     .object({
       lookupPolicy: lookupPolicy.optional(),
-      dockerImageRepository: z.string().optional().describe("An outside repository whose tags to import."),
-      tags: mergedList(specTag.extend({ name: z.string().refine(isTag, "is not a valid tag") }), "name")
+      dockerImageRepository: z.preprocess((name) => name || undefined, outsideName("repository").optional()).describe("An outside repository whose tags to import, once."),
+      tags: mergedList(specTag.extend({ name: tagName }), "name")
         .describe("The tags that were set through the API. A pushed tag is only in the status.")
         .optional(),
     })
@@ -81,6 +99,7 @@ export const imageSchema = kindSchema("A manifest in the registry, named by its 
   dockerImageReference: z.string().optional(),
   dockerImageMetadata: z.looseObject({}).optional().describe("What the image's config says, and its size."),
   dockerImageMetadataVersion: z.string().optional(),
+  dockerImageManifest: z.string().optional().describe("The manifest's text, if an import asked for it."),
   dockerImageManifestMediaType: z.string().optional(),
   dockerImageLayers: z
     .array(z.object({ name: z.string(), size: z.int(), mediaType: z.string() }))
@@ -109,6 +128,12 @@ export const imageStreamTagSchema = kindSchema("One tag of an image stream, name
   image: imageSchema.optional(),
 });
 
+export const imageTagSchema = kindSchema("One tag of an image stream, named stream:tag, with its spec and history.", {
+  spec: specTag.optional(),
+  status: statusTag.optional(),
+  image: imageSchema.optional(),
+});
+
 export const imageStreamImageSchema = kindSchema("One image of an image stream, named stream@digest.", {
   image: imageSchema.optional(),
 });
@@ -116,6 +141,9 @@ export const imageStreamImageSchema = kindSchema("One image of an image stream, 
 export type ImageStream = z.infer<typeof imageStreamSchema>;
 export type Image = z.infer<typeof imageSchema>;
 export type ImageStreamTag = z.infer<typeof imageStreamTagSchema>;
+export type ImageTag = z.infer<typeof imageTagSchema>;
+export type StatusTag = z.infer<typeof statusTag>;
+export type TagCondition = z.infer<typeof tagCondition>;
 export type ImageStreamImage = z.infer<typeof imageStreamImageSchema>;
 
 export const ImageStreams = resourceType<ImageStream>(API_VERSION, "ImageStream", "imagestreams", "namespaced");
@@ -126,6 +154,7 @@ export const ImageStreamTags = resourceType<ImageStreamTag>(
   "imagestreamtags",
   "namespaced",
 );
+export const ImageTags = resourceType<ImageTag>(API_VERSION, "ImageTag", "imagetags", "namespaced");
 export const ImageStreamImages = resourceType<ImageStreamImage>(
   API_VERSION,
   "ImageStreamImage",

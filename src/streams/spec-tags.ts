@@ -2,11 +2,11 @@ import { authorize } from "../api/authority.ts";
 import type { Context } from "../api/context.ts";
 import { invalid } from "../api/errors.ts";
 import type { Call } from "../api/resource.ts";
-import { linkImage } from "../images/images.ts";
-import { findByPrefix } from "../images/lookup.ts";
-import { formatRepository, type RepositoryName } from "../images/registry-names.ts";
+import { clearFailures, noteFailure } from "../images/import-failures.ts";
+import type { RepositoryName } from "../images/registry-names.ts";
+import { wantCopy } from "../images/remote.ts";
 import { type Repository, repositoryOfStream } from "../images/repositories.ts";
-import { aliasedTag, moveTag, type SpecTag, type StoredStream, streamKey, streamTable } from "../images/streams.ts";
+import { aliasedTag, isLocal, moveTag, type SpecTag, type StoredStream } from "../images/streams.ts";
 import { type Actor, currentItem, type TagTarget } from "../images/tags.ts";
 import { layersAction } from "../registry/access.ts";
 import type { Tx } from "../store/store.ts";
@@ -15,6 +15,7 @@ import { Failure } from "../support/errors.ts";
 import { sameJson } from "../support/json.ts";
 import { ImageStreams } from "./schemas.ts";
 import { parseTagSource, type TagSource } from "./tag-source.ts";
+import { adoptTarget, findTarget, noSuchImage, type OpenStream, openStream } from "./tag-target.ts";
 
 // A spec tag that is new or changed takes the stream's next generation, and is resolved when the stream is stored.
 
@@ -22,16 +23,20 @@ export function nameOf({ metadata }: StoredStream): RepositoryName {
   return { project: metadata?.namespace ?? "", stream: metadata?.name ?? "" };
 }
 
+export function actorOf({ user }: Call): Actor {
+  return { user: user.name, via: "api" };
+}
+
 /** The spec tags as they are to be stored: defaulted, in order, and each with its generation. */
 export function prepareSpecTags(sent: StoredStream, previous: StoredStream | undefined): SpecTag[] {
-  const before = byName(previous);
+  const before = specTagsByName(previous);
   const nextGeneration = (previous?.metadata?.generation ?? 0) + 1;
   const intent = ({ from, reference, importPolicy }: SpecTag) => [from, Boolean(reference), importPolicy?.importMode];
   const tags = (sent.spec?.tags ?? []).map((sentTag) => {
     const tag: SpecTag = {
       ...sentTag,
       from: sentTag.from && { ...sentTag.from, kind: sentTag.from.kind || "DockerImage" },
-      importPolicy: { importMode: "Legacy", ...sentTag.importPolicy },
+      importPolicy: { ...sentTag.importPolicy, importMode: sentTag.importPolicy?.importMode ?? "Legacy" },
       referencePolicy: { type: sentTag.referencePolicy?.type ?? "Source" },
     };
     const old = before.get(tag.name);
@@ -49,9 +54,12 @@ export async function checkSpecTags(
   call: Call,
 ): Promise<void> {
   const own = nameOf(stream);
-  const tags = byName(stream);
+  const tags = specTagsByName(stream);
   for (const tag of stream.spec?.tags ?? [])
-    if (tags.get(tag.name) !== tag) throw problemWith(stream, tag, "is set twice");
+  {  if (tags.get(tag.name) !== tag) throw problemWith(stream, tag, "is set twice");
+    // The import policy can change while the generation stays.
+    sourceOf(context, stream, tag);
+}
   for (const tag of changedTags(stream, previous)) {
     const source = sourceOf(context, stream, tag);
     if (source?.kind === "alias" && leadsBackTo(tag, tags, own))
@@ -60,46 +68,57 @@ export async function checkSpecTags(
   }
 }
 
-/** Points each changed tag at what its `from` names. */
+/** Points each changed tag at what its `from` names. An outside image is left to the import controller. */
 export async function applySpecTags(
   context: Context,
   tx: Tx,
   stream: StoredStream,
   previous: StoredStream | undefined,
-  actor: Actor,
+  call: Call,
 ): Promise<void> {
+  const actor = actorOf(call);
   const repository = (await repositoryOfStream(tx.db, nameOf(stream))) as Repository;
+
+  async function targetOf(tag: SpecTag, source: TagSource | undefined): Promise<TagTarget | undefined> {
+    if (!source || source.kind === "outside") return undefined;
+    if (source.kind === "reference") return { digest: null, source: source.name };
+    if (source.kind === "alias") return currentItem(tx.db, repository, source.tag);
+
+    const origin = await openStream(tx.db, source.from);
+    const target = origin && (await findTarget(tx.db, origin, source));
+    if (target) return adoptTarget(tx, origin.repository, repository, target).then(() => target);
+    const { reason, message } = noSuchImage(source);
+    const mustExist = tag.from?.kind !== "DockerImage" && (!origin || source.kind === "image");
+    if (mustExist) throw problemWith(stream, tag, message);
+    // OpenShift accepts this, and manifests count on that. It does not go unsaid, though.
+    call.warn(`tag ${tag.name}: ${message}`);
+    await noteFailure(tx, repository, tag.name, { generation: tag.generation ?? 0, reason, message });
+    return undefined;
+  }
+
   for (const tag of changedTags(stream, previous)) {
-    const source = sourceOf(context, stream, tag);
-    const target = source && (await fetchTarget(tx, repository, source));
+    await clearFailures(tx, repository, tag.name);
+    const target = await targetOf(tag, sourceOf(context, stream, tag));
     if (target) await moveTag(tx, repository, stream, { tag: tag.name, target, actor });
-    else if (source && "from" in source) {
-      const wanted = source.kind === "tag" ? `:${source.tag}` : `@${source.digestPrefix}`;
-      throw problemWith(stream, tag, `there is no image ${formatRepository(source.from)}${wanted}`);
-    }
+  }
+  await copyLocalTags(tx, { stream, repository }, previous);
+}
+
+/** Asks for a copy of the image of each tag whose reference policy has just become Local. */
+export async function copyLocalTags(tx: Tx, { stream, repository }: OpenStream, previous: StoredStream | undefined): Promise<void> {
+  const before = specTagsByName(previous);
+  for (const tag of stream.spec?.tags ?? []) {
+    const item = isLocal(tag) && !isLocal(before.get(tag.name)) && (await currentItem(tx.db, repository, tag.name));
+    if (item && item.digest) await wantCopy(tx, repository, item.digest);
   }
 }
 
-/** Finds a source's image, and links it to the repository so that it no longer depends on where it came from. */
-async function fetchTarget(tx: Tx, repository: Repository, source: TagSource): Promise<TagTarget | undefined> {
-  const { db } = tx;
-  if (source.kind === "reference") return { digest: null, source: source.name };
-  if (source.kind === "alias") return currentItem(db, repository, source.tag);
-
-  const origin = (await streamTable.get(db, streamKey(source.from))) && (await repositoryOfStream(db, source.from));
-  if (!origin) return undefined;
-  const digest = source.kind === "image" ? await findByPrefix(db, origin, source.digestPrefix) : undefined;
-  const target = source.kind === "tag" ? await currentItem(db, origin, source.tag) : digest && { digest, source: null };
-  if (target?.digest) await linkImage(tx, origin, repository, target.digest);
-  return target;
-}
-
-function byName(stream: StoredStream | undefined): Map<string, SpecTag> {
+export function specTagsByName(stream: StoredStream | undefined): Map<string, SpecTag> {
   return new Map(stream?.spec?.tags?.map((tag) => [tag.name, tag]));
 }
 
 function changedTags(stream: StoredStream, previous: StoredStream | undefined): SpecTag[] {
-  const before = byName(previous);
+  const before = specTagsByName(previous);
   return (stream.spec?.tags ?? []).filter(({ name, generation }) => before.get(name)?.generation !== generation);
 }
 

@@ -1,23 +1,31 @@
-import { isTag, parseReference } from "../images/reference.ts";
-import type { RegistryNames, RepositoryName } from "../images/registry-names.ts";
+import { type ImageReference, isTag, parseReference } from "../images/reference.ts";
+import type { LocalReference, RegistryNames, RepositoryName } from "../images/registry-names.ts";
 import { aliasedTag, type SpecTag } from "../images/streams.ts";
 import { Failure } from "../support/errors.ts";
 
+/** An image of a stream: that of a tag as it is now, or the one whose digest starts so. */
+export type StreamSource =
+  | { kind: "tag"; from: RepositoryName; tag: string }
+  | { kind: "image"; from: RepositoryName; digestPrefix: string };
+
 /** What a spec tag's `from` means. */
 export type TagSource =
+  | StreamSource
   /** Another tag of the same stream, now and whenever it moves. */
   | { kind: "alias"; tag: string }
-  /** A tag of a stream, as it is now. */
-  | { kind: "tag"; from: RepositoryName; tag: string }
-  | { kind: "image"; from: RepositoryName; digestPrefix: string }
   /** A name that is passed on to pods as it is. */
-  | { kind: "reference"; name: string };
+  | { kind: "reference"; name: string }
+  /** An image of another registry, which the import controller fetches. */
+  | { kind: "outside"; reference: ImageReference };
 
 /** Throws a Failure that says what is wrong with `from`. */
 export function parseTagSource(specTag: SpecTag, own: RepositoryName, names: RegistryNames): TagSource | undefined {
   if (!specTag.from) return undefined;
   const { kind = "DockerImage", namespace, name = "" } = specTag.from;
   const project = namespace || own.project;
+  if (specTag.importPolicy?.scheduled && (kind !== "DockerImage" || specTag.reference)) {
+    throw new Failure("only a DockerImage that is imported can be scheduled");
+  }
 
   if (kind === "ImageStreamTag") {
     const [tag = "", stream = own.stream, extra] = name.split(":").reverse();
@@ -31,9 +39,13 @@ export function parseTagSource(specTag: SpecTag, own: RepositoryName, names: Reg
   }
   if (kind !== "DockerImage") throw new Failure(`the kind must be DockerImage, ImageStreamImage or ImageStreamTag`);
 
-  const local = names.localize(parseReference(name));
+  const reference = parseReference(name);
   if (specTag.reference) return { kind: "reference", name };
-  if (local?.digest) return { kind: "image", from: local, digestPrefix: local.digest };
-  if (local?.tag) return { kind: "tag", from: local, tag: local.tag };
-  throw new Failure("importing from another registry is not supported; copy the image in, or set reference: true");
+  const local = names.localize(reference);
+  return local ? streamSourceOf(local) : { kind: "outside", reference };
+}
+
+export function streamSourceOf({ project, stream, tag = "latest", digest }: LocalReference): StreamSource {
+  const from = { project, stream };
+  return digest ? { kind: "image", from, digestPrefix: digest } : { kind: "tag", from, tag };
 }

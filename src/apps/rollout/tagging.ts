@@ -4,7 +4,7 @@ import { systemCall } from "../../api/resource.ts";
 import { streamObjects } from "../../streams/imagestreams.ts";
 import { StreamTags } from "../../streams/istags.ts";
 import { ImageStreamTags } from "../../streams/schemas.ts";
-import { serviceAccountUser } from "../service-account.ts";
+import { serviceAccountUser } from "../../api/service-account.ts";
 import type { StreamTag } from "../triggers/stream-tag.ts";
 import { DEPLOYER } from "./names.ts";
 

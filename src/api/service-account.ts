@@ -1,4 +1,4 @@
-import type { User } from "../api/authority.ts";
+import type { User } from "./authority.ts";
 
 export function serviceAccountUser(namespace: string, name: string): User {
   return {

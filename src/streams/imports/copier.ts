@@ -1,0 +1,67 @@
+import type { Context } from "../../api/context.ts";
+import type { Digest } from "../../images/digest.ts";
+import { finishCopy } from "../../images/imports.ts";
+import { formatRepository } from "../../images/registry-names.ts";
+import { findRemote, listWanted, missingBlobs, noteCopyFailure, type RemoteImage } from "../../images/remote.ts";
+import { touchStream } from "../../images/streams.ts";
+import { formatKey, type ObjectKey } from "../../kube/objects.ts";
+import { WorkQueue } from "../../kube/work-queue.ts";
+import type { PullThrough } from "../../registry/pull-through.ts";
+import { MINUTE, SECOND } from "../../support/duration.ts";
+import { Failure, messageOf } from "../../support/errors.ts";
+import { periodically } from "../../support/periodic.ts";
+import { backoff } from "../../support/wait.ts";
+
+/** However busy the store is, it is asked for new work no more often than this. */
+const PAUSE_MS = 200;
+const CONCURRENCY = 2;
+
+/** Copies the blobs of the imported images that are wanted here. The store says what is left, so a restart goes on. */
+export function startCopier(context: Context, pullThrough: PullThrough): void {
+  const { store, log, signal } = context;
+  /** The copies that the queue has, and how often each has failed. */
+  let failures = new Map<string, { count: number; way: string }>();
+  const queue = new WorkQueue(reconcile, { name: "copies", log, signal, concurrency: CONCURRENCY });
+
+  void periodically(context, "looking for images to copy", PAUSE_MS, async () => {
+    const seen = store.commits;
+    const wanted = await listWanted(store.db);
+    const known = failures;
+    failures = new Map();
+    for (const { repository, digest, origin, insecure } of wanted) {
+      const key = { namespace: String(repository.id), name: digest };
+      const way = `${origin} ${insecure}`;
+      const old = known.get(formatKey(key));
+      failures.set(formatKey(key), old?.way === way ? old : { count: 0, way });
+      if (old?.way !== way) queue.add(key);
+    }
+    await store.changedSince(seen, signal);
+  });
+
+  async function reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
+    const tries = failures.get(formatKey(key));
+    const image = tries && (await findRemote(store.db, { id: Number(key.namespace) }, key.name as Digest));
+    if (!image) return undefined;
+    try {
+      const missing = await store.read((db) => missingBlobs(db, image.repository, image.digest));
+      for (const blob of missing) await pullThrough.copy({ image, blob });
+      await store.write((tx) => finishCopy(tx, image));
+      failures.delete(formatKey(key));
+      return undefined;
+    } catch (error) {
+      if (!signal.aborted) await report(image, error);
+      return { againInMs: backoff(tries.count++, SECOND, 5 * MINUTE) };
+    }
+  }
+
+  async function report(image: RemoteImage, error: unknown): Promise<void> {
+    const { repository, digest } = image;
+    const failure = error instanceof Failure ? error.message : "a blob cannot be stored; the server's log has the cause";
+    if (failure === image.failure) return;
+    log.warn({ repository: formatRepository(repository), digest }, `cannot copy an image: ${messageOf(error)}`);
+    await store.write(async (tx) => {
+      await noteCopyFailure(tx, image, failure);
+      await touchStream(tx, repository);
+    });
+  }
+}

@@ -1,0 +1,145 @@
+import { authorize, type User } from "../../api/authority.ts";
+import type { Context } from "../../api/context.ts";
+import { RegistryError } from "../../images/errors.ts";
+import type { NewImage } from "../../images/images.ts";
+import { putImported } from "../../images/imports.ts";
+import { formatReference, type ImageReference, parseReference } from "../../images/reference.ts";
+import type { LocalReference } from "../../images/registry-names.ts";
+import type { Repository } from "../../images/repositories.ts";
+import type { SpecTag } from "../../images/streams.ts";
+import { listTags, type TagTarget } from "../../images/tags.ts";
+import { StatusError, type StatusReason } from "../../kube/status.ts";
+import { layersAction } from "../../registry/access.ts";
+import { locate } from "../../registry/client/client.ts";
+import type { OutsideRegistries } from "../../registry/client/outside.ts";
+import type { Tx } from "../../store/store.ts";
+import { timestamp } from "../../support/duration.ts";
+import { Failure } from "../../support/errors.ts";
+import { imageFields, readImage } from "../images.ts";
+import { pullSpecOf } from "../resolve.ts";
+import type { Image } from "../schemas.ts";
+import { streamSourceOf } from "../tag-source.ts";
+import { adoptTarget, findTarget, noSuchImage, openStream } from "../tag-target.ts";
+import { type Download, fetchImage } from "./fetch.ts";
+
+export type ImportPolicy = NonNullable<SpecTag["importPolicy"]>;
+
+/** An image that was looked up, and that is not stored yet. */
+export interface Found {
+  target: TagTarget;
+  image: Image;
+  /** The children of an index. */
+  manifests: Image[];
+  manifest?: Buffer;
+  store(tx: Tx, repository: Repository): Promise<void>;
+}
+
+/** For whom an errand is run. Their rights count in Berth's own registry, and the project's pull secrets elsewhere. */
+export interface Principal {
+  project: string;
+  user: User;
+}
+
+const MAX_BYTES = 64 * 1024 * 1024;
+const MAX_LOCAL_TAGS = 100_000;
+const REASONS: Record<number, StatusReason> = { 401: "Unauthorized", 403: "Forbidden", 404: "NotFound", 429: "TooManyRequests" };
+
+/** The look-ups of one import, which share its time and its memory. A failure is returned, to be reported. */
+export class Errand {
+  readonly #context: Context;
+  readonly #outside: OutsideRegistries;
+  readonly #principal: Principal;
+  readonly #signal: AbortSignal;
+  #bytes = 0;
+
+  constructor(context: Context, outside: OutsideRegistries, principal: Principal, signal: AbortSignal) {
+    this.#context = context;
+    this.#outside = outside;
+    this.#principal = principal;
+    this.#signal = signal;
+  }
+
+  find(name: string, policy: ImportPolicy): Promise<Found | StatusError> {
+    return this.#attempt(name, (reference, local) => (local ? this.#findHere(local) : this.#findOutside(reference, policy)));
+  }
+
+  listTags(name: string, policy: ImportPolicy): Promise<string[] | StatusError> {
+    return this.#attempt(name, async (reference, local) => {
+      if (!local) return this.#visit(reference, policy, ({ client, repository }) => client.listTags(repository));
+      return listTags(this.#context.store.db, (await this.#open(local)).repository, "", MAX_LOCAL_TAGS);
+    });
+  }
+
+  async #attempt<T>(name: string, work: (reference: ImageReference, local?: LocalReference) => Promise<T>): Promise<T | StatusError> {
+    try {
+      const reference = parseReference(name);
+      return await work(reference, this.#context.names.localize(reference));
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      if (this.#signal.aborted) return new StatusError("Timeout", `${name}: the import ran out of time`);
+      return error instanceof StatusError ? error : new StatusError(reasonOf(error), `${name}: ${error.message}`);
+    }
+  }
+
+  async #open(local: LocalReference) {
+    const { authority, store } = this.#context;
+    await authorize(authority, this.#principal.user, layersAction(local, "pull"));
+    const origin = await store.read((db) => openStream(db, local));
+    if (!origin) throw noSuchImage(streamSourceOf(local));
+    return origin;
+  }
+
+  async #findHere(local: LocalReference): Promise<Found> {
+    const [origin, source] = [await this.#open(local), streamSourceOf(local)];
+    return this.#context.store.read(async (db) => {
+      const target = await findTarget(db, origin, source);
+      if (!target?.digest) throw noSuchImage(source);
+      return {
+        target,
+        image: await readImage(db, target.digest, pullSpecOf(this.#context.names, local, target)),
+        manifests: [],
+        store: (tx, repository) => adoptTarget(tx, origin.repository, repository, target),
+      };
+    });
+  }
+
+  async #findOutside(reference: ImageReference, policy: ImportPolicy): Promise<Found> {
+    const { tag = "latest", digest = tag } = reference;
+    const keepIndex = policy.importMode === "PreserveOriginal";
+    const images = await this.#visit(reference, policy, (download) => fetchImage(download, digest, keepIndex));
+    const root = images.at(-1) as NewImage;
+    const origin = originOf(reference);
+    const describe = (image: NewImage): Image => ({
+      metadata: { name: image.digest, creationTimestamp: timestamp(this.#context.store.now()) },
+      dockerImageReference: `${origin}@${image.digest}`,
+      ...imageFields(image),
+    });
+    return {
+      target: { digest: root.digest, source: `${origin}@${root.digest}` },
+      image: describe(root),
+      manifests: images.slice(0, -1).map(describe),
+      manifest: root.bytes,
+      store: (tx, repository) =>
+        putImported(tx, repository, images, { origin, insecure: Boolean(policy.insecure), importer: repository }),
+    };
+  }
+
+  #visit<T>(reference: ImageReference, { insecure = false }: ImportPolicy, work: (download: Download) => Promise<T>): Promise<T> {
+    const visit = { origin: originOf(reference), insecure, projects: [this.#principal.project], signal: this.#signal };
+    const spend = (bytes: number) => {
+      this.#bytes += bytes;
+      if (this.#bytes > MAX_BYTES) throw new Failure(`one import may read ${MAX_BYTES} bytes of manifests and configs`);
+    };
+    return this.#outside.visit(visit, (client, repository) => work({ client, repository, spend }));
+  }
+}
+
+function originOf(reference: ImageReference): string {
+  const { registry, repository } = locate(reference);
+  return formatReference({ registry, path: repository });
+}
+
+function reasonOf(error: Failure): StatusReason {
+  if (!(error instanceof RegistryError)) return "Invalid";
+  return REASONS[error.status] ?? (error.status >= 500 ? "ServiceUnavailable" : "Invalid");
+}

@@ -1,0 +1,52 @@
+import { setMaxListeners } from "node:events";
+import type { Context } from "../../api/context.ts";
+import type { Call } from "../../api/resource.ts";
+import type { OutsideRegistries } from "../../registry/client/outside.ts";
+import { SECOND } from "../../support/duration.ts";
+import { Errand, type Principal } from "./errand.ts";
+
+/** The `imports` section of the configuration. */
+export interface ImportSettings {
+  interval: string;
+  maxTags: number;
+}
+
+/** How many images one import looks up at a time. */
+export const IMPORT_CONCURRENCY = 4;
+/** Kubernetes cuts off a call to an aggregated server after a minute. */
+const CALL_TIMEOUT_MS = 50 * SECOND;
+
+/** Sends errands to look for images, and calls them back when their time is up. */
+export class Importer {
+  readonly settings: ImportSettings;
+  readonly #context: Context;
+  readonly #outside: OutsideRegistries;
+
+  constructor(context: Context, outside: OutsideRegistries, settings: ImportSettings) {
+    this.#context = context;
+    this.#outside = outside;
+    this.settings = settings;
+  }
+
+  forCall<T>({ namespace = "", user, signal }: Call, work: (errand: Errand) => Promise<T>): Promise<T> {
+    return this.run({ project: namespace, user }, signal, CALL_TIMEOUT_MS, work);
+  }
+
+  /** Throws if `signal` aborts, so that an import that was called off is not taken for one that failed. */
+  async run<T>(principal: Principal, signal: AbortSignal, timeoutMs: number, work: (errand: Errand) => Promise<T>): Promise<T> {
+    const deadline = new AbortController();
+    setMaxListeners(0, deadline.signal);
+    const end = () => deadline.abort();
+    const timer = setTimeout(end, timeoutMs);
+    signal.addEventListener("abort", end);
+    try {
+      const result = await work(new Errand(this.#context, this.#outside, principal, deadline.signal));
+      signal.throwIfAborted();
+      return result;
+    } finally {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", end);
+      end();
+    }
+  }
+}

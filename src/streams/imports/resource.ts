@@ -1,0 +1,95 @@
+import type { Context } from "../../api/context.ts";
+import { invalid, notFound } from "../../api/errors.ts";
+import { checkPreconditions } from "../../api/metadata.ts";
+import { requireActiveNamespace } from "../../api/namespaces.ts";
+import type { Call, Resource } from "../../api/resource.ts";
+import { parseReference } from "../../images/reference.ts";
+import { ensureRepository, type RepositoryKey } from "../../images/repositories.ts";
+import { ensureStream, type SpecTag, type StoredStream, streamKey, streamTable } from "../../images/streams.ts";
+import { StatusError, success } from "../../kube/status.ts";
+import { timestamp } from "../../support/duration.ts";
+import { streamNameProblem } from "../imagestreams.ts";
+import { type ImageStream, ImageStreams } from "../schemas.ts";
+import { withStatus } from "../status.ts";
+import type { Errand } from "./errand.ts";
+import type { Importer } from "./importer.ts";
+import { listRepository, lookUpTags, type Outcome } from "./lookups.ts";
+import { recordImports } from "./record.ts";
+import { type ImageImportStatus, type ImageStreamImport, ImageStreamImports, importSchema } from "./schema.ts";
+
+type Spec = ImageStreamImport["spec"];
+
+/** What `oc import-image` calls. An image that fails is reported in the reply, which is a success all the same. */
+export function importResource(context: Context, importer: Importer): Resource<ImageStreamImport> {
+  async function create(call: Call, sent: ImageStreamImport): Promise<ImageStreamImport> {
+    const { spec, metadata } = sent;
+    validate(sent);
+    const project = call.namespace ?? "";
+    const namespace = await requireActiveNamespace(context.findNamespace, project, ImageStreamImports);
+    const key = { project, projectUid: namespace.metadata?.uid ?? "", stream: metadata?.name ?? "" };
+    const stream = await streamTable.get(context.store.db, streamKey(key));
+    if (spec.import) requireVersion(stream, sent);
+
+    const { named, all } = await importer.forCall(call, async (errand) => ({
+      named: await lookUpTags(errand, stream, (spec.images ?? []).map(specTagOf)),
+      all: spec.repository && (await lookUpRepository(errand, stream, spec.repository, importer.settings.maxTags)),
+    }));
+    // An image that is asked for by name wins over the repository's tag of that name.
+    const kept = [...(all?.outcomes ?? []), ...named.filter((_, index) => spec.images?.[index]?.to)];
+    const outcomes = [...new Map(kept.map((outcome) => [outcome.tag.name, outcome])).values()];
+    const status = {
+      images: spec.images && named.map((outcome, index) => report(outcome, spec.images?.[index]?.includeManifest)),
+      repository: all?.report,
+      import: spec.import ? await store(context, call, key, sent, outcomes) : undefined,
+    };
+    return { ...sent, status };
+  }
+  return { type: ImageStreamImports, schema: importSchema, storage: { create } };
+}
+
+function validate({ metadata, spec }: ImageStreamImport): void {
+  const name = metadata?.name ?? "";
+  const problem = streamNameProblem(name);
+  if (problem) throw invalid(ImageStreamImports, name, [{ field: "metadata.name", message: problem }]);
+  if (!spec.repository && !spec.images?.length) {
+    throw invalid(ImageStreamImports, name, [{ field: "spec", message: "name a repository, or at least one image" }]);
+  }
+}
+
+function requireVersion(stream: StoredStream | undefined, { metadata }: ImageStreamImport): void {
+  if (stream) checkPreconditions(ImageStreams, stream, metadata);
+  else if (metadata?.resourceVersion) throw notFound(ImageStreams, metadata.name ?? "");
+}
+
+function specTagOf({ from, to, importPolicy, referencePolicy }: NonNullable<Spec["images"]>[number]): SpecTag {
+  return { name: to?.name ?? parseReference(from.name).tag ?? "latest", from, importPolicy, referencePolicy };
+}
+
+async function lookUpRepository(errand: Errand, stream: StoredStream | undefined, request: NonNullable<Spec["repository"]>, maxTags: number) {
+  const { from, importPolicy, referencePolicy, includeManifest } = request;
+  const tags = await listRepository(errand, stream, from.name, { importPolicy, referencePolicy });
+  if (tags instanceof StatusError) return { outcomes: [], report: { status: { ...tags.toStatus() } } };
+  const outcomes = await lookUpTags(errand, stream, tags.slice(0, maxTags));
+  const images = outcomes.map((outcome) => report(outcome, includeManifest));
+  const additionalTags = tags.length > maxTags ? tags.slice(maxTags).map(({ name }) => name) : undefined;
+  return { outcomes, report: { status: { ...success() }, images, additionalTags } };
+}
+
+function report({ tag: { name: tag }, result }: Outcome, includeManifest = false): ImageImportStatus {
+  if (result instanceof StatusError) return { tag, status: { ...result.toStatus() } };
+  const image = { ...result.image, dockerImageManifest: includeManifest ? result.manifest?.toString() : undefined };
+  return { tag, status: { ...success() }, image, manifests: result.manifests.length > 0 ? result.manifests : undefined };
+}
+
+function store(context: Context, call: Call, key: RepositoryKey, sent: ImageStreamImport, outcomes: Outcome[]): Promise<ImageStream> {
+  return context.store.write(async (tx) => {
+    const existing = await streamTable.get(tx.db, streamKey(key));
+    // The version was checked before the look-up. A push or a copy that ended since then is no reason to refuse.
+    if (existing) checkPreconditions(ImageStreams, existing, { uid: sent.metadata?.uid });
+    else requireVersion(existing, sent);
+    const repository = await ensureRepository(tx, key);
+    const stream = existing ?? (await ensureStream(tx, repository));
+    const options = { actor: { user: call.user.name, via: "import" }, check: timestamp(tx.now), isNew: !existing };
+    return withStatus(context.names, tx.db, await recordImports(tx, { stream, repository }, outcomes, options));
+  }, call);
+}

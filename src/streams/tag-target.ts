@@ -1,0 +1,57 @@
+import type { Digest } from "../images/digest.ts";
+import { findImage, linkImage } from "../images/images.ts";
+import { outsideNameOf } from "../images/imports.ts";
+import { findByPrefix } from "../images/lookup.ts";
+import { formatRepository, type RepositoryName } from "../images/registry-names.ts";
+import { wantCopy } from "../images/remote.ts";
+import { type Repository, repositoryOfStream } from "../images/repositories.ts";
+import { isLocal, type StoredStream, specTagOf, streamKey, streamTable } from "../images/streams.ts";
+import { currentItem, itemsWith, type TagTarget } from "../images/tags.ts";
+import { StatusError } from "../kube/status.ts";
+import type { Tx } from "../store/store.ts";
+import type { Db } from "../store/tables.ts";
+import type { StreamSource } from "./tag-source.ts";
+
+export interface OpenStream {
+  stream: StoredStream;
+  repository: Repository;
+}
+
+export async function openStream(db: Db, name: RepositoryName): Promise<OpenStream | undefined> {
+  const stream = await streamTable.get(db, streamKey(name));
+  const repository = stream && (await repositoryOfStream(db, name));
+  return repository && { stream, repository };
+}
+
+/** What a source means in its stream. An image that pods pull from here stays so, whatever it is tagged as. */
+export async function findTarget(db: Db, origin: OpenStream, source: StreamSource): Promise<TagTarget | undefined> {
+  if (source.kind === "image") {
+    const digest = await findByPrefix(db, origin.repository, source.digestPrefix);
+    return digest && { digest, source: await sourceOf(db, origin, digest) };
+  }
+  const item = await currentItem(db, origin.repository, source.tag);
+  const isHere = item?.digest && isLocal(specTagOf(origin.stream, source.tag));
+  return item && { digest: item.digest, source: isHere ? null : item.source };
+}
+
+/** The name in another registry by which a stream's image is pulled, or null if it is pulled from here. */
+export async function sourceOf(db: Db, { stream, repository }: OpenStream, digest: Digest): Promise<string | null> {
+  const items = await itemsWith(db, repository, digest);
+  if (items.some(({ tag, source }) => !source || isLocal(specTagOf(stream, tag)))) return null;
+  return items[0]?.source ?? (await outsideNameOf(db, repository, digest)) ?? null;
+}
+
+/** Links a target's image to `repository`, so that it no longer depends on the stream that it came from. */
+export async function adoptTarget(tx: Tx, origin: Repository, repository: Repository, target: TagTarget): Promise<void> {
+  const { digest, source } = target;
+  if (!digest) return;
+  const image = await findImage(tx.db, origin, digest);
+  if (!image || image.state === "deleted") throw noSuchImage({ kind: "image", from: origin, digestPrefix: digest });
+  await linkImage(tx, origin, repository, digest);
+  if (!source) await wantCopy(tx, repository, digest);
+}
+
+export function noSuchImage(source: StreamSource): StatusError {
+  const wanted = source.kind === "tag" ? `:${source.tag}` : `@${source.digestPrefix}`;
+  return new StatusError("NotFound", `there is no image ${formatRepository(source.from)}${wanted}`);
+}
