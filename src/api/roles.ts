@@ -29,13 +29,14 @@ export const AGGREGATED: Record<"view" | "edit" | "admin", PolicyRule[]> = {
   view: [
     pull,
     allow(READ, BERTH, "imageholds"),
-    allow(READ, IMAGE, "imagestreams imagestreams/status imagestreamtags imagestreamimages"),
+    allow(READ, IMAGE, "imagestreams imagestreams/status imagestreamtags imagetags imagestreamimages"),
     allow(READ, APPS, "deploymentconfigs deploymentconfigs/status deploymentconfigs/scale deploymentconfigs/log"),
   ],
   edit: [
     push,
     allow(WRITE, BERTH, "imageholds"),
-    allow(WRITE, IMAGE, "imagestreams imagestreamtags"),
+    allow(WRITE, IMAGE, "imagestreams imagestreamtags imagetags"),
+    allow("create", IMAGE, "imagestreamimports imagestreammappings"),
     allow(WRITE, APPS, "deploymentconfigs deploymentconfigs/scale"),
     allow("create", APPS, "deploymentconfigs/instantiate deploymentconfigs/rollback"),
   ],

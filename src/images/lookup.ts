@@ -15,7 +15,12 @@ export interface ImageDescription {
 export async function describeImage(db: Db, digest: Digest): Promise<ImageDescription | undefined> {
   const row = await db.selectFrom("images").selectAll().where("digest", "=", digest).executeTakeFirst();
   if (!row) return undefined;
-  return { digest, size: row.size, manifest: parseManifest(row.manifest, row.media_type), details: JSON.parse(row.details ?? "{}") };
+  return {
+    digest,
+    size: row.size,
+    manifest: parseManifest(row.manifest, row.media_type),
+    details: JSON.parse(row.details ?? "{}"),
+  };
 }
 
 /** The oldest repository in which an image is live. */

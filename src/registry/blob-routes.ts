@@ -45,7 +45,7 @@ async function requireBlob(exchange: RepositoryExchange): Promise<FoundBlob> {
   return blob;
 }
 
-function headersOf(digest: Digest, length: number): OutgoingHttpHeaders {
+export function headersOf(digest: Digest, length: number): OutgoingHttpHeaders {
   return {
     "content-type": "application/octet-stream",
     "content-length": length,

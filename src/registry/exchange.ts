@@ -9,11 +9,13 @@ import { findRepository, type Repository, type RepositoryKey } from "../images/r
 import { MINUTE } from "../support/duration.ts";
 import type { Leases } from "./leases.ts";
 import type { Lookups } from "./lookups.ts";
+import type { PullThrough } from "./pull-through.ts";
 import type { Uploads } from "./uploads.ts";
 
 export interface Registry extends Context {
   readonly blobs: Blobs;
   readonly uploads: Uploads;
+  readonly pullThrough: PullThrough;
   readonly lookups: Lookups;
   readonly leases: Leases;
   /** Brings the holds up to date, or throws. */

@@ -2,7 +2,6 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { RegistryError } from "../images/errors.ts";
 import { type Handler, sendJson, splitUrl } from "../support/http.ts";
 import { admit, authenticate, issueToken, type Need, parseRepositoryName, TOKEN_PATH } from "./access.ts";
-import { getBlob, headBlob } from "./blob-routes.ts";
 import { removeBlob, removeManifest } from "./delete-routes.ts";
 import type { Registry, RepositoryExchange } from "./exchange.ts";
 import { Leases } from "./leases.ts";
@@ -11,6 +10,7 @@ import { Lookups } from "./lookups.ts";
 import { getManifest, putManifest } from "./manifest-routes.ts";
 import { registryMetrics } from "./metrics.ts";
 import { refuse } from "./refusal.ts";
+import { getAnyBlob, headAnyBlob } from "./remote-blob-routes.ts";
 import { cancelUpload, finishUpload, startUpload, uploadChunk, uploadStatus } from "./upload-routes.ts";
 
 type Operation = [Need, (exchange: RepositoryExchange) => Promise<void>];
@@ -38,7 +38,7 @@ const ROUTES: Route[] = [
   {
     subject: "blob",
     pattern: /^\/v2\/(.+)\/blobs\/([^/]+)$/,
-    operations: { GET: ["pull", getBlob], HEAD: ["pull", headBlob], DELETE: ["delete", removeBlob] },
+    operations: { GET: ["pull", getAnyBlob], HEAD: ["pull", headAnyBlob], DELETE: ["delete", removeBlob] },
   },
   {
     subject: "upload",

@@ -33,19 +33,18 @@ export class PullThrough {
   }
 
   /** Every way to a blob that the repository lacks. */
-  find(repository: Repository, digest: Digest): Promise<RemoteBlob[]> {
-    return this.#context.store.read(async (db) => {
-      const ways = [];
-      for (const image of await remotesWithBlob(db, repository, digest)) {
-        const blob = (await missingBlobs(db, repository, image.digest)).find((missing) => missing.digest === digest);
-        if (blob) ways.push({ image, blob });
-      }
-      return ways;
-    });
+  async find(repository: Repository, digest: Digest): Promise<RemoteBlob[]> {
+    const { db } = this.#context.store;
+    const ways = [];
+    for (const image of await remotesWithBlob(db, repository, digest)) {
+      const blob = (await missingBlobs(db, repository, image.digest)).find((missing) => missing.digest === digest);
+      if (blob) ways.push({ image, blob });
+    }
+    return ways;
   }
 
   /** Answers a GET as the bytes arrive. Someone relies on this registry for the image, so it is then copied too. */
-  async serve(ways: RemoteBlob[], response: ServerResponse, start: (size: number) => void): Promise<void> {
+  async serve(ways: RemoteBlob[], response: ServerResponse, start: (blob: BlobIdentity) => void): Promise<void> {
     const left = new AbortController();
     response.once("close", () => left.abort());
     let failure: unknown;
@@ -54,10 +53,10 @@ export class PullThrough {
         return await this.#visit(image, left.signal, async (client, name) => {
           if (!image.wanted) await this.#context.store.write((tx) => wantCopy(tx, image.repository, image.digest));
           for await (const piece of client.getBlob(name, blob)) {
-            if (!response.headersSent) start(blob.size);
+            if (!response.headersSent) start(blob);
             await writePiece(response, piece, left.signal);
           }
-          if (!response.headersSent) start(blob.size);
+          if (!response.headersSent) start(blob);
           response.end();
         });
       } catch (error) {
@@ -66,7 +65,11 @@ export class PullThrough {
       }
     }
     // Whatever the other registry's status was, it must not read as this one's, and ask the client to log in.
-    throw new RegistryError("UNAVAILABLE", `the blob is not copied yet, and its origin fails: ${messageOf(failure)}`, 502);
+    throw new RegistryError(
+      "UNAVAILABLE",
+      `the blob is not copied yet, and its origin fails: ${messageOf(failure)}`,
+      502,
+    );
   }
 
   /** Makes the blob one of the image's repository. */

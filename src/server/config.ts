@@ -2,7 +2,7 @@ import { dirname, isAbsolute, resolve } from "node:path";
 import { parseAllDocuments } from "yaml";
 import { z } from "zod";
 import { isRegistryHost, parseReference } from "../images/reference.ts";
-import { parseDuration } from "../support/duration.ts";
+import { parseDuration, SECOND } from "../support/duration.ts";
 import { messageOf, UsageError } from "../support/errors.ts";
 import { readUserFile } from "../support/files.ts";
 import { didYouMean } from "../support/nearest.ts";
@@ -54,6 +54,14 @@ const schema = section({
   }).prefault({}),
   registry: section({ aliases: z.array(registryHost).default([]) }).prefault({}),
   registries: z.record(registryHost, outsideRegistry.prefault({})).default({}),
+  imports: section({
+    /** How often scheduled tags are imported again. */
+    interval: parsedBy((text) => {
+      if (parseDuration(text) < SECOND) throw new UsageError("it must be at least 1s");
+    }).default("15m"),
+    /** How many tags an import of a whole repository takes. */
+    maxTags: z.int().positive().default(50),
+  }).prefault({}),
   shortNames: unsupported,
   retention: section({
     schedule: unsupported,

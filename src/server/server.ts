@@ -10,7 +10,9 @@ import { apiHandler } from "../api/handler.ts";
 import { Blobs } from "../images/blobs.ts";
 import { clusterNamespaceFinder } from "../projects/cluster-namespaces.ts";
 import { storedNamespaceFinder } from "../projects/stored-namespaces.ts";
+import { OutsideRegistries } from "../registry/client/outside.ts";
 import { registryHandler } from "../registry/handler.ts";
+import { PullThrough } from "../registry/pull-through.ts";
 import { Uploads } from "../registry/uploads.ts";
 import { watchHolders } from "../retention/sight.ts";
 import { FileBlobStore } from "../store/file-blob-store.ts";
@@ -109,13 +111,14 @@ async function assemble(
     return forwarded ?? context.authority.authenticate(tokenOf(request) ?? "");
   }
   const refreshHolds = await watchHolders(context, cluster, config.retention.ignore);
-  const surroundings = { cluster, claimAll: inLocalCluster, blobs, refreshHolds, config };
+  const pullThrough = new PullThrough(context, blobs, new OutsideRegistries(config.registries, cluster?.kube));
+  const surroundings = { cluster, claimAll: inLocalCluster, blobs, pullThrough, refreshHolds, config };
   const resources = await startSubjects(context, surroundings);
   const kubernetesDefinitions = attachment?.kubernetesDefinitions ?? (async () => ({}));
   const uploads = new Uploads(blobs);
   const handlers = {
     api: apiHandler({ ...context, resources, identify, kubernetesDefinitions }),
-    registry: registryHandler({ ...context, blobs, uploads, refreshHolds }),
+    registry: registryHandler({ ...context, blobs, uploads, pullThrough, refreshHolds }),
     exact: cluster ? admission(context, surroundings, webhookPaths(ca.key)) : new Map(),
   };
   if (!cluster) await writeAccess(data, { apiServer: url, apiCa: ca.cert, url, token });

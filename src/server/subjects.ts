@@ -15,13 +15,14 @@ import {
   storedNamespaces,
 } from "../projects/stored-namespaces.ts";
 import { accessReviewResource, userResource } from "../projects/users.ts";
+import type { PullThrough } from "../registry/pull-through.ts";
 import { imageHoldObjects } from "../retention/holds/image-holds.ts";
 import { holdApi } from "../retention/holds/index.ts";
 import { projectGuard } from "../retention/holds/project-guard.ts";
 import { startRetention } from "../retention/index.ts";
 import type { RefreshHolds } from "../retention/sight.ts";
 import { streamObjects } from "../streams/imagestreams.ts";
-import { imageApi } from "../streams/index.ts";
+import { startImageApi } from "../streams/index.ts";
 import type { Config } from "./config.ts";
 
 export interface Surroundings {
@@ -29,6 +30,7 @@ export interface Surroundings {
   /** Whether every namespace but the system's is a project. */
   claimAll: boolean;
   blobs: Blobs;
+  pullThrough: PullThrough;
   refreshHolds: RefreshHolds;
   config: Config;
 }
@@ -36,7 +38,7 @@ export interface Surroundings {
 /** Starts the controllers of every subject, and gives all their resources. */
 export async function startSubjects(
   context: Context,
-  { cluster, claimAll, blobs, refreshHolds, config }: Surroundings,
+  { cluster, claimAll, blobs, pullThrough, refreshHolds, config }: Surroundings,
 ): Promise<Resource[]> {
   const streams = streamObjects(context);
   const imageHolds = imageHoldObjects(context);
@@ -46,7 +48,7 @@ export async function startSubjects(
       ? withCluster(context, cluster, claimAll, guard)
       : alone(context, [streams, imageHolds], guard))),
     ...holdApi(context, imageHolds, refreshHolds),
-    ...imageApi(context, streams),
+    ...startImageApi(context, streams, pullThrough, config.imports),
     ...(await startRetention(context, refreshHolds, blobs, config.retention)),
     userResource,
     accessReviewResource(context),

@@ -9,9 +9,9 @@ import { deleteAllTags } from "../images/tags.ts";
 import { compareText } from "../support/collections.ts";
 import { withoutLastCheck } from "./imports/annotations.ts";
 import { type ImageStream, ImageStreams, imageStreamSchema } from "./schemas.ts";
-import { warnOfUsers } from "./users.ts";
 import { actorOf, applySpecTags, checkSpecTags, nameOf, prepareSpecTags } from "./spec-tags.ts";
 import { withStatus } from "./status.ts";
+import { warnOfUsers } from "./users.ts";
 
 export type StreamObjects = StoredObjects<ImageStream>;
 

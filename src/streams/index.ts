@@ -14,7 +14,12 @@ import { layersEndpoint } from "./layers.ts";
 import { mappingResource } from "./mappings.ts";
 
 /** Starts importing and copying, and gives the resources of image.openshift.io. */
-export function startImageApi(context: Context, streams: StreamObjects, pullThrough: PullThrough, settings: ImportSettings): Resource[] {
+export function startImageApi(
+  context: Context,
+  streams: StreamObjects,
+  pullThrough: PullThrough,
+  settings: ImportSettings,
+): Resource[] {
   const importer = new Importer(context, pullThrough.outside, settings);
   startImportController(context, importer);
   startCopier(context, pullThrough);

@@ -31,7 +31,13 @@ async function readLayers(db: Db, { namespace = "", name }: Call): Promise<Image
   const found = await openStream(db, { project: namespace, stream: name });
   if (!found) throw notFound(ImageStreams, name);
   const { metadata } = found.stream;
-  const layers: ImageStreamLayers = { apiVersion: apiVersionOf(type), kind: type.kind, metadata, blobs: {}, images: {} };
+  const layers: ImageStreamLayers = {
+    apiVersion: apiVersionOf(type),
+    kind: type.kind,
+    metadata,
+    blobs: {},
+    images: {},
+  };
   const digestsOf = (parts: Descriptor[] = []) => (parts.length > 0 ? parts.map(({ digest }) => digest) : undefined);
 
   const tagged = (await readHistory(db, found.repository)).flatMap(({ digest }) => digest ?? []);

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import type { z } from "zod";
 import type { Context } from "../api/context.ts";
 import { invalid, notFound } from "../api/errors.ts";
 import type { Call, Resource } from "../api/resource.ts";
@@ -11,19 +11,29 @@ import { moveTag, touchStream } from "../images/streams.ts";
 import { resourceType } from "../kube/objects.ts";
 import { hasReason, StatusError, success } from "../kube/status.ts";
 import type { Db } from "../store/tables.ts";
-import { actorOf } from "./spec-tags.ts";
 import { allowsInsecure } from "./imports/annotations.ts";
 import type { Importer } from "./imports/importer.ts";
 import { API_VERSION, ImageStreams, imageSchema, tagName } from "./schemas.ts";
+import { actorOf } from "./spec-tags.ts";
 import { type OpenStream, openStream } from "./tag-target.ts";
 
-const schema = kindSchema("Points a tag of the stream with this name at an image, and leaves the stream's spec alone.", {
-  tag: tagName,
-  image: imageSchema.describe("Only its name and its dockerImageReference count; the rest is read from its manifest."),
-});
+const schema = kindSchema(
+  "Points a tag of the stream with this name at an image, and leaves the stream's spec alone.",
+  {
+    tag: tagName,
+    image: imageSchema.describe(
+      "Only its name and its dockerImageReference count; the rest is read from its manifest.",
+    ),
+  },
+);
 
 type ImageStreamMapping = z.infer<typeof schema>;
-export const ImageStreamMappings = resourceType<ImageStreamMapping>(API_VERSION, "ImageStreamMapping", "imagestreammappings", "namespaced");
+export const ImageStreamMappings = resourceType<ImageStreamMapping>(
+  API_VERSION,
+  "ImageStreamMapping",
+  "imagestreammappings",
+  "namespaced",
+);
 
 /** What a client says of an image is never believed: it must be in the stream, or where the client can pull it. */
 export function mappingResource({ store, names }: Context, importer: Importer): Resource<ImageStreamMapping> {
@@ -40,7 +50,10 @@ export function mappingResource({ store, names }: Context, importer: Importer): 
     }
     const { stream, repository } = await store.read(requireStream);
     const isHere = (await findByPrefix(store.db, repository, digest)) || !image.dockerImageReference;
-    const from = withDigest(isHere ? `${names.internal}/${formatRepository(name)}` : `${image.dockerImageReference}`, digest);
+    const from = withDigest(
+      isHere ? `${names.internal}/${formatRepository(name)}` : `${image.dockerImageReference}`,
+      digest,
+    );
     const policy = { importMode: "PreserveOriginal", insecure: allowsInsecure(stream) } as const;
     const found = await importer.forCall(call, (errand) => errand.find(from, policy));
     if (hasReason(found, "NotFound")) throw refuse("image", found.message);

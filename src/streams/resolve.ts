@@ -4,7 +4,7 @@ import { findImage } from "../images/images.ts";
 import { outsideNameOf } from "../images/imports.ts";
 import type { RegistryNames, RepositoryName } from "../images/registry-names.ts";
 import { findRepository } from "../images/repositories.ts";
-import { isLocal, specTagOf, type SpecTag, streamKey, streamTable } from "../images/streams.ts";
+import { isLocal, type SpecTag, specTagOf, streamKey, streamTable } from "../images/streams.ts";
 import { currentItem, lastDigestOf, type TagTarget } from "../images/tags.ts";
 
 export interface ResolvedTag {

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { kindSchema, mergedList, objectReference, stringMap } from "../api/schema.ts";
-import { messageOf } from "../support/errors.ts";
 import { isTag, parseReference } from "../images/reference.ts";
 import { resourceType } from "../kube/objects.ts";
+import { messageOf } from "../support/errors.ts";
 
 export const API_VERSION = "image.openshift.io/v1";
 
@@ -24,7 +24,8 @@ export function outsideName(what: "image" | "repository") {
 }
 
 /** Go clients write "" for a choice that was not made. */
-const choice = <const T extends string[]>(...values: T) => z.preprocess((value) => value || undefined, z.enum(values).optional());
+const choice = <const T extends string[]>(...values: T) =>
+  z.preprocess((value) => value || undefined, z.enum(values).optional());
 
 export const importPolicy = z.object({
   insecure: z.boolean().optional().describe("Allow plain HTTP, or a certificate that cannot be verified."),
@@ -80,7 +81,9 @@ export const imageStreamSchema = kindSchema("A repository of the registry, with 
   spec: z
     .object({
       lookupPolicy: lookupPolicy.optional(),
-      dockerImageRepository: z.preprocess((name) => name || undefined, outsideName("repository").optional()).describe("An outside repository whose tags to import, once."),
+      dockerImageRepository: z
+        .preprocess((name) => name || undefined, outsideName("repository").optional())
+        .describe("An outside repository whose tags to import, once."),
       tags: mergedList(specTag.extend({ name: tagName }), "name")
         .describe("The tags that were set through the API. A pushed tag is only in the status.")
         .optional(),

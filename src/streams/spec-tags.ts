@@ -55,11 +55,11 @@ export async function checkSpecTags(
 ): Promise<void> {
   const own = nameOf(stream);
   const tags = specTagsByName(stream);
-  for (const tag of stream.spec?.tags ?? [])
-  {  if (tags.get(tag.name) !== tag) throw problemWith(stream, tag, "is set twice");
+  for (const tag of stream.spec?.tags ?? []) {
+    if (tags.get(tag.name) !== tag) throw problemWith(stream, tag, "is set twice");
     // The import policy can change while the generation stays.
     sourceOf(context, stream, tag);
-}
+  }
   for (const tag of changedTags(stream, previous)) {
     const source = sourceOf(context, stream, tag);
     if (source?.kind === "alias" && leadsBackTo(tag, tags, own))
@@ -105,11 +105,16 @@ export async function applySpecTags(
 }
 
 /** Asks for a copy of the image of each tag whose reference policy has just become Local. */
-export async function copyLocalTags(tx: Tx, { stream, repository }: OpenStream, previous: StoredStream | undefined): Promise<void> {
+export async function copyLocalTags(
+  tx: Tx,
+  { stream, repository }: OpenStream,
+  previous: StoredStream | undefined,
+): Promise<void> {
   const before = specTagsByName(previous);
   for (const tag of stream.spec?.tags ?? []) {
-    const item = isLocal(tag) && !isLocal(before.get(tag.name)) && (await currentItem(tx.db, repository, tag.name));
-    if (item && item.digest) await wantCopy(tx, repository, item.digest);
+    if (!isLocal(tag) || isLocal(before.get(tag.name))) continue;
+    const item = await currentItem(tx.db, repository, tag.name);
+    if (item?.digest) await wantCopy(tx, repository, item.digest);
   }
 }
 

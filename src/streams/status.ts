@@ -13,7 +13,12 @@ import type { ImageStream, StatusTag, TagCondition } from "./schemas.ts";
 import { nameOf, specTagsByName } from "./spec-tags.ts";
 
 /** A stream with its status, which is worked out from the tables at each read. With `only`, just that tag's. */
-export async function withStatus(names: RegistryNames, db: Db, stream: StoredStream, only?: string): Promise<ImageStream> {
+export async function withStatus(
+  names: RegistryNames,
+  db: Db,
+  stream: StoredStream,
+  only?: string,
+): Promise<ImageStream> {
   const name = nameOf(stream);
   const repository = await repositoryOfStream(db, name);
   const tags = repository ? await readStatusTags(names, db, stream, repository, only) : [];
@@ -63,7 +68,11 @@ function importCondition({ since, reason, message, generation }: ImportFailure):
 }
 
 /** Berth's own condition: the image is pulled from here, but still depends on its origin. */
-async function copyCondition(db: Db, item: HistoryItem | undefined, copies: RemoteImage[]): Promise<TagCondition | undefined> {
+async function copyCondition(
+  db: Db,
+  item: HistoryItem | undefined,
+  copies: RemoteImage[],
+): Promise<TagCondition | undefined> {
   if (!item?.digest || copies.length === 0) return undefined;
   const reached = await withChildren(db, [item.digest]);
   const parts = copies.filter(({ digest }) => reached.has(digest));

@@ -5,8 +5,7 @@ import { Failure } from "../support/errors.ts";
 
 /** An image of a stream: that of a tag as it is now, or the one whose digest starts so. */
 export type StreamSource =
-  | { kind: "tag"; from: RepositoryName; tag: string }
-  | { kind: "image"; from: RepositoryName; digestPrefix: string };
+  { kind: "tag"; from: RepositoryName; tag: string } | { kind: "image"; from: RepositoryName; digestPrefix: string };
 
 /** What a spec tag's `from` means. */
 export type TagSource =

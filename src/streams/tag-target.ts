@@ -42,7 +42,12 @@ export async function sourceOf(db: Db, { stream, repository }: OpenStream, diges
 }
 
 /** Links a target's image to `repository`, so that it no longer depends on the stream that it came from. */
-export async function adoptTarget(tx: Tx, origin: Repository, repository: Repository, target: TagTarget): Promise<void> {
+export async function adoptTarget(
+  tx: Tx,
+  origin: Repository,
+  repository: Repository,
+  target: TagTarget,
+): Promise<void> {
   const { digest, source } = target;
   if (!digest) return;
   const image = await findImage(tx.db, origin, digest);

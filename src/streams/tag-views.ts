@@ -3,7 +3,15 @@ import { isLocal, type SpecTag } from "../images/streams.ts";
 import { apiVersionOf } from "../kube/objects.ts";
 import type { Db } from "../store/tables.ts";
 import { readImage } from "./images.ts";
-import { type Image, type ImageStream, type ImageStreamTag, ImageStreamTags, type ImageTag, ImageTags, type StatusTag } from "./schemas.ts";
+import {
+  type Image,
+  type ImageStream,
+  type ImageStreamTag,
+  ImageStreamTags,
+  type ImageTag,
+  ImageTags,
+  type StatusTag,
+} from "./schemas.ts";
 import { specTagsByName } from "./spec-tags.ts";
 
 /** One tag of a stream. It may be in the spec, in the status, in both or in neither. */

@@ -1,10 +1,10 @@
 import { authorize } from "../../api/authority.ts";
 import type { Context } from "../../api/context.ts";
 import { systemCall } from "../../api/resource.ts";
+import { serviceAccountUser } from "../../api/service-account.ts";
 import { streamObjects } from "../../streams/imagestreams.ts";
 import { StreamTags } from "../../streams/istags.ts";
 import { ImageStreamTags } from "../../streams/schemas.ts";
-import { serviceAccountUser } from "../../api/service-account.ts";
 import type { StreamTag } from "../triggers/stream-tag.ts";
 import { DEPLOYER } from "./names.ts";
 

@@ -1,10 +1,10 @@
 import type { PodSpec } from "kubernetes-types/core/v1.js";
 import type { Context } from "../../api/context.ts";
+import { serviceAccountUser } from "../../api/service-account.ts";
 import { resolveStreamTag } from "../../streams/resolve.ts";
 import { SECOND } from "../../support/duration.ts";
 import type { DeploymentConfig, ImageTrigger } from "../config/schema.ts";
 import { imageTriggersOf } from "../config/spec.ts";
-import { serviceAccountUser } from "../../api/service-account.ts";
 import type { Resolution, TriggerProblem } from "./images.ts";
 import { formatStreamTag, type StreamTag, streamTagOf } from "./stream-tag.ts";
 

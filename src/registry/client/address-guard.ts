@@ -15,7 +15,10 @@ const RANGES = {
 
 export type AddressKind = keyof typeof RANGES | "local";
 
-const LISTS = Object.entries(RANGES).map(([kind, ranges]) => ({ kind: kind as AddressKind, list: blockListOf(ranges) }));
+const LISTS = Object.entries(RANGES).map(([kind, ranges]) => ({
+  kind: kind as AddressKind,
+  list: blockListOf(ranges),
+}));
 
 function blockListOf(ranges: string[]): BlockList {
   const list = new BlockList();

@@ -135,8 +135,18 @@ describe("faults", () => {
   });
 });
 
-test("a connect hook can refuse an address", async () => {
-  await expect(download({ connect: (_, done) => done(new Error("not allowed"), null) })).rejects.toThrow("not allowed");
+test("a signal ends a wait for a busy registry", async () => {
+  const stop = new AbortController();
+  registry.intercept = ({ url }, response) => {
+    if (url !== blobPath) return;
+    response.writeHead(429, { "retry-after": "30" }).end(() => stop.abort());
+  };
+  await expect(download({ signal: stop.signal })).rejects.toMatchObject({ code: "UNAVAILABLE" });
+});
+
+test("a blob with the wrong digest is never passed on whole", async () => {
+  registry.content.set(blobPath, Buffer.from("A LAYER"));
+  await expect(connect().getBlob("app", blob).next()).rejects.toMatchObject({ code: "DIGEST_INVALID" });
 });
 
 test.each([

@@ -10,7 +10,10 @@ export interface Credentials {
 export const PULL_SECRET_TYPES = ["kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg"];
 
 const HUB_HOSTS = ["index.docker.io", "registry-1.docker.io"];
-const entries = z.record(z.string(), z.object({ auth: z.string(), username: z.string(), password: z.string() }).partial());
+const entries = z.record(
+  z.string(),
+  z.object({ auth: z.string(), username: z.string(), password: z.string() }).partial(),
+);
 const dockerConfig = z.union([z.object({ auths: entries }).transform(({ auths }) => auths), entries]);
 
 /** The credentials in these secrets that are for a repository, matched as the kubelet does, the most specific first. */

@@ -65,7 +65,9 @@ export function startImportController(context: Context, importer: Importer): voi
     if (isRoundDue) timers.scheduledAt = store.now() + interval;
     if (isRetryDue) timers.retryAt = store.now() + backoff(timers.retries++, SECOND, interval);
     if (failing.length === 0) timers.retries = 0;
-    const next = [scheduled.length > 0 && timers.scheduledAt, failing.length > 0 && timers.retryAt].filter((at) => at !== false);
+    const next = [scheduled.length > 0 && timers.scheduledAt, failing.length > 0 && timers.retryAt].filter(
+      (at) => at !== false,
+    );
     return next.length > 0 ? { againInMs: Math.max(Math.min(...next) - store.now(), 0) } : undefined;
   }
 
@@ -105,14 +107,22 @@ function importsAnything(stream: StoredStream): boolean {
   return needsListing(stream) || importedTags(stream).length > 0;
 }
 
-async function readState(db: Db, { namespace = "", name }: ObjectKey): Promise<(OpenStream & { tags: SpecTag[]; progress: Map<string, Progress> }) | undefined> {
+async function readState(
+  db: Db,
+  { namespace = "", name }: ObjectKey,
+): Promise<(OpenStream & { tags: SpecTag[]; progress: Map<string, Progress> }) | undefined> {
   const found = await openStream(db, { project: namespace, stream: name });
   const tags = found ? importedTags(found.stream) : [];
   return found && { ...found, tags, progress: await readProgress(db, found, tags) };
 }
 
 /** What of a round is still to be stored. A tag that was changed or deleted while it was looked up is left alone. */
-async function newsOf(db: Db, key: ObjectKey, before: StoredStream, round: Round): Promise<(OpenStream & { outcomes: Outcome[] }) | undefined> {
+async function newsOf(
+  db: Db,
+  key: ObjectKey,
+  before: StoredStream,
+  round: Round,
+): Promise<(OpenStream & { outcomes: Outcome[] }) | undefined> {
   const state = await readState(db, key);
   const identity = ({ metadata, spec }: StoredStream) => `${metadata?.uid} ${spec?.dockerImageRepository}`;
   if (!state || identity(state.stream) !== identity(before)) return undefined;

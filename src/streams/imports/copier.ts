@@ -56,7 +56,8 @@ export function startCopier(context: Context, pullThrough: PullThrough): void {
 
   async function report(image: RemoteImage, error: unknown): Promise<void> {
     const { repository, digest } = image;
-    const failure = error instanceof Failure ? error.message : "a blob cannot be stored; the server's log has the cause";
+    const failure =
+      error instanceof Failure ? error.message : "a blob cannot be stored; the server's log has the cause";
     if (failure === image.failure) return;
     log.warn({ repository: formatRepository(repository), digest }, `cannot copy an image: ${messageOf(error)}`);
     await store.write(async (tx) => {

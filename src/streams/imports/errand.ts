@@ -42,7 +42,12 @@ export interface Principal {
 
 const MAX_BYTES = 64 * 1024 * 1024;
 const MAX_LOCAL_TAGS = 100_000;
-const REASONS: Record<number, StatusReason> = { 401: "Unauthorized", 403: "Forbidden", 404: "NotFound", 429: "TooManyRequests" };
+const REASONS: Record<number, StatusReason> = {
+  401: "Unauthorized",
+  403: "Forbidden",
+  404: "NotFound",
+  429: "TooManyRequests",
+};
 
 /** The look-ups of one import, which share its time and its memory. A failure is returned, to be reported. */
 export class Errand {
@@ -60,7 +65,9 @@ export class Errand {
   }
 
   find(name: string, policy: ImportPolicy): Promise<Found | StatusError> {
-    return this.#attempt(name, (reference, local) => (local ? this.#findHere(local) : this.#findOutside(reference, policy)));
+    return this.#attempt(name, (reference, local) =>
+      local ? this.#findHere(local) : this.#findOutside(reference, policy),
+    );
   }
 
   listTags(name: string, policy: ImportPolicy): Promise<string[] | StatusError> {
@@ -70,7 +77,10 @@ export class Errand {
     });
   }
 
-  async #attempt<T>(name: string, work: (reference: ImageReference, local?: LocalReference) => Promise<T>): Promise<T | StatusError> {
+  async #attempt<T>(
+    name: string,
+    work: (reference: ImageReference, local?: LocalReference) => Promise<T>,
+  ): Promise<T | StatusError> {
     try {
       const reference = parseReference(name);
       return await work(reference, this.#context.names.localize(reference));
@@ -124,7 +134,11 @@ export class Errand {
     };
   }
 
-  #visit<T>(reference: ImageReference, { insecure = false }: ImportPolicy, work: (download: Download) => Promise<T>): Promise<T> {
+  #visit<T>(
+    reference: ImageReference,
+    { insecure = false }: ImportPolicy,
+    work: (download: Download) => Promise<T>,
+  ): Promise<T> {
     const visit = { origin: originOf(reference), insecure, projects: [this.#principal.project], signal: this.#signal };
     const spend = (bytes: number) => {
       this.#bytes += bytes;

@@ -33,7 +33,12 @@ export class Importer {
   }
 
   /** Throws if `signal` aborts, so that an import that was called off is not taken for one that failed. */
-  async run<T>(principal: Principal, signal: AbortSignal, timeoutMs: number, work: (errand: Errand) => Promise<T>): Promise<T> {
+  async run<T>(
+    principal: Principal,
+    signal: AbortSignal,
+    timeoutMs: number,
+    work: (errand: Errand) => Promise<T>,
+  ): Promise<T> {
     const deadline = new AbortController();
     setMaxListeners(0, deadline.signal);
     const end = () => deadline.abort();

@@ -30,7 +30,11 @@ export async function listRepository(
 ): Promise<SpecTag[] | StatusError> {
   const names = await errand.listTags(repository, policyOf(stream, policies));
   if (names instanceof StatusError) return names;
-  return prioritize(names).map((name) => ({ ...policies, name, from: { kind: "DockerImage", name: `${repository}:${name}` } }));
+  return prioritize(names).map((name) => ({
+    ...policies,
+    name,
+    from: { kind: "DockerImage", name: `${repository}:${name}` },
+  }));
 }
 
 function policyOf(stream: StoredStream | undefined, { importPolicy }: Policies) {
@@ -43,5 +47,7 @@ const numerically = new Intl.Collator("en", { numeric: true }).compare;
 export function prioritize(tags: string[]): string[] {
   const bare = (tag: string) => tag.replace(/^v/, "");
   const rank = (tag: string) => (tag === "latest" ? 0 : /^v?\d+(\.\d+)*$/.test(tag) ? 1 : 2);
-  return tags.toSorted((a, b) => rank(a) - rank(b) || (rank(a) === 1 && numerically(bare(b), bare(a))) || compareText(a, b));
+  return tags.toSorted(
+    (a, b) => rank(a) - rank(b) || (rank(a) === 1 && numerically(bare(b), bare(a))) || compareText(a, b),
+  );
 }

@@ -16,10 +16,15 @@ export interface Progress {
   failure?: ImportFailure;
 }
 
-export async function readProgress(db: Db, { repository }: OpenStream, tags: SpecTag[]): Promise<Map<string, Progress>> {
+export async function readProgress(
+  db: Db,
+  { repository }: OpenStream,
+  tags: SpecTag[],
+): Promise<Map<string, Progress>> {
   const failures = await readFailures(db, repository);
   const progress = new Map<string, Progress>();
-  for (const { name } of tags) progress.set(name, { item: await currentItem(db, repository, name), failure: failures.get(name) });
+  for (const { name } of tags)
+    progress.set(name, { item: await currentItem(db, repository, name), failure: failures.get(name) });
   return progress;
 }
 
@@ -51,7 +56,11 @@ export async function recordImports(
   outcomes: Outcome[],
   { actor, check, isNew = false }: { actor: Actor; check: string; isNew?: boolean },
 ): Promise<StoredStream> {
-  const progress = await readProgress(tx.db, { stream, repository }, outcomes.map(({ tag }) => tag));
+  const progress = await readProgress(
+    tx.db,
+    { stream, repository },
+    outcomes.map(({ tag }) => tag),
+  );
   const specTags = specTagsByName(stream);
   for (const outcome of outcomes) {
     const { name } = outcome.tag;
@@ -65,7 +74,11 @@ export async function recordImports(
   const spec = { ...stream.spec, tags: tags.length > 0 ? tags : undefined };
   const generation = (previous?.metadata?.generation ?? 0) + (sameJson(spec, previous?.spec) ? 0 : 1);
   const annotations = { ...stream.metadata?.annotations, [LAST_CHECK]: check };
-  const stored = await streamTable.put(tx, { ...stream, metadata: { ...stream.metadata, generation, annotations }, spec });
+  const stored = await streamTable.put(tx, {
+    ...stream,
+    metadata: { ...stream.metadata, generation, annotations },
+    spec,
+  });
 
   for (const { tag, result } of outcomes) {
     if (result instanceof StatusError) {

@@ -65,7 +65,12 @@ function specTagOf({ from, to, importPolicy, referencePolicy }: NonNullable<Spec
   return { name: to?.name ?? parseReference(from.name).tag ?? "latest", from, importPolicy, referencePolicy };
 }
 
-async function lookUpRepository(errand: Errand, stream: StoredStream | undefined, request: NonNullable<Spec["repository"]>, maxTags: number) {
+async function lookUpRepository(
+  errand: Errand,
+  stream: StoredStream | undefined,
+  request: NonNullable<Spec["repository"]>,
+  maxTags: number,
+) {
   const { from, importPolicy, referencePolicy, includeManifest } = request;
   const tags = await listRepository(errand, stream, from.name, { importPolicy, referencePolicy });
   if (tags instanceof StatusError) return { outcomes: [], report: { status: { ...tags.toStatus() } } };
@@ -78,10 +83,21 @@ async function lookUpRepository(errand: Errand, stream: StoredStream | undefined
 function report({ tag: { name: tag }, result }: Outcome, includeManifest = false): ImageImportStatus {
   if (result instanceof StatusError) return { tag, status: { ...result.toStatus() } };
   const image = { ...result.image, dockerImageManifest: includeManifest ? result.manifest?.toString() : undefined };
-  return { tag, status: { ...success() }, image, manifests: result.manifests.length > 0 ? result.manifests : undefined };
+  return {
+    tag,
+    status: { ...success() },
+    image,
+    manifests: result.manifests.length > 0 ? result.manifests : undefined,
+  };
 }
 
-function store(context: Context, call: Call, key: RepositoryKey, sent: ImageStreamImport, outcomes: Outcome[]): Promise<ImageStream> {
+function store(
+  context: Context,
+  call: Call,
+  key: RepositoryKey,
+  sent: ImageStreamImport,
+  outcomes: Outcome[],
+): Promise<ImageStream> {
   return context.store.write(async (tx) => {
     const existing = await streamTable.get(tx.db, streamKey(key));
     // The version was checked before the look-up. A push or a copy that ended since then is no reason to refuse.

@@ -1,7 +1,15 @@
 import { z } from "zod";
 import { kindSchema } from "../../api/schema.ts";
 import { resourceType } from "../../kube/objects.ts";
-import { API_VERSION, imageSchema, imageStreamSchema, importPolicy, outsideName, referencePolicy, tagName } from "../schemas.ts";
+import {
+  API_VERSION,
+  imageSchema,
+  imageStreamSchema,
+  importPolicy,
+  outsideName,
+  referencePolicy,
+  tagName,
+} from "../schemas.ts";
 
 const MAX_IMAGES = 500;
 
@@ -14,7 +22,11 @@ function request(what: "image" | "repository") {
   });
 }
 
-const status = z.looseObject({ status: z.string().optional(), reason: z.string().optional(), message: z.string().optional() });
+const status = z.looseObject({
+  status: z.string().optional(),
+  reason: z.string().optional(),
+  message: z.string().optional(),
+});
 const imageStatus = z.object({
   tag: z.string().optional(),
   status,
@@ -22,30 +34,40 @@ const imageStatus = z.object({
   manifests: z.array(imageSchema).optional(),
 });
 
-export const importSchema = kindSchema("Looks up images in other registries, and imports them into the stream with this name.", {
-  spec: z.object({
-    import: z.boolean().default(false).describe("Store what is found. Without it, only look."),
-    repository: request("repository").optional(),
-    images: z
-      .array(request("image").extend({ to: z.object({ name: tagName }).optional().describe("The tag to import it as.") }))
-      .max(MAX_IMAGES)
-      .optional(),
-  }),
-  status: z
-    .object({
-      import: imageStreamSchema.optional(),
-      images: z.array(imageStatus).optional(),
-      repository: z
-        .object({
-          status,
-          images: z.array(imageStatus).optional(),
-          additionalTags: z.array(z.string()).optional().describe("The tags that were left out, being too many."),
-        })
+export const importSchema = kindSchema(
+  "Looks up images in other registries, and imports them into the stream with this name.",
+  {
+    spec: z.object({
+      import: z.boolean().default(false).describe("Store what is found. Without it, only look."),
+      repository: request("repository").optional(),
+      images: z
+        .array(
+          request("image").extend({ to: z.object({ name: tagName }).optional().describe("The tag to import it as.") }),
+        )
+        .max(MAX_IMAGES)
         .optional(),
-    })
-    .optional(),
-});
+    }),
+    status: z
+      .object({
+        import: imageStreamSchema.optional(),
+        images: z.array(imageStatus).optional(),
+        repository: z
+          .object({
+            status,
+            images: z.array(imageStatus).optional(),
+            additionalTags: z.array(z.string()).optional().describe("The tags that were left out, being too many."),
+          })
+          .optional(),
+      })
+      .optional(),
+  },
+);
 
 export type ImageStreamImport = z.infer<typeof importSchema>;
 export type ImageImportStatus = z.infer<typeof imageStatus>;
-export const ImageStreamImports = resourceType<ImageStreamImport>(API_VERSION, "ImageStreamImport", "imagestreamimports", "namespaced");
+export const ImageStreamImports = resourceType<ImageStreamImport>(
+  API_VERSION,
+  "ImageStreamImport",
+  "imagestreamimports",
+  "namespaced",
+);

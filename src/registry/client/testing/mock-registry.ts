@@ -13,6 +13,8 @@ const TAGS_PER_PAGE = 2;
 export class MockRegistry {
   /** Blobs and manifests by their path, such as `/v2/team/app/manifests/v1`. */
   readonly content = new Map<string, Buffer>();
+  /** The path of each request so far. */
+  readonly requests: string[] = [];
   intercept: Interceptor | undefined;
   readonly #server = createServer((request, response) => void this.handle(request, response));
 
@@ -37,6 +39,7 @@ export class MockRegistry {
 
   async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const body = await buffer(request);
+    this.requests.push(request.url ?? "");
     this.intercept?.(request, response);
     if (response.writableEnded) return;
     const { pathname: path, searchParams: query } = new URL(request.url ?? "", "http://registry");
