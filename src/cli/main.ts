@@ -4,6 +4,7 @@ import { down } from "./down.ts";
 import { env } from "./env.ts";
 import { holds } from "./holds.ts";
 import { logs } from "./logs.ts";
+import { migrate } from "./migrate.ts";
 import { node } from "./node.ts";
 import { prune } from "./prune.ts";
 import { run } from "./run.ts";
@@ -23,6 +24,7 @@ const program = new Command("berth")
   .addCommand(serve)
   .addCommand(env)
   .addCommand(holds)
+  .addCommand(migrate)
   .addCommand(prune);
 
 await run(program, process.argv.slice(2));

@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import { ReadableStream, TextDecoderStream } from "node:stream/web";
 import { Agent, buildConnector, type Dispatcher, request } from "undici";
 import { messageOf } from "../support/errors.ts";
 import { linesOf } from "../support/lines.ts";
@@ -149,7 +150,7 @@ export class KubeClient {
   /** The text of a reply as it arrives, such as a log that is followed. It may stay silent for ever. */
   async stream(path: string, options: RequestOptions = {}): Promise<AsyncIterable<string>> {
     const { body } = await this.#send("GET", path, { timeoutMs: 0, ...options });
-    return body.setEncoding("utf8");
+    return ReadableStream.from<Uint8Array<ArrayBuffer>>(body).pipeThrough(new TextDecoderStream());
   }
 
   close(): Promise<void> {

@@ -39,12 +39,15 @@ class Story {
   }
 
   async *follow(): AsyncGenerator<string> {
-    yield* this.#newEntries(true);
-    while (!isOver(this.#revision)) {
-      if (!(await this.#refresh())) return;
-      yield* this.#newEntries(true);
+    while (this.#hasNews || !isOver(this.#revision)) {
+      if (this.#hasNews) yield* this.#newEntries(true);
+      else if (!(await this.#refresh())) return;
     }
     yield* this.#ending();
+  }
+
+  get #hasNews(): boolean {
+    return this.#revision.journal.told !== this.#told;
   }
 
   async *#newEntries(follow: boolean): AsyncGenerator<string> {
@@ -63,8 +66,7 @@ class Story {
     const find = () => this.#kube.find(Pods, key);
     // A pod has no log until it starts, and meanwhile the story may go on without it.
     let pod = await find();
-    const hasNews = () => this.#revision.journal.told !== this.#told;
-    while (follow && pod?.status?.phase === "Pending" && !hasNews() && (await this.#refresh())) pod = await find();
+    while (follow && pod?.status?.phase === "Pending" && !this.#hasNews && (await this.#refresh())) pod = await find();
     const isOwn = pod?.metadata?.uid === uid && pod.metadata.labels?.[TASK_OF] === this.#revision.name;
     if (!isOwn || pod?.status?.phase === "Pending") return;
 

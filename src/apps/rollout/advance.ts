@@ -81,8 +81,11 @@ function runStage(draft: Draft, stage: Stage): boolean {
   return false;
 }
 
-function waitOut(draft: Draft, { reason, message }: Fault): void {
+function waitOut(draft: Draft, { reason, message, pod }: Fault): void {
   const { journal, situation, revision } = draft;
+  // This server is the registry. Now that it is back, a new pod pulls at once, where the kubelet may wait minutes.
+  const isFromOutage = Date.parse(pod?.metadata?.creationTimestamp ?? "") < situation.inContactSince;
+  if (pod && reason === "RegistryUnavailable" && isFromOutage) draft.first({ do: "deletePod", pod });
   if (journal.waiting?.reason === reason) return;
   journal.waiting = { since: journal.waiting?.since ?? situation.now, reason, message: shortened(message) };
   draft.announce("Warning", "RolloutWaiting", `${revision.name} is waiting, with its time-out stopped: ${message}`);

@@ -1,6 +1,7 @@
 import { systemCall } from "../../api/resource.ts";
 import { keyOf, type ObjectKey } from "../../kube/objects.ts";
 import { hasReason, ignore, type StatusReason } from "../../kube/status.ts";
+import { Namespaces } from "../../kube/types.ts";
 import { messageOf } from "../../support/errors.ts";
 import { sameJson } from "../../support/json.ts";
 import type { Apps } from "../services.ts";
@@ -28,10 +29,13 @@ export function startRollouts(apps: Apps, triggers: ConfigTriggers): void {
   const enqueue = (config: ObjectKey) => queue.add(config);
   const revisions = new RevisionStore(cluster, enqueue);
   const surroundings = new Surroundings(cluster, context.store.now, enqueue);
+  const namespaces = cluster.informer(Namespaces);
   triggers.watch(enqueue);
 
   async function reconcile(key: ObjectKey): Promise<{ againInMs?: number } | undefined> {
     await surroundings.synced;
+    // Its revisions are being deleted, and could not be made again.
+    if (namespaces.get({ name: key.namespace ?? "" })?.metadata?.deletionTimestamp) return undefined;
     // In this order, a revision that was orphaned by its config's deletion is never seen with a config that lives.
     const labelled = await revisions.read(key);
     const fired = await triggers.fire(key).catch(ignore("NotFound"));

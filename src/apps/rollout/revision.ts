@@ -5,7 +5,7 @@ import { APPS_V1, type ConfigSpec, type DeploymentConfig, deploymentConfigSchema
 import { latestVersionOf } from "../config/spec.ts";
 import { templateShapeProblems } from "../config/validate.ts";
 import { type Journal, parseAnnotation, parseJournal } from "./journal.ts";
-import { ANNOTATIONS, CONFIG_NAME, REVISION_NAME, revisionName } from "./names.ts";
+import { ANNOTATIONS, CONFIG_NAME, LAST_APPLIED, REVISION_NAME, revisionName } from "./names.ts";
 
 const PHASES = ["New", "Pending", "Running", "Complete", "Failed"] as const;
 export type Phase = (typeof PHASES)[number];
@@ -81,7 +81,7 @@ export function newRevision(config: DeploymentConfig): Revision {
   const name = revisionName(configName, version);
   const identity = { [CONFIG_NAME]: configName, [ANNOTATIONS.version]: String(version) };
   const selector = { deploymentconfig: configName, deployment: name };
-  const { "kubectl.kubernetes.io/last-applied-configuration": _, ...ownAnnotations } = annotations ?? {};
+  const { [LAST_APPLIED]: _, ...ownAnnotations } = annotations ?? {};
   const encoded = {
     apiVersion: APPS_V1,
     kind: "DeploymentConfig",

@@ -26,7 +26,7 @@ export function nextStep(situation: Situation): Step {
   const latest = latestRevisionOf(situation);
   if (latest && !isOver(latest)) {
     const change = latest.cancelled ? cancel : latest.phase === "Running" && latest.journal.attempt ? advance : begin;
-    return { actions: drafted(latest, situation, change), againInMs: TICK_MS };
+    return { actions: drafted(latest, situation, change), againInMs: latest.journal.waiting ? 2 * TICK_MS : TICK_MS };
   }
   if (!latest && latestVersionOf(config) > 0 && mayStart(situation)) {
     return { actions: drafted(newRevision(config), situation, begin) };

@@ -2,7 +2,7 @@ import type { Event, Node, Pod } from "kubernetes-types/core/v1.js";
 import type { Cluster } from "../../kube/cluster.ts";
 import type { Informer } from "../../kube/informer.ts";
 import { keyOf, type ObjectKey } from "../../kube/objects.ts";
-import { Events, Nodes, Pods } from "../../kube/types.ts";
+import { Events, Namespaces, Nodes, Pods } from "../../kube/types.ts";
 import { compareText } from "../../support/collections.ts";
 import type { DeploymentConfig } from "../config/schema.ts";
 import { MultiIndex } from "../multi-index.ts";
@@ -30,7 +30,8 @@ export class Surroundings {
     this.#cluster = cluster;
     this.#now = now;
     this.#nodes = cluster.informer(Nodes);
-    this.#contact = new Contact(() => cluster.kube.request("GET", "/readyz/etcd", { timeoutMs: 5000 }), now);
+    // Any object will do: to find it or not, the API server must ask its own store.
+    this.#contact = new Contact(() => cluster.kube.find(Namespaces, { name: "default" }), now);
     this.synced = Promise.all([pods.synced, this.#nodes.synced]);
     pods.onChange((pod, gone) => {
       const { namespace, annotations } = pod.metadata ?? {};

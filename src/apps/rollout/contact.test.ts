@@ -1,0 +1,24 @@
+import { setImmediate as settled } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { Contact } from "./contact.ts";
+
+test("contact starts anew after a failure or a silence, and lasts otherwise", async () => {
+  let [now, isUp] = [0, true];
+  const contact = new Contact(
+    () => (isUp ? Promise.resolve() : Promise.reject(new Error("down"))),
+    () => now,
+  );
+  const sinceAt = async (time: number) => {
+    now = time;
+    contact.since();
+    await settled();
+    return contact.since();
+  };
+  expect([await sinceAt(1000), await sinceAt(2000), await sinceAt(6000)]).toEqual([1000, 1000, 1000]);
+  isUp = false;
+  expect(await sinceAt(7000)).toBe(7000);
+  await settled();
+  isUp = true;
+  expect([await sinceAt(8000), await sinceAt(9000)]).toEqual([8000, 8000]);
+  expect(await sinceAt(60_000)).toBe(60_000);
+});

@@ -1,0 +1,98 @@
+import { observe } from "../../api/change-feed.ts";
+import type { Context } from "../../api/context.ts";
+import { streamKey, streamTable } from "../../images/streams.ts";
+import { pathOf } from "../../kube/client.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { apiVersionOf, formatKey, keyOf, type ObjectKey, type ResourceType, resourceType } from "../../kube/objects.ts";
+import { messageOf } from "../../support/errors.ts";
+import { MultiIndex } from "../multi-index.ts";
+import { podTemplateOf, TRIGGERS_ANNOTATION, triggersOf, type Workload, type WorkloadTrigger } from "./annotation.ts";
+import type { Resolution } from "./images.ts";
+import { askAgainInMs, problemsOf, resolveTrigger } from "./resolve.ts";
+
+const TYPES = [
+  resourceType<Workload>("apps/v1", "Deployment", "deployments", "namespaced"),
+  resourceType<Workload>("apps/v1", "StatefulSet", "statefulsets", "namespaced"),
+  resourceType<Workload>("apps/v1", "DaemonSet", "daemonsets", "namespaced"),
+  resourceType<Workload>("batch/v1", "CronJob", "cronjobs", "namespaced"),
+];
+
+interface Complaint {
+  reason: string;
+  message: string;
+}
+
+/** Keeps the images of Kubernetes' workloads at what the triggers in their annotation resolve to. */
+export function startWorkloadTriggers(context: Context, cluster: Cluster): void {
+  const followers = TYPES.map((type) => followTags(context, cluster, type));
+  void observe(context, streamTable, (stream) => {
+    for (const onStreamChange of followers) onStreamChange(keyOf(stream));
+  });
+}
+
+/** Runs the controller for one kind, and gives the function that tells it of a change to a stream. */
+function followTags(context: Context, cluster: Cluster, type: ResourceType<Workload>): (stream: ObjectKey) => void {
+  const workloads = cluster.informer(type);
+  const queue = cluster.queue(`${type.plural} triggers`, reconcile);
+  const byStream = new MultiIndex<ObjectKey>();
+  /** These kinds have no condition to hold a problem, so it becomes an Event: once, until it changes. */
+  const lastComplaints = new Map<string, string>();
+
+  workloads.onChange((workload, gone) => {
+    const key = keyOf(workload);
+    if (!gone && workload.metadata?.annotations?.[TRIGGERS_ANNOTATION]) return queue.add(key);
+    byStream.file(key, key, []);
+    lastComplaints.delete(formatKey(key));
+  });
+
+  async function reconcile(key: ObjectKey): Promise<{ againInMs?: number } | undefined> {
+    const workload = workloads.get(key);
+    if (!workload) return undefined;
+    let triggers: WorkloadTrigger[];
+    try {
+      triggers = triggersOf(workload);
+    } catch (error) {
+      await complain(workload, [{ reason: "InvalidTrigger", message: `${TRIGGERS_ANNOTATION}: ${messageOf(error)}` }]);
+      return undefined;
+    }
+    const streams = triggers.map(({ source }) => streamKey(source));
+    byStream.file(key, key, streams);
+
+    const resolutions = await Promise.all(triggers.map((trigger) => resolve(workload, trigger)));
+    const changes = triggers.flatMap(({ container, pointer }, index) => {
+      const image = resolutions[index]?.image;
+      return image && image !== container.image ? { op: "add", path: pointer, value: image } : [];
+    });
+    if (changes.length > 0) {
+      // Sending the version makes the patch a Conflict if the containers have moved since they were read.
+      const unchanged = { op: "replace", path: "/metadata/resourceVersion", value: workload.metadata?.resourceVersion };
+      const options = { body: [unchanged, ...changes], contentType: "application/json-patch+json" };
+      await cluster.kube.request("PATCH", pathOf(type, key), options);
+    }
+    const problems = problemsOf(resolutions);
+    await complain(workload, problems);
+    return { againInMs: askAgainInMs(problems) };
+  }
+
+  function resolve(workload: Workload, { source, container: { image = "" } }: WorkloadTrigger): Promise<Resolution> {
+    const [current] = context.names.findIn(image);
+    const isFromStream = current?.digest && current.project === source.project && current.stream === source.stream;
+    return resolveTrigger(context, source, {
+      namespace: workload.metadata?.namespace ?? "",
+      podSpec: podTemplateOf(workload)?.spec,
+      lastImage: isFromStream ? image : undefined,
+    });
+  }
+
+  async function complain(workload: Workload, complaints: Complaint[]): Promise<void> {
+    const [id, summary] = [formatKey(keyOf(workload)), JSON.stringify(complaints)];
+    if (lastComplaints.get(id) === summary) return;
+    lastComplaints.set(id, summary);
+    const about = { ...workload, apiVersion: apiVersionOf(type), kind: type.kind };
+    for (const { reason, message } of complaints) await cluster.event(about, "Warning", reason, message);
+  }
+
+  return (stream) => {
+    for (const key of byStream.under(stream)) queue.add(key);
+  };
+}

@@ -1,0 +1,47 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import { UsageError } from "../support/errors.ts";
+import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
+import { printable, progress, report } from "./output.ts";
+
+const CONFIG_ARGUMENT = /^(?:dc|deploymentconfigs?(?:\.apps\.openshift\.io)?)\/([^/]+)$/i;
+
+export const migrate = clientCommand(
+  "migrate <source>",
+  "print the Deployment that replaces dc/NAME, and name what has no equivalent",
+).action(async (source: string, options: ClientOptions) => {
+  const name = CONFIG_ARGUMENT.exec(source)?.[1];
+  if (!name) throw new UsageError(`cannot migrate "${source}": name a DeploymentConfig as dc/NAME`);
+  const [{ stringify }, { DeploymentConfigs }, { toDeployment }] = await Promise.all([
+    import("yaml"),
+    import("../apps/config/schema.ts"),
+    import("../apps/migrate.ts"),
+  ]);
+  const namespace = options.namespace ?? (await currentProject(options));
+  const config = await withClient(options, (client) => client.get(DeploymentConfigs, { namespace, name }));
+
+  const { deployment, lost } = toDeployment(config);
+  // Kubernetes reads YAML 1.1, in which "yes" and "on" must be quoted to stay text.
+  report(options, deployment, (object) => stringify(object, { version: "1.1", lineWidth: 0 }).trimEnd());
+  for (const { field, advice } of lost) progress(printable(`no equivalent for ${field}: ${advice}`));
+});
+
+/** The project that `oc project` would name. */
+async function currentProject({ kubeconfig, data }: ClientOptions): Promise<string> {
+  const [{ parse }, { DataDirectory }, { readUserFile }] = await Promise.all([
+    import("yaml"),
+    import("../server/data-directory.ts"),
+    import("../support/files.ts"),
+  ]);
+  const usual = [...(process.env.KUBECONFIG ?? "").split(delimiter), new DataDirectory(data).path("kubeconfig")];
+  const file = kubeconfig ?? [...usual, join(homedir(), ".kube", "config")].find(existsSync);
+  if (!file) return "default";
+  const text = await readUserFile(file, "the kubeconfig");
+  try {
+    const { contexts, "current-context": current } = parse(text);
+    return contexts.find(({ name }: { name: string }) => name === current).context.namespace || "default";
+  } catch {
+    throw new UsageError(`the kubeconfig ${file} has no current context; name the project with -n`);
+  }
+}
