@@ -58,9 +58,15 @@ export const ROLES: Record<string, PolicyRule[]> = {
   ],
   "system:image-pruner": [
     allow("prune", BERTH, "images trash"),
-    allow("get list", IMAGE, "images imagestreams"),
+    allow("get list delete", IMAGE, "images"),
+    allow("get list", IMAGE, "imagestreams"),
+    allow("update", IMAGE, "imagestreams/status"),
+    // All that `oc adm prune images` lists.
     allow("list", APPS, "deploymentconfigs"),
-    allow("list", "", "pods replicationcontrollers"),
+    allow("list", "build.openshift.io", "buildconfigs builds"),
+    allow("list", "", "pods replicationcontrollers limitranges"),
+    allow("list", "apps", "daemonsets deployments replicasets statefulsets"),
+    allow("list", "batch", "jobs cronjobs"),
   ],
   "self-provisioner": [allow("create", PROJECT, "projectrequests")],
   // Kubernetes can only grant these cluster-wide. The server checks each call again, against the project it concerns.
@@ -69,6 +75,7 @@ export const ROLES: Record<string, PolicyRule[]> = {
     allow("list", PROJECT, "projectrequests"),
     allow("get", "user.openshift.io", "users", "~"),
     allow("create", AUTHORIZATION, "subjectaccessreviews"),
+    allow("create", BERTH, "deploymentprunes historyreviews restores imagepurges"),
     allow("create", BERTH, "imageprunes trashprunes holdreviews"),
     allow("create", BERTH, "referencereviews imagechecks"),
   ],
@@ -78,6 +85,7 @@ export const ROLES: Record<string, PolicyRule[]> = {
     allow("create", "authentication.k8s.io", "tokenreviews"),
     allow("create", "authorization.k8s.io", "subjectaccessreviews"),
     allow(WRITE, "", "namespaces serviceaccounts secrets replicationcontrollers pods events"),
+    allow("delete", "apps", "replicasets"),
     allow("create", "", "serviceaccounts/token podtemplates"),
     allow("update", APPS, "deploymentconfigs/finalizers"),
     // For image triggers.

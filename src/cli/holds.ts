@@ -23,7 +23,7 @@ export const holds = clientCommand(
     report(options, result, describeHolds);
   });
 
-function describeHolds({ holds }: HoldReport): string {
+export function describeHolds({ holds }: HoldReport): string {
   if (holds.length === 0) return "No holds.";
   const rows = holds.map(({ repository, digest, holder, reason }) => [
     `${repository}@${shortDigest(digest)}`,

@@ -1,24 +1,43 @@
 import { shortDigest } from "../images/digest.ts";
+import { formatKey } from "../kube/objects.ts";
+import type { DeploymentReport } from "../retention/prune-schemas.ts";
 import type { PruneReport } from "../retention/schemas.ts";
 import { sum } from "../support/collections.ts";
 import { count, formatBytes, table } from "./output.ts";
 
 export function describePrune(report: PruneReport, what: "images" | "trash"): string {
   const { dryRun, pruned, kept } = report;
-  const keptRows = kept.flatMap(({ digest, reasons }) =>
-    reasons.map((reason, index) => [index === 0 ? shortDigest(digest) : "", reason]),
+  const keptRows = kept.flatMap(({ digest, reasons, prunedFrom }) =>
+    [...reasons, ...(prunedFrom ? [`(but not needed in ${prunedFrom.join(", ")}, which loses it)`] : [])].map(
+      (reason, index) => [index === 0 ? shortDigest(digest) : "", reason],
+    ),
   );
-  const prunedRows = pruned.map(({ digest, repositories, bytes }) => [
+  const prunedRows = pruned.map(({ digest, repositories, bytes, reasons }) => [
     shortDigest(digest),
     repositories.join(", "),
     formatBytes(bytes),
+    reasons.join("; "),
   ]);
   const sections = [
     kept.length > 0 && table(["KEPT", "BECAUSE"], keptRows),
-    pruned.length > 0 && table([dryRun ? "TO PRUNE" : "PRUNED", "FROM", "SIZE"], prunedRows),
+    pruned.length > 0 && table([dryRun ? "TO PRUNE" : "PRUNED", "FROM", "FREES", "BECAUSE"], prunedRows),
     summarize(report, what),
   ];
   return sections.filter(Boolean).join("\n\n");
+}
+
+export function describeDeploymentPrune({ dryRun, pruned, kept }: DeploymentReport): string {
+  const section = (title: string, revisions: DeploymentReport["kept"]) =>
+    revisions.length > 0 &&
+    table(
+      [title, "BECAUSE"],
+      revisions.map((one) => [`${one.kind} ${formatKey(one)}`, one.reasons.join("; ")]),
+    );
+  const revisions = count(pruned.length, "revision");
+  const summary = dryRun
+    ? `Dry run: ${revisions} would go and ${kept.length} would stay. Add --confirm to go ahead.`
+    : `Deleted ${revisions} and kept ${kept.length}.`;
+  return [section("KEPT", kept), section(dryRun ? "TO PRUNE" : "PRUNED", pruned), summary].filter(Boolean).join("\n\n");
 }
 
 function summarize({ dryRun, pruned, kept, freedBytes }: PruneReport, what: "images" | "trash"): string {

@@ -1,43 +1,126 @@
-import { Command } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { UsageError } from "../support/errors.ts";
 import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
 import { duration, integerBetween } from "./command.ts";
-import { report } from "./output.ts";
+import { progress, report } from "./output.ts";
 
 interface PruneOptions extends ClientOptions {
   confirm: boolean;
   keepYoungerThan?: string;
-  keepTagRevisions?: number;
 }
 
-function pruneCommand(what: "images" | "trash", summary: string): Command {
-  return clientCommand(what, summary)
-    .option("--confirm", "really do it; without this, only report", false)
-    .action(async (options: PruneOptions) => {
-      const [{ ask }, { ImagePrunes, TrashPrunes }, { describePrune }] = await Promise.all([
-        import("../retention/client.ts"),
-        import("../retention/schemas.ts"),
-        import("./prune-report.ts"),
-      ]);
-      const { namespace, confirm, keepYoungerThan, keepTagRevisions } = options;
-      const spec = { namespace, confirm, keepYoungerThan, keepTagRevisions };
-      const result = await withClient(options, (client) =>
-        ask(client, what === "images" ? ImagePrunes : TrashPrunes, spec),
-      );
-      report(options, result, () => describePrune(result, what));
-    });
+interface ImageOptions extends PruneOptions {
+  keepTagRevisions?: number;
+  all: boolean;
+  pruneOverSizeLimit: boolean;
 }
+
+interface DeploymentOptions extends PruneOptions {
+  keepComplete: number;
+  keepFailed: number;
+  orphans: boolean;
+  replicaSets: boolean;
+}
+
+/** Flags that `oc adm prune images` needs and Berth does not. A cron job may keep them. */
+const NEEDLESS: [Option, string][] = [
+  [new Option("--registry-url <url>"), "the server is the registry"],
+  [switchOption("--force-insecure"), "the server is the registry"],
+  [new Option("--num-workers <n>"), "the server paces itself"],
+  [switchOption("--ignore-invalid-refs"), "a reference that cannot be parsed stops nothing"],
+  [switchOption("--prune-registry"), "no bytes go before berth prune trash"],
+];
+
+const amount = integerBetween(0, 1e9);
+
+/** As in `oc`, a switch may be written `--all=false`. */
+function switchOption(flag: string, description?: string, initial?: boolean): Option {
+  return new Option(`${flag} [boolean]`, description).default(initial).argParser((text) => {
+    if (/^(true|t|1)$/i.test(text)) return true;
+    if (/^(false|f|0)$/i.test(text)) return false;
+    throw new InvalidArgumentError("Expected true or false.");
+  });
+}
+
+function pruneCommand(what: string, summary: string, age: string): Command {
+  return clientCommand(what, summary)
+    .addOption(switchOption("--confirm", "really do it; without this, only report", false))
+    .option("--keep-younger-than <duration>", age, duration);
+}
+
+async function load() {
+  return {
+    ...(await import("../retention/client.ts")),
+    ...(await import("../retention/schemas.ts")),
+    ...(await import("../retention/prune-schemas.ts")),
+    ...(await import("./prune-report.ts")),
+  };
+}
+
+function specOf({ namespace, confirm, keepYoungerThan }: PruneOptions) {
+  return { namespace, confirm, keepYoungerThan };
+}
+
+const images = pruneCommand(
+  "images",
+  "move the images that nothing holds or tags to the trash",
+  "keep what was pushed or tagged since then (default: the configuration's, else 60m)",
+)
+  .option(
+    "--keep-tag-revisions <n>",
+    "keep this much of each tag's history (default: the configuration's, else 3)",
+    amount,
+  )
+  .addOption(switchOption("--all", "include images that were imported from other registries", true))
+  .addOption(
+    switchOption("--prune-over-size-limit", "prune by the projects' LimitRanges, not by age or revision", false),
+  )
+  .action(async (options: ImageOptions, command: Command) => {
+    const { keepYoungerThan, keepTagRevisions, all, pruneOverSizeLimit } = options;
+    if (pruneOverSizeLimit && (keepYoungerThan ?? keepTagRevisions) !== undefined)
+      throw new UsageError("--prune-over-size-limit cannot be given with --keep-younger-than or --keep-tag-revisions");
+    for (const [option, why] of NEEDLESS)
+      if (command.getOptionValue(option.attributeName()) !== undefined)
+        progress(`${option.long} has no effect: ${why}.`);
+    const { ask, ImagePrunes, describePrune } = await load();
+    const spec = { ...specOf(options), keepTagRevisions, all, pruneOverSizeLimit };
+    const result = await withClient(options, (client) => ask(client, ImagePrunes, spec));
+    report(options, result, () => describePrune(result, "images"));
+  });
+for (const [option] of NEEDLESS) images.addOption(option.hideHelp());
+
+const trash = pruneCommand(
+  "trash",
+  "remove images from the trash for good, and free their bytes",
+  "keep what went to the trash since then (default: the configuration's, else 336h)",
+).action(async (options: PruneOptions) => {
+  const { ask, TrashPrunes, describePrune } = await load();
+  const result = await withClient(options, (client) => ask(client, TrashPrunes, specOf(options)));
+  report(options, result, () => describePrune(result, "trash"));
+});
+
+const deployments = pruneCommand(
+  "deployments",
+  "delete old revisions of DeploymentConfigs, which ends their holds",
+  "keep what was made since then (default: 60m)",
+)
+  .option("--keep-complete <n>", "keep this many complete revisions with no pods", amount, 5)
+  .option("--keep-failed <n>", "keep this many failed revisions with no pods", amount, 1)
+  .addOption(switchOption("--orphans", "also delete the revisions whose owner is gone", false))
+  .addOption(switchOption("--replica-sets", "also delete old ReplicaSets of Deployments", false))
+  .action(async (options: DeploymentOptions) => {
+    const { ask, DeploymentPrunes, describeDeploymentPrune } = await load();
+    const { keepYoungerThan = "60m", keepComplete, keepFailed, orphans, replicaSets } = options;
+    const spec = { ...specOf(options), keepYoungerThan, keepComplete, keepFailed, orphans, replicaSets };
+    report(
+      options,
+      await withClient(options, (client) => ask(client, DeploymentPrunes, spec)),
+      describeDeploymentPrune,
+    );
+  });
 
 export const prune = new Command("prune")
   .description("remove what nothing needs")
-  .addCommand(
-    pruneCommand("images", "move the images that nothing holds or tags to the trash")
-      .option("--keep-younger-than <duration>", "keep what was pushed or tagged since then (default: 60m)", duration)
-      .option("--keep-tag-revisions <n>", "keep this much of each tag's history (default: 3)", integerBetween(0, 1e9)),
-  )
-  .addCommand(
-    pruneCommand("trash", "remove images from the trash for good, and free their bytes").option(
-      "--keep-younger-than <duration>",
-      "keep what was pruned since then (default: 336h)",
-      duration,
-    ),
-  );
+  .addCommand(images)
+  .addCommand(deployments)
+  .addCommand(trash);

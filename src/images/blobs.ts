@@ -1,9 +1,11 @@
+import type { ExpressionBuilder } from "kysely";
 import type { BlobStore } from "../store/blob-store.ts";
 import type { Store, Tx } from "../store/store.ts";
-import type { Db } from "../store/tables.ts";
+import type { Db, Tables } from "../store/tables.ts";
 import { HOUR } from "../support/duration.ts";
 import { isDiskFull } from "../support/errors.ts";
 import { KeyedMutex } from "../support/keyed-mutex.ts";
+import { type Pace, pages, unpaced } from "../support/pace.ts";
 import { type Digest, isDigest } from "./digest.ts";
 import { ensureRepository, type Repository, type RepositoryKey } from "./repositories.ts";
 
@@ -43,6 +45,11 @@ async function lease({ db, now }: Tx, repository: Repository, digest: Digest): P
     .execute();
 }
 
+function isUnlinked({ not, exists, selectFrom }: ExpressionBuilder<Tables, "blobs">) {
+  const links = selectFrom("repository_blobs as link").select("link.digest");
+  return not(exists(links.whereRef("link.digest", "=", "blobs.digest")));
+}
+
 /**
  * Keeps the table of blobs and their bytes in step. Bytes are written before their row and removed after it, so a
  * crash can leave bytes that nothing names, but never a row with no bytes.
@@ -75,25 +82,19 @@ export class Blobs {
   }
 
   /** Removes the blobs that no repository links to, and gives the bytes that this freed. */
-  async collect(): Promise<number> {
-    const removed = await this.#store.write(({ db }) =>
-      db
-        .deleteFrom("blobs")
-        .where((e) =>
-          e.not(
-            e.exists(
-              e
-                .selectFrom("repository_blobs as link")
-                .select("link.digest")
-                .whereRef("link.digest", "=", "blobs.digest"),
-            ),
-          ),
-        )
-        .returning(["digest", "size"])
-        .execute(),
-    );
+  async collect(pace: Pace = unpaced): Promise<number> {
+    const all = this.#store.db.selectFrom("blobs").select(["digest", (e) => isUnlinked(e).as("unlinked")]);
+    const read = (last: { digest: Digest } | undefined, size: number) =>
+      (last ? all.where("digest", ">", last.digest) : all).orderBy("digest").limit(size).execute();
     let freed = 0;
-    for (const { digest, size } of removed) if (await this.#removeIfUnnamed(digest)) freed += size;
+    for await (const page of pages(500, pace, read)) {
+      const due = page.filter(({ unlinked }) => unlinked).map(({ digest }) => digest);
+      if (due.length === 0) continue;
+      const removed = await this.#store.write(({ db }) =>
+        db.deleteFrom("blobs").where("digest", "in", due).where(isUnlinked).returning(["digest", "size"]).execute(),
+      );
+      for (const { digest, size } of removed) if (await this.#removeIfUnnamed(digest)) freed += size;
+    }
     return freed;
   }
 

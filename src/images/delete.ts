@@ -2,6 +2,7 @@ import type { Tx } from "../store/store.ts";
 import type { Db } from "../store/tables.ts";
 import { findBlob } from "./blobs.ts";
 import type { Digest } from "./digest.ts";
+import { recordImageEvents } from "./history.ts";
 import { type Hold, resolveHolds } from "./holds.ts";
 import { syncImageObject } from "./image-objects.ts";
 import { findImage, type LinkState } from "./images.ts";
@@ -63,12 +64,13 @@ export async function deleteManifest(tx: Tx, repository: Repository, digest: Dig
   for (const one of going) {
     await db
       .updateTable("repository_images")
-      .set({ state: "deleted", trashed_at: now })
+      .set({ state: "deleted", trashed_at: now, deferred_by: null })
       .where((e) => e.and({ ...here, digest: one }))
       .execute();
     await syncImageObject(tx, one);
     for (const index of await imagesNaming(db, repository, one, "child")) going.add(index.digest);
   }
+  await recordImageEvents(tx, repository, [...going], "deleted", actor);
   return { result: "deleted" };
 }
 

@@ -1,4 +1,4 @@
-import { type Insertable, sql } from "kysely";
+import { type Insertable, type Selectable, sql } from "kysely";
 import type { Tx } from "../store/store.ts";
 import type { Db, Tables } from "../store/tables.ts";
 import { chunks, uniqueBy } from "../support/collections.ts";
@@ -106,9 +106,26 @@ export async function isTagHeld(db: Db, repository: Repository, tag: string, now
 
 /** Every hold on a repository. One on a deleted tag holds that tag's last image; one on a tag that never was, nothing. */
 export async function resolveHolds(db: Db, repository: Repository, now: number): Promise<Hold[]> {
+  return resolve(db, repository, await holdsOn(db, repository, now).execute());
+}
+
+/** The holds on these images only, at a cost that does not grow with the repository. */
+export async function holdsAmong(db: Db, repository: Repository, digests: Digest[], now: number): Promise<Hold[]> {
+  const everTagged = db.selectFrom("tag_events").select("tag").where("repository_id", "=", repository.id);
+  const rows = [
+    ...(await holdsOn(db, repository, now).where("tag", "=", "").where("digest", "in", digests).execute()),
+    ...(await holdsOn(db, repository, now)
+      .where("tag", "in", everTagged.where("digest", "in", digests))
+      .execute()),
+  ];
+  const wanted = new Set(digests);
+  return (await resolve(db, repository, rows)).filter(({ digest }) => wanted.has(digest));
+}
+
+async function resolve(db: Db, repository: Repository, rows: Selectable<Tables["holds"]>[]): Promise<Hold[]> {
   const holds = repository.project === PLATFORM_PROJECT ? await platformHolds(db, repository) : [];
   const tags = new Map<string, Awaited<ReturnType<typeof lastDigestOf>>>();
-  for (const row of await holdsOn(db, repository, now).execute()) {
+  for (const row of rows) {
     const { holder_resource: resource, holder_kind: kind, holder_name: name, tag, digest, reason } = row;
     const holder = { resource, kind, namespace: row.holder_namespace || undefined, name };
     if (digest) {

@@ -103,7 +103,7 @@ export async function linkImage(tx: Tx, source: Repository, target: Repository, 
   const { db, now } = tx;
   const reached = new Set([root]);
   for (const digest of reached) {
-    const live = { state: "live", linked_at: now, trashed_at: null } as const;
+    const live = { state: "live", linked_at: now, trashed_at: null, deferred_by: null } as const;
     await db
       .insertInto("repository_images")
       .values({ repository_id: target.id, digest, ...live })

@@ -14,7 +14,7 @@ export const MediaType = {
 } as const;
 
 const IMAGE_TYPES: string[] = [MediaType.ociManifest, MediaType.dockerManifest];
-const INDEX_TYPES: string[] = [MediaType.ociIndex, MediaType.dockerList];
+export const INDEX_TYPES: string[] = [MediaType.ociIndex, MediaType.dockerList];
 export const MANIFEST_TYPES = [...IMAGE_TYPES, ...INDEX_TYPES];
 
 /** The size that the distribution specification asks every registry to accept. */

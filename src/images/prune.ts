@@ -1,91 +1,92 @@
-import { setImmediate as yieldToOthers } from "node:timers/promises";
 import type { Store, Tx } from "../store/store.ts";
 import { chunks } from "../support/collections.ts";
+import type { Pace } from "../support/pace.ts";
 import type { Digest } from "./digest.ts";
-import { syncImageObject } from "./image-objects.ts";
-import { type Inventory, takeInventory } from "./inventory.ts";
-import { type Plan, type PrunePolicy, planExpiry, planPrune } from "./prune-plan.ts";
+import { recordImageEvents } from "./history.ts";
+import type { LinkState } from "./images.ts";
+import { type Inventory, type InventoryImage, inventoryAbove, takeInventory } from "./inventory.ts";
+import {
+  confirmExpiry,
+  confirmPrune,
+  type Plan,
+  type PrunePolicy,
+  planExpiry,
+  planPrune,
+  type Verdict,
+} from "./prune-plan.ts";
 import type { Repository } from "./repositories.ts";
-import { touchStream } from "./streams.ts";
+import type { Actor } from "./tags.ts";
+import { digestsOf, forgetRevisions, moveToTrash, unlinkImages } from "./trash.ts";
 
-/** A plan for one repository, which was carried out unless this was a dry run. */
-export interface Outcome extends Plan {
+// A plan is made with no lock, and carried out in short transactions. Each of them looks again at all that could
+// keep its images, so a plan can be wrong only by keeping too much, and a crash between two of them harms nothing.
+
+export interface RepositoryPlan extends Plan {
   repository: Repository;
 }
 
 /** One of the two steps by which an image goes: into the trash, and then out of it. */
 export interface Stage {
+  /** The states in which an image that is not removed goes on needing its blobs. */
+  staying: LinkState[];
   plan(inventory: Inventory, now: number): Plan;
-  carryOut(tx: Tx, repository: Repository, plan: Plan): Promise<void>;
+  confirm(inventory: Inventory, chosen: (image: InventoryImage) => boolean): Verdict;
+  remove(tx: Tx, repository: Repository, digests: Digest[], actor: Actor): Promise<void>;
 }
 
-const ROWS_PER_STATEMENT = 500;
+export const IMAGES_PER_TRANSACTION = 100;
+const REVISIONS_PER_TRANSACTION = 2000;
 
 export function pruning(policy: PrunePolicy): Stage {
-  return { plan: (inventory, now) => planPrune(inventory, policy, now), carryOut: moveToTrash };
+  const plan = (inventory: Inventory, now: number) => planPrune(inventory, policy, now);
+  return { staying: ["live"], plan, confirm: confirmPrune, remove: moveToTrash };
 }
 
 export function expiry(keepYoungerThanMs: number): Stage {
-  return { plan: (inventory, now) => planExpiry(inventory, keepYoungerThanMs, now), carryOut: removeForGood };
+  return {
+    staying: ["live", "pruned", "deleted"],
+    plan: (inventory, now) => planExpiry(inventory, keepYoungerThanMs, now),
+    confirm: confirmExpiry,
+    async remove(tx, repository, digests, actor) {
+      await unlinkImages(tx, repository, digests);
+      await recordImageEvents(tx, repository, digests, "expired", actor);
+    },
+  };
 }
 
-/** Plans and acts on each repository in one transaction, so nothing that became held in between can be removed. */
-export async function runStage(
+export async function makePlan(store: Store, stage: Stage, repository: Repository, pace: Pace) {
+  const now = store.now();
+  return { repository, ...stage.plan(await takeInventory(store.db, repository, now, pace), now) };
+}
+
+/** Carries out as much of a plan as is still right, and gives what was done. */
+export async function carryOut(
   store: Store,
   stage: Stage,
-  repositories: Repository[],
-  dryRun: boolean,
-): Promise<Outcome[]> {
-  const outcomes: Outcome[] = [];
-  for (const repository of repositories) {
-    const run = async (tx: Tx) => {
-      const plan = stage.plan(await takeInventory(tx.db, repository, tx.now), tx.now);
-      if (!dryRun) await stage.carryOut(tx, repository, plan);
-      return plan;
-    };
-    const plan = await (dryRun ? store.read((db) => run({ db, now: store.now() })) : store.write(run));
-    outcomes.push({ repository, ...plan });
-    await yieldToOthers();
-  }
-  return outcomes;
-}
+  plan: RepositoryPlan,
+  { actor, pace, batch = IMAGES_PER_TRANSACTION }: { actor: Actor; pace: Pace; batch?: number },
+): Promise<RepositoryPlan> {
+  const { repository } = plan;
+  const pending = new Map(plan.remove.map((image) => [image.digest, image]));
+  const isAsPlanned = ({ digest, linkedAt, trashedAt }: InventoryImage) =>
+    pending.get(digest)?.linkedAt === linkedAt && pending.get(digest)?.trashedAt === trashedAt;
+  const done: RepositoryPlan = { ...plan, remove: [], keep: new Map(plan.keep) };
 
-async function moveToTrash(tx: Tx, repository: Repository, { remove, forget }: Plan): Promise<void> {
-  const { db, now } = tx;
-  for (const digests of chunks(remove, ROWS_PER_STATEMENT)) {
-    const links = db.updateTable("repository_images").where("repository_id", "=", repository.id);
-    await links.where("digest", "in", digests).set({ state: "pruned", trashed_at: now }).execute();
+  for (const some of chunks(plan.remove, batch)) {
+    const digests = digestsOf(some).filter((digest) => pending.has(digest));
+    // An index that is due goes in the transaction of its first child, so none is ever left without one.
+    const { remove, keep } = await store.write(async (tx) => {
+      const verdict = stage.confirm(await inventoryAbove(tx.db, repository, digests, tx.now), isAsPlanned);
+      await stage.remove(tx, repository, digestsOf(verdict.remove), actor);
+      return verdict;
+    });
+    for (const image of remove) if (pending.delete(image.digest)) done.remove.push(image);
+    for (const [digest, reasons] of keep) if (pending.delete(digest)) done.keep.set(digest, reasons);
+    await pace();
   }
-  for (const digest of remove) await syncImageObject(tx, digest);
-  for (const ids of chunks(forget, ROWS_PER_STATEMENT))
-    await db.deleteFrom("tag_history").where("id", "in", ids).execute();
-  if (forget.length > 0) await touchStream(tx, repository);
-}
-
-/** The blobs that this leaves with no repository are then for `Blobs.collect`. */
-async function removeForGood({ db, now }: Tx, { id }: Repository, { remove }: Plan): Promise<void> {
-  for (const digests of chunks(remove, ROWS_PER_STATEMENT)) {
-    await db.deleteFrom("repository_images").where("repository_id", "=", id).where("digest", "in", digests).execute();
-    const elsewhere = await db
-      .selectFrom("repository_images")
-      .select("digest")
-      .where("digest", "in", digests)
-      .execute();
-    const linked = new Set<Digest>(elsewhere.map(({ digest }) => digest));
-    const unlinked = digests.filter((digest) => !linked.has(digest));
-    if (unlinked.length === 0) continue;
-    await db.deleteFrom("image_parts").where("image", "in", unlinked).execute();
-    await db.deleteFrom("images").where("digest", "in", unlinked).execute();
+  for (const ids of chunks(plan.forget, REVISIONS_PER_TRANSACTION)) {
+    await store.write((tx) => forgetRevisions(tx, repository, ids));
+    await pace();
   }
-  const needed = db
-    .selectFrom("repository_images as link")
-    .innerJoin("image_parts", "image_parts.image", "link.digest")
-    .select("image_parts.part")
-    .where("link.repository_id", "=", id);
-  await db
-    .deleteFrom("repository_blobs")
-    .where("repository_id", "=", id)
-    .where("leased_until", "<=", now)
-    .where("digest", "not in", needed)
-    .execute();
+  return done;
 }

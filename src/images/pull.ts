@@ -2,8 +2,9 @@ import type { Store } from "../store/store.ts";
 import type { Db } from "../store/tables.ts";
 import { isDigest } from "./digest.ts";
 import { isTagHeld } from "./holds.ts";
-import { findImage, type ImageContent, type LinkState, linkImage } from "./images.ts";
+import { findImage, type ImageContent, type LinkState } from "./images.ts";
 import { findRepository, type Repository, type RepositoryKey } from "./repositories.ts";
+import { restoreImage } from "./restore.ts";
 import { lastDigestOf } from "./tags.ts";
 
 export interface Pullable extends ImageContent {
@@ -31,11 +32,11 @@ export async function findPullable(
   return { ...image, repository, state: image.state, byDeletedTag: target.deleted };
 }
 
-/** Brings a pruned image back, because someone pulls it. Undefined if the trash was emptied first. */
-export function restoreForPull(store: Store, { repository, digest }: Pullable): Promise<Pullable | undefined> {
+/** Brings a pruned image back, because someone pulls it. Gives it as it was just before, if it still was. */
+export function restoreForPull(store: Store, { repository, digest }: Pullable, user: string) {
   return store.write(async (tx) => {
     const image = await findPullable(tx.db, repository, digest, tx.now);
-    if (image) await linkImage(tx, repository, repository, digest);
-    return image && { ...image, state: "live" };
+    if (image?.state === "pruned") await restoreImage(tx, repository, digest, { user, via: "pull" });
+    return image;
   });
 }

@@ -1,63 +1,86 @@
+import type { Store } from "../store/store.ts";
 import type { Db } from "../store/tables.ts";
-import { groupBy } from "../support/collections.ts";
+import { chunks } from "../support/collections.ts";
+import type { Pace } from "../support/pace.ts";
 import type { Digest } from "./digest.ts";
 import type { LinkState } from "./images.ts";
+import type { InventoryImage } from "./inventory.ts";
 
-/** The bytes of each image in the store, taken before a prune so that it can say what it will really free. */
-export class Footprints {
-  readonly #links: { repository_id: number; digest: Digest; state: LinkState; size: number }[];
-  readonly #blobsOf: Map<Digest, { part: Digest; size: number }[]>;
-  readonly #leased: Digest[];
+const ROWS = 500;
 
-  private constructor(rows: Awaited<ReturnType<typeof readRows>>) {
-    this.#links = rows.links;
-    this.#blobsOf = groupBy(rows.parts, ({ image }) => image);
-    this.#leased = rows.leases.map(({ digest }) => digest);
-  }
-
-  static async read(db: Db, now: number): Promise<Footprints> {
-    return new Footprints(await readRows(db, now));
-  }
-
-  /**
-   * The bytes that go with each removed image. What another image keeps counts for nothing, and what several
-   * removed images share counts once. Images in the `staying` states keep their blobs unless they are removed.
-   */
-  freedBy(removed: Map<number, Set<Digest>>, staying: LinkState[]): Map<Digest, number> {
-    const goes = (link: { repository_id: number; digest: Digest }) => removed.get(link.repository_id)?.has(link.digest);
-    const counted = new Set(this.#leased);
-    const claim = (digest: Digest, manifestSize: number) => {
-      if (counted.has(digest)) return 0;
-      let bytes = 0;
-      for (const { part, size } of [{ part: digest, size: manifestSize }, ...(this.#blobsOf.get(digest) ?? [])]) {
-        if (!counted.has(part)) bytes += size;
-        counted.add(part);
-      }
-      return bytes;
-    };
-    for (const link of this.#links) if (staying.includes(link.state) && !goes(link)) claim(link.digest, link.size);
-
-    const freed = new Map<Digest, number>();
-    for (const link of this.#links) {
-      if (goes(link) && !freed.has(link.digest)) freed.set(link.digest, claim(link.digest, link.size));
-    }
-    return freed;
-  }
+/** Something that goes only if all of its uses do. Its bytes count for the first image that has it. */
+interface Tally {
+  first: Digest;
+  uses: number;
 }
 
-async function readRows(db: Db, now: number) {
-  return {
-    links: await db
-      .selectFrom("repository_images as link")
-      .innerJoin("images", "images.digest", "link.digest")
-      .select(["link.repository_id", "link.digest", "link.state", "images.size"])
-      .execute(),
-    parts: await db
-      .selectFrom("image_parts")
-      .innerJoin("blobs", "blobs.digest", "image_parts.part")
-      .select(["image_parts.image", "image_parts.part", "blobs.size"])
-      .where("image_parts.role", "=", "blob")
-      .execute(),
-    leases: await db.selectFrom("repository_blobs").select("digest").where("leased_until", ">", now).execute(),
-  };
+/**
+ * The bytes that go with each removed image, given once for each repository that it leaves. What a push or an image in
+ * one of the `staying` states still needs counts for nothing, and what several removed images share counts once.
+ */
+export async function reclaimableBytes(
+  store: Store,
+  removed: InventoryImage[],
+  staying: LinkState[],
+  pace: Pace,
+): Promise<Map<Digest, number>> {
+  const { db } = store;
+  const leaving = new Map<Digest, { size: number; links: number }>();
+  for (const { digest, size } of removed) leaving.set(digest, { size, links: (leaving.get(digest)?.links ?? 0) + 1 });
+
+  const bytes = new Map<Digest, number>();
+  const blobs = new Map<Digest, Tally>();
+  // In order, so that the indexes are read from one end to the other.
+  for (const some of chunks([...leaving.keys()].sort(), ROWS)) {
+    for (const { digest, links } of await countLinks(db, some, staying)) {
+      const image = leaving.get(digest);
+      if (image?.links === links) bytes.set(digest, image.size);
+    }
+    const parts = db.selectFrom("image_parts").select(["image", "part"]).where("role", "=", "blob");
+    for (const { image, part } of await parts.where("image", "in", some).execute()) {
+      if (!bytes.has(image)) continue;
+      const tally = blobs.get(part) ?? { first: image, uses: 0 };
+      tally.uses += leaving.get(image)?.links ?? 0;
+      blobs.set(part, tally);
+    }
+    await pace();
+  }
+
+  const leases = db.selectFrom("repository_blobs").select("digest").where("leased_until", ">", store.now());
+  if (blobs.size > 0) for (const { digest } of await leases.execute()) blobs.delete(digest);
+  for (const some of chunks([...blobs.keys()].sort(), ROWS)) {
+    for (const { digest, size, uses } of await countUses(db, some, staying)) {
+      const tally = blobs.get(digest);
+      if (tally?.uses === uses) bytes.set(tally.first, (bytes.get(tally.first) ?? 0) + size);
+    }
+    await pace();
+  }
+  return bytes;
+}
+
+function countLinks(db: Db, images: Digest[], states: LinkState[]) {
+  return db
+    .selectFrom("repository_images")
+    .select(["digest", (e) => e.fn.countAll<number>().as("links")])
+    .where("digest", "in", images)
+    .where("state", "in", states)
+    .groupBy("digest")
+    .execute();
+}
+
+function countUses(db: Db, blobs: Digest[], states: LinkState[]) {
+  return db
+    .selectFrom("blobs")
+    .select(["digest", "size"])
+    .select(({ selectFrom }) =>
+      selectFrom("image_parts")
+        .crossJoin("repository_images as link")
+        .select((e) => e.fn.countAll<number>().as("uses"))
+        .whereRef("image_parts.part", "=", "blobs.digest")
+        .whereRef("link.digest", "=", "image_parts.image")
+        .where("link.state", "in", states)
+        .as("uses"),
+    )
+    .where("digest", "in", blobs)
+    .execute();
 }

@@ -1,5 +1,6 @@
 import type { Tx } from "../store/store.ts";
 import type { Db } from "../store/tables.ts";
+import type { Digest } from "./digest.ts";
 import type { RepositoryName } from "./registry-names.ts";
 
 /** A repository belongs to its project's UID, so a new project of the same name inherits nothing. */
@@ -38,6 +39,16 @@ export async function ensureRepository({ db }: Tx, key: RepositoryKey): Promise<
 export function listRepositories(db: Db, projectUid?: string): Promise<Repository[]> {
   const query = db.selectFrom("repositories").select(COLUMNS).orderBy("project").orderBy("stream");
   return (projectUid ? query.where("project_uid", "=", projectUid) : query).execute();
+}
+
+export function repositoryById(db: Db, id: number): Promise<Repository> {
+  return db.selectFrom("repositories").select(COLUMNS).where("id", "=", id).executeTakeFirstOrThrow();
+}
+
+/** Those that have an image, in the trash or out of it. */
+export function repositoriesWith(db: Db, digest: Digest): Promise<Repository[]> {
+  const having = db.selectFrom("repository_images").select("repository_id").where("digest", "=", digest);
+  return db.selectFrom("repositories").select(COLUMNS).where("id", "in", having).orderBy("id").execute();
 }
 
 /** Hands a project's repositories to the namespace that now stands for it. */

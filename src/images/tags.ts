@@ -73,7 +73,7 @@ export async function setTag(
     .values({ repository_id, name: tag, digest })
     .onConflict((conflict) => conflict.columns(["repository_id", "name"]).doUpdateSet({ digest }))
     .execute();
-  const event = { repository_id, tag, digest, actor: actor.user, via: actor.via, at: now };
+  const event = { repository_id, tag, digest, source, actor: actor.user, via: actor.via, at: now };
   await db
     .insertInto("tag_events")
     .values({ ...event, action: "set" })
@@ -82,12 +82,9 @@ export async function setTag(
 }
 
 /** Removes a tag with its history, and says whether it existed. Its images stay until a prune. */
-export async function deleteTag(
-  { db, now }: Tx,
-  { id: repository_id }: Repository,
-  tag: string,
-  actor: Actor,
-): Promise<boolean> {
+export async function deleteTag({ db, now }: Tx, repository: Repository, tag: string, actor: Actor): Promise<boolean> {
+  const source = (await currentItem(db, repository, tag))?.source;
+  const repository_id = repository.id;
   const removed = await db
     .deleteFrom("tags")
     .where((e) => e.and({ repository_id, name: tag }))
@@ -98,7 +95,7 @@ export async function deleteTag(
     .deleteFrom("tag_history")
     .where((e) => e.and({ repository_id, tag }))
     .execute();
-  const event = { repository_id, tag, digest: removed.digest, actor: actor.user, via: actor.via, at: now };
+  const event = { repository_id, tag, digest: removed.digest, source, actor: actor.user, via: actor.via, at: now };
   await db
     .insertInto("tag_events")
     .values({ ...event, action: "deleted" })

@@ -6,10 +6,12 @@ import type { Actor } from "../images/tags.ts";
 import type { Tx } from "../store/store.ts";
 import { messageOf } from "../support/errors.ts";
 import { type RepositoryExchange, requireDigest, requireRepository, unknown } from "./exchange.ts";
+import { isPruner, pruneLayerLink, pruneManifest } from "./pruner-routes.ts";
 
 const MAX_REASONS = 10;
 
 export async function removeManifest(exchange: RepositoryExchange): Promise<void> {
+  if (await isPruner(exchange)) return pruneManifest(exchange);
   const { registry, user, target } = exchange;
   const digest = target.includes(":") ? requireDigest(target) : undefined;
   const repository = await requireRepository(exchange);
@@ -22,6 +24,7 @@ export async function removeManifest(exchange: RepositoryExchange): Promise<void
 }
 
 export async function removeBlob(exchange: RepositoryExchange): Promise<void> {
+  if (await isPruner(exchange)) return pruneLayerLink(exchange);
   const digest = requireDigest(exchange.target);
   const repository = await requireRepository(exchange);
   await removeContent(exchange, "blob", (tx) => deleteBlob(tx, repository, digest));

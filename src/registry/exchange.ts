@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { User } from "../api/authority.ts";
 import type { Context } from "../api/context.ts";
+import type { Pruning } from "../api/pruning.ts";
 import type { Blobs } from "../images/blobs.ts";
 import { type Digest, isDigest } from "../images/digest.ts";
 import { RegistryError } from "../images/errors.ts";
@@ -15,6 +16,7 @@ import type { Uploads } from "./uploads.ts";
 export interface Registry extends Context {
   readonly blobs: Blobs;
   readonly uploads: Uploads;
+  readonly pruning: Pruning;
   readonly pullThrough: PullThrough;
   readonly lookups: Lookups;
   readonly leases: Leases;

@@ -9,6 +9,7 @@ import { getCatalog, getReferrers, getTags } from "./listing-routes.ts";
 import { Lookups } from "./lookups.ts";
 import { getManifest, putManifest } from "./manifest-routes.ts";
 import { registryMetrics } from "./metrics.ts";
+import { ADMIN_BLOBS, pruneBlob } from "./pruner-routes.ts";
 import { refuse } from "./refusal.ts";
 import { getAnyBlob, headAnyBlob } from "./remote-blob-routes.ts";
 import { cancelUpload, finishUpload, startUpload, uploadChunk, uploadStatus } from "./upload-routes.ts";
@@ -55,7 +56,7 @@ const ROUTES: Route[] = [
 ];
 
 export function isRegistryPath(path: string): boolean {
-  return path === "/v2" || path.startsWith("/v2/") || path === TOKEN_PATH;
+  return path === "/v2" || path.startsWith("/v2/") || path === TOKEN_PATH || path.startsWith(ADMIN_BLOBS);
 }
 
 /** The OCI distribution protocol. */
@@ -90,6 +91,8 @@ async function dispatch(
   if (!route) {
     if (path === "/v2/" || path === "/v2") return sendJson(response, 200, {});
     if (path === "/v2/_catalog" && method === "GET") return getCatalog({ registry, request, response, query, user });
+    if (path.startsWith(ADMIN_BLOBS))
+      return pruneBlob({ registry, request, response, query, user }, path.slice(ADMIN_BLOBS.length));
     throw new RegistryError("UNSUPPORTED", "there is no such endpoint", 404);
   }
   const operation = route.operations[method];

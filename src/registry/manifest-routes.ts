@@ -17,16 +17,11 @@ const MAX_TAGS_AT_ONCE = 100;
 
 export async function getManifest(exchange: RepositoryExchange): Promise<void> {
   const { registry, request, response, user, key, target } = exchange;
-  const { store, log } = registry;
+  const { store, pruning } = registry;
   if (target.includes(":")) requireDigest(target);
   let image = await registry.lookups.image(key, target);
-  if (image?.state === "pruned") {
-    image = await restoreForPull(store, image);
-    log.warn(
-      { repository: formatRepository(key), image: target, user: user.name },
-      "a pruned image was pulled, and is restored",
-    );
-  }
+  if (image?.state === "pruned") image = await restoreForPull(store, image, user.name);
+  if (image?.state === "pruned") pruning.restoredOnPull(image.repository, image.digest, user.name);
   if (!image) throw unknown(exchange, "manifest");
 
   const { digest, mediaType, bytes } = image;

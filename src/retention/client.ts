@@ -7,13 +7,16 @@ interface Review extends KubeObject {
   status?: object;
 }
 
-/** Sends one of the kinds of berth.dev that are answered and not stored, and gives the answer. */
+/** Sends one of the kinds of berth.dev that are answered and not stored, and waits for the answer. */
 export async function ask<T extends Review>(
   client: KubeClient,
   type: ResourceType<T>,
   spec: T["spec"],
 ): Promise<NonNullable<T["status"]>> {
-  const body = { apiVersion: apiVersionOf(type), kind: type.kind, spec };
-  const { status } = await client.request<T>("POST", pathOf(type), { body, timeoutMs: HOUR });
-  return status as NonNullable<T["status"]>;
+  for (let resume: string | undefined; ; ) {
+    const body = { apiVersion: apiVersionOf(type), kind: type.kind, spec: { ...spec, resume } };
+    const { status } = await client.request<T>("POST", pathOf(type), { body, timeoutMs: HOUR });
+    resume = status && "pending" in status ? String(status.pending) : undefined;
+    if (!resume) return status as NonNullable<T["status"]>;
+  }
 }

@@ -1,37 +1,55 @@
 import { authorize } from "../api/authority.ts";
-import type { Context } from "../api/context.ts";
 import type { Call, Resource } from "../api/resource.ts";
-import type { Blobs } from "../images/blobs.ts";
-import { Pruner, type RetentionDefaults } from "./pruner.ts";
+import { parseDuration } from "../support/duration.ts";
+import { pruneDeployments } from "./deployments.ts";
+import { reviewHistory } from "./history.ts";
+import { LongAnswers } from "./long-answers.ts";
+import {
+  DeploymentPrunes,
+  deploymentPruneSchema,
+  HistoryReviews,
+  historyReviewSchema,
+  ImagePurges,
+  imagePurgeSchema,
+  Restores,
+  restoreSchema,
+} from "./prune-schemas.ts";
+import { Pruner, type PrunerParts } from "./pruner.ts";
+import { purge } from "./purge.ts";
+import { restore } from "./restore.ts";
 import { review } from "./review.ts";
+import { startSchedule } from "./schedule.ts";
 import { ImagePrunes, imagePruneSchema, type TrashPrune, TrashPrunes, trashPruneSchema } from "./schemas.ts";
-import type { RefreshHolds } from "./sight.ts";
 
-/** Gives the resources of berth.dev that prune and explain. */
-export async function startRetention(
-  context: Context,
-  refreshHolds: RefreshHolds,
-  blobs: Blobs,
-  defaults: RetentionDefaults,
-): Promise<Resource[]> {
-  const pruner = new Pruner(context, blobs, refreshHolds, defaults);
+/** Starts the schedule, and gives the resources of berth.dev that remove content and bring it back. */
+export function startRetention(parts: PrunerParts): Resource[] {
+  const { context, cluster, settings } = parts;
+  const pruner = new Pruner(parts);
+  const answers = new LongAnswers();
+  startSchedule(context, pruner, settings);
 
-  async function permitted<Spec extends TrashPrune["spec"]>(call: Call, resource: string, spec: Spec): Promise<Spec> {
-    await authorize(context.authority, call.user, {
-      verb: "prune",
-      group: "berth.dev",
-      resource,
-      namespace: spec.namespace,
-    });
-    return { ...spec, confirm: spec.confirm && !call.dryRun };
+  function prune<Spec extends TrashPrune["spec"]>(call: Call, spec: Spec, work: (spec: Spec) => Promise<object>) {
+    if (spec.keepYoungerThan !== undefined) parseDuration(spec.keepYoungerThan);
+    return answers.answer(call.user, spec.resume, () => work({ ...spec, confirm: spec.confirm && !call.dryRun }));
+  }
+
+  async function callerOf({ user }: Call, resource: string, { namespace }: TrashPrune["spec"]) {
+    await authorize(context.authority, user, { verb: "prune", group: "berth.dev", resource, namespace });
+    return { user, via: "prune" };
   }
 
   return [
-    review(ImagePrunes, imagePruneSchema, async (call, { spec }) =>
-      pruner.pruneImages(call.user, await permitted(call, "images", spec)),
+    review(ImagePrunes, imagePruneSchema, (call, sent) =>
+      prune(call, sent.spec, async (spec) => pruner.pruneImages(await callerOf(call, "images", spec), spec)),
     ),
-    review(TrashPrunes, trashPruneSchema, async (call, { spec }) =>
-      pruner.pruneTrash(call.user, await permitted(call, "trash", spec)),
+    review(TrashPrunes, trashPruneSchema, (call, sent) =>
+      prune(call, sent.spec, async (spec) => pruner.pruneTrash(await callerOf(call, "trash", spec), spec)),
     ),
+    review(DeploymentPrunes, deploymentPruneSchema, (call, sent) =>
+      prune(call, sent.spec, (spec) => pruneDeployments(context, cluster?.kube, call.user, spec)),
+    ),
+    review(HistoryReviews, historyReviewSchema, ({ user }, { spec }) => reviewHistory(context, user, spec)),
+    review(Restores, restoreSchema, (call, { spec }) => restore(context, call, spec)),
+    review(ImagePurges, imagePurgeSchema, (call, { spec }) => purge(parts, call, spec)),
   ];
 }

@@ -1,30 +1,45 @@
+import { Counter } from "prom-client";
 import type { User } from "../api/authority.ts";
 import type { Context } from "../api/context.ts";
-import { notFound } from "../api/errors.ts";
+import { badRequest, notFound } from "../api/errors.ts";
 import { redactorFor } from "../api/hold-visibility.ts";
 import type { Blobs } from "../images/blobs.ts";
-import type { LinkState } from "../images/images.ts";
-import { expiry, pruning, runStage, type Stage } from "../images/prune.ts";
-import { Footprints } from "../images/reclaimable.ts";
+import { carryOut, expiry, makePlan, pruning, type Stage } from "../images/prune.ts";
+import { reclaimableBytes } from "../images/reclaimable.ts";
 import { listRepositories, type Repository } from "../images/repositories.ts";
+import { unlinkUnusedBlobs } from "../images/trash.ts";
+import type { Cluster } from "../kube/cluster.ts";
 import { StatusError } from "../kube/status.ts";
 import { Namespaces } from "../kube/types.ts";
 import { parseDuration } from "../support/duration.ts";
 import { messageOf } from "../support/errors.ts";
-import { holdsIn, reportOf, type Wording } from "./report.ts";
+import { KeyedMutex } from "../support/keyed-mutex.ts";
+import { type Pace, pacer } from "../support/pace.ts";
+import { exemptionIn, readSizeLimits } from "./exemptions.ts";
+import { holdsIn, type Outcome, reportOf, type Wording } from "./report.ts";
 import type { ImagePrune, PruneReport, TrashPrune } from "./schemas.ts";
+import { policyFor, type RetentionSettings } from "./settings.ts";
 import type { RefreshHolds } from "./sight.ts";
 
-export interface RetentionDefaults {
-  keepYoungerThan: string;
-  keepTagRevisions: number;
-  trash: string;
+export interface PrunerParts {
+  context: Context;
+  cluster: Cluster | undefined;
+  blobs: Blobs;
+  refreshHolds: RefreshHolds;
+  settings: RetentionSettings;
 }
 
-interface Run extends Omit<Wording, "redact"> {
-  stage: Stage;
-  /** The states in which an image that is not removed goes on needing its blobs. */
-  staying: LinkState[];
+/** Who prunes, and the name of their door in the history. */
+export interface Caller {
+  user: User;
+  via: string;
+}
+
+interface Job {
+  what: "images" | "trash";
+  stageFor(repository: Repository, pace: Pace): Promise<{ stage: Stage; wording: Wording }>;
+  /** Runs after a real prune, and gives the bytes that left the disk. */
+  finish?(repositories: Repository[], pace: Pace): Promise<number>;
 }
 
 /** The repositories of one project, or all of them, those of deleted projects included. */
@@ -38,54 +53,93 @@ export async function repositoriesIn(
   return listRepositories(store.db, uid);
 }
 
+export function requireSight(refreshHolds: RefreshHolds): Promise<void> {
+  return refreshHolds().catch((error: unknown) => {
+    throw new StatusError("ServiceUnavailable", `nothing was removed: ${messageOf(error)}`);
+  });
+}
+
 export class Pruner {
-  readonly #context: Context;
-  readonly #blobs: Blobs;
-  readonly #refreshHolds: RefreshHolds;
-  readonly #defaults: RetentionDefaults;
+  readonly #parts: PrunerParts;
+  readonly #turns = new KeyedMutex();
+  readonly #removed: Counter<"from">;
 
-  constructor(context: Context, blobs: Blobs, refreshHolds: RefreshHolds, defaults: RetentionDefaults) {
-    this.#context = context;
-    this.#blobs = blobs;
-    this.#refreshHolds = refreshHolds;
-    this.#defaults = defaults;
-  }
-
-  pruneImages(user: User, spec: ImagePrune["spec"]): Promise<PruneReport> {
-    const { keepYoungerThan = this.#defaults.keepYoungerThan, keepTagRevisions = this.#defaults.keepTagRevisions } =
-      spec;
-    return this.#run(user, spec, {
-      stage: pruning({ keepYoungerThanMs: parseDuration(keepYoungerThan), keepTagRevisions }),
-      staying: ["live"],
-      young: `younger than ${keepYoungerThan}`,
-      removed: `nothing holds or tags it, and it is older than ${keepYoungerThan}`,
+  constructor(parts: PrunerParts) {
+    this.#parts = parts;
+    this.#removed = new Counter({
+      name: "berth_images_pruned_total",
+      help: "Images that Berth's pruner removed from the images, or from the trash.",
+      labelNames: ["from"],
+      registers: [parts.context.metrics],
     });
   }
 
-  async pruneTrash(user: User, spec: TrashPrune["spec"]): Promise<PruneReport> {
-    const { keepYoungerThan = this.#defaults.trash } = spec;
-    const report = await this.#run(user, spec, {
-      stage: expiry(parseDuration(keepYoungerThan)),
-      staying: ["live", "pruned", "deleted"],
-      young: `in the trash for less than ${keepYoungerThan}`,
-      removed: `nothing holds it, and it was in the trash for ${keepYoungerThan}`,
+  async pruneImages(caller: Caller, spec: ImagePrune["spec"]): Promise<PruneReport> {
+    const { context, cluster, settings } = this.#parts;
+    const { all = true, pruneOverSizeLimit: bySize } = spec;
+    if (bySize && (spec.keepYoungerThan ?? spec.keepTagRevisions) !== undefined)
+      throw badRequest("a prune by size limit cannot also keep images for their age or their revision");
+    const limits = bySize ? await readSizeLimits(cluster?.kube, spec.namespace) : undefined;
+    const asked = bySize ? { keepYoungerThan: "0", keepTagRevisions: 0 } : spec;
+    return this.#run(caller, spec, {
+      what: "images",
+      async stageFor(repository, pace) {
+        const { keepYoungerThan: age, keepTagRevisions } = policyFor(settings, repository, asked);
+        const exemption = await exemptionIn(context.store.db, repository, { all, limits }, pace);
+        const why = bySize ? "over the project's size limit" : `older than ${age}`;
+        return {
+          stage: pruning({ keepYoungerThanMs: parseDuration(age), keepTagRevisions, exemption }),
+          wording: { young: `younger than ${age}`, removed: `nothing holds or tags it, and it is ${why}` },
+        };
+      },
     });
-    return spec.confirm ? { ...report, freedBytes: await this.#blobs.collect() } : report;
   }
 
-  async #run(user: User, { namespace, confirm }: TrashPrune["spec"], run: Run): Promise<PruneReport> {
-    const { store, authority, log } = this.#context;
-    const repositories = await repositoriesIn(this.#context, namespace);
-    const footprints = await store.read((db) => Footprints.read(db, store.now()));
-    await this.#refreshHolds().catch((error: unknown) => {
-      throw new StatusError("ServiceUnavailable", `nothing was removed: ${messageOf(error)}`);
+  pruneTrash(caller: Caller, spec: TrashPrune["spec"]): Promise<PruneReport> {
+    const { context, blobs, settings } = this.#parts;
+    return this.#run(caller, spec, {
+      what: "trash",
+      async stageFor(repository) {
+        const { trash: age } = policyFor(settings, repository, { trash: spec.keepYoungerThan });
+        const removed = `nothing holds it, and it has been in the trash for ${age}`;
+        return { stage: expiry(parseDuration(age)), wording: { young: `in the trash for less than ${age}`, removed } };
+      },
+      async finish(repositories, pace) {
+        for (const repository of repositories) await unlinkUnusedBlobs(context.store, repository, pace);
+        return blobs.collect(pace);
+      },
     });
-    const outcomes = await runStage(store, run.stage, repositories, !confirm);
+  }
 
-    const removed = new Map(outcomes.map(({ repository, remove }) => [repository.id, new Set(remove)]));
-    const redact = await redactorFor(authority, user, holdsIn(outcomes));
-    const report = reportOf(outcomes, footprints.freedBy(removed, run.staying), { ...run, redact });
-    if (confirm) log.info({ user: user.name, namespace, pruned: report.pruned.length, why: run.removed }, "pruned");
-    return { dryRun: !confirm, ...report };
+  /** Prunes of one scope take turns, so that a pile of them takes no more memory than one. */
+  #run({ user, via }: Caller, { namespace, confirm }: TrashPrune["spec"], job: Job): Promise<PruneReport> {
+    const { context, refreshHolds } = this.#parts;
+    const { store, authority, log, signal } = context;
+    return this.#turns.run(namespace ?? "", async () => {
+      const repositories = await repositoriesIn(context, namespace);
+      await requireSight(refreshHolds);
+      const pace = pacer(signal);
+      const outcomes: (Outcome & { stage: Stage })[] = [];
+      for (const repository of repositories) {
+        const { stage, wording } = await job.stageFor(repository, pace);
+        outcomes.push({ stage, wording, plan: await makePlan(store, stage, repository, pace) });
+      }
+      const removed = outcomes.flatMap(({ plan }) => plan.remove);
+      const bytes = await reclaimableBytes(store, removed, outcomes[0]?.stage.staying ?? [], pace);
+
+      let freedBytes: number | undefined;
+      if (confirm) {
+        const actor = { user: user.name, via };
+        for (const outcome of outcomes)
+          outcome.plan = await carryOut(store, outcome.stage, outcome.plan, { actor, pace });
+        freedBytes = await job.finish?.(repositories, pace);
+      }
+      const report = await reportOf(outcomes, bytes, await redactorFor(authority, user, holdsIn(outcomes)), pace);
+      if (confirm) {
+        this.#removed.inc({ from: job.what }, report.pruned.length);
+        log.info({ user: user.name, namespace, pruned: report.pruned.length, freedBytes }, `pruned the ${job.what}`);
+      }
+      return { dryRun: !confirm, ...report, freedBytes };
+    });
   }
 }

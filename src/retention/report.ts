@@ -1,60 +1,70 @@
 import { describeHold, type Redact } from "../api/hold-visibility.ts";
 import { type Digest, shortDigest } from "../images/digest.ts";
 import type { Hold } from "../images/holds.ts";
-import type { Outcome } from "../images/prune.ts";
+import type { RepositoryPlan } from "../images/prune.ts";
 import type { KeepReason } from "../images/prune-plan.ts";
 import { formatRepository } from "../images/registry-names.ts";
-import { append } from "../support/collections.ts";
+import type { Pace } from "../support/pace.ts";
 import type { PruneReport } from "./schemas.ts";
 
+/** Why an image is kept for its age, and why one is removed. */
 export interface Wording {
-  /** Why an image is kept for its age, and why one is removed. */
   young: string;
   removed: string;
-  redact: Redact;
 }
 
-export function holdsIn(outcomes: Outcome[]): Hold[] {
-  const reasons = outcomes.flatMap(({ keep }) => [...keep.values()].flat());
-  return reasons.flatMap((reason) => (reason.because === "held" ? [reason.hold] : []));
+export interface Outcome {
+  plan: RepositoryPlan;
+  wording: Wording;
+}
+
+export function* holdsIn(outcomes: Outcome[]): Generator<Hold> {
+  for (const { plan } of outcomes)
+    for (const reasons of plan.keep.values())
+      for (const reason of reasons) if (reason.because === "held") yield reason.hold;
 }
 
 /** One entry for each digest. It counts as pruned only if none of these repositories kept it. */
-export function reportOf(
+export async function reportOf(
   outcomes: Outcome[],
   bytes: Map<Digest, number>,
-  wording: Wording,
-): Omit<PruneReport, "dryRun"> {
-  const removedFrom = new Map<Digest, string[]>();
-  const keptIn = new Map<Digest, string[]>();
-  const reasons = new Map<Digest, string[]>();
-  for (const { repository, remove, keep } of outcomes) {
-    const name = formatRepository(repository);
-    for (const digest of remove) append(removedFrom, digest, name);
-    for (const [digest, why] of keep) {
-      append(keptIn, digest, name);
-      for (const reason of why) append(reasons, digest, describe(reason, name, wording));
+  redact: Redact,
+  pace: Pace,
+): Promise<Pick<PruneReport, "pruned" | "kept">> {
+  const kept = new Map<Digest, PruneReport["kept"][number]>();
+  for (const { plan, wording } of outcomes) {
+    const name = formatRepository(plan.repository);
+    for (const [digest, why] of plan.keep) {
+      const { reasons = [], repositories = [] } = kept.get(digest) ?? {};
+      const described = why.map((reason) => describe(reason, name, wording, redact));
+      kept.set(digest, { digest, reasons: union(reasons, described), repositories: union(repositories, [name]) });
     }
+    await pace();
   }
-  return {
-    pruned: [...removedFrom]
-      .filter(([digest]) => !keptIn.has(digest))
-      .map(([digest, repositories]) => ({
-        digest,
-        bytes: bytes.get(digest) ?? 0,
-        repositories,
-        reasons: [wording.removed],
-      })),
-    kept: [...keptIn].map(([digest, repositories]) => ({
-      digest,
-      reasons: [...new Set(reasons.get(digest))],
-      repositories,
-      prunedFrom: removedFrom.get(digest),
-    })),
-  };
+  const pruned = new Map<Digest, PruneReport["pruned"][number]>();
+  for (const { plan, wording } of outcomes) {
+    const [here, why] = [[formatRepository(plan.repository)], [wording.removed]];
+    for (const { digest } of plan.remove) {
+      const [keptElsewhere, earlier] = [kept.get(digest), pruned.get(digest)];
+      if (keptElsewhere) keptElsewhere.prunedFrom = union(keptElsewhere.prunedFrom ?? [], here);
+      else if (!earlier)
+        pruned.set(digest, { digest, bytes: bytes.get(digest) ?? 0, repositories: here, reasons: why });
+      else
+        Object.assign(earlier, {
+          repositories: union(earlier.repositories, here),
+          reasons: union(earlier.reasons, why),
+        });
+    }
+    await pace();
+  }
+  return { pruned: [...pruned.values()], kept: [...kept.values()] };
 }
 
-function describe(reason: KeepReason, repository: string, { young, redact }: Wording): string {
+function union(some: string[], more: string[]): string[] {
+  return some.length === 0 && more.length === 1 ? more : [...new Set([...some, ...more])];
+}
+
+function describe(reason: KeepReason, repository: string, { young }: Wording, redact: Redact): string {
   switch (reason.because) {
     case "held":
       return describeHold(redact(reason.hold));
@@ -66,6 +76,10 @@ function describe(reason: KeepReason, repository: string, { young, redact }: Wor
       return young;
     case "live":
       return "not in the trash";
+    case "changed":
+      return "pushed, tagged or restored during the prune";
+    case "exempt":
+      return reason.why;
     case "child":
       return `part of the index ${shortDigest(reason.of)}`;
     case "referrer":

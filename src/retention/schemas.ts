@@ -8,15 +8,19 @@ export const API_VERSION = "berth.dev/v1";
 
 const namespace = z.string().optional().describe("Only the repositories of this project.");
 
-const pruneSpec = {
+export const pruneSpec = {
   namespace,
+  resume: z.string().optional().describe("The status.pending of an earlier reply: go on waiting for that prune."),
   confirm: z.boolean().default(false).describe("Without it, nothing is removed."),
   keepYoungerThan: z.string().optional().describe("A duration such as 60m. The default is the configuration's."),
 };
 
+export const pending = z.string().optional().describe("If set, all else is absent: ask again with it as spec.resume.");
+
 const repositories = z.array(z.string());
 const reasons = z.array(z.string());
 const pruneReport = z.object({
+  pending,
   dryRun: z.boolean(),
   pruned: z.array(
     z.object({
@@ -42,6 +46,8 @@ export const imagePruneSchema = kindSchema("Moves the images that nothing needs 
     .object({
       ...pruneSpec,
       keepTagRevisions: z.int().nonnegative().optional().describe("How much of each tag's history to keep."),
+      all: z.boolean().optional().describe("False leaves the images that were imported from other registries."),
+      pruneOverSizeLimit: z.boolean().optional().describe("Go by the projects' LimitRanges, not by age or revision."),
     })
     .prefault({}),
   status: pruneReport.optional(),

@@ -1,7 +1,8 @@
 import { dirname, isAbsolute, resolve } from "node:path";
+import { Cron } from "croner";
 import { parseAllDocuments } from "yaml";
 import { z } from "zod";
-import { isRegistryHost, parseReference } from "../images/reference.ts";
+import { isPathComponent, isRegistryHost, parseReference } from "../images/reference.ts";
 import { parseDuration, SECOND } from "../support/duration.ts";
 import { messageOf, UsageError } from "../support/errors.ts";
 import { readUserFile } from "../support/files.ts";
@@ -46,6 +47,23 @@ const mount = section({
   readOnly: z.boolean().default(false),
 });
 
+const projectOrStream = z
+  .string()
+  .refine(
+    (name) => name.split("/").length <= 2 && name.split("/").every(isPathComponent),
+    "expected project or project/stream",
+  );
+
+const retentionOverride = section({
+  keepYoungerThan: duration.optional(),
+  keepTagRevisions: z.int().nonnegative().optional(),
+  trash: duration.optional(),
+});
+
+function checkSchedule(text: string): void {
+  if (!new Cron(text, { timezone: "UTC" }).nextRun()) throw new UsageError("that time never comes");
+}
+
 const schema = section({
   images: section({
     sandbox: parsedBy(parseReference).optional(),
@@ -64,10 +82,11 @@ const schema = section({
   }).prefault({}),
   shortNames: unsupported,
   retention: section({
-    schedule: unsupported,
+    schedule: parsedBy(checkSchedule).optional(),
     keepYoungerThan: duration.default("60m"),
     keepTagRevisions: z.int().nonnegative().default(3),
     trash: duration.default("336h"),
+    overrides: z.record(projectOrStream, retentionOverride.prefault({})).default({}),
     /** What may stay unseen without stopping a removal: a resource, an API group, or "cluster". */
     ignore: z
       .array(z.string().regex(/^[a-z0-9][a-z0-9.-]*$/, "expected a name such as widgets.example.com"))

@@ -14,6 +14,7 @@ import { OutsideRegistries } from "../registry/client/outside.ts";
 import { registryHandler } from "../registry/handler.ts";
 import { PullThrough } from "../registry/pull-through.ts";
 import { Uploads } from "../registry/uploads.ts";
+import { Doors } from "../retention/doors.ts";
 import { watchHolders } from "../retention/sight.ts";
 import { FileBlobStore } from "../store/file-blob-store.ts";
 import { Store } from "../store/store.ts";
@@ -112,13 +113,14 @@ async function assemble(
   }
   const refreshHolds = await watchHolders(context, cluster, config.retention.ignore);
   const pullThrough = new PullThrough(context, blobs, new OutsideRegistries(config.registries, cluster?.kube));
-  const surroundings = { cluster, claimAll: inLocalCluster, blobs, pullThrough, refreshHolds, config };
+  const pruning = new Doors(context, cluster, refreshHolds);
+  const surroundings = { cluster, claimAll: inLocalCluster, blobs, pullThrough, refreshHolds, pruning, config };
   const resources = await startSubjects(context, surroundings);
   const kubernetesDefinitions = attachment?.kubernetesDefinitions ?? (async () => ({}));
   const uploads = new Uploads(blobs);
   const handlers = {
     api: apiHandler({ ...context, resources, identify, kubernetesDefinitions }),
-    registry: registryHandler({ ...context, blobs, uploads, pullThrough, refreshHolds }),
+    registry: registryHandler({ ...context, blobs, uploads, pullThrough, refreshHolds, pruning }),
     exact: cluster ? admission(context, surroundings, webhookPaths(ca.key)) : new Map(),
   };
   if (!cluster) await writeAccess(data, { apiServer: url, apiCa: ca.cert, url, token });

@@ -1,4 +1,5 @@
 import type { Context } from "../api/context.ts";
+import type { Pruning } from "../api/pruning.ts";
 import type { Resource } from "../api/resource.ts";
 import type { Blobs } from "../images/blobs.ts";
 import type { Cluster } from "../kube/cluster.ts";
@@ -32,13 +33,14 @@ export interface Surroundings {
   blobs: Blobs;
   pullThrough: PullThrough;
   refreshHolds: RefreshHolds;
+  pruning: Pruning;
   config: Config;
 }
 
 /** Starts the controllers of every subject, and gives all their resources. */
 export async function startSubjects(
   context: Context,
-  { cluster, claimAll, blobs, pullThrough, refreshHolds, config }: Surroundings,
+  { cluster, claimAll, blobs, pullThrough, refreshHolds, pruning, config }: Surroundings,
 ): Promise<Resource[]> {
   const streams = streamObjects(context);
   const imageHolds = imageHoldObjects(context);
@@ -48,8 +50,8 @@ export async function startSubjects(
       ? withCluster(context, cluster, claimAll, guard)
       : alone(context, [streams, imageHolds], guard))),
     ...holdApi(context, imageHolds, refreshHolds),
-    ...startImageApi(context, streams, pullThrough, config.imports),
-    ...(await startRetention(context, refreshHolds, blobs, config.retention)),
+    ...startImageApi(context, streams, pullThrough, pruning, config.imports),
+    ...startRetention({ context, cluster, blobs, refreshHolds, settings: config.retention }),
     userResource,
     accessReviewResource(context),
   ];

@@ -32,6 +32,8 @@ export interface Tables {
     /** A pruned image comes back when it is pulled; a deleted one does not. */
     state: "live" | "pruned" | "deleted";
     trashed_at: number | null;
+    /** Who asked for it to be pruned while something needed it. */
+    deferred_by: string | null;
   };
   /**
    * An imported image some of whose blobs are only in another registry. That is no damage: they are pulled through.
@@ -87,10 +89,23 @@ export interface Tables {
     action: "set" | "deleted";
     /** What the tag was set to, or what it pointed at when it was deleted. */
     digest: Digest | null;
+    source: string | null;
     actor: string;
     via: string;
     at: number;
   };
+  /** Every way in and out of the trash. It is never pruned. */
+  image_events: {
+    id: Generated<number>;
+    repository_id: number;
+    action: "deferred" | "pruned" | "deleted" | "restored" | "expired" | "purged";
+    digest: Digest;
+    actor: string;
+    via: string;
+    at: number;
+  };
+  /** JSON: an image stream as it was last deleted, and the names of the tags that went with it. */
+  deleted_streams: { repository_id: number; body: string; tags: string };
   /** References as their holders spell them. They are resolved to digests when something is to be removed. */
   holds: {
     holder_resource: string;

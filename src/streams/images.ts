@@ -1,4 +1,5 @@
 import type { Context } from "../api/context.ts";
+import type { Pruning } from "../api/pruning.ts";
 import type { Resource } from "../api/resource.ts";
 import { StoredObjects } from "../api/stored-objects.ts";
 import type { Digest } from "../images/digest.ts";
@@ -9,9 +10,10 @@ import { blobsOf } from "../images/manifest.ts";
 import type { Db } from "../store/tables.ts";
 import { sum, uniqueBy } from "../support/collections.ts";
 import { timestamp } from "../support/duration.ts";
+import { imageDeletion } from "./pruning.ts";
 import { type Image, Images, imageSchema } from "./schemas.ts";
 
-export function imageResource(context: Context): Resource<Image> {
+export function imageResource(context: Context, pruning: Pruning): Resource<Image> {
   const objects = new StoredObjects(Images, context, {
     async present(db, stored) {
       const digest = stored.metadata?.name as Digest;
@@ -28,6 +30,7 @@ export function imageResource(context: Context): Resource<Image> {
       get: (call) => objects.get(call),
       list: (call, query) => objects.list(call, query),
       watch: (call, query) => objects.watch(call, query),
+      delete: imageDeletion(context, pruning),
     },
   };
 }

@@ -5,6 +5,7 @@ import { ago } from "../api/views.ts";
 import { clearFailures } from "../images/import-failures.ts";
 import { isPathComponent } from "../images/reference.ts";
 import { ensureRepository, repositoryOfStream } from "../images/repositories.ts";
+import { rememberStream } from "../images/restore.ts";
 import { deleteAllTags } from "../images/tags.ts";
 import { compareText } from "../support/collections.ts";
 import { withoutLastCheck } from "./imports/annotations.ts";
@@ -48,6 +49,7 @@ export function streamObjects(context: Context): StreamObjects {
     async onRemove(tx, stream, call) {
       const repository = await repositoryOfStream(tx.db, nameOf(stream));
       if (!repository) return;
+      await rememberStream(tx, repository, stream);
       await deleteAllTags(tx, repository, { ...actorOf(call), via: "stream deletion" });
       await clearFailures(tx, repository);
     },

@@ -1,4 +1,5 @@
 import type { Context } from "../api/context.ts";
+import type { Pruning } from "../api/pruning.ts";
 import type { Resource } from "../api/resource.ts";
 import type { PullThrough } from "../registry/pull-through.ts";
 import { imageResource } from "./images.ts";
@@ -12,20 +13,25 @@ import { StreamTags, tagResource } from "./istags.ts";
 import { imageTagResource } from "./itags.ts";
 import { layersEndpoint } from "./layers.ts";
 import { mappingResource } from "./mappings.ts";
+import { streamStatus } from "./pruning.ts";
 
 /** Starts importing and copying, and gives the resources of image.openshift.io. */
 export function startImageApi(
   context: Context,
   streams: StreamObjects,
   pullThrough: PullThrough,
+  pruning: Pruning,
   settings: ImportSettings,
 ): Resource[] {
   const importer = new Importer(context, pullThrough.outside, settings);
   startImportController(context, importer);
   startCopier(context, pullThrough);
   return [
-    imageResource(context),
-    { ...streamResource(streams), subresources: { layers: layersEndpoint(context) } },
+    imageResource(context, pruning),
+    {
+      ...streamResource(streams),
+      subresources: { layers: layersEndpoint(context), status: streamStatus(context, streams) },
+    },
     streamImageResource(context),
     importResource(context, importer),
     mappingResource(context, importer),

@@ -57,14 +57,16 @@ export async function initial(db: Db): Promise<void> {
       .addColumn("part", "text", required)
       .addColumn("role", "text", required)
       .addPrimaryKeyConstraint("image_parts_key", ["image", "role", "part"]),
-    index("image_parts", "part"),
+    index("image_parts", "part", "image"),
     inRepository("repository_images")
       .addColumn("digest", "text", references("images.digest"))
       .addColumn("linked_at", "bigint", required)
       .addColumn("state", "text", required)
       .addColumn("trashed_at", "bigint")
+      .addColumn("deferred_by", "text")
       .addPrimaryKeyConstraint("repository_images_key", ["repository_id", "digest"]),
-    index("repository_images", "digest"),
+    index("repository_images", "digest", "state"),
+    index("repository_images", "deferred_by").where("deferred_by", "is not", null),
     inRepository("remote_images")
       .addColumn("digest", "text", required)
       .addColumn("origin", "text", required)
@@ -116,10 +118,24 @@ export async function initial(db: Db): Promise<void> {
       .addColumn("tag", "text", required)
       .addColumn("action", "text", required)
       .addColumn("digest", "text")
+      .addColumn("source", "text")
       .addColumn("actor", "text", required)
       .addColumn("via", "text", required)
       .addColumn("at", "bigint", required),
     index("tag_events", "repository_id", "tag", "id"),
+    index("tag_events", "repository_id", "digest"),
+    inRepository("image_events")
+      .addColumn("id", "integer", serial)
+      .addColumn("action", "text", required)
+      .addColumn("digest", "text", required)
+      .addColumn("actor", "text", required)
+      .addColumn("via", "text", required)
+      .addColumn("at", "bigint", required),
+    index("image_events", "repository_id", "id"),
+    inRepository("deleted_streams")
+      .addColumn("body", "text", required)
+      .addColumn("tags", "text", required)
+      .addPrimaryKeyConstraint("deleted_streams_key", ["repository_id"]),
 
     table("holds")
       .addColumn("holder_resource", "text", required)
@@ -137,7 +153,7 @@ export async function initial(db: Db): Promise<void> {
       .addColumn("admitted_after", "bigint"),
     index("holds", "source", "holder_resource"),
     index("holds", "holder_resource", "holder_namespace", "holder_name"),
-    index("holds", "project", "stream", "tag"),
+    index("holds", "project", "stream", "tag", "digest"),
   ];
   for (const statement of statements) await statement.execute();
 }

@@ -1,0 +1,34 @@
+import { shortDigest } from "../images/digest.ts";
+import type { HistoryReport } from "../retention/prune-schemas.ts";
+import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
+import { integerBetween } from "./command.ts";
+import { progress, report, table } from "./output.ts";
+
+export const history = clientCommand(
+  "history <stream>",
+  "show who moved or removed what in a project/stream, its tag or its digest",
+)
+  .option("--limit <n>", "show this many of the latest events", integerBetween(1, 100_000), 1000)
+  .action(async (reference: string, options: ClientOptions & { limit: number }) => {
+    const [{ ask }, { HistoryReviews }] = await Promise.all([
+      import("../retention/client.ts"),
+      import("../retention/prune-schemas.ts"),
+    ]);
+    const { namespace, limit } = options;
+    const result = await withClient(options, (client) => ask(client, HistoryReviews, { reference, namespace, limit }));
+    if (result.truncated) progress(`These are the latest ${limit} events; --limit shows more.`);
+    report(options, result, describeHistory);
+  });
+
+function describeHistory({ events }: HistoryReport): string {
+  if (events.length === 0) return "Nothing has happened.";
+  const rows = events.map(({ time, action, tag, digest, source, user, via }) => [
+    time,
+    tag === undefined ? `image ${action}` : `tag ${action}`,
+    tag ?? "",
+    digest ? shortDigest(digest) : (source ?? ""),
+    user,
+    via,
+  ]);
+  return table(["TIME", "WHAT", "TAG", "IMAGE", "USER", "VIA"], rows);
+}

@@ -1,0 +1,43 @@
+import { Command } from "commander";
+import { shortDigest } from "../images/digest.ts";
+import type { PurgeReport } from "../retention/prune-schemas.ts";
+import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
+import { describeHolds } from "./holds.ts";
+import { report, table } from "./output.ts";
+
+const remove = clientCommand("delete <digest>", "destroy an image that leaked a secret, whatever holds it")
+  .option("--force", "really do it, with no way back; without this, only report", false)
+  .action(async (digest: string, options: ClientOptions & { force: boolean }, command: Command) => {
+    if (options.namespace) command.error("error: an image is destroyed in every project, so -n cannot be given");
+    const [{ ask }, { ImagePurges }] = await Promise.all([
+      import("../retention/client.ts"),
+      import("../retention/prune-schemas.ts"),
+    ]);
+    const result = await withClient(options, (client) => ask(client, ImagePurges, { digest, force: options.force }));
+    report(options, result, describePurge);
+    if (result.dryRun) process.exitCode = 1;
+  });
+
+export const images = new Command("images").description("act on the images in the registry").addCommand(remove);
+
+function describePurge({ dryRun, repositories, holds, sharedBlobs, unseen }: PurgeReport): string {
+  const rows = repositories.map(({ repository, images, tags }) => [
+    repository,
+    images.map(shortDigest).join(", "),
+    tags.join(", "),
+  ]);
+  const sections = [
+    table(["REPOSITORY", "IMAGES", "TAGS"], rows),
+    describeHolds({ holds }),
+    unseen && `There may be more holders: ${unseen}`,
+    sharedBlobs.length > 0 &&
+      table(
+        ["BLOB THAT STAYS", "FOR THE IMAGE"],
+        sharedBlobs.map(({ blob, image }) => [shortDigest(blob), image]),
+      ),
+    dryRun
+      ? "Nothing was deleted. With --force these are destroyed for good, and their holders can start no more pods."
+      : "Destroyed. Nodes, backups and all who pulled it still have their copies, so change the secret too.",
+  ];
+  return sections.filter(Boolean).join("\n\n");
+}

@@ -1,0 +1,28 @@
+import type { RestoreReport } from "../retention/prune-schemas.ts";
+import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
+import { report } from "./output.ts";
+
+export const restore = clientCommand(
+  "restore <reference>",
+  "undo the deletion or the prune of a digest, a project/stream, its tag or its digest",
+).action(async (reference: string, options: ClientOptions) => {
+  const [{ ask }, { Restores }] = await Promise.all([
+    import("../retention/client.ts"),
+    import("../retention/prune-schemas.ts"),
+  ]);
+  const result = await withClient(options, (client) =>
+    ask(client, Restores, { reference, namespace: options.namespace }),
+  );
+  report(options, result, describeRestore);
+  if (result.restored.some(({ lostTags }) => lostTags.length > 0)) process.exitCode = 1;
+});
+
+function describeRestore({ restored }: RestoreReport): string {
+  const lines = restored.flatMap(({ repository, stream, images, tags, lostTags }) => [
+    ...(stream ? [`Restored the stream ${repository}`] : []),
+    ...images.map((digest) => `Restored the image ${repository}@${digest}`),
+    ...tags.map((tag) => `Restored the tag ${repository}:${tag}`),
+    ...lostTags.map((tag) => `Cannot restore the tag ${repository}:${tag}: its image has left the trash`),
+  ]);
+  return lines.join("\n") || "All that was deleted has been made anew, so nothing was restored.";
+}

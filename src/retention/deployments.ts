@@ -1,0 +1,99 @@
+import type { ReplicationController } from "kubernetes-types/core/v1.js";
+import { authorize, type User } from "../api/authority.ts";
+import type { Context } from "../api/context.ts";
+import { badRequest } from "../api/errors.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { type KubeObject, keyOf, type ResourceType, resourceType } from "../kube/objects.ts";
+import { hasReason } from "../kube/status.ts";
+import { ReplicationControllers } from "../kube/types.ts";
+import { parseDuration } from "../support/duration.ts";
+import { planDeploymentPrune, type Rollout } from "./deployment-plan.ts";
+import type { DeploymentPrune, DeploymentReport } from "./prune-schemas.ts";
+
+/** A kind of revision, and the kind that owns it. */
+interface Family {
+  revisions: ResourceType<ReplicationController>;
+  owners: ResourceType;
+  read(annotations: Record<string, string>): Pick<Rollout, "version" | "phase">;
+}
+
+const OF_CONFIGS: Family = {
+  revisions: ReplicationControllers,
+  owners: resourceType("apps.openshift.io/v1", "DeploymentConfig", "deploymentconfigs", "namespaced"),
+  read: (annotations) => ({
+    version: Number(annotations["openshift.io/deployment-config.latest-version"]) || 0,
+    phase: annotations["openshift.io/deployment.phase"] ?? "New",
+  }),
+};
+
+const OF_DEPLOYMENTS: Family = {
+  revisions: resourceType("apps/v1", "ReplicaSet", "replicasets", "namespaced"),
+  owners: resourceType("apps/v1", "Deployment", "deployments", "namespaced"),
+  read: (annotations) => ({
+    version: Number(annotations["deployment.kubernetes.io/revision"]) || 0,
+    phase: "Complete",
+  }),
+};
+
+/** Deletes old revisions, which ends their holds. The caller must be allowed to do by hand all that this does. */
+export async function pruneDeployments(
+  { authority, store }: Context,
+  kube: KubeClient | undefined,
+  user: User,
+  spec: DeploymentPrune["spec"],
+): Promise<DeploymentReport> {
+  if (!kube) throw badRequest("this server has no cluster, and so no deployments");
+  const { namespace, confirm } = spec;
+  const families = spec.replicaSets ? [OF_CONFIGS, OF_DEPLOYMENTS] : [OF_CONFIGS];
+  const may = (verb: string, { group, plural }: ResourceType) =>
+    authorize(authority, user, { verb, group, resource: plural, namespace });
+  for (const { revisions, owners } of families) {
+    await Promise.all([may("list", revisions), may("list", owners), confirm && may("delete", revisions)]);
+  }
+
+  const policy = { ...spec, keepYoungerThanMs: parseDuration(spec.keepYoungerThan) };
+  const report: DeploymentReport = { dryRun: !confirm, pruned: [], kept: [] };
+  for (const family of families) {
+    for (const { rollout, remove, reason } of planDeploymentPrune(
+      await read(kube, family, namespace),
+      policy,
+      store.now(),
+    )) {
+      const isRemoved = remove && (!confirm || (await deleteUnchanged(kube, family.revisions, rollout.object)));
+      const reasons = [isRemoved === remove ? reason : "it changed during the prune"];
+      report[isRemoved ? "pruned" : "kept"].push({ kind: family.revisions.kind, ...keyOf(rollout.object), reasons });
+    }
+  }
+  return report;
+}
+
+async function read(kube: KubeClient, family: Family, namespace: string | undefined): Promise<Rollout[]> {
+  // In this order, a revision that was just made cannot look like an orphan.
+  const revisions = await kube.list(family.revisions, { namespace });
+  const owners = new Set((await kube.list(family.owners, { namespace })).items.map(({ metadata }) => metadata?.uid));
+  return revisions.items.flatMap((object) => {
+    const { annotations = {}, ownerReferences, creationTimestamp = "" } = object.metadata ?? {};
+    const owner = ownerReferences?.find(({ kind }) => kind === family.owners.kind);
+    // A deletion with --cascade=orphan takes the reference away, and leaves this.
+    const formerOwner = family === OF_CONFIGS && annotations["openshift.io/deployment-config.name"];
+    if (!owner && !formerOwner) return [];
+    return {
+      ...family.read(annotations),
+      object,
+      owner: owner && owners.has(owner.uid) ? owner.uid : undefined,
+      createdAt: Date.parse(creationTimestamp),
+      hasPods: (object.spec?.replicas ?? 0) > 0 || (object.status?.replicas ?? 0) > 0,
+    };
+  });
+}
+
+async function deleteUnchanged(kube: KubeClient, type: ResourceType, object: KubeObject): Promise<boolean> {
+  const { uid, resourceVersion } = object.metadata ?? {};
+  try {
+    await kube.delete(type, keyOf(object), { preconditions: { uid, resourceVersion } });
+    return true;
+  } catch (error) {
+    if (hasReason(error, "Conflict")) return false;
+    throw error;
+  }
+}

@@ -1,0 +1,114 @@
+import { Counter } from "prom-client";
+import type { Context } from "../api/context.ts";
+import type { Pruning } from "../api/pruning.ts";
+import { type Digest, shortDigest } from "../images/digest.ts";
+import type { KeepReason } from "../images/prune-plan.ts";
+import { requestPrune, settleDeferred } from "../images/prune-requests.ts";
+import { formatRepository } from "../images/registry-names.ts";
+import { type Repository, repositoriesWith } from "../images/repositories.ts";
+import type { Actor } from "../images/tags.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { MINUTE, SECOND } from "../support/duration.ts";
+import { messageOf } from "../support/errors.ts";
+import { pacer } from "../support/pace.ts";
+import { pauseUnlessAborted } from "../support/wait.ts";
+import { warnAbout } from "./events.ts";
+import { requireSight } from "./pruner.ts";
+import type { RefreshHolds } from "./sight.ts";
+
+/** A chore rests for this many times as long as it took. */
+const REST_PER_WORK = 10;
+
+/** Prunes for the pruners that choose their own images, and reports the prunes that a pull had to undo. */
+export class Doors implements Pruning {
+  readonly #context: Context;
+  readonly #cluster: Cluster | undefined;
+  readonly #refreshHolds: RefreshHolds;
+  readonly #restores: Counter<"repository">;
+  readonly #deferrals: Counter;
+  #sight = { outcome: Promise.resolve(), until: 0 };
+
+  constructor(context: Context, cluster: Cluster | undefined, refreshHolds: RefreshHolds) {
+    this.#context = context;
+    this.#cluster = cluster;
+    this.#refreshHolds = refreshHolds;
+    const registers = [context.metrics];
+    this.#restores = new Counter({
+      name: "berth_images_restored_on_pull_total",
+      help: "Pruned images that were pulled, and so had a user that no hold knew of.",
+      labelNames: ["repository"],
+      registers,
+    });
+    this.#deferrals = new Counter({
+      name: "berth_prunes_deferred_total",
+      help: "Images that a pruner asked for while they were needed.",
+      registers,
+    });
+    void this.#keepSettling();
+  }
+
+  async request(digest: Digest, actor: Actor, only?: Repository): Promise<boolean> {
+    const { store } = this.#context;
+    const repositories = (await repositoriesWith(store.db, digest)).filter(({ id }) => !only || only.id === id);
+    for (const repository of repositories) {
+      await this.#recentSight();
+      const answer = await store.write((tx) => requestPrune(tx, repository, digest, actor));
+      if (answer.result === "deferred") await this.#reportDeferral(repository, digest, actor, answer.reasons);
+    }
+    return repositories.length > 0;
+  }
+
+  restoredOnPull(repository: Repository, digest: Digest, user: string): void {
+    const name = formatRepository(repository);
+    this.#restores.inc({ repository: name });
+    const advice = `If it is still used, hold it: berth holds add ${name}@${digest} --reason TEXT`;
+    const message = `The pruned image ${shortDigest(digest)} was pulled by ${user}, and is back from the trash. ${advice}`;
+    void warnAbout(this.#context, this.#cluster, repository, "RestoredOnPull", message);
+  }
+
+  /**
+   * A pruner sends thousands of requests, which share each look at the cluster for a while. Admission covers the
+   * workloads that come in between, and the trash everything else: it is emptied only after a look of its own.
+   */
+  #recentSight(): Promise<void> {
+    const started = performance.now();
+    if (started >= this.#sight.until) {
+      const outcome = requireSight(this.#refreshHolds).finally(() => {
+        const ended = performance.now();
+        this.#sight.until = ended + Math.min((ended - started) * REST_PER_WORK, MINUTE);
+      });
+      this.#sight = { outcome, until: Number.POSITIVE_INFINITY };
+    }
+    return this.#sight.outcome;
+  }
+
+  async #reportDeferral(repository: Repository, digest: Digest, { user }: Actor, reasons: KeepReason[]): Promise<void> {
+    this.#deferrals.inc();
+    const causes = new Set(reasons.map(({ because }) => because));
+    // `oc` asks for every referrer of a kept image, since no tag names it. That is no news.
+    if (!causes.has("held") && !causes.has("tagged")) return;
+    // Whoever reads the Event need not be allowed to see the holders.
+    const why = causes.has("held") ? `it is held (see berth holds ${digest})` : "a tag points at it";
+    const message = `${user} asked to prune ${digest}, but ${why}. It will be pruned when nothing needs it.`;
+    await warnAbout(this.#context, this.#cluster, repository, "PruneDeferred", message);
+  }
+
+  /** A hold ends with a write to the store, or by the clock. */
+  async #keepSettling(): Promise<void> {
+    const { store, log, signal } = this.#context;
+    while (!signal.aborted) {
+      const [started, seen] = [performance.now(), store.commits];
+      let rest = SECOND;
+      try {
+        const pruned = await settleDeferred(store, () => requireSight(this.#refreshHolds), pacer(signal));
+        if (pruned > 0) log.info({ pruned }, "deferred prunes were carried out");
+      } catch (error) {
+        if (!signal.aborted) log.warn(`deferred prunes must wait: ${messageOf(error)}`);
+        rest = MINUTE;
+      }
+      await pauseUnlessAborted(Math.max(rest, (performance.now() - started) * REST_PER_WORK), signal);
+      for (let waited = 0; waited < 10 && store.commits === seen && !signal.aborted; waited++)
+        await pauseUnlessAborted(SECOND, signal);
+    }
+  }
+}

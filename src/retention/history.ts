@@ -1,0 +1,39 @@
+import { authorize, type User } from "../api/authority.ts";
+import type { Context } from "../api/context.ts";
+import { badRequest } from "../api/errors.ts";
+import { readEvents } from "../images/history.ts";
+import { formatRepository, type RepositoryName } from "../images/registry-names.ts";
+import { findRepository, type Repository } from "../images/repositories.ts";
+import { StatusError } from "../kube/status.ts";
+import { timestamp } from "../support/duration.ts";
+import { parseSelection } from "./hold-review.ts";
+import type { HistoryReport, HistoryReview } from "./prune-schemas.ts";
+
+export async function reviewHistory(context: Context, user: User, spec: HistoryReview["spec"]): Promise<HistoryReport> {
+  const { project, stream, tag, digest } = parseSelection(spec.reference, spec.namespace, context.names);
+  if (!project || !stream) throw badRequest("a history is a stream's: write project/stream@digest");
+  const read = { verb: "get", group: "image.openshift.io", resource: "imagestreams", namespace: project, name: stream };
+  await authorize(context.authority, user, read);
+  const repository = await requireRepository(context, { project, stream });
+  const events = await context.store.read((db) => readEvents(db, repository, { tag, digest }, spec.limit + 1));
+  if (events.length === 0 && tag && !digest)
+    throw new StatusError("NotFound", `${formatRepository(repository)} has never had a tag ${tag}`);
+  return {
+    repository: formatRepository(repository),
+    events: events.slice(-spec.limit).map(({ at, digest, source, ...event }) => ({
+      time: timestamp(at),
+      ...event,
+      digest: digest ?? undefined,
+      source: source ?? undefined,
+    })),
+    truncated: events.length > spec.limit,
+  };
+}
+
+/** The repository of this name in the project that exists now. It outlives its stream. */
+export async function requireRepository({ store, findNamespace }: Context, name: RepositoryName): Promise<Repository> {
+  const projectUid = (await findNamespace(name.project))?.metadata?.uid;
+  const repository = projectUid && (await findRepository(store.db, { ...name, projectUid }));
+  if (!repository) throw new StatusError("NotFound", `there has been no stream ${formatRepository(name)}`);
+  return repository;
+}

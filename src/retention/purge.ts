@@ -1,0 +1,67 @@
+import { authorize } from "../api/authority.ts";
+import { badRequest } from "../api/errors.ts";
+import { reasonOf, redactorFor } from "../api/hold-visibility.ts";
+import type { Call } from "../api/resource.ts";
+import { isDigest } from "../images/digest.ts";
+import { purgeImage } from "../images/purge.ts";
+import { formatRepository } from "../images/registry-names.ts";
+import { StatusError } from "../kube/status.ts";
+import { messageOf } from "../support/errors.ts";
+import { pacer } from "../support/pace.ts";
+import { warnAbout } from "./events.ts";
+import type { ImagePurge, PurgeReport } from "./prune-schemas.ts";
+import type { PrunerParts } from "./pruner.ts";
+
+/** No role grants this, so only those who may do everything have it. */
+const PURGE = { verb: "purge", group: "berth.dev", resource: "images" };
+
+/** For a leaked secret. It does not wait for a cluster that cannot be seen. */
+export async function purge(
+  parts: PrunerParts,
+  call: Call,
+  { digest, force }: ImagePurge["spec"],
+): Promise<PurgeReport> {
+  const { context, cluster, blobs, refreshHolds } = parts;
+  const { store, authority, signal } = context;
+  await authorize(authority, call.user, PURGE);
+  if (!isDigest(digest)) throw badRequest(`"${digest}" is not a whole sha256 or sha512 digest`);
+  const unseen = await refreshHolds().catch(messageOf);
+
+  const dryRun = call.dryRun || !force;
+  const actor = { user: call.user.name, via: "forced deletion" };
+  const { repositories, shared } = await store.write((tx) => purgeImage(tx, digest, actor), { dryRun });
+  if (repositories.length === 0) throw new StatusError("NotFound", `no repository has ${digest}, nor has its trash`);
+  if (!dryRun) {
+    await blobs.collect(pacer(signal));
+    for (const { repository, holds } of repositories) {
+      const message = `${actor.user} destroyed ${digest} by force, despite ${holds.length} holds.`;
+      await warnAbout(context, cluster, repository, "ImagePurged", message);
+    }
+  }
+  const redact = await redactorFor(
+    authority,
+    call.user,
+    repositories.flatMap(({ holds }) => holds),
+  );
+  return {
+    dryRun,
+    repositories: repositories.map(({ repository, images, tags }) => ({
+      repository: formatRepository(repository),
+      images,
+      tags,
+    })),
+    holds: repositories.flatMap(({ repository, holds }) =>
+      holds.map(redact).map((hold) => {
+        const { kind, namespace, name } = hold.holder;
+        return {
+          digest: hold.digest,
+          repository: formatRepository(repository),
+          holder: { kind, namespace, name },
+          reason: reasonOf(hold),
+        };
+      }),
+    ),
+    sharedBlobs: shared,
+    unseen: unseen ?? undefined,
+  };
+}

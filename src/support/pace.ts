@@ -1,0 +1,44 @@
+import { setImmediate as nextTurn, setTimeout as pause } from "node:timers/promises";
+
+/** Called between the steps of a long job. It lets other work in, and throws if the job is to stop. */
+export type Pace = () => Promise<void>;
+
+/** For a job that runs inside a transaction, where nothing else may come in. */
+export const unpaced: Pace = async () => undefined;
+
+const SLICE_MS = 10;
+/** A turn of the event loop that takes longer than this has served someone. */
+const BUSY_TURN_MS = 0.15;
+const REST_PER_WORK = 2;
+
+/** Runs at full speed while the process is otherwise idle, and takes a third of the time while it is not. */
+export function pacer(signal: AbortSignal): Pace {
+  let since = performance.now();
+  return async () => {
+    signal.throwIfAborted();
+    const worked = performance.now() - since;
+    if (worked < SLICE_MS) return;
+    const before = performance.now();
+    // Only the second turn is sure to have polled the sockets.
+    await nextTurn();
+    await nextTurn();
+    if (performance.now() - before > BUSY_TURN_MS) await pause(Math.min(worked, 10 * SLICE_MS) * REST_PER_WORK);
+    signal.throwIfAborted();
+    since = performance.now();
+  };
+}
+
+/** Reads page after page, each starting behind the last item of the one before, until one comes short. */
+export async function* pages<T>(
+  size: number,
+  pace: Pace,
+  read: (last: T | undefined, size: number) => Promise<T[]>,
+): AsyncGenerator<T[]> {
+  for (let last: T | undefined; ; ) {
+    const page = await read(last, size);
+    if (page.length > 0) yield page;
+    await pace();
+    if (page.length < size) return;
+    last = page.at(-1);
+  }
+}
