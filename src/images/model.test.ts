@@ -1,0 +1,7 @@
+import { test } from "vitest";
+import { playEpisode } from "./testing/episode.ts";
+
+// scripts/soak.ts plays the same episodes for much longer.
+test.each([1, 2, 3, 4, 5, 6, 7, 8])("all that is held pulls whole, and all else is freed: seed %i", (seed) =>
+  playEpisode(seed, 300),
+);
