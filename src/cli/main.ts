@@ -2,11 +2,14 @@ import { Command } from "commander";
 import { VERSION } from "../support/version.ts";
 import { down } from "./down.ts";
 import { env } from "./env.ts";
+import { history } from "./history.ts";
 import { holds } from "./holds.ts";
+import { images } from "./images.ts";
 import { logs } from "./logs.ts";
 import { migrate } from "./migrate.ts";
 import { node } from "./node.ts";
 import { prune } from "./prune.ts";
+import { restore } from "./restore.ts";
 import { run } from "./run.ts";
 import { serve } from "./serve.ts";
 import { status } from "./status.ts";
@@ -25,6 +28,9 @@ const program = new Command("berth")
   .addCommand(env)
   .addCommand(holds)
   .addCommand(migrate)
-  .addCommand(prune);
+  .addCommand(prune)
+  .addCommand(history)
+  .addCommand(restore)
+  .addCommand(images);
 
 await run(program, process.argv.slice(2));
