@@ -15,6 +15,7 @@ const TEST_PROGRAMS = {
   cosign: fromConda("cosign"),
   buildah: fromConda("buildah"),
   "docker-registry": fromDebian("docker-registry"),
+  curl: fromDebian("curl"),
   wrk: fromDebian("wrk"),
 } satisfies Record<string, ProgramSpec>;
 

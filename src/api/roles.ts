@@ -68,6 +68,7 @@ export const ROLES: Record<string, PolicyRule[]> = {
     allow("list", "apps", "daemonsets deployments replicasets statefulsets"),
     allow("list", "batch", "jobs cronjobs"),
   ],
+  "berth:metrics-reader": [allow("get", IMAGE, "registry/metrics")],
   "self-provisioner": [allow("create", PROJECT, "projectrequests")],
   // Kubernetes can only grant these cluster-wide. The server checks each call again, against the project it concerns.
   "berth:basic-user": [

@@ -11,9 +11,10 @@ export interface ClientOptions extends DataOptions, ReportOptions {
 }
 
 /** A command that calls the server's API, with the caller's rights. */
-export function clientCommand(nameAndArguments: string, summary: string): Command {
-  return command(nameAndArguments, summary)
-    .option("-n, --namespace <project>", "only this project")
+export function clientCommand(nameAndArguments: string, summary: string, { byProject = true } = {}): Command {
+  const created = command(nameAndArguments, summary);
+  if (byProject) created.option("-n, --namespace <project>", "only this project");
+  return created
     .addOption(outputOption())
     .option("--server <url>", "the server, or the cluster that it serves")
     .option("--token <token>", "the token to present")

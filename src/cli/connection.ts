@@ -28,7 +28,10 @@ export async function findConnection(options: Options): Promise<Connection> {
 async function storedConnection({ kubeconfig, data: named }: Options, data: DataDirectory): Promise<Connection> {
   if (kubeconfig) return loadKubeconfig(kubeconfig);
   const access = await readAccess(data);
-  if (access) return { server: access.url, token: access.token, ca: await readIfPresent(`${authorityBase(data)}.crt`) };
+  if (access) {
+    const { url: server, serverName, token } = access;
+    return { server, serverName, token, ca: await readIfPresent(`${authorityBase(data)}.crt`) };
+  }
 
   // A mistyped --data must not send a prune to whichever cluster the usual kubeconfig names.
   const usual = (process.env.KUBECONFIG || join(homedir(), ".kube", "config")).split(delimiter).find(existsSync);

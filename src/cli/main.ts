@@ -2,6 +2,7 @@ import { Command } from "commander";
 import { VERSION } from "../support/version.ts";
 import { down } from "./down.ts";
 import { env } from "./env.ts";
+import { fsck } from "./fsck.ts";
 import { history } from "./history.ts";
 import { holds } from "./holds.ts";
 import { images } from "./images.ts";
@@ -26,6 +27,7 @@ const program = new Command("berth")
   .addCommand(node)
   .addCommand(serve)
   .addCommand(env)
+  .addCommand(fsck)
   .addCommand(holds)
   .addCommand(migrate)
   .addCommand(prune)

@@ -1,5 +1,7 @@
 import { once } from "node:events";
 import { Option } from "commander";
+import type { ServerOptions } from "../server/server.ts";
+import { UsageError } from "../support/errors.ts";
 import { command, type DataOptions, integerBetween } from "./command.ts";
 
 interface ServeOptions extends DataOptions {
@@ -7,6 +9,9 @@ interface ServeOptions extends DataOptions {
   bind: string;
   kubeconfig?: string;
   config?: string;
+  tls: boolean;
+  tlsCert?: string;
+  tlsKey?: string;
   listenFd?: number;
 }
 
@@ -15,8 +20,12 @@ export const serve = command("serve", "run the server in the foreground: alone, 
   .option("--bind <address>", "the address to listen on", "127.0.0.1")
   .option("--kubeconfig <file>", "the cluster to serve")
   .option("--config <file>", "the configuration")
+  .option("--tls-cert <file>", "a certificate chain of your own; it is read again when it changes")
+  .option("--tls-key <file>", "the key of --tls-cert")
+  .option("--no-tls", "plain HTTP, behind a proxy that ends TLS")
   .addOption(new Option("--listen-fd <n>").argParser(integerBetween(3, 1024)).hideHelp())
   .action(async (options: ServeOptions) => {
+    const certificate = certificateOf(options);
     const [{ startServer }, { loadConfig }, { DataDirectory }, { createLogger }] = await Promise.all([
       import("../server/server.ts"),
       import("../server/config.ts"),
@@ -31,7 +40,7 @@ export const serve = command("serve", "run the server in the foreground: alone, 
     const { signal } = interrupt;
     for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => interrupt.abort());
     try {
-      const server = await startServer({ ...options, data, config, log, signal });
+      const server = await startServer({ ...options, certificate, data, config, log, signal });
       log.info({ url: server.url }, "serving");
       if (!signal.aborted) await once(signal, "abort");
       await server.stop();
@@ -40,3 +49,11 @@ export const serve = command("serve", "run the server in the foreground: alone, 
     }
     log.info("stopped");
   });
+
+function certificateOf({ tls, tlsCert: cert, tlsKey: key, kubeconfig }: ServeOptions): ServerOptions["certificate"] {
+  if (!tls && (cert || key)) throw new UsageError("--no-tls cannot go with --tls-cert or --tls-key");
+  if (!tls && kubeconfig) throw new UsageError("--no-tls cannot go with --kubeconfig: an API server insists on TLS");
+  if (cert && key) return { cert, key };
+  if (cert || key) throw new UsageError("--tls-cert and --tls-key go together");
+  return tls ? undefined : "none";
+}

@@ -49,10 +49,10 @@ export class KubeClient {
   /** Destroying the agent does not end these, and they would keep the process alive until they timed out. */
   readonly #connecting = new Set<Socket>();
 
-  constructor({ server, ca, cert, key, token, insecure }: Connection) {
+  constructor({ server, serverName, ca, cert, key, token, insecure }: Connection) {
     this.server = server.replace(/\/$/, "");
     this.#token = token;
-    const connect = buildConnector({ ca, cert, key, rejectUnauthorized: !insecure });
+    const connect = buildConnector({ servername: serverName, ca, cert, key, rejectUnauthorized: !insecure });
     this.#agent = new Agent({
       connect: (target, done) => {
         const socket = connect(target, (...outcome) => {

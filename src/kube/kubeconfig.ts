@@ -8,6 +8,8 @@ import { readUserFile } from "../support/files.ts";
 export interface Connection {
   server: string;
   ca?: string;
+  /** The name to ask for in TLS, if not the host of `server`. */
+  serverName?: string;
   insecure?: boolean;
   cert?: string;
   key?: string;
@@ -41,6 +43,7 @@ export async function loadKubeconfig(path: string): Promise<Connection> {
   };
   return {
     server: cluster.server,
+    serverName: cluster["tls-server-name"],
     insecure: Boolean(cluster["insecure-skip-tls-verify"]),
     ca: await pem(cluster, "certificate-authority"),
     cert: await pem(user, "client-certificate"),
@@ -59,14 +62,16 @@ function parseKubeconfig(text: string, path: string): Kubeconfig {
 }
 
 /** A self-contained kubeconfig with one context, named "berth". */
-export function formatKubeconfig({ server, ca, cert, key, token }: Connection, user = "admin"): string {
+export function formatKubeconfig({ server, serverName, ca, cert, key, token }: Connection, user = "admin"): string {
   const data = (pem: string | undefined) => pem && Buffer.from(pem).toString("base64");
   const config = {
     apiVersion: "v1",
     kind: "Config",
     "current-context": "berth",
     contexts: [{ name: "berth", context: { cluster: "berth", user, namespace: "default" } }],
-    clusters: [{ name: "berth", cluster: { server, "certificate-authority-data": data(ca) } }],
+    clusters: [
+      { name: "berth", cluster: { server, "tls-server-name": serverName, "certificate-authority-data": data(ca) } },
+    ],
     users: [{ name: user, user: { token, "client-certificate-data": data(cert), "client-key-data": data(key) } }],
   };
   return stringify(config, { lineWidth: 0 });

@@ -9,6 +9,8 @@ export interface Access {
   apiServer: string;
   /** The certificates that `apiServer` is trusted by, as PEM text. */
   apiCa?: string;
+  /** The name to ask for in TLS, where an address alone could get the operator's certificate. */
+  serverName?: string;
   /** Berth's own listener. */
   url: string;
   token: string;
@@ -28,10 +30,11 @@ export async function adminToken(data: DataDirectory): Promise<string> {
 /** Records the access, and the kubeconfig for it. `oc` keeps its current project there, so a right one is left alone. */
 export async function writeAccess(data: DataDirectory, access: Access): Promise<void> {
   const before = await readAccess(data);
-  const { apiServer: server, apiCa: ca, token } = access;
-  const unchanged = before?.apiServer === server && before.apiCa === ca && before.token === token;
+  const { apiServer: server, apiCa: ca, serverName, token } = access;
+  const unchanged =
+    before?.apiServer === server && before.apiCa === ca && before.serverName === serverName && before.token === token;
   if (!unchanged || (await readIfPresent(data.path("kubeconfig"))) === undefined) {
-    await writeAtomically(data.path("kubeconfig"), formatKubeconfig({ server, ca, token }, ADMIN_USER));
+    await writeAtomically(data.path("kubeconfig"), formatKubeconfig({ server, ca, serverName, token }, ADMIN_USER));
   }
   await writeJson(data.path("access"), access);
 }

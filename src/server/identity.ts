@@ -8,6 +8,9 @@ import type { DataDirectory } from "./data-directory.ts";
 
 // The names that the server goes by, and the certificate that vouches for them.
 
+/** The name by which a cluster's API server reaches Berth. Under it, the certificate is always Berth's own. */
+export const SERVICE_HOST = `berth.${PLATFORM_PROJECT}.svc`;
+
 export async function servingCertificate(
   data: DataDirectory,
   bind: string,
@@ -16,9 +19,7 @@ export async function servingCertificate(
   const registryHosts = [...BUILT_IN_REGISTRY_NAMES, ...aliases].map((name) =>
     name.replace(/:\d+$/, "").replace(/[[\]]/g, ""),
   );
-  const hosts = [
-    ...new Set(["localhost", "127.0.0.1", "::1", bind, `berth.${PLATFORM_PROJECT}.svc`, ...registryHosts]),
-  ];
+  const hosts = [...new Set(["localhost", "127.0.0.1", "::1", bind, SERVICE_HOST, ...registryHosts])];
   const authority = await ensureAuthority(authorityBase(data), "Berth");
   const serving = await ensureCertificate(data.path("tls", "server"), authority, {
     commonName: "Berth server",

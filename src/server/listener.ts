@@ -1,42 +1,57 @@
 import { once } from "node:events";
-import type { RequestListener } from "node:http";
-import { createServer, type Server } from "node:https";
-import type { AddressInfo } from "node:net";
-import type { SecureContextOptions } from "node:tls";
+import { createServer as createPlainServer, type RequestListener, type Server } from "node:http";
+import { createServer as createTlsServer, Server as TlsServer } from "node:https";
+import type { AddressInfo, Socket } from "node:net";
+import { createSecureContext, type SecureContext } from "node:tls";
 import { MINUTE, SECOND } from "../support/duration.ts";
 import { Failure, hasCode } from "../support/errors.ts";
 
 /** An address, or a socket that the parent process opened. */
 export type Endpoint = { host: string; port: number; orAnyPort?: boolean } | { fd: number };
 
-const DRAIN_MS = 10 * SECOND;
+export interface Certificate {
+  cert: string;
+  key: string;
+}
 
-/** The server's TLS sockets. Requests wait until it is told how to answer them. */
+export interface Tls extends Certificate {
+  /** The authority of the one client that proves itself with a certificate: the API server. */
+  ca?: string;
+  /** Served instead to the clients that it suits, by the name that they ask for, if any. */
+  preferred?: Certificate & { suits(serverName: string | undefined): boolean };
+}
+
+export const LIMITS = {
+  connections: 10_000,
+  /** For the TLS handshake, and again for a request's headers. */
+  greetingMs: MINUTE,
+  /** Longer than Go's clients keep an idle connection, so that they are the ones to close it. */
+  idleMs: 2 * MINUTE,
+  drainMs: 10 * SECOND,
+};
+
+/** The server's sockets. Requests wait until it is told how to answer them. */
 export class Listener {
   readonly #servers: Server[] = [];
-  #tls: SecureContextOptions;
+  readonly #sockets = new Set<Socket>();
+  readonly #limits: typeof LIMITS;
+  #tls: Tls | undefined;
+  #contextFor: (serverName: string) => SecureContext | undefined = () => undefined;
   #handler: Promise<RequestListener> | RequestListener;
   #setHandler: (handler: RequestListener) => void = () => undefined;
 
-  constructor(tls: SecureContextOptions) {
+  /** With no `tls`, it speaks plain HTTP. */
+  constructor(tls: Tls | undefined, limits = LIMITS) {
     this.#tls = tls;
+    this.#limits = limits;
     this.#handler = new Promise((resolve) => {
       this.#setHandler = resolve;
     });
+    this.updateTls({});
   }
 
   async listen(endpoint: Endpoint): Promise<AddressInfo> {
-    const server = createServer(
-      // The API server proves itself with a client certificate; everyone else brings a token.
-      { ...this.#tls, requestCert: this.#tls.ca !== undefined, rejectUnauthorized: false, requestTimeout: 0 },
-      (request, response) => {
-        const handler = this.#handler;
-        if (handler instanceof Promise) void handler.then((ready) => ready(request, response));
-        else handler(request, response);
-      },
-    );
-    // Longer than Go's clients keep an idle connection, so that they are the ones to close it.
-    server.keepAliveTimeout = 2 * MINUTE;
+    const server = this.#createServer();
     try {
       await once(server.listen(endpoint), "listening");
     } catch (error) {
@@ -54,24 +69,64 @@ export class Listener {
   }
 
   /** Applies to new connections. */
-  updateTls(change: SecureContextOptions): void {
-    this.#tls = { ...this.#tls, ...change };
-    for (const server of this.#servers) server.setSecureContext(this.#tls);
+  updateTls(change: Partial<Tls>): void {
+    if (!this.#tls) return;
+    const tls = { ...this.#tls, ...change };
+    const { preferred, ca } = tls;
+    if (preferred) {
+      const [own, other] = [tls, preferred].map(({ cert, key }) => createSecureContext({ cert, key, ca }));
+      this.#contextFor = (serverName) => (preferred.suits(serverName) ? other : own);
+    }
+    this.#tls = tls;
+    for (const server of this.#servers) if (server instanceof TlsServer) server.setSecureContext(withoutName(tls));
   }
 
   /** Takes no more connections, and gives the requests under way some time to finish. */
   async close(): Promise<void> {
-    const each = (action: (server: Server) => void) => () => this.#servers.forEach(action);
-    const closing = setInterval(
-      each((server) => server.closeIdleConnections()),
-      20,
-    );
-    const cutting = setTimeout(
-      each((server) => server.closeAllConnections()),
-      DRAIN_MS,
-    );
+    const deadline = performance.now() + this.#limits.drainMs;
+    const closing = setInterval(() => {
+      for (const server of this.#servers) server.closeIdleConnections();
+      // Node.js does not count a connection as idle until it has carried a request.
+      for (const socket of this.#sockets) if (socket.bytesRead === 0 || performance.now() > deadline) socket.destroy();
+    }, 20);
     await Promise.all(this.#servers.map((server) => new Promise((resolve) => server.close(resolve))));
     clearInterval(closing);
-    clearTimeout(cutting);
   }
+
+  #createServer(): Server {
+    const { connections, greetingMs, idleMs } = this.#limits;
+    // An upload or a watch may take any time.
+    const http = {
+      requestTimeout: 0,
+      headersTimeout: greetingMs,
+      connectionsCheckingInterval: greetingMs / 2,
+      keepAliveTimeout: idleMs,
+    };
+    const server = this.#tls
+      ? createTlsServer({
+          ...http,
+          ...withoutName(this.#tls),
+          SNICallback: (serverName, done) => done(null, this.#contextFor(serverName)),
+          handshakeTimeout: greetingMs,
+          requestCert: this.#tls.ca !== undefined,
+          rejectUnauthorized: false,
+        })
+      : createPlainServer(http);
+    server.maxConnections = connections;
+    server.on("request", (request, response) => {
+      const handler = this.#handler;
+      if (handler instanceof Promise) void handler.then((ready) => ready(request, response));
+      else handler(request, response);
+    });
+    for (const event of ["connection", "secureConnection"]) {
+      server.on(event, (socket: Socket) => this.#sockets.add(socket.once("close", () => this.#sockets.delete(socket))));
+    }
+    return server;
+  }
+}
+
+/** What a client gets that asks for no name, as one does that connects to an address. */
+function withoutName(tls: Tls): Certificate & { ca?: string } {
+  const { cert, key } = tls.preferred?.suits(undefined) ? tls.preferred : tls;
+  return { cert, key, ca: tls.ca };
 }

@@ -17,10 +17,15 @@ const recordFile = (data: DataDirectory) => data.path("run", "server.json");
 
 /** One server at a time may use a data directory. */
 export async function lockForServing(data: DataDirectory): Promise<Lock> {
+  const lock = await tryLockForServing(data);
+  if (!lock) throw new Failure(`a server already runs from ${data.root}; stop it with berth down`);
+  return lock;
+}
+
+export async function tryLockForServing(data: DataDirectory): Promise<Lock | undefined> {
   // Whoever asks whether a server runs takes the lock for an instant.
   const lock = await waitFor("the lock", () => tryLock(lockFile(data)), { timeoutMs: 500 }).catch(() => undefined);
-  if (!lock) throw new Failure(`a server already runs from ${data.root}; stop it with berth down`);
-  await rm(recordFile(data), { force: true });
+  if (lock) await rm(recordFile(data), { force: true });
   return lock;
 }
 

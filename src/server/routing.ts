@@ -1,7 +1,7 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import { StatusError } from "../kube/status.ts";
 import { isRegistryPath } from "../registry/handler.ts";
-import { type Handler, sendJson, sendText, splitUrl } from "../support/http.ts";
+import { type Handler, sendJson, splitUrl } from "../support/http.ts";
 import type { Log } from "../support/log.ts";
 
 export interface Handlers {
@@ -11,13 +11,9 @@ export interface Handlers {
   exact: Map<string, Handler>;
 }
 
-/** `oc adm prune` looks for a registry at "/". */
-const HEALTH_PATHS = ["/", "/healthz", "/livez", "/readyz"];
-
 export function router({ registry, api, exact }: Handlers, log: Log): RequestListener {
   return (request, response) => {
     const { path } = splitUrl(request);
-    if (HEALTH_PATHS.includes(path)) return sendText(response, 200, "ok");
     const handler = isRegistryPath(path) ? registry : (exact.get(path) ?? api);
     handler(request, response).catch((error: unknown) => lastResort(error, request, response, log));
   };

@@ -27,8 +27,10 @@ import { admission } from "./admission.ts";
 import { attach } from "./attachment.ts";
 import type { Config } from "./config.ts";
 import type { DataDirectory } from "./data-directory.ts";
-import { reachableAt, registryNames, servingCertificate } from "./identity.ts";
+import { type CertificateFiles, followGivenCertificate, readGivenCertificate } from "./given-certificate.ts";
+import { reachableAt, registryNames, SERVICE_HOST, servingCertificate } from "./identity.ts";
 import { Listener } from "./listener.ts";
+import { monitoringHandlers } from "./monitoring.ts";
 import { lockForServing, recordServer } from "./process.ts";
 import { router } from "./routing.ts";
 import { startSubjects } from "./subjects.ts";
@@ -41,6 +43,8 @@ export interface ServerOptions {
   /** By default the port of the last run, else 8443, else any that is free. */
   port?: number;
   kubeconfig?: string;
+  /** A certificate to serve beside Berth's own, or "none" for plain HTTP behind a proxy. */
+  certificate?: CertificateFiles | "none";
   /** The socket on the host's loopback that the local cluster's supervisor hands over. */
   listenFd?: number;
   /** Gives up a start that is still waiting for its cluster. */
@@ -79,6 +83,8 @@ async function assemble(
   const { data, config, log, bind, kubeconfig, listenFd } = options;
   const { aliases } = config.registry;
   const inLocalCluster = listenFd !== undefined;
+  const files = options.certificate === "none" ? undefined : options.certificate;
+  const given = files && (await readGivenCertificate(files));
   await data.claim();
   onStop((await lockForServing(data)).release);
   const store = await Store.open(data.path("store", "berth.db"));
@@ -88,14 +94,16 @@ async function assemble(
   const attachment = kubeconfig === undefined ? undefined : await attach(kubeconfig, store, log, signal);
   const cluster = attachment?.cluster;
 
-  const listener = new Listener({ cert: serving.cert, key: serving.key, ca: attachment?.frontProxy.ca });
+  const tls =
+    options.certificate === "none" ? undefined : { ...serving, ca: attachment?.frontProxy.ca, preferred: given };
+  const listener = new Listener(tls);
   onStop(() => listener.close());
   attachment?.onFrontProxyChange((proxy) => listener.updateTls({ ca: proxy.ca }));
   const port =
     options.port ?? Number(new URL((await readAccess(data))?.url ?? `https://localhost:${DEFAULT_PORT}`).port || 443);
   const own = await listener.listen({ host: bind, port, orAnyPort: options.port === undefined });
   const published = reachableAt(inLocalCluster ? await listener.listen({ fd: listenFd }) : own);
-  const url = `https://${published}`;
+  const url = `${tls ? "https" : "http"}://${published}`;
 
   const token = await adminToken(data);
   const context: Context = {
@@ -121,9 +129,13 @@ async function assemble(
   const handlers = {
     api: apiHandler({ ...context, resources, identify, kubernetesDefinitions }),
     registry: registryHandler({ ...context, blobs, uploads, pullThrough, refreshHolds, pruning }),
-    exact: cluster ? admission(context, surroundings, webhookPaths(ca.key)) : new Map(),
+    exact: new Map([
+      ...monitoringHandlers(context, blobs.bytes),
+      ...(cluster ? admission(context, surroundings, webhookPaths(ca.key)) : []),
+    ]),
   };
-  if (!cluster) await writeAccess(data, { apiServer: url, apiCa: ca.cert, url, token });
+  if (!cluster)
+    await writeAccess(data, { apiServer: url, apiCa: ca.cert, serverName: given && SERVICE_HOST, url, token });
   if (!inLocalCluster) onStop(await recordServer(data, url));
   listener.serve(router(handlers, log));
 
@@ -133,5 +145,7 @@ async function assemble(
     const { cert, key } = (await servingCertificate(data, bind, aliases)).serving;
     listener.updateTls({ cert, key });
   });
+  if (files && given)
+    void followGivenCertificate(context, files, given, (preferred) => listener.updateTls({ preferred }));
   return url;
 }

@@ -17,6 +17,7 @@ import {
 } from "../projects/stored-namespaces.ts";
 import { accessReviewResource, userResource } from "../projects/users.ts";
 import type { PullThrough } from "../registry/pull-through.ts";
+import { storeCheckResource } from "../registry/store-check.ts";
 import { imageHoldObjects } from "../retention/holds/image-holds.ts";
 import { holdApi } from "../retention/holds/index.ts";
 import { projectGuard } from "../retention/holds/project-guard.ts";
@@ -52,6 +53,7 @@ export async function startSubjects(
     ...holdApi(context, imageHolds, refreshHolds),
     ...startImageApi(context, streams, pullThrough, pruning, config.imports),
     ...startRetention({ context, cluster, blobs, refreshHolds, settings: config.retention }),
+    storeCheckResource(context.store, blobs.bytes),
     userResource,
     accessReviewResource(context),
   ];

@@ -1,0 +1,158 @@
+// The registry beside Debian's docker-registry, in one run: TLS on both, and authentication on in Berth.
+//
+//   npx tsx bench/registry.ts [--only requests,layer,small,tags,memory] [--rounds 3]
+//
+// The memory part needs 9 GiB of free disk. It exits 1 if a target is missed.
+import { createHash, randomBytes } from "node:crypto";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { devNull, tmpdir } from "node:os";
+import { join } from "node:path";
+import { Readable } from "node:stream";
+import { parseArgs } from "node:util";
+import { programPath } from "../e2e/support/programs.ts";
+import { ServerProcess } from "../e2e/support/server-process.ts";
+import { table } from "../src/cli/output.ts";
+import { MediaType } from "../src/images/manifest.ts";
+import { newImage, randomLayer, type WireClient, withDigest } from "../src/registry/testing/wire-client.ts";
+import { authorityBase } from "../src/server/access.ts";
+import { DataDirectory } from "../src/server/data-directory.ts";
+import { chunks } from "../src/support/collections.ts";
+import { outputOf } from "../src/support/subprocess.ts";
+import { startDistribution } from "./support/distribution.ts";
+import { headRate } from "./support/head-load.ts";
+import { median, secondsTaken } from "./support/measure.ts";
+
+interface Contender {
+  connection: { url: string; ca: string; token?: string };
+  client: WireClient;
+}
+
+const MIB = 1024 * 1024;
+const { values: options } = parseArgs({
+  options: { only: { type: "string" }, rounds: { type: "string", default: "3" } },
+});
+const [wrk, curl] = [await programPath("wrk"), await programPath("curl"), await programPath("docker-registry")];
+const scratch = await mkdtemp(join(tmpdir(), "berth-bench-"));
+const data = new DataDirectory(join(scratch, "berth"));
+const berth = await ServerProcess.start(data);
+const peer = await startDistribution(join(scratch, "distribution"), data.path("tls", "server"), berth.connection.ca);
+const contenders: Contender[] = [berth, peer];
+
+/** The median rate of each. They take turns, so that a change in the machine's load falls on both. */
+async function compare(label: string, target: number, rate: (who: Contender, round: number) => Promise<number>) {
+  const rates: number[][] = contenders.map(() => []);
+  for (let round = 0; round < Number(options.rounds); round++) {
+    for (const [index, contender] of contenders.entries()) rates[index]?.push(await rate(contender, round));
+  }
+  const [own = 0, other = 0] = rates.map(median);
+  const ratio = own / other;
+  return row([label, own.toFixed(0), other.toFixed(0), `${ratio.toFixed(2)}×`, `${target}× or more`], ratio >= target);
+}
+
+function row(cells: string[], isMet: boolean): string[] {
+  if (!isMet) process.exitCode = 1;
+  return [...cells, isMet ? "met" : "MISSED"];
+}
+
+function credentials({ connection: { token } }: Contender): string[] {
+  return token ? ["-H", `Authorization: Bearer ${token}`] : [];
+}
+
+async function requestRate(who: Contender, path: string, connections: number): Promise<number> {
+  const headers = [...credentials(who), "-H", `Accept: ${MediaType.ociManifest}`];
+  const url = `${who.connection.url}/v2/${path}`;
+  const output = await outputOf(wrk, ["-t1", `-c${connections}`, "-d2s", ...headers, url]);
+  if (output.includes("Non-2xx")) throw new Error(`${url} answered with errors:\n${output}`);
+  return Number(/Requests\/sec:\s+([\d.]+)/.exec(output)?.[1]);
+}
+
+async function requests(): Promise<string[][]> {
+  const [layer, path] = [randomLayer(), "bench/hot"];
+  for (const { client } of contenders) await client.push(path, newImage([layer]), "latest");
+  return [
+    await compare("manifest GET by tag, a second", 10, (who) => requestRate(who, `${path}/manifests/latest`, 32)),
+    await compare("blob HEAD, a second", 10, (who) =>
+      headRate(who.connection, `/v2/${path}/blobs/${layer.digest}`, { connections: 32, seconds: 2 }),
+    ),
+  ];
+}
+
+async function layer(): Promise<string[][]> {
+  const [file, digests] = [join(scratch, "layer"), [] as string[]];
+  const run = (who: Contender, path: string, ...flags: string[]) => {
+    const common = ["-sSf", "--http1.1", "--noproxy", "*", "--cacert", `${authorityBase(data)}.crt`, "-o", devNull];
+    return secondsTaken(() => outputOf(curl, [...common, ...credentials(who), ...flags, who.connection.url + path]));
+  };
+  async function push(who: Contender, round: number): Promise<number> {
+    if (!digests[round]) {
+      const { bytes, digest } = randomLayer(256 * MIB);
+      await writeFile(file, bytes, { flush: true });
+      digests[round] = digest;
+    }
+    return 256 / (await run(who, withDigest(await who.client.startUpload("bench/large"), digests[round]), "-T", file));
+  }
+  const pull = async (who: Contender, round: number) =>
+    256 / (await run(who, `/v2/bench/large/blobs/${digests[round]}`));
+  return [
+    await compare("push of 256 MiB, MiB a second", 1, push),
+    await compare("pull of 256 MiB, MiB a second", 1, pull),
+  ];
+}
+
+async function small(): Promise<string[][]> {
+  async function pushAll({ client }: Contender, round: number): Promise<number> {
+    const queue = Array.from({ length: 200 }, () => newImage([randomLayer(16 * 1024)])).entries();
+    const work = async () => {
+      for (const [index, image] of queue) await client.push(`bench/small-${index % 10}`, image, `v${round}.${index}`);
+    };
+    return 200 / (await secondsTaken(() => Promise.all(Array.from({ length: 8 }, work))));
+  }
+  return [await compare("200 small images, 8 at a time, a second", 2, pushAll)];
+}
+
+/** distribution 2.8 does not page tags: asked for 100, it sends all. */
+async function tags(): Promise<string[][]> {
+  const [image, path] = [newImage(), "bench/tagged"];
+  const names = Array.from({ length: 10_000 }, (_, index) => `v${index}`);
+  for (const { client } of contenders) await client.push(path, image, "v0");
+  peer.addTags(path, image.digest, names);
+  for (const some of chunks(names, 100))
+    await berth.client.push(path, image, `${image.digest}?tag=${some.join("&tag=")}`);
+  const page = `${path}/tags/list?n=100&last=v5000`;
+  return [await compare("a page of 10,000 tags, a second", 10, (who) => requestRate(who, page, 1))];
+}
+
+/** The peak covers the server's whole life, and so the parts before this one too. */
+async function memory(): Promise<string[][]> {
+  const blocks = Array<Buffer>(512).fill(randomBytes(MIB));
+  const start = blocks.reduce((hash, block) => hash.update(block), createHash("sha256"));
+  const endings = Array.from({ length: 16 }, () => randomBytes(16));
+  const digestWith = (ending: Buffer) => `sha256:${start.copy().update(ending).digest("hex")}`;
+  const push = async (ending: Buffer) => {
+    const location = withDigest(await berth.client.startUpload("bench/huge"), digestWith(ending));
+    await berth.client.expect(201, "PUT", location, Readable.from([...blocks, ending]));
+  };
+  const pull = async (ending: Buffer) => {
+    let size = 0;
+    for await (const piece of (await berth.client.open("GET", `bench/huge/blobs/${digestWith(ending)}`)).body)
+      size += piece.length;
+    if (size !== 512 * MIB + ending.length) throw new Error(`a pull gave ${size} bytes`);
+  };
+  await Promise.all(endings.map(push));
+  await Promise.all(endings.map(pull));
+  const peak = Number(/VmHWM:\s+(\d+)/.exec(await readFile(`/proc/${berth.pid}/status`, "utf8"))?.[1]) / 1024;
+  return [row(["16 × 512 MiB in, then out: peak MiB", peak.toFixed(0), "-", "-", "under 300"], peak < 300)];
+}
+
+try {
+  await berth.newProject("bench");
+  const rows: string[][] = [];
+  for (const [name, part] of Object.entries({ requests, layer, small, tags, memory })) {
+    if (options.only && !options.only.split(",").includes(name)) continue;
+    console.error(`${name}: ${(await secondsTaken(async () => rows.push(...(await part())))).toFixed(0)} s`);
+  }
+  console.log(table(["WORK", "BERTH", "DISTRIBUTION", "RATIO", "TARGET", ""], rows));
+} finally {
+  await Promise.all([berth.stop(), peer.stop()]);
+  await rm(scratch, { recursive: true, force: true });
+}

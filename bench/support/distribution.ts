@@ -1,0 +1,41 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { freePort } from "../../e2e/support/machine.ts";
+import { programPath } from "../../e2e/support/programs.ts";
+import { WireClient } from "../../src/registry/testing/wire-client.ts";
+import { waitFor } from "../../src/support/wait.ts";
+
+/** Debian's `docker-registry`, with its descriptor cache on and no authentication or access log to slow it. */
+export async function startDistribution(folder: string, certificateBase: string, ca: string) {
+  const addr = `127.0.0.1:${await freePort()}`;
+  const config = {
+    version: "0.1",
+    log: { level: "error", accesslog: { disabled: true } },
+    storage: { filesystem: { rootdirectory: folder }, cache: { blobdescriptor: "inmemory" } },
+    http: { addr, secret: "bench", tls: { certificate: `${certificateBase}.crt`, key: `${certificateBase}.key` } },
+  };
+  mkdirSync(folder);
+  writeFileSync(join(folder, "config.yml"), JSON.stringify(config));
+  const child = spawn(await programPath("docker-registry"), ["serve", join(folder, "config.yml")], { stdio: "ignore" });
+  const connection = { url: `https://${addr}`, ca };
+  const client = new WireClient(connection);
+  await waitFor("distribution to start", () => client.expect(200, "GET", "/v2/"));
+  return {
+    connection,
+    client,
+    /** Writes the files that pushes would, since pushing thousands of tags takes it minutes. */
+    addTags(repository: string, digest: string, tags: string[]): void {
+      for (const tag of tags) {
+        const current = join(folder, "docker/registry/v2/repositories", repository, "_manifests/tags", tag, "current");
+        mkdirSync(current, { recursive: true });
+        writeFileSync(join(current, "link"), digest);
+      }
+    },
+    async stop(): Promise<void> {
+      await client.close();
+      if (child.kill()) await once(child, "close");
+    },
+  };
+}

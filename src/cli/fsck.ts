@@ -1,0 +1,74 @@
+import type { StoreCheckStatus } from "../registry/store-check-schema.ts";
+import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
+import { count, formatBytes, printable, report } from "./output.ts";
+import { ProgressBar } from "./progress-bar.ts";
+
+type Amounts = StoreCheckStatus["checked"];
+
+interface Findings extends Pick<StoreCheckStatus, "problems" | "checked"> {
+  ok: boolean;
+}
+
+/** For the progress bar, what an image or a blob costs apart from its bytes. */
+const BYTES_PER_ITEM = 256 * 1024;
+
+export const fsck = clientCommand("fsck", "check the tables against the blobs and their digests", {
+  byProject: false,
+}).action(async (options: ClientOptions) => {
+  const findings = (await checkDirectly(options)) ?? (await checkThroughServer(options));
+  report(options, findings, describe);
+  if (!findings.ok) process.exitCode = 1;
+});
+
+/** Undefined unless the command means a data directory from which no server runs. */
+async function checkDirectly({ server, kubeconfig, data: root }: ClientOptions): Promise<Findings | undefined> {
+  if (server || kubeconfig) return undefined;
+  const [{ DataDirectory }, { withIdleStore }, { answerStoreCheck }] = await Promise.all([
+    import("../server/data-directory.ts"),
+    import("../server/idle-store.ts"),
+    import("../registry/store-check.ts"),
+  ]);
+  return withIdleStore(new DataDirectory(root), (store, bytes) => walk((from) => answerStoreCheck(store, bytes, from)));
+}
+
+async function checkThroughServer(options: ClientOptions): Promise<Findings> {
+  const [{ ask }, { StoreChecks }] = await Promise.all([
+    import("../retention/client.ts"),
+    import("../registry/store-check-schema.ts"),
+  ]);
+  return withClient(options, (client) => walk((from) => ask(client, StoreChecks, { from })));
+}
+
+async function walk(step: (from: string | undefined) => Promise<StoreCheckStatus>): Promise<Findings> {
+  const effort = ({ images, blobs, bytes }: Amounts) => (images + blobs) * BYTES_PER_ITEM + bytes;
+  const bar = new ProgressBar();
+  const checked: Amounts = { images: 0, blobs: 0, bytes: 0 };
+  const problems: Findings["problems"] = [];
+  let status: StoreCheckStatus | undefined;
+  let total = checked;
+  try {
+    do {
+      status = await step(status?.next);
+      total = status.total ?? total;
+      problems.push(...status.problems);
+      for (const amount of ["images", "blobs", "bytes"] as const) checked[amount] += status.checked[amount];
+      bar.show(effort(checked) / (effort(total) || 1), `${formatBytes(checked.bytes)} of ${formatBytes(total.bytes)}`);
+    } while (status.next);
+  } finally {
+    bar.end();
+  }
+  return { ok: problems.length === 0, checked, problems };
+}
+
+function describe({ checked, problems }: Findings): string {
+  const lines = problems.flatMap(({ kind, digest, why, images }) => [
+    `${kind} ${digest}: ${why}`,
+    ...images.map(({ image, tags, inTrash }) => {
+      const note = inTrash ? "in the trash" : tags.length > 0 && `tagged ${tags.join(", ")}`;
+      return `  affects ${image}${note ? ` (${note})` : ""}`;
+    }),
+  ]);
+  const scope = `${count(checked.images, "image")} and ${count(checked.blobs, "blob")} (${formatBytes(checked.bytes)})`;
+  const verdict = problems.length > 0 ? count(problems.length, "problem") : "no problems";
+  return [...lines.map(printable), `Checked ${scope}: ${verdict}.`].join("\n");
+}
