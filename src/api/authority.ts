@@ -1,5 +1,5 @@
-import { createHash, timingSafeEqual } from "node:crypto";
 import { StatusError } from "../kube/status.ts";
+import { chunks } from "../support/collections.ts";
 
 export interface User {
   name: string;
@@ -24,12 +24,20 @@ export interface Authority {
   allows(user: User, action: Action): Promise<boolean>;
 }
 
-/** The server itself, when a controller acts. */
-export const SYSTEM_USER: User = { name: "system:berth", groups: ["system:masters"] };
+/** How long an authority may go on accepting a revoked token or role. Refusals are not kept, so a grant works at once. */
+export const CACHE_MS = 5000;
 
 /** Kubernetes lets this group do everything, without consulting any role. */
+export const MASTERS = "system:masters";
+
+/** The administrator of a data directory. */
+export const ADMIN_USER = "admin";
+
+/** The server itself, when a controller acts. */
+export const SYSTEM_USER: User = { name: "system:berth", groups: [MASTERS] };
+
 export function isMaster({ groups }: User): boolean {
-  return groups.includes("system:masters");
+  return groups.includes(MASTERS);
 }
 
 export async function authorize(authority: Authority, user: User, action: Action): Promise<void> {
@@ -42,13 +50,19 @@ export async function authorize(authority: Authority, user: User, action: Action
   throw new StatusError("Forbidden", message, { group, kind: resource, name });
 }
 
-/** The authority of a server with no cluster: it knows one user, the administrator. */
-export function adminOnlyAuthority(name: string, adminToken: string): Authority {
-  const hash = (token: string) => createHash("sha256").update(token).digest();
-  const expected = hash(adminToken);
-  const admin = { name, groups: ["system:masters", "system:authenticated"] };
-  return {
-    authenticate: async (token) => (timingSafeEqual(hash(token), expected) ? admin : undefined),
-    allows: async (user) => isMaster(user),
-  };
+const CHECKS_AT_ONCE = 16;
+
+/** Those of the items whose action a user may do. */
+export async function filterAllowed<T>(
+  authority: Authority,
+  user: User,
+  items: T[],
+  actionFor: (item: T) => Action,
+): Promise<T[]> {
+  const allowed: T[] = [];
+  for (const some of chunks(items, CHECKS_AT_ONCE)) {
+    const answers = await Promise.all(some.map((item) => authority.allows(user, actionFor(item))));
+    allowed.push(...some.filter((_, index) => answers[index]));
+  }
+  return allowed;
 }

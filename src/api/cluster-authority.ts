@@ -3,7 +3,7 @@ import type { SubjectAccessReview } from "kubernetes-types/authorization/v1.js";
 import { LRUCache } from "lru-cache";
 import type { KubeClient } from "../kube/client.ts";
 import { resourceType } from "../kube/objects.ts";
-import { type Action, type Authority, isMaster, type User } from "./authority.ts";
+import { type Action, type Authority, CACHE_MS, isMaster, type User } from "./authority.ts";
 
 const TokenReviews = resourceType<TokenReview>("authentication.k8s.io/v1", "TokenReview", "tokenreviews", "cluster");
 const AccessReviews = resourceType<SubjectAccessReview>(
@@ -13,8 +13,7 @@ const AccessReviews = resourceType<SubjectAccessReview>(
   "cluster",
 );
 
-/** How long a revoked token or role may go on working. Refusals are not kept, so a grant works at once. */
-const CACHE = { max: 10_000, ttl: 5000, ignoreFetchAbort: true };
+const CACHE = { max: 10_000, ttl: CACHE_MS, ignoreFetchAbort: true };
 
 /** Asks the cluster, by TokenReview and SubjectAccessReview. */
 export class ClusterAuthority implements Authority {

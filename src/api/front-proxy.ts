@@ -1,4 +1,5 @@
 import type { IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
 import type { ConfigMap } from "kubernetes-types/core/v1.js";
 import type { User } from "./authority.ts";
@@ -31,11 +32,23 @@ export function parseFrontProxy({ data = {} }: ConfigMap): FrontProxy | undefine
   };
 }
 
+const verifiedClients = new WeakMap<Socket, string>();
+
+/** The common name in the client's certificate, if it showed one that the listener trusts. */
+function verifiedClient(socket: Socket): string | undefined {
+  if (!(socket instanceof TLSSocket) || !socket.authorized) return undefined;
+  if (!verifiedClients.has(socket)) {
+    // Node.js calls any resumed TLS 1.3 session authorized, even one that began with no certificate.
+    const { subject, raw } = socket.getPeerCertificate() ?? {};
+    if (raw) verifiedClients.set(socket, String(subject?.CN ?? ""));
+  }
+  return verifiedClients.get(socket);
+}
+
 /** The user that the API server forwards a request for. From any other client, the headers mean nothing. */
 export function forwardedUser({ socket, headersDistinct }: IncomingMessage, proxy: FrontProxy): User | undefined {
-  if (!(socket instanceof TLSSocket) || !socket.authorized) return undefined;
-  const client = String(socket.getPeerCertificate().subject?.CN);
-  if (proxy.allowedNames.length > 0 && !proxy.allowedNames.includes(client)) return undefined;
+  const client = verifiedClient(socket);
+  if (client === undefined || (proxy.allowedNames.length > 0 && !proxy.allowedNames.includes(client))) return undefined;
 
   // Node.js reads header bytes as Latin-1; the API server writes UTF-8.
   const values = (names: string[]) =>

@@ -40,7 +40,12 @@ export const AGGREGATED: Record<"view" | "edit" | "admin", PolicyRule[]> = {
     allow(WRITE, APPS, "deploymentconfigs deploymentconfigs/scale"),
     allow("create", APPS, "deploymentconfigs/instantiate deploymentconfigs/rollback"),
   ],
-  admin: [allow("update patch delete", BERTH, "projects"), allow("prune", BERTH, "images trash")],
+  admin: [
+    allow("update patch delete", BERTH, "projects"),
+    allow("prune", BERTH, "images trash"),
+    allow("grant", BERTH, "roles"),
+    allow("create", AUTHORIZATION, "localresourceaccessreviews"),
+  ],
 };
 
 export const ROLES: Record<string, PolicyRule[]> = {
@@ -77,6 +82,7 @@ export const ROLES: Record<string, PolicyRule[]> = {
     allow("get", "user.openshift.io", "users", "~"),
     allow("create", AUTHORIZATION, "subjectaccessreviews"),
     allow("create", BERTH, "deploymentprunes historyreviews restores imagepurges"),
+    allow("create list delete", BERTH, "grants"),
     allow("create", BERTH, "imageprunes trashprunes holdreviews"),
     allow("create", BERTH, "referencereviews imagechecks"),
   ],
@@ -92,8 +98,15 @@ export const ROLES: Record<string, PolicyRule[]> = {
     // For image triggers.
     allow("patch", "apps", "deployments statefulsets daemonsets"),
     allow("patch", "batch", "cronjobs"),
-    allow("create", RBAC, "rolebindings"),
-    allow("bind", RBAC, "clusterroles", "admin system:image-puller system:image-builder system:deployer"),
+    // For the default bindings of projects, and for grants.
+    allow("create update delete", RBAC, "rolebindings clusterrolebindings"),
+    allow("bind", RBAC, "clusterroles", "admin edit view system:deployer"),
+    allow(
+      "bind",
+      RBAC,
+      "clusterroles",
+      "system:image-puller system:image-pusher system:image-builder system:image-pruner",
+    ),
   ],
 };
 

@@ -15,6 +15,7 @@ import { run } from "./run.ts";
 import { serve } from "./serve.ts";
 import { status } from "./status.ts";
 import { up } from "./up.ts";
+import { user } from "./user.ts";
 
 const program = new Command("berth")
   .description("An OpenShift-compatible application platform on real Kubernetes.")
@@ -28,6 +29,7 @@ const program = new Command("berth")
   .addCommand(serve)
   .addCommand(env)
   .addCommand(fsck)
+  .addCommand(user)
   .addCommand(holds)
   .addCommand(migrate)
   .addCommand(prune)

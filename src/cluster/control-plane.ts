@@ -81,6 +81,11 @@ const API_SERVER_FLAGS = flags({
 
   "client-ca-file": "pki/ca.crt",
   "token-auth-file": "pki/tokens.csv",
+  // Berth is asked last, so the tokens above and those of service accounts work while it is down.
+  "authentication-token-webhook-config-file": "pki/token-webhook.kubeconfig",
+  "authentication-token-webhook-version": "v1",
+  // The API server keeps every accepted token for 10 seconds anyway, and this would add to that.
+  "authentication-token-webhook-cache-ttl": "0s",
   "authorization-mode": "Node,RBAC",
   "enable-admission-plugins": "NodeRestriction",
   "allow-privileged": true,

@@ -1,11 +1,13 @@
 import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { type WebhookPaths, webhookPaths } from "../admission/paths.ts";
+import { ADMIN_USER } from "../api/authority.ts";
 import { formatKubeconfig } from "../kube/kubeconfig.ts";
-import { ADMIN_USER, adminToken, authorityBase } from "../server/access.ts";
+import { adminToken, authorityBase } from "../server/access.ts";
 import { ensureAuthority, ensureCertificate, type KeyPair, type Subject } from "../server/certificates.ts";
 import type { DataDirectory } from "../server/data-directory.ts";
 import { readIfPresent, writeAtomically } from "../support/files.ts";
-import { API_SERVICE_ADDRESS, API_URL, CLUSTER_DOMAIN, GATEWAY } from "./addresses.ts";
+import { TOKEN_WEBHOOK_PATH } from "../users/paths.ts";
+import { API_SERVICE_ADDRESS, API_URL, BERTH_PORT, CLUSTER_DOMAIN, GATEWAY } from "./addresses.ts";
 
 /** containerd pulls the sandbox image itself, with no pod's secret to use, so it has a user of its own. */
 export const NODE_PULLER = "berth:node-puller";
@@ -67,6 +69,8 @@ export async function ensureCredentials(data: DataDirectory): Promise<Credential
   ]);
   const tokens = [`${admin},${ADMIN_USER},${ADMIN_USER},system:masters`, `${puller},${NODE_PULLER},${NODE_PULLER}`];
   await writeAtomically(pki("tokens.csv"), `${tokens.join("\n")}\n`);
+  const webhook = { server: `https://${GATEWAY}:${BERTH_PORT}${TOKEN_WEBHOOK_PATH}`, ca: berth.cert };
+  await writeAtomically(pki("token-webhook.kubeconfig"), formatKubeconfig(webhook, "kube-apiserver"));
   return {
     authority,
     berthCa: berth.cert,

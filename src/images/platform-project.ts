@@ -4,6 +4,9 @@ export const PLATFORM_PROJECT = "berth-system";
 /** The label that makes a namespace a project. */
 export const PROJECT_LABEL = "berth.dev/project";
 
+/** On a namespace that was made for a project of a lone server: the UID which that project had. */
+export const ADOPTED_FROM = "berth.dev/adopted-from";
+
 /** The namespaces that the local cluster does not make into projects. */
 export function isSystemNamespace(name: string): boolean {
   return name.startsWith("kube-") || name.startsWith("openshift-");

@@ -22,6 +22,7 @@ export const ReplicationControllers = resourceType<core.ReplicationController>(
   "replicationcontrollers",
   "namespaced",
 );
+export const Roles = resourceType<rbac.Role>("rbac.authorization.k8s.io/v1", "Role", "roles", "namespaced");
 export const RoleBindings = resourceType<rbac.RoleBinding>(
   "rbac.authorization.k8s.io/v1",
   "RoleBinding",

@@ -6,8 +6,9 @@ import { DNS_LABEL } from "../api/schema.ts";
 import { PROJECT_LABEL } from "../images/platform-project.ts";
 import { pathOf } from "../kube/client.ts";
 import type { Cluster } from "../kube/cluster.ts";
+import type { KubeList } from "../kube/objects.ts";
 import { hasReason } from "../kube/status.ts";
-import { Namespaces } from "../kube/types.ts";
+import { Namespaces, RoleBindings } from "../kube/types.ts";
 import type { DeletionGuard, NamespaceStorage } from "./namespace-storage.ts";
 
 const MAX_ATTEMPTS = 5;
@@ -36,6 +37,17 @@ export function clusterNamespaces({ kube }: Cluster, guard: DeletionGuard): Name
     async *watch({ signal }, { selector, resourceVersion }) {
       for await (const event of kube.watch(Namespaces, { labelSelector, resourceVersion, signal })) {
         if (event.type === "BOOKMARK" || selector.matches(event.object)) yield event;
+      }
+    },
+
+    async *accessChanges(signal) {
+      // With no version, the watch would first list every binding. A list of one gives the current version.
+      const { metadata } = await kube.request<KubeList<object>>("GET", pathOf(RoleBindings), { query: { limit: 1 } });
+      for await (const { type, object } of kube.watch(RoleBindings, {
+        resourceVersion: metadata.resourceVersion,
+        signal,
+      })) {
+        if (type !== "BOOKMARK") yield object.metadata?.namespace;
       }
     },
 

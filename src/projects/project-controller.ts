@@ -1,5 +1,6 @@
 import type { RoleBinding, Subject } from "kubernetes-types/rbac/v1.js";
 import type { Context } from "../api/context.ts";
+import { RBAC } from "../api/roles.ts";
 import { isSystemNamespace, PROJECT_LABEL } from "../images/platform-project.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { keyOf } from "../kube/objects.ts";
@@ -7,11 +8,10 @@ import { ignore } from "../kube/status.ts";
 import { Namespaces, RoleBindings, ServiceAccounts } from "../kube/types.ts";
 import { waitFor } from "../support/wait.ts";
 import type { Furnish } from "./project-requests.ts";
-import { seeProject } from "./projects.ts";
 import { hasPullSecret } from "./pull-secrets.ts";
 import { isProject } from "./schemas.ts";
+import { seeProject } from "./visibility.ts";
 
-const RBAC = "rbac.authorization.k8s.io";
 const SERVICE_ACCOUNTS = ["default", "builder", "deployer"];
 const DEFAULT_BINDING = "berth.dev/default-binding";
 
@@ -22,12 +22,12 @@ function defaultBindings(namespace: string): RoleBinding[] {
     binding(namespace, "system:image-pullers", "system:image-puller", everyAccount),
     binding(namespace, "system:image-builders", "system:image-builder", account("builder")),
     binding(namespace, "system:deployers", "system:deployer", account("deployer")),
-  ].map((one) => ({ ...one, metadata: { ...one.metadata, labels: { [DEFAULT_BINDING]: "true" } } }));
+  ];
 }
 
 function binding(namespace: string, name: string, role: string, subject: Subject): RoleBinding {
   return {
-    metadata: { namespace, name },
+    metadata: { namespace, name, labels: { [DEFAULT_BINDING]: "true" } },
     roleRef: { apiGroup: RBAC, kind: "ClusterRole", name: role },
     subjects: [subject],
   };
@@ -35,7 +35,7 @@ function binding(namespace: string, name: string, role: string, subject: Subject
 
 /**
  * Gives every project its service accounts and role bindings. With `claimAll`, as in the local cluster, it also makes
- * every namespace but the system's a project.
+ * every namespace but the system's a project. What it returns waits until a pod can run in a new project.
  */
 export function startProjectController({ authority }: Context, cluster: Cluster, claimAll: boolean): Furnish {
   const { kube } = cluster;
@@ -68,11 +68,6 @@ export function startProjectController({ authority }: Context, cluster: Cluster,
   }
 
   return async (project, requester) => {
-    await kube.create(
-      RoleBindings,
-      binding(project, "admin", "admin", { apiGroup: RBAC, kind: "User", name: requester.name }),
-    );
-    // So that the very next command can run a pod there.
     const isReady = async () =>
       defaultBindings(project).every((one) => bindings.get(keyOf(one))) &&
       hasPullSecret(accounts.get({ namespace: project, name: "default" })) &&

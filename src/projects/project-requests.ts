@@ -1,7 +1,7 @@
 import type { User } from "../api/authority.ts";
 import { alreadyExists, forbidden, invalid } from "../api/errors.ts";
 import type { Resource } from "../api/resource.ts";
-import { PROJECT_LABEL } from "../images/platform-project.ts";
+import { PLATFORM_PROJECT, PROJECT_LABEL } from "../images/platform-project.ts";
 import { ignore, success } from "../kube/status.ts";
 import type { NamespaceStorage } from "./namespace-storage.ts";
 import {
@@ -16,10 +16,16 @@ import {
   toProject,
 } from "./schemas.ts";
 
-/** Makes a new project ready for use by the one who asked for it. */
+const RESERVED = new RegExp(`^(openshift|kubernetes|kube|${PLATFORM_PROJECT})(-|$)`);
+
+/** A step that makes a new project ready for use by the one who asked for it. */
 export type Furnish = (project: string, requester: User) => Promise<void>;
 
-export function projectRequestResource(namespaces: NamespaceStorage, furnish?: Furnish): Resource<ProjectRequest> {
+export function projectRequestResource(
+  namespaces: NamespaceStorage,
+  makeAdmin: Furnish,
+  awaitReady?: Furnish,
+): Resource<ProjectRequest> {
   return {
     type: ProjectRequests,
     schema: projectRequestSchema,
@@ -31,14 +37,22 @@ export function projectRequestResource(namespaces: NamespaceStorage, furnish?: F
       async create(call, { metadata: { name = "" } = {}, displayName = "", description = "" }) {
         const problem = name.length < 2 ? "must be at least 2 characters long" : namespaceNameProblem(name);
         if (problem) throw invalid(ProjectRequests, name, [{ field: "metadata.name", message: problem }]);
-        const [, reserved] = /^(openshift|kubernetes|kube)(-|$)/.exec(name) ?? [];
+        const [, reserved] = RESERVED.exec(name) ?? [];
         if (reserved) throw forbidden(Projects, name, `cannot request a project starting with "${reserved}"`);
 
         const annotations = { [DISPLAY_NAME]: displayName, [DESCRIPTION]: description, [REQUESTER]: call.user.name };
         const metadata = { name, annotations, labels: { [PROJECT_LABEL]: "true" } };
         const namespace = await namespaces.create(call, { metadata }).catch(ignore("AlreadyExists"));
         if (!namespace) throw alreadyExists(Projects, name);
-        if (!call.dryRun) await furnish?.(name, call.user);
+        if (call.dryRun) return toProject(namespace);
+        try {
+          await makeAdmin(name, call.user);
+        } catch (error) {
+          // Else the name would stay taken by a project that its requester can neither see nor delete.
+          await namespaces.delete({ ...call, name }, { preconditions: { uid: namespace.metadata?.uid } });
+          throw error;
+        }
+        await awaitReady?.(name, call.user);
         return toProject(namespace);
       },
     },

@@ -1,23 +1,16 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
-import type { Action } from "../api/authority.ts";
 import type { Context } from "../api/context.ts";
 import { type FieldProblem, invalid, notFound } from "../api/errors.ts";
 import { checkPreconditions } from "../api/metadata.ts";
 import { pageOf } from "../api/paging.ts";
 import type { Call, Resource } from "../api/resource.ts";
-import { keyOf } from "../kube/objects.ts";
 import { ignore } from "../kube/status.ts";
 import type { NamespaceStorage } from "./namespace-storage.ts";
+import { watchProjects } from "./project-watch.ts";
 import { DESCRIPTION, DISPLAY_NAME, isProject, type Project, Projects, projectSchema, toProject } from "./schemas.ts";
-
-/** The right to see a project, which every role in it has. */
-export function seeProject(name: string | undefined): Action {
-  return { verb: "get", group: "", resource: "namespaces", namespace: name, name };
-}
+import { seeProject, visibleOf } from "./visibility.ts";
 
 export function projectResource({ authority }: Context, namespaces: NamespaceStorage): Resource<Project> {
-  const maySee = ({ user }: Call, namespace: Namespace) => authority.allows(user, seeProject(keyOf(namespace).name));
-
   async function get(call: Call): Promise<Project> {
     const namespace = await namespaces.get(call).catch(ignore("NotFound"));
     if (!namespace || !isProject(namespace)) throw notFound(Projects, call.name);
@@ -47,27 +40,14 @@ export function projectResource({ authority }: Context, namespaces: NamespaceSto
 
       async list(call, query) {
         const { items, metadata } = await namespaces.list(call, { selector: query.selector });
-        const seesAll = await authority.allows(call.user, seeProject(undefined));
-        const visible: Project[] = [];
-        for (const namespace of items.filter(isProject)) {
-          if (seesAll || (await maySee(call, namespace))) visible.push(toProject(namespace));
-        }
-        return pageOf(visible, metadata.resourceVersion ?? "", query);
+        return pageOf(
+          (await visibleOf(authority, call.user, items)).map(toProject),
+          metadata.resourceVersion ?? "",
+          query,
+        );
       },
 
-      async *watch(call, query) {
-        // A deleted project has lost its role bindings, so the end of one that was seen is told without asking.
-        const { items } = await namespaces.list(call, { selector: query.selector });
-        const seen = new Set<string>();
-        for (const namespace of items) if (await maySee(call, namespace)) seen.add(keyOf(namespace).name);
-        for await (const { type, object } of namespaces.watch(call, query)) {
-          const { name } = keyOf(object);
-          const visible =
-            type === "BOOKMARK" || (type === "DELETED" && seen.delete(name)) || (await maySee(call, object));
-          if (visible && type !== "DELETED") seen.add(name);
-          if (visible) yield { type, object: toProject(object) };
-        }
-      },
+      watch: (call, query) => watchProjects(authority, namespaces, call, query),
 
       async update(call, edit) {
         await get(call);

@@ -5,7 +5,7 @@ import { type Call, type Resource, systemCall } from "../api/resource.ts";
 import { kindSchema } from "../api/schema.ts";
 import { StoredObjects } from "../api/stored-objects.ts";
 import { ago } from "../api/views.ts";
-import { PROJECT_LABEL } from "../images/platform-project.ts";
+import { ADOPTED_FROM, PROJECT_LABEL } from "../images/platform-project.ts";
 import { transferRepositories } from "../images/repositories.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { keyOf } from "../kube/objects.ts";
@@ -14,8 +14,10 @@ import { Namespaces } from "../kube/types.ts";
 import { ObjectTable } from "../store/objects.ts";
 import { ReadCache } from "../store/read-cache.ts";
 import type { Store, Tx } from "../store/store.ts";
+import { SECOND } from "../support/duration.ts";
 import { sameJson } from "../support/json.ts";
-import type { DeletionGuard } from "./namespace-storage.ts";
+import { pauseUnlessAborted } from "../support/wait.ts";
+import type { DeletionGuard, NamespaceStorage } from "./namespace-storage.ts";
 import { namespaceFields, namespaceNameProblem } from "./schemas.ts";
 
 // With no cluster, namespaces live in the store. With one, the store keeps a copy of them, so that the registry can
@@ -42,9 +44,9 @@ export function storedNamespaces(
   store: Store,
   contents: NamespaceContent[],
   guard: DeletionGuard,
-): StoredObjects<Namespace> {
+): StoredObjects<Namespace> & NamespaceStorage {
   const context = { store, findNamespace: storedNamespaceFinder(store) };
-  return new StoredObjects(Namespaces, context, {
+  const objects = new StoredObjects<Namespace>(Namespaces, context, {
     nameProblem: namespaceNameProblem,
     prepare: ({ metadata, ...rest }) => ({
       ...rest,
@@ -60,6 +62,17 @@ export function storedNamespaces(
       for (const content of contents) await content.removeAllIn(tx, { ...call, namespace: call.name });
     },
   });
+  return Object.assign(objects, { accessChanges: (signal: AbortSignal) => commits(store, signal) });
+}
+
+/** Any write may be a grant. Asking again is cheap with no cluster, and a burst of writes counts as one. */
+async function* commits(store: Store, signal: AbortSignal): AsyncGenerator<undefined> {
+  while (!signal.aborted) {
+    const seen = store.commits;
+    yield;
+    await pauseUnlessAborted(SECOND, signal);
+    await store.changedSince(seen, signal);
+  }
 }
 
 export function namespaceResource(storage: StoredObjects<Namespace>): Resource<Namespace> {
@@ -68,6 +81,8 @@ export function namespaceResource(storage: StoredObjects<Namespace>): Resource<N
     schema: kindSchema("A scope for names.", namespaceFields) as Resource<Namespace>["schema"],
     storage,
     shortNames: ["ns"],
+    // As in Kubernetes, a namespace counts as being in itself.
+    requires: (action) => ({ ...action, namespace: action.name }),
     columns: [
       { name: "Status", cell: ({ status }) => status?.phase ?? "" },
       { name: "Created", cell: ({ metadata }) => ago(metadata?.creationTimestamp) },
@@ -83,7 +98,8 @@ export async function ensureDefaultNamespace(namespaces: StoredObjects<Namespace
 export async function adoptStoredNamespaces(store: Store, { kube }: Cluster): Promise<void> {
   for (const { metadata: { name = "", uid = "", labels, annotations } = {} } of await table.list(store.db)) {
     if (annotations?.[COPY]) continue;
-    await kube.create(Namespaces, { metadata: { name, labels, annotations } }).catch(ignore("AlreadyExists"));
+    const metadata = { name, labels, annotations: { ...annotations, [ADOPTED_FROM]: uid } };
+    await kube.create(Namespaces, { metadata }).catch(ignore("AlreadyExists"));
     const adopted = await kube.get(Namespaces, { name });
     await store.write(async (tx) => {
       await transferRepositories(tx, uid, adopted.metadata?.uid ?? "");

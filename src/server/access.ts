@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { ADMIN_USER } from "../api/authority.ts";
 import { formatKubeconfig } from "../kube/kubeconfig.ts";
 import { readIfPresent, readJsonIfPresent, writeAtomically, writeJson } from "../support/files.ts";
 import type { DataDirectory } from "./data-directory.ts";
@@ -15,8 +16,6 @@ export interface Access {
   url: string;
   token: string;
 }
-
-export const ADMIN_USER = "admin";
 
 export function readAccess(data: DataDirectory): Promise<Access | undefined> {
   return readJsonIfPresent<Access>(data.path("access"));

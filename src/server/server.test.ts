@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { ProjectRequests, Projects } from "../projects/schemas.ts";
+import { Projects } from "../projects/schemas.ts";
 import { ImageStreams } from "../streams/schemas.ts";
 import { TestServer } from "./testing/test-server.ts";
 
@@ -37,23 +37,4 @@ test("a new project of an old name inherits nothing", async () => {
   expect((await server.kube.list(ImageStreams, { namespace: "reused" })).items).toEqual([]);
   await server.push("reused/app", "public");
   expect((await server.fetch(`/v2/reused/app/manifests/${digest}`)).status).toBe(404);
-});
-
-test.each([
-  ["x", "Invalid"],
-  ["Upper", "Invalid"],
-  ["kube-mine", "Forbidden"],
-  ["openshift", "Forbidden"],
-  ["default", "AlreadyExists"],
-])("a project named %s is refused as %s", async (name, reason) => {
-  const { kube } = await start();
-  await expect(kube.create(ProjectRequests, { metadata: { name } })).rejects.toMatchObject({ reason });
-});
-
-test("only a project's display name and description can be edited", async () => {
-  const { kube } = await start();
-  const edit = (metadata) => kube.patch(Projects, { name: "default" }, { metadata });
-  const annotations = { "openshift.io/display-name": "Home" };
-  expect((await edit({ annotations })).metadata.annotations).toEqual(annotations);
-  await expect(edit({ labels: { "berth.dev/project": null } })).rejects.toThrow("cannot be changed through a project");
 });

@@ -1,11 +1,7 @@
 import { setMaxListeners } from "node:events";
-import type { IncomingMessage } from "node:http";
 import { Registry as Metrics } from "prom-client";
 import { webhookPaths } from "../admission/paths.ts";
-import { adminOnlyAuthority } from "../api/authority.ts";
-import { ClusterAuthority } from "../api/cluster-authority.ts";
 import type { Context } from "../api/context.ts";
-import { forwardedUser } from "../api/front-proxy.ts";
 import { apiHandler } from "../api/handler.ts";
 import { Blobs } from "../images/blobs.ts";
 import { clusterNamespaceFinder } from "../projects/cluster-namespaces.ts";
@@ -19,12 +15,14 @@ import { watchHolders } from "../retention/sight.ts";
 import { FileBlobStore } from "../store/file-blob-store.ts";
 import { Store } from "../store/store.ts";
 import { DAY, HOUR } from "../support/duration.ts";
-import { tokenOf } from "../support/http.ts";
 import type { Log } from "../support/log.ts";
 import { periodically } from "../support/periodic.ts";
-import { ADMIN_USER, adminToken, readAccess, writeAccess } from "./access.ts";
+import { TOKEN_WEBHOOK_PATH } from "../users/paths.ts";
+import { tokenWebhook } from "../users/token-webhook.ts";
+import { adminToken, readAccess, writeAccess } from "./access.ts";
 import { admission } from "./admission.ts";
 import { attach } from "./attachment.ts";
+import { authorityOf, identifier } from "./callers.ts";
 import type { Config } from "./config.ts";
 import type { DataDirectory } from "./data-directory.ts";
 import { type CertificateFiles, followGivenCertificate, readGivenCertificate } from "./given-certificate.ts";
@@ -106,19 +104,17 @@ async function assemble(
   const url = `${tls ? "https" : "http"}://${published}`;
 
   const token = await adminToken(data);
+  const findNamespace = cluster ? clusterNamespaceFinder(cluster) : storedNamespaceFinder(store);
   const context: Context = {
     store,
     log,
     signal,
     metrics: new Metrics(),
     names: await registryNames(store, published, aliases, cluster !== undefined),
-    authority: cluster ? new ClusterAuthority(cluster.kube) : adminOnlyAuthority(ADMIN_USER, token),
-    findNamespace: cluster ? clusterNamespaceFinder(cluster) : storedNamespaceFinder(store),
+    authority: authorityOf({ store, findNamespace }, cluster, token),
+    findNamespace,
   };
-  async function identify(request: IncomingMessage) {
-    const forwarded = attachment && forwardedUser(request, attachment.frontProxy);
-    return forwarded ?? context.authority.authenticate(tokenOf(request) ?? "");
-  }
+  const identify = identifier(context.authority, attachment?.frontProxy);
   const refreshHolds = await watchHolders(context, cluster, config.retention.ignore);
   const pullThrough = new PullThrough(context, blobs, new OutsideRegistries(config.registries, cluster?.kube));
   const pruning = new Doors(context, cluster, refreshHolds);
@@ -134,6 +130,7 @@ async function assemble(
       ...(cluster ? admission(context, surroundings, webhookPaths(ca.key)) : []),
     ]),
   };
+  if (inLocalCluster) handlers.exact.set(TOKEN_WEBHOOK_PATH, tokenWebhook(context));
   if (!cluster)
     await writeAccess(data, { apiServer: url, apiCa: ca.cert, serverName: given && SERVICE_HOST, url, token });
   if (!inLocalCluster) onStop(await recordServer(data, url));

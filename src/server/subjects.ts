@@ -6,7 +6,7 @@ import type { Cluster } from "../kube/cluster.ts";
 import { clusterNamespaces } from "../projects/cluster-namespaces.ts";
 import type { DeletionGuard } from "../projects/namespace-storage.ts";
 import { startProjectController } from "../projects/project-controller.ts";
-import { projectRequestResource } from "../projects/project-requests.ts";
+import { type Furnish, projectRequestResource } from "../projects/project-requests.ts";
 import { projectResource } from "../projects/projects.ts";
 import { startPullSecretController } from "../projects/pull-secrets.ts";
 import {
@@ -15,7 +15,6 @@ import {
   namespaceResource,
   storedNamespaces,
 } from "../projects/stored-namespaces.ts";
-import { accessReviewResource, userResource } from "../projects/users.ts";
 import type { PullThrough } from "../registry/pull-through.ts";
 import { storeCheckResource } from "../registry/store-check.ts";
 import { imageHoldObjects } from "../retention/holds/image-holds.ts";
@@ -25,6 +24,11 @@ import { startRetention } from "../retention/index.ts";
 import type { RefreshHolds } from "../retention/sight.ts";
 import { streamObjects } from "../streams/imagestreams.ts";
 import { startImageApi } from "../streams/index.ts";
+import { adoptStoredGrants } from "../users/adoption.ts";
+import { ClusterPolicy } from "../users/cluster-policy.ts";
+import { userApi } from "../users/index.ts";
+import type { Policy } from "../users/policy.ts";
+import { StoredPolicy } from "../users/stored-policy.ts";
 import type { Config } from "./config.ts";
 
 export interface Surroundings {
@@ -54,8 +58,6 @@ export async function startSubjects(
     ...startImageApi(context, streams, pullThrough, pruning, config.imports),
     ...startRetention({ context, cluster, blobs, refreshHolds, settings: config.retention }),
     storeCheckResource(context.store, blobs.bytes),
-    userResource,
-    accessReviewResource(context),
   ];
 }
 
@@ -67,17 +69,30 @@ async function withCluster(
 ): Promise<Resource[]> {
   const { startApps } = await import("../apps/index.ts");
   const namespaces = clusterNamespaces(cluster, guard);
-  const furnish = startProjectController(context, cluster, claimAll);
+  const policy = new ClusterPolicy(cluster.kube);
+  await adoptStoredGrants(context, policy);
+  const awaitReady = startProjectController(context, cluster, claimAll);
   startPullSecretController(context, cluster);
   return [
     projectResource(context, namespaces),
-    projectRequestResource(namespaces, furnish),
+    projectRequestResource(namespaces, adminMaker(policy), awaitReady),
+    ...userApi(context, policy, claimAll),
     ...startApps(context, cluster),
   ];
 }
 
 async function alone(context: Context, contents: NamespaceContent[], guard: DeletionGuard): Promise<Resource[]> {
-  const namespaces = storedNamespaces(context.store, contents, guard);
+  const policy = new StoredPolicy(context);
+  const namespaces = storedNamespaces(context.store, [...contents, policy], guard);
   await ensureDefaultNamespace(namespaces);
-  return [namespaceResource(namespaces), projectResource(context, namespaces), projectRequestResource(namespaces)];
+  return [
+    namespaceResource(namespaces),
+    projectResource(context, namespaces),
+    projectRequestResource(namespaces, adminMaker(policy)),
+    ...userApi(context, policy, true),
+  ];
+}
+
+function adminMaker(policy: Policy): Furnish {
+  return (project, { name }) => policy.grant({ project, role: "admin", kind: "User", name });
 }

@@ -8,6 +8,7 @@ import { assembleImage } from "../../platform/assemble.ts";
 import { type Image, pushImage } from "../../platform/image.ts";
 import { ProjectRequests } from "../../projects/schemas.ts";
 import { RegistryClient } from "../../registry/client/client.ts";
+import { addUser } from "../../users/client.ts";
 import { adminToken, authorityBase } from "../access.ts";
 import { parseConfig } from "../config.ts";
 import { DataDirectory } from "../data-directory.ts";
@@ -17,6 +18,12 @@ import { type RunningServer, startServer } from "../server.ts";
 /** An image with one layer for each text. */
 export function imageOf(...layers: string[]): Promise<Image> {
   return assembleImage({ layers: layers.map((content) => ({ "/file": { content } })), config: { Cmd: ["run"] } });
+}
+
+export interface TestUser {
+  name: string;
+  token: string;
+  kube: KubeClient;
 }
 
 /** The real server, alone, in this process, with the administrator's clients. */
@@ -30,6 +37,7 @@ export class TestServer {
   readonly registry: RegistryClient;
   readonly #server: RunningServer;
   readonly #agent: Agent;
+  readonly #userClients: KubeClient[] = [];
 
   private constructor(data: DataDirectory, server: RunningServer, ca: string, token: string) {
     this.data = data;
@@ -60,6 +68,14 @@ export class TestServer {
     return fetch(new URL(path, this.url), { ...init, headers: withToken, dispatcher: this.#agent });
   }
 
+  /** Adds a user, and gives their token and a client with it. */
+  async newUser(name = `u-${randomBytes(4).toString("hex")}`): Promise<TestUser> {
+    const { token } = await addUser(this.kube, name);
+    const kube = new KubeClient({ server: this.url, ca: this.ca, token });
+    this.#userClients.push(kube);
+    return { name, token, kube };
+  }
+
   async newProject(name = `p-${randomBytes(4).toString("hex")}`): Promise<string> {
     await this.kube.create(ProjectRequests, { metadata: { name } });
     return name;
@@ -76,6 +92,7 @@ export class TestServer {
   /** Keeps the data. */
   async stop(): Promise<void> {
     await Promise.all([this.kube.close(), this.registry.close(), this.#agent.destroy()]);
+    await Promise.all(this.#userClients.map((client) => client.close()));
     await this.#server.stop();
   }
 

@@ -1,0 +1,31 @@
+import type { IncomingMessage } from "node:http";
+import type { Authority, User } from "../api/authority.ts";
+import { ClusterAuthority } from "../api/cluster-authority.ts";
+import type { Context } from "../api/context.ts";
+import { badRequest } from "../api/errors.ts";
+import { type FrontProxy, forwardedUser } from "../api/front-proxy.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { tokenOf } from "../support/http.ts";
+import { loneAuthority, withStoredUsers } from "../users/authorities.ts";
+import { StoredPolicy } from "../users/stored-policy.ts";
+
+// Who a caller is, and who decides what they may do.
+
+export function authorityOf(
+  context: Pick<Context, "store" | "findNamespace">,
+  cluster: Cluster | undefined,
+  adminToken: string,
+): Authority {
+  const base = cluster ? new ClusterAuthority(cluster.kube) : loneAuthority(new StoredPolicy(context), adminToken);
+  return withStoredUsers(context.store, base);
+}
+
+export function identifier(authority: Authority, proxy: FrontProxy | undefined) {
+  return async (request: IncomingMessage): Promise<User | undefined> => {
+    const forwarded = proxy && forwardedUser(request, proxy);
+    if (forwarded) return forwarded;
+    // Ignored, `oc --as` would act with the caller's own, greater rights.
+    if (request.headers["impersonate-user"]) throw badRequest("only a cluster's API server can act as another user");
+    return authority.authenticate(tokenOf(request) ?? "");
+  };
+}

@@ -1,0 +1,79 @@
+import { z } from "zod";
+import { type Action, authorize, MASTERS } from "../api/authority.ts";
+import type { Context } from "../api/context.ts";
+import { badRequest } from "../api/errors.ts";
+import type { Resource } from "../api/resource.ts";
+import { kindSchema } from "../api/schema.ts";
+import { resourceType } from "../kube/objects.ts";
+import type { Policy } from "./policy.ts";
+import { whoCan } from "./rbac.ts";
+
+// OpenShift's own forms of the access reviews, which `oc login`, `oc status` and `oc policy who-can` send.
+
+const API_VERSION = "authorization.openshift.io/v1";
+
+const text = z.string().default("");
+const actionFields = {
+  verb: text,
+  namespace: text,
+  resourceAPIGroup: text,
+  resourceAPIVersion: text,
+  resource: text,
+  resourceName: text,
+  path: text,
+  isNonResourceURL: z.boolean().optional(),
+};
+const whoCanSchema = kindSchema("Asks who may do something.", actionFields);
+const mayUserSchema = kindSchema("Asks whether a user, by default the caller, may do something.", {
+  ...actionFields,
+  user: text,
+  groups: z.array(z.string()).default([]),
+  scopes: z.array(z.string()).optional(),
+});
+type WhoCan = z.infer<typeof whoCanSchema>;
+
+function actionOf({ verb, namespace, resourceAPIGroup: group, resourceName: name, ...review }: WhoCan): Action {
+  if (review.isNonResourceURL) throw badRequest("a path cannot be reviewed here; use oc auth can-i");
+  const [resource = "", subresource] = review.resource.split("/");
+  return { verb, group, resource, subresource, namespace, name };
+}
+
+export function reviewResources(context: Context, policy: Policy): Resource[] {
+  return [
+    subjectAccessReview(context),
+    resourceAccessReview(policy, "ResourceAccessReview", "cluster"),
+    resourceAccessReview(policy, "LocalResourceAccessReview", "namespaced"),
+  ];
+}
+
+function subjectAccessReview({ authority }: Context): Resource<z.infer<typeof mayUserSchema>> {
+  return {
+    type: resourceType(API_VERSION, "SubjectAccessReview", "subjectaccessreviews", "cluster"),
+    schema: mayUserSchema,
+    requires: () => undefined,
+    storage: {
+      async create(call, { user, groups, ...review }) {
+        const aboutOthers = user !== "" || groups.length > 0;
+        const askAboutOthers = { verb: "create", group: "authorization.k8s.io", resource: "subjectaccessreviews" };
+        if (aboutOthers) await authorize(authority, call.user, askAboutOthers);
+        const allowed = await authority.allows(aboutOthers ? { name: user, groups } : call.user, actionOf(review));
+        return { apiVersion: API_VERSION, kind: "SubjectAccessReviewResponse", namespace: review.namespace, allowed };
+      },
+    },
+  };
+}
+
+function resourceAccessReview(policy: Policy, kind: string, scope: "cluster" | "namespaced"): Resource<WhoCan> {
+  return {
+    type: resourceType(API_VERSION, kind, `${kind.toLowerCase()}s`, scope),
+    schema: whoCanSchema,
+    storage: {
+      async create(call, review) {
+        const namespace = call.namespace ?? review.namespace;
+        const { users, groups } = whoCan(await policy.bindings(namespace), actionOf({ ...review, namespace }));
+        const answer = { namespace, users, groups: [...new Set([MASTERS, ...groups])] };
+        return { apiVersion: API_VERSION, kind: "ResourceAccessReviewResponse", ...answer };
+      },
+    },
+  };
+}

@@ -1,0 +1,71 @@
+import { ADMIN_USER } from "../api/authority.ts";
+import type { Context } from "../api/context.ts";
+import { invalid } from "../api/errors.ts";
+import type { Call, Resource } from "../api/resource.ts";
+import { StoredObjects } from "../api/stored-objects.ts";
+import { apiVersionOf, keyOf } from "../kube/objects.ts";
+import type { Tx } from "../store/store.ts";
+import type { Policy } from "./policy.ts";
+import { type Group, Groups, groupSchema, nameProblem, type UserObject, Users, userSchema } from "./schemas.ts";
+import { groupTable, userTable } from "./tables.ts";
+import { removeTokens } from "./tokens.ts";
+
+const CALLER = "~";
+
+export function userResource(context: Context, policy: Policy): Resource<UserObject> {
+  const stored = new StoredObjects(Users, context, {
+    nameProblem: (name) => (name === ADMIN_USER ? "is the administrator's" : nameProblem(name)),
+    prepare(user) {
+      if (!user.groups?.length) return user;
+      throw invalid(Users, keyOf(user).name, [
+        { field: "groups", message: "cannot be set; use oc adm groups add-users" },
+      ]);
+    },
+    onRemove: (tx, _user, { name }) => removeTraces(tx, name),
+  });
+
+  /** The caller may be anyone whom the cluster knows. */
+  async function describeCaller({ user: { name, uid, groups } }: Call): Promise<UserObject> {
+    const known = (await userTable.get(context.store.db, { name })) ?? { metadata: { name, uid } };
+    return { ...known, apiVersion: apiVersionOf(Users), kind: Users.kind, groups };
+  }
+
+  return {
+    type: Users,
+    schema: userSchema,
+    columns: [
+      { name: "UID", cell: ({ metadata }) => metadata?.uid ?? "" },
+      { name: "Full Name", cell: ({ fullName }) => fullName ?? "" },
+    ],
+    requires: (action) => (action.verb === "get" && action.name === CALLER ? undefined : action),
+    storage: {
+      get: (call) => (call.name === CALLER ? describeCaller(call) : stored.get(call)),
+      list: (call, query) => stored.list(call, query),
+      watch: (call, query) => stored.watch(call, query),
+      create: (call, user) => stored.create(call, user),
+      update: (call, edit) => stored.update(call, edit),
+      async delete(call, options) {
+        const remaining = await stored.delete(call, options);
+        if (!call.dryRun) await policy.forget(call.name);
+        return remaining;
+      },
+    },
+  };
+}
+
+async function removeTraces(tx: Tx, user: string): Promise<void> {
+  await removeTokens(tx, ({ spec }) => spec.user === user);
+  for (const group of await groupTable.list(tx.db)) {
+    const users = group.users.filter((member) => member !== user);
+    if (users.length < group.users.length) await groupTable.put(tx, { ...group, users });
+  }
+}
+
+export function groupResource(context: Context): Resource<Group> {
+  return {
+    type: Groups,
+    schema: groupSchema,
+    columns: [{ name: "Users", cell: ({ users }) => users.join(", ") }],
+    storage: new StoredObjects(Groups, context, { nameProblem }),
+  };
+}
