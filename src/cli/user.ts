@@ -36,8 +36,8 @@ const add = userCommand("add <name>", "add a user, and print a token for oc logi
     report(options, { user: name, ...issued }, ({ token }) => token);
   });
 
-const list = userCommand("list", "show the users, with their groups and roles")
-  .action(async (options: ClientOptions) => {
+const list = userCommand("list", "show the users, with their groups and roles").action(
+  async (options: ClientOptions) => {
     const users = await ask(options, ({ listUsers }, client) => listUsers(client));
     const rows = users.map(({ name, tokens, groups, grants }) => [
       name,
@@ -46,7 +46,8 @@ const list = userCommand("list", "show the users, with their groups and roles")
       grants.map((grant) => `${grant.role} in ${scopeOf(grant)}`).join(", "),
     ]);
     report(options, { users }, () => table(["NAME", "TOKENS", "GROUPS", "ROLES"], rows));
-  });
+  },
+);
 
 const remove = userCommand("remove <name>", "remove a user, with their tokens, memberships and roles").action(
   async (name: string, options: ClientOptions) => {
@@ -55,12 +56,13 @@ const remove = userCommand("remove <name>", "remove a user, with their tokens, m
   },
 );
 
-const tokens = userCommand("tokens [name]", "show the ids of the tokens, and when they expire")
-  .action(async (name: string | undefined, options: ClientOptions) => {
+const tokens = userCommand("tokens [name]", "show the ids of the tokens, and when they expire").action(
+  async (name: string | undefined, options: ClientOptions) => {
     const tokens = await ask(options, ({ listTokens }, client) => listTokens(client, name));
     const rows = tokens.map(({ id, user, createdAt = "", expiresAt = "never" }) => [id, user, createdAt, expiresAt]);
     report(options, { tokens }, () => table(["ID", "USER", "CREATED", "EXPIRES"], rows));
-  });
+  },
+);
 
 const revokeTokens = userCommand("revoke-tokens <name> [id]", "revoke all of a user's tokens, or one").action(
   async (name: string, id: string | undefined, options: ClientOptions) => {
@@ -69,13 +71,14 @@ const revokeTokens = userCommand("revoke-tokens <name> [id]", "revoke all of a u
   },
 );
 
-const grants = userCommand("grants [project]", "show who has which role in the projects that you administer")
-  .action(async (project: string | undefined, options: ClientOptions) => {
+const grants = userCommand("grants [project]", "show who has which role in the projects that you administer").action(
+  async (project: string | undefined, options: ClientOptions) => {
     const all = await ask(options, ({ listGrants }, client) => listGrants(client));
     const grants = all.filter((grant) => project === undefined || grant.project === project);
     const rows = grants.map((grant) => [scopeOf(grant), grant.role, grant.kind, grant.name]);
     report(options, { grants }, () => table(["PROJECT", "ROLE", "KIND", "NAME"], rows));
-  });
+  },
+);
 
 function roleCommand(verb: "grant" | "revoke", summary: string, outcome: string): Command {
   return userCommand(`${verb} <name> <role> [project]`, summary)
@@ -88,7 +91,9 @@ function roleCommand(verb: "grant" | "revoke", summary: string, outcome: string)
         throw new UsageError("name a project, or give --all-projects");
       const grant: Grant = { kind: options.group ? "Group" : "User", name, role, project };
       await ask(options, (requests, client) => requests[verb](client, grant));
-      report(options, grant, () => printable(`${grant.kind} ${name} ${outcome} the role ${role} in ${scopeOf(grant)}.`));
+      report(options, grant, () =>
+        printable(`${grant.kind} ${name} ${outcome} the role ${role} in ${scopeOf(grant)}.`),
+      );
     });
 }
 

@@ -7,6 +7,7 @@ import { StoredObjects } from "../api/stored-objects.ts";
 import { ago } from "../api/views.ts";
 import { ADOPTED_FROM, PROJECT_LABEL } from "../images/platform-project.ts";
 import { transferRepositories } from "../images/repositories.ts";
+import type { KubeClient } from "../kube/client.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { keyOf } from "../kube/objects.ts";
 import { ignore } from "../kube/status.ts";
@@ -95,7 +96,7 @@ export async function ensureDefaultNamespace(namespaces: StoredObjects<Namespace
 }
 
 /** Makes each project that was created with no cluster into a namespace of this one, with its images. */
-export async function adoptStoredNamespaces(store: Store, { kube }: Cluster): Promise<void> {
+export async function adoptStoredNamespaces(store: Store, kube: KubeClient): Promise<void> {
   for (const { metadata: { name = "", uid = "", labels, annotations } = {} } of await table.list(store.db)) {
     if (annotations?.[COPY]) continue;
     const metadata = { name, labels, annotations: { ...annotations, [ADOPTED_FROM]: uid } };

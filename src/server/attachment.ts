@@ -36,7 +36,7 @@ export async function attach(kubeconfig: string, store: Store, log: Log, signal:
   await claimStore(store, kube);
 
   const cluster = new Cluster(kube, log, signal);
-  await adoptStoredNamespaces(store, cluster);
+  await adoptStoredNamespaces(store, kube);
   await keepCopiesOfNamespaces(store, cluster);
   const { namespace, name } = FRONT_PROXY_CONFIG;
   const definitions = new LRUCache<string, Definitions>({

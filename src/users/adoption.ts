@@ -6,7 +6,10 @@ import { grantName } from "./schemas.ts";
 import { storedGrants } from "./stored-policy.ts";
 
 /** Turns the grants that were made with no cluster into its role bindings, which alone count from then on. */
-export async function adoptStoredGrants({ store, findNamespace, log }: Context, cluster: Policy): Promise<void> {
+export async function adoptStoredGrants(
+  { store, findNamespace, log }: Pick<Context, "store" | "findNamespace" | "log">,
+  cluster: Policy,
+): Promise<void> {
   /** Someone else's namespace may have the name that a project had. */
   async function isSameProject(project: string, uid: string | undefined): Promise<boolean> {
     const { metadata } = (await findNamespace(project)) ?? {};

@@ -1,0 +1,35 @@
+import { join } from "node:path";
+import { KubeClient } from "../../src/kube/client.ts";
+import type { Outcome } from "../../src/support/subprocess.ts";
+import { type Site, uniqueName } from "./site.ts";
+
+/** A user of a site, logged in with a kubeconfig of their own. */
+export interface Person {
+  name: string;
+  token: string;
+  /** What `oc login` printed. */
+  welcome: string;
+  kube: KubeClient;
+  oc(...args: string[]): Promise<string>;
+  /** Whatever its exit code turns out to be. */
+  tryOc(...args: string[]): Promise<Outcome>;
+  berth(...args: string[]): Promise<Outcome>;
+}
+
+export async function logIn(site: Site, prefix: string): Promise<Person> {
+  const name = uniqueName(prefix);
+  const token = await site.berth("user", "add", name);
+  const { apiServer, apiCa = "" } = await site.access();
+  const options = { env: { KUBECONFIG: join(site.scratch, `${name}.kubeconfig`) } };
+  const oc = (...args: string[]) => site.must("oc", args, options);
+  const ca = await site.file(`${name}.crt`, apiCa);
+  return {
+    name,
+    token,
+    welcome: await oc("login", apiServer, `--token=${token}`, `--certificate-authority=${ca}`),
+    kube: new KubeClient({ server: apiServer, ca: apiCa, token }),
+    oc,
+    tryOc: (...args) => site.run("oc", args, options),
+    berth: (...args) => site.run("berth", [...args, "--kubeconfig", options.env.KUBECONFIG]),
+  };
+}
