@@ -1,4 +1,5 @@
 import type { TestProject } from "vitest/node";
+import { HOST_NAME } from "../../src/cluster/addresses.ts";
 import { freePort, NO_CLUSTER } from "./machine.ts";
 import { Site } from "./site.ts";
 
@@ -17,8 +18,9 @@ export default async function setup(project: TestProject): Promise<() => Promise
   const hostPort = await freePort();
   project.provide("sharedData", site.data.root);
   project.provide("hostPort", hostPort);
+  const config = await site.file("shared.yaml", `registries: {"${HOST_NAME}:${hostPort}": {insecure: true}}`);
   try {
-    if (!NO_CLUSTER) await site.berth("up", "--isolated", "--host-port", String(hostPort));
+    if (!NO_CLUSTER) await site.berth("up", "--isolated", "--host-port", String(hostPort), "--config", config);
   } catch (error) {
     // The error names a log, so the files stay.
     await site.run("berth", ["down"]);

@@ -2,7 +2,7 @@ import { RegistryError } from "../images/errors.ts";
 import { findRepository } from "../images/repositories.ts";
 import { Failure } from "../support/errors.ts";
 import { getBlob, headBlob, headersOf } from "./blob-routes.ts";
-import { type RepositoryExchange, requireDigest } from "./exchange.ts";
+import { cutIfStalled, type RepositoryExchange, requireDigest } from "./exchange.ts";
 import type { RemoteBlob } from "./pull-through.ts";
 
 // A blob that a repository lacks may belong to an image that it imported. A copy can end at any moment, so a blob
@@ -14,6 +14,7 @@ export async function getAnyBlob(exchange: RepositoryExchange): Promise<void> {
   if (!ways) return;
   if (ways.length === 0) return getBlob(exchange);
   const { registry, response } = exchange;
+  cutIfStalled(exchange);
   await registry.pullThrough.serve(ways, response, ({ digest, size }) =>
     response.writeHead(200, headersOf(digest, size)),
   );

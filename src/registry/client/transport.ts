@@ -1,6 +1,7 @@
 import type { LookupFunction } from "node:net";
 import type { Readable } from "node:stream";
-import { rootCertificates } from "node:tls";
+import { createSecureContext, rootCertificates, type SecureContext } from "node:tls";
+import { LRUCache } from "lru-cache";
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from "undici";
 import { RegistryError } from "../../images/errors.ts";
 import { messageOf } from "../../support/errors.ts";
@@ -40,6 +41,12 @@ const MAX_REDIRECTS = 5;
 const MAX_RETRIES = 3;
 const MAX_RETRY_DELAY_MS = 30_000;
 
+/** Reading the system's certificates takes far longer than a handshake, so it is not done for each connection. */
+const trustedAlso = new LRUCache<string, SecureContext>({
+  max: 16,
+  memoMethod: (ca) => createSecureContext({ ca: [...rootCertificates, ca] }),
+});
+
 /** HTTP as registries need it: it follows redirects and waits out a busy server. */
 export class Transport {
   readonly #dispatcher: Dispatcher;
@@ -48,7 +55,7 @@ export class Transport {
   readonly #signal: AbortSignal;
 
   constructor({ insecure = false, ca, direct, lookup, guard, signal, timeoutMs = 30_000 }: TransportOptions) {
-    const trust = { rejectUnauthorized: !insecure, ca: ca ? [...rootCertificates, ca] : undefined };
+    const trust = { rejectUnauthorized: !insecure, secureContext: ca ? trustedAlso.memo(ca) : undefined };
     const connect = { ...trust, lookup, timeout: Math.min(timeoutMs, 10_000) };
     const mayProxy = !direct && PROXY_VARIABLES.some((name) => process.env[name]);
     const options = {
