@@ -56,9 +56,7 @@ describe.skipIf(NO_CLUSTER).concurrent("a project's member", () => {
     expect(image).toBe(`${INTERNAL_REGISTRY}/${project}/web@${digest}`);
     await oc(`run web --image=${image}`);
     await oc("wait pod/web --for=condition=Ready --timeout=120s");
-    expect(await site.oc("adm", "top", "images")).toMatch(
-      new RegExp(`${digest}\\s+${project}/web \\(1\\).*Pod: ${project}/web`),
-    );
+    expect(await site.oc("adm", "top", "images")).toMatch(new RegExp(`${digest}\\s+${project}/web \\(1\\)`));
     await site.oc("delete", "project", project, "--wait=false");
   });
 

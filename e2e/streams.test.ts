@@ -60,8 +60,8 @@ describe.concurrent("oc, with no cluster,", () => {
     const [old, digest] = [await push("app:v", "old"), await push("app:v", "shown")];
     await oc("annotate istag/app:v note=kept");
     const pullSpec = `${await site.registry()}/${name}/app@${digest}`;
-    expect(await oc("describe is/app")).toMatch(new RegExp(`\\* ${pullSpec}[^]*${old}`));
-    expect(await oc("describe istag/app:v")).toMatch(/note=kept[^]*Command:\s+run/);
+    expect(await oc("describe is/app")).toMatch(new RegExp(`\\* ${pullSpec}.*${old}`, "s"));
+    expect(await oc("describe istag/app:v")).toMatch(/note=kept.*Command:\s+run/s);
     expect(await oc(`describe isimage/app@${old.slice(7, 19)}`)).toContain(old);
     expect(await oc(`describe image/${digest}`)).toMatch(/Image Size:\s+\d+B/);
     expect(await oc("describe itag/app:v")).toContain(digest);
@@ -103,7 +103,7 @@ describe.concurrent("oc, with no cluster,", () => {
     await oc("import-image base:1");
     expect(await digestAt("base:1")).toBe(second);
 
-    await expect(oc(`import-image base:2 --from=${source}:2`)).rejects.toThrow(/exited with 1[^]*manifest unknown/);
+    await expect(oc(`import-image base:2 --from=${source}:2`)).rejects.toThrow(/exited with 1.*manifest unknown/s);
     expect(await oc("describe is/base")).toContain("Import failed (NotFound)");
   });
 

@@ -7,7 +7,7 @@ import { type Hold, resolveHolds } from "./holds.ts";
 import { syncImageObject } from "./image-objects.ts";
 import { findImage, type LinkState } from "./images.ts";
 import type { Repository } from "./repositories.ts";
-import { streamKey, streamTable, touchStream } from "./streams.ts";
+import { isLocal, specTagOf, streamKey, streamTable, touchStream } from "./streams.ts";
 import { type Actor, deleteTag } from "./tags.ts";
 
 // Explicit deletions. They only hide: the bytes stay until the trash is emptied.
@@ -25,9 +25,11 @@ export type Deletion = { result: "deleted" | "absent" } | ({ result: "needed" } 
 /** Removes tags from a stream's history and its spec, and says whether any existed. Their images stay. */
 export async function deleteTags(tx: Tx, repository: Repository, names: string[], actor: Actor): Promise<boolean> {
   let existed = false;
-  for (const name of names) existed = (await deleteTag(tx, repository, name, actor)) || existed;
-
   const stream = await streamTable.get(tx.db, streamKey(repository));
+  for (const name of names) {
+    existed = (await deleteTag(tx, repository, name, actor, isLocal(specTagOf(stream, name)))) || existed;
+  }
+
   const tags = stream?.spec?.tags?.filter(({ name }) => !names.includes(name)) ?? [];
   if (tags.length === (stream?.spec?.tags?.length ?? 0)) {
     if (existed) await touchStream(tx, repository);

@@ -3,7 +3,8 @@ import type { Db } from "../store/tables.ts";
 import { uniqueBy } from "../support/collections.ts";
 import type { Digest } from "./digest.ts";
 import { describeImage, withChildren } from "./lookup.ts";
-import { blobsOf, type Descriptor, isForeign } from "./manifest.ts";
+import { blobsOf, type Descriptor } from "./manifest.ts";
+import { mayBeAbsent } from "./parts.ts";
 import type { Repository } from "./repositories.ts";
 
 // An import stores only manifests. A blob is linked to a repository once its bytes have come from the image's origin,
@@ -87,7 +88,7 @@ export async function missingBlobs(db: Db, { id }: Repository, image: Digest): P
     .where((e) => e.and({ image, role: "blob", repository_id: id }))
     .execute();
   const present = new Set(linked.map(({ digest }) => digest));
-  const needed = blobsOf(manifest).filter((blob) => blob === manifest.config || !isForeign(blob));
+  const needed = blobsOf(manifest).filter((blob) => !mayBeAbsent(manifest, blob));
   return uniqueBy(needed, ({ digest }) => digest).filter(({ digest }) => !present.has(digest));
 }
 

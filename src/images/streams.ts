@@ -7,7 +7,7 @@ import { clearFailures } from "./import-failures.ts";
 import type { RepositoryName } from "./registry-names.ts";
 import { wantCopy } from "./remote.ts";
 import type { Repository } from "./repositories.ts";
-import { type Actor, setTag, type TagTarget } from "./tags.ts";
+import { type Actor, deleteTag, setTag, type TagTarget } from "./tags.ts";
 
 /** What a user asked of a tag. What it points at is in its history. */
 export interface SpecTag {
@@ -88,4 +88,11 @@ export async function moveTag(
     for (const other of stream.spec?.tags ?? []) if (aliasedTag(other, repository) === tag) following.add(other.name);
   }
   return moved;
+}
+
+/** Removes every tag of a stream that is being deleted. */
+export async function deleteAllTags(tx: Tx, repository: Repository, stream: StoredStream, actor: Actor): Promise<void> {
+  const tags = await tx.db.selectFrom("tags").select("name").where("repository_id", "=", repository.id).execute();
+  for (const { name } of tags) await deleteTag(tx, repository, name, actor, isLocal(specTagOf(stream, name)));
+  await clearFailures(tx, repository);
 }

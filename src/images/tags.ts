@@ -50,7 +50,7 @@ export async function listTags(db: Db, { id }: Repository, after: string, limit:
   return (await query.where("name", ">", after).orderBy("name").limit(limit).execute()).map(({ name }) => name);
 }
 
-/** Points a tag at an image, and says whether that moved it. */
+/** Points a tag at an image, and says whether that moved it. A new name for the same image adds no history. */
 export async function setTag(
   { db, now }: Tx,
   repository: Repository,
@@ -59,20 +59,21 @@ export async function setTag(
   actor: Actor,
 ): Promise<boolean> {
   const current = await currentItem(db, repository, tag);
-  if (current?.digest === digest && (digest !== null || current.source === source)) {
-    await db.updateTable("tag_history").set({ source, generation }).where("id", "=", current.id).execute();
-    return current.source !== source;
-  }
   const repository_id = repository.id;
-  await db
-    .insertInto("tag_history")
-    .values({ repository_id, tag, digest, source, generation, created_at: now })
-    .execute();
-  await db
-    .insertInto("tags")
-    .values({ repository_id, name: tag, digest })
-    .onConflict((conflict) => conflict.columns(["repository_id", "name"]).doUpdateSet({ digest }))
-    .execute();
+  if (current?.digest === digest) {
+    await db.updateTable("tag_history").set({ source, generation }).where("id", "=", current.id).execute();
+    if (current.source === source) return false;
+  } else {
+    await db
+      .insertInto("tag_history")
+      .values({ repository_id, tag, digest, source, generation, created_at: now })
+      .execute();
+    await db
+      .insertInto("tags")
+      .values({ repository_id, name: tag, digest })
+      .onConflict((conflict) => conflict.columns(["repository_id", "name"]).doUpdateSet({ digest }))
+      .execute();
+  }
   const event = { repository_id, tag, digest, source, actor: actor.user, via: actor.via, at: now };
   await db
     .insertInto("tag_events")
@@ -81,9 +82,19 @@ export async function setTag(
   return true;
 }
 
-/** Removes a tag with its history, and says whether it existed. Its images stay until a prune. */
-export async function deleteTag({ db, now }: Tx, repository: Repository, tag: string, actor: Actor): Promise<boolean> {
-  const source = (await currentItem(db, repository, tag))?.source;
+/**
+ * Removes a tag with its history, and says whether it existed. Its images stay until a prune. `wasLocal` says that pods
+ * pulled it from here, which they are to go on doing if it is held or restored.
+ */
+export async function deleteTag(
+  { db, now }: Tx,
+  repository: Repository,
+  tag: string,
+  actor: Actor,
+  wasLocal = false,
+): Promise<boolean> {
+  const current = await currentItem(db, repository, tag);
+  const source = wasLocal && current?.digest ? null : current?.source;
   const repository_id = repository.id;
   const removed = await db
     .deleteFrom("tags")
@@ -103,23 +114,20 @@ export async function deleteTag({ db, now }: Tx, repository: Repository, tag: st
   return true;
 }
 
-export async function deleteAllTags(tx: Tx, repository: Repository, actor: Actor): Promise<void> {
-  const tags = await tx.db.selectFrom("tags").select("name").where("repository_id", "=", repository.id).execute();
-  for (const { name } of tags) await deleteTag(tx, repository, name, actor);
-}
-
 /** The digest that a tag points at, or pointed at when it was deleted. */
 export async function lastDigestOf(
   db: Db,
   { id }: Repository,
   tag: string,
-): Promise<{ digest: Digest; deleted: boolean } | undefined> {
+): Promise<{ digest: Digest; source: string | null; deleted: boolean } | undefined> {
   const event = await db
     .selectFrom("tag_events")
-    .select(["digest", "action"])
+    .select(["digest", "source", "action"])
     .where((e) => e.and({ repository_id: id, tag }))
     .orderBy("id", "desc")
     .limit(1)
     .executeTakeFirst();
-  return event?.digest ? { digest: event.digest, deleted: event.action === "deleted" } : undefined;
+  return event?.digest
+    ? { digest: event.digest, source: event.source, deleted: event.action === "deleted" }
+    : undefined;
 }

@@ -19,12 +19,17 @@ export interface RemoteBlob {
   blob: BlobIdentity;
 }
 
+/** This also ends a pull that goes round in a circle, between registries that imported from each other. */
+const MAX_PULLS_PER_REPOSITORY = 256;
+
 /** Gets the blobs of imported images from where those came from. */
 export class PullThrough {
   readonly outside: OutsideRegistries;
   readonly #context: Context;
   readonly #blobs: Blobs;
   readonly #copies = new KeyedMutex();
+  /** The repository of each pull that is under way. */
+  readonly #pulls = new Map<AbortSignal, number>();
 
   constructor(context: Context, blobs: Blobs, outside: OutsideRegistries) {
     this.#context = context;
@@ -44,21 +49,16 @@ export class PullThrough {
   }
 
   /** Answers a GET as the bytes arrive. Someone relies on this registry for the image, so it is then copied too. */
-  async serve(ways: RemoteBlob[], response: ServerResponse, start: (blob: BlobIdentity) => void): Promise<void> {
-    const left = new AbortController();
-    response.once("close", () => left.abort());
+  async serve(
+    ways: [RemoteBlob, ...RemoteBlob[]],
+    response: ServerResponse,
+    start: (blob: BlobIdentity) => void,
+  ): Promise<void> {
+    const left = this.#admit(ways[0].image.repository, response);
     let failure: unknown;
-    for (const { image, blob } of ways) {
+    for (const way of ways) {
       try {
-        return await this.#visit(image, left.signal, async (client, name) => {
-          if (!image.wanted) await this.#context.store.write((tx) => wantCopy(tx, image.repository, image.digest));
-          for await (const piece of client.getBlob(name, blob)) {
-            if (!response.headersSent) start(blob);
-            await writePiece(response, piece, left.signal);
-          }
-          if (!response.headersSent) start(blob);
-          response.end();
-        });
+        return await this.#relay(way, response, start, left);
       } catch (error) {
         if (response.headersSent) throw error;
         failure ??= error;
@@ -90,6 +90,38 @@ export class PullThrough {
           throw error;
         }
       });
+    });
+  }
+
+  /** Counts a pull until its reply ends, and gives a signal that aborts then. */
+  #admit({ id }: Repository, response: ServerResponse): AbortSignal {
+    if (response.destroyed) return AbortSignal.abort();
+    if ([...this.#pulls.values()].filter((other) => other === id).length >= MAX_PULLS_PER_REPOSITORY) {
+      throw new RegistryError("TOOMANYREQUESTS", "too many blobs of this repository are being pulled through");
+    }
+    const ended = new AbortController();
+    this.#pulls.set(ended.signal, id);
+    response.once("close", () => {
+      this.#pulls.delete(ended.signal);
+      ended.abort();
+    });
+    return ended.signal;
+  }
+
+  #relay(
+    { image, blob }: RemoteBlob,
+    response: ServerResponse,
+    start: (blob: BlobIdentity) => void,
+    signal: AbortSignal,
+  ): Promise<void> {
+    return this.#visit(image, signal, async (client, name) => {
+      if (!image.wanted) await this.#context.store.write((tx) => wantCopy(tx, image.repository, image.digest));
+      for await (const piece of client.getBlob(name, blob)) {
+        if (!response.headersSent) start(blob);
+        await writePiece(response, piece, signal);
+      }
+      if (!response.headersSent) start(blob);
+      response.end();
     });
   }
 

@@ -12,10 +12,11 @@ import type { RemoteBlob } from "./pull-through.ts";
 export async function getAnyBlob(exchange: RepositoryExchange): Promise<void> {
   const ways = await unlessHere(exchange, getBlob);
   if (!ways) return;
-  if (ways.length === 0) return getBlob(exchange);
+  const [first, ...others] = ways;
+  if (!first) return getBlob(exchange);
   const { registry, response } = exchange;
   cutIfStalled(exchange);
-  await registry.pullThrough.serve(ways, response, ({ digest, size }) =>
+  await registry.pullThrough.serve([first, ...others], response, ({ digest, size }) =>
     response.writeHead(200, headersOf(digest, size)),
   );
 }

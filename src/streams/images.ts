@@ -38,11 +38,16 @@ export function imageResource(context: Context, pruning: Pruning): Resource<Imag
 /** The Image with this digest, under the name by which the caller knows it. */
 export async function readImage(db: Db, digest: Digest, dockerImageReference: string): Promise<Image> {
   const [stored, description] = [await imageTable.get(db, { name: digest }), await describeImage(db, digest)];
-  return { metadata: { name: digest }, ...stored, dockerImageReference, ...(description && imageFields(description)) };
+  const fields = description && imageFields(description, stored?.metadata?.creationTimestamp);
+  return { metadata: { name: digest }, ...stored, dockerImageReference, ...fields };
 }
 
-export function imageFields({ digest, manifest, details = {} }: Omit<ImageDescription, "size">): Image {
-  const created = Date.parse(details.created ?? "");
+/** `storedAt` stands in for the time of an index, or of a config that gives none. */
+export function imageFields(
+  { digest, manifest, details = {} }: Omit<ImageDescription, "size">,
+  storedAt?: string,
+): Image {
+  const created = Date.parse(details.created ?? storedAt ?? "");
   const children = manifest.children.map(({ digest, mediaType, size, platform }) => ({
     digest,
     mediaType,
@@ -61,7 +66,7 @@ export function imageFields({ digest, manifest, details = {} }: Omit<ImageDescri
       apiVersion: "image.openshift.io/1.0",
       Id: manifest.config?.digest ?? digest,
       // A time that Go cannot parse would break every listing that has this image.
-      Created: created > 0 && created < Date.UTC(10_000) ? timestamp(created) : null,
+      Created: created >= 0 && created < Date.UTC(10_000) ? timestamp(created) : null,
       Architecture: details.architecture,
       Author: details.author,
       Comment: details.comment,

@@ -2,11 +2,10 @@ import type { Context } from "../api/context.ts";
 import type { Resource } from "../api/resource.ts";
 import { StoredObjects } from "../api/stored-objects.ts";
 import { ago } from "../api/views.ts";
-import { clearFailures } from "../images/import-failures.ts";
 import { isPathComponent } from "../images/reference.ts";
 import { ensureRepository, repositoryOfStream } from "../images/repositories.ts";
 import { rememberStream } from "../images/restore.ts";
-import { deleteAllTags } from "../images/tags.ts";
+import { deleteAllTags } from "../images/streams.ts";
 import { compareText } from "../support/collections.ts";
 import { withoutLastCheck } from "./imports/annotations.ts";
 import { type ImageStream, ImageStreams, imageStreamSchema } from "./schemas.ts";
@@ -50,8 +49,7 @@ export function streamObjects(context: Context): StreamObjects {
       const repository = await repositoryOfStream(tx.db, nameOf(stream));
       if (!repository) return;
       await rememberStream(tx, repository, stream);
-      await deleteAllTags(tx, repository, { ...actorOf(call), via: "stream deletion" });
-      await clearFailures(tx, repository);
+      await deleteAllTags(tx, repository, stream, { ...actorOf(call), via: "stream deletion" });
     },
 
     present: (db, stream) => withStatus(context.names, db, stream),

@@ -1,7 +1,6 @@
 import type { Context } from "../api/context.ts";
 import type { Digest } from "../images/digest.ts";
 import { findImage } from "../images/images.ts";
-import { outsideNameOf } from "../images/imports.ts";
 import type { RegistryNames, RepositoryName } from "../images/registry-names.ts";
 import { findRepository } from "../images/repositories.ts";
 import { isLocal, type SpecTag, specTagOf, streamKey, streamTable } from "../images/streams.ts";
@@ -33,8 +32,7 @@ export async function resolveStreamTag(
     const last = await lastDigestOf(db, repository, tag);
     const image = last && (await findImage(db, repository, last.digest));
     if (!image || image.state === "deleted") return undefined;
-    const pullSpec = (await outsideNameOf(db, repository, image.digest)) ?? names.pullSpec(repository, image.digest);
-    return { pullSpec, digest: image.digest, deleted: true };
+    return { pullSpec: pullSpecOf(names, repository, last), digest: image.digest, deleted: true };
   });
 }
 

@@ -68,6 +68,9 @@ export class TagStorage<T extends KubeObject> implements Storage<T> {
   update(call: Call, edit: Edit<T>): Promise<T> {
     return this.#write(call, async (current) => {
       const sent = await edit(this.#kind.view(current));
+      // A patch of a tag that is not there must not make an empty one.
+      const isNew = !current.spec && !current.status;
+      if (isNew && !this.#kind.specOf(sent, current)?.from) throw notFound(this.#kind.type, call.name);
       const labels = Object.entries(sent.metadata?.labels ?? {});
       if (sent.metadata?.resourceVersion && labels.some(([key, to]) => current.stream.metadata?.labels?.[key] !== to)) {
         const problem = { field: "metadata.labels", message: "a tag has the labels of its image stream" };

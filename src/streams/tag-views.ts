@@ -54,13 +54,19 @@ export function asStreamTag(tag: Tag): ImageStreamTag {
     generation: status?.items?.[0]?.generation ?? spec?.generation ?? 0,
     lookupPolicy: stream.spec?.lookupPolicy,
     conditions: status?.conditions,
-    image,
+    image: image && withAnnotations(image, spec?.annotations),
   };
 }
 
 export function asImageTag(tag: Tag): ImageTag {
   const { spec, status, image } = tag;
   return { apiVersion: apiVersionOf(ImageTags), kind: ImageTags.kind, metadata: metadataOf(tag), spec, status, image };
+}
+
+/** `oc describe` and `oc new-app` look for a tag's annotations on its image. */
+function withAnnotations(image: Image, annotations: SpecTag["annotations"]): Image {
+  if (!annotations) return image;
+  return { ...image, metadata: { ...image.metadata, annotations: { ...image.metadata?.annotations, ...annotations } } };
 }
 
 function metadataOf({ stream, name, status }: Tag) {

@@ -41,8 +41,9 @@ describe("history", () => {
     expect((await server.fetch(pathOf(ImageStreamTags, dev.key("app:kept")), { method: "DELETE" })).status).toBe(404);
   });
 
-  test("of a reference holds names, and no image", async () => {
-    await dev.tag("app:v", { ...dockerImage("registry.example.test/team/app:1"), reference: true });
+  test("of a reference holds the latest name, and no image", async () => {
+    for (const tag of [0, 1])
+      await dev.tag("app:v", { ...dockerImage(`registry.example.test/team/app:${tag}`), reference: true });
     expect((await dev.status("app:v"))?.items).toMatchObject([
       { image: "", dockerImageReference: "registry.example.test/team/app:1" },
     ]);
@@ -189,4 +190,15 @@ test("an image's metadata and a stream's layers agree with the manifests", async
     blobs: { [digest]: { size: bytes.length, mediaType: manifest.mediaType } },
   });
   expect(Object.keys(reply.blobs)).toHaveLength(6);
+});
+
+test("a patch makes no tag, but an apply does", async () => {
+  const a = await dev.push("app:v", "a");
+  const annotate = kube.patch(ImageStreamTags, dev.key("other:v"), { metadata: { annotations: { note: "x" } } });
+  await expect(annotate).rejects.toMatchObject({ reason: "NotFound" });
+  expect(await kube.find(ImageStreams, dev.key("other"))).toBeUndefined();
+  for (const _ of [1, 2])
+    await kube.apply(ImageStreamTags, { metadata: dev.key("other:v"), tag: { name: "v", ...streamTag("app:v") } });
+  expect(await dev.history("other:v")).toEqual([a]);
+  expect((await dev.stream("other")).metadata?.generation).toBe(1);
 });

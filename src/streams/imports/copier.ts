@@ -1,3 +1,4 @@
+import { Gauge } from "prom-client";
 import type { Context } from "../../api/context.ts";
 import type { Digest } from "../../images/digest.ts";
 import { finishCopy } from "../../images/imports.ts";
@@ -22,6 +23,7 @@ export function startCopier(context: Context, pullThrough: PullThrough): void {
   /** The copies that the queue has, and how often each has failed. */
   let failures = new Map<string, { count: number; way: string }>();
   const queue = new WorkQueue(reconcile, { name: "copies", log, signal, concurrency: CONCURRENCY });
+  countCopies(context);
 
   void periodically(context, "looking for images to copy", PAUSE_MS, async () => {
     const seen = store.commits;
@@ -65,4 +67,19 @@ export function startCopier(context: Context, pullThrough: PullThrough): void {
       await touchStream(tx, repository);
     });
   }
+}
+
+function countCopies({ store, metrics }: Context): void {
+  new Gauge({
+    name: "berth_image_copies",
+    help: "How many imported images that are pulled from here still lack some of their blobs.",
+    labelNames: ["state"],
+    registers: [metrics],
+    async collect() {
+      const wanted = await listWanted(store.db);
+      const failing = wanted.filter(({ failure }) => failure).length;
+      this.set({ state: "copying" }, wanted.length - failing);
+      this.set({ state: "failing" }, failing);
+    },
+  });
 }

@@ -119,10 +119,11 @@ export class Errand {
     const images = await this.#visit(reference, policy, (download) => fetchImage(download, digest, keepIndex));
     const root = images.at(-1) as NewImage;
     const origin = originOf(reference);
+    const now = timestamp(this.#context.store.now());
     const describe = (image: NewImage): Image => ({
-      metadata: { name: image.digest, creationTimestamp: timestamp(this.#context.store.now()) },
+      metadata: { name: image.digest, creationTimestamp: now },
       dockerImageReference: `${origin}@${image.digest}`,
-      ...imageFields(image),
+      ...imageFields(image, now),
     });
     return {
       target: { digest: root.digest, source: `${origin}@${root.digest}` },

@@ -4,10 +4,10 @@ import { RegistryError } from "../../images/errors.ts";
 import { hasDetails, parseDetails } from "../../images/image-details.ts";
 import type { NewImage } from "../../images/images.ts";
 import type { Descriptor } from "../../images/manifest.ts";
+import { MAX_NESTING } from "../../images/parts.ts";
 import type { FetchedManifest, RegistryClient } from "../../registry/client/client.ts";
 
 const MAX_MANIFESTS = 256;
-const MAX_DEPTH = 4;
 const ARCHITECTURE = process.arch === "x64" ? "amd64" : process.arch;
 
 export interface Download {
@@ -32,7 +32,7 @@ export async function fetchImage(download: Download, tagOrDigest: string, keepIn
 
   async function add(fetched: FetchedManifest, depth: number): Promise<void> {
     const { config, children } = fetched.manifest;
-    if (children.length > 0 && depth === MAX_DEPTH) throw tooBig(`nests over ${MAX_DEPTH} indexes`);
+    if (children.length > 0 && depth === MAX_NESTING) throw tooBig(`nests over ${MAX_NESTING} indexes`);
     const chosen = keepIndex ? undefined : forThisMachine(children);
     if (chosen) return add(await get(chosen.digest), depth + 1);
     for (const { digest } of children) if (!images.has(digest)) await add(await get(digest), depth + 1);

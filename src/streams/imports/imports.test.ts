@@ -1,5 +1,6 @@
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { MediaType } from "../../images/manifest.ts";
+import { MAX_NESTING } from "../../images/parts.ts";
 import { ARCHITECTURE } from "../../platform/image.ts";
 import { MockRegistry } from "../../registry/client/testing/mock-registry.ts";
 import { imageOf, TestServer } from "../../server/testing/test-server.ts";
@@ -108,7 +109,7 @@ describe("an ImageStreamImport", () => {
 
   test("refuses indexes that are nested too deep", async () => {
     let bytes = a.manifest;
-    for (let depth = 0; depth < 5; depth++) {
+    for (let depth = 0; depth <= MAX_NESTING; depth++) {
       const child = {
         mediaType: MediaType.ociIndex,
         digest: publishManifest(upstream, path, bytes),
