@@ -1,12 +1,11 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { ConfigMaps, Namespaces, ReplicationControllers, Secrets, ServiceAccounts } from "../src/kube/types.ts";
 import { ImageStreams } from "../src/streams/schemas.ts";
+import { eventually } from "./support/eventually.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { shared as site } from "./support/shared.ts";
 import { uniqueName } from "./support/site.ts";
 import { newProject, pushWebImage } from "./support/web-app.ts";
-
-const patiently = { timeout: 120_000, interval: 250 };
 
 const manifests = (name, env) => `
 apiVersion: image.openshift.io/v1
@@ -79,7 +78,7 @@ describe.skipIf(NO_CLUSTER).concurrent("Berth's kinds, through the API server", 
     const state = () =>
       oc("get", "dc/blank", "-o", "jsonpath={.status.latestVersion} {.metadata.generation} {..containers[0].image}");
     await serverSide();
-    await expect.poll(state, patiently).toMatch(new RegExp(`^1 .*@${digest}$`));
+    await eventually(state).toMatch(new RegExp(`^1 .*@${digest}$`));
     const before = await state();
     await serverSide();
     expect(await state()).toBe(before);
@@ -128,11 +127,11 @@ describe.skipIf(NO_CLUSTER).concurrent("Berth's kinds, through the API server", 
     await kube.create(ImageStreams, { metadata: { namespace, name: "owned", ownerReferences } });
     await apply("parent");
     const child = () => kube.find(ReplicationControllers, { namespace, name: "parent-1" });
-    await expect.poll(child, patiently).toBeDefined();
+    await eventually(child).toBeDefined();
 
     await oc("delete", "configmap/owner", "dc/parent", "--cascade=foreground");
-    await expect.poll(() => kube.find(ImageStreams, { namespace, name: "owned" }), patiently).toBeUndefined();
-    await expect.poll(child, patiently).toBeUndefined();
+    await eventually(() => kube.find(ImageStreams, { namespace, name: "owned" })).toBeUndefined();
+    await eventually(child).toBeUndefined();
   });
 
   test("deleting a project finishes, and takes all that was in it", async () => {
@@ -157,11 +156,11 @@ describe.skipIf(NO_CLUSTER).concurrent("Berth's kinds, through the API server", 
     const account = await kube.create(ServiceAccounts, { metadata: { namespace, name: "robot" } });
     const key = { namespace, name: account.imagePullSecrets[0].name };
     const credentials = async () => atob((await kube.find(Secrets, key))?.data[".dockercfg"] ?? "");
-    await expect.poll(credentials, patiently).toContain(await site.registry());
+    await eventually(credentials).toContain(await site.registry());
     const before = await credentials();
 
     await kube.delete(Secrets, key);
-    await expect.poll(credentials, patiently).toSatisfy((now) => now !== before && now.includes("auth"));
+    await eventually(credentials).toSatisfy((now) => now !== before && now.includes("auth"));
   });
 
   test("a user sees only their projects, and may neither prune nor delete one that they only view", async () => {

@@ -27,6 +27,7 @@ const push = allow("get update", IMAGE, "imagestreams/layers");
 /** Kubernetes folds these into its own roles: view into edit, and edit into admin. */
 export const AGGREGATED: Record<"view" | "edit" | "admin", PolicyRule[]> = {
   view: [
+    allow("get list", "metrics.k8s.io", "pods"),
     pull,
     allow(READ, BERTH, "imageholds"),
     allow(READ, IMAGE, "imagestreams imagestreams/status imagestreamtags imagetags imagestreamimages"),
@@ -95,6 +96,9 @@ export const ROLES: Record<string, PolicyRule[]> = {
     allow("delete", "apps", "replicasets"),
     allow("create", "", "serviceaccounts/token podtemplates"),
     allow("update", APPS, "deploymentconfigs/finalizers"),
+    // For volumes.
+    allow("create delete", "", "persistentvolumes"),
+    allow("patch", "", "pods/status"),
     // For image triggers.
     allow("patch", "apps", "deployments statefulsets daemonsets"),
     allow("patch", "batch", "cronjobs"),

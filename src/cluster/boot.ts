@@ -1,6 +1,7 @@
 import { KubeClient } from "../kube/client.ts";
+import { ignore } from "../kube/status.ts";
 import { type Image, pushImage } from "../platform/image.ts";
-import { API_SERVICES, PLATFORM_PROJECT, platformManifests } from "../platform/manifests.ts";
+import { API_SERVICES, type Manifest, PLATFORM_PROJECT, platformManifests } from "../platform/manifests.ts";
 import { RegistryClient } from "../registry/client/client.ts";
 import { registryOf } from "../server/access.ts";
 import { Failure } from "../support/errors.ts";
@@ -59,9 +60,9 @@ async function register({ kube, credentials }: Cluster): Promise<true> {
   await grantPartsTheirRoles(kube);
   const { berthCa: caBundle, webhookPaths } = credentials;
   const endpoint = { address: GATEWAY, port: BERTH_PORT, caBundle, webhookPaths };
-  for (const stage of platformManifests(endpoint)) {
-    await Promise.all(stage.map(({ type, object }) => kube.apply(type, object)));
-  }
+  const install = ({ type, object, onlyIfAbsent }: Manifest) =>
+    onlyIfAbsent ? kube.create(type, object).catch(ignore("AlreadyExists")) : kube.apply(type, object);
+  for (const stage of platformManifests(endpoint)) await Promise.all(stage.map(install));
   return true;
 }
 
@@ -72,8 +73,16 @@ async function awaitServer({ kube, settings, credentials }: Cluster, wait: WaitO
 }
 
 async function isAvailable(kube: KubeClient, apiService: string): Promise<true> {
-  type Reply = { status?: { conditions?: { type: string; status: string; message?: string }[] } };
-  const { status } = await kube.request<Reply>("GET", `/apis/apiregistration.k8s.io/v1/apiservices/${apiService}`);
+  type Reply = {
+    spec: { service?: { namespace: string } };
+    status?: { conditions?: { type: string; status: string; message?: string }[] };
+  };
+  const { spec, status } = await kube.request<Reply>(
+    "GET",
+    `/apis/apiregistration.k8s.io/v1/apiservices/${apiService}`,
+  );
+  // Another provider runs in a pod, which cannot start before the nodes do.
+  if (spec.service?.namespace !== PLATFORM_PROJECT) return true;
   const available = status?.conditions?.find(({ type }) => type === "Available");
   if (available?.status !== "True") throw new Failure(available?.message ?? "Kubernetes has not tried it yet");
   return true;

@@ -12,6 +12,7 @@ const ETCD_PEER_URL = "https://127.0.0.1:2380";
 /** The files that the control plane reads, in `cluster/`. */
 export const SERVER_CONFIG = "config.json";
 export const COREFILE = "Corefile";
+export const RECYCLER_TEMPLATE = "recycler.json";
 
 /** The parts all run in `folder`, which is `cluster/`, so that no flag or file has to quote a path. */
 export function controlPlaneParts(programs: ClusterPrograms, folder: string, dataRoot: string) {
@@ -117,6 +118,8 @@ const CONTROLLER_MANAGER_FLAGS = [
     "root-ca-file": "pki/ca.crt",
     // The default is a folder of the host's, which it would create.
     "flex-volume-plugin-dir": "volume-plugins",
+    "pv-recycler-pod-template-filepath-hostpath": RECYCLER_TEMPLATE,
+    "pv-recycler-pod-template-filepath-nfs": RECYCLER_TEMPLATE,
     "node-monitor-period": "500ms",
     "node-monitor-grace-period": "30s",
     // At the default rate, making the controllers' service accounts takes seconds.

@@ -22,6 +22,7 @@ export interface RunRecord {
 export interface PlatformDigests {
   readonly sandbox: Digest;
   readonly probe: Digest;
+  readonly recycler: Digest;
 }
 
 const RECORD = "cluster.json";

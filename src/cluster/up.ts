@@ -8,11 +8,13 @@ import { Failure, messageOf, UsageError } from "../support/errors.ts";
 import { writeAtomically } from "../support/files.ts";
 import { tryLock } from "../support/lock.ts";
 import { waitFor } from "../support/wait.ts";
+import { recyclerTemplate } from "../volumes/recycler-pod.ts";
 import { boot, type PlatformImages } from "./boot.ts";
-import { accessTo, adminClient } from "./cluster.ts";
-import { COREFILE, SERVER_CONFIG } from "./control-plane.ts";
+import { accessTo, adminClient, pinned } from "./cluster.ts";
+import { COREFILE, RECYCLER_TEMPLATE, SERVER_CONFIG } from "./control-plane.ts";
 import { ensureCredentials } from "./credentials.ts";
 import { endRun } from "./down.ts";
+import { imageOverride } from "./image-override.ts";
 import { launch, NETWORK_SCRIPT } from "./launch.ts";
 import { logPath } from "./logs.ts";
 import { checkMachine } from "./machine.ts";
@@ -22,7 +24,6 @@ import { CLUSTER_PROGRAMS } from "./programs/catalogue.ts";
 import { type ClusterPrograms, ensurePrograms } from "./programs/ensure.ts";
 import type { Progress } from "./programs/spec.ts";
 import { exclusively, runningCluster, supervisorOf, writeRunRecord } from "./run-record.ts";
-import { sandboxOverride } from "./sandbox-override.ts";
 import {
   changedFlags,
   defaultSettings,
@@ -89,17 +90,18 @@ async function startRun(
   const registryPorts = [...new Set([...wanted.registryPorts, earlierPort || ports.berth, ports.berth])];
   const settings = { ...wanted, ports, registryPorts };
   const access = accessTo(settings, credentials);
+  const digests = { sandbox: images.sandbox.digest, probe: images.probe.digest, recycler: images.recycler.digest };
   await Promise.all([
     writeSettings(data, settings),
     writeAccess(data, access),
     installTools(data, programs),
     write(SERVER_CONFIG, JSON.stringify(effectiveConfig(settings))),
     write(COREFILE, corefile(settings.isolated)),
+    write(RECYCLER_TEMPLATE, JSON.stringify(recyclerTemplate(pinned(digests, "recycler")))),
     write("hosts", HOSTS),
     write("resolv.conf", RESOLV_CONF),
   ]);
 
-  const digests = { sandbox: images.sandbox.digest, probe: images.probe.digest };
   const kube = adminClient(access);
   try {
     await boot({ data, settings, programs, credentials, cgroups, kube, images: digests }, images, progress);
@@ -163,7 +165,8 @@ async function checkConfig(config: Config): Promise<void> {
 }
 
 async function platformImages(data: DataDirectory, settings: Settings, programs: ClusterPrograms, progress: Progress) {
-  const override = settings.config.images.sandbox;
-  const sandbox = override ? await sandboxOverride(data, settings, override, progress) : await sandboxImage(programs);
-  return { sandbox, probe: await probeImage(programs) };
+  const sandbox = (await imageOverride(data, settings, "sandbox", progress)) ?? (await sandboxImage(programs));
+  const probe = await probeImage(programs);
+  // The probe's shell and tools are all that a recycler needs.
+  return { sandbox, probe, recycler: (await imageOverride(data, settings, "recycler", progress)) ?? probe };
 }

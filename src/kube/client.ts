@@ -44,14 +44,15 @@ export function pathOf(type: ResourceType, key: Partial<ObjectKey> = {}, subreso
 /** A JSON client for any server that speaks the Kubernetes API. Every failure is a `StatusError`. */
 export class KubeClient {
   readonly server: string;
-  readonly #token: string | undefined;
+  readonly #connection: Connection;
   readonly #agent: Agent;
   /** Destroying the agent does not end these, and they would keep the process alive until they timed out. */
   readonly #connecting = new Set<Socket>();
 
-  constructor({ server, serverName, ca, cert, key, token, insecure }: Connection) {
+  constructor(connection: Connection) {
+    const { server, serverName, ca, cert, key, insecure } = connection;
     this.server = server.replace(/\/$/, "");
-    this.#token = token;
+    this.#connection = connection;
     const connect = buildConnector({ servername: serverName, ca, cert, key, rejectUnauthorized: !insecure });
     this.#agent = new Agent({
       connect: (target, done) => {
@@ -62,6 +63,11 @@ export class KubeClient {
         this.#connecting.add(socket);
       },
     });
+  }
+
+  /** A client with the same credentials for another server of the cluster, such as a kubelet. */
+  at(server: string, insecure: boolean): KubeClient {
+    return new KubeClient({ ...this.#connection, server, serverName: undefined, insecure });
   }
 
   get<T extends KubeObject>(type: ResourceType<T>, key: ObjectKey): Promise<T> {
@@ -175,7 +181,7 @@ export class KubeClient {
         "user-agent": "berth",
         accept: options.accept ?? "application/json",
         "content-type": options.contentType ?? "application/json",
-        authorization: this.#token && `Bearer ${this.#token}`,
+        authorization: this.#connection.token && `Bearer ${this.#connection.token}`,
       },
     }).catch((error: unknown) => {
       throw new StatusError("ServiceUnavailable", `cannot reach ${this.server}: ${messageOf(error)}`);

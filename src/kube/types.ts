@@ -41,3 +41,15 @@ export const ClusterRoleBindings = resourceType<rbac.ClusterRoleBinding>(
   "clusterrolebindings",
   "cluster",
 );
+export const PersistentVolumes = resourceType<core.PersistentVolume>(
+  "v1",
+  "PersistentVolume",
+  "persistentvolumes",
+  "cluster",
+);
+export const PersistentVolumeClaims = resourceType<core.PersistentVolumeClaim>(
+  "v1",
+  "PersistentVolumeClaim",
+  "persistentvolumeclaims",
+  "namespaced",
+);

@@ -2,6 +2,8 @@ import type { WebhookName, WebhookPaths } from "../admission/paths.ts";
 import { PLATFORM_PROJECT, PROJECT_LABEL } from "../images/platform-project.ts";
 import { type KubeObject, type ResourceType, resourceType } from "../kube/objects.ts";
 import { Namespaces, Services } from "../kube/types.ts";
+import { RECYCLER_NAMESPACE } from "../volumes/recycler-pod.ts";
+import { DEFAULT_STORAGE_CLASS, StorageClasses } from "../volumes/storage-class.ts";
 import { rbacManifests } from "./rbac.ts";
 import { webhookManifests } from "./webhooks.ts";
 
@@ -10,6 +12,8 @@ export { PLATFORM_PROJECT };
 export interface Manifest {
   type: ResourceType;
   object: KubeObject;
+  /** For what a cluster's owner may change or replace. */
+  onlyIfAbsent?: boolean;
 }
 
 /** Where the cluster reaches the server, and the certificate authority (PEM) that vouches for it. */
@@ -28,7 +32,8 @@ const GROUPS = [
   "authorization.openshift.io",
   "berth.dev",
 ];
-export const API_SERVICES = GROUPS.map((group) => `v1.${group}`);
+const METRICS_SERVICE = "v1beta1.metrics.k8s.io";
+export const API_SERVICES = [...GROUPS.map((group) => `v1.${group}`), METRICS_SERVICE];
 
 const EndpointSlices = resourceType("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", "namespaced");
 const ApiServices = resourceType("apiregistration.k8s.io/v1", "APIService", "apiservices", "cluster");
@@ -47,9 +52,15 @@ export function platformManifests(endpoint: ServerEndpoint): Manifest[][] {
       manifest(Namespaces, { metadata: { name: PLATFORM_PROJECT, labels: project } }),
       manifest(Namespaces, { metadata: { name: "default", labels: project } }),
       manifest(Namespaces, { metadata: { name: REGISTRY.namespace } }),
+      manifest(Namespaces, { metadata: { name: RECYCLER_NAMESPACE } }),
+      { ...manifest(StorageClasses, DEFAULT_STORAGE_CLASS), onlyIfAbsent: true },
     ],
     [...rbacManifests(), ...[SERVER, REGISTRY, LEGACY_REGISTRY].flatMap((service) => pointAt(service, endpoint))],
-    [...GROUPS.map((group) => apiService(group, caBundle)), ...webhookManifests(clientConfig)],
+    [
+      ...GROUPS.map((group) => apiService(group, caBundle)),
+      metricsService(caBundle),
+      ...webhookManifests(clientConfig),
+    ],
   ];
 }
 
@@ -79,4 +90,11 @@ function apiService(group: string, caBundle: string): Manifest {
     metadata: { name: `v1.${group}` },
     spec: { group, version: "v1", service: SERVER, caBundle, groupPriorityMinimum: 9900, versionPriority: 15 },
   });
+}
+
+/** A cluster may have a provider already. The low priority leaves "pods" and "nodes" meaning the core kinds. */
+function metricsService(caBundle: string): Manifest {
+  const [group, version] = ["metrics.k8s.io", "v1beta1"];
+  const spec = { group, version, service: SERVER, caBundle, groupPriorityMinimum: 100, versionPriority: 100 };
+  return { ...manifest(ApiServices, { metadata: { name: METRICS_SERVICE }, spec }), onlyIfAbsent: true };
 }

@@ -5,6 +5,7 @@ import { keyOf } from "../kube/objects.ts";
 import { Events, Nodes, Pods, ServiceAccounts } from "../kube/types.ts";
 import { Failure } from "../support/errors.ts";
 import { type WaitOptions, waitFor } from "../support/wait.ts";
+import { SCRUB_VOLUME, scrubContainer } from "../volumes/recycler-pod.ts";
 import { PLATFORM_PROJECT } from "./manifests.ts";
 
 const PROBE_LABEL = "berth.dev/probe";
@@ -31,8 +32,18 @@ export function whyNotReady(node: Node | undefined): string | undefined {
   return taint && `it still has the taint ${taint.key}`;
 }
 
-/** Proves that the scheduler can give a node a pod that pulls `image`, resolves a Service and connects to it. */
-export async function verifyNode(kube: KubeClient, node: string, image: string, wait: WaitOptions): Promise<void> {
+interface TriedImages {
+  probe: string;
+  recycler: string;
+}
+
+/** Proves that the scheduler can give a node a pod that pulls its images, reaches a Service and scrubs a volume. */
+export async function verifyNode(
+  kube: KubeClient,
+  node: string,
+  images: TriedImages,
+  wait: WaitOptions,
+): Promise<void> {
   const namespace = PLATFORM_PROJECT;
   const isReady = async () => {
     const problem = whyNotReady(await kube.find(Nodes, { name: node }));
@@ -48,7 +59,7 @@ export async function verifyNode(kube: KubeClient, node: string, image: string, 
   try {
     const pod = await waitFor(
       "a test pod to be admitted",
-      () => kube.create(Pods, probePod(node, image, secrets)),
+      () => kube.create(Pods, probePod(node, images, secrets)),
       wait,
     );
     const { failure } = await waitFor(`a test pod on ${node}`, () => outcomeOf(kube, pod), wait);
@@ -63,22 +74,36 @@ export async function verifyNode(kube: KubeClient, node: string, image: string, 
 /** Until there is an outcome, it throws what is in the way. Reading the log also tries the way to the kubelet. */
 async function outcomeOf(kube: KubeClient, pod: Pod): Promise<{ failure?: string }> {
   const key = keyOf(pod);
-  const state = (await kube.get(Pods, key)).status?.containerStatuses?.[0]?.state;
-  if (state?.terminated?.exitCode) {
-    return { failure: state.terminated.message ?? `it exited with ${state.terminated.exitCode}` };
+  const containers = (await kube.get(Pods, key)).status?.containerStatuses ?? [];
+  for (const { name, state } of containers) {
+    const { exitCode, message = `it exited with ${exitCode}` } = state?.terminated ?? {};
+    if (exitCode) return { failure: `the ${name} image: ${message}` };
   }
-  if (state?.running || state?.terminated) {
-    const log = await kube.request<string>("GET", pathOf(Pods, key, "log"), { query: { tailLines: 1 }, accept: "*/*" });
+  const [probe, recycler] = ["probe", "recycler"].map((name) => containers.find((one) => one.name === name)?.state);
+  if ((probe?.running || probe?.terminated) && recycler?.terminated) {
+    const query = { container: "probe", tailLines: 1 };
+    const log = await kube.request<string>("GET", pathOf(Pods, key, "log"), { query, accept: "*/*" });
     if (log.trim() === PASSED) return {};
     throw new Failure(log.trim() || "it has printed nothing");
   }
   const fieldSelector = `involvedObject.name=${key.name},type=Warning`;
   const { items: warnings } = await kube.list(Events, { namespace: key.namespace, fieldSelector });
-  throw new Failure(state?.waiting?.message ?? warnings.at(-1)?.message ?? "it has not started");
+  throw new Failure(
+    probe?.waiting?.message ?? recycler?.waiting?.message ?? warnings.at(-1)?.message ?? "it has not started",
+  );
 }
 
-function probePod(node: string, image: string, imagePullSecrets: LocalObjectReference[]): Pod {
+function probePod(node: string, images: TriedImages, imagePullSecrets: LocalObjectReference[]): Pod {
   const onTheNode = { matchFields: [{ key: "metadata.name", operator: "In", values: [node] }] };
+  const unprivileged = {
+    imagePullPolicy: "Always",
+    securityContext: {
+      runAsUser: 65_534,
+      allowPrivilegeEscalation: false,
+      capabilities: { drop: ["ALL"] },
+      seccompProfile: { type: "RuntimeDefault" },
+    },
+  };
   return {
     metadata: {
       namespace: PLATFORM_PROJECT,
@@ -94,19 +119,10 @@ function probePod(node: string, image: string, imagePullSecrets: LocalObjectRefe
       restartPolicy: "Never",
       automountServiceAccountToken: false,
       imagePullSecrets,
+      volumes: [{ name: SCRUB_VOLUME, emptyDir: {} }],
       containers: [
-        {
-          name: "probe",
-          image,
-          imagePullPolicy: "Always",
-          args: ["sh", "-c", PROBE_SCRIPT],
-          securityContext: {
-            runAsNonRoot: true,
-            allowPrivilegeEscalation: false,
-            capabilities: { drop: ["ALL"] },
-            seccompProfile: { type: "RuntimeDefault" },
-          },
-        },
+        { ...scrubContainer(images.recycler), ...unprivileged },
+        { name: "probe", image: images.probe, args: ["sh", "-c", PROBE_SCRIPT], ...unprivileged },
       ],
     },
   };

@@ -67,7 +67,7 @@ function checkSchedule(text: string): void {
 const schema = section({
   images: section({
     sandbox: parsedBy(parseReference).optional(),
-    recycler: unsupported,
+    recycler: parsedBy(parseReference).optional(),
     builder: unsupported,
   }).prefault({}),
   registry: section({ aliases: z.array(registryHost).default([]) }).prefault({}),
@@ -92,6 +92,7 @@ const schema = section({
       .array(z.string().regex(/^[a-z0-9][a-z0-9.-]*$/, "expected a name such as widgets.example.com"))
       .default([]),
   }).prefault({}),
+  metrics: section({ insecureKubelets: z.boolean().default(false) }).prefault({}),
   mounts: z.array(mount).default([]),
 });
 

@@ -118,7 +118,17 @@ async function assemble(
   const refreshHolds = await watchHolders(context, cluster, config.retention.ignore);
   const pullThrough = new PullThrough(context, blobs, new OutsideRegistries(config.registries, cluster?.kube));
   const pruning = new Doors(context, cluster, refreshHolds);
-  const surroundings = { cluster, claimAll: inLocalCluster, blobs, pullThrough, refreshHolds, pruning, config };
+  const volumes = inLocalCluster ? data.path("cluster", "volumes") : undefined;
+  const surroundings = {
+    cluster,
+    claimAll: inLocalCluster,
+    volumes,
+    blobs,
+    pullThrough,
+    refreshHolds,
+    pruning,
+    config,
+  };
   const resources = await startSubjects(context, surroundings);
   const kubernetesDefinitions = attachment?.kubernetesDefinitions ?? (async () => ({}));
   const uploads = new Uploads(blobs);

@@ -3,6 +3,8 @@ import type { Pruning } from "../api/pruning.ts";
 import type { Resource } from "../api/resource.ts";
 import type { Blobs } from "../images/blobs.ts";
 import type { Cluster } from "../kube/cluster.ts";
+import { metricsResources } from "../metrics/resources.ts";
+import { Scraper } from "../metrics/scraper.ts";
 import { clusterNamespaces } from "../projects/cluster-namespaces.ts";
 import type { DeletionGuard } from "../projects/namespace-storage.ts";
 import { startProjectController } from "../projects/project-controller.ts";
@@ -29,12 +31,16 @@ import { ClusterPolicy } from "../users/cluster-policy.ts";
 import { userApi } from "../users/index.ts";
 import type { Policy } from "../users/policy.ts";
 import { StoredPolicy } from "../users/stored-policy.ts";
+import { startProvisioner } from "../volumes/provisioner.ts";
+import { startRecycler } from "../volumes/recycler.ts";
 import type { Config } from "./config.ts";
 
 export interface Surroundings {
   cluster: Cluster | undefined;
   /** Whether every namespace but the system's is a project. */
   claimAll: boolean;
+  /** The folder for provisioned volumes, where the nodes share one with the server. */
+  volumes: string | undefined;
   blobs: Blobs;
   pullThrough: PullThrough;
   refreshHolds: RefreshHolds;
@@ -43,16 +49,14 @@ export interface Surroundings {
 }
 
 /** Starts the controllers of every subject, and gives all their resources. */
-export async function startSubjects(
-  context: Context,
-  { cluster, claimAll, blobs, pullThrough, refreshHolds, pruning, config }: Surroundings,
-): Promise<Resource[]> {
+export async function startSubjects(context: Context, surroundings: Surroundings): Promise<Resource[]> {
+  const { cluster, blobs, pullThrough, refreshHolds, pruning, config } = surroundings;
   const streams = streamObjects(context);
   const imageHolds = imageHoldObjects(context);
   const guard = projectGuard(context, refreshHolds);
   return [
     ...(await (cluster
-      ? withCluster(context, cluster, claimAll, guard)
+      ? withCluster(context, cluster, surroundings, guard)
       : alone(context, [streams, imageHolds], guard))),
     ...holdApi(context, imageHolds, refreshHolds),
     ...startImageApi(context, streams, pullThrough, pruning, config.imports),
@@ -64,7 +68,7 @@ export async function startSubjects(
 async function withCluster(
   context: Context,
   cluster: Cluster,
-  claimAll: boolean,
+  { claimAll, volumes, config }: Surroundings,
   guard: DeletionGuard,
 ): Promise<Resource[]> {
   const { startApps } = await import("../apps/index.ts");
@@ -73,11 +77,14 @@ async function withCluster(
   await adoptStoredGrants(context, policy);
   const awaitReady = startProjectController(context, cluster, claimAll);
   startPullSecretController(context, cluster);
+  startRecycler(cluster);
+  if (volumes) startProvisioner(cluster, volumes);
   return [
     projectResource(context, namespaces),
     projectRequestResource(namespaces, adminMaker(policy), awaitReady),
     ...userApi(context, policy, claimAll),
     ...startApps(context, cluster),
+    ...metricsResources(cluster.kube, new Scraper(cluster, config.metrics)),
   ];
 }
 

@@ -56,7 +56,8 @@ export function removeNode(data: DataDirectory, name: string, progress: Progress
 }
 
 export function checkNode({ kube, images }: Cluster, { name }: NodeIdentity, step: Step): Promise<void> {
-  return step(`${name}-kubelet`, (wait) => verifyNode(kube, name, pinned(images, "probe"), wait));
+  const tried = { probe: pinned(images, "probe"), recycler: pinned(images, "recycler") };
+  return step(`${name}-kubelet`, (wait) => verifyNode(kube, name, tried, wait));
 }
 
 async function bringUp(cluster: Cluster, identity: NodeIdentity, progress: Progress): Promise<void> {

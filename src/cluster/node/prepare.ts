@@ -1,10 +1,11 @@
-import { readFile } from "node:fs/promises";
+import { mkdir, readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { ensureCertificate } from "../../server/certificates.ts";
 import type { Config } from "../../server/config.ts";
 import { fingerprint } from "../../support/cache.ts";
 import { readUserFile, writeAtomically } from "../../support/files.ts";
 import { script, sh } from "../../support/shell.ts";
+import { VOLUMES_ON_NODE } from "../../volumes/storage-class.ts";
 import type { NodeIdentity } from "../addresses.ts";
 import { childCgroups } from "../cgroups.ts";
 import { type Cluster, nodeFolder, pinned } from "../cluster.ts";
@@ -37,12 +38,15 @@ export async function prepareNode(cluster: Cluster, identity: NodeIdentity): Pro
     ...(await kubernetesFiles(cluster, identity, folder)),
   });
   const programFolders = outsideSystem(NODE_PROGRAM_KEYS.flatMap((key) => programs[key].needs));
+  const volumes = data.path("cluster", "volumes");
+  await mkdir(volumes, { recursive: true });
   const layout: NodeLayout = {
     identity,
     folder,
     cgroups: childCgroups(cluster.cgroups, identity.name),
     binds: [
       ...[...systemFolders, ...programFolders].map((path) => ({ host: path, node: path, readOnly: true })),
+      { host: volumes, node: VOLUMES_ON_NODE, readOnly: false },
       ...settings.config.mounts.map(({ host, node = host, readOnly }) => ({ host, node: resolve(node), readOnly })),
     ],
     ip: programs.ip.path,

@@ -12,13 +12,15 @@ import { readTrust } from "./node/prepare.ts";
 import type { Progress } from "./programs/spec.ts";
 import type { Settings } from "./settings.ts";
 
-/** The image that `images.sandbox` names. It is downloaded once, so later starts do not depend on its registry. */
-export async function sandboxOverride(
+/** The image that the configuration names for a role, if any. It is downloaded once, so later starts do not depend on its registry. */
+export async function imageOverride(
   data: DataDirectory,
   settings: Settings,
-  name: string,
+  role: "sandbox" | "recycler",
   progress: Progress,
-): Promise<Image> {
+): Promise<Image | undefined> {
+  const name = settings.config.images[role];
+  if (name === undefined) return undefined;
   const reference = parseReference(name);
   const { registry } = locate(reference);
   const client = new RegistryClient(registry, {
@@ -30,12 +32,12 @@ export async function sandboxOverride(
   });
   try {
     return await keptImage(data.path("cluster", "images", fingerprint(name)), () => {
-      progress(`Copying the sandbox image ${name}`);
+      progress(`Copying the ${role} image ${name}`);
       checkReachable(registry, settings);
       return openOutsideImage(client, reference);
     });
   } catch (error) {
-    throw new Failure(`images.sandbox: ${messageOf(error)}`);
+    throw new Failure(`images.${role}: ${messageOf(error)}`);
   } finally {
     await client.close();
   }

@@ -1,0 +1,167 @@
+import { existsSync } from "node:fs";
+import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { HOST_NAME } from "../src/cluster/addresses.ts";
+import { INTERNAL_REGISTRY } from "../src/images/registry-names.ts";
+import { PersistentVolumeClaims, PersistentVolumes, Pods } from "../src/kube/types.ts";
+import { pushImage } from "../src/platform/image.ts";
+import { RegistryClient } from "../src/registry/client/client.ts";
+import { MockRegistry } from "../src/registry/client/testing/mock-registry.ts";
+import { imageOf } from "../src/server/testing/test-server.ts";
+import { outputOf } from "../src/support/subprocess.ts";
+import { eventually } from "./support/eventually.ts";
+import { NO_CLUSTER } from "./support/machine.ts";
+import { shared as site } from "./support/shared.ts";
+import { Site, uniqueName } from "./support/site.ts";
+import { newProject, pushWebImage } from "./support/web-app.ts";
+
+const onNode = (node, path) => site.data.path("cluster", "nodes", node, "root", path);
+
+// On OpenShift 3, the recycler's image tag was computed from the wrong version number and did not exist, so volumes
+// stayed Released for ever.
+describe.skipIf(NO_CLUSTER).concurrent("recycler-image", () => {
+  let namespace = "";
+  let image = "";
+  let second = "";
+  beforeAll(async () => {
+    [namespace, second] = await Promise.all([newProject(site, "volumes"), site.berth("node", "add")]);
+    image = `${INTERNAL_REGISTRY}/${namespace}/tools@${await pushWebImage(site, `${namespace}/tools`, "")}`;
+  });
+  afterAll(() => site.berth("node", "remove", second));
+
+  const volumeStatus = async (name) => (await (await site.kube()).find(PersistentVolumes, { name }))?.status;
+
+  async function claim(name, spec = {}) {
+    const kube = await site.kube();
+    const wanted = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } }, ...spec };
+    await kube.create(PersistentVolumeClaims, { metadata: { namespace, name }, spec: wanted });
+    const read = () => kube.get(PersistentVolumeClaims, { namespace, name });
+    await eventually(async () => (await read()).status.phase).toBe("Bound");
+    return (await read()).spec.volumeName;
+  }
+
+  /** A bound volume with the policy Recycle, whose claim has its name. */
+  async function recyclable(source) {
+    const name = uniqueName("recycled");
+    const spec = {
+      capacity: { storage: "1Gi" },
+      accessModes: ["ReadWriteOnce"],
+      persistentVolumeReclaimPolicy: "Recycle",
+    };
+    await (await site.kube()).create(PersistentVolumes, { metadata: { name }, spec: { ...spec, ...source } });
+    return claim(name, { storageClassName: "", volumeName: name });
+  }
+
+  /** Runs a script with the claim at /data, and gives its output. */
+  async function runWith(claimName, nodeName, script, securityContext) {
+    const kube = await site.kube();
+    const key = { namespace, name: uniqueName("writer") };
+    const container = {
+      name: "main",
+      image,
+      command: ["sh", "-ec", script],
+      volumeMounts: [{ name: "data", mountPath: "/data" }],
+    };
+    const volumes = [{ name: "data", persistentVolumeClaim: { claimName } }];
+    const spec = { nodeName, restartPolicy: "Never", containers: [{ ...container, securityContext }], volumes };
+    await kube.create(Pods, { metadata: key, spec });
+    await eventually(async () => (await kube.get(Pods, key)).status.phase).toMatch(/Succeeded|Failed/);
+    const output = await site.oc("logs", "-n", namespace, key.name);
+    await kube.delete(Pods, key);
+    return output;
+  }
+
+  const release = (name) => site.oc("delete", "pvc", "-n", namespace, name);
+
+  test("a released volume comes back empty on every node, and a link's target is untouched", async () => {
+    const folder = `/srv/${uniqueName("volume")}`;
+    const name = await recyclable({ hostPath: { path: `${folder}/inside` } });
+    const fill = `cd /data; mkdir -p .hidden/deep many; touch file ..odd ./-rf .hidden/deep/file; chmod 0 .hidden/deep
+      ln -s ../outside link; ln -s ${folder}/outside absolute; seq 5000 | (cd many; xargs touch); echo filled`;
+    for (const node of ["node1", second]) {
+      await mkdir(onNode(node, `${folder}/outside`), { recursive: true });
+      await writeFile(onNode(node, `${folder}/outside/precious`), "kept");
+    }
+    const outputs = await Promise.all(["node1", second].map((node) => runWith(name, node, fill, { runAsUser: 0 })));
+    expect(outputs).toEqual(["filled", "filled"]);
+
+    await release(name);
+    await eventually(async () => (await volumeStatus(name)).phase).toBe("Available");
+    for (const node of ["node1", second]) {
+      expect(await readdir(onNode(node, `${folder}/inside`))).toEqual([]);
+      expect(await readFile(onNode(node, `${folder}/outside/precious`), "utf8")).toBe("kept");
+    }
+  });
+
+  test("a volume that cannot be emptied is Failed with the reason, and another node's folder is left alone", async () => {
+    const path = `/srv/${uniqueName("stuck")}`;
+    for (const node of ["node1", second]) await mkdir(onNode(node, `${path}/busy`), { recursive: true });
+    const inNode = async (...command) =>
+      outputOf("nsenter", ["--target", String(await site.pidOf(second)), "--mount", ...command]);
+    await inNode("mount", "--no-mtab", "-t", "tmpfs", "tmpfs", `${path}/busy`);
+    const matchExpressions = [{ key: "kubernetes.io/hostname", operator: "In", values: [second] }];
+    const name = await recyclable({
+      hostPath: { path },
+      nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
+    });
+
+    await release(name);
+    await eventually(() => volumeStatus(name)).toMatchObject({
+      phase: "Failed",
+      message: expect.stringMatching(`on ${second}, the volume could not be emptied: .*busy`),
+    });
+    expect(await readdir(onNode("node1", path))).toEqual(["busy"]);
+    await site.oc("delete", "pv", name);
+  });
+
+  test("the recycler pod of an NFS volume has its mount, a node, and the image that up has tried", async () => {
+    const nfs = { server: "127.0.0.1", path: "/exports/one" };
+    const name = await recyclable({ nfs });
+    await release(name);
+    const kube = await site.kube();
+    const key = { namespace: "openshift-infra", name: `recycler-for-${name}` };
+    await eventually(async () => (await kube.find(Pods, key))?.spec.nodeName).toMatch(/^node/);
+    const { volumes, containers } = (await kube.get(Pods, key)).spec;
+    expect(volumes).toMatchObject([{ name: containers[0].volumeMounts[0].name, nfs }]);
+    await site.skopeo("inspect", `docker://${containers[0].image.replace(INTERNAL_REGISTRY, await site.registry())}`);
+    await site.oc("delete", "pv", name, "--wait=false");
+    await kube.delete(Pods, key, { gracePeriodSeconds: 0 });
+  });
+
+  test("a plain claim binds, is writable by any user, follows its pod to another node, and takes its data when it goes", async () => {
+    const volume = await claim("plain");
+    const someone = { runAsUser: 1_000_990_000, capabilities: { drop: ["ALL"] } };
+    await runWith("plain", "node1", "echo written >/data/file", someone);
+    expect(await runWith("plain", second, "cat /data/file", someone)).toBe("written");
+
+    await release("plain");
+    await eventually(() => volumeStatus(volume)).toBeUndefined();
+    expect(existsSync(join(site.data.path("cluster", "volumes"), volume))).toBe(false);
+  });
+
+  test("an images.recycler that does not exist stops up, with the nearest tags", async ({ onTestFinished }) => {
+    const [other, upstream] = await Promise.all([Site.create(), MockRegistry.start()]);
+    onTestFinished(async () => void (await Promise.all([other.destroy(), upstream.close()])));
+    const client = new RegistryClient(upstream.host, { insecure: true });
+    for (const tag of ["v1.2.0", "latest"]) await pushImage(client, "origin/recycler", tag, await imageOf("recycler"));
+    await client.close();
+
+    const registry = `${HOST_NAME}:${upstream.port}`;
+    const config = {
+      images: { recycler: `${registry}/origin/recycler:v1.2.0-1-gabc123` },
+      registries: { [registry]: { insecure: true } },
+    };
+    const flags = [
+      "--isolated",
+      "--host-port",
+      String(upstream.port),
+      "--config",
+      await other.file("berth.yaml", JSON.stringify(config)),
+    ];
+    expect(await other.run("berth", ["up", ...flags])).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/images\.recycler: .* does not exist\. The nearest tags are: v1\.2\.0,/),
+    });
+  });
+});
