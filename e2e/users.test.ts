@@ -60,7 +60,7 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
   const inProject = (name: string) => ({ kind: "User", name, role: "view", project }) as const;
 
   describe.concurrent("at work", () => {
-    test("a requester is the admin of a furnished project, and sees no other", async () => {
+    test("a requester is the admin of a furnished project, and sees no other", async ({ expect }) => {
       expect(owner.welcome).toContain("oc new-project");
       expect(await owner.oc("whoami")).toBe(owner.name);
       expect(await owner.oc("projects", "-q")).toBe(project);
@@ -72,7 +72,7 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
       expect(await names(ServiceAccounts)).toEqual(["builder", "default", "deployer"]);
     });
 
-    test("oc policy gives and takes a role, and who-can and can-i tell of it", async () => {
+    test("oc policy gives and takes a role, and who-can and can-i tell of it", async ({ expect }) => {
       const guest = await logIn(site, "guest");
       const canTag = async () => (await guest.tryOc("auth", "can-i", "update", "istag", "-n", project)).stdout.trim();
       expect([await canTag(), await mayPull(guest.token)]).toEqual(["no", false]);
@@ -89,7 +89,7 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
       await expect.poll(() => mayPull(guest.token), patiently).toBe(false);
     });
 
-    test("a group's role holds for its members", async () => {
+    test("a group's role holds for its members", async ({ expect }) => {
       const [member, group] = [await newUser("member"), uniqueName("group")];
       await site.oc("adm", "groups", "new", group);
       await site.oc("adm", "groups", "add-users", group, member.name);
@@ -102,7 +102,7 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
       await expect.poll(() => projectsOf(member.kube), patiently).toEqual([]);
     });
 
-    test("a grant is a role binding, which a watch of projects follows", async () => {
+    test("a grant is a role binding, which a watch of projects follows", async ({ expect }) => {
       const { name, kube } = await newUser("watcher");
       const seen: string[] = [];
       const watching = (async () => {
@@ -122,7 +122,7 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
       expect(seen).toEqual([`ADDED ${project}`, `DELETED ${project}`]);
     });
 
-    test("a removed user is shut out, of the registry at once, and is left in no binding", async () => {
+    test("a removed user is shut out, of the registry at once, and is left in no binding", async ({ expect }) => {
       const { name, token, kube } = await newUser("leaver");
       await grant(admin, { kind: "User", name, role: "image-puller" });
       await owner.oc("policy", "add-role-to-user", "admin", name, "stays");
@@ -135,7 +135,7 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
       await expect.poll(() => projectsOf(kube).catch(({ reason }) => reason), patiently).toBe("Unauthorized");
     });
 
-    test("the cluster's own identities work", async () => {
+    test("the cluster's own identities work", async ({ expect }) => {
       const name = uniqueName("certified");
       const kube = await certified(name);
       expect((await kube.get(Users, { name: "~" })).metadata?.name).toBe(name);
@@ -144,7 +144,9 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
       await expect.poll(() => projectsOf(kube), patiently).toEqual([project]);
     });
 
-    test("a lone server's grants become role bindings, except in a namespace that is someone else's", async () => {
+    test("a lone server's grants become role bindings, except in a namespace that is someone else's", async ({
+      expect,
+    }) => {
       const [store, adopted] = [await Store.open(":memory:"), uniqueName("adopted")];
       const alone = new StoredPolicy({ store, findNamespace: storedNamespaceFinder(store) });
       for (const name of [adopted, project]) {

@@ -32,9 +32,11 @@ const mayUserSchema = kindSchema("Asks whether a user, by default the caller, ma
 });
 type WhoCan = z.infer<typeof whoCanSchema>;
 
-function actionOf({ verb, namespace, resourceAPIGroup: group, resourceName: name, ...review }: WhoCan): Action {
+function actionOf({ verb, namespace, resourceAPIGroup, resourceName: name, ...review }: WhoCan): Action {
   if (review.isNonResourceURL) throw badRequest("a path cannot be reviewed here; use oc auth can-i");
   const [resource = "", subresource] = review.resource.split("/");
+  // `oc login` names no group, as in OpenShift 3.
+  const group = resourceAPIGroup || (resource === "projectrequests" ? "project.openshift.io" : "");
   return { verb, group, resource, subresource, namespace, name };
 }
 
