@@ -1,0 +1,58 @@
+import type { SelfSubjectReview } from "kubernetes-types/authentication/v1.js";
+import type { Context } from "../api/context.ts";
+import { type Column, type Resource, systemCall } from "../api/resource.ts";
+import { StoredObjects } from "../api/stored-objects.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { keyOf, resourceType } from "../kube/objects.ts";
+import { ignore } from "../kube/status.ts";
+import { PodJudge } from "./pod-judge.ts";
+import { startRangeAllocator } from "./range-allocator.ts";
+import { sccRights } from "./rights.ts";
+import { type Scc, Sccs, sccSchema } from "./schema.ts";
+import { STOCK_SCCS } from "./stock.ts";
+
+export interface Security {
+  resource: Resource<Scc>;
+  judge: PodJudge;
+}
+
+const SelfReviews = resourceType<SelfSubjectReview>(
+  "authentication.k8s.io/v1",
+  "SelfSubjectReview",
+  "selfsubjectreviews",
+  "cluster",
+);
+
+const listed = (items: string[] | undefined) => (items?.length ? items.join(",") : "<none>");
+
+const COLUMNS: Column<Scc>[] = [
+  { name: "Priv", cell: (scc) => String(scc.allowPrivilegedContainer) },
+  { name: "Caps", cell: (scc) => listed(scc.allowedCapabilities) },
+  { name: "SELinux", cell: (scc) => scc.seLinuxContext.type },
+  { name: "RunAsUser", cell: (scc) => scc.runAsUser.type },
+  { name: "FSGroup", cell: (scc) => scc.fsGroup.type },
+  { name: "SupGroup", cell: (scc) => scc.supplementalGroups.type },
+  { name: "Priority", cell: (scc) => scc.priority ?? "<none>" },
+  { name: "ReadOnlyRootFS", cell: (scc) => String(scc.readOnlyRootFilesystem) },
+  { name: "Volumes", cell: (scc) => listed(scc.volumes) },
+];
+
+/** Serves the constraints, puts back a stock one that is missing, and gives projects their ranges. */
+export async function startSecurity(context: Context, cluster: Cluster): Promise<Security> {
+  const { store, authority } = context;
+  const sccs = new StoredObjects(Sccs, context);
+  for (const scc of STOCK_SCCS) {
+    if (await sccs.table.get(store.db, keyOf(scc))) continue;
+    await sccs.create(systemCall(), scc).catch(ignore("AlreadyExists"));
+  }
+  const { status } = await cluster.kube.create(SelfReviews, {});
+  return {
+    resource: { type: Sccs, schema: sccSchema, storage: sccs, shortNames: ["scc"], columns: COLUMNS },
+    judge: new PodJudge({
+      listSccs: () => sccs.table.list(store.db),
+      findRanges: startRangeAllocator(context, cluster),
+      mayUse: sccRights(authority, cluster),
+      serverName: status?.userInfo?.username ?? "",
+    }),
+  };
+}

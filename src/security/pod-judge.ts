@@ -1,0 +1,85 @@
+import type { Pod, PodSpec } from "kubernetes-types/core/v1.js";
+import type { User } from "../api/authority.ts";
+import { accountOf } from "../api/service-account.ts";
+import { StatusError } from "../kube/status.ts";
+import { type Case, chooseScc } from "./choose.ts";
+import { withDefaults, withEphemeralDefaults } from "./defaults.ts";
+import type { FindRanges } from "./range-allocator.ts";
+import type { MayUse } from "./rights.ts";
+import { nameOf, SCC_ANNOTATION, type Scc } from "./schema.ts";
+
+export interface PodRequest {
+  object: Pod;
+  /** Absent for a creation. */
+  oldObject?: Pod;
+  namespace?: string;
+  user: User;
+}
+
+export interface JudgeSources {
+  listSccs(): Promise<Scc[]>;
+  findRanges: FindRanges;
+  mayUse: MayUse;
+  /** Who the cluster takes the server for. */
+  serverName: string;
+}
+
+const KUBERNETES_CONTROLLER = /^system:(kube-controller-manager$|serviceaccount:kube-system:)/;
+
+/** Holds the pods of projects to the constraints that their creator or their service account may use. */
+export class PodJudge {
+  readonly #sources: JudgeSources;
+
+  constructor(sources: JudgeSources) {
+    this.#sources = sources;
+  }
+
+  /** The pod with the defaults of the constraint that admits it. */
+  async complete(request: PodRequest): Promise<Pod> {
+    const { object: pod, oldObject: before } = request;
+    const given = specOf(pod);
+    if (before) {
+      const { spec } = await this.#choose(request, sccOf(before), (limits) =>
+        withEphemeralDefaults(given, specOf(before), limits),
+      );
+      return { ...pod, spec };
+    }
+    const { scc, spec } = await this.#choose(request, undefined, (limits) => withDefaults(given, limits));
+    const annotations = { ...pod.metadata?.annotations, [SCC_ANNOTATION]: nameOf(scc) };
+    return { ...pod, metadata: { ...pod.metadata, annotations }, spec };
+  }
+
+  /** Refuses a pod that, exactly as it is, fits no constraint. Another webhook may have changed it after `complete`. */
+  async check(request: PodRequest): Promise<void> {
+    const { object: pod, oldObject: before } = request;
+    if (before && sccOf(before) !== sccOf(pod)) {
+      throw new StatusError("Forbidden", `the annotation ${SCC_ANNOTATION} of a pod cannot be changed`);
+    }
+    await this.#choose(request, sccOf(pod), () => specOf(pod));
+  }
+
+  async #choose({ object: pod, namespace = "", user }: PodRequest, first: string | undefined, complete: Case["complete"]) {
+    const { listSccs, findRanges, mayUse } = this.#sources;
+    const users = [...(this.#actsForAnother(user, pod) ? [] : [user]), accountOf(namespace, specOf(pod))];
+    const [sccs, ranges] = await Promise.all([listSccs(), findRanges(namespace)]);
+    async function anyMayUse(scc: Scc): Promise<boolean> {
+      for (const one of users) if (await mayUse(one, scc, namespace)) return true;
+      return false;
+    }
+    return chooseScc({ pod, project: namespace, ranges, sccs, first, complete, mayUse: anyMayUse });
+  }
+
+  /** A controller lends no rights, however many it has. The server may run with an administrator's own credentials. */
+  #actsForAnother({ name }: User, { metadata }: Pod): boolean {
+    const isController = name === this.#sources.serverName || KUBERNETES_CONTROLLER.test(name);
+    return isController && Boolean(metadata?.ownerReferences?.length);
+  }
+}
+
+function specOf({ spec }: Pod): PodSpec {
+  return { containers: [], ...spec };
+}
+
+function sccOf({ metadata }: Pod): string | undefined {
+  return metadata?.annotations?.[SCC_ANNOTATION];
+}

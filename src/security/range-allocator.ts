@@ -1,0 +1,59 @@
+import type { Namespace } from "kubernetes-types/core/v1.js";
+import type { Context } from "../api/context.ts";
+import { PROJECT_LABEL } from "../images/platform-project.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { keyOf } from "../kube/objects.ts";
+import { ignore, StatusError } from "../kube/status.ts";
+import { Namespaces } from "../kube/types.ts";
+import { readSetting, writeSetting } from "../store/settings.ts";
+import { KeyedMutex } from "../support/keyed-mutex.ts";
+import { annotationsFor, freeBlock, hasRanges, type ProjectRanges, rangesOf } from "./ranges.ts";
+
+export type FindRanges = (project: string) => Promise<ProjectRanges>;
+
+/** Gives every project a range of UIDs. A pod that comes before the controller does not wait for its turn. */
+export function startRangeAllocator({ store }: Context, cluster: Cluster): FindRanges {
+  const namespaces = cluster.informer(Namespaces);
+  const allocations = new KeyedMutex();
+
+  /** It counts on, so that a new project cannot read the files that a deleted one left on a volume. */
+  const takeBlock = () =>
+    store.write(async ({ db }) => {
+      const block = freeBlock(Number((await readSetting(db, "next-uid-block")) ?? 0), namespaces.list());
+      if (block === undefined) throw new StatusError("Forbidden", "every range of UIDs belongs to a project");
+      await writeSetting(db, "next-uid-block", String(block + 1));
+      return block;
+    });
+
+  async function allocate(name: string): Promise<Namespace> {
+    await namespaces.synced;
+    for (let block: number | undefined; ; ) {
+      const namespace = await cluster.kube.get(Namespaces, { name });
+      if (hasRanges(namespace)) return namespace;
+      block ??= await takeBlock();
+      const { resourceVersion } = namespace.metadata ?? {};
+      const metadata = { resourceVersion, annotations: annotationsFor(block, namespace) };
+      const patched = await cluster.kube.patch(Namespaces, { name }, { metadata }).catch(ignore("Conflict"));
+      if (patched) return patched;
+    }
+  }
+
+  async function withRanges(name: string): Promise<Namespace> {
+    const cached = namespaces.get({ name });
+    const isCurrent = cached && hasRanges(cached) && !cached.metadata?.deletionTimestamp;
+    return isCurrent ? cached : allocations.run(name, () => allocate(name));
+  }
+
+  const queue = cluster.queue("uid-ranges", async ({ name }) => {
+    if (needsRanges(namespaces.get({ name }))) await withRanges(name);
+    return undefined;
+  });
+  namespaces.onChange((namespace, gone) => !gone && needsRanges(namespace) && queue.add(keyOf(namespace)));
+
+  return async (project) => rangesOf(await withRanges(project));
+}
+
+function needsRanges(namespace: Namespace | undefined): boolean {
+  const { labels, deletionTimestamp } = namespace?.metadata ?? {};
+  return namespace !== undefined && labels?.[PROJECT_LABEL] !== undefined && !deletionTimestamp && !hasRanges(namespace);
+}
