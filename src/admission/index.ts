@@ -6,6 +6,7 @@ import type { Workload } from "../kube/workload-types.ts";
 import type { Handler } from "../support/http.ts";
 import type { Log } from "../support/log.ts";
 import type { WebhookName, WebhookPaths } from "./paths.ts";
+import { checkPod, checkPodAccess, completePod, type PodRules } from "./pods.ts";
 import { mutatingWebhook, type Validation, validatingWebhook } from "./webhook.ts";
 
 export interface AdmissionOptions {
@@ -13,16 +14,20 @@ export interface AdmissionOptions {
   log: Log;
   /** Whether every new namespace but the system's is a project. */
   claimAll: boolean;
+  pods: PodRules;
   admitWorkload: Validation<Workload>;
   admitProjectDeletion: Validation<Namespace>;
 }
 
 /** The webhooks, by path. */
 export function admissionHandlers(options: AdmissionOptions): Map<string, Handler> {
-  const { paths, log, claimAll } = options;
+  const { paths, log, claimAll, pods } = options;
   const webhooks: Record<WebhookName, Handler> = {
     namespaces: mutatingWebhook<Namespace>((namespace) => (claimAll ? asProject(namespace) : namespace)),
     serviceaccounts: mutatingWebhook<ServiceAccount>((account, { namespace }) => withPullSecret(account, namespace)),
+    "pod-defaults": mutatingWebhook(completePod(pods)),
+    "pod-rules": validatingWebhook(checkPod(pods, options.admitWorkload)),
+    "pod-access": validatingWebhook(checkPodAccess(pods)),
     workloads: validatingWebhook(options.admitWorkload),
     "project-deletion": validatingWebhook(options.admitProjectDeletion),
   };

@@ -1,6 +1,7 @@
 import { createHmac } from "node:crypto";
 
-export type WebhookName = "namespaces" | "serviceaccounts" | "workloads" | "project-deletion";
+export type WebhookName =
+  "namespaces" | "serviceaccounts" | "pod-defaults" | "pod-rules" | "pod-access" | "workloads" | "project-deletion";
 
 /** Where the API server calls a webhook. */
 export type WebhookPaths = (name: WebhookName) => string;

@@ -8,8 +8,10 @@ import { toJson } from "../support/json.ts";
 
 interface AdmissionRequest<T> {
   uid: string;
-  operation: "CREATE" | "UPDATE" | "DELETE";
+  operation: "CREATE" | "UPDATE" | "DELETE" | "CONNECT";
   namespace?: string;
+  /** Empty while a name is yet to be generated. */
+  name?: string;
   subResource?: string;
   object?: T | null;
   oldObject?: T | null;
@@ -18,7 +20,7 @@ interface AdmissionRequest<T> {
 }
 
 /** A write that the API server asks about. To deny it, throw a StatusError that is Forbidden, Conflict or Invalid. */
-export interface Admission<T> extends Pick<AdmissionRequest<T>, "operation" | "namespace"> {
+export interface Admission<T> extends Pick<AdmissionRequest<T>, "operation" | "namespace" | "name"> {
   /** As it would be stored; for a deletion, as it is. */
   object: T;
   /** What an update replaces. */
@@ -61,6 +63,7 @@ function webhook<T>(decide: (admission: Admission<T>) => Promise<object>): Handl
     const verdict = await decide({
       operation: request.operation,
       namespace: request.namespace,
+      name: request.name,
       subresource: request.subResource,
       object,
       oldObject: (request.object && request.oldObject) ?? undefined,

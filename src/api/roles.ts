@@ -8,6 +8,7 @@ const IMAGE = "image.openshift.io";
 const APPS = "apps.openshift.io";
 const PROJECT = "project.openshift.io";
 const AUTHORIZATION = "authorization.openshift.io";
+const SECURITY = "security.openshift.io";
 const BERTH = "berth.dev";
 const READ = "get list watch";
 const WRITE = "create update patch delete deletecollection";
@@ -75,6 +76,13 @@ export const ROLES: Record<string, PolicyRule[]> = {
     allow("list", "batch", "jobs cronjobs"),
   ],
   "berth:metrics-reader": [allow("get", IMAGE, "registry/metrics")],
+  // `oc adm policy add-scc-to-user` makes such a role by itself for any other constraint.
+  ...Object.fromEntries(
+    ["restricted-v2", "restricted", "nonroot", "anyuid", "hostmount-anyuid", "privileged"].map((scc) => [
+      `system:openshift:scc:${scc}`,
+      [allow("use", SECURITY, "securitycontextconstraints", scc)],
+    ]),
+  ),
   "self-provisioner": [allow("create", PROJECT, "projectrequests")],
   // Kubernetes can only grant these cluster-wide. The server checks each call again, against the project it concerns.
   "berth:basic-user": [
@@ -114,6 +122,9 @@ export const ROLES: Record<string, PolicyRule[]> = {
   ],
 };
 
+/** Who the server is to its cluster. */
+export const SERVER_USER = "berth:server";
+
 /** As in OpenShift, the group of people, as against service accounts. */
 export const PEOPLE = "system:authenticated:oauth";
 
@@ -129,8 +140,13 @@ const user = (name: string): Subject => ({ apiGroup: RBAC, kind: "User", name })
 const group = (name: string): Subject => ({ apiGroup: RBAC, kind: "Group", name });
 
 export const BINDINGS: StockBinding[] = [
-  { name: "berth:server", role: "berth:server", subjects: [user("berth:server")] },
+  { name: "berth:server", role: "berth:server", subjects: [user(SERVER_USER)] },
   { name: "berth:basic-users", role: "berth:basic-user", subjects: [group("system:authenticated")] },
+  {
+    name: "system:openshift:scc:restricted-v2",
+    role: "system:openshift:scc:restricted-v2",
+    subjects: [group("system:authenticated")],
+  },
   { name: "self-provisioners", role: "self-provisioner", subjects: [group(PEOPLE)] },
   {
     name: "berth:platform-pullers",

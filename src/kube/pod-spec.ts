@@ -8,3 +8,7 @@ export function containersOf(spec: Partial<PodSpec>): { container: Container; fi
     (spec[list] ?? []).map((container, index) => ({ container, field: `spec.${list}[${index}]` })),
   );
 }
+
+export function accountNameOf(spec: Partial<PodSpec> | undefined): string {
+  return spec?.serviceAccountName || spec?.serviceAccount || "default";
+}

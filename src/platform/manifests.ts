@@ -4,6 +4,7 @@ import { type KubeObject, type ResourceType, resourceType } from "../kube/object
 import { Namespaces, Services } from "../kube/types.ts";
 import { RECYCLER_NAMESPACE } from "../volumes/recycler-pod.ts";
 import { DEFAULT_STORAGE_CLASS, StorageClasses } from "../volumes/storage-class.ts";
+import { projectPolicyManifests } from "./project-policy.ts";
 import { rbacManifests } from "./rbac.ts";
 import { webhookManifests } from "./webhooks.ts";
 
@@ -30,6 +31,7 @@ const GROUPS = [
   "project.openshift.io",
   "user.openshift.io",
   "authorization.openshift.io",
+  "security.openshift.io",
   "berth.dev",
 ];
 const METRICS_SERVICE = "v1beta1.metrics.k8s.io";
@@ -60,6 +62,7 @@ export function platformManifests(endpoint: ServerEndpoint): Manifest[][] {
       ...GROUPS.map((group) => apiService(group, caBundle)),
       metricsService(caBundle),
       ...webhookManifests(clientConfig),
+      ...projectPolicyManifests(),
     ],
   ];
 }

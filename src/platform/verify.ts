@@ -95,10 +95,10 @@ async function outcomeOf(kube: KubeClient, pod: Pod): Promise<{ failure?: string
 
 function probePod(node: string, images: TriedImages, imagePullSecrets: LocalObjectReference[]): Pod {
   const onTheNode = { matchFields: [{ key: "metadata.name", operator: "In", values: [node] }] };
+  // With no UID of its own, it runs under restricted-v2, as an application would.
   const unprivileged = {
     imagePullPolicy: "Always",
     securityContext: {
-      runAsUser: 65_534,
       allowPrivilegeEscalation: false,
       capabilities: { drop: ["ALL"] },
       seccompProfile: { type: "RuntimeDefault" },

@@ -1,17 +1,37 @@
-import type { ValidatingWebhook, WebhookClientConfig } from "kubernetes-types/admissionregistration/v1.js";
+import type {
+  MutatingWebhook,
+  ValidatingWebhook,
+  WebhookClientConfig,
+} from "kubernetes-types/admissionregistration/v1.js";
 import type { WebhookName } from "../admission/paths.ts";
 import { PROJECT_LABEL } from "../images/platform-project.ts";
 import { type ResourceType, resourceType } from "../kube/objects.ts";
 import { Namespaces, Pods, ServiceAccounts } from "../kube/types.ts";
 import { WORKLOAD_TYPES } from "../kube/workload-types.ts";
+import { SCC_ANNOTATION } from "../security/schema.ts";
 import type { Manifest } from "./manifests.ts";
 
 type Rule = Record<"apiGroups" | "apiVersions" | "resources" | "operations", string[]>;
 
 const IN_PROJECTS = { matchExpressions: [{ key: PROJECT_LABEL, operator: "Exists" }] };
+const OUTSIDE_PROJECTS = { matchExpressions: [{ key: PROJECT_LABEL, operator: "DoesNotExist" }] };
+
+/** For a webhook that nothing can make up for afterwards. It fails closed, so it leaves the cluster's own alone. */
+const GUARD = { namespaceSelector: IN_PROJECTS, failurePolicy: "Fail", timeoutSeconds: 15 };
+
+/** A change of labels or finalizers goes through while Berth is down. */
+const CHANGES_WHAT_RUNS = {
+  name: "changes-what-runs",
+  expression: `
+    ['containers', 'initContainers', 'ephemeralContainers'].exists(list, list in object.spec && (
+      !(list in oldObject.spec) || object.spec[list].map(c, c.image) != oldObject.spec[list].map(c, c.image)))
+    || object.metadata.?annotations[?'${SCC_ANNOTATION}'] != oldObject.metadata.?annotations[?'${SCC_ANNOTATION}']`,
+};
+
+const NOT_A_MASTER = { name: "not-a-master", expression: "!('system:masters' in request.userInfo.groups)" };
 
 export function webhookManifests(clientConfig: (name: WebhookName) => WebhookClientConfig): Manifest[] {
-  const webhook = (name: WebhookName, rules: Rule[], more?: Partial<ValidatingWebhook>) => ({
+  const webhook = (name: WebhookName, rules: Rule[], more?: Partial<MutatingWebhook>) => ({
     name: `${name}.berth.dev`,
     clientConfig: clientConfig(name),
     rules,
@@ -22,24 +42,35 @@ export function webhookManifests(clientConfig: (name: WebhookName) => WebhookCli
     timeoutSeconds: 3,
     ...more,
   });
+  const podChanges = { ...rule(Pods, "UPDATE"), resources: ["pods", "pods/ephemeralcontainers"] };
+  const podAccess = { ...rule(Pods, "CONNECT"), resources: ["pods/exec", "pods/attach"] };
   const workloadWrites = [
-    ...WORKLOAD_TYPES.map((type) => rule(type, "CREATE", "UPDATE")),
-    { ...rule(Pods, "UPDATE"), resources: ["pods/ephemeralcontainers"] },
+    ...WORKLOAD_TYPES.filter(({ kind }) => kind !== Pods.kind).map((type) => rule(type, "CREATE", "UPDATE")),
+    podChanges,
+  ];
+  // Changes have an entry of their own, so that the API server evaluates no condition for a new pod.
+  const forPods = (name: WebhookName, more: Partial<MutatingWebhook>) => [
+    webhook(name, [rule(Pods, "CREATE")], { ...GUARD, ...more }),
+    webhook(name, [podChanges], { ...GUARD, name: `changed-${name}.berth.dev`, matchConditions: [CHANGES_WHAT_RUNS] }),
   ];
   return [
     configuration("Mutating", [
       webhook("namespaces", [rule(Namespaces, "CREATE")]),
       webhook("serviceaccounts", [rule(ServiceAccounts, "CREATE")], { namespaceSelector: IN_PROJECTS }),
+      // It runs again if another webhook then adds a container.
+      ...forPods("pod-defaults", { sideEffects: "NoneOnDryRun", reinvocationPolicy: "IfNeeded" }),
     ]),
     configuration("Validating", [
       // It runs after every mutation, so it sees the images that will really be stored.
       webhook("workloads", workloadWrites, { sideEffects: "NoneOnDryRun" }),
-      // Nothing can make up for this one afterwards.
-      webhook("project-deletion", [rule(Namespaces, "DELETE")], {
-        namespaceSelector: IN_PROJECTS,
-        failurePolicy: "Fail",
-        timeoutSeconds: 15,
+      webhook("workloads", [rule(Pods, "CREATE")], {
+        name: "other-pods.berth.dev",
+        namespaceSelector: OUTSIDE_PROJECTS,
+        sideEffects: "NoneOnDryRun",
       }),
+      ...forPods("pod-rules", { sideEffects: "NoneOnDryRun" }),
+      webhook("pod-access", [podAccess], { ...GUARD, matchConditions: [NOT_A_MASTER] }),
+      webhook("project-deletion", [rule(Namespaces, "DELETE")], GUARD),
     ]),
   ];
 }

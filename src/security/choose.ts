@@ -1,5 +1,6 @@
 import type { Pod, PodSpec } from "kubernetes-types/core/v1.js";
 import type { FieldProblem } from "../api/errors.ts";
+import { accountNameOf } from "../kube/pod-spec.ts";
 import { StatusError } from "../kube/status.ts";
 import { didYouMean } from "../support/nearest.ts";
 import { type Limits, limitsOf } from "./limits.ts";
@@ -63,9 +64,12 @@ async function refusal({ pod, project, mayUse }: Case, attempts: Attempt[]): Pro
 
   const fitting = attempts.filter(({ violations }) => violations.length === 0).map(({ scc }) => scc);
   const [least] = fitting.sort(byStrictness).map(nameOf);
-  const account = pod.spec?.serviceAccountName ?? "default";
+  const account = accountNameOf(pod.spec);
   const remedy = least
     ? `A cluster admin can allow it with: oc adm policy add-scc-to-user ${least} -z ${account} -n ${project}`
     : "No constraint would allow it; see them with: oc get scc";
-  return new StatusError("Forbidden", `${REFUSED}: ${reasons.join(" ") || "the pod may use none that fits."} ${remedy}`);
+  return new StatusError(
+    "Forbidden",
+    `${REFUSED}: ${reasons.join(" ") || "the pod may use none that fits."} ${remedy}`,
+  );
 }

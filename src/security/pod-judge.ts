@@ -1,6 +1,7 @@
 import type { Pod, PodSpec } from "kubernetes-types/core/v1.js";
 import type { User } from "../api/authority.ts";
-import { accountOf } from "../api/service-account.ts";
+import { serviceAccountUser } from "../api/service-account.ts";
+import { accountNameOf } from "../kube/pod-spec.ts";
 import { StatusError } from "../kube/status.ts";
 import { type Case, chooseScc } from "./choose.ts";
 import { withDefaults, withEphemeralDefaults } from "./defaults.ts";
@@ -58,9 +59,14 @@ export class PodJudge {
     await this.#choose(request, sccOf(pod), () => specOf(pod));
   }
 
-  async #choose({ object: pod, namespace = "", user }: PodRequest, first: string | undefined, complete: Case["complete"]) {
+  async #choose(
+    { object: pod, namespace = "", user }: PodRequest,
+    first: string | undefined,
+    complete: Case["complete"],
+  ) {
     const { listSccs, findRanges, mayUse } = this.#sources;
-    const users = [...(this.#actsForAnother(user, pod) ? [] : [user]), accountOf(namespace, specOf(pod))];
+    const account = serviceAccountUser(namespace, accountNameOf(pod.spec));
+    const users = this.#actsForAnother(user, pod) ? [account] : [user, account];
     const [sccs, ranges] = await Promise.all([listSccs(), findRanges(namespace)]);
     async function anyMayUse(scc: Scc): Promise<boolean> {
       for (const one of users) if (await mayUse(one, scc, namespace)) return true;

@@ -55,5 +55,7 @@ export function startRangeAllocator({ store }: Context, cluster: Cluster): FindR
 
 function needsRanges(namespace: Namespace | undefined): boolean {
   const { labels, deletionTimestamp } = namespace?.metadata ?? {};
-  return namespace !== undefined && labels?.[PROJECT_LABEL] !== undefined && !deletionTimestamp && !hasRanges(namespace);
+  return (
+    namespace !== undefined && labels?.[PROJECT_LABEL] !== undefined && !deletionTimestamp && !hasRanges(namespace)
+  );
 }

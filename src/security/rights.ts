@@ -8,7 +8,12 @@ import { nameOf, type Scc, Sccs } from "./schema.ts";
 export type MayUse = (user: User, scc: Scc, project: string) => Promise<boolean>;
 
 const RBAC_TYPES = ["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"].map((kind) =>
-  resourceType("rbac.authorization.k8s.io/v1", kind, `${kind.toLowerCase()}s`, kind[0] === "C" ? "cluster" : "namespaced"),
+  resourceType(
+    "rbac.authorization.k8s.io/v1",
+    kind,
+    `${kind.toLowerCase()}s`,
+    kind[0] === "C" ? "cluster" : "namespaced",
+  ),
 );
 
 /** How long the API server's authorizer may lag behind a change that Berth has already seen. */

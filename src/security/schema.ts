@@ -5,7 +5,10 @@ import { resourceType } from "../kube/objects.ts";
 export const SCC_ANNOTATION = "openshift.io/scc";
 export const REQUIRED_SCC_ANNOTATION = "openshift.io/required-scc";
 
-const id = z.int().min(0).max(2 ** 31 - 1);
+const id = z
+  .int()
+  .min(0)
+  .max(2 ** 31 - 1);
 const names = (description: string) => z.array(z.string()).optional().describe(description);
 const flag = (description: string) => z.boolean().default(false).describe(description);
 

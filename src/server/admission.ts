@@ -1,23 +1,30 @@
 import { admissionHandlers } from "../admission/index.ts";
 import type { WebhookPaths } from "../admission/paths.ts";
 import type { Context } from "../api/context.ts";
+import type { Resource } from "../api/resource.ts";
+import type { Cluster } from "../kube/cluster.ts";
 import { projectGuard } from "../retention/holds/project-guard.ts";
 import { admitWorkload } from "../retention/sources/admit.ts";
+import { startSecurity } from "../security/index.ts";
 import type { Handler } from "../support/http.ts";
 import type { Surroundings } from "./subjects.ts";
 
-/** Connects the webhooks to the subjects that decide them. */
-export function admission(
+/** Connects the webhooks to the subjects that decide them, and gives the resources that exist only for their sake. */
+export async function startAdmission(
   context: Context,
+  cluster: Cluster,
   { claimAll, refreshHolds }: Surroundings,
   paths: WebhookPaths,
-): Map<string, Handler> {
+): Promise<{ handlers: Map<string, Handler>; resources: Resource[] }> {
   const guard = projectGuard(context, refreshHolds);
-  return admissionHandlers({
+  const security = await startSecurity(context, cluster);
+  const handlers = admissionHandlers({
     paths,
     claimAll,
     log: context.log,
+    pods: { context, kube: cluster.kube, constraints: security.judge },
     admitWorkload: (write) => admitWorkload(context, write),
     admitProjectDeletion: (deletion) => guard(deletion.object, deletion),
   });
+  return { handlers, resources: [security.resource] };
 }

@@ -20,7 +20,7 @@ import { periodically } from "../support/periodic.ts";
 import { TOKEN_WEBHOOK_PATH } from "../users/paths.ts";
 import { tokenWebhook } from "../users/token-webhook.ts";
 import { adminToken, readAccess, writeAccess } from "./access.ts";
-import { admission } from "./admission.ts";
+import { startAdmission } from "./admission.ts";
 import { attach } from "./attachment.ts";
 import { authorityOf, identifier } from "./callers.ts";
 import type { Config } from "./config.ts";
@@ -129,16 +129,14 @@ async function assemble(
     pruning,
     config,
   };
-  const resources = await startSubjects(context, surroundings);
+  const admission = cluster && (await startAdmission(context, cluster, surroundings, webhookPaths(ca.key)));
+  const resources = [...(await startSubjects(context, surroundings)), ...(admission?.resources ?? [])];
   const kubernetesDefinitions = attachment?.kubernetesDefinitions ?? (async () => ({}));
   const uploads = new Uploads(blobs);
   const handlers = {
     api: apiHandler({ ...context, resources, identify, kubernetesDefinitions }),
     registry: registryHandler({ ...context, blobs, uploads, pullThrough, refreshHolds, pruning }),
-    exact: new Map([
-      ...monitoringHandlers(context, blobs.bytes),
-      ...(cluster ? admission(context, surroundings, webhookPaths(ca.key)) : []),
-    ]),
+    exact: new Map([...monitoringHandlers(context, blobs.bytes), ...(admission?.handlers ?? [])]),
   };
   if (inLocalCluster) handlers.exact.set(TOKEN_WEBHOOK_PATH, tokenWebhook(context));
   if (!cluster)

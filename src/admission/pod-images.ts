@@ -1,0 +1,53 @@
+import type { PodSpec } from "kubernetes-types/core/v1.js";
+import { type ImageReference, parseReference } from "../images/reference.ts";
+import { containersOf } from "../kube/pod-spec.ts";
+
+/** A place where a pod names an image: a container, or an image volume. */
+export interface ImageSlot {
+  /** It stays the same when the pod changes. */
+  name: string;
+  field: string;
+  image: string;
+  /** Undefined if it is no image reference. */
+  reference: ImageReference | undefined;
+  /** These change the spec in place. */
+  setImage(image: string): void;
+  alwaysPull(): void;
+}
+
+type ImageVolume = { name: string; image?: { reference?: string; pullPolicy?: string } };
+
+export function imagesOf(spec: Partial<PodSpec> = {}): ImageSlot[] {
+  const containers = containersOf(spec).map(({ container, field }) => ({
+    name: container.name,
+    field: `${field}.image`,
+    image: container.image ?? "",
+    setImage: (image: string) => Object.assign(container, { image }),
+    alwaysPull: () => Object.assign(container, { imagePullPolicy: "Always" }),
+  }));
+  const volumes = (spec.volumes ?? []).flatMap(({ name, image: source }: ImageVolume, index) => {
+    if (!source) return [];
+    return {
+      name: `volumes/${name}`,
+      field: `spec.volumes[${index}].image.reference`,
+      image: source.reference ?? "",
+      setImage: (reference: string) => Object.assign(source, { reference }),
+      alwaysPull: () => Object.assign(source, { pullPolicy: "Always" }),
+    };
+  });
+  return [...containers, ...volumes].map((slot) => ({ ...slot, reference: tryParse(slot.image) }));
+}
+
+/** The images that a write adds or replaces. Those that were admitted before are left alone. */
+export function newImagesOf(spec: Partial<PodSpec> | undefined, before: Partial<PodSpec> | undefined): ImageSlot[] {
+  const earlier = new Map(imagesOf(before).map(({ name, image }) => [name, image]));
+  return imagesOf(spec).filter(({ name, image }) => earlier.get(name) !== image);
+}
+
+function tryParse(image: string): ImageReference | undefined {
+  try {
+    return parseReference(image);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,88 @@
+import type { Pod } from "kubernetes-types/core/v1.js";
+import type { Context } from "../api/context.ts";
+import { findPullable } from "../images/pull.ts";
+import type { LocalReference } from "../images/registry-names.ts";
+import type { KubeClient } from "../kube/client.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import { accountNameOf } from "../kube/pod-spec.ts";
+import { pullSecretName } from "../kube/pull-secret-name.ts";
+import { hasReason, StatusError } from "../kube/status.ts";
+import { Pods } from "../kube/types.ts";
+import type { Workload } from "../kube/workload-types.ts";
+import { imagesOf, newImagesOf } from "./pod-images.ts";
+import { checkPullRights, pullerOf } from "./pull-rights.ts";
+import type { Admission, Mutation, Validation } from "./webhook.ts";
+
+/** The security context constraints. */
+export interface Constraints {
+  complete(admission: Admission<Pod>): Promise<Pod>;
+  check(admission: Admission<Pod>): Promise<void>;
+}
+
+export interface PodRules {
+  context: Context;
+  kube: KubeClient;
+  constraints: Constraints;
+}
+
+/** Fills in what a pod of a project leaves open. */
+export function completePod({ context, constraints }: PodRules): Mutation<Pod> {
+  return async (sent, admission) => {
+    const pod = structuredClone(sent);
+    if (!admission.oldObject) await prepareForPull(context, pod, admission.namespace ?? "");
+    return constraints.complete({ ...admission, object: pod });
+  };
+}
+
+/**
+ * Judges a pod of a project as it will be stored, after every mutation. For a new pod it also does what is done for
+ * every workload, which saves a round trip.
+ */
+export function checkPod(
+  { context, kube, constraints }: PodRules,
+  admitWorkload: Validation<Workload>,
+): Validation<Pod> {
+  return async (admission) => {
+    const { object: pod, oldObject: before, namespace = "" } = admission;
+    await constraints.check(admission);
+    await checkPullRights(context, pullerOf(kube, namespace, pod.spec), newImagesOf(pod.spec, before?.spec));
+    if (before) return;
+    // This webhook fails closed, but a store that is full must not stop every pod: the watch will take the hold.
+    await admitWorkload(admission).catch((error: unknown) => {
+      if (hasReason(error, "Forbidden")) throw error;
+      context.log.error({ err: error, namespace }, "a pod was admitted without a hold");
+    });
+  };
+}
+
+/** A shell in a pod has all the pod's rights, so it is only for those who could have made that pod. */
+export function checkPodAccess({ kube, constraints }: PodRules): Validation<KubeObject> {
+  return async (admission) => {
+    const pod = await kube.get(Pods, { namespace: admission.namespace, name: admission.name ?? "" });
+    await constraints.check({ ...admission, object: pod, oldObject: undefined }).catch((error: unknown) => {
+      if (!hasReason(error, "Forbidden")) throw error;
+      throw new StatusError(
+        "Forbidden",
+        `${admission.subresource} is for those who could run the pod: ${error.message}`,
+      );
+    });
+  };
+}
+
+async function prepareForPull(context: Context, { spec }: Pod, namespace: string): Promise<void> {
+  for (const slot of imagesOf(spec)) {
+    const local = slot.reference && context.names.localize(slot.reference);
+    if (!spec || !local) continue;
+    // Kubernetes gives a pod its account's secrets only if it lists none itself.
+    const name = pullSecretName({ namespace, name: accountNameOf(spec) });
+    const secrets = spec.imagePullSecrets ?? [];
+    if (!secrets.some((secret) => secret.name === name)) spec.imagePullSecrets = [...secrets, { name }];
+    // What a node has cached under this name would be from an earlier project that had the same name.
+    if (!(await exists(context, local))) slot.alwaysPull();
+  }
+}
+
+async function exists({ store, findNamespace }: Context, { tag = "", digest, ...repository }: LocalReference) {
+  const projectUid = (await findNamespace(repository.project))?.metadata?.uid ?? "";
+  return (await findPullable(store.db, { ...repository, projectUid }, digest ?? tag, store.now())) !== undefined;
+}

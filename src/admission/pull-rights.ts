@@ -1,0 +1,73 @@
+import type { PodSpec, Secret } from "kubernetes-types/core/v1.js";
+import type { Context } from "../api/context.ts";
+import { serviceAccountUser } from "../api/service-account.ts";
+import { formatRepository, type RepositoryName } from "../images/registry-names.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { accountNameOf } from "../kube/pod-spec.ts";
+import { StatusError } from "../kube/status.ts";
+import { Secrets } from "../kube/types.ts";
+import { layersAction } from "../registry/access.ts";
+import { credentialsFor } from "../registry/client/pull-secrets.ts";
+import type { ImageSlot } from "./pod-images.ts";
+
+/** Whose credentials a pod pulls with. */
+export interface Puller {
+  project: string;
+  account: string;
+  secrets(): Promise<Secret[]>;
+}
+
+const MAX_SECRETS = 20;
+const MAX_LOGINS = 5;
+
+export function pullerOf(kube: KubeClient, namespace: string, spec: Partial<PodSpec> = {}): Puller {
+  const names = (spec.imagePullSecrets ?? []).flatMap(({ name }) => name || []).slice(0, MAX_SECRETS);
+  const read = async () => {
+    const found = await Promise.all(names.map((name) => kube.find(Secrets, { namespace, name })));
+    return found.filter((secret) => secret !== undefined);
+  };
+  let secrets: Promise<Secret[]> | undefined;
+  return { project: namespace, account: accountNameOf(spec), secrets: () => (secrets ??= read()) };
+}
+
+/** `host` is the name by which the node will ask for the repository, and so look for a credential. */
+export async function mayPull(
+  { authority }: Context,
+  puller: Puller,
+  host: string,
+  repository: RepositoryName,
+): Promise<boolean> {
+  const pull = layersAction(repository, "pull");
+  // The account's own secret is not read: it stands for the account, and may be a moment from having its token.
+  if (await authority.allows(serviceAccountUser(puller.project, puller.account), pull)) return true;
+  const logins = credentialsFor(await puller.secrets(), host, formatRepository(repository));
+  for (const { password } of logins.slice(0, MAX_LOGINS)) {
+    const user = await authority.authenticate(password);
+    if (user && (await authority.allows(user, pull))) return true;
+  }
+  return false;
+}
+
+export function whyNotPull({ project, account }: Puller, repository: RepositoryName): string {
+  const { name } = serviceAccountUser(project, account);
+  return (
+    `neither the service account ${account} nor a pull secret of the pod may pull ${formatRepository(repository)}. ` +
+    `An admin of project ${repository.project} can allow it with: ` +
+    `oc policy add-role-to-user system:image-puller ${name} -n ${repository.project}`
+  );
+}
+
+/** A node runs what it has cached without asking the registry, so the registry's own check is not enough. */
+export async function checkPullRights(context: Context, puller: Puller, images: ImageSlot[]): Promise<void> {
+  const { names } = context;
+  for (const { field, image, reference } of images) {
+    const refuse = (why: string) => new StatusError("Forbidden", `${field}: ${why}`);
+    // A runtime takes these for the start of an image's ID, whichever project's image that is.
+    if (/^sha\d+:/.test(image)) throw refuse(`"${image}" is an image ID; name the image by its repository`);
+    if (!reference && names.findIn(image).length > 0) throw refuse(`"${image}" is not an image reference`);
+    const local = reference && names.localize(reference);
+    if (local && !(await mayPull(context, puller, reference.registry ?? "", local))) {
+      throw refuse(whyNotPull(puller, local));
+    }
+  }
+}
