@@ -123,12 +123,12 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
     });
 
     const refusal = "spec.volumes[0].hostPath: hostPath volumes are not allowed";
-    const told = async () =>
-      (await kube.list(Events, { namespace })).items.some((one) => one.message?.includes(refusal));
-    await waitFor("the ReplicaSet to be refused", told, { timeoutMs: 60_000 });
-    const hookIsRefused = async () =>
-      (await shared.oc("get", "dc/host", "-n", namespace, "-o", "json")).includes(refusal);
-    await waitFor("the hook to be refused", hookIsRefused, { timeoutMs: 60_000, intervalMs: 500 });
+    const refused = async () =>
+      (await kube.list(Events, { namespace })).items.filter(({ message }) => message?.includes(refusal));
+    for (const kind of ["ReplicaSet", "DeploymentConfig"]) {
+      const isRefused = async () => (await refused()).some(({ involvedObject }) => involvedObject.kind === kind);
+      await waitFor(`the ${kind} to be refused its pod`, isRefused, { timeoutMs: 60_000 });
+    }
     expect((await kube.list(Pods, { namespace })).items).toEqual([]);
   });
 

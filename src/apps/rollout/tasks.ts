@@ -2,7 +2,7 @@ import type { Pod } from "kubernetes-types/core/v1.js";
 import type { Hook } from "../config/schema.ts";
 import type { HookName } from "../config/spec.ts";
 import { formatStreamTag, streamTagOf } from "../triggers/stream-tag.ts";
-import type { Draft } from "./draft.ts";
+import { type Draft, shortened } from "./draft.ts";
 import { type Fault, faultOfPod, faultOfRefusal, faultOfStopping } from "./faults.ts";
 import { TASK_ATTEMPT } from "./names.ts";
 import { containerStatusesOf, hasEnded, isShuttingDown, isTask } from "./pods.ts";
@@ -50,7 +50,14 @@ function runPod(draft: Draft, title: string, wanted: Pod): Outcome {
   });
   const pod = situation.pods.find(({ metadata }) => metadata?.name === wanted.metadata?.name);
   if (!pod) {
-    if (situation.refusal) return blockedBy(faultOfRefusal(situation.refusal));
+    if (situation.refusal) {
+      const fault = faultOfRefusal(situation.refusal);
+      // There is no pod to look at, so nothing else would tell of it before the time-out.
+      const text = shortened(`Cannot run ${title}: ${fault.message}`);
+      const isNews = fault.of === "application" && journal.story.at(-1)?.text !== text;
+      if (isNews) draft.announce("Warning", "FailedCreate", text);
+      return blockedBy(fault);
+    }
     // A task of a cancelled rollout may still be shutting down, and two migrations must not overlap.
     const earlier = situation.pods.find((other) => isTask(other) && !hasEnded(other));
     if (earlier) return blockedBy(faultOfStopping(earlier, situation));
