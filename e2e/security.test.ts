@@ -66,6 +66,8 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
     expect(Math.abs((await firstUidOf(other)) - uid)).toBeGreaterThanOrEqual(10_000);
 
     expect(sccOf(await team.create(podOf("plain")))).toBe("restricted-v2");
+    await team.oc("annotate", "--overwrite", "pod/plain", `${SCC_ANNOTATION}=privileged`);
+    expect(sccOf(await kube.get(Pods, { namespace: team.project, name: "plain" }))).toBe("restricted-v2");
     await team.oc("wait", "pod/plain", "--for=condition=Ready", "--timeout=120s");
     const status = await team.oc("exec", "plain", "--", "cat", "/proc/self/status");
     for (const line of [`Uid:\t${uid}\t`, "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"]) {
@@ -140,7 +142,6 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
 
     expect(await team.refusal("exec", "node", "--", "true")).toContain("spec.hostPID: is not allowed");
     expect(await team.refusal("set", "image", "pod/node", `main=${PROBE}2`)).toContain("spec.hostPID: is not allowed");
-    expect(await team.refusal("annotate", "pod/node", `${SCC_ANNOTATION}-`)).toContain("denied the request");
     await team.oc("label", "pod/node", "seen=yes");
   });
 

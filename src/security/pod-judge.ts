@@ -2,7 +2,6 @@ import type { Pod, PodSpec } from "kubernetes-types/core/v1.js";
 import type { User } from "../api/authority.ts";
 import { serviceAccountUser } from "../api/service-account.ts";
 import { accountNameOf } from "../kube/pod-spec.ts";
-import { StatusError } from "../kube/status.ts";
 import { type Case, chooseScc } from "./choose.ts";
 import { withDefaults, withEphemeralDefaults } from "./defaults.ts";
 import type { FindRanges } from "./range-allocator.ts";
@@ -39,24 +38,18 @@ export class PodJudge {
   async complete(request: PodRequest): Promise<Pod> {
     const { object: pod, oldObject: before } = request;
     const given = specOf(pod);
-    if (before) {
-      const { spec } = await this.#choose(request, sccOf(before), (limits) =>
-        withEphemeralDefaults(given, specOf(before), limits),
-      );
-      return { ...pod, spec };
-    }
-    const { scc, spec } = await this.#choose(request, undefined, (limits) => withDefaults(given, limits));
-    const annotations = { ...pod.metadata?.annotations, [SCC_ANNOTATION]: nameOf(scc) };
+    const { scc, spec } = await this.#choose(request, before && sccOf(before), (limits) =>
+      before ? withEphemeralDefaults(given, specOf(before), limits) : withDefaults(given, limits),
+    );
+    // It records how the pod was first admitted, whatever anyone writes there.
+    const name = (before && sccOf(before)) ?? nameOf(scc);
+    const annotations = { ...pod.metadata?.annotations, [SCC_ANNOTATION]: name };
     return { ...pod, metadata: { ...pod.metadata, annotations }, spec };
   }
 
   /** Refuses a pod that, exactly as it is, fits no constraint. Another webhook may have changed it after `complete`. */
   async check(request: PodRequest): Promise<void> {
-    const { object: pod, oldObject: before } = request;
-    if (before && sccOf(before) !== sccOf(pod)) {
-      throw new StatusError("Forbidden", `the annotation ${SCC_ANNOTATION} of a pod cannot be changed`);
-    }
-    await this.#choose(request, sccOf(pod), () => specOf(pod));
+    await this.#choose(request, sccOf(request.object), () => specOf(request.object));
   }
 
   async #choose(
