@@ -59,7 +59,7 @@ export function checkPod(
 export function checkPodAccess({ kube, constraints }: PodRules): Validation<KubeObject> {
   return async (admission) => {
     const pod = await kube.get(Pods, { namespace: admission.namespace, name: admission.name ?? "" });
-    await constraints.check({ ...admission, object: pod }).catch((error: unknown) => {
+    await constraints.check({ ...admission, object: pod, oldObject: undefined }).catch((error: unknown) => {
       if (!hasReason(error, "Forbidden")) throw error;
       throw new StatusError(
         "Forbidden",
