@@ -15,12 +15,12 @@ import { backoff } from "../../support/wait.ts";
 
 /** However busy the store is, it is asked for new work no more often than this. */
 const PAUSE_MS = 200;
-const CONCURRENCY = 2;
+const CONCURRENCY = 4;
 
 /** Copies the blobs of the imported images that are wanted here. The store says what is left, so a restart goes on. */
 export function startCopier(context: Context, pullThrough: PullThrough): void {
   const { store, log, signal } = context;
-  /** The copies that the queue has, and how often each has failed. */
+  /** The copies that the queue has, and how often each has failed. One with a new way to its blobs starts anew. */
   let failures = new Map<string, { count: number; way: string }>();
   const queue = new WorkQueue(reconcile, { name: "copies", log, signal, concurrency: CONCURRENCY });
   countCopies(context);
@@ -43,7 +43,10 @@ export function startCopier(context: Context, pullThrough: PullThrough): void {
   async function reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
     const tries = failures.get(formatKey(key));
     const image = tries && (await findRemote(store.db, { id: Number(key.namespace) }, key.name as Digest));
-    if (!image) return undefined;
+    if (!image) {
+      failures.delete(formatKey(key));
+      return undefined;
+    }
     try {
       const missing = await store.read((db) => missingBlobs(db, image.repository, image.digest));
       for (const blob of missing) await pullThrough.copy({ image, blob });

@@ -39,6 +39,13 @@ test("a Local tag is pulled from here, and outlives its upstream with every plat
   expect((await project.status("app:v"))?.items?.[0]?.dockerImageReference).toBe(`${origin}@${index}`);
 });
 
+test("a Local tag stays so when it is imported again with no policy of its own", async () => {
+  await project.importTag("app:v", origin, LOCAL);
+  const next = await publish(upstream, project.name, await imageOf(project.name, "next"));
+  await project.importTag("app:v", origin, { referencePolicy: { type: "Source" } });
+  expect((await project.istag("app:v")).image?.dockerImageReference).toBe(`${server.host}/${project.name}/app@${next}`);
+});
+
 test("a Source tag fetches no layer until it becomes Local", async () => {
   await project.importTag("app:v", origin);
   expect((await project.status("app:v"))?.conditions).toBeUndefined();

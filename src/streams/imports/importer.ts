@@ -14,7 +14,7 @@ export interface ImportSettings {
 /** How many images one import looks up at a time. */
 export const IMPORT_CONCURRENCY = 4;
 /** Kubernetes cuts off a call to an aggregated server after a minute. */
-const CALL_TIMEOUT_MS = 50 * SECOND;
+const CALL_TIMEOUT_MS = 45 * SECOND;
 
 /** Sends errands to look for images, and calls them back when their time is up. */
 export class Importer {

@@ -5,7 +5,7 @@ import { requireActiveNamespace } from "../../api/namespaces.ts";
 import type { Call, Resource } from "../../api/resource.ts";
 import { parseReference } from "../../images/reference.ts";
 import { ensureRepository, type RepositoryKey } from "../../images/repositories.ts";
-import { ensureStream, type SpecTag, type StoredStream, streamKey, streamTable } from "../../images/streams.ts";
+import { ensureStream, isLocal, specTagOf, type SpecTag, type StoredStream, streamKey, streamTable } from "../../images/streams.ts";
 import { StatusError, success } from "../../kube/status.ts";
 import { timestamp } from "../../support/duration.ts";
 import { streamNameProblem } from "../imagestreams.ts";
@@ -31,7 +31,7 @@ export function importResource(context: Context, importer: Importer): Resource<I
     if (spec.import) requireVersion(stream, sent);
 
     const { named, all } = await importer.forCall(call, async (errand) => ({
-      named: await lookUpTags(errand, stream, (spec.images ?? []).map(specTagOf)),
+      named: await lookUpTags(errand, stream, (spec.images ?? []).map(requestedTag)),
       all: spec.repository && (await lookUpRepository(errand, stream, spec.repository, importer.settings.maxTags)),
     }));
     // An image that is asked for by name wins over the repository's tag of that name.
@@ -61,7 +61,7 @@ function requireVersion(stream: StoredStream | undefined, { metadata }: ImageStr
   else if (metadata?.resourceVersion) throw notFound(ImageStreams, metadata.name ?? "");
 }
 
-function specTagOf({ from, to, importPolicy, referencePolicy }: NonNullable<Spec["images"]>[number]): SpecTag {
+function requestedTag({ from, to, importPolicy, referencePolicy }: NonNullable<Spec["images"]>[number]): SpecTag {
   return { name: to?.name ?? parseReference(from.name).tag ?? "latest", from, importPolicy, referencePolicy };
 }
 
@@ -106,6 +106,15 @@ function store(
     const repository = await ensureRepository(tx, key);
     const stream = existing ?? (await ensureStream(tx, repository));
     const options = { actor: { user: call.user.name, via: "import" }, check: timestamp(tx.now), isNew: !existing };
-    return withStatus(context.names, tx.db, await recordImports(tx, { stream, repository }, outcomes, options));
+    return withStatus(context.names, tx.db, await recordImports(tx, { stream, repository }, keepingLocal(stream, outcomes, call), options));
   }, call);
+}
+
+/** `oc` sends Source when it is told nothing, and a plain import must not make pods depend on upstream again. */
+function keepingLocal(stream: StoredStream, outcomes: Outcome[], call: Call): Outcome[] {
+  const kept = new Set(outcomes.filter(({ tag }) => !isLocal(tag) && isLocal(specTagOf(stream, tag.name))));
+  if (kept.size > 0) call.warn("a tag whose reference policy is Local keeps it; use oc tag to change that");
+  return outcomes.map((outcome) =>
+    kept.has(outcome) ? { ...outcome, tag: { ...outcome.tag, referencePolicy: { type: "Local" } } } : outcome,
+  );
 }
