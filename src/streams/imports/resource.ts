@@ -5,7 +5,15 @@ import { requireActiveNamespace } from "../../api/namespaces.ts";
 import type { Call, Resource } from "../../api/resource.ts";
 import { parseReference } from "../../images/reference.ts";
 import { ensureRepository, type RepositoryKey } from "../../images/repositories.ts";
-import { ensureStream, isLocal, specTagOf, type SpecTag, type StoredStream, streamKey, streamTable } from "../../images/streams.ts";
+import {
+  ensureStream,
+  isLocal,
+  type SpecTag,
+  type StoredStream,
+  specTagOf,
+  streamKey,
+  streamTable,
+} from "../../images/streams.ts";
 import { StatusError, success } from "../../kube/status.ts";
 import { timestamp } from "../../support/duration.ts";
 import { streamNameProblem } from "../imagestreams.ts";
@@ -106,7 +114,11 @@ function store(
     const repository = await ensureRepository(tx, key);
     const stream = existing ?? (await ensureStream(tx, repository));
     const options = { actor: { user: call.user.name, via: "import" }, check: timestamp(tx.now), isNew: !existing };
-    return withStatus(context.names, tx.db, await recordImports(tx, { stream, repository }, keepingLocal(stream, outcomes, call), options));
+    return withStatus(
+      context.names,
+      tx.db,
+      await recordImports(tx, { stream, repository }, keepingLocal(stream, outcomes, call), options),
+    );
   }, call);
 }
 
