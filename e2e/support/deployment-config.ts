@@ -11,7 +11,7 @@ import { CONFIG_NAME } from "../../src/apps/rollout/names.ts";
 import { type Revision, readRevision } from "../../src/apps/rollout/revision.ts";
 import { INTERNAL_REGISTRY } from "../../src/images/registry-names.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
-import { Events, Pods, ReplicationControllers } from "../../src/kube/types.ts";
+import { Events, Namespaces, Pods, ReplicationControllers } from "../../src/kube/types.ts";
 import type { Outcome } from "../../src/support/subprocess.ts";
 import { waitFor } from "../../src/support/wait.ts";
 import type { Site } from "./site.ts";
@@ -39,8 +39,11 @@ export class WebProject {
     return project;
   }
 
+  /** Removes the project even if another of the same test still uses its images. */
   async remove(): Promise<void> {
-    await this.kube.request("DELETE", `/api/v1/namespaces/${this.name}`);
+    const forced = { metadata: { annotations: { "berth.dev/force-delete": "true" } } };
+    await this.kube.patch(Namespaces, { name: this.name }, forced);
+    await this.kube.delete(Namespaces, { name: this.name });
   }
 
   /** Pushes an image that answers with `text` to `web:TAG`, and gives the name by which pods pull it. */

@@ -37,7 +37,7 @@ test("what a Deployment cannot do is named", () => {
     configWith({ strategy, test: true, triggers: [imageTrigger("web", false)] }),
   );
   expect(deployment.spec).toMatchObject({ replicas: 0, strategy: { type: "Recreate" } });
-  expect(triggersOf(deployment)).toEqual([]);
+  expect(triggersOf(deployment)).toMatchObject([{ paused: true }]);
   expect(lost.map(({ field }) => field)).toEqual([
     "spec.strategy.recreateParams.mid",
     "spec.strategy.activeDeadlineSeconds",

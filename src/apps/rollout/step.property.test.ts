@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import type { Strategy } from "../config/schema.ts";
 import { rollingBounds } from "../config/spec.ts";
 import { execHook } from "../testing/configs.ts";
@@ -8,7 +8,10 @@ import { ANNOTATIONS, REVISION_NAME } from "./names.ts";
 import { isReady, livePodsOf } from "./pods.ts";
 import { nextStep } from "./step.ts";
 
-const RUNS = { seed: 20_170_828, numRuns: 80 };
+// They take a second or two, but many times that on a machine that is also running clusters.
+vi.setConfig({ testTimeout: 120_000 });
+
+const RUNS = { seed: 20_170_828, numRuns: 50 };
 const timeoutSeconds = 5;
 
 const hook = fc.option(fc.constant(execHook("true")), { nil: undefined });

@@ -41,8 +41,9 @@ export class SimulatedCluster {
 
   deletePod(name: string | undefined): void {
     const pod = this.pods.find(({ metadata }) => metadata?.name === name);
-    if (!pod?.metadata) return;
-    if (pod.spec?.nodeName && !hasEnded(pod)) pod.metadata.deletionTimestamp ??= timestamp(this.now + SECOND);
+    if (!pod) return;
+    const deletionTimestamp = timestamp(this.now + SECOND);
+    if (pod.spec?.nodeName && !hasEnded(pod)) pod.metadata = { deletionTimestamp, ...pod.metadata };
     else this.pods = this.pods.filter((other) => other !== pod);
   }
 
@@ -86,10 +87,11 @@ export class SimulatedCluster {
   #enter(pod: Pod, phase: string, state: ContainerState, ready = false): void {
     const { name = "", image = "" } = pod.spec?.containers[0] ?? {};
     if (pod.spec) pod.spec.nodeName = "node";
-    pod.status = {
+    const status = {
       phase,
       conditions: [{ type: "Ready", status: ready ? "True" : "False" }],
       containerStatuses: [{ name, image, imageID: image, restartCount: 0, ready, state }],
     };
+    Object.assign(pod, { status });
   }
 }

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { fieldPathOf, TRIGGERS_ANNOTATION, triggersOf, type Workload } from "./annotation.ts";
+import type { Workload } from "../../kube/workload-types.ts";
+import { fieldPathOf, keepWorkloadImages, TRIGGERS_ANNOTATION, triggersOf } from "./annotation.ts";
 
 const template = { spec: { initContainers: [{ name: "init" }], containers: [{ name: "log" }, { name: "web" }] } };
 const from = { kind: "ImageStreamTag", name: "web:prod" };
@@ -10,7 +11,7 @@ function annotated(value: unknown, spec: Workload["spec"] = { template }): Workl
   return { metadata: { namespace: "shop", annotations: { [TRIGGERS_ANNOTATION]: text } }, spec };
 }
 
-test("a trigger finds its container by name or by position, unless it is paused", () => {
+test("a trigger finds its container by name or by position", () => {
   const init = {
     from: { ...from, name: "init", namespace: "tools" },
     fieldPath: "spec.template.spec.initContainers[0].image",
@@ -22,6 +23,7 @@ test("a trigger finds its container by name or by position, unless it is paused"
       source: { project: "tools", stream: "init", tag: "latest" },
       pointer: "/spec/template/spec/initContainers/0/image",
     },
+    { paused: true },
   ]);
 });
 
@@ -42,4 +44,16 @@ test.for<[unknown, string]>([
   [[web, web], "two triggers"],
 ])("%j is refused", ([value, complaint]) => {
   expect(() => triggersOf(annotated(value))).toThrow(complaint);
+});
+
+test.for<[string, boolean, string]>([
+  [" ", false, "r/shop/web@old"],
+  [" ", true, "r/shop/web@old"],
+  ["web:latest", false, "r/shop/web@old"],
+  ["web:latest", true, "web:latest"],
+  ["r/shop/web@new", false, "r/shop/web@new"],
+])("an update to %j, paused: %j, is stored as %j", ([sent, paused, stored]) => {
+  const running = (image: string) =>
+    annotated([{ ...web, paused }], { template: { spec: { containers: [{ name: "web", image }] } } });
+  expect(keepWorkloadImages(running(sent), running("r/shop/web@old"))).toEqual(running(stored));
 });

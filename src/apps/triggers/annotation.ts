@@ -1,21 +1,20 @@
-import type { Container, PodTemplateSpec } from "kubernetes-types/core/v1.js";
+import type { Container } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
-import type { KubeObject } from "../../kube/objects.ts";
+import { formatRepository } from "../../images/registry-names.ts";
+import { podSpecOf, type Workload } from "../../kube/workload-types.ts";
 import { Failure, messageOf } from "../../support/errors.ts";
+import { imageOf, isBlank } from "../config/spec.ts";
 import { parseStreamTag, type StreamTag, streamTagOf } from "./stream-tag.ts";
 
 /** Image triggers on Kubernetes' own workloads, as `oc set triggers` writes them. */
 export const TRIGGERS_ANNOTATION = "image.openshift.io/triggers";
-
-export interface Workload extends KubeObject {
-  spec?: { template?: PodTemplateSpec; jobTemplate?: { spec?: { template?: PodTemplateSpec } } };
-}
 
 export interface WorkloadTrigger {
   source: StreamTag;
   container: Container;
   /** The JSON pointer to the container's image. */
   pointer: string;
+  paused: boolean;
 }
 
 const FIELD_PATH =
@@ -38,20 +37,16 @@ export function fieldPathOf(list: "containers" | "initContainers", containerName
   return `spec.template.spec.${list}[?(@.name=="${containerName}")].image`;
 }
 
-export function podTemplateOf({ spec }: Workload): PodTemplateSpec | undefined {
-  return spec?.template ?? spec?.jobTemplate?.spec?.template;
-}
-
-/** The triggers of a workload that are not paused. Throws a Failure that says what is wrong with the annotation. */
+/** The triggers of a workload. Throws a Failure that says what is wrong with the annotation. */
 export function triggersOf(workload: Workload): WorkloadTrigger[] {
   const { namespace, annotations } = workload.metadata ?? {};
   const root = workload.spec?.jobTemplate ? "/spec/jobTemplate/spec/template/spec" : "/spec/template/spec";
   const taken = new Set<string>();
-  return parseEntries(annotations?.[TRIGGERS_ANNOTATION] || "[]").flatMap(({ from, fieldPath, paused }) => {
+  return parseEntries(annotations?.[TRIGGERS_ANNOTATION] || "[]").map(({ from, fieldPath, paused = false }) => {
     const [, list, position, name] = FIELD_PATH.exec(fieldPath) ?? [];
     if (list !== "containers" && list !== "initContainers")
       throw new Failure(`${fieldPath} is not a container's image`);
-    const containers = podTemplateOf(workload)?.spec?.[list] ?? [];
+    const containers = podSpecOf(workload)?.[list] ?? [];
     const index = name ? containers.findIndex((container) => container.name === name) : Number(position);
     const container = containers[index];
     if (!container) throw new Failure(`there is no container at ${fieldPath}`);
@@ -59,8 +54,33 @@ export function triggersOf(workload: Workload): WorkloadTrigger[] {
     const pointer = `${root}/${list}/${index}/image`;
     if (taken.has(pointer)) throw new Failure(`two triggers set the image of container "${container.name}"`);
     taken.add(pointer);
-    return paused ? [] : { source: streamTagOf(from, namespace), container, pointer };
+    return { source: streamTagOf(from, namespace), container, pointer, paused };
   });
+}
+
+/** Whether an image is a digest of the tag's stream, and so one that the trigger may have given. */
+export function isFromStream(image: string | undefined, source: StreamTag): boolean {
+  return image?.includes(`/${formatRepository(source)}@`) ?? false;
+}
+
+/**
+ * For admission: an update of a workload, with the images that its triggers gave it put back. Without this, applying a
+ * manifest again starts a rollout of its placeholder, which the controller then undoes.
+ */
+export function keepWorkloadImages<T extends Workload>(sent: T, previous: Workload | undefined): T {
+  const workload = structuredClone(sent);
+  const before = { spec: { containers: [], ...podSpecOf(previous ?? {}) } };
+  try {
+    for (const { source, container, paused } of triggersOf(workload)) {
+      const image = imageOf(before, container.name);
+      const isPlaceholder = !paused && isFromStream(image, source) && !isFromStream(container.image, source);
+      if (image && (isBlank(container.image) || isPlaceholder)) container.image = image;
+    }
+  } catch (error) {
+    // The controller reports an annotation that cannot be read.
+    if (!(error instanceof Failure)) throw error;
+  }
+  return workload;
 }
 
 function parseEntries(text: string): z.infer<typeof entries> {

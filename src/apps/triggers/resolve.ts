@@ -14,7 +14,7 @@ const ASK_AGAIN_MS = 3 * SECOND;
 /** Who follows a tag. */
 export interface Follower {
   namespace: string;
-  podSpec: PodSpec | undefined;
+  podSpec: Pick<PodSpec, "serviceAccountName"> | undefined;
   /** The image that the tag gave it last. */
   lastImage: string | undefined;
 }

@@ -3,19 +3,16 @@ import type { Context } from "../../api/context.ts";
 import { streamKey, streamTable } from "../../images/streams.ts";
 import { pathOf } from "../../kube/client.ts";
 import type { Cluster } from "../../kube/cluster.ts";
-import { apiVersionOf, formatKey, keyOf, type ObjectKey, type ResourceType, resourceType } from "../../kube/objects.ts";
+import { apiVersionOf, formatKey, keyOf, type ObjectKey, type ResourceType } from "../../kube/objects.ts";
+import { podSpecOf, WORKLOAD_TYPES, type Workload } from "../../kube/workload-types.ts";
 import { messageOf } from "../../support/errors.ts";
 import { MultiIndex } from "../multi-index.ts";
-import { podTemplateOf, TRIGGERS_ANNOTATION, triggersOf, type Workload, type WorkloadTrigger } from "./annotation.ts";
+import { isFromStream, TRIGGERS_ANNOTATION, triggersOf, type WorkloadTrigger } from "./annotation.ts";
 import type { Resolution } from "./images.ts";
 import { askAgainInMs, problemsOf, resolveTrigger } from "./resolve.ts";
 
-const TYPES = [
-  resourceType<Workload>("apps/v1", "Deployment", "deployments", "namespaced"),
-  resourceType<Workload>("apps/v1", "StatefulSet", "statefulsets", "namespaced"),
-  resourceType<Workload>("apps/v1", "DaemonSet", "daemonsets", "namespaced"),
-  resourceType<Workload>("batch/v1", "CronJob", "cronjobs", "namespaced"),
-];
+const KINDS = ["Deployment", "StatefulSet", "DaemonSet", "CronJob"];
+const TYPES = WORKLOAD_TYPES.filter(({ kind }) => KINDS.includes(kind));
 
 interface Complaint {
   reason: string;
@@ -50,7 +47,7 @@ function followTags(context: Context, cluster: Cluster, type: ResourceType<Workl
     if (!workload) return undefined;
     let triggers: WorkloadTrigger[];
     try {
-      triggers = triggersOf(workload);
+      triggers = triggersOf(workload).filter(({ paused }) => !paused);
     } catch (error) {
       await complain(workload, [{ reason: "InvalidTrigger", message: `${TRIGGERS_ANNOTATION}: ${messageOf(error)}` }]);
       return undefined;
@@ -74,13 +71,11 @@ function followTags(context: Context, cluster: Cluster, type: ResourceType<Workl
     return { againInMs: askAgainInMs(problems) };
   }
 
-  function resolve(workload: Workload, { source, container: { image = "" } }: WorkloadTrigger): Promise<Resolution> {
-    const [current] = context.names.findIn(image);
-    const isFromStream = current?.digest && current.project === source.project && current.stream === source.stream;
+  function resolve(workload: Workload, { source, container: { image } }: WorkloadTrigger): Promise<Resolution> {
     return resolveTrigger(context, source, {
       namespace: workload.metadata?.namespace ?? "",
-      podSpec: podTemplateOf(workload)?.spec,
-      lastImage: isFromStream ? image : undefined,
+      podSpec: podSpecOf(workload),
+      lastImage: isFromStream(image, source) ? image : undefined,
     });
   }
 
