@@ -5,8 +5,9 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { childrenOf, identify, isAlive, type ProcessIdentity } from "../src/cluster/processes.ts";
 import { readRunRecord } from "../src/cluster/run-record.ts";
 import { INTERNAL_REGISTRY } from "../src/images/registry-names.ts";
-import { Pods } from "../src/kube/types.ts";
+import { PersistentVolumeClaims, Pods } from "../src/kube/types.ts";
 import { waitFor } from "../src/support/wait.ts";
+import { eventually } from "./support/eventually.ts";
 import { freePort, NO_CLUSTER } from "./support/machine.ts";
 import { Site } from "./support/site.ts";
 import { awaitAnswer, execIn, runWebPod, type WebPod } from "./support/web-app.ts";
@@ -32,7 +33,8 @@ describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
   let hostBefore: ReturnType<typeof hostState>;
   const inPod = (command: string) => execIn(site, web, command);
 
-  async function runWithVolume(name: string, path: string, command: string): Promise<void> {
+  /** With a folder of the node's, or else with the claim named `kept`. */
+  async function runWithVolume(name: string, path: string | undefined, command: string): Promise<void> {
     const image = `${INTERNAL_REGISTRY}/${web.project}/web`;
     const volumeMounts = [{ name, mountPath: "/volume" }];
     await (await site.kube()).create(Pods, {
@@ -40,7 +42,7 @@ describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
       spec: {
         restartPolicy: "Never",
         securityContext: { runAsUser: 0 },
-        volumes: [{ name, hostPath: { path } }],
+        volumes: [path ? { name, hostPath: { path } } : { name, persistentVolumeClaim: { claimName: "kept" } }],
         containers: [{ name, image, args: ["sh", "-c", command], volumeMounts }],
       },
     });
@@ -107,6 +109,16 @@ describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
     await awaitAnswer(site, web.url, "still here");
   });
 
+  test("a claim binds and can be written", async () => {
+    const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+    await (await site.kube()).create(PersistentVolumeClaims, {
+      metadata: { namespace: web.project, name: "kept" },
+      spec,
+    });
+    await runWithVolume("before", undefined, "echo from before >/volume/note; echo written");
+    await eventually(() => site.oc("logs", "-n", web.project, "before")).toBe("written");
+  });
+
   test("down lets pods stop, and leaves no process, mount, device or cgroup", async () => {
     const note = join(site.scratch, "shared files", "farewell");
     const command = "cd /volume; trap 'echo bye >farewell; exit' TERM; : >farewell; sleep 600 & wait";
@@ -129,7 +141,7 @@ describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
     });
   });
 
-  test("up after down has the same settings, images, objects and running application", async () => {
+  test("up after down has the same settings, images, objects, volumes and running application", async () => {
     const { url } = await site.access();
     await site.berth("up", "--isolated");
     expect((await site.access()).url).toBe(url);
@@ -138,6 +150,8 @@ describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
       web.digest,
     );
     await awaitAnswer(site, web.url, "still here");
+    await runWithVolume("after", undefined, "cat /volume/note");
+    await eventually(() => site.oc("logs", "-n", web.project, "after")).toBe("from before");
   });
 
   test("the only node cannot be removed", async () => {

@@ -4,10 +4,12 @@ const PATIENCE = { timeout: 150_000, interval: 250 };
 
 /** Like `expect.poll`, which loses track of its test when tests run concurrently. */
 export function eventually<T>(read: () => T | Promise<T>): Assertion<T> {
-  return new Proxy({} as Assertion<T>, {
-    get:
-      (_, matcher) =>
-      (...expected: unknown[]) =>
-        vi.waitFor(async () => Reflect.get(expect(await read()), matcher)(...expected), PATIENCE),
-  });
+  const patient =
+    (matcher: string | symbol) =>
+    (...expected: unknown[]) =>
+      vi.waitFor(async () => {
+        const assertion = expect(await read());
+        Reflect.get(assertion, matcher).apply(assertion, expected);
+      }, PATIENCE);
+  return new Proxy({} as Assertion<T>, { get: (_, matcher) => patient(matcher) });
 }
