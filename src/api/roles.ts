@@ -113,12 +113,8 @@ export const ROLES: Record<string, PolicyRule[]> = {
     // For the default bindings of projects, and for grants.
     allow("create update delete", RBAC, "rolebindings clusterrolebindings"),
     allow("bind", RBAC, "clusterroles", "admin edit view system:deployer"),
-    allow(
-      "bind",
-      RBAC,
-      "clusterroles",
-      "system:image-puller system:image-pusher system:image-builder system:image-pruner",
-    ),
+    allow("bind", RBAC, "clusterroles", "system:image-puller system:image-pusher system:image-builder"),
+    allow("bind", RBAC, "clusterroles", "system:image-pruner berth:metrics-reader"),
   ],
 };
 
@@ -134,6 +130,8 @@ export interface StockBinding {
   role: string;
   subjects: Subject[];
   namespace?: string;
+  /** A cluster's owner may change whom it names. */
+  editable?: boolean;
 }
 
 const user = (name: string): Subject => ({ apiGroup: RBAC, kind: "User", name });
@@ -147,7 +145,7 @@ export const BINDINGS: StockBinding[] = [
     role: "system:openshift:scc:restricted-v2",
     subjects: [group("system:authenticated")],
   },
-  { name: "self-provisioners", role: "self-provisioner", subjects: [group(PEOPLE)] },
+  { name: "self-provisioners", role: "self-provisioner", subjects: [group(PEOPLE)], editable: true },
   {
     name: "berth:platform-pullers",
     role: "system:image-puller",

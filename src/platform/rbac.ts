@@ -19,8 +19,8 @@ function role(name: string, rules: PolicyRule[], labels?: Record<string, string>
   return { type: ClusterRoles, object };
 }
 
-function binding({ name, namespace, role, subjects }: StockBinding): Manifest {
+function binding({ name, namespace, role, subjects, editable }: StockBinding): Manifest {
   const roleRef = { apiGroup: RBAC, kind: "ClusterRole", name: role };
   const object = { metadata: { name, namespace }, roleRef, subjects };
-  return { type: namespace ? RoleBindings : ClusterRoleBindings, object };
+  return { type: namespace ? RoleBindings : ClusterRoleBindings, object, onlyIfAbsent: editable };
 }

@@ -55,6 +55,15 @@ const ROUTES: Route[] = [
   { subject: "referrers", pattern: /^\/v2\/(.+)\/referrers\/([^/]+)$/, operations: { GET: ["pull", getReferrers] } },
 ];
 
+/** Every method and pattern that the registry answers. */
+export const REGISTRY_PATHS = [
+  ...ROUTES.flatMap(({ pattern, operations }) =>
+    Object.keys(operations).map((method) => ({ method, pattern: pattern.source })),
+  ),
+  ...["^/v2/?$", "^/v2/_catalog$", `^${TOKEN_PATH}$`].map((pattern) => ({ method: "GET", pattern })),
+  { method: "DELETE", pattern: `^${ADMIN_BLOBS}` },
+];
+
 export function isRegistryPath(path: string): boolean {
   return path === "/v2" || path.startsWith("/v2/") || path === TOKEN_PATH || path.startsWith(ADMIN_BLOBS);
 }

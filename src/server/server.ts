@@ -30,7 +30,7 @@ import { reachableAt, registryNames, SERVICE_HOST, servingCertificate } from "./
 import { Listener } from "./listener.ts";
 import { monitoringHandlers } from "./monitoring.ts";
 import { lockForServing, recordServer } from "./process.ts";
-import { router } from "./routing.ts";
+import { pathListing, router } from "./routing.ts";
 import { startSubjects } from "./subjects.ts";
 
 export interface ServerOptions {
@@ -138,6 +138,7 @@ async function assemble(
     registry: registryHandler({ ...context, blobs, uploads, pullThrough, refreshHolds, pruning }),
     exact: new Map([...monitoringHandlers(context, blobs.bytes), ...(admission?.handlers ?? [])]),
   };
+  handlers.exact.set("/debug/paths", pathListing(context.authority, handlers.exact));
   if (inLocalCluster) handlers.exact.set(TOKEN_WEBHOOK_PATH, tokenWebhook(context));
   if (!cluster)
     await writeAccess(data, { apiServer: url, apiCa: ca.cert, serverName: given && SERVICE_HOST, url, token });

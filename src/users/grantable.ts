@@ -7,11 +7,16 @@ export const GRANTABLE_ROLES = [
   "image-pusher",
   "image-builder",
   "image-pruner",
+  "metrics-reader",
 ] as const;
+
+/** These have rights that a project's admin lacks, and so must not be theirs to give. */
+export const OPERATOR_ROLES: readonly GrantableRole[] = ["image-pruner", "metrics-reader"];
 
 export type GrantableRole = (typeof GRANTABLE_ROLES)[number];
 
 export function clusterRoleOf(role: GrantableRole): string {
+  if (role === "metrics-reader") return `berth:${role}`;
   return role.startsWith("image-") ? `system:${role}` : role;
 }
 

@@ -5,6 +5,7 @@ import { requireActiveNamespace } from "../api/namespaces.ts";
 import { pageOf } from "../api/paging.ts";
 import type { Resource } from "../api/resource.ts";
 import { apiVersionOf } from "../kube/objects.ts";
+import { OPERATOR_ROLES } from "./grantable.ts";
 import type { Policy } from "./policy.ts";
 import {
   EVERY_PROJECT,
@@ -54,7 +55,7 @@ export function grantResource(
       },
 
       async create(call, { spec }) {
-        await authorize(authority, call.user, manage(spec.project));
+        await authorize(authority, call.user, manage(OPERATOR_ROLES.includes(spec.role) ? undefined : spec.project));
         if (spec.project) await requireActiveNamespace(findNamespace, spec.project, Grants);
         await requireKnown(spec);
         if (!call.dryRun) await policy.grant(spec);

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
+import { clusterRoleOf, GRANTABLE_ROLES, OPERATOR_ROLES } from "./grantable.ts";
 import { covers, whoCan } from "./rbac.ts";
+import { RULES } from "./stored-policy.ts";
 
 const readLog = { verb: "get", group: "", resource: "pods", subresource: "log", namespace: "shop", name: "web" };
 const rule = { verbs: ["get"], apiGroups: [""], resources: ["pods/log"] };
@@ -30,4 +32,14 @@ test("service accounts are users, by default of the binding's namespace", () => 
     users: ["system:serviceaccount:shop:builder", "system:serviceaccount:tools:ci"],
     groups: ["devs"],
   });
+});
+
+test.each(GRANTABLE_ROLES)("a project's admin may give %s only if they have all its rights", (role) => {
+  const actions = (RULES[clusterRoleOf(role)] ?? []).flatMap(
+    ({ verbs, apiGroups: [group = ""] = [], resources = [], resourceNames }) =>
+      verbs.flatMap((verb) => resources.map((resource) => ({ verb, group, resource, name: resourceNames?.[0] }))),
+  );
+  const lacking = actions.filter((action) => !RULES.admin?.some((rule) => covers(rule, action)));
+  expect(actions).not.toEqual([]);
+  expect(lacking.length > 0, JSON.stringify(lacking)).toBe(OPERATOR_ROLES.includes(role));
 });

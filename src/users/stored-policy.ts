@@ -24,7 +24,7 @@ export const storedGrants = new ObjectTable<StoredGrant>(qualifiedName(Grants));
 const seeNamespace = { verbs: ["get"], apiGroups: [""], resources: ["namespaces"] };
 const view = [seeNamespace, ...AGGREGATED.view];
 const edit = [...view, ...AGGREGATED.edit];
-const RULES: Record<string, PolicyRule[]> = { ...ROLES, view, edit, admin: [...edit, ...AGGREGATED.admin] };
+export const RULES: Record<string, PolicyRule[]> = { ...ROLES, view, edit, admin: [...edit, ...AGGREGATED.admin] };
 
 type Surroundings = Pick<Context, "store" | "findNamespace">;
 

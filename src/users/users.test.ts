@@ -132,6 +132,7 @@ describe("grants", () => {
     await expect(revoke(guest.kube, to(owner, "admin", "shop"))).rejects.toMatchObject(refused);
     await expect(grant(owner.kube, to(owner, "view", elsewhere))).rejects.toMatchObject(refused);
     await expect(grant(owner.kube, to(owner, "view"))).rejects.toMatchObject(refused);
+    await expect(grant(owner.kube, to(owner, "image-pruner", "shop"))).rejects.toMatchObject(refused);
 
     await revoke(owner.kube, to(guest, "edit", "shop"));
     expect(await projectsOf(guest)).toEqual([]);

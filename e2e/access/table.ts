@@ -1,0 +1,156 @@
+// Who may use each route. It is written from the manual and not from src/api/roles.ts, so that each checks the other.
+
+/** Each has that role in the project. The stranger is the admin of another; the last three hold cluster-wide. */
+export const CALLERS = [
+  "anonymous",
+  "stranger",
+  "view",
+  "edit",
+  "admin",
+  "image-puller",
+  "image-pusher",
+  "image-builder",
+  "deployer",
+  "image-pruner",
+  "metrics-reader",
+  "root",
+] as const;
+export type Caller = (typeof CALLERS)[number];
+export const CLUSTER_WIDE: Caller[] = ["image-pruner", "metrics-reader", "root"];
+
+const ROOT: Caller[] = ["root"];
+const ADMIN: Caller[] = [...ROOT, "admin"];
+const EDIT: Caller[] = [...ADMIN, "edit"];
+const VIEW: Caller[] = [...EDIT, "view"];
+const PUSH: Caller[] = [...EDIT, "image-pusher", "image-builder"];
+const PULL: Caller[] = [...PUSH, "view", "image-puller"];
+const PRUNER = "image-pruner";
+const ANYONE = [...CALLERS];
+const USERS = ANYONE.filter((caller) => caller !== "anonymous");
+const PEOPLE = USERS.filter((caller) => caller !== "deployer");
+
+const READ = "get list watch";
+const WRITE = "create update patch delete deletecollection";
+
+/** What is asked about. By default it is an object that does not exist, and the body names only that. */
+export interface Target {
+  name?: string;
+  body?: object;
+}
+
+/** In a name, a path or a body, these stand for the project and for the digest of its image `web:latest`. */
+export const PROJECT = "{project}";
+export const DIGEST = "{digest}";
+
+const spec = (fields: object): Target => ({ body: { spec: fields } });
+const inProject = spec({ namespace: PROJECT });
+const ofStream = spec({ reference: `${PROJECT}/web` });
+
+export type ApiRow = [resources: string, verbs: string, allowed: Caller[], target?: Target];
+
+/** By API group. A route may have several rows, for several targets. */
+export const API: Record<string, ApiRow[]> = {
+  "": [
+    ["namespaces", "get", VIEW, { name: PROJECT }],
+    ["namespaces", `list watch ${WRITE}`, ROOT, { name: PROJECT }],
+  ],
+  "apps.openshift.io": [
+    ["deploymentconfigs", "list", [...VIEW, PRUNER]],
+    ["deploymentconfigs", "get watch", VIEW],
+    ["deploymentconfigs", WRITE, EDIT],
+    ["deploymentconfigs/status deploymentconfigs/scale deploymentconfigs/log", "get", VIEW],
+    ["deploymentconfigs/status", "update patch", ROOT],
+    ["deploymentconfigs/scale", "update patch", EDIT],
+    ["deploymentconfigs/instantiate deploymentconfigs/rollback", "create", EDIT],
+  ],
+  "authorization.openshift.io": [
+    ["subjectaccessreviews", "create", USERS],
+    ["subjectaccessreviews", "create", ROOT, { body: { user: "someone", namespace: PROJECT } }],
+    ["localresourceaccessreviews", "create", ADMIN],
+    ["resourceaccessreviews", "create", ROOT],
+  ],
+  "berth.dev": [
+    ["imageholds", READ, VIEW],
+    ["imageholds", WRITE, EDIT],
+    ["holdreviews", "create", PULL, ofStream],
+    ["holdreviews", "create", USERS, spec({})],
+    ["referencereviews", "create", USERS, spec({ reference: DIGEST })],
+    ["historyreviews", "create", [...VIEW, PRUNER], ofStream],
+    ["restores", "create", PUSH, ofStream],
+    ["restores", "create", USERS, spec({ reference: DIGEST })],
+    ["imageprunes trashprunes", "create", [...ADMIN, PRUNER], inProject],
+    ["imageprunes trashprunes", "create", [...ROOT, PRUNER], spec({})],
+    ["deploymentprunes", "create", [...VIEW, PRUNER], inProject],
+    ["deploymentprunes", "create", [...ROOT, PRUNER], spec({})],
+    ["imagepurges", "create", ROOT, spec({ digest: DIGEST })],
+    ["storechecks", "create", ROOT, spec({})],
+    ["usertokens", "get list create delete deletecollection", ROOT],
+    ["grants", "list", USERS],
+    ["grants", "create", ADMIN, spec({ project: PROJECT, role: "admin", name: "system:someone" })],
+    ["grants", "create", ROOT, spec({ role: "view", name: "system:someone" })],
+    ["grants", "delete", ADMIN, { name: `${PROJECT}:view:User:someone` }],
+    ["grants", "delete deletecollection", ROOT, { name: "*:view:User:someone" }],
+  ],
+  "image.openshift.io": [
+    ["images", "get list delete", [...ROOT, PRUNER]],
+    ["images", "watch create update patch deletecollection", ROOT],
+    ["imagestreams", "get list", [...VIEW, PRUNER]],
+    ["imagestreams", "watch", VIEW],
+    ["imagestreams", "create", [...EDIT, "image-builder"]],
+    ["imagestreams", "update patch delete deletecollection", EDIT],
+    ["imagestreams/layers", "get", PULL],
+    ["imagestreams/status", "get", VIEW],
+    ["imagestreams/status", "update", [...ROOT, PRUNER]],
+    ["imagestreams/status", "patch", ROOT],
+    ["imagestreamtags imagetags", "get list", VIEW],
+    ["imagestreamtags", "create update", [...EDIT, "deployer"]],
+    ["imagestreamtags", "patch delete deletecollection", EDIT],
+    ["imagetags", WRITE, EDIT],
+    ["imagestreamimages", "get", VIEW],
+    ["imagestreamimports imagestreammappings", "create", EDIT],
+  ],
+  "metrics.k8s.io": [
+    ["pods", "get list", VIEW],
+    ["nodes", "get list", ROOT],
+  ],
+  "project.openshift.io": [
+    ["projects", "list watch", USERS],
+    ["projects", "get", VIEW, { name: PROJECT }],
+    ["projects", "update patch delete", ADMIN, { name: PROJECT }],
+    ["projects", "deletecollection", ROOT],
+    ["projectrequests", "list create", PEOPLE],
+  ],
+  "route.openshift.io": [
+    ["routes", READ, VIEW],
+    ["routes", WRITE, EDIT],
+    ["routes/status", "get", VIEW],
+    ["routes/status", "update patch", ROOT],
+  ],
+  "security.openshift.io": [["securitycontextconstraints", `${READ} ${WRITE}`, ROOT]],
+  "user.openshift.io": [
+    ["users", "get", USERS, { name: "~" }],
+    ["users", "update patch delete", ROOT, { name: "~" }],
+    ["users groups", `${READ} ${WRITE}`, ROOT],
+  ],
+};
+
+const WEB = `/v2/${PROJECT}/web`;
+const ABSENT = `sha256:${"0".repeat(64)}`;
+
+export type PathRow = [methods: string, paths: string, allowed: Caller[]];
+
+export const PATHS: PathRow[] = [
+  ["GET", "/ /healthz /livez /readyz /openshift/token", ANYONE],
+  ["GET", "/api /apis /version /openapi/v3 /v2/", USERS],
+  ["GET", "/metrics", [...ROOT, "metrics-reader"]],
+  ["GET", "/debug/paths", ROOT],
+  ["POST", "/authentication/tokenreviews", ANYONE],
+  ["GET", "/v2/_catalog", [...ROOT, PRUNER]],
+  ["GET HEAD", `${WEB}/manifests/latest ${WEB}/blobs/${ABSENT}`, PULL],
+  ["GET", `${WEB}/tags/list ${WEB}/referrers/${DIGEST}`, PULL],
+  ["PUT", `${WEB}/manifests/other`, PUSH],
+  ["POST", `${WEB}/blobs/uploads/`, PUSH],
+  ["GET PATCH PUT DELETE", `${WEB}/blobs/uploads/missing`, PUSH],
+  ["DELETE", `${WEB}/manifests/${ABSENT} ${WEB}/blobs/${ABSENT}`, [...EDIT, PRUNER]],
+  ["DELETE", `/admin/blobs/${ABSENT}`, [...ROOT, PRUNER]],
+];
