@@ -2,7 +2,6 @@ import { readFile } from "node:fs/promises";
 import { beforeAll, describe, expect, test } from "vitest";
 import { KubeClient } from "../src/kube/client.ts";
 import { Projects } from "../src/projects/schemas.ts";
-import { ImageHolds } from "../src/retention/holds/schemas.ts";
 import type { Access } from "../src/server/access.ts";
 import { TestServer } from "../src/server/testing/test-server.ts";
 import { removeUser } from "../src/users/client.ts";
@@ -30,7 +29,12 @@ describe("with no cluster", () => {
     return () => server.destroy();
   });
 
-  test("the API", async () => check(await surveyApi(server.kube), cast, server.url, server.ca));
+  test("the API", async () => {
+    const { probes, withoutRow } = await surveyApi(server.kube);
+    // Here it tells everyone that there are no deployments.
+    const meaningful = probes.filter(({ path }) => !path.includes("/deploymentprunes"));
+    await check({ probes: meaningful, withoutRow }, cast, server.url, server.ca);
+  });
   test("the other paths", async () => check(await surveyPaths(server.kube), cast, server.url, server.ca));
 });
 
@@ -42,10 +46,9 @@ describe.skipIf(NO_CLUSTER)("in a cluster", () => {
   beforeAll(async () => {
     [access, ca] = await Promise.all([site.access(), readFile(site.caFile, "utf8")]);
     berth = new KubeClient({ server: access.url, ca, token: access.token });
-    cast = await assemble(berth, access.token, (stream) => pushWebImage(site, stream, uniqueName("text")));
+    cast = await assemble(await site.kube(), access.token, (stream) => pushWebImage(site, stream, uniqueName("text")));
     cast.tokens.set("deployer", await site.oc("create", "token", "deployer", "-n", cast.project));
     return async () => {
-      await berth.delete(ImageHolds, { namespace: cast.project, name: "held" });
       for (const name of [cast.project, cast.otherProject]) await berth.delete(Projects, { name });
       for (const user of cast.users) await removeUser(berth, user);
     };

@@ -23,7 +23,8 @@ const ADMIN: Caller[] = [...ROOT, "admin"];
 const EDIT: Caller[] = [...ADMIN, "edit"];
 const VIEW: Caller[] = [...EDIT, "view"];
 const PUSH: Caller[] = [...EDIT, "image-pusher", "image-builder"];
-const PULL: Caller[] = [...PUSH, "view", "image-puller"];
+/** The deployer is a service account of the project, and those may all pull. */
+const PULL: Caller[] = [...PUSH, "view", "image-puller", "deployer"];
 const PRUNER = "image-pruner";
 const ANYONE = [...CALLERS];
 const USERS = ANYONE.filter((caller) => caller !== "anonymous");
