@@ -83,5 +83,5 @@ export async function admit(context: Context, user: User, name: RepositoryName, 
   }
   if (deletionTimestamp && need === "push")
     throw new RegistryError("DENIED", `the project ${name.project} is being deleted`);
-  return { ...name, projectUid };
+  return { project: name.project, stream: name.stream, projectUid };
 }

@@ -46,7 +46,7 @@ async function removeContent(
 }
 
 /** The refusal of a deletion, naming only the holders that the caller may see. */
-export async function stillNeeded(exchange: RepositoryExchange, { holds, images }: Needs): Promise<RegistryError> {
+async function stillNeeded(exchange: RepositoryExchange, { holds, images }: Needs): Promise<RegistryError> {
   const { registry, user, key, target } = exchange;
   const redact = await redactorFor(registry.authority, user, holds);
   const reasons = [

@@ -25,9 +25,10 @@ export async function getManifest(exchange: RepositoryExchange): Promise<void> {
   if (!image) throw unknown(exchange, "manifest");
 
   const { digest, mediaType, bytes } = image;
-  const identity = { "docker-content-digest": digest, etag: `"${digest}"` };
-  if (request.headers["if-none-match"] === identity.etag) response.writeHead(304, identity).end();
-  else response.writeHead(200, { ...identity, "content-type": mediaType, "content-length": bytes.length }).end(bytes);
+  const etag = `"${digest}"`;
+  const headers = { "docker-content-digest": digest, etag, "content-type": mediaType, "content-length": bytes.length };
+  if (request.headers["if-none-match"] === etag) response.writeHead(304, headers).end();
+  else response.writeHead(200, headers).end(bytes);
 }
 
 export async function putManifest(exchange: RepositoryExchange): Promise<void> {

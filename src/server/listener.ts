@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer as createPlainServer, type RequestListener, type Server } from "node:http";
 import { createServer as createTlsServer, Server as TlsServer } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
-import { createSecureContext, type SecureContext } from "node:tls";
+import { createSecureContext, DEFAULT_CIPHERS, type SecureContext, type SecureContextOptions } from "node:tls";
 import { MINUTE, SECOND } from "../support/duration.ts";
 import { Failure, hasCode } from "../support/errors.ts";
 
@@ -29,6 +29,9 @@ export const LIMITS = {
   idleMs: 2 * MINUTE,
   drainMs: 10 * SECOND,
 };
+
+/** Node.js would choose AES-256, which costs both ends more for each byte of a layer. */
+const ciphers = `TLS_AES_128_GCM_SHA256:${DEFAULT_CIPHERS}`;
 
 /** The server's sockets. Requests wait until it is told how to answer them. */
 export class Listener {
@@ -74,7 +77,7 @@ export class Listener {
     const tls = { ...this.#tls, ...change };
     const { preferred, ca } = tls;
     if (preferred) {
-      const [own, other] = [tls, preferred].map(({ cert, key }) => createSecureContext({ cert, key, ca }));
+      const [own, other] = [tls, preferred].map(({ cert, key }) => createSecureContext({ cert, key, ca, ciphers }));
       this.#contextFor = (serverName) => (preferred.suits(serverName) ? other : own);
     }
     this.#tls = tls;
@@ -126,7 +129,7 @@ export class Listener {
 }
 
 /** What a client gets that asks for no name, as one does that connects to an address. */
-function withoutName(tls: Tls): Certificate & { ca?: string } {
+function withoutName(tls: Tls): SecureContextOptions {
   const { cert, key } = tls.preferred?.suits(undefined) ? tls.preferred : tls;
-  return { cert, key, ca: tls.ca };
+  return { cert, key, ca: tls.ca, ciphers, honorCipherOrder: true };
 }

@@ -1,9 +1,9 @@
-import { constants, createReadStream } from "node:fs";
-import { type FileHandle, mkdir, open, readdir, rename, stat, statfs, unlink } from "node:fs/promises";
+import { closeSync, constants, createReadStream, existsSync, openSync, renameSync, statSync } from "node:fs";
+import { mkdir, readdir, rename, stat, statfs, unlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { hasCode } from "../support/errors.ts";
 import type { BlobReader, BlobStore } from "./blob-store.ts";
-import { BUFFER_BYTES, copyFromFile, writeInBatches } from "./file-transfer.ts";
+import { appendToFile, BUFFER_BYTES, closing, copyFromFile, noRoom, readWhole, syncToDisk } from "./file-transfer.ts";
 
 /** Uploads leave this much of the disk to the tables, so that on a full disk one can still delete and prune. */
 export const RESERVED_BYTES = 32 * 1024 * 1024;
@@ -28,25 +28,16 @@ export class FileBlobStore implements BlobStore {
   }
 
   async createUpload(id: string): Promise<void> {
-    closeLater(await open(this.#uploadPath(id), "wx"));
+    closeSync(openSync(this.#uploadPath(id), "wx"));
   }
 
-  uploadSize(id: string): Promise<number | undefined> {
+  async uploadSize(id: string): Promise<number | undefined> {
     return sizeOf(this.#uploadPath(id));
   }
 
   async appendToUpload(id: string, content: AsyncIterable<Uint8Array>): Promise<void> {
-    let file: FileHandle | undefined;
-    try {
-      await writeInBatches(content, async (pieces, bytes) => {
-        await this.#requireRoom(bytes);
-        file ??= await open(this.#uploadPath(id), constants.O_WRONLY | constants.O_APPEND);
-        // A write that the disk cuts short reports no error.
-        if ((await file.writev(pieces)).bytesWritten < bytes) throw noRoom();
-      });
-    } finally {
-      await file?.close();
-    }
+    const file = openSync(this.#uploadPath(id), constants.O_WRONLY | constants.O_APPEND);
+    await closing(file, () => appendToFile(file, content, (bytes) => this.#requireRoom(bytes)));
   }
 
   readUpload(id: string): AsyncIterable<Uint8Array> {
@@ -56,7 +47,9 @@ export class FileBlobStore implements BlobStore {
   async commitUpload(id: string, digest: string): Promise<void> {
     const path = this.#blobPath(digest);
     await Promise.all([syncToDisk(this.#uploadPath(id)), this.#ensureFolders(dirname(dirname(path)))]);
-    await rename(this.#uploadPath(id), path);
+    // Replacing a file frees the old one, which may take a while.
+    if (existsSync(path)) await rename(this.#uploadPath(id), path);
+    else renameSync(this.#uploadPath(id), path);
     await syncToDisk(dirname(path));
   }
 
@@ -73,18 +66,21 @@ export class FileBlobStore implements BlobStore {
     return uploads;
   }
 
-  size(digest: string): Promise<number | undefined> {
+  async size(digest: string): Promise<number | undefined> {
     return sizeOf(this.#blobPath(digest));
   }
 
   async open(digest: string): Promise<BlobReader | undefined> {
-    const file = await open(this.#blobPath(digest)).catch(unlessMissing);
-    return (
-      file && {
-        readAll: () => file.readFile().finally(() => closeLater(file)),
-        copyTo: (destination, range) => copyFromFile(file, destination, range).finally(() => closeLater(file)),
-      }
-    );
+    let file: number;
+    try {
+      file = openSync(this.#blobPath(digest), "r");
+    } catch (error) {
+      return unlessMissing(error);
+    }
+    return {
+      readAll: () => closing(file, readWhole),
+      copyTo: (destination, range) => closing(file, () => copyFromFile(file, destination, range)),
+    };
   }
 
   remove(digest: string): Promise<void> {
@@ -137,22 +133,8 @@ export class FileBlobStore implements BlobStore {
   }
 }
 
-async function sizeOf(path: string): Promise<number | undefined> {
-  return (await stat(path).catch(unlessMissing))?.size;
-}
-
-async function syncToDisk(path: string): Promise<void> {
-  const file = await open(path);
-  await file.sync().finally(() => closeLater(file));
-}
-
-/** Closing a file that was not written to has nothing to report, so nobody need wait for it. */
-function closeLater(file: FileHandle): void {
-  file.close().catch(() => undefined);
-}
-
-function noRoom(): Error {
-  return Object.assign(new Error("no space left for blobs"), { code: "ENOSPC" });
+function sizeOf(path: string): number | undefined {
+  return statSync(path, { throwIfNoEntry: false })?.size;
 }
 
 function unlessMissing(error: unknown): undefined {

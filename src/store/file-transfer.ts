@@ -1,15 +1,79 @@
-import type { FileHandle } from "node:fs/promises";
+import {
+  closeSync,
+  fdatasync,
+  fstatSync,
+  fsync,
+  openSync,
+  read,
+  readFile,
+  readFileSync,
+  writev,
+  writevSync,
+} from "node:fs";
 import type { Writable } from "node:stream";
+import { promisify } from "node:util";
 import type { ByteRange } from "./blob-store.ts";
 
-// Both directions keep the disk and the network busy at once, in a bounded amount of memory.
+// Both directions keep the disk and the network busy at once, in a bounded amount of memory. What the kernel
+// answers from its caches is called directly, since a trip to the thread pool costs many times as much.
 
 export const BUFFER_BYTES = 512 * 1024;
 /** A body of tiny pieces would otherwise take far more memory than it has bytes. */
 const MAX_PIECES = 1024;
+const SMALL_BYTES = 64 * 1024;
+const SYNC_EVERY_BYTES = 16 * 1024 * 1024;
+
+const [readAt, writePieces] = [promisify(read), promisify(writev)];
+const [syncAll, syncData] = [promisify(fsync), promisify(fdatasync)];
+
+export async function closing<T>(file: number, work: (file: number) => Promise<T>): Promise<T> {
+  try {
+    return await work(file);
+  } finally {
+    closeSync(file);
+  }
+}
+
+export async function syncToDisk(path: string): Promise<void> {
+  await closing(openSync(path, "r"), syncAll);
+}
+
+export async function readWhole(file: number): Promise<Buffer> {
+  return fstatSync(file).size <= SMALL_BYTES ? readFileSync(file) : promisify(readFile)(file);
+}
+
+export function noRoom(): Error {
+  return Object.assign(new Error("no space left for blobs"), { code: "ENOSPC" });
+}
+
+/** Sends a large file to the disk while it arrives, so that little is left to wait for at its end. */
+export async function appendToFile(
+  file: number,
+  content: AsyncIterable<Uint8Array>,
+  requireRoom: (bytes: number) => Promise<void>,
+): Promise<void> {
+  let syncing: Promise<void> | undefined;
+  let unsynced = 0;
+  try {
+    await writeInBatches(content, async (pieces, bytes) => {
+      await requireRoom(bytes);
+      const isSmall = bytes <= SMALL_BYTES;
+      const written = isSmall ? writevSync(file, pieces) : (await writePieces(file, pieces)).bytesWritten;
+      // A write that the disk cuts short reports no error.
+      if (written < bytes) throw noRoom();
+      unsynced += bytes;
+      if (unsynced < SYNC_EVERY_BYTES) return;
+      await syncing;
+      syncing = awaitedLater(syncData(file));
+      unsynced = 0;
+    });
+  } finally {
+    await syncing;
+  }
+}
 
 /** Reads into one buffer while the other is being sent, which is three times as fast as a piped stream. */
-export async function copyFromFile(file: FileHandle, destination: Writable, { start, end }: ByteRange): Promise<void> {
+export async function copyFromFile(file: number, destination: Writable, { start, end }: ByteRange): Promise<void> {
   const buffers: Buffer[] = [];
   let sending: Promise<Error | null | undefined> | undefined;
   let sent: (failure?: Error | null) => void = () => undefined;
@@ -19,7 +83,7 @@ export async function copyFromFile(file: FileHandle, destination: Writable, { st
     const length = Math.min(BUFFER_BYTES, end - position);
     const buffer = buffers[turn] ?? Buffer.allocUnsafe(length);
     buffers[turn] = buffer;
-    const { bytesRead } = await file.read(buffer, 0, length, position);
+    const { bytesRead } = await readAt(file, buffer, 0, length, position);
     if (bytesRead === 0) throw new Error(`the blob's file ends after ${position} bytes`);
     const failure = await sending;
     if (failure || destination.destroyed) throw failure ?? new Error("the reader left");
@@ -35,7 +99,7 @@ export async function copyFromFile(file: FileHandle, destination: Writable, { st
  * Gathers one batch while the last is being written. Whatever goes wrong, no write is under way when this ends,
  * and what arrived before a cut is written.
  */
-export async function writeInBatches(
+async function writeInBatches(
   content: AsyncIterable<Uint8Array>,
   write: (pieces: Uint8Array[], bytes: number) => Promise<void>,
 ): Promise<void> {
@@ -44,9 +108,7 @@ export async function writeInBatches(
   async function flush(): Promise<void> {
     await writing;
     if (bytes === 0) return;
-    writing = write(pieces, bytes);
-    // Its failure is thrown by the next flush.
-    writing.catch(() => undefined);
+    writing = awaitedLater(write(pieces, bytes));
     [pieces, bytes] = [[], 0];
   }
   try {
@@ -59,4 +121,10 @@ export async function writeInBatches(
     await flush();
     await writing;
   }
+}
+
+/** Keeps a failure from counting as unhandled until then. */
+function awaitedLater<T>(work: Promise<T>): Promise<T> {
+  work.catch(() => undefined);
+  return work;
 }
