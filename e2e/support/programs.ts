@@ -1,4 +1,4 @@
-import { CLIENT_PROGRAMS, IMAGE_PROGRAMS } from "../../src/cluster/programs/catalogue.ts";
+import { CLIENT_PROGRAMS, IMAGE_PROGRAMS, NODE_PROGRAMS } from "../../src/cluster/programs/catalogue.ts";
 import { ensurePrograms } from "../../src/cluster/programs/ensure.ts";
 import type { ProgramSpec } from "../../src/cluster/programs/spec.ts";
 
@@ -15,6 +15,8 @@ const TEST_PROGRAMS = {
   cosign: fromConda("cosign"),
   buildah: fromConda("buildah"),
   "docker-registry": fromDebian("docker-registry"),
+  containerd: NODE_PROGRAMS.containerd,
+  ctr: { ...NODE_PROGRAMS.containerd, name: "ctr" },
   curl: fromDebian("curl"),
   wrk: fromDebian("wrk"),
 } satisfies Record<string, ProgramSpec>;

@@ -89,12 +89,12 @@ export async function deleteBlob({ db, now }: Tx, repository: Repository, digest
   return { result: "deleted" };
 }
 
-export async function needsOfManifest(db: Db, repository: Repository, digest: Digest, now: number): Promise<Needs> {
+async function needsOfManifest(db: Db, repository: Repository, digest: Digest, now: number): Promise<Needs> {
   const indexes = await imagesNaming(db, repository, digest, "child");
   return { holds: await holdsReaching(db, repository, [digest], now), images: liveAmong(indexes) };
 }
 
-export async function needsOfBlob(db: Db, repository: Repository, digest: Digest, now: number): Promise<Needs> {
+async function needsOfBlob(db: Db, repository: Repository, digest: Digest, now: number): Promise<Needs> {
   const images = await imagesNaming(db, repository, digest, "blob");
   const digests = images.map((image) => image.digest);
   return { holds: await holdsReaching(db, repository, digests, now), images: liveAmong(images) };

@@ -27,7 +27,8 @@ export async function getManifest(exchange: RepositoryExchange): Promise<void> {
   const { digest, mediaType, bytes } = image;
   const etag = `"${digest}"`;
   const headers = { "docker-content-digest": digest, etag, "content-type": mediaType, "content-length": bytes.length };
-  if (request.headers["if-none-match"] === etag) response.writeHead(304, headers).end();
+  if (request.headers["if-none-match"] === etag)
+    response.writeHead(304, { "docker-content-digest": digest, etag }).end();
   else response.writeHead(200, headers).end(bytes);
 }
 

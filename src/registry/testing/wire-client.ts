@@ -65,7 +65,8 @@ export class WireClient {
   open(method: string, path: string, body?: Dispatcher.RequestOptions["body"], headers?: Record<string, string>) {
     const full = path.startsWith("/") ? path : `/v2/${path}`;
     const withToken = { authorization: this.#token && `Bearer ${this.#token}`, ...headers };
-    return this.#pool.request({ method, path: full, body, headers: withToken });
+    // By default undici opens a new connection after each HEAD, which real clients do not.
+    return this.#pool.request({ method, path: full, body, headers: withToken, reset: false });
   }
 
   async send(...request: Parameters<WireClient["open"]>): Promise<Answer> {
