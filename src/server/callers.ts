@@ -1,10 +1,11 @@
 import type { IncomingMessage } from "node:http";
-import type { Authority, User } from "../api/authority.ts";
+import { type Action, type Authority, authorize, type User } from "../api/authority.ts";
 import { ClusterAuthority } from "../api/cluster-authority.ts";
 import type { Context } from "../api/context.ts";
 import { badRequest } from "../api/errors.ts";
 import { type FrontProxy, forwardedUser } from "../api/front-proxy.ts";
 import type { Cluster } from "../kube/cluster.ts";
+import { StatusError } from "../kube/status.ts";
 import { tokenOf } from "../support/http.ts";
 import { loneAuthority, withStoredUsers } from "../users/authorities.ts";
 import { StoredPolicy } from "../users/stored-policy.ts";
@@ -28,4 +29,11 @@ export function identifier(authority: Authority, proxy: FrontProxy | undefined) 
     if (request.headers["impersonate-user"]) throw badRequest("only a cluster's API server can act as another user");
     return authority.authenticate(tokenOf(request) ?? "");
   };
+}
+
+/** For a path outside the API, which is asked directly and so with a token. */
+export async function authorizeBearer(authority: Authority, request: IncomingMessage, action: Action): Promise<void> {
+  const user = await authority.authenticate(tokenOf(request) ?? "");
+  if (!user) throw new StatusError("Unauthorized", "this needs a valid token");
+  await authorize(authority, user, action);
 }

@@ -1,12 +1,11 @@
 import { Counter, Gauge } from "prom-client";
-import { authorize } from "../api/authority.ts";
 import type { Context } from "../api/context.ts";
-import { StatusError } from "../kube/status.ts";
 import type { BlobStore } from "../store/blob-store.ts";
 import { readRevisions } from "../store/objects.ts";
 import { SECOND } from "../support/duration.ts";
-import { type Handler, sendText, tokenOf } from "../support/http.ts";
+import { type Handler, sendText } from "../support/http.ts";
 import { unlessAborted } from "../support/wait.ts";
+import { authorizeBearer } from "./callers.ts";
 
 /** The right that OpenShift's registry asks for. */
 const READ_METRICS = { verb: "get", group: "image.openshift.io", resource: "registry", subresource: "metrics" };
@@ -46,9 +45,7 @@ function readiness({ store, signal, log }: Context, bytes: BlobStore): Handler {
 function metricsHandler({ metrics, authority }: Context): Handler {
   addProcessMetrics(metrics);
   return async (request, response) => {
-    const user = await authority.authenticate(tokenOf(request) ?? "");
-    if (!user) throw new StatusError("Unauthorized", "the metrics need a token");
-    await authorize(authority, user, READ_METRICS);
+    await authorizeBearer(authority, request, READ_METRICS);
     const text = await metrics.metrics();
     response.writeHead(200, { "content-type": metrics.contentType }).end(text);
   };

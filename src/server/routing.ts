@@ -1,9 +1,10 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
-import { type Authority, authorize } from "../api/authority.ts";
+import type { Authority } from "../api/authority.ts";
 import { StatusError } from "../kube/status.ts";
 import { isRegistryPath, REGISTRY_PATHS } from "../registry/handler.ts";
-import { type Handler, sendJson, splitUrl, tokenOf } from "../support/http.ts";
+import { type Handler, sendJson, splitUrl } from "../support/http.ts";
 import type { Log } from "../support/log.ts";
+import { authorizeBearer } from "./callers.ts";
 
 export interface Handlers {
   registry: Handler;
@@ -20,17 +21,12 @@ export function router({ registry, api, exact }: Handlers, log: Log): RequestLis
   };
 }
 
+const READ_WEBHOOKS = { verb: "get", group: "admissionregistration.k8s.io", resource: "mutatingwebhookconfigurations" };
+
 /** What the server answers that discovery does not list. The webhooks' paths are passwords, so few may ask. */
 export function pathListing(authority: Authority, exact: Handlers["exact"]): Handler {
   return async (request, response) => {
-    const user = await authority.authenticate(tokenOf(request) ?? "");
-    if (!user) throw new StatusError("Unauthorized", "Unauthorized");
-    const readWebhooks = {
-      verb: "get",
-      group: "admissionregistration.k8s.io",
-      resource: "mutatingwebhookconfigurations",
-    };
-    await authorize(authority, user, readWebhooks);
+    await authorizeBearer(authority, request, READ_WEBHOOKS);
     sendJson(response, 200, { paths: [...exact.keys()], registry: REGISTRY_PATHS });
   };
 }

@@ -7,6 +7,7 @@ import { kindSchema } from "../api/schema.ts";
 import { resourceType } from "../kube/objects.ts";
 import type { Policy } from "./policy.ts";
 import { whoCan } from "./rbac.ts";
+import { RULES } from "./stored-policy.ts";
 
 // OpenShift's own forms of the access reviews, which `oc login`, `oc status` and `oc policy who-can` send.
 
@@ -34,10 +35,19 @@ type WhoCan = z.infer<typeof whoCanSchema>;
 
 function actionOf({ verb, namespace, resourceAPIGroup, resourceName: name, ...review }: WhoCan): Action {
   if (review.isNonResourceURL) throw badRequest("a path cannot be reviewed here; use oc auth can-i");
-  const [resource = "", subresource] = review.resource.split("/");
-  // `oc login` names no group, as in OpenShift 3.
-  const group = resourceAPIGroup || (resource === "projectrequests" ? "project.openshift.io" : "");
+  // `oc` passes on a resource that discovery does not list as it was typed.
+  const [qualified = "", subresource] = review.resource.split("/");
+  const [resource = "", ...suffix] = qualified.split(".");
+  const group = resourceAPIGroup || suffix.join(".") || openShiftGroupOf(resource);
   return { verb, group, resource, subresource, namespace, name };
+}
+
+/** As in OpenShift 3, its resources may be named with no group. `oc login` does so. */
+function openShiftGroupOf(resource: string): string {
+  const rules = Object.values(RULES)
+    .flat()
+    .filter(({ resources }) => resources?.includes(resource));
+  return rules.flatMap(({ apiGroups = [] }) => apiGroups).find((group) => group.endsWith(".openshift.io")) ?? "";
 }
 
 export function reviewResources(context: Context, policy: Policy): Resource[] {

@@ -139,6 +139,18 @@ describe("grants", () => {
     await expect(revoke(owner.kube, to(guest, "edit", "shop"))).rejects.toMatchObject({ reason: "NotFound" });
   });
 
+  test.each([
+    ["get", "imagestreams/layers", ["admin", "image-puller"]],
+    ["delete", "projects.berth.dev", ["admin"]],
+  ])("who-can %s %s is understood as oc sends it, with no group", async (verb, resource, expected) => {
+    const project = await server.newProject();
+    for (const role of ["admin", "image-puller"] as const)
+      await grant(server.kube, { kind: "Group", name: `system:${role}`, role, project });
+    const path = `/apis/authorization.openshift.io/v1/namespaces/${project}/localresourceaccessreviews`;
+    const { groups } = await server.kube.request<{ groups: string[] }>("POST", path, { body: { verb, resource } });
+    expect(groups).toEqual(["masters", ...expected].map((name) => `system:${name}`));
+  });
+
   test("a grant dies with its project", async () => {
     const [user, project] = await Promise.all([server.newUser(), server.newProject()]);
     await grant(server.kube, to(user, "admin", project));
