@@ -1,0 +1,158 @@
+// Berth's pruner on a large registry, beside `oc adm prune images` on the same server. It needs root.
+//
+//   npx tsx bench/prune.ts [--images 100000]
+//
+// A fifth of the images are in one stream and the rest in streams of 200. Every tenth is named by a CronJob.
+import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { setTimeout as pause } from "node:timers/promises";
+import { parseArgs } from "node:util";
+import { programPath } from "../e2e/support/programs.ts";
+import { Site } from "../e2e/support/site.ts";
+import { table } from "../src/cli/output.ts";
+import { parseManifest } from "../src/images/manifest.ts";
+import { INTERNAL_REGISTRY } from "../src/images/registry-names.ts";
+import { resourceType } from "../src/kube/objects.ts";
+import { Namespaces } from "../src/kube/types.ts";
+import { assembleImage } from "../src/platform/assemble.ts";
+import { pushImage } from "../src/platform/image.ts";
+import type { PruneReport } from "../src/retention/schemas.ts";
+import { median, secondsTaken } from "./support/measure.ts";
+import { Seeder } from "./support/seed-images.ts";
+
+const PROJECT = "bench";
+const STREAM_SIZE = 200;
+const CronJobs = resourceType("batch/v1", "CronJob", "cronjobs", "namespaced");
+const LONG = { timeoutMs: 1_800_000 };
+
+const { values: options } = parseArgs({ options: { images: { type: "string", default: "100000" } } });
+const total = Number(options.images);
+const site = await Site.create();
+
+/** Adds images, and their holders. */
+async function grow(prefix: string, count: number, inLargeStream: number): Promise<void> {
+  const kube = await site.kube();
+  const project = { name: PROJECT, uid: (await kube.get(Namespaces, { name: PROJECT })).metadata?.uid ?? "" };
+  const streams = Array.from(
+    { length: (count - inLargeStream) / STREAM_SIZE },
+    (_, at) => [`${prefix}-${at}`, STREAM_SIZE] as const,
+  );
+  const seeder = new Seeder(site.data.path("store", "berth.db"));
+  const held = seeder.inTransaction(() =>
+    [[prefix, inLargeStream] as const, ...streams].flatMap(([stream, size]) =>
+      seeder
+        .stream(project, stream, size)
+        .filter((_, at) => at % 10 === 0)
+        .map((digest) => `${INTERNAL_REGISTRY}/${PROJECT}/${stream}@${digest}`),
+    ),
+  );
+  seeder.close();
+  const queue = held.entries();
+  const createHolders = async () => {
+    for (const [at, image] of queue) {
+      const template = { spec: { restartPolicy: "Never", containers: [{ name: "job", image }] } };
+      const spec = { schedule: "0 0 1 1 *", suspend: true, jobTemplate: { spec: { template } } };
+      const holder = { metadata: { namespace: PROJECT, name: `${prefix}-${at}` }, spec };
+      await kube.create(CronJobs, holder);
+    }
+  };
+  await Promise.all(Array.from({ length: 24 }, createHolders));
+}
+
+async function timed(what: string, work: () => Promise<unknown>): Promise<number> {
+  const seconds = await secondsTaken(work);
+  console.error(`${what}: ${seconds.toFixed(1)} s; the server's peak so far: ${(await peakMib()).toFixed(0)} MiB`);
+  return seconds;
+}
+
+async function peakMib(): Promise<number> {
+  const status = readFileSync(`/proc/${await site.pidOf("berth")}/status`, "utf8");
+  return Number(/^VmHWM:\s+(\d+)/m.exec(status)?.[1]) / 1024;
+}
+
+const berthPrune = (...args: string[]) => site.must("berth", ["prune", ...args, "-o", "json"], LONG);
+
+/** The median time of three dry runs, and how many images they would prune. */
+async function dryRuns(size: number): Promise<{ seconds: number; pruned: number }> {
+  const times = [];
+  let output = "";
+  for (let round = 0; round < 3; round++) {
+    times.push(
+      await timed(`dry run of ${size}`, async () => {
+        output = await berthPrune("images");
+      }),
+    );
+  }
+  return { seconds: median(times), pruned: (JSON.parse(output) as PruneReport).pruned.length };
+}
+
+/** Pulls one image of the stream that is pruned hardest, as fast as it goes, for as long as `work` takes. */
+async function pullsDuring(script: string, work: () => Promise<unknown>): Promise<{ rate: number; errors: number }> {
+  const { url, token } = await site.access();
+  const args = ["-t1", "-c16", "-d30m", "--timeout=10s", "-s", script, "-H", `authorization: Bearer ${token}`, url];
+  const path = await programPath("wrk");
+  let stop = () => {};
+  const output = new Promise<string>((resolve, reject) => {
+    const wrk = execFile(path, args, (error, stdout) => (error ? reject(error) : resolve(stdout)));
+    stop = () => wrk.kill("SIGINT");
+  });
+  await work().finally(stop);
+  const report = await output;
+  const faults = report.match(/(?<=(?:connect|read|write|timeout|responses:) )\d+/g) ?? [];
+  return {
+    rate: Number(/Requests\/sec:\s+([\d.]+)/.exec(report)?.[1]),
+    errors: faults.reduce((sum, n) => sum + Number(n), 0),
+  };
+}
+
+async function pullScript(repository: string): Promise<string> {
+  const image = await assembleImage({ layers: [{ "/file": { content: "pulled" } }], config: {} });
+  await pushImage(await site.registryClient(), repository, "pulled", image);
+  const { config, layers } = parseManifest(image.manifest);
+  const paths = ["manifests/pulled", `blobs/${config?.digest}`, `blobs/${layers[0]?.digest}`];
+  const lua = `local paths, turn = {${paths.map((path) => `"/v2/${repository}/${path}"`)}}, 0
+    request = function() turn = turn % #paths + 1; return wrk.format("GET", paths[turn]) end`;
+  return site.file("pull.lua", lua);
+}
+
+function row(measure: string, result: string, target: string, isMet: boolean): string[] {
+  if (!isMet) process.exitCode = 1;
+  return [measure, result, target, isMet ? "met" : "MISSED"];
+}
+
+try {
+  await site.berth("up", "--isolated");
+  await site.oc("new-project", PROJECT, "--skip-config-write");
+  await timed("seeding a tenth", () => grow("first", total / 10, total / 50));
+  const small = await dryRuns(total / 10);
+  await timed("seeding the rest", () => grow("large", total - total / 10, total / 5));
+  const large = await dryRuns(total);
+
+  let summary = "";
+  const oc = await timed("dry run of oc", async () => {
+    summary = await site.must("oc", ["adm", "prune", "images"], LONG);
+  });
+  const ocPruned = Number(/Summary: deleted (\d+) images/.exec(summary)?.[1]);
+  if (ocPruned !== large.pruned) throw new Error(`oc would prune ${ocPruned} images, and Berth ${large.pruned}`);
+
+  const script = await pullScript(`${PROJECT}/large`);
+  await pullsDuring(script, () => pause(1000));
+  const before = await pullsDuring(script, () => pause(4000));
+  const during = await pullsDuring(script, () => timed("real prune", () => berthPrune("images", "--confirm")));
+  const after = await pullsDuring(script, () => pause(4000));
+  await timed("emptying the trash", () => berthPrune("trash", "--keep-younger-than=0", "--confirm"));
+
+  const [speed, growth, peak] = [oc / large.seconds, large.seconds / small.seconds, await peakMib()];
+  const rate = during.rate / median([before.rate, after.rate]);
+  const rows = [
+    row("dry run against oc's", `${speed.toFixed(1)}× faster`, "at least 10×", speed >= 10),
+    row("ten times the images", `${growth.toFixed(1)}× the time`, "at most 12×", growth <= 12),
+    row("the server's peak memory", `${peak.toFixed(0)} MiB`, "under 500 MiB", peak < 500),
+    row("pulls during a real prune", `${rate.toFixed(2)} of their rate`, "at least 0.5", rate >= 0.5),
+    row("failed pulls", String(during.errors), "none", during.errors === 0),
+  ];
+  console.log(`${total} images, ${total / 10} holders, ${large.pruned} to prune`);
+  console.log(table(["MEASURE", "RESULT", "TARGET", ""], rows));
+} finally {
+  await site.destroy();
+}
