@@ -76,7 +76,7 @@ export async function unlinkImages({ db }: Tx, { id }: Repository, digests: Dige
 /** Removes the Image objects of those that are no longer live in any repository. */
 export async function removeImageObjects(tx: Tx, digests: Digest[]): Promise<void> {
   const gone = await without(digests, linksOf(tx.db, digests).where("state", "=", "live"));
-  for (const name of gone) await imageTable.remove(tx, { name });
+  if (gone.length > 0) await imageTable.removeAll(tx, gone);
 }
 
 /** Unlinks those of these blobs that no image of the repository names, and that no lease keeps beyond `until`. */

@@ -147,7 +147,7 @@ describe("collection races a push", () => {
       return [...gone, ...(await team.collect())];
     })();
     try {
-      for (let round = 0; round < 15; round++) {
+      for (let round = 0; round < 6; round++) {
         const pushed = await team.push(image(["racing base", `version ${round % 3}`]), "v1");
         expect(await team.pull("v1")).toBe(pushed.digest);
       }

@@ -65,15 +65,23 @@ export class ObjectTable<T extends StoredObject> {
     return stored;
   }
 
-  async remove({ db }: Tx, { namespace = "", name }: Key): Promise<void> {
+  remove(tx: Tx, { namespace, name }: Key): Promise<void> {
+    return this.removeAll(tx, [name], namespace);
+  }
+
+  /** Removes up to some hundred objects in three statements. Each still takes a revision of its own. */
+  async removeAll({ db }: Tx, names: string[], namespace = ""): Promise<void> {
+    const { resource } = this;
     const removed = await db
       .deleteFrom("objects")
-      .where((e) => e.and({ resource: this.resource, namespace, name }))
+      .where((e) => e.and({ resource, namespace }))
+      .where("name", "in", names)
       .returning("body")
-      .executeTakeFirst();
-    if (!removed) return;
-    const revision = await nextRevision(db);
-    await db.insertInto("changes").values({ revision, resource: this.resource, before: removed.body }).execute();
+      .execute();
+    if (removed.length === 0) return;
+    const first = (await nextRevision(db, removed.length)) - removed.length + 1;
+    const changes = removed.map(({ body }, at) => ({ revision: first + at, resource, before: body }));
+    await db.insertInto("changes").values(changes).execute();
   }
 
   async changesAfter(db: Db, revision: number, limit: number): Promise<Change<T>[]> {
@@ -100,13 +108,14 @@ export function readRevisions(db: Db): Promise<{ latest: number; compacted: numb
   return db.selectFrom("revisions").selectAll().executeTakeFirstOrThrow();
 }
 
-async function nextRevision(db: Db): Promise<number> {
+/** Takes `count` revisions, and gives the last of them. */
+async function nextRevision(db: Db, count = 1): Promise<number> {
   const { latest } = await db
     .updateTable("revisions")
-    .set((e) => ({ latest: e("latest", "+", 1) }))
+    .set((e) => ({ latest: e("latest", "+", count) }))
     .returning("latest")
     .executeTakeFirstOrThrow();
-  if (latest % COMPACT_EVERY === 0 && latest > FEED_LENGTH) {
+  if (latest % COMPACT_EVERY < count && latest > FEED_LENGTH) {
     const compacted = latest - FEED_LENGTH;
     await db.deleteFrom("changes").where("revision", "<=", compacted).execute();
     await db.updateTable("revisions").set({ compacted }).execute();

@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import { DAY, HOUR, MINUTE } from "../../support/duration.ts";
 import { messageOf } from "../../support/errors.ts";
+import { unpaced } from "../../support/pace.ts";
 import { LEASE_MS } from "../blobs.ts";
 import { deleteBlob, deleteManifest, deleteTags } from "../delete.ts";
 import { digestOf } from "../digest.ts";
 import { linkImage } from "../images.ts";
+import { expiry, makePlan, pruning } from "../prune.ts";
 import { requestPrune, settleDeferred } from "../prune-requests.ts";
 import { findPullable, restoreForPull } from "../pull.ts";
 import { deletedTags, restoreTags } from "../restore.ts";
@@ -88,6 +90,7 @@ class Episode {
       ({ repository }, { digest }) => this.#write((tx) => requestPrune(tx, repository, digest, ACTOR)),
     ],
     [1, "pull", (place, content) => this.#pull(place, content)],
+    [1, "dry run", (place) => this.#dryRun(place)],
     [1, "clock jump", () => this.#jump()],
   ]);
 
@@ -217,6 +220,15 @@ class Episode {
     const image = await findPullable(store.db, place.repository, content.digest, now);
     assert.equal(image !== undefined, place.rankOf(content) > 0);
     if (image?.state === "pruned") await restoreForPull(store, image, ACTOR.user);
+  }
+
+  /** The last look before a removal would hide a plan that is wrong, but a dry run reports that plan. */
+  async #dryRun(place: Place): Promise<void> {
+    const held = new Set([...place.reach(this.#model.held(place))].map(({ digest }) => digest));
+    for (const stage of [pruning(this.#policy()), expiry(0)]) {
+      const { remove } = await makePlan(this.#registry.store, stage, place.repository, unpaced);
+      assert(!remove.some(({ digest }) => held.has(digest)), "a dry run would remove what is held");
+    }
   }
 
   async #jump(): Promise<void> {
