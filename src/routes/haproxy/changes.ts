@@ -1,0 +1,102 @@
+import type { Server } from "../router/endpoints.ts";
+import {
+  type Backend,
+  certificatesOf,
+  type Layout,
+  MAP_FILES,
+  mapsOf,
+  type Served,
+  serverName,
+  serverSettings,
+} from "./layout.ts";
+import { profileOf } from "./profile.ts";
+
+/** Commands for the runtime API, and the layout that they lead to. */
+export interface Change {
+  readonly commands: string[];
+  readonly layout: Layout;
+}
+
+const MAX_RETIRED_SERVERS = 2000;
+
+/** How a running process comes to serve these Routes, or undefined if that takes a reload. */
+export function planChange(from: Layout, served: readonly Served[]): Change | undefined {
+  const certificates = certificatesOf(served);
+  if (from.retired > MAX_RETIRED_SERVERS || !sameEntries(from.certificates, certificates)) return undefined;
+
+  const steps = new ServerSteps();
+  const spares = [...from.spares];
+  const backends = new Map<string, Backend>();
+  for (const { site, servers } of served) {
+    const fits = (backend: Backend | undefined) => backend?.profile.id === profileOf(site).id;
+    let backend = from.backends.get(site.key);
+    if (!fits(backend)) {
+      const spare = spares.findIndex(fits);
+      backend = spare < 0 ? undefined : spares.splice(spare, 1)[0];
+    }
+    if (!backend) return undefined;
+    backends.set(site.key, steps.fill(backend, servers));
+  }
+  // A backend is never given to a second Route: it may still have connections to the pods of the first.
+  for (const [key, old] of from.backends) if (backends.get(key)?.name !== old.name) steps.fill(old, []);
+
+  const maps = mapsOf(served, backends);
+  const mapCommands = MAP_FILES.flatMap((file) => mapChanges(file, from.maps[file], maps[file]));
+  return {
+    commands: [...steps.additions, ...mapCommands, ...steps.removals],
+    layout: { backends, spares, maps, certificates, retired: from.retired + steps.removals.length },
+  };
+}
+
+/** For a process that has been replaced, and whose idle connections may each bring one more request. */
+export function planServersOnly(from: Layout, served: readonly Served[]): Change {
+  const steps = new ServerSteps();
+  const wanted = new Map(served.map(({ site, servers }) => [site.key, servers]));
+  const backends = new Map([...from.backends].map(([key, backend]) => [key, steps.fill(backend, wanted.get(key) ?? [])]));
+  return { commands: [...steps.additions, ...steps.removals], layout: { ...from, backends } };
+}
+
+/** Servers are disabled, never deleted: HAProxy refuses while one has a connection, and its requests are to finish. */
+class ServerSteps {
+  readonly additions: string[] = [];
+  readonly removals: string[] = [];
+
+  fill(backend: Backend, servers: readonly Server[]): Backend {
+    if (backend.servers === servers) return backend;
+    const { name, profile } = backend;
+    const leaving = new Map(backend.servers.map((server) => [serverName(server), server]));
+    const known = new Set(backend.known);
+    for (const server of servers) {
+      const id = serverName(server);
+      const before = leaving.get(id);
+      leaving.delete(id);
+      if (!known.has(id)) {
+        known.add(id);
+        this.additions.push(`add server ${name}/${id} ${serverSettings(server, profile)}`);
+        // This gives the new server its cookie.
+        if (profile.hasCookie) this.additions.push(`enable dynamic-cookie backend ${name}`);
+      } else if (before?.weight !== server.weight) {
+        this.additions.push(`set server ${name}/${id} weight ${server.weight}`);
+      }
+      if (!before) this.additions.push(`enable server ${name}/${id}`);
+    }
+    for (const id of leaving.keys()) this.removals.push(`disable server ${name}/${id}`);
+    return { name, profile, servers, known };
+  }
+}
+
+function mapChanges(file: string, before: Map<string, string>, after: Map<string, string>): string[] {
+  // Of the characters in a path, only this one means something to the runtime API.
+  const word = (key: string) => key.replaceAll(";", "\\;");
+  const commands: string[] = [];
+  for (const [key, value] of after) {
+    const old = before.get(key);
+    if (old !== value) commands.push(`${old ? "set" : "add"} map ${file} ${word(key)} ${value}`);
+  }
+  for (const key of before.keys()) if (!after.has(key)) commands.push(`del map ${file} ${word(key)}`);
+  return commands;
+}
+
+function sameEntries(a: ReadonlyMap<string, string>, b: ReadonlyMap<string, string>): boolean {
+  return a.size === b.size && [...a].every(([key, value]) => b.get(key) === value);
+}

@@ -1,0 +1,73 @@
+import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
+import { pathOf } from "../../kube/client.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { formatKey, keyOf, type ObjectKey } from "../../kube/objects.ts";
+import { ignore } from "../../kube/status.ts";
+import { EndpointSlices } from "../../kube/types.ts";
+import { unlessAborted } from "../../support/wait.ts";
+import type { ReloadingProxy } from "../haproxy/proxy.ts";
+import { Routes } from "../route.ts";
+import type { Verdict } from "./admission.ts";
+import { SERVICE_LABEL } from "./endpoints.ts";
+import type { SiteDefaults } from "./site.ts";
+import { ingressWith, type RouterIdentity } from "./status.ts";
+import { RouteTable } from "./table.ts";
+
+/** The whole proxy is one piece of work, so changes that come during a pass share the next. */
+const PROXY = { name: "haproxy" };
+
+/**
+ * Keeps a proxy in step with a cluster's Routes and EndpointSlices, until the cluster's signal aborts.
+ * It resolves once the proxy serves them all, and throws if the proxy cannot start.
+ */
+export async function startRouter(
+  cluster: Cluster,
+  proxy: ReloadingProxy,
+  router: RouterIdentity & SiteDefaults,
+): Promise<void> {
+  const routes = cluster.informer(Routes);
+  const slices = cluster.informer(EndpointSlices, { labelSelector: SERVICE_LABEL, trim: addressesOnly });
+  const table = new RouteTable(proxy, router);
+  let verdicts = new Map<string, Verdict>();
+
+  const statuses = cluster.queue("route-status", async (key: ObjectKey) => {
+    const verdict = verdicts.get(formatKey(key));
+    // A Route that has changed since is queued again by the next pass.
+    const ingress = verdict && verdict.route === routes.get(key) && ingressWith(verdict, router, Date.now());
+    if (!ingress) return;
+    const body = { metadata: { resourceVersion: verdict.route.metadata?.resourceVersion }, status: { ingress } };
+    await cluster.kube
+      .request("PATCH", pathOf(Routes, key, "status"), { body, contentType: "application/merge-patch+json" })
+      .catch(ignore("NotFound", "Conflict"));
+  });
+
+  // The status comes second, so that a Route answers by the time it says that it is admitted.
+  async function pass(): Promise<undefined> {
+    const before = verdicts;
+    verdicts = await table.serve(routes.list(), slices.list());
+    for (const [key, { route, rejection }] of verdicts) {
+      const earlier = before.get(key);
+      if (earlier?.route !== route || earlier.rejection?.message !== rejection?.message) statuses.add(keyOf(route));
+    }
+  }
+
+  // Until it knows every Route, clients are better left waiting than told that their host is unknown.
+  await unlessAborted(Promise.all([routes.synced, slices.synced]), cluster.signal);
+  await pass();
+  const passes = cluster.queue("router", pass);
+  const again = () => passes.add(PROXY);
+  routes.onChange(again);
+  slices.onChange(again);
+  proxy.onExit(again);
+  again();
+}
+
+function addressesOnly({ metadata, addressType, ports, endpoints }: EndpointSlice): EndpointSlice {
+  const { namespace, name, resourceVersion, labels } = metadata ?? {};
+  return {
+    metadata: { namespace, name, resourceVersion, labels },
+    addressType,
+    ports,
+    endpoints: (endpoints ?? []).map(({ addresses, conditions }) => ({ addresses, conditions })),
+  };
+}

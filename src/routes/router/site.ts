@@ -1,0 +1,77 @@
+import { formatKey, keyOf } from "../../kube/objects.ts";
+import { Failure, messageOf } from "../../support/errors.ts";
+import { DEFAULT_WEIGHT, HOST_RULE, isHost, type Route, targetsOf } from "../route.ts";
+import { type RouteOptions, readOptions } from "./annotations.ts";
+import { servingBundle, trustBundle } from "./certificates.ts";
+import { readPath, withoutEndSlash } from "./paths.ts";
+
+/** A Route whose every value has been parsed. HAProxy's configuration is made from these, never from a Route. */
+export interface Site {
+  /** The Route's namespace and name. */
+  readonly key: string;
+  readonly host: string;
+  /** Percent-encoded, with no slash at its end. */
+  readonly path: string;
+  readonly termination: "none" | "edge" | "passthrough" | "reencrypt";
+  readonly plainHttp: "serve" | "redirect" | "refuse";
+  /** Each by its namespace and name. */
+  readonly services: readonly { key: string; weight: number }[];
+  readonly targetPort?: string | number;
+  readonly options: RouteOptions;
+  /** PEM text, with the chain and the key. */
+  readonly certificate?: string;
+  /** What the pods' certificates are verified by, and whether they must also name their Service. */
+  readonly destination?: { ca: string; namesService: boolean };
+}
+
+export interface SiteDefaults {
+  /** The router's own, for Routes that have only a subdomain. */
+  readonly domain: string;
+  /** PEM text, for reencrypt Routes that have no destinationCACertificate. */
+  readonly serviceCa?: string;
+}
+
+const PLAIN_HTTP = { Allow: "serve", Redirect: "redirect", None: "refuse" } as const;
+
+export function hostOf({ spec }: Route, domain: string): string {
+  return spec.host || (spec.subdomain ? `${spec.subdomain}.${domain}` : "");
+}
+
+/** Throws a `Failure` that says why, if the Route cannot be served. It trusts no check of the API's. */
+export function readSite(route: Route, { domain, serviceCa }: SiteDefaults): Site {
+  const { tls, port, path } = route.spec;
+  const { namespace = "" } = keyOf(route);
+  const host = hostOf(route, domain);
+  if (!isHost(host)) throw new Failure(`the host ${HOST_RULE}`);
+  const termination = tls ? tls.termination || "edge" : "none";
+  const hasCertificate = termination !== "passthrough" && (tls?.certificate || tls?.key);
+  return {
+    key: formatKey(keyOf(route)),
+    host,
+    path: withoutEndSlash(sitePath(path || "/")),
+    termination,
+    plainHttp: tls ? PLAIN_HTTP[tls.insecureEdgeTerminationPolicy || "None"] : "serve",
+    services: targetsOf(route).map(({ name, weight = DEFAULT_WEIGHT }) => {
+      if (!isHost(`${name}.${namespace}`)) throw new Failure(`${JSON.stringify(name.slice(0, 80))} cannot name a Service`);
+      return { key: formatKey({ namespace, name }), weight };
+    }),
+    targetPort: port?.targetPort,
+    options: readOptions(route.metadata?.annotations),
+    certificate: hasCertificate ? servingBundle(tls) : undefined,
+    destination: termination === "reencrypt" ? destinationOf(tls?.destinationCACertificate, serviceCa) : undefined,
+  };
+}
+
+function sitePath(text: string): string {
+  try {
+    return readPath(text);
+  } catch (error) {
+    throw new Failure(`the path ${messageOf(error)}`);
+  }
+}
+
+function destinationOf(own: string | undefined, serviceCa: string | undefined): Site["destination"] {
+  if (own) return { ca: trustBundle("destinationCACertificate", own), namesService: false };
+  if (serviceCa) return { ca: serviceCa, namesService: true };
+  throw new Failure("reencrypt needs a destinationCACertificate, since this router has no --service-ca");
+}
