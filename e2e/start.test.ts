@@ -26,7 +26,7 @@ describe("npm start", () => {
     expect(stdout).toContain("held by DeploymentConfig prod/app");
     expect(stdout).toContain("Removed 2 images for good");
     expect(stdout).toMatch(
-      /node2 pulled the image.*prod answers through its Service: Hello from version 1.* down --data/s,
+      /node2 pulled the image.*prod answers at http:\/\/app-prod\.apps\.localhost:\d+\/ with: Hello from version 1.* down --data/s,
     );
 
     expect((await start(site)).stdout).toContain("The sample was played before");

@@ -9,6 +9,7 @@ const fromDebian = (name: string): ProgramSpec => ({ name, channel: "debian", pa
 const TEST_PROGRAMS = {
   ...CLIENT_PROGRAMS,
   ...IMAGE_PROGRAMS,
+  ...ROUTER_PROGRAMS,
   skopeo: fromConda("skopeo"),
   crane: fromConda("crane"),
   oras: fromConda("oras"),

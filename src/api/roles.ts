@@ -7,6 +7,7 @@ export const RBAC = "rbac.authorization.k8s.io";
 const IMAGE = "image.openshift.io";
 const APPS = "apps.openshift.io";
 const PROJECT = "project.openshift.io";
+const ROUTE = "route.openshift.io";
 const AUTHORIZATION = "authorization.openshift.io";
 const SECURITY = "security.openshift.io";
 const BERTH = "berth.dev";
@@ -33,6 +34,7 @@ export const AGGREGATED: Record<"view" | "edit" | "admin", PolicyRule[]> = {
     allow(READ, BERTH, "imageholds"),
     allow(READ, IMAGE, "imagestreams imagestreams/status imagestreamtags imagetags imagestreamimages"),
     allow(READ, APPS, "deploymentconfigs deploymentconfigs/status deploymentconfigs/scale deploymentconfigs/log"),
+    allow(READ, ROUTE, "routes routes/status"),
   ],
   edit: [
     push,
@@ -41,6 +43,8 @@ export const AGGREGATED: Record<"view" | "edit" | "admin", PolicyRule[]> = {
     allow("create", IMAGE, "imagestreamimports imagestreammappings"),
     allow(WRITE, APPS, "deploymentconfigs deploymentconfigs/scale"),
     allow("create", APPS, "deploymentconfigs/instantiate deploymentconfigs/rollback"),
+    allow(WRITE, ROUTE, "routes"),
+    allow("create", ROUTE, "routes/custom-host"),
   ],
   admin: [
     allow("update patch delete", BERTH, "projects"),
@@ -95,6 +99,11 @@ export const ROLES: Record<string, PolicyRule[]> = {
     allow("create", BERTH, "imageprunes trashprunes holdreviews"),
     allow("create", BERTH, "referencereviews imagechecks"),
   ],
+  "berth:router": [
+    allow("list watch", ROUTE, "routes"),
+    allow("patch", ROUTE, "routes/status"),
+    allow("list watch", "discovery.k8s.io", "endpointslices"),
+  ],
   "berth:server": [
     // A reference to an image may stand in an object of any kind.
     allow(READ, "*", "*"),
@@ -139,6 +148,7 @@ const group = (name: string): Subject => ({ apiGroup: RBAC, kind: "Group", name 
 
 export const BINDINGS: StockBinding[] = [
   { name: "berth:server", role: "berth:server", subjects: [user(SERVER_USER)] },
+  { name: "berth:router", role: "berth:router", subjects: [user("berth:router")] },
   { name: "berth:basic-users", role: "berth:basic-user", subjects: [group("system:authenticated")] },
   {
     name: "system:openshift:scc:restricted-v2",

@@ -25,6 +25,7 @@ export const env = command("env", 'print the variables for oc and other clients:
       BERTH_REGISTRY: registryOf(access),
       BERTH_TOKEN: access.token,
       BERTH_CA: `${authorityBase(data)}.crt`,
+      ...(access.router && { BERTH_ROUTER: access.router.http, BERTH_ROUTER_HTTPS: access.router.https }),
       PATH: (existsSync(tools) ? [tools, ...path] : path).join(delimiter),
     };
     const exports = Object.entries(variables).map(([name, value]) => `export ${name}=${sh`${value}`}`);

@@ -11,6 +11,7 @@ import { migrate } from "./migrate.ts";
 import { node } from "./node.ts";
 import { prune } from "./prune.ts";
 import { restore } from "./restore.ts";
+import { router } from "./router.ts";
 import { run } from "./run.ts";
 import { serve } from "./serve.ts";
 import { status } from "./status.ts";
@@ -27,6 +28,7 @@ const program = new Command("berth")
   .addCommand(logs)
   .addCommand(node)
   .addCommand(serve)
+  .addCommand(router)
   .addCommand(env)
   .addCommand(fsck)
   .addCommand(user)

@@ -48,7 +48,7 @@ function describe(found: Status): string {
   ]);
   return [
     `${found.isolated ? "An isolated" : "A"} cluster runs from ${found.data}${found.verified ? "" : ", but is not verified"}`,
-    `Kubernetes: ${found.apiServer}  Berth: ${found.url}`,
+    `Kubernetes: ${found.apiServer}  Berth: ${found.url}  Router: ${found.router?.http}, TLS ${found.router?.https}`,
     "",
     table(["PART", "STATE", "PID", "RESTARTS", "PROBLEM"], rows),
   ].join("\n");

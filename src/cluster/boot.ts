@@ -15,6 +15,7 @@ import { checkNode } from "./node/lifecycle.ts";
 import { prepareNode } from "./node/prepare.ts";
 import type { Progress } from "./programs/spec.ts";
 import { grantPartsTheirRoles } from "./rbac.ts";
+import { checkRouter, prepareRouter } from "./router.ts";
 import { type PlatformDigests, supervisorOf } from "./run-record.ts";
 
 export type PlatformImages = Record<keyof PlatformDigests, Image>;
@@ -32,6 +33,7 @@ export function boot(cluster: Cluster, images: PlatformImages, progress: Progres
     // Parts stop in reverse, so Berth has none of the API server's connections to wait for.
     await supervisor.start(parts.etcd, parts.berth, parts.apiServer, ...gatewayParts(programs, settings));
     const nodeParts = await Promise.all(nodes.map((node) => prepareNode(cluster, node)));
+    const router = await prepareRouter(cluster);
     await step(parts.apiServer.name, (wait) => waitFor("it to be ready", () => isReady(kube), wait));
 
     progress("Starting Berth's registry and APIs");
@@ -39,15 +41,15 @@ export function boot(cluster: Cluster, images: PlatformImages, progress: Progres
     await supervisor.start(parts.scheduler, parts.dns);
     await step(parts.berth.name, (wait) => awaitServer(cluster, wait));
     // Started any sooner, its garbage collector would miss Berth's APIs and stall for 30 seconds.
-    await supervisor.start(parts.controllerManager);
+    await supervisor.start(parts.controllerManager, router);
 
     progress("Pushing the platform images");
     await step(parts.berth.name, (wait) => pushPlatformImages(cluster, images, wait));
 
     progress(`Starting ${nodeNames}`);
     await supervisor.start(...nodeParts.flat());
-    progress(`Checking that ${nodeNames} can pull an image, run it and reach a Service`);
-    await Promise.all(nodes.map((node) => checkNode(cluster, node, step)));
+    progress(`Checking that ${nodeNames} can pull an image, run it and reach a Service, and that a Route answers`);
+    await Promise.all([checkRouter(cluster, step), ...nodes.map((node) => checkNode(cluster, node, step))]);
   });
 }
 

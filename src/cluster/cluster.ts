@@ -1,7 +1,8 @@
 import { INTERNAL_REGISTRY } from "../images/registry-names.ts";
 import { KubeClient } from "../kube/client.ts";
 import { PLATFORM_PROJECT } from "../platform/manifests.ts";
-import type { Access } from "../server/access.ts";
+import type { RouterAddresses } from "../routes/visit.ts";
+import { type Access, reachableAt } from "../server/access.ts";
 import type { DataDirectory } from "../server/data-directory.ts";
 import { Failure } from "../support/errors.ts";
 import type { NodeIdentity } from "./addresses.ts";
@@ -34,9 +35,21 @@ export function pinned(images: PlatformDigests, name: keyof PlatformDigests): st
   return `${INTERNAL_REGISTRY}/${PLATFORM_PROJECT}/${name}@${images[name]}`;
 }
 
-export function accessTo({ ports }: Settings, { authority, adminToken }: Credentials): Access {
+export function accessTo(settings: Settings, { authority, adminToken: token }: Credentials): Access {
+  const { ports } = settings;
   const onHost = (port: number) => `https://127.0.0.1:${port}`;
-  return { apiServer: onHost(ports.api), apiCa: authority.cert, url: onHost(ports.berth), token: adminToken };
+  return {
+    apiServer: onHost(ports.api),
+    apiCa: authority.cert,
+    url: onHost(ports.berth),
+    token,
+    router: routerAddresses(settings),
+  };
+}
+
+export function routerAddresses({ config, ports }: Settings): RouterAddresses {
+  const at = (port: number) => reachableAt({ address: config.router.bind, port });
+  return { http: at(ports.http), https: at(ports.https) };
 }
 
 export function adminClient({ apiServer, apiCa, token }: Access): KubeClient {

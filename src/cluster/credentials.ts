@@ -38,6 +38,7 @@ const API_CLIENTS = {
   scheduler: "system:kube-scheduler",
   dns: DNS_USER,
   berth: SERVER_USER,
+  router: "berth:router",
 };
 
 /** Fills `cluster/pki/`, keeping what is there and still good. */

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { closeSync, existsSync, openSync } from "node:fs";
 import type { DataDirectory } from "../server/data-directory.ts";
 import { fingerprint } from "../support/cache.ts";
-import { Failure, hasCode } from "../support/errors.ts";
+import { Failure } from "../support/errors.ts";
 import { waitFor } from "../support/wait.ts";
 import { API_PORT, GATEWAY } from "./addresses.ts";
 import { type Cgroups, cgroupsOf, childCgroups, createCgroups } from "./cgroups.ts";
@@ -12,13 +12,14 @@ import { describeFault, logPath } from "./logs.ts";
 import { SYSTEM_PATH } from "./machine.ts";
 import { identify, isAlive, type ProcessIdentity } from "./processes.ts";
 import type { Program } from "./programs/spec.ts";
+import { publishPorts } from "./publish.ts";
 import { supervisorOf, writeRunRecord } from "./run-record.ts";
-import type { PublishedPorts } from "./settings.ts";
+import type { PublishedPorts, Settings } from "./settings.ts";
 import type { SupervisorOptions } from "./supervisor/protocol.ts";
-import { type Listener, openListener } from "./supervisor/sockets.ts";
+import type { Listener } from "./supervisor/sockets.ts";
 
 /** What the supervisor inherits from the host's network: the namespace itself, and a socket for each published port. */
-export const Descriptor = { hostNetwork: 3, api: 4, berth: 5 } satisfies Record<
+export const Descriptor = { hostNetwork: 3, api: 4, berth: 5, http: 6, https: 7 } satisfies Record<
   keyof PublishedPorts | "hostNetwork",
   number
 >;
@@ -32,15 +33,11 @@ export interface Launched {
 }
 
 /** Starts a supervisor with no parts yet, in new namespaces, and detached from this process. */
-export async function launch(data: DataDirectory, init: Program, preferred: PublishedPorts): Promise<Launched> {
+export async function launch(data: DataDirectory, init: Program, settings: Settings): Promise<Launched> {
   const name = `berth-${fingerprint(data.root)}`;
   const scope = await delegatedScope(name);
-  const listeners = { api: await publish(preferred.api), berth: await publish(preferred.berth) };
-  const owner = await spawnSupervisor(
-    data,
-    [...scope, ...supervisorCommand(data, init)],
-    [listeners.api, listeners.berth],
-  );
+  const { api, berth, http, https } = await publishPorts(settings);
+  const owner = await spawnSupervisor(data, [...scope, ...supervisorCommand(data, init)], [api, berth, http, https]);
   await writeRunRecord(data, { owner });
 
   const outcome = await waitFor("the supervisor", async () => !isAlive(owner) || supervisorOf(data).list(), {
@@ -52,14 +49,7 @@ export async function launch(data: DataDirectory, init: Program, preferred: Publ
   const cgroups = childCgroups(await cgroupsOf(owner.pid), name);
   await writeRunRecord(data, { owner, cgroups });
   await createCgroups(cgroups);
-  return { owner, cgroups, ports: { api: listeners.api.port, berth: listeners.berth.port } };
-}
-
-function publish(port: number): Promise<Listener> {
-  return openListener({ host: "127.0.0.1", port }).catch((error: unknown) => {
-    if (!hasCode(error, "EADDRINUSE")) throw error;
-    return openListener({ host: "127.0.0.1", port: 0 });
-  });
+  return { owner, cgroups, ports: { api: api.port, berth: berth.port, http: http.port, https: https.port } };
 }
 
 /** Where systemd manages cgroup v2, a program may arrange only a subtree that has been delegated to it. */

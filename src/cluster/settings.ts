@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { DEFAULT_ROUTER_PORTS } from "../routes/route.ts";
 import { type Config, loadConfig } from "../server/config.ts";
 import type { DataDirectory } from "../server/data-directory.ts";
 import { UsageError } from "../support/errors.ts";
@@ -28,7 +29,7 @@ export interface Settings {
 
 export type PublishedPorts = Record<keyof typeof DEFAULT_PORTS, number>;
 
-export const DEFAULT_PORTS = { api: 6443, berth: 8443 };
+export const DEFAULT_PORTS = { api: 6443, berth: 8443, ...DEFAULT_ROUTER_PORTS };
 
 export function readSettings(data: DataDirectory): Promise<Settings | undefined> {
   return readJsonIfPresent<Settings>(data.path("cluster", "settings.json"));

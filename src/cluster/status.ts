@@ -1,6 +1,7 @@
 import { KubeClient } from "../kube/client.ts";
 import { Nodes } from "../kube/types.ts";
 import { whyNotReady } from "../platform/verify.ts";
+import { type RouterAddresses, visit } from "../routes/visit.ts";
 import { type Access, authorityBase, readAccess } from "../server/access.ts";
 import type { DataDirectory } from "../server/data-directory.ts";
 import { messageOf } from "../support/errors.ts";
@@ -19,6 +20,7 @@ export interface ClusterStatus {
   readonly hostPorts: readonly number[];
   readonly apiServer?: string;
   readonly url?: string;
+  readonly router?: RouterAddresses;
   readonly parts: PartStatus[];
 }
 
@@ -63,6 +65,7 @@ export async function clusterStatus(data: DataDirectory): Promise<ClusterStatus 
     hostPorts,
     apiServer: access?.apiServer,
     url: access?.url,
+    router: access?.router,
     parts,
   };
 }
@@ -78,8 +81,8 @@ async function askParts(
   const ask = (server: KubeClient, path: string) =>
     unlessAborted(server.request("GET", path), AbortSignal.timeout(3000)).then(() => undefined, summarize);
   try {
-    const [api, own] = await Promise.all([ask(kube, "/readyz"), ask(berth, "/readyz")]);
-    const problems: Record<string, string | undefined> = { "kube-apiserver": api, berth: own };
+    const [api, own, router] = await Promise.all([ask(kube, "/readyz"), ask(berth, "/readyz"), askRouter(access)]);
+    const problems: Record<string, string | undefined> = { "kube-apiserver": api, berth: own, router };
     if (api) return problems;
     problems.etcd = await ask(kube, "/readyz/etcd");
     for (const name of nodes) problems[name] = await kube.find(Nodes, { name }).then(whyNotReady, summarize);
@@ -87,6 +90,12 @@ async function askParts(
   } finally {
     await Promise.all([kube.close(), berth.close()]);
   }
+}
+
+/** Any page will do: HAProxy starts only once the router knows every Route. */
+async function askRouter({ router }: Access): Promise<string | undefined> {
+  const page = router && visit(router, "http://health.invalid/");
+  return page && unlessAborted(page, AbortSignal.timeout(3000)).then(() => undefined, summarize);
 }
 
 /** Kubernetes lists every check, and marks the failed ones with a minus. */

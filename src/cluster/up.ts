@@ -80,7 +80,7 @@ async function startRun(
   const write = (name: string, text: string) => writeAtomically(data.path("cluster", name), text);
   await write(NETWORK_SCRIPT, networkScript(programs, wanted.isolated));
   const [{ owner, ports, cgroups }, credentials, earlier] = await Promise.all([
-    launch(data, programs.catatonit, wanted.ports),
+    launch(data, programs.catatonit, wanted),
     ensureCredentials(data),
     readAccess(data),
   ]);

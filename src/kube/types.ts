@@ -1,4 +1,5 @@
 import type * as core from "kubernetes-types/core/v1.js";
+import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
 import type * as rbac from "kubernetes-types/rbac/v1.js";
 import { resourceType } from "./objects.ts";
 
@@ -10,6 +11,12 @@ export const Pods = resourceType<core.Pod>("v1", "Pod", "pods", "namespaced");
 export const PodTemplates = resourceType<core.PodTemplate>("v1", "PodTemplate", "podtemplates", "namespaced");
 export const Secrets = resourceType<core.Secret>("v1", "Secret", "secrets", "namespaced");
 export const Services = resourceType<core.Service>("v1", "Service", "services", "namespaced");
+export const EndpointSlices = resourceType<EndpointSlice>(
+  "discovery.k8s.io/v1",
+  "EndpointSlice",
+  "endpointslices",
+  "namespaced",
+);
 export const ServiceAccounts = resourceType<core.ServiceAccount>(
   "v1",
   "ServiceAccount",

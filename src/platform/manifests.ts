@@ -1,10 +1,10 @@
 import type { WebhookName, WebhookPaths } from "../admission/paths.ts";
 import { PLATFORM_PROJECT, PROJECT_LABEL } from "../images/platform-project.ts";
 import { type KubeObject, type ResourceType, resourceType } from "../kube/objects.ts";
-import { Namespaces, Services } from "../kube/types.ts";
 import { RECYCLER_NAMESPACE } from "../volumes/recycler-pod.ts";
 import { DEFAULT_STORAGE_CLASS, StorageClasses } from "../volumes/storage-class.ts";
 import { projectPolicyManifests } from "./project-policy.ts";
+import { EndpointSlices, Namespaces, Services } from "../kube/types.ts";
 import { rbacManifests } from "./rbac.ts";
 import { webhookManifests } from "./webhooks.ts";
 
@@ -29,6 +29,7 @@ const GROUPS = [
   "apps.openshift.io",
   "image.openshift.io",
   "project.openshift.io",
+  "route.openshift.io",
   "user.openshift.io",
   "authorization.openshift.io",
   "security.openshift.io",
@@ -37,10 +38,9 @@ const GROUPS = [
 const METRICS_SERVICE = "v1beta1.metrics.k8s.io";
 export const API_SERVICES = [...GROUPS.map((group) => `v1.${group}`), METRICS_SERVICE];
 
-const EndpointSlices = resourceType("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", "namespaced");
 const ApiServices = resourceType("apiregistration.k8s.io/v1", "APIService", "apiservices", "cluster");
 
-const SERVER = { namespace: PLATFORM_PROJECT, name: "berth", port: 443 };
+export const SERVER = { namespace: PLATFORM_PROJECT, name: "berth", port: 443 };
 const REGISTRY = { namespace: "openshift-image-registry", name: "image-registry", port: 5000 };
 const LEGACY_REGISTRY = { namespace: "default", name: "docker-registry", port: 5000 };
 

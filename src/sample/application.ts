@@ -1,8 +1,10 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
-import { pathOf } from "../kube/client.ts";
 import { keyOf, resourceType } from "../kube/objects.ts";
 import { Nodes, Pods, RoleBindings, Services } from "../kube/types.ts";
+import { Routes } from "../routes/route.ts";
+import { urlOf, visit } from "../routes/visit.ts";
 import { MINUTE } from "../support/duration.ts";
+import { Failure } from "../support/errors.ts";
 import { waitFor } from "../support/wait.ts";
 import { greeting, STREAM, type Stage, TOOLS, WEB_PORT } from "./stage.ts";
 
@@ -24,9 +26,9 @@ export async function allowPulls({ kube, narrator }: Stage, project: string): Pr
   });
 }
 
-/** A DeploymentConfig that follows the tag with the project's name, and its Service. */
+/** A DeploymentConfig that follows the tag with the project's name, with its Service and its Route. */
 export async function createApplication({ kube, narrator }: Stage, project: string): Promise<void> {
-  narrator.say(`${project} gets a Service, and a DeploymentConfig with a trigger on ${TOOLS}/${STREAM}:${project}`);
+  narrator.say(`${project} gets a Service, a Route, and a DeploymentConfig with a trigger on ${TOOLS}/${STREAM}:${project}`);
   const metadata = { namespace: project, name: APP, labels: LABELS };
   const from = { kind: "ImageStreamTag", namespace: TOOLS, name: `${STREAM}:${project}` };
   const readinessProbe = { httpGet: { port: WEB_PORT }, periodSeconds: 1 };
@@ -44,14 +46,16 @@ export async function createApplication({ kube, narrator }: Stage, project: stri
   };
   await kube.create(DeploymentConfigs, config);
   await kube.create(Services, { metadata, spec: { selector: LABELS, ports: [{ port: WEB_PORT }] } });
+  await kube.create(Routes, { metadata, spec: { to: { name: APP } } });
 }
 
-export async function awaitVersion({ kube, narrator }: Stage, project: string, version: number): Promise<void> {
-  const page = `${pathOf(Services, { namespace: project, name: APP }, "proxy")}/`;
-  const answers = async () =>
-    (await kube.request<string>("GET", page, { timeoutMs: 2000 })).trim() === greeting(version);
-  await waitFor(`${project} to answer "${greeting(version)}"`, answers, PATIENCE);
-  narrator.say(`${project} answers through its Service: ${greeting(version)}`);
+export async function awaitVersion({ kube, narrator, router }: Stage, project: string, version: number): Promise<void> {
+  if (!router) throw new Failure("this cluster has no router; restart it with `berth down` and `berth up`");
+  const { spec } = await kube.get(Routes, { namespace: project, name: APP });
+  const url = urlOf(router, spec.host ?? "");
+  const answers = async () => (await visit(router, url)).body.trim() === greeting(version);
+  await waitFor(`${url} to answer "${greeting(version)}"`, answers, PATIENCE);
+  narrator.say(`${project} answers at ${url} with: ${greeting(version)}`);
 }
 
 /** Replaces a project's pod while only `node` takes new ones. */

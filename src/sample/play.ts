@@ -26,7 +26,7 @@ export async function playSample(data: DataDirectory, access: Access, narrator: 
     if (taken) return narrator.say(`The sample is skipped, because a project named ${taken} exists.`);
     await writeJson(data.path("sample"), { startedAt: timestamp() });
 
-    const stage = new Stage({ kube, registry, narrator, serverLayer: await serverLayer() });
+    const stage = new Stage({ kube, registry, narrator, router: access.router, serverLayer: await serverLayer() });
     const isAlone = access.apiServer === access.url;
     await (isAlone ? playAlone(stage) : playOnCluster(stage, () => addNode(data, narrator.say)));
   } finally {

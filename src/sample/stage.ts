@@ -6,6 +6,7 @@ import { ProjectRequests } from "../projects/schemas.ts";
 import type { RegistryClient } from "../registry/client/client.ts";
 import { ask } from "../retention/client.ts";
 import { ImagePrunes, type PruneReport, TrashPrunes } from "../retention/schemas.ts";
+import type { RouterAddresses } from "../routes/visit.ts";
 import { ImageStreamTags } from "../streams/schemas.ts";
 
 export const TOOLS = "tools";
@@ -25,6 +26,8 @@ export interface StageParts {
   kube: KubeClient;
   registry: RegistryClient;
   narrator: Narrator;
+  /** Absent when there is no cluster. */
+  router?: RouterAddresses;
   /** The files of a web server. With none, the images are pushed but cannot run. */
   serverLayer?: Record<string, ImageFile>;
 }
@@ -37,11 +40,13 @@ export function greeting(version: number): string {
 export class Stage {
   readonly kube: KubeClient;
   readonly narrator: Narrator;
+  readonly router: RouterAddresses | undefined;
   readonly #parts: StageParts;
 
   constructor(parts: StageParts) {
     this.kube = parts.kube;
     this.narrator = parts.narrator;
+    this.router = parts.router;
     this.#parts = parts;
   }
 

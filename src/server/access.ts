@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { ADMIN_USER } from "../api/authority.ts";
 import { formatKubeconfig } from "../kube/kubeconfig.ts";
+import type { RouterAddresses } from "../routes/visit.ts";
 import { readIfPresent, readJsonIfPresent, writeAtomically, writeJson } from "../support/files.ts";
 import type { DataDirectory } from "./data-directory.ts";
 
@@ -15,6 +16,8 @@ export interface Access {
   /** Berth's own listener. */
   url: string;
   token: string;
+  /** The local cluster's router. */
+  router?: RouterAddresses;
 }
 
 export function readAccess(data: DataDirectory): Promise<Access | undefined> {
@@ -46,4 +49,10 @@ export function registryOf({ url }: Access): string {
 /** The base name of Berth's certificate authority: `.crt` is the file that clients trust. */
 export function authorityBase(data: DataDirectory): string {
   return data.path("tls", "ca");
+}
+
+/** The host and port at which a client reaches an address that the server listens on. */
+export function reachableAt({ address, port }: { address: string; port: number }): string {
+  if (address === "0.0.0.0" || address === "::") return `127.0.0.1:${port}`;
+  return address.includes(":") ? `[${address}]:${port}` : `${address}:${port}`;
 }

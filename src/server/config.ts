@@ -1,8 +1,10 @@
+import { isIP } from "node:net";
 import { dirname, isAbsolute, resolve } from "node:path";
 import { Cron } from "croner";
 import { parseAllDocuments } from "yaml";
 import { z } from "zod";
 import { isPathComponent, isRegistryHost, parseReference } from "../images/reference.ts";
+import { DEFAULT_DOMAIN, HOST_RULE, isHost } from "../routes/route.ts";
 import { parseDuration, SECOND } from "../support/duration.ts";
 import { messageOf, UsageError } from "../support/errors.ts";
 import { readUserFile } from "../support/files.ts";
@@ -30,6 +32,7 @@ function parsedBy(parse: (text: string) => unknown) {
 
 const unsupported = z.undefined({ error: "this version of Berth does not support it" }).optional();
 const registryHost = z.string().refine(isRegistryHost, "expected a host or host:port, with no scheme or path");
+const port = z.int().min(1).max(65_535);
 const duration = parsedBy(parseDuration);
 
 const outsideRegistry = section({
@@ -93,6 +96,13 @@ const schema = section({
       .default([]),
   }).prefault({}),
   metrics: section({ insecureKubelets: z.boolean().default(false) }).prefault({}),
+  router: section({
+    /** Generated hosts are NAME-PROJECT under it. */
+    domain: z.string().refine(isHost, HOST_RULE).default(DEFAULT_DOMAIN),
+    bind: z.string().refine(isIP, "expected an IP address").default("127.0.0.1"),
+    /** One that is not set is replaced by a free one when it is taken. */
+    ports: section({ http: port.optional(), https: port.optional() }).prefault({}),
+  }).prefault({}),
   mounts: z.array(mount).default([]),
 });
 

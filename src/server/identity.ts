@@ -47,9 +47,3 @@ export async function registryNames(
     others: [...aliases, ...former],
   });
 }
-
-/** The host and port at which a client reaches an address that the server listens on. */
-export function reachableAt({ address, port }: { address: string; port: number }): string {
-  if (address === "0.0.0.0" || address === "::") return `127.0.0.1:${port}`;
-  return address.includes(":") ? `[${address}]:${port}` : `${address}:${port}`;
-}

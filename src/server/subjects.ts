@@ -24,6 +24,7 @@ import { holdApi } from "../retention/holds/index.ts";
 import { projectGuard } from "../retention/holds/project-guard.ts";
 import { startRetention } from "../retention/index.ts";
 import type { RefreshHolds } from "../retention/sight.ts";
+import { routeResource } from "../routes/api/resource.ts";
 import { streamObjects } from "../streams/imagestreams.ts";
 import { startImageApi } from "../streams/index.ts";
 import { adoptStoredGrants } from "../users/adoption.ts";
@@ -58,6 +59,7 @@ export async function startSubjects(context: Context, surroundings: Surroundings
     ...(await (cluster
       ? withCluster(context, cluster, surroundings, guard)
       : alone(context, [streams, imageHolds], guard))),
+    ...(cluster ? [routeResource(context, config.router.domain)] : []),
     ...holdApi(context, imageHolds, refreshHolds),
     ...startImageApi(context, streams, pullThrough, pruning, config.imports),
     ...startRetention({ context, cluster, blobs, refreshHolds, settings: config.retention }),

@@ -59,7 +59,12 @@ export const NODE_PROGRAMS = {
   portmap: networkPlugin("portmap"),
 } satisfies Record<string, ProgramSpec>;
 
+export const ROUTER_PROGRAMS = {
+  haproxy: { name: "haproxy", channel: "debian", package: "haproxy", version: { args: ["-v"], atLeast: "2.6" } },
+} satisfies Record<string, ProgramSpec>;
+
 export const CLUSTER_PROGRAMS = {
+  ...ROUTER_PROGRAMS,
   ...CLIENT_PROGRAMS,
   ...IMAGE_PROGRAMS,
   ...NODE_PROGRAMS,

@@ -1,7 +1,8 @@
 import { connect } from "node:net";
 import { json } from "node:stream/consumers";
 import { Failure, messageOf } from "../../support/errors.ts";
-import { type Answer, type Command, type PartSpec, type PartState, shortSocketPath } from "./protocol.ts";
+import { shortSocketPath } from "../../support/sockets.ts";
+import type { Answer, Command, PartSpec, PartState } from "./protocol.ts";
 
 /** Talks to a supervisor over its control socket. Every call gives the state of all parts after it. */
 export class Supervisor {

@@ -5,9 +5,10 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { messageOf } from "../../support/errors.ts";
+import { shortSocketPath } from "../../support/sockets.ts";
 import { LogFile } from "./log-file.ts";
 import { Part } from "./part.ts";
-import { type Answer, type Command, type SupervisorOptions, shortSocketPath } from "./protocol.ts";
+import type { Answer, Command, SupervisorOptions } from "./protocol.ts";
 import { relay } from "./sockets.ts";
 
 const options: SupervisorOptions = JSON.parse(process.argv[2] ?? "");

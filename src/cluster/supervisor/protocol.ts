@@ -1,6 +1,3 @@
-import { closeSync, openSync } from "node:fs";
-import { basename, dirname } from "node:path";
-
 /** A program that the supervisor keeps running. */
 export interface PartSpec {
   readonly name: string;
@@ -44,10 +41,4 @@ export interface SupervisorOptions {
   readonly logs: string;
   /** Inherited listening sockets, and where their connections go. */
   readonly relays: readonly { descriptor: number; to: Endpoint }[];
-}
-
-/** A socket's path may have 107 bytes at most, so it is reached through an open descriptor of its folder. */
-export function shortSocketPath(socket: string): { path: string; close(): void } {
-  const folder = openSync(dirname(socket), "r");
-  return { path: `/proc/self/fd/${folder}/${basename(socket)}`, close: () => closeSync(folder) };
 }

@@ -51,6 +51,8 @@ export function customHostNeed(
   if (previous && (spec.subdomain || undefined) !== previous.spec.subdomain) {
     return need("update", "subdomain", "change the subdomain of a Route");
   }
-  const changed = CERTIFICATE_FIELDS.find((field) => spec.tls?.[field] && spec.tls[field] !== previous?.spec.tls?.[field]);
+  const changed = CERTIFICATE_FIELDS.find(
+    (field) => spec.tls?.[field] && spec.tls[field] !== previous?.spec.tls?.[field],
+  );
   return changed && need("create", `tls.${changed}`, "set the certificates of a Route");
 }

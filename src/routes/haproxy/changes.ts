@@ -48,14 +48,6 @@ export function planChange(from: Layout, served: readonly Served[]): Change | un
   };
 }
 
-/** For a process that has been replaced, and whose idle connections may each bring one more request. */
-export function planServersOnly(from: Layout, served: readonly Served[]): Change {
-  const steps = new ServerSteps();
-  const wanted = new Map(served.map(({ site, servers }) => [site.key, servers]));
-  const backends = new Map([...from.backends].map(([key, backend]) => [key, steps.fill(backend, wanted.get(key) ?? [])]));
-  return { commands: [...steps.additions, ...steps.removals], layout: { ...from, backends } };
-}
-
 /** Servers are disabled, never deleted: HAProxy refuses while one has a connection, and its requests are to finish. */
 class ServerSteps {
   readonly additions: string[] = [];

@@ -1,6 +1,6 @@
 import { fingerprint } from "../../support/cache.ts";
 import { MAX_TIMEOUT_MS } from "../router/annotations.ts";
-import { type Backend, BuiltIn, type Layout, MAP_FILES, pemFile, serverName, serverSettings } from "./layout.ts";
+import { type Backend, BuiltIn, type Layout, MAP_FILES, pemFile, serverName, serverSettings, tlsSettings } from "./layout.ts";
 import { PAGES } from "./pages.ts";
 
 export interface Listener {
@@ -23,6 +23,8 @@ export interface ProxySettings {
 }
 
 export const CONFIGURATION_FILE = "haproxy.cfg";
+/** An empty list, which gains "yes" in a process once another has taken its place. */
+export const REPLACED = "replaced.acl";
 const CERTIFICATE_LIST = "certificates.list";
 const TLS_SOCKET = "unix@tls.sock";
 /** A browser's Host header has the port. Cutting at a slash keeps a false one from posing as part of the path. */
@@ -39,6 +41,7 @@ export function filesOf(layout: Layout, settings: ProxySettings, adminSocket: st
   const sections = [globalSection(settings, adminSocket), sharedSections(settings), ...backends.map(backendSection)];
   return new Map([
     [CONFIGURATION_FILE, text(sections)],
+    [REPLACED, ""],
     [CERTIFICATE_LIST, text([`${pemFile(settings.defaultCertificate)} !*`, ...certificates])],
     ...MAP_FILES.map((file) => [file, text([...layout.maps[file]].map((entry) => entry.join(" ")))] as const),
     ...Object.entries(PAGES).map(([name, html]) => [`${name}.html`, html] as const),
@@ -63,7 +66,7 @@ ${runAs === undefined ? "" : `  chroot .\n  uid ${runAs}\n  gid ${runAs}\n`}`;
 }
 
 function sharedSections(settings: ProxySettings): string {
-  const { bind, http, https, maxConnections, runAs, defaultCertificate } = settings;
+  const { bind, http, https, maxConnections, defaultCertificate } = settings;
   const address = ({ port, descriptor }: Listener) => (descriptor ? `fd@${descriptor}` : `${bind}:${port}`);
   const page = (status: number, name: keyof typeof PAGES) =>
     `status ${status} content-type text/html file ${name}.html hdr cache-control no-store`;
@@ -83,6 +86,7 @@ ${routingRules("http", settings)}
 
 frontend sni from clients
   mode tcp
+  no option idle-close-on-response
   bind ${address(https)}
   tcp-request inspect-delay 5s
   tcp-request content accept if { req.ssl_hello_type 1 }
@@ -90,7 +94,7 @@ frontend sni from clients
   default_backend terminate_tls
 
 frontend https from clients
-  bind ${TLS_SOCKET} mode 600 ${runAs === undefined ? "" : `uid ${runAs} `}accept-proxy ssl crt-list ${CERTIFICATE_LIST} alpn http/1.1
+  ${innerBind(TLS_SOCKET, settings)} ssl crt-list ${CERTIFICATE_LIST} alpn http/1.1
 ${routingRules("https", settings)}
 
 defaults tcp
@@ -101,12 +105,21 @@ backend terminate_tls from tcp
   timeout tunnel ${MAX_TIMEOUT_MS}
   server self ${TLS_SOCKET} send-proxy-v2
 
+# A replaced process hears of no more changes, so it hands the last request of each connection to its successor.
+defaults successor
+  mode http
+  timeout connect 5s
+  timeout server ${MAX_TIMEOUT_MS}
+  timeout tunnel ${MAX_TIMEOUT_MS}
+
+${["http", "https"].map((scheme) => `backend successor_${scheme} from successor\n  server next unix@${scheme}.sock send-proxy-v2\n`).join("\n")}
 defaults http
   mode http
 ${SERVER_DEFAULTS}
   # A pod may end before the router hears of it. A request that is safe to repeat then goes to another.
   retry-on conn-failure empty-response
   http-request disable-l7-retry unless { method GET HEAD OPTIONS }
+  option forwardfor
   timeout http-keep-alive 300s
   dynamic-cookie-key ${fingerprint(["cookies", defaultCertificate])}
   http-error ${page(403, "forbidden")}
@@ -136,19 +149,28 @@ const SERVER_DEFAULTS = `  timeout connect 5s
 
 function routingRules(scheme: "http" | "https", settings: ProxySettings): string {
   const client = settings.bind.includes(":") ? '"[%ci]"' : "%ci";
-  return `  option forwardfor
+  return `  ${innerBind(`unix@${scheme}.sock`, settings)}
+  acl replaced str(yes) -m str -f ${REPLACED}
   http-request del-header Proxy
   http-request set-header X-Forwarded-Host %[req.fhdr(host)]
   http-request set-header X-Forwarded-Port ${settings[scheme].port}
   http-request set-header X-Forwarded-Proto ${scheme}
-  http-request add-header Forwarded 'for=${client};host="%[req.fhdr(host),json]";proto=${scheme}'
+  http-request add-header Forwarded 'for=${client};host="%[req.fhdr(host),json]";proto=${scheme}' if !{ stopping } || !replaced
   http-request set-var(txn.path) path
+  use_backend successor_${scheme} if { stopping } replaced
   use_backend %[${HOST},concat(,txn.path,/),map_beg(${scheme}.map,${BuiltIn.unknownHost})]
   default_backend ${BuiltIn.unknownHost}`;
+}
+
+/** A socket by which HAProxy reaches itself. It believes what is said there of the client, so no one else may. */
+function innerBind(socket: string, { runAs }: ProxySettings): string {
+  return `bind ${socket} mode 600 ${runAs === undefined ? "" : `uid ${runAs} `}accept-proxy`;
 }
 
 function backendSection({ name, profile, servers }: Backend): string {
   const ids = new Set<number>();
   const serverLines = servers.map((server) => `server ${serverName(server)} ${serverSettings(server, profile, ids)}`);
-  return [`backend ${name} from ${profile.mode}`, ...profile.lines, ...serverLines].join("\n  ");
+  // A server that is added at run time can name only an authority that the configuration has loaded.
+  const loader = profile.destination ? [`server loader ${TLS_SOCKET} disabled${tlsSettings(profile)}`] : [];
+  return [`backend ${name} from ${profile.mode}`, ...profile.lines, ...serverLines, ...loader].join("\n  ");
 }

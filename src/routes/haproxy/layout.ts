@@ -87,13 +87,16 @@ export function serverName({ service, address, port }: Server): string {
 }
 
 /** What follows a server's name, in the configuration and in the runtime API alike. `taken` gains its id. */
-export function serverSettings(server: Server, { destination }: Profile, taken = new Set<number>()): string {
+export function serverSettings(server: Server, profile: Profile, taken = new Set<number>()): string {
   const { service, address, port, weight } = server;
   // Hashes of clients' addresses lead to ids, so a pod's id must be the same in every process.
   let id = 1 + (createHash("sha256").update(serverName(server)).digest().readUInt32BE() >>> 12);
   while (taken.has(id)) id++;
   taken.add(id);
-  const tls = destination ? ` ssl verify required ca-file ${pemFile(destination.ca)}` : "";
-  const name = destination?.namesService ? ` verifyhost ${service.split("/").reverse().join(".")}.svc` : "";
-  return `${address.includes(":") ? `[${address}]` : address}:${port} id ${id} weight ${weight}${tls}${name}`;
+  const name = profile.destination?.namesService ? ` verifyhost ${service.split("/").reverse().join(".")}.svc` : "";
+  return `${address.includes(":") ? `[${address}]` : address}:${port} id ${id} weight ${weight}${tlsSettings(profile)}${name}`;
+}
+
+export function tlsSettings({ destination }: Profile): string {
+  return destination ? ` ssl verify required ca-file ${pemFile(destination.ca)}` : "";
 }

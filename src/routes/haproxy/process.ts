@@ -1,11 +1,12 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as pause } from "node:timers/promises";
 import { Failure, messageOf } from "../../support/errors.ts";
 import type { Log } from "../../support/log.ts";
 import { waitFor } from "../../support/wait.ts";
 import type { Change } from "./changes.ts";
-import { CONFIGURATION_FILE } from "./configuration.ts";
+import { CONFIGURATION_FILE, REPLACED } from "./configuration.ts";
 import type { Layout } from "./layout.ts";
 import { RuntimeApi } from "./runtime-api.ts";
 
@@ -71,17 +72,19 @@ export class Haproxy {
     await this.#api?.run(commands);
   }
 
-  /** Has it accept no more connections, and resolves when the last of those that it has is over. */
-  async drain(): Promise<void> {
-    this.#child.kill("SIGUSR1");
-    // The router's own connection would keep it alive for good.
-    const isIdle = async () => {
-      const info = await this.#api?.ask("show info").catch(() => undefined);
-      return !info || (/^Stopping: 1$/m.test(info) && /^CurrConns: 0$/m.test(info));
-    };
-    await waitFor("HAProxy's connections to end", isIdle, { timeoutMs: Number.POSITIVE_INFINITY, intervalMs: 500 });
+  /** Resolves once it accepts no more connections. It ends with the last of those that it has. */
+  async drain(hasSuccessor: boolean): Promise<void> {
+    const isStopping = async () => /^Stopping: 1$/m.test((await this.#api?.ask("show info")) ?? "");
+    try {
+      if (hasSuccessor) await this.#api?.run([`add acl ${REPLACED} yes`]);
+      this.#child.kill("SIGUSR1");
+      while (!(await isStopping())) await pause(2);
+    } catch {
+      // It has ended, or is stuck.
+      this.#child.kill("SIGUSR1");
+    }
+    // This connection would keep it alive for good.
     this.#api?.close();
-    await this.ended;
   }
 
   async kill(): Promise<void> {

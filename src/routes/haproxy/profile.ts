@@ -39,7 +39,9 @@ function makeProfile(site: Traits): Profile {
     `balance ${balance}`,
     // The default kind of hash takes no servers at run time.
     balance === "source" && "hash-type consistent",
-    ...[...chunks(options.allowedAddresses ?? [], ADDRESSES_PER_LINE)].map((some) => `acl allowed src ${some.join(" ")}`),
+    ...[...chunks(options.allowedAddresses ?? [], ADDRESSES_PER_LINE)].map(
+      (some) => `acl allowed src ${some.join(" ")}`,
+    ),
     ...(mode === "tcp" ? tcpLines(site) : httpLines(site)),
     hasCookie && cookieLine(site),
   ].filter((line) => typeof line === "string");
@@ -62,7 +64,9 @@ function httpLines({ path, termination, options }: Traits): unknown[] {
     tunnelTimeoutMs && `timeout tunnel ${tunnelTimeoutMs}`,
     allowedAddresses && "http-request deny unless allowed",
     rewriteTarget && `http-request set-path ${asData(rewriteTarget)}${rest}`,
-    hsts && termination !== "none" && `http-response set-header Strict-Transport-Security ${asData(hsts)} if { ssl_fc }`,
+    hsts &&
+      termination !== "none" &&
+      `http-response set-header Strict-Transport-Security ${asData(hsts)} if { fe_name https }`,
   ];
 }
 

@@ -5,7 +5,7 @@ import { Failure, messageOf } from "../../support/errors.ts";
 import type { Log } from "../../support/log.ts";
 import { attempt } from "../../support/subprocess.ts";
 import type { Site } from "../router/site.ts";
-import { planChange, planServersOnly } from "./changes.ts";
+import { planChange } from "./changes.ts";
 import { CONFIGURATION_FILE, filesOf, type ProxySettings } from "./configuration.ts";
 import { freshLayout, type Served } from "./layout.ts";
 import { alertIn, Haproxy } from "./process.ts";
@@ -55,7 +55,7 @@ export class ReloadingProxy {
   async stop(graceMs = 0): Promise<void> {
     this.#stopped = true;
     await this.#serving;
-    this.#replaceWith(undefined);
+    await this.#replaceWith(undefined);
     const all = [...this.#draining];
     await Promise.race([Promise.all(all.map(({ ended }) => ended)), pause(graceMs, undefined, { ref: false })]);
     await Promise.all(all.map((each) => each.kill()));
@@ -73,8 +73,6 @@ export class ReloadingProxy {
         throw error;
       }
     }
-    // Not awaited: one that is ending, or stuck, must not hold up the others.
-    for (const old of this.#draining) old.apply(planServersOnly(old.layout, served)).catch(() => undefined);
     return new Map();
   }
 
@@ -100,9 +98,6 @@ export class ReloadingProxy {
     const descriptors = [http.descriptor, https.descriptor].filter((each) => each !== undefined);
     const predecessor = this.#current;
     const started = await Haproxy.start(layout, { program, folder, adminSocket, descriptors, predecessor, log });
-    this.#replaceWith(started);
-    this.#inStep = true;
-    log.info({ routes: served.length }, predecessor ? "reloaded HAProxy" : "started HAProxy");
     void started.ended.then((cause) => {
       this.#draining.delete(started);
       if (this.#current !== started) return;
@@ -110,14 +105,17 @@ export class ReloadingProxy {
       this.#current = undefined;
       this.#onExit();
     });
+    this.#inStep = true;
+    await this.#replaceWith(started);
+    log.info({ routes: served.length }, predecessor ? "reloaded HAProxy" : "started HAProxy");
   }
 
-  #replaceWith(next: Haproxy | undefined): void {
+  async #replaceWith(next: Haproxy | undefined): Promise<void> {
     const old = this.#current;
     this.#current = next;
     if (!old) return;
     this.#draining.add(old);
-    void old.drain();
+    await old.drain(next !== undefined);
   }
 
   /** HAProxy's TLS library may refuse what Node's took. Halving the list finds the Routes that it objects to. */

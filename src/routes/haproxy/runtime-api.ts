@@ -7,7 +7,7 @@ const PROMPT = "\n> ";
 const PATIENCE_MS = 30_000;
 const SUCCESS = /^(New server registered\.)?$/;
 
-/** A lasting connection to one HAProxy process. It still works once the process has closed its listeners. */
+/** A lasting connection to one HAProxy process. */
 export class RuntimeApi {
   readonly #socket: Socket;
   readonly #waiting: { resolve(reply: string): void; reject(error: Error): void }[] = [];

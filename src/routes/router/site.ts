@@ -52,7 +52,8 @@ export function readSite(route: Route, { domain, serviceCa }: SiteDefaults): Sit
     termination,
     plainHttp: tls ? PLAIN_HTTP[tls.insecureEdgeTerminationPolicy || "None"] : "serve",
     services: targetsOf(route).map(({ name, weight = DEFAULT_WEIGHT }) => {
-      if (!isHost(`${name}.${namespace}`)) throw new Failure(`${JSON.stringify(name.slice(0, 80))} cannot name a Service`);
+      if (!isHost(`${name}.${namespace}`))
+        throw new Failure(`${JSON.stringify(name.slice(0, 80))} cannot name a Service`);
       return { key: formatKey({ namespace, name }), weight };
     }),
     targetPort: port?.targetPort,

@@ -1,0 +1,110 @@
+import { mkdtemp } from "node:fs/promises";
+import { isIP } from "node:net";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { InvalidArgumentError, Option } from "commander";
+import { DEFAULT_DOMAIN, DEFAULT_ROUTER_PORTS, HOST_RULE, isHost } from "../routes/route.ts";
+import { Failure, messageOf, UsageError } from "../support/errors.ts";
+import { command, type DataOptions, integerBetween } from "./command.ts";
+import { progress } from "./output.ts";
+
+interface RouterFlags extends DataOptions {
+  kubeconfig: string;
+  name: string;
+  domain: string;
+  bind: string;
+  httpPort: number;
+  httpsPort: number;
+  certificate?: string;
+  key?: string;
+  serviceCa?: string;
+  maxConnections: number;
+  haproxy?: string;
+  workDir?: string;
+  listenFd?: number;
+}
+
+const port = integerBetween(1, 65_535);
+
+function checkedBy(isValid: (text: string) => unknown, rule: string): (text: string) => string {
+  return (text) => {
+    if (isValid(text)) return text;
+    throw new InvalidArgumentError(`It ${rule}.`);
+  };
+}
+
+export const router = command("router", "serve a cluster's Routes with HAProxy, in the foreground")
+  .requiredOption("--kubeconfig <file>", "the cluster, with the rights of the role berth:router")
+  .option("--name <name>", "the router's name in a Route's status", checkedBy(isHost, HOST_RULE), "berth")
+  .option(
+    "--domain <domain>",
+    "for subdomains and the default certificate",
+    checkedBy(isHost, HOST_RULE),
+    DEFAULT_DOMAIN,
+  )
+  .option("--bind <address>", "the address to listen on", checkedBy(isIP, "must be an IP address"), "127.0.0.1")
+  .option("--http-port <n>", "the port for HTTP", port, DEFAULT_ROUTER_PORTS.http)
+  .option("--https-port <n>", "the port for TLS", port, DEFAULT_ROUTER_PORTS.https)
+  .option("--certificate <file>", "the default certificate and its chain (default: one from Berth's authority)")
+  .option("--key <file>", "its key, unless that is in the same file")
+  .option("--service-ca <file>", "what verifies pods, for reencrypt Routes that name no authority")
+  .option("--max-connections <n>", "for each of the two ports", integerBetween(1, 1_000_000), 2000)
+  .option("--haproxy <path>", "the program (default: from PATH, else fetched into Berth's cache)")
+  .addOption(new Option("--work-dir <dir>").hideHelp())
+  // The socket for HTTP; that for TLS is the next.
+  .addOption(new Option("--listen-fd <n>").argParser(integerBetween(3, 1024)).hideHelp())
+  .action(async (flags: RouterFlags) => {
+    const [{ runRouter }, { trustBundle }, { loadKubeconfig }, { createLogger }, { readUserFile }] = await Promise.all([
+      import("../routes/router/main.ts"),
+      import("../routes/router/certificates.ts"),
+      import("../kube/kubeconfig.ts"),
+      import("../server/logger.ts"),
+      import("../support/files.ts"),
+    ]);
+    const { listenFd, serviceCa } = flags;
+    const connection = await loadKubeconfig(flags.kubeconfig);
+    const options = {
+      ...flags,
+      http: { port: flags.httpPort, descriptor: listenFd },
+      https: { port: flags.httpsPort, descriptor: listenFd && listenFd + 1 },
+      serviceCa: serviceCa && trustBundle(serviceCa, await readUserFile(serviceCa, "the service authority")),
+      defaultCertificate: await defaultCertificate(flags),
+      program: await haproxyPath(flags),
+      log: createLogger(),
+      folder: flags.workDir ?? (await mkdtemp(join(tmpdir(), "berth-router-"))),
+    };
+    const interrupt = new AbortController();
+    for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => interrupt.abort());
+    await runRouter(connection, options, interrupt.signal);
+  });
+
+async function defaultCertificate({ certificate, key, domain, data }: RouterFlags): Promise<string> {
+  const { servingBundle } = await import("../routes/router/certificates.ts");
+  if (!certificate) {
+    if (key) throw new UsageError("--key needs --certificate");
+    const { DataDirectory } = await import("../server/data-directory.ts");
+    const { routerCertificate } = await import("../server/router-certificate.ts");
+    const directory = new DataDirectory(data);
+    await directory.claim();
+    const pair = await routerCertificate(directory, domain);
+    return servingBundle({ certificate: pair.cert, key: pair.key });
+  }
+  const { readUserFile } = await import("../support/files.ts");
+  const texts = {
+    certificate: await readUserFile(certificate, "the certificate"),
+    key: key && (await readUserFile(key, "the key")),
+  };
+  try {
+    return servingBundle(texts);
+  } catch (error) {
+    throw new Failure(`cannot use ${certificate}: ${messageOf(error)}`);
+  }
+}
+
+/** HAProxy runs in a folder of its own, so a relative path would not lead to it. */
+async function haproxyPath({ haproxy }: RouterFlags): Promise<string> {
+  if (haproxy) return haproxy.includes("/") ? resolve(haproxy) : haproxy;
+  const { ROUTER_PROGRAMS } = await import("../cluster/programs/catalogue.ts");
+  const { ensurePrograms } = await import("../cluster/programs/ensure.ts");
+  return (await ensurePrograms(ROUTER_PROGRAMS, progress)).haproxy.path;
+}

@@ -1,0 +1,40 @@
+import { type KubeClient, pathOf } from "../kube/client.ts";
+import { keyOf } from "../kube/objects.ts";
+import { admittedCondition, Routes } from "../routes/route.ts";
+import { type RouterAddresses, visit } from "../routes/visit.ts";
+import { Failure } from "../support/errors.ts";
+import { type WaitOptions, waitFor } from "../support/wait.ts";
+import { SERVER } from "./manifests.ts";
+
+const PROBE_LABEL = "berth.dev/probe";
+
+/** Proves that the router admits a Route and serves it on both ports. The Route leads to Berth's own server. */
+export async function verifyRouter(kube: KubeClient, router: RouterAddresses, ca: string, wait: WaitOptions) {
+  const { namespace, name } = SERVER;
+  const create = () =>
+    kube.create(Routes, {
+      metadata: { namespace, generateName: "probe-", labels: { [PROBE_LABEL]: "router" } },
+      spec: { to: { name }, tls: { termination: "reencrypt", insecureEdgeTerminationPolicy: "Allow" } },
+    });
+  try {
+    const route = await waitFor("a test Route to be stored", create, wait);
+    const isAdmitted = async () => {
+      const verdicts = ((await kube.get(Routes, keyOf(route))).status?.ingress ?? []).map(admittedCondition);
+      if (verdicts.some((verdict) => verdict?.status === "True")) return true;
+      throw new Failure(verdicts[0]?.message ?? "no router has seen it");
+    };
+    await waitFor("a test Route to be admitted", isAdmitted, wait);
+    for (const scheme of ["http", "https"]) {
+      const answers = async () => {
+        const { status } = await visit(router, `${scheme}://${route.spec.host}/readyz`, { ca });
+        if (status !== 200) throw new Failure(`it answers with status ${status}`);
+        return true;
+      };
+      await waitFor(`a test Route to answer over ${scheme}`, answers, wait);
+    }
+  } finally {
+    // By label, which also clears what an interrupted check left. A failure here must not hide the check's own.
+    const query = { labelSelector: PROBE_LABEL };
+    await kube.request("DELETE", pathOf(Routes, { namespace }), { query }).catch(() => undefined);
+  }
+}

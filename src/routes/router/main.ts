@@ -1,0 +1,34 @@
+import { once } from "node:events";
+import { availableParallelism } from "node:os";
+import { KubeClient } from "../../kube/client.ts";
+import { Cluster } from "../../kube/cluster.ts";
+import type { Connection } from "../../kube/kubeconfig.ts";
+import { type ProxyOptions, ReloadingProxy } from "../haproxy/proxy.ts";
+import { startRouter } from "./router.ts";
+import type { SiteDefaults } from "./site.ts";
+import type { RouterIdentity } from "./status.ts";
+
+export type RouterOptions = RouterIdentity & SiteDefaults & Omit<ProxyOptions, "threads" | "runAs">;
+
+const MAX_THREADS = 4;
+const NOBODY = 65_534;
+const GRACE_MS = 20_000;
+
+/** Serves a cluster's Routes until the signal aborts. */
+export async function runRouter(connection: Connection, options: RouterOptions, signal: AbortSignal): Promise<void> {
+  const { name, domain, bind, http, https, log } = options;
+  const kube = new KubeClient(connection);
+  const threads = Math.min(availableParallelism(), MAX_THREADS);
+  const proxy = new ReloadingProxy({ ...options, threads, runAs: process.getuid?.() === 0 ? NOBODY : undefined });
+  const ended = new AbortController();
+  try {
+    await startRouter(new Cluster(kube, log, AbortSignal.any([signal, ended.signal])), proxy, options);
+    log.info({ name, domain, bind, http: http.port, https: https.port }, "routing");
+    if (!signal.aborted) await once(signal, "abort");
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    ended.abort();
+    await Promise.all([proxy.stop(GRACE_MS), kube.close()]);
+  }
+}
