@@ -1,0 +1,53 @@
+import type { Site } from "../../e2e/support/site.ts";
+import { newProject, pushWebImage, WEB_PORT } from "../../e2e/support/web-app.ts";
+import { INTERNAL_REGISTRY } from "../../src/images/registry-names.ts";
+import type { KubeClient } from "../../src/kube/client.ts";
+import { resourceType } from "../../src/kube/objects.ts";
+import { Services } from "../../src/kube/types.ts";
+import { type Route, Routes } from "../../src/routes/route.ts";
+import { type RouterAddresses, visit } from "../../src/routes/visit.ts";
+import { waitFor } from "../../src/support/wait.ts";
+
+export interface Result {
+  label: string;
+  figures: string;
+  result: string;
+  target: string;
+  met: boolean;
+}
+
+export interface Bench {
+  site: Site;
+  kube: KubeClient;
+  router: RouterAddresses;
+  /** It has a DeploymentConfig of two pods and its Service, both named `web`. */
+  namespace: string;
+}
+
+const DeploymentConfigs = resourceType("apps.openshift.io/v1", "DeploymentConfig", "deploymentconfigs", "namespaced");
+
+export async function openBench(site: Site): Promise<Bench> {
+  const [kube, { router }, namespace] = await Promise.all([site.kube(), site.access(), newProject(site, "bench")]);
+  if (!router) throw new Error("the cluster has no router");
+  const image = `${INTERNAL_REGISTRY}/${namespace}/web@${await pushWebImage(site, `${namespace}/web`, "hello")}`;
+  const metadata = { namespace, name: "web" };
+  const labels = { app: "web" };
+  const container = { name: "web", image, readinessProbe: { httpGet: { port: WEB_PORT }, periodSeconds: 1 } };
+  const config = { metadata, spec: { replicas: 2, template: { metadata: { labels }, spec: { containers: [container] } } } };
+  await kube.create(DeploymentConfigs, config);
+  await kube.create(Services, { metadata, spec: { selector: labels, ports: [{ port: WEB_PORT }] } });
+  await site.oc("rollout", "status", "-n", namespace, "dc/web");
+  return { site, kube, router, namespace };
+}
+
+export function createRoute({ kube, namespace }: Bench, name: string, spec: Partial<Route["spec"]> = {}): Promise<Route> {
+  return kube.create(Routes, { metadata: { namespace, name }, spec: { to: { name: "web" }, ...spec } });
+}
+
+/** Gives the Route's URL, once it answers. */
+export async function awaitRoute({ router }: Bench, { spec }: Route): Promise<string> {
+  const url = `${spec.tls ? "https" : "http"}://${spec.host}/`;
+  const answers = async () => (await visit(router, url, { rejectUnauthorized: false })).status === 200;
+  await waitFor(url, answers, { intervalMs: 2 });
+  return url;
+}
