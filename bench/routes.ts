@@ -31,7 +31,13 @@ try {
   for (const [name, measure] of Object.entries(measures)) {
     if (name === (options.only ?? name)) results.push(...(await measure()));
   }
-  const rows = results.map(({ label, figures, result, target, met }) => [label, figures, result, target, met ? "" : "missed"]);
+  const rows = results.map(({ label, figures, result, target, met }) => [
+    label,
+    figures,
+    result,
+    target,
+    met ? "" : "missed",
+  ]);
   console.log(table(["MEASURE", "FIGURES", "RESULT", "TARGET", ""], rows));
   if (results.some(({ met }) => !met)) process.exitCode = 1;
 } finally {

@@ -42,7 +42,9 @@ describe.skipIf(NO_CLUSTER)("Routes", () => {
 
   test.concurrent("oc expose makes one that oc can show", async () => {
     await verdictOn("web", "True");
-    expect(await oc("get", "all")).toMatch(new RegExp(`route.route.openshift.io/web +${hostOf("web")} +web +8080 +None`));
+    expect(await oc("get", "all")).toMatch(
+      new RegExp(`route.route.openshift.io/web +${hostOf("web")} +web +8080 +None`),
+    );
     expect(await oc("describe", "route/web")).toMatch(/exposed on router default.*Weight:\s+100.*Endpoints:\s+10\./s);
     expect(await oc("get", "routes", "-o", "name", "--field-selector", `spec.host=${hostOf("web")}`)).toMatch(/\/web$/);
     expect((await get(hostOf("nothing"))).body).toContain("Unknown host");
@@ -56,7 +58,10 @@ describe.skipIf(NO_CLUSTER)("Routes", () => {
 
     const host = `${project}.example.test`;
     const own = await issue(host);
-    const files = [`--cert=${await shared.file("route.crt", own.cert)}`, `--key=${await shared.file("route.key", own.key)}`];
+    const files = [
+      `--cert=${await shared.file("route.crt", own.cert)}`,
+      `--key=${await shared.file("route.key", own.key)}`,
+    ];
     await oc("create", "route", "edge", "own", "--service=web", `--hostname=${host}`, ...files);
     await verdictOn("own", "True");
     expect((await get(host, "https", { ca: own.ca })).body).toBe("hello");
@@ -99,7 +104,8 @@ describe.skipIf(NO_CLUSTER)("Routes", () => {
   });
 
   test.concurrent("a bad annotation rejects its own Route, until it is mended", async () => {
-    const annotate = (text: string) => oc("annotate", "--overwrite", "route/bad", `haproxy.router.openshift.io/timeout=${text}`);
+    const annotate = (text: string) =>
+      oc("annotate", "--overwrite", "route/bad", `haproxy.router.openshift.io/timeout=${text}`);
     await oc("expose", "svc/web", "--name=bad");
     await annotate("5s\n  http-request deny");
     expect(await verdictOn("bad", "False")).toMatchObject({ reason: "ExtendedValidationFailed" });
@@ -118,17 +124,31 @@ describe.skipIf(NO_CLUSTER)("Routes", () => {
     expect(stderr).toContain("you do not have permission to change the host");
   });
 
-  test.concurrent("berth router serves beside the cluster's, with the rights of its role", async ({ onTestFinished }) => {
+  test.concurrent("berth router serves beside the cluster's, with the rights of its role", async ({
+    onTestFinished,
+  }) => {
     await oc("create", "serviceaccount", "router");
-    await shared.oc("create", "clusterrolebinding", project, "--clusterrole=berth:router", `--serviceaccount=${project}:router`);
+    await shared.oc(
+      "create",
+      "clusterrolebinding",
+      project,
+      "--clusterrole=berth:router",
+      `--serviceaccount=${project}:router`,
+    );
     onTestFinished(() => shared.oc("delete", "clusterrolebinding", project));
     const admin = await readFile(shared.data.path("kubeconfig"), "utf8");
     const token = `token: ${await oc("create", "token", "router")}`;
     const kubeconfig = await shared.file("router.kubeconfig", admin.replace(/token: .*/, token));
     const [http, https] = [await freePort(), await freePort()];
-    const flags = [`--kubeconfig=${kubeconfig}`, `--data=${shared.data.root}`, `--haproxy=${await programPath("haproxy")}`];
+    const flags = [
+      `--kubeconfig=${kubeconfig}`,
+      `--data=${shared.data.root}`,
+      `--haproxy=${await programPath("haproxy")}`,
+    ];
     const listen = ["--name=second", "--domain=second.test", `--http-port=${http}`, `--https-port=${https}`];
-    const second = spawn(process.execPath, [compiled("cli/main.js"), "router", ...flags, ...listen], { stdio: "ignore" });
+    const second = spawn(process.execPath, [compiled("cli/main.js"), "router", ...flags, ...listen], {
+      stdio: "ignore",
+    });
     const exit = once(second, "exit");
     onTestFinished(() => void second.kill());
 

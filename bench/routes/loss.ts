@@ -19,10 +19,10 @@ export async function measureLoss(bench: Bench): Promise<Result[]> {
   const lost: string[] = [];
   async function client(scheme: string, agent: Agent | false): Promise<void> {
     for (; !isOver; sent++) {
-      const outcome = await visit(router, `${scheme}://${steady.spec.host}/`, { agent, rejectUnauthorized: false }).then(
-        ({ status, body }) => (body === "hello" ? undefined : `status ${status}`),
-        messageOf,
-      );
+      const outcome = await visit(router, `${scheme}://${steady.spec.host}/`, {
+        agent,
+        rejectUnauthorized: false,
+      }).then(({ status, body }) => (body === "hello" ? undefined : `status ${status}`), messageOf);
       if (outcome) lost.push(`${scheme}${agent ? ", kept alive" : ""}: ${outcome}`);
       await pause(2);
     }
@@ -30,7 +30,11 @@ export async function measureLoss(bench: Bench): Promise<Result[]> {
 
   async function changeRoutes(): Promise<void> {
     const setTimeoutOf = (name: string, seconds: number) =>
-      kube.patch(Routes, { namespace, name }, { metadata: { annotations: { "haproxy.router.openshift.io/timeout": `${seconds}s` } } });
+      kube.patch(
+        Routes,
+        { namespace, name },
+        { metadata: { annotations: { "haproxy.router.openshift.io/timeout": `${seconds}s` } } },
+      );
     for (let round = 0; round < CHANGES / 4; round++) {
       await setTimeoutOf("steady", 40 + round);
       const passing = await createRoute(bench, `passing-${round}`);

@@ -21,10 +21,19 @@ export async function measureRate(bench: Bench, rounds: number): Promise<Result[
   const started: ChildProcess[] = [];
   const start = (...command: string[]) => started.push(spawn("env", [...inCluster, ...command], { stdio: "ignore" }));
   const startHaproxy = async (port: number, lines: string) =>
-    start(haproxy, "-db", "-f", await site.file(`${port}.cfg`, `global\n  maxconn 2000\n${DEFAULTS}listen only\n${lines}\n`));
+    start(
+      haproxy,
+      "-db",
+      "-f",
+      await site.file(`${port}.cfg`, `global\n  maxconn 2000\n${DEFAULTS}listen only\n${lines}\n`),
+    );
   const applications = {
     "a Node.js server": async (port: number) =>
-      start(process.execPath, "-e", `http.createServer((_, reply) => reply.end("hello")).listen(${port}, "${GATEWAY}")`),
+      start(
+        process.execPath,
+        "-e",
+        `http.createServer((_, reply) => reply.end("hello")).listen(${port}, "${GATEWAY}")`,
+      ),
     "a fixed reply": (port: number) =>
       startHaproxy(port, `  bind ${GATEWAY}:${port}\n  http-request return content-type text/plain string hello`),
   };
@@ -33,15 +42,30 @@ export async function measureRate(bench: Bench, rounds: number): Promise<Result[
     const [name, peerPort] = [`app-${port}`, port + 100];
     await startHaproxy(peerPort, `  bind 127.0.0.1:${peerPort}\n  server app ${GATEWAY}:${port}`);
     const metadata = { namespace, name, labels: { [SERVICE_LABEL]: name } };
-    await kube.create(EndpointSlices, { metadata, addressType: "IPv4", endpoints: [{ addresses: [GATEWAY] }], ports: [{ port }] });
+    await kube.create(EndpointSlices, {
+      metadata,
+      addressType: "IPv4",
+      endpoints: [{ addresses: [GATEWAY] }],
+      ports: [{ port }],
+    });
     const { host } = new URL(await awaitRoute(bench, await createRoute(bench, name, { to: { name } })));
     const rateAt = async (address: string, through: string[] = []) => {
-      const report = await outputOf("env", [...through, wrk, "-t1", "-c32", "-d1s", "-H", `Host: ${host}`, `http://${address}/`]);
+      const report = await outputOf("env", [
+        ...through,
+        wrk,
+        "-t1",
+        "-c32",
+        "-d1s",
+        "-H",
+        `Host: ${host}`,
+        `http://${address}/`,
+      ]);
       if (/Non-2xx|Socket errors/.test(report)) throw new Error(`requests to ${address} failed:\n${report}`);
       return Number(report.match(/Requests\/sec:\s+([\d.]+)/)?.[1]);
     };
     const pairs: [number, number][] = [];
-    for (let round = 0; round <= rounds; round++) pairs.push([await rateAt(router.http), await rateAt(`127.0.0.1:${peerPort}`, inCluster)]);
+    for (let round = 0; round <= rounds; round++)
+      pairs.push([await rateAt(router.http), await rateAt(`127.0.0.1:${peerPort}`, inCluster)]);
     // The first round warms up.
     const middle = (pick: (pair: [number, number]) => number) => median(pairs.slice(1).map(pick));
     const ratio = middle(([own, peer]) => own / peer);

@@ -22,7 +22,8 @@ export async function measureScale(bench: Bench, many: number): Promise<Result[]
 
   async function fillTo(count: number): Promise<void> {
     const missing = [...Array(count).keys()].slice((await present()).length);
-    for (const some of chunks(missing, 10)) await Promise.all(some.map((number) => createRoute(bench, `filler-${number}`)));
+    for (const some of chunks(missing, 10))
+      await Promise.all(some.map((number) => createRoute(bench, `filler-${number}`)));
     const allAdmitted = async () => (await present()).every(({ status }) => status?.ingress);
     await waitFor("every Route to be admitted", allAdmitted, { intervalMs: 500, timeoutMs: 300_000 });
   }
@@ -34,7 +35,10 @@ export async function measureScale(bench: Bench, many: number): Promise<Result[]
       const times: number[] = [];
       for (let trial = 0; trial < TRIALS; trial++) {
         const name = `new-${count}-${medians.length}-${trial}`;
-        const route = { metadata: { namespace, name, annotations: annotationsOf(name) }, spec: { to: { name: "web" } } };
+        const route = {
+          metadata: { namespace, name, annotations: annotationsOf(name) },
+          spec: { to: { name: "web" } },
+        };
         times.push(await secondsTaken(async () => awaitRoute(bench, await kube.create(Routes, route))));
         await kube.delete(Routes, keyOf(route));
       }

@@ -33,14 +33,21 @@ export async function openBench(site: Site): Promise<Bench> {
   const metadata = { namespace, name: "web" };
   const labels = { app: "web" };
   const container = { name: "web", image, readinessProbe: { httpGet: { port: WEB_PORT }, periodSeconds: 1 } };
-  const config = { metadata, spec: { replicas: 2, template: { metadata: { labels }, spec: { containers: [container] } } } };
+  const config = {
+    metadata,
+    spec: { replicas: 2, template: { metadata: { labels }, spec: { containers: [container] } } },
+  };
   await kube.create(DeploymentConfigs, config);
   await kube.create(Services, { metadata, spec: { selector: labels, ports: [{ port: WEB_PORT }] } });
   await site.oc("rollout", "status", "-n", namespace, "dc/web");
   return { site, kube, router, namespace };
 }
 
-export function createRoute({ kube, namespace }: Bench, name: string, spec: Partial<Route["spec"]> = {}): Promise<Route> {
+export function createRoute(
+  { kube, namespace }: Bench,
+  name: string,
+  spec: Partial<Route["spec"]> = {},
+): Promise<Route> {
   return kube.create(Routes, { metadata: { namespace, name }, spec: { to: { name: "web" }, ...spec } });
 }
 

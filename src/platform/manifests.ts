@@ -1,10 +1,10 @@
 import type { WebhookName, WebhookPaths } from "../admission/paths.ts";
 import { PLATFORM_PROJECT, PROJECT_LABEL } from "../images/platform-project.ts";
 import { type KubeObject, type ResourceType, resourceType } from "../kube/objects.ts";
+import { EndpointSlices, Namespaces, Services } from "../kube/types.ts";
 import { RECYCLER_NAMESPACE } from "../volumes/recycler-pod.ts";
 import { DEFAULT_STORAGE_CLASS, StorageClasses } from "../volumes/storage-class.ts";
 import { projectPolicyManifests } from "./project-policy.ts";
-import { EndpointSlices, Namespaces, Services } from "../kube/types.ts";
 import { rbacManifests } from "./rbac.ts";
 import { webhookManifests } from "./webhooks.ts";
 

@@ -28,7 +28,9 @@ export async function allowPulls({ kube, narrator }: Stage, project: string): Pr
 
 /** A DeploymentConfig that follows the tag with the project's name, with its Service and its Route. */
 export async function createApplication({ kube, narrator }: Stage, project: string): Promise<void> {
-  narrator.say(`${project} gets a Service, a Route, and a DeploymentConfig with a trigger on ${TOOLS}/${STREAM}:${project}`);
+  narrator.say(
+    `${project} gets a Service, a Route, and a DeploymentConfig with a trigger on ${TOOLS}/${STREAM}:${project}`,
+  );
   const metadata = { namespace: project, name: APP, labels: LABELS };
   const from = { kind: "ImageStreamTag", namespace: TOOLS, name: `${STREAM}:${project}` };
   const readinessProbe = { httpGet: { port: WEB_PORT }, periodSeconds: 1 };

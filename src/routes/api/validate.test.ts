@@ -29,7 +29,10 @@ test.each([
   [{ path: "x" }, "spec.path"],
   [{ path: "/x", tls: { termination: "passthrough" } }, "spec.path"],
   [{ tls: { termination: "passthrough", key: "k" } }, "spec.tls.key"],
-  [{ tls: { termination: "passthrough", insecureEdgeTerminationPolicy: "Allow" } }, "spec.tls.insecureEdgeTerminationPolicy"],
+  [
+    { tls: { termination: "passthrough", insecureEdgeTerminationPolicy: "Allow" } },
+    "spec.tls.insecureEdgeTerminationPolicy",
+  ],
   [{ tls: { destinationCACertificate: "c" } }, "spec.tls.destinationCACertificate"],
   [{ tls: { externalCertificate: { name: "s" } } }, "spec.tls.externalCertificate"],
   [{ httpHeaders: {} }, "spec.httpHeaders"],
@@ -41,7 +44,9 @@ test("hosts and certificates take the permission routes/custom-host", () => {
   const before = stored({ host: "old.test", tls: { key: "k" } });
   const verb = (spec, previous?) => customHostNeed(sent(spec), previous)?.verb;
   expect([verb({}), verb({ tls: {} })]).toEqual([undefined, undefined]);
-  expect([verb({ host: "a.test" }), verb({ subdomain: "a" }), verb({ tls: { key: "k" } })]).toEqual(Array(3).fill("create"));
+  expect([verb({ host: "a.test" }), verb({ subdomain: "a" }), verb({ tls: { key: "k" } })]).toEqual(
+    Array(3).fill("create"),
+  );
   expect([verb({}, before), verb(before.spec, before)]).toEqual([undefined, undefined]);
   expect([verb({ host: "new.test" }, before), verb({ subdomain: "a" }, before)]).toEqual(["update", "update"]);
   expect(verb({ tls: { key: "other" } }, before)).toBe("create");

@@ -1,6 +1,15 @@
 import { fingerprint } from "../../support/cache.ts";
 import { MAX_TIMEOUT_MS } from "../router/annotations.ts";
-import { type Backend, BuiltIn, type Layout, MAP_FILES, pemFile, serverName, serverSettings, tlsSettings } from "./layout.ts";
+import {
+  type Backend,
+  BuiltIn,
+  type Layout,
+  MAP_FILES,
+  pemFile,
+  serverName,
+  serverSettings,
+  tlsSettings,
+} from "./layout.ts";
 import { PAGES } from "./pages.ts";
 
 export interface Listener {

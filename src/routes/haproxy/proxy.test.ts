@@ -93,7 +93,12 @@ describe.skipIf(NO_HAPROXY)("the proxy", () => {
     await serve([a], web);
     const first = await get("http://a.apps.test/");
     const slow = get("http://a.apps.test/wait");
-    const upgrade = { host: "a.apps.test", connection: "upgrade", upgrade: "websocket", "sec-websocket-key": btoa("sixteen bytes...") };
+    const upgrade = {
+      host: "a.apps.test",
+      connection: "upgrade",
+      upgrade: "websocket",
+      "sec-websocket-key": btoa("sixteen bytes..."),
+    };
     const [, socket] = await once(request({ host: "127.0.0.1", port: ports.http, headers: upgrade }).end(), "upgrade");
     await waitFor("the slow request", () => pods.some(({ waiting }) => waiting.length > 0));
 

@@ -12,7 +12,9 @@ const judge = (one) => examine(one, { domain: DOMAIN });
 /** Each Route's outcome by its name, which must not depend on the order in which they are listed. */
 function outcomes(...routes) {
   const [forward, backward] = [routes, routes.toReversed()].map((list) =>
-    Object.fromEntries(admit(list.map(judge)).map((each) => [each.route.metadata.name, each.rejection?.reason ?? "ok"])),
+    Object.fromEntries(
+      admit(list.map(judge)).map((each) => [each.route.metadata.name, each.rejection?.reason ?? "ok"]),
+    ),
   );
   expect(backward).toEqual(forward);
   return forward;
@@ -34,13 +36,18 @@ describe("claims on a host", () => {
   });
 
   test("are ordered by time before UID, and include subdomains", () => {
-    const [young, old] = [route("a/young", { host: undefined, subdomain: "x" }), route("b/old", { host: `x.${DOMAIN}` })];
+    const [young, old] = [
+      route("a/young", { host: undefined, subdomain: "x" }),
+      route("b/old", { host: `x.${DOMAIN}` }),
+    ];
     young.metadata.creationTimestamp = "2026-01-02T00:00:00Z";
     expect(outcomes(young, old)).toEqual({ young: CLAIMED, old: "ok" });
   });
 
   test("stay with a project whose Route is broken", () => {
-    expect(outcomes(route("a/broken", { host }, { balance: "?" }), route("b/rival", { host }), route("a/spare", { host }))).toEqual({
+    expect(
+      outcomes(route("a/broken", { host }, { balance: "?" }), route("b/rival", { host }), route("a/spare", { host })),
+    ).toEqual({
       broken: "ExtendedValidationFailed",
       rival: CLAIMED,
       spare: "ok",
@@ -78,14 +85,23 @@ describe("a Route by itself", () => {
     expect(judge(route("a", spec, annotations)).rejection.message).toContain(message);
   });
 
-  test.each([["5", 5], ["1500us", 2], ["1m30s", 90_000], ["999d", 2 ** 31 - 1]])("has a time-out of %s", (timeout, ms) => {
+  test.each([
+    ["5", 5],
+    ["1500us", 2],
+    ["1m30s", 90_000],
+    ["999d", 2 ** 31 - 1],
+  ])("has a time-out of %s", (timeout, ms) => {
     expect(judge(route("a", {}, { timeout })).site.options.timeoutMs).toBe(ms);
   });
 
   test("is rejected for a certificate that cannot be served, in words that quote none of it", async () => {
     const [{ cert, key }, other] = await Promise.all([issue("a.test"), issue("a.test")]);
     const pem = { type: "pkcs8", format: "pem" };
-    const locked = generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ ...pem, cipher: "aes-128-cbc", passphrase: "p" });
+    const locked = generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({
+      ...pem,
+      cipher: "aes-128-cbc",
+      passphrase: "p",
+    });
     const problem = (tls) => judge(route("a", { tls })).rejection?.message;
     expect(problem({ certificate: `notes\n${key}${cert}`.replace(/^/gm, "  ") })).toBeUndefined();
     expect(problem({ certificate: "junk", key })).toBe("certificate has no certificate in PEM form");
@@ -94,13 +110,30 @@ describe("a Route by itself", () => {
     expect(problem({ certificate: cert, key: other.key })).toBe("the key does not belong to the certificate");
     expect(problem({ certificate: cert, key: locked })).toBe("the key is damaged, or needs a passphrase");
     expect(problem({ certificate: cert, key, caCertificate: "junk" })).toContain("caCertificate has no");
-    expect(problem({ termination: "reencrypt", destinationCACertificate: "junk" })).toContain("destinationCACertificate has no");
+    expect(problem({ termination: "reencrypt", destinationCACertificate: "junk" })).toContain(
+      "destinationCACertificate has no",
+    );
   });
 
   test("cannot put a word of its own into HAProxy's files", () => {
     const listener = { port: 1 };
-    const settings = { bind: "127.0.0.1", http: listener, https: listener, defaultCertificate: "", maxConnections: 1, threads: 1 };
-    const values = { path: "/a", "rewrite-target": "/b", timeout: "5s", balance: "random", ip_allowlist: "::1", hsts_header: "max-age=1", "router.openshift.io/cookie_name": "c" };
+    const settings = {
+      bind: "127.0.0.1",
+      http: listener,
+      https: listener,
+      defaultCertificate: "",
+      maxConnections: 1,
+      threads: 1,
+    };
+    const values = {
+      path: "/a",
+      "rewrite-target": "/b",
+      timeout: "5s",
+      balance: "random",
+      ip_allowlist: "::1",
+      hsts_header: "max-age=1",
+      "router.openshift.io/cookie_name": "c",
+    };
     const glue = fc.array(fc.constantFrom(..." \t\n\r\0\"'\\#;,()$%[]{}\u2028"), { minLength: 1, maxLength: 3 });
     let admitted = 0;
     const property = fc.property(fc.constantFrom(...Object.keys(values)), glue, (field, characters) => {
