@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { VERSION } from "../support/version.ts";
+import { check } from "./check.ts";
 import { down } from "./down.ts";
 import { env } from "./env.ts";
 import { fsck } from "./fsck.ts";
@@ -33,6 +34,7 @@ const program = new Command("berth")
   .addCommand(fsck)
   .addCommand(user)
   .addCommand(holds)
+  .addCommand(check)
   .addCommand(migrate)
   .addCommand(prune)
   .addCommand(history)

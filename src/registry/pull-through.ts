@@ -72,6 +72,14 @@ export class PullThrough {
     );
   }
 
+  /** Whether a pull would get a blob that the repository lacks. Asking changes nothing. */
+  async isAtOrigin(repository: Repository, digest: Digest, signal: AbortSignal): Promise<boolean> {
+    for (const { image } of await this.find(repository, digest)) {
+      if (await this.#visit(image, signal, (client, name) => client.hasBlob(name, digest)).catch(() => false)) return true;
+    }
+    return false;
+  }
+
   /** Makes the blob one of the image's repository. */
   copy({ image, blob }: RemoteBlob): Promise<void> {
     const { store, signal } = this.#context;
@@ -126,11 +134,11 @@ export class PullThrough {
   }
 
   /** The importer's secrets serve a stream that was tagged from its own: whoever tagged it could pull these blobs. */
-  async #visit(
+  async #visit<T>(
     { origin, insecure, importer, repository }: RemoteImage,
     signal: AbortSignal,
-    work: (client: RegistryClient, name: string) => Promise<void>,
-  ): Promise<void> {
+    work: (client: RegistryClient, name: string) => Promise<T>,
+  ): Promise<T> {
     const projects = [];
     for (const { project, projectUid } of [repository, importer]) {
       if ((await this.#context.findNamespace(project))?.metadata?.uid === projectUid) projects.push(project);

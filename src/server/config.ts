@@ -5,7 +5,7 @@ import { parseAllDocuments } from "yaml";
 import { z } from "zod";
 import { isPathComponent, isRegistryHost, parseReference } from "../images/reference.ts";
 import { DEFAULT_DOMAIN, HOST_RULE, isHost } from "../routes/route.ts";
-import { parseDuration, SECOND } from "../support/duration.ts";
+import { DAY, parseDuration, SECOND } from "../support/duration.ts";
 import { messageOf, UsageError } from "../support/errors.ts";
 import { readUserFile } from "../support/files.ts";
 import { didYouMean } from "../support/nearest.ts";
@@ -90,6 +90,10 @@ const schema = section({
     keepTagRevisions: z.int().nonnegative().default(3),
     trash: duration.default("336h"),
     overrides: z.record(projectOrStream, retentionOverride.prefault({})).default({}),
+    /** How often the server sweeps the cluster for holds, and checks that what is needed can be pulled. */
+    checkEvery: parsedBy((text) => {
+      if (parseDuration(text) < SECOND || parseDuration(text) > 7 * DAY) throw new UsageError("expected 1s to 7d");
+    }).default("5m"),
     /** What may stay unseen without stopping a removal: a resource, an API group, or "cluster". */
     ignore: z
       .array(z.string().regex(/^[a-z0-9][a-z0-9.-]*$/, "expected a name such as widgets.example.com"))

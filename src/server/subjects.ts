@@ -19,6 +19,8 @@ import {
 } from "../projects/stored-namespaces.ts";
 import type { PullThrough } from "../registry/pull-through.ts";
 import { storeCheckResource } from "../registry/store-check.ts";
+import { startChecks } from "../retention/check/index.ts";
+import { parseDuration } from "../support/duration.ts";
 import { imageHoldObjects } from "../retention/holds/image-holds.ts";
 import { holdApi } from "../retention/holds/index.ts";
 import { projectGuard } from "../retention/holds/project-guard.ts";
@@ -61,6 +63,7 @@ export async function startSubjects(context: Context, surroundings: Surroundings
       : alone(context, [streams, imageHolds], guard))),
     ...(cluster ? [routeResource(context, config.router.domain)] : []),
     ...holdApi(context, imageHolds, refreshHolds),
+    startChecks(context, { cluster, blobs, pullThrough, refreshHolds }, parseDuration(config.retention.checkEvery)),
     ...startImageApi(context, streams, pullThrough, pruning, config.imports),
     ...startRetention({ context, cluster, blobs, refreshHolds, settings: config.retention }),
     storeCheckResource(context.store, blobs.bytes),

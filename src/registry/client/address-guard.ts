@@ -43,6 +43,9 @@ export function classifyAddress(address: string, own: readonly string[] = []): A
   return [...LISTS, mine].find(({ list }) => list.check(bare, familyOf(bare)))?.kind;
 }
 
+/** The guard's own refusal, which says nothing about the registry. */
+export class AddressRefusal extends RegistryError {}
+
 /** Keeps a client that users aim away from all that is not public, but for the hosts that an administrator listed. */
 export class AddressGuard {
   readonly #listed: Set<string>;
@@ -91,5 +94,5 @@ function refusalFor(endpoint: string, addresses: { address: string }[]): Registr
   const own = Object.values(networkInterfaces()).flatMap((all = []) => all.map(({ address }) => address));
   const kind = addresses.map(({ address }) => classifyAddress(address, own)).find(Boolean);
   const remedy = `an administrator can allow it by listing "${endpoint}" under "registries" in the configuration`;
-  return kind && new RegistryError("DENIED", `refusing to connect to ${endpoint}, a ${kind} address; ${remedy}`);
+  return kind && new AddressRefusal("DENIED", `refusing to connect to ${endpoint}, a ${kind} address; ${remedy}`);
 }

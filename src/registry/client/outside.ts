@@ -1,6 +1,6 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { RegistryError } from "../../images/errors.ts";
-import { parseReference } from "../../images/reference.ts";
+import { type ImageReference, parseReference } from "../../images/reference.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Secrets } from "../../kube/types.ts";
 import { uniqueBy } from "../../support/collections.ts";
@@ -27,6 +27,13 @@ export interface Visit {
   signal: AbortSignal;
 }
 
+interface Errand extends Pick<Visit, "insecure" | "signal"> {
+  secrets: Secret[];
+  mayUseConfigured: boolean;
+}
+
+type Work<T> = (client: RegistryClient, repository: string) => Promise<T>;
+
 const MAX_LOGINS = 5;
 
 /** Other registries, as projects may reach them: with their own pull secrets, and past the address guard. */
@@ -41,19 +48,30 @@ export class OutsideRegistries {
     this.#kube = kube;
   }
 
+  async visit<T>(visit: Visit, work: Work<T>): Promise<T> {
+    const errand = { ...visit, secrets: await this.#secretsOf(visit.projects), mayUseConfigured: true };
+    return this.#visit(parseReference(visit.origin), errand, work);
+  }
+
+  /** As a node would for a pod with these secrets. Nodes do not have the credentials in the configuration. */
+  visitAsPod<T>(image: ImageReference, secrets: Secret[], signal: AbortSignal, work: Work<T>): Promise<T> {
+    return this.#visit(image, { secrets, signal, insecure: false, mayUseConfigured: false }, work);
+  }
+
   /** Runs `work` with each login that may fit, until the registry accepts one. */
-  async visit<T>(visit: Visit, work: (client: RegistryClient, repository: string) => Promise<T>): Promise<T> {
-    const { registry, repository } = locate(parseReference(visit.origin));
+  async #visit<T>(image: ImageReference, visit: Errand, work: Work<T>): Promise<T> {
+    const { registry, repository } = locate(image);
     const settings = this.#settings.get(registry) ?? {};
     const ca = settings.ca && (await readUserFile(settings.ca, `the certificates of ${registry}`));
     const insecure = settings.insecure || visit.insecure;
-    const fromSecrets = credentialsFor(await this.#secretsOf(visit.projects), registry, repository);
+    const fromSecrets = credentialsFor(visit.secrets, registry, repository);
+    const configured = visit.mayUseConfigured ? settings.credentials : undefined;
     const logins = [
       ...uniqueBy(fromSecrets, (credentials) => JSON.stringify(credentials))
         .slice(0, MAX_LOGINS)
         .map((credentials) => ({ credentials, insecure })),
       // No user may have the administrator's password sent over a connection that is not verified.
-      { credentials: settings.credentials, insecure: settings.credentials ? settings.insecure : insecure },
+      { credentials: configured, insecure: configured ? settings.insecure : insecure },
     ];
 
     let refusal: unknown;

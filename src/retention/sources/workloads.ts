@@ -1,4 +1,5 @@
-import { isDigest } from "../../images/digest.ts";
+import type { ContainerStatus } from "kubernetes-types/core/v1.js";
+import { type Digest, isDigest } from "../../images/digest.ts";
 import { findReferences } from "../../images/find-references.ts";
 import { distinctHolds, type WantedHold } from "../../images/holds.ts";
 import type { LocalReference, RegistryNames } from "../../images/registry-names.ts";
@@ -13,10 +14,7 @@ export function workloadHolds({ kind }: ResourceType, workload: Workload, names:
       reference,
       reason: followed ? "its image trigger follows the tag" : reason,
     })),
-    ...runningImages(workload, names).map(({ project, stream, digest }) => ({
-      reference: { project, stream, digest },
-      reason,
-    })),
+    ...runningImages(workload, names).map((reference) => ({ reference, reason })),
   ]);
 }
 
@@ -27,21 +25,35 @@ function reasonFor(kind: string, { spec }: Workload): string {
 }
 
 /**
- * The digest that each container got for its tag, with that tag. A node reports an image under the first name by which
- * it pulled it, which may be another project's, so the repository is the one in the spec wherever that says.
+ * What each container really got. A node reports an image under the first name by which it pulled it, which may be
+ * another project's, so the repository is the one in the spec, unless that is a short name.
  */
-export function runningImages({ spec, status }: Workload, names: RegistryNames): LocalReference[] {
-  const containers = [spec?.containers, spec?.initContainers, spec?.ephemeralContainers].flatMap((list) => list ?? []);
-  const statuses = [status?.containerStatuses, status?.initContainerStatuses, status?.ephemeralContainerStatuses];
-  return statuses
-    .flatMap((list) => list ?? [])
-    .flatMap(({ name, imageID = "" }) => {
-      const image = containers.find((container) => container.name === name)?.image ?? "";
-      const [asked] = names.findIn(image);
-      if (!asked) return namesRegistry(image) ? [] : names.findIn(imageID);
-      const digest = imageID.split("@")[1] ?? "";
-      return !asked.digest && isDigest(digest) ? [{ ...asked, digest }] : [];
-    });
+function runningImages(workload: Workload, names: RegistryNames): LocalReference[] {
+  const { containers = [], initContainers = [], ephemeralContainers = [] } = workload.spec ?? {};
+  const statuses = statusesOf(workload);
+  return [...containers, ...initContainers, ...ephemeralContainers].flatMap(({ name, image = "" }) => {
+    const imageId = statuses.find((status) => status.name === name)?.imageID ?? "";
+    const [asked] = names.findIn(image);
+    if (!asked) return namesRegistry(image) ? [] : names.findIn(imageId);
+    const digest = digestIn(imageId);
+    return digest && !asked.digest ? [{ project: asked.project, stream: asked.stream, digest }] : [];
+  });
+}
+
+/** The digest that one container of a pod runs. */
+export function runningDigest(pod: Workload, container: string): Digest | undefined {
+  return digestIn(statusesOf(pod).find(({ name }) => name === container)?.imageID ?? "");
+}
+
+function statusesOf({ status }: Workload): ContainerStatus[] {
+  const { containerStatuses = [], initContainerStatuses = [], ephemeralContainerStatuses = [] } = status ?? {};
+  return [...containerStatuses, ...initContainerStatuses, ...ephemeralContainerStatuses];
+}
+
+/** With no repository, an id is the digest of the config and not of the image. */
+function digestIn(imageId: string): Digest | undefined {
+  const [, digest = ""] = imageId.split("@");
+  return isDigest(digest) ? digest : undefined;
 }
 
 function namesRegistry(image: string): boolean {

@@ -1,0 +1,43 @@
+import { formatKey } from "../kube/objects.ts";
+import type { CheckReport, Finding } from "../retention/check/schemas.ts";
+import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
+import { count, printable, report } from "./output.ts";
+
+interface Options extends ClientOptions {
+  rescue?: boolean;
+}
+
+const USERS_SHOWN = 10;
+
+export const check = clientCommand("check", "could a new node pull every image that the cluster needs?")
+  .option("--rescue", "restore lost images from the caches of the local cluster's nodes")
+  .action(async (options: Options) => {
+    const [{ ask }, { ImageChecks }] = await Promise.all([
+      import("../retention/client.ts"),
+      import("../retention/check/schemas.ts"),
+    ]);
+    const result = await withClient(options, async (client) => {
+      const run = () => ask(client, ImageChecks, { namespace: options.namespace });
+      return options.rescue ? (await import("./rescue.ts")).checkAndRescue(options, client, run) : run();
+    });
+    report(options, result, describeCheck);
+    if (!result.ok) process.exitCode = 1;
+  });
+
+function describeCheck({ ok, checked, problems, warnings }: CheckReport): string {
+  const failing = new Set(problems.map(({ image }) => image)).size;
+  const verdict = ok
+    ? `A new node could pull all that is needed: ${count(checked, "image")} checked.`
+    : `A new node could not pull ${failing} of ${count(checked, "image")}.`;
+  return [
+    ...problems.map((finding) => describeFinding("Problem", finding)),
+    ...warnings.map((finding) => describeFinding("Warning", finding)),
+    verdict,
+  ].join("\n\n");
+}
+
+function describeFinding(level: string, { image, cause, summary, usedBy }: Finding): string {
+  const users = usedBy.slice(0, USERS_SHOWN).map((user) => `${user.kind} ${formatKey(user)}`);
+  if (usedBy.length > users.length) users.push(`and ${usedBy.length - users.length} more`);
+  return [`${level}: ${image}`, `  ${cause}: ${summary}`, `  used by ${users.join(", ")}`].map(printable).join("\n");
+}

@@ -1,0 +1,105 @@
+import type { Secret } from "kubernetes-types/core/v1.js";
+import type { Context } from "../../api/context.ts";
+import { type ImageReference, parseReference } from "../../images/reference.ts";
+import { formatPulled, formatRepository, type LocalReference } from "../../images/registry-names.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { Secrets, ServiceAccounts } from "../../kube/types.ts";
+import type { OutsideRegistries } from "../../registry/client/outside.ts";
+import { messageOf } from "../../support/errors.ts";
+import type { Identity, Need } from "./needs.ts";
+import { checkOutsideImage } from "./outside-registry.ts";
+import { admits, checkOwnImage, type OwnContent } from "./own-registry.ts";
+import type { Fault } from "./schemas.ts";
+
+export interface Reach {
+  kube: KubeClient | undefined;
+  own: OwnContent;
+  /** Without it, images in other registries are passed over. */
+  outside?: OutsideRegistries;
+  signal: AbortSignal;
+}
+
+interface Keyring {
+  secrets: Secret[];
+  /** The names of those that do not exist. */
+  missing: string[];
+}
+
+/** Judges needs for one check. Each question is asked once, however many pods share it. */
+export class Checker {
+  readonly #context: Context;
+  readonly #reach: Reach;
+  readonly #answers = new Map<string, Promise<unknown>>();
+
+  constructor(context: Context, reach: Reach) {
+    this.#context = context;
+    this.#reach = reach;
+  }
+
+  covers({ image }: Need): boolean {
+    return this.#reach.outside !== undefined || this.#context.names.findIn(image).length > 0;
+  }
+
+  async judge(need: Need): Promise<Fault | undefined> {
+    this.#reach.signal.throwIfAborted();
+    let reference: ImageReference;
+    try {
+      reference = parseReference(need.image);
+    } catch (error) {
+      return { cause: "invalid-reference", summary: messageOf(error) };
+    }
+    if (need.neverPulls) return { cause: "never-pull", summary: "its pull policy is Never, so a new node lacks it" };
+
+    const { names } = this.#context;
+    const local = names.localize(reference);
+    if (!local && names.all.includes(reference.registry ?? "")) {
+      return { cause: "invalid-reference", summary: "a repository of this registry has two parts, project/stream" };
+    }
+    const { secrets, missing } = await this.#keyring(need.identity);
+    const fault = local
+      ? await this.#judgeOwn(need, reference.registry ?? "", local, secrets)
+      : await this.#judgeOutside(need, reference, secrets);
+    if (fault?.cause !== "auth-failed" || missing.length === 0) return fault;
+    return { cause: "pull-secret-missing", summary: `${need.identity?.namespace} has no secret ${missing.join(", ")}` };
+  }
+
+  async #judgeOwn({ identity, platforms }: Need, host: string, image: LocalReference, secrets: Secret[]) {
+    const context = this.#context;
+    const repository = formatRepository(image);
+    // Access comes first, as in the registry, so that a pod cannot find out what another project has.
+    const question = ["admits", identity, host, repository];
+    if (identity && !(await this.#once(question, () => admits(context, secrets, host, image)))) {
+      const summary = `no pull secret that its pods have in ${identity.namespace} may pull from ${repository}, or that project is gone`;
+      return { cause: "auth-failed", summary } as const;
+    }
+    return this.#once(["own", formatPulled(image), platforms], () => checkOwnImage(context, this.#reach.own, image, platforms));
+  }
+
+  #judgeOutside({ image, identity, platforms }: Need, reference: ImageReference, secrets: Secret[]) {
+    const { outside, signal } = this.#reach;
+    const question = ["outside", image, platforms, identity?.namespace, secrets.map(({ metadata }) => metadata?.name)];
+    return outside && this.#once(question, () => checkOutsideImage(outside, reference, secrets, platforms, signal));
+  }
+
+  #keyring(identity: Identity | undefined): Promise<Keyring> {
+    const { kube } = this.#reach;
+    return this.#once(["keyring", identity], async () => {
+      const keyring: Keyring = { secrets: [], missing: [] };
+      if (!identity || !kube) return keyring;
+      const { namespace, secrets, serviceAccount } = identity;
+      const account = serviceAccount ? await kube.find(ServiceAccounts, { namespace, name: serviceAccount }) : undefined;
+      for (const name of account?.imagePullSecrets?.flatMap((secret) => secret.name || []) ?? secrets) {
+        const secret = await kube.find(Secrets, { namespace, name });
+        if (secret) keyring.secrets.push(secret);
+        else keyring.missing.push(name);
+      }
+      return keyring;
+    });
+  }
+
+  #once<T>(question: unknown[], ask: () => Promise<T>): Promise<T> {
+    const key = JSON.stringify(question);
+    if (!this.#answers.has(key)) this.#answers.set(key, ask());
+    return this.#answers.get(key) as Promise<T>;
+  }
+}

@@ -1,0 +1,80 @@
+import type { Node, NodeSelectorRequirement, PodSpec } from "kubernetes-types/core/v1.js";
+import type { Digest } from "../../images/digest.ts";
+import { apiVersionOf, controllerOf, type KubeObject, keyOf, type ResourceType } from "../../kube/objects.ts";
+import { podSpecOf, type Workload } from "../../kube/workload-types.ts";
+import { runningDigest } from "../sources/workloads.ts";
+
+/** Where the kubelet finds a pod's credentials. */
+export interface Identity {
+  namespace: string;
+  secrets: string[];
+  /** A pod that names no secret gets those of this account when it is created. */
+  serviceAccount?: string;
+}
+
+/** One image that one object needs a new node to pull. */
+export interface Need {
+  image: string;
+  user: KubeObject;
+  /** Absent when no pod pulls it, as for a declared hold. */
+  identity?: Identity;
+  /** Such as `linux/amd64`: those of the nodes that it may land on. */
+  platforms: string[];
+  neverPulls?: boolean;
+  /** Only a rollback would start it. */
+  isHistory?: boolean;
+  /** What its tag gave it. */
+  runs?: Digest;
+}
+
+const OS = "kubernetes.io/os";
+const ARCH = "kubernetes.io/arch";
+
+export function platformOf({ metadata }: Node): string {
+  return `${metadata?.labels?.[OS]}/${metadata?.labels?.[ARCH]}`;
+}
+
+export function needsOf(type: ResourceType, workload: Workload, nodes: Node[]): Need[] {
+  const spec = podSpecOf(workload);
+  if (!spec || hasFinished(workload)) return [];
+  const { namespace = "" } = keyOf(workload);
+  const secrets = (spec.imagePullSecrets ?? []).flatMap(({ name }) => name || []);
+  const getsAccountSecrets = type.kind !== "Pod" && secrets.length === 0;
+  const common = {
+    user: { apiVersion: apiVersionOf(type), kind: type.kind, metadata: { ...keyOf(workload), uid: workload.metadata?.uid } },
+    identity: { namespace, secrets, serviceAccount: getsAccountSecrets ? spec.serviceAccountName || "default" : undefined },
+    platforms: [...new Set(nodes.filter((node) => mayLandOn(spec, node)).map(platformOf))].sort(),
+    isHistory: isHistory(type, workload),
+  };
+  // An ephemeral container is never started a second time.
+  const containers = [...(spec.initContainers ?? []), ...(spec.containers ?? [])];
+  const volumes = (spec.volumes ?? []) as { image?: { reference?: string; pullPolicy?: string } }[];
+  return [
+    ...containers.map(({ name, image = "", imagePullPolicy }) => ({ ...common, image, neverPulls: imagePullPolicy === "Never", runs: runningDigest(workload, name) })),
+    ...volumes.map(({ image }) => ({ ...common, image: image?.reference ?? "", neverPulls: image?.pullPolicy === "Never", platforms: [] })),
+  ].filter(({ image }) => image.trim() !== "");
+}
+
+function hasFinished({ metadata, status }: Workload): boolean {
+  const isEnd = (state: string | undefined) => ["Succeeded", "Failed", "Complete"].includes(state ?? "");
+  const hasEnded = status?.conditions?.some((condition) => isEnd(condition.type) && condition.status === "True");
+  return Boolean(metadata?.deletionTimestamp || isEnd(status?.phase) || hasEnded);
+}
+
+/** A revision that is scaled to zero may be the current one, but then its owner names the same images. */
+function isHistory({ kind }: ResourceType, workload: Workload): boolean {
+  const isRevision = ["ReplicaSet", "ReplicationController"].includes(kind) && controllerOf(workload);
+  return kind === "ControllerRevision" || Boolean(isRevision && workload.spec?.replicas === 0);
+}
+
+/** Judged by labels alone: taints and free room change too easily to count on. */
+function mayLandOn({ nodeSelector = {}, affinity }: Partial<PodSpec>, { metadata }: Node): boolean {
+  const labels = metadata?.labels ?? {};
+  const meets = ({ key, operator, values = [] }: NodeSelectorRequirement) =>
+    !["In", "NotIn"].includes(operator) || values.includes(labels[key] ?? "") === (operator === "In");
+  const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  return (
+    Object.entries(nodeSelector).every(([key, value]) => labels[key] === value) &&
+    (terms?.some(({ matchExpressions = [] }) => matchExpressions.every(meets)) ?? true)
+  );
+}

@@ -1,0 +1,61 @@
+import { buffer } from "node:stream/consumers";
+import type { Secret } from "kubernetes-types/core/v1.js";
+import { type RegistryCode, RegistryError } from "../../images/errors.ts";
+import { hasDetails, parseDetails } from "../../images/image-details.ts";
+import type { ImageReference } from "../../images/reference.ts";
+import { AddressRefusal } from "../../registry/client/address-guard.ts";
+import type { RegistryClient } from "../../registry/client/client.ts";
+import type { OutsideRegistries } from "../../registry/client/outside.ts";
+import { MINUTE } from "../../support/duration.ts";
+import { type ImageSource, inspect } from "./inspect.ts";
+import type { Fault } from "./schemas.ts";
+
+const PATIENCE_MS = MINUTE;
+
+const CAUSES: Partial<Record<RegistryCode, Fault["cause"]>> = {
+  NAME_UNKNOWN: "repository-not-found-or-denied",
+  UNAUTHORIZED: "auth-failed",
+  DENIED: "auth-failed",
+  TOOMANYREQUESTS: "rate-limited",
+  UNAVAILABLE: "registry-unreachable",
+  MANIFEST_INVALID: "unsupported-manifest",
+  DIGEST_INVALID: "corrupt-content",
+  SIZE_INVALID: "corrupt-content",
+};
+
+export async function checkOutsideImage(outside: OutsideRegistries, image: ImageReference, secrets: Secret[], platforms: string[], signal: AbortSignal): Promise<Fault | undefined> {
+  const timeout = AbortSignal.timeout(PATIENCE_MS);
+  try {
+    return await outside.visitAsPod(image, secrets, AbortSignal.any([signal, timeout]), async (client, repository) => {
+      const { digest, manifest } = await client.getManifest(repository, image.digest ?? image.tag ?? "latest");
+      const damage = await inspect(sourceOf(client, repository), digest, manifest, platforms);
+      return damage && { cause: damage.cause, summary: damage.summary };
+    });
+  } catch (error) {
+    if (timeout.aborted) return { cause: "registry-unreachable", summary: "the registry took over a minute to answer" };
+    if (!(error instanceof RegistryError)) throw error;
+    return { cause: causeOf(error, image), summary: error.message };
+  }
+}
+
+function causeOf(error: RegistryError, { digest }: ImageReference): Fault["cause"] {
+  if (error instanceof AddressRefusal) return "not-checked";
+  if (error.code === "MANIFEST_UNKNOWN") return digest ? "digest-not-found" : "tag-not-found";
+  return CAUSES[error.code] ?? "registry-error";
+}
+
+function sourceOf(client: RegistryClient, repository: string): ImageSource {
+  return {
+    manifest: (digest) => client.getManifest(repository, digest).then(({ manifest }) => manifest, unlessMissing),
+    blobState: async ({ digest }) => ((await client.hasBlob(repository, digest)) ? "present" : "missing"),
+    async details(_digest, manifest) {
+      if (!manifest.config || !hasDetails(manifest)) return undefined;
+      return buffer(client.getBlob(repository, manifest.config)).then(parseDetails, unlessMissing);
+    },
+  };
+}
+
+function unlessMissing(error: unknown): undefined {
+  if (error instanceof RegistryError && error.status === 404) return undefined;
+  throw error;
+}

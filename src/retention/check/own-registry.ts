@@ -1,0 +1,79 @@
+import type { Secret } from "kubernetes-types/core/v1.js";
+import type { Context } from "../../api/context.ts";
+import { findBlob } from "../../images/blobs.ts";
+import type { Digest } from "../../images/digest.ts";
+import { findImage } from "../../images/images.ts";
+import { describeImage } from "../../images/lookup.ts";
+import { parseManifest } from "../../images/manifest.ts";
+import { PLATFORM_PROJECT } from "../../images/platform-project.ts";
+import { formatRepository, type LocalReference } from "../../images/registry-names.ts";
+import { findRepository, type Repository } from "../../images/repositories.ts";
+import { lastDigestOf } from "../../images/tags.ts";
+import { layersAction } from "../../registry/access.ts";
+import { credentialsFor } from "../../registry/client/pull-secrets.ts";
+import type { BlobStore } from "../../store/blob-store.ts";
+import { type ImageSource, inspect } from "./inspect.ts";
+import type { Fault } from "./schemas.ts";
+
+// The store is read directly: a pull would bring an image back from the trash, and a HEAD would renew a blob's lease.
+
+export interface OwnContent {
+  bytes: BlobStore;
+  /** Whether a pull would get a blob that an imported image has not copied yet. */
+  isAtOrigin(repository: Repository, blob: Digest): Promise<boolean>;
+}
+
+/** Whether the registry would let in a pod with these secrets, which calls it `host`. */
+export async function admits({ authority }: Context, secrets: Secret[], host: string, image: LocalReference): Promise<boolean> {
+  // The nodes have a credential of their own for these.
+  if (image.project === PLATFORM_PROJECT) return true;
+  for (const { password } of credentialsFor(secrets, host, formatRepository(image))) {
+    const user = await authority.authenticate(password);
+    if (user && (await authority.allows(user, layersAction(image, "pull")))) return true;
+  }
+  return false;
+}
+
+export async function checkOwnImage(context: Context, content: OwnContent, image: LocalReference, platforms: string[]): Promise<Fault | undefined> {
+  const { db } = context.store;
+  const name = formatRepository(image);
+  const projectUid = (await context.findNamespace(image.project))?.metadata?.uid;
+  if (!projectUid) return { cause: "repository-not-found-or-denied", summary: `there is no project ${image.project}` };
+
+  const repository = await findRepository(db, { ...image, projectUid });
+  const tag = image.digest ? undefined : image.tag;
+  const last = repository && tag ? await lastDigestOf(db, repository, tag) : undefined;
+  const digest = image.digest ?? last?.digest;
+  const found = repository && digest && (await findImage(db, repository, digest));
+  if (!found || found.state === "deleted") {
+    const summary = `${name} has no ${tag ? `tag ${tag}` : digest}${found ? "; it was deleted, and berth restore brings it back" : ""}`;
+    return { cause: tag ? "tag-not-found" : "digest-not-found", summary, lost: { repository: name, tag, digest } };
+  }
+
+  const source = sourceOf(context, content, repository);
+  const damage = await inspect(source, found.digest, parseManifest(found.bytes, found.mediaType), platforms);
+  if (damage) {
+    const { blobs, ...fault } = damage;
+    const isLoss = blobs || fault.cause === "digest-not-found";
+    return isLoss ? { ...fault, lost: { repository: name, digest, blobs } } : fault;
+  }
+  if (last?.deleted) return { cause: "tag-deleted", summary: "the tag was deleted, and lasts only while it is named" };
+  if (found.state === "pruned") return { cause: "in-trash", summary: "it was pruned; its next pull brings it back" };
+  return undefined;
+}
+
+function sourceOf({ store: { db } }: Context, { bytes, isAtOrigin }: OwnContent, repository: Repository): ImageSource {
+  return {
+    async manifest(digest) {
+      const image = await findImage(db, repository, digest);
+      return image && image.state !== "deleted" ? parseManifest(image.bytes, image.mediaType) : undefined;
+    },
+    async blobState({ digest, size }) {
+      if (!(await findBlob(db, repository, digest))) return (await isAtOrigin(repository, digest)) ? "present" : "missing";
+      const stored = await bytes.size(digest);
+      if (stored === undefined) return "missing";
+      return stored === size ? "present" : "damaged";
+    },
+    details: async (digest) => (await describeImage(db, digest))?.details,
+  };
+}

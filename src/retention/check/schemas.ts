@@ -1,0 +1,61 @@
+import { z } from "zod";
+import { kindSchema } from "../../api/schema.ts";
+import { resourceType } from "../../kube/objects.ts";
+import { digestText, objectName } from "../holds/schemas.ts";
+import { API_VERSION } from "../schemas.ts";
+
+export const CAUSES = [
+  "tag-not-found",
+  "digest-not-found",
+  "blob-not-found",
+  "corrupt-content",
+  "repository-not-found-or-denied",
+  "auth-failed",
+  "pull-secret-missing",
+  "platform-mismatch",
+  "unsupported-manifest",
+  "invalid-reference",
+  "never-pull",
+  "rate-limited",
+  "registry-unreachable",
+  "registry-error",
+  "not-checked",
+  "tag-deleted",
+  "in-trash",
+] as const;
+
+const finding = z.object({
+  image: z.string().describe("As the workloads spell it."),
+  cause: z.enum(CAUSES),
+  summary: z.string(),
+  usedBy: z.array(objectName),
+  lost: z
+    .object({
+      repository: z.string(),
+      tag: z.string().optional().describe("Set if the tag is lost too."),
+      digest: digestText.optional().describe("Absent if no record says what the tag was."),
+      blobs: z.array(digestText).optional().describe("Set if the manifests are there, and only these are lost."),
+    })
+    .optional()
+    .describe("What would have to be pushed to Berth's own registry to mend it."),
+});
+
+const checkReport = z.object({
+  ok: z.boolean(),
+  checked: z.int().describe("How many images were checked."),
+  problems: z.array(finding).describe("What a new node could not start."),
+  warnings: z.array(finding).describe("What still starts but needs attention, and what only a rollback would miss."),
+});
+
+export const imageCheckSchema = kindSchema("Asks whether a new node could pull all that the cluster needs.", {
+  spec: z.object({ namespace: z.string().optional().describe("Only the workloads of this namespace.") }).prefault({}),
+  status: checkReport.optional(),
+});
+
+export type Finding = z.infer<typeof finding>;
+/** What is wrong with one image, whoever uses it. */
+export type Fault = Omit<Finding, "image" | "usedBy">;
+export type CheckReport = z.infer<typeof checkReport>;
+export type ImageCheck = z.infer<typeof imageCheckSchema>;
+
+export const ImageChecks = resourceType<ImageCheck>(API_VERSION, "ImageCheck", "imagechecks", "cluster");
