@@ -24,7 +24,6 @@ async function check(namespace: string, ...flags: string[]) {
   return { code, stderr, ...(JSON.parse(stdout) as CheckReport) };
 }
 
-
 function causesByDeployment({ problems }: CheckReport): Record<string, string> {
   const deployments = problems.flatMap(({ cause, usedBy }) =>
     usedBy.filter(({ kind }) => kind === "Deployment").map(({ name }) => [name, cause]),
@@ -38,7 +37,9 @@ describe.skipIf(NO_CLUSTER)("node caches hide the loss", () => {
 
   async function loseFromDisk(digest: Digest): Promise<void> {
     const folder = site.data.path("store", "blobs");
-    const [file = "no such blob"] = (await readdir(folder, { recursive: true })).filter((path) => path.endsWith(digest.slice(-64)));
+    const [file = "no such blob"] = (await readdir(folder, { recursive: true })).filter((path) =>
+      path.endsWith(digest.slice(-64)),
+    );
     await rm(join(folder, file));
   }
 
@@ -67,14 +68,21 @@ describe.skipIf(NO_CLUSTER)("node caches hide the loss", () => {
     await site.berth("images", "delete", stage.digestOf("lost-whole"), "--force");
     const report = await check(stage.users);
     expect(report).toMatchObject({ code: 1, ok: false });
-    expect(causesByDeployment(report)).toEqual({ "lost-layer": "blob-not-found", "never-ran": "blob-not-found", "lost-whole": "tag-not-found" });
+    expect(causesByDeployment(report)).toEqual({
+      "lost-layer": "blob-not-found",
+      "never-ran": "blob-not-found",
+      "lost-whole": "tag-not-found",
+    });
     await stage.awaitRunning("lost-layer");
   });
 
   test("the server raises an Event and a metric by itself", async () => {
     const kube = await site.kube();
     const fieldSelector = "reason=ImageNotPullable,involvedObject.kind=Deployment,involvedObject.name=lost-layer";
-    const event = await waitFor("the Event", async () => (await kube.list(Events, { namespace: stage.users, fieldSelector })).items[0]);
+    const event = await waitFor(
+      "the Event",
+      async () => (await kube.list(Events, { namespace: stage.users, fieldSelector })).items[0],
+    );
     expect(event).toMatchObject({ type: "Warning", message: expect.stringContaining(ownLayer("lost-layer")) });
     expect(await metricsOf(site)).toMatch(/^berth_check_problems [1-9]/m);
   });
@@ -110,7 +118,8 @@ describe.skipIf(NO_CLUSTER)("berth check", () => {
     const client = new RegistryClient(mock.host, { insecure: true });
     await pushImage(client, "team/app", "v1", await imageOf("outside")).finally(() => client.close());
     mock.intercept = ({ headers }, response) => {
-      if (headers.authorization !== `Basic ${btoa("bot:secret")}`) response.writeHead(401, { "www-authenticate": 'Basic realm="mock"' }).end();
+      if (headers.authorization !== `Basic ${btoa("bot:secret")}`)
+        response.writeHead(401, { "www-authenticate": 'Basic realm="mock"' }).end();
     };
 
     const host = `${HOST_NAME}:${sharedHostPort}`;
@@ -124,7 +133,13 @@ describe.skipIf(NO_CLUSTER)("berth check", () => {
       deployment("misspelt-secret", podSpec(`${host}/team/app:v1`, withSecret("logon")), 0),
       deployment("no-role", podSpec(stage.current), 0),
     ];
-    await site.kubectl("apply", "-n", stranger, "-f", await site.file("check.json", JSON.stringify({ apiVersion: "v1", kind: "List", items })));
+    await site.kubectl(
+      "apply",
+      "-n",
+      stranger,
+      "-f",
+      await site.file("check.json", JSON.stringify({ apiVersion: "v1", kind: "List", items })),
+    );
     expect(causesByDeployment(await check(stranger))).toEqual({
       "wrong-tag": "tag-not-found",
       "no-login": "auth-failed",
@@ -134,7 +149,13 @@ describe.skipIf(NO_CLUSTER)("berth check", () => {
   });
 
   test("shows a user only the namespaces that they may view", async () => {
-    await stage.kubectl("create", "rolebinding", "viewer", "--clusterrole=view", `--serviceaccount=${stage.users}:default`);
+    await stage.kubectl(
+      "create",
+      "rolebinding",
+      "viewer",
+      "--clusterrole=view",
+      `--serviceaccount=${stage.users}:default`,
+    );
     const token = await stage.kubectl("create", "token", "default");
     expect(await check(stage.users, "--token", token)).toMatchObject({ ok: true });
     for (const scope of [[], ["-n", stage.owner]]) {

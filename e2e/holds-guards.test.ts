@@ -1,12 +1,12 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { listGroups } from "../src/kube/discovery.ts";
 import { resourceType } from "../src/kube/objects.ts";
 import { ClusterRoles, Namespaces } from "../src/kube/types.ts";
-import { listGroups } from "../src/kube/discovery.ts";
 import { waitFor } from "../src/support/wait.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { Promotion } from "./support/promotion.ts";
-import { SHARED_EXCUSED_GROUP } from "./support/shared-config.ts";
 import { shared as site } from "./support/shared.ts";
+import { SHARED_EXCUSED_GROUP } from "./support/shared-config.ts";
 import { deployment, podSpec } from "./support/workloads.ts";
 
 const ApiServices = resourceType("apiregistration.k8s.io/v1", "APIService", "apiservices", "cluster");
@@ -98,7 +98,8 @@ describe.skipIf(NO_CLUSTER).concurrent("deleting a project whose images others r
     expect(toAlice.stderr).toContain("that you may not see");
     expect(toAlice.stderr).not.toContain(users);
     const force = (kind: string) => ["annotate", kind, owner, "berth.dev/force-delete=true"];
-    for (const kind of ["namespace", "project"]) expect((await site.run("oc", [...force(kind), "--as=alice"])).code).toBe(1);
+    for (const kind of ["namespace", "project"])
+      expect((await site.run("oc", [...force(kind), "--as=alice"])).code).toBe(1);
     expect(await isGoing(stage)).toBe(false);
 
     await site.kubectl(...force("namespace"));

@@ -7,10 +7,10 @@ import { BUILT_IN_REGISTRY_NAMES } from "../src/images/registry-names.ts";
 import { Pods } from "../src/kube/types.ts";
 import { waitFor } from "../src/support/wait.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
-import { Promotion } from "./support/promotion.ts";
-import { SHARED_ALIAS } from "./support/shared-config.ts";
-import { shared as site } from "./support/shared.ts";
 import { metricsOf } from "./support/metrics.ts";
+import { Promotion } from "./support/promotion.ts";
+import { shared as site } from "./support/shared.ts";
+import { SHARED_ALIAS } from "./support/shared-config.ts";
 import { cronJob, deployment, object, pod, podSpec, scaledToZero, template } from "./support/workloads.ts";
 
 // Every use below is set up first. Then one prune and one emptying of the trash take all that is not held, and only
@@ -27,17 +27,31 @@ const widgetDefinition = object("apiextensions.k8s.io/v1", "CustomResourceDefini
     group: "holds.example.com",
     names: { kind: "Widget", plural: "widgets" },
     scope: "Namespaced",
-    versions: [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } } }],
+    versions: [
+      {
+        name: "v1",
+        served: true,
+        storage: true,
+        schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
+      },
+    ],
   },
 });
 
 function deploymentConfig(name: string, image: string, more: object = {}) {
-  return object("apps.openshift.io/v1", "DeploymentConfig", name, { spec: { replicas: 0, triggers: [], template: template(name, podSpec(image)), ...more } });
+  return object("apps.openshift.io/v1", "DeploymentConfig", name, {
+    spec: { replicas: 0, triggers: [], template: template(name, podSpec(image)), ...more },
+  });
 }
 
 function helmRelease(name: string, image: string) {
   const release = gzipSync(JSON.stringify({ manifest: `containers:\n- image:\n    ${image}\n` }));
-  return { ...object("v1", "Secret", name), metadata: { name, labels: { owner: "helm" } }, type: "helm.sh/release.v1", data: { release: base64(base64(release)) } };
+  return {
+    ...object("v1", "Secret", name),
+    metadata: { name, labels: { owner: "helm" } },
+    type: "helm.sh/release.v1",
+    data: { release: base64(base64(release)) },
+  };
 }
 
 type Use = (name: string, image: string) => object;
@@ -46,10 +60,21 @@ type Use = (name: string, image: string) => object;
 const KINDS: Record<string, Use> = {
   StatefulSet: (name, image) => scaledToZero("StatefulSet", name, podSpec(image)),
   ReplicaSet: (name, image) => scaledToZero("ReplicaSet", name, podSpec(image)),
-  DaemonSet: (name, image) => object("apps/v1", "DaemonSet", name, { spec: { selector: { matchLabels: { app: name } }, template: template(name, podSpec(image, nowhere)) } }),
-  ReplicationController: (name, image) => object("v1", "ReplicationController", name, { spec: { replicas: 0, template: template(name, podSpec(image)) } }),
-  ControllerRevision: (name, image) => object("apps/v1", "ControllerRevision", name, { revision: 1, data: { spec: { template: template(name, podSpec(image)) } } }),
-  Job: (name, image) => object("batch/v1", "Job", name, { spec: { suspend: true, template: template(name, podSpec(image, { restartPolicy: "Never" })) } }),
+  DaemonSet: (name, image) =>
+    object("apps/v1", "DaemonSet", name, {
+      spec: { selector: { matchLabels: { app: name } }, template: template(name, podSpec(image, nowhere)) },
+    }),
+  ReplicationController: (name, image) =>
+    object("v1", "ReplicationController", name, { spec: { replicas: 0, template: template(name, podSpec(image)) } }),
+  ControllerRevision: (name, image) =>
+    object("apps/v1", "ControllerRevision", name, {
+      revision: 1,
+      data: { spec: { template: template(name, podSpec(image)) } },
+    }),
+  Job: (name, image) =>
+    object("batch/v1", "Job", name, {
+      spec: { suspend: true, template: template(name, podSpec(image, { restartPolicy: "Never" })) },
+    }),
   DeploymentConfig: deploymentConfig,
   PodTemplate: (name, image) => object("v1", "PodTemplate", name, { template: template(name, podSpec(image)) }),
   Widget: (name, image) => object("holds.example.com/v1", "Widget", name, { spec: { steps: [{ run: image }] } }),
@@ -60,11 +85,18 @@ const KINDS: Record<string, Use> = {
 let stage: Promotion;
 
 const FIELDS: Record<string, Use> = {
-  "an init container": (name, image) => deployment(name, podSpec(stage.current, { initContainers: [{ name: "init", image }] }), 0),
-  "an argument": (name, image) => deployment(name, { containers: [{ name: "app", image: stage.current, args: [`--helper=${image}`] }] }, 0),
+  "an init container": (name, image) =>
+    deployment(name, podSpec(stage.current, { initContainers: [{ name: "init", image }] }), 0),
+  "an argument": (name, image) =>
+    deployment(name, { containers: [{ name: "app", image: stage.current, args: [`--helper=${image}`] }] }, 0),
   "a hook": (name, image) =>
     deploymentConfig(name, stage.current, {
-      strategy: { type: "Recreate", recreateParams: { pre: { failurePolicy: "Abort", execNewPod: { containerName: "app", command: ["migrate", image] } } } },
+      strategy: {
+        type: "Recreate",
+        recreateParams: {
+          pre: { failurePolicy: "Abort", execNewPod: { containerName: "app", command: ["migrate", image] } },
+        },
+      },
     }),
 };
 
@@ -75,7 +107,9 @@ const slug = (text: string) => text.toLowerCase().replace(/[^a-z0-9]+/g, "-");
 async function useInEveryKindAndField(): Promise<void> {
   await stage.apply(widgetDefinition);
   await stage.kubectl("wait", "--for=condition=Established", `crd/${widgetName}`);
-  const uses = Object.entries({ ...KINDS, ...FIELDS }).map(async ([what, use]) => use(slug(what), await stage.pushInert(slug(what))));
+  const uses = Object.entries({ ...KINDS, ...FIELDS }).map(async ([what, use]) =>
+    use(slug(what), await stage.pushInert(slug(what))),
+  );
   await stage.apply(...(await Promise.all(uses)), pod("debugged", podSpec(stage.current, nowhere)));
   const ephemeralContainers = [{ name: "debug", image: await stage.pushInert("ephemeral") }];
   await (await site.kube()).request("PATCH", `/api/v1/namespaces/${stage.users}/pods/debugged/ephemeralcontainers`, {
@@ -116,10 +150,19 @@ async function useDormantAndInHistory(): Promise<void> {
 }
 
 async function useElsewhere(): Promise<void> {
-  await site.berth("holds", "add", await stage.pushInert("other-cluster"), "--reason", "the cluster in the east runs it");
+  await site.berth(
+    "holds",
+    "add",
+    await stage.pushInert("other-cluster"),
+    "--reason",
+    "the cluster in the east runs it",
+  );
   const folder = join(site.scratch, `${stage.owner}-git`);
   await mkdir(folder);
-  await site.file(`${stage.owner}-git/app.json`, JSON.stringify(deployment("app", podSpec(await stage.pushInert("in-git")), 1)));
+  await site.file(
+    `${stage.owner}-git/app.json`,
+    JSON.stringify(deployment("app", podSpec(await stage.pushInert("in-git")), 1)),
+  );
   await site.berth("holds", "add", "--from", folder, "--reason", "the main branch deploys it");
 }
 
@@ -128,7 +171,10 @@ let streamDeletion = "";
 
 async function useTagsThatMoveAndGo(): Promise<void> {
   await stage.pushWeb("pushed-over", "moving");
-  await stage.apply(pod("pushed-over", podSpec(stage.tagged("moving"))), pod("pinned", podSpec(await stage.pushWeb("pinned", "v1"), onFreshNode)));
+  await stage.apply(
+    pod("pushed-over", podSpec(stage.tagged("moving"))),
+    pod("pinned", podSpec(await stage.pushWeb("pinned", "v1"), onFreshNode)),
+  );
   await stage.awaitRunning("pushed-over");
   await stage.pushInert("moved-to", "moving");
   await stage.pushWeb("by-tag", "v1");
@@ -155,7 +201,13 @@ describe.skipIf(NO_CLUSTER)("an image in use survives a prune and an emptied tra
 
   beforeAll(async () => {
     stage = await Promotion.create(site);
-    await Promise.all([useInEveryKindAndField(), useEverySpelling(), useDormantAndInHistory(), useElsewhere(), useTagsThatMoveAndGo()]);
+    await Promise.all([
+      useInEveryKindAndField(),
+      useEverySpelling(),
+      useDormantAndInHistory(),
+      useElsewhere(),
+      useTagsThatMoveAndGo(),
+    ]);
     for (let newer = 0; newer < 50; newer++) {
       await stage.pushInert(`newer-${newer}`);
       unheld.push(stage.digestOf(`newer-${newer}`));
@@ -173,7 +225,14 @@ describe.skipIf(NO_CLUSTER)("an image in use survives a prune and an emptied tra
 
   afterAll(async () => {
     if (node) await site.berth("node", "remove", node);
-    await site.kubectl("delete", "--ignore-not-found", "-n", "kube-public", `deployment/${stage.owner}`, `crd/${widgetName}`);
+    await site.kubectl(
+      "delete",
+      "--ignore-not-found",
+      "-n",
+      "kube-public",
+      `deployment/${stage.owner}`,
+      `crd/${widgetName}`,
+    );
     await stage.destroy();
   });
 
@@ -190,7 +249,8 @@ describe.skipIf(NO_CLUSTER)("an image in use survives a prune and an emptied tra
 
   test("the images that nothing holds did go", async () => {
     expect(unheld.filter((digest) => reasons.has(digest))).toEqual([]);
-    for (const name of ["newer-0", "newer-49", "dry-run"]) expect((await stage.pull(name)).stderr).toContain("manifest unknown");
+    for (const name of ["newer-0", "newer-49", "dry-run"])
+      expect((await stage.pull(name)).stderr).toContain("manifest unknown");
   });
 
   test.each(Object.keys(KINDS))("workload kind not scanned: only a %s names it", (kind) =>
@@ -200,17 +260,24 @@ describe.skipIf(NO_CLUSTER)("an image in use survives a prune and an emptied tra
   test("workload kind not scanned: only a workload outside every project names it", () =>
     expectKept("outside-projects", "held by Deployment kube-public/"));
 
-  test.each(Object.keys(FIELDS))("field not scanned: only %s names it", (field) => expectKept(slug(field), `${stage.users}/${slug(field)}`));
-
-  test("field not scanned: only an ephemeral container names it", () => expectKept("ephemeral", `Pod ${stage.users}/debugged`));
-
-  test("field not scanned: only a trigger names its tag, which is deleted", () => expectKept("triggered", "the deleted tag followed"));
-
-  test.each([...REGISTRY_NAMES, "tag and digest"])("another spelling of the reference: a new node pulls by %s", (name) =>
-    expectStartsOnFreshNode(slug(name)),
+  test.each(Object.keys(FIELDS))("field not scanned: only %s names it", (field) =>
+    expectKept(slug(field), `${stage.users}/${slug(field)}`),
   );
 
-  test.each(["dormant", "suspended"])("dormant workload: the %s one starts its pods later", (name) => expectStartsOnFreshNode(name));
+  test("field not scanned: only an ephemeral container names it", () =>
+    expectKept("ephemeral", `Pod ${stage.users}/debugged`));
+
+  test("field not scanned: only a trigger names its tag, which is deleted", () =>
+    expectKept("triggered", "the deleted tag followed"));
+
+  test.each([...REGISTRY_NAMES, "tag and digest"])(
+    "another spelling of the reference: a new node pulls by %s",
+    (name) => expectStartsOnFreshNode(slug(name)),
+  );
+
+  test.each(["dormant", "suspended"])("dormant workload: the %s one starts its pods later", (name) =>
+    expectStartsOnFreshNode(name),
+  );
 
   test("rollback target: the first of three revisions starts again", async () => {
     await expectStartsOnFreshNode("rolled", "rolled-v1");
@@ -232,22 +299,38 @@ describe.skipIf(NO_CLUSTER)("an image in use survives a prune and an emptied tra
     expect(streamDeletion).toMatch(new RegExp(`Warning: .*doomed is in use.*Pod ${stage.users}/stream-deleted`));
     await expectStartsOnFreshNode("by-tag");
     await expectStartsOnFreshNode("stream-deleted");
-    expect(await metricsOf(site)).toContain(`berth_deleted_tag_holders{project="${stage.owner}",stream="app",tag="v1"} 1`);
+    expect(await metricsOf(site)).toContain(
+      `berth_deleted_tag_holders{project="${stage.owner}",stream="app",tag="v1"} 1`,
+    );
   });
 
   test("a deleted tag stops resolving with its last user", async () => {
-    await (await site.kube()).delete(Pods, { namespace: stage.users, name: "stream-deleted" }, { gracePeriodSeconds: 0 });
-    const inspect = async () => site.run("skopeo", ["inspect", "--raw", `docker://${await site.registry()}/${stage.owner}/doomed:v1`]);
+    await (await site.kube()).delete(
+      Pods,
+      { namespace: stage.users, name: "stream-deleted" },
+      { gracePeriodSeconds: 0 },
+    );
+    const inspect = async () =>
+      site.run("skopeo", ["inspect", "--raw", `docker://${await site.registry()}/${stage.owner}/doomed:v1`]);
     expect(await waitFor("the tag to go", async () => (await inspect()).stderr)).toContain("manifest unknown");
   });
 
-  test("age or count as a proxy for use: a running image outlasts fifty newer ones", () => expectKept("pushed-over", "it runs the image"));
+  test("age or count as a proxy for use: a running image outlasts fifty newer ones", () =>
+    expectKept("pushed-over", "it runs the image"));
 
   test("prune races a new reference: a write is held from its admission, before it is stored", () =>
     expectKept("admitted", `held by Deployment ${stage.users}/dormant`));
 
   test("prune races a new reference: a write that comes too late is told so", async () => {
-    const create = ["create", "deployment", "late", "-n", stage.users, `--image=${stage.pullSpec("newer-0")}`, "--replicas=0"];
+    const create = [
+      "create",
+      "deployment",
+      "late",
+      "-n",
+      stage.users,
+      `--image=${stage.pullSpec("newer-0")}`,
+      "--replicas=0",
+    ];
     expect((await site.run("kubectl", create)).stderr).toMatch(/Warning: the image .* is not in the registry/);
   });
 });

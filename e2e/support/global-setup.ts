@@ -1,6 +1,6 @@
 import type { TestProject } from "vitest/node";
-import { HOST_NAME } from "../../src/cluster/addresses.ts";
 import { freePort, NO_CLUSTER } from "./machine.ts";
+import { sharedConfig } from "./shared-config.ts";
 import { Site } from "./site.ts";
 
 declare module "vitest" {
@@ -18,7 +18,7 @@ export default async function setup(project: TestProject): Promise<() => Promise
   const hostPort = await freePort();
   project.provide("sharedData", site.data.root);
   project.provide("hostPort", hostPort);
-  const config = await site.file("shared.yaml", `registries: {"${HOST_NAME}:${hostPort}": {insecure: true}}`);
+  const config = await site.file("shared.yaml", sharedConfig(hostPort));
   try {
     if (!NO_CLUSTER) await site.berth("up", "--isolated", "--host-port", String(hostPort), "--config", config);
   } catch (error) {

@@ -92,7 +92,8 @@ export class Promotion {
     const running = async () => {
       const { items } = await kube.list(Pods, { namespace: this.users, labelSelector: `app=${app}` });
       const found = items.find(({ metadata, status }) => !metadata?.deletionTimestamp && status?.phase === "Running");
-      if (!found) throw new Error(JSON.stringify(items.map(({ status }) => status?.containerStatuses ?? status?.phase)));
+      if (!found)
+        throw new Error(JSON.stringify(items.map(({ status }) => status?.containerStatuses ?? status?.phase)));
       return found;
     };
     return waitFor(`a pod of ${app} to run`, running, { timeoutMs: 120_000, intervalMs: 250 });

@@ -19,14 +19,23 @@ interface Attempt extends Rescue {
 }
 
 /** Restores what the check finds lost, and gives the check's verdict after that. */
-export async function checkAndRescue(options: ClientOptions, client: KubeClient, check: () => Promise<CheckReport>): Promise<CheckReport & { rescued: Attempt[] }> {
+export async function checkAndRescue(
+  options: ClientOptions,
+  client: KubeClient,
+  check: () => Promise<CheckReport>,
+): Promise<CheckReport & { rescued: Attempt[] }> {
   const data = new DataDirectory(options.data);
   const [settings, access] = await Promise.all([readSettings(data), readAccess(data)]);
   if (!settings || !access || ![access.url, access.apiServer].includes(client.server)) {
-    throw new Failure(`--rescue reads the nodes of a local cluster, and ${client.server} is not the one in ${data.root}`);
+    throw new Failure(
+      `--rescue reads the nodes of a local cluster, and ${client.server} is not the one in ${data.root}`,
+    );
   }
   const { token } = await findConnection(options);
-  const registry = new RegistryClient(registryOf(access), { ca: await readFile(`${authorityBase(data)}.crt`, "utf8"), token });
+  const registry = new RegistryClient(registryOf(access), {
+    ca: await readFile(`${authorityBase(data)}.crt`, "utf8"),
+    token,
+  });
   const stores = contentStoresOf(data, settings);
   const attempts = new Map<string, Attempt>();
   try {
@@ -54,7 +63,11 @@ async function attempt(registry: RegistryClient, stores: ContentStores, image: s
   try {
     const { nodes, missing } = await rescue(registry, stores, loss);
     const restored = missing.length === 0;
-    progress(restored ? `Restored ${image} from ${nodes.join(", ")}` : `Cannot restore ${image}: no node has ${missing.join(", ")}`);
+    progress(
+      restored
+        ? `Restored ${image} from ${nodes.join(", ")}`
+        : `Cannot restore ${image}: no node has ${missing.join(", ")}`,
+    );
     return { image, restored, nodes, missing };
   } catch (error) {
     if (!(error instanceof RegistryError)) throw error;

@@ -85,7 +85,11 @@ interface Cached {
 }
 
 /** A node's copy can be damaged too, so it counts only if it has the right digest. */
-async function findCached(stores: ContentStores, digest: Digest, maxBytes = Number.POSITIVE_INFINITY): Promise<Cached | undefined> {
+async function findCached(
+  stores: ContentStores,
+  digest: Digest,
+  maxBytes = Number.POSITIVE_INFINITY,
+): Promise<Cached | undefined> {
   for (const [node, folder] of stores) {
     const path = join(folder, ...digest.split(":"));
     const stats = await lstat(path).catch((error: unknown) => {

@@ -75,7 +75,8 @@ export class PullThrough {
   /** Whether a pull would get a blob that the repository lacks. Asking changes nothing. */
   async isAtOrigin(repository: Repository, digest: Digest, signal: AbortSignal): Promise<boolean> {
     for (const { image } of await this.find(repository, digest)) {
-      if (await this.#visit(image, signal, (client, name) => client.hasBlob(name, digest)).catch(() => false)) return true;
+      if (await this.#visit(image, signal, (client, name) => client.hasBlob(name, digest)).catch(() => false))
+        return true;
     }
     return false;
   }

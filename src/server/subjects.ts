@@ -20,7 +20,6 @@ import {
 import type { PullThrough } from "../registry/pull-through.ts";
 import { storeCheckResource } from "../registry/store-check.ts";
 import { startChecks } from "../retention/check/index.ts";
-import { parseDuration } from "../support/duration.ts";
 import { imageHoldObjects } from "../retention/holds/image-holds.ts";
 import { holdApi } from "../retention/holds/index.ts";
 import { projectGuard } from "../retention/holds/project-guard.ts";
@@ -36,6 +35,7 @@ import type { Policy } from "../users/policy.ts";
 import { StoredPolicy } from "../users/stored-policy.ts";
 import { startProvisioner } from "../volumes/provisioner.ts";
 import { startRecycler } from "../volumes/recycler.ts";
+import { parseDuration } from "../support/duration.ts";
 import type { Config } from "./config.ts";
 
 export interface Surroundings {

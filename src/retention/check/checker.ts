@@ -72,7 +72,9 @@ export class Checker {
       const summary = `no pull secret that its pods have in ${identity.namespace} may pull from ${repository}, or that project is gone`;
       return { cause: "auth-failed", summary } as const;
     }
-    return this.#once(["own", formatPulled(image), platforms], () => checkOwnImage(context, this.#reach.own, image, platforms));
+    return this.#once(["own", formatPulled(image), platforms], () =>
+      checkOwnImage(context, this.#reach.own, image, platforms),
+    );
   }
 
   #judgeOutside({ image, identity, platforms }: Need, reference: ImageReference, secrets: Secret[]) {
@@ -87,7 +89,9 @@ export class Checker {
       const keyring: Keyring = { secrets: [], missing: [] };
       if (!identity || !kube) return keyring;
       const { namespace, secrets, serviceAccount } = identity;
-      const account = serviceAccount ? await kube.find(ServiceAccounts, { namespace, name: serviceAccount }) : undefined;
+      const account = serviceAccount
+        ? await kube.find(ServiceAccounts, { namespace, name: serviceAccount })
+        : undefined;
       for (const name of account?.imagePullSecrets?.flatMap((secret) => secret.name || []) ?? secrets) {
         const secret = await kube.find(Secrets, { namespace, name });
         if (secret) keyring.secrets.push(secret);

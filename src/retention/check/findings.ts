@@ -17,7 +17,12 @@ export function isProblem({ need, fault }: Judged): boolean {
 
 /** One finding for each image and fault, with all whom it affects. */
 export function reportOf(all: Judged[]): CheckReport {
-  const report: CheckReport = { ok: true, checked: new Set(all.map(({ need }) => need.image)).size, problems: [], warnings: [] };
+  const report: CheckReport = {
+    ok: true,
+    checked: new Set(all.map(({ need }) => need.image)).size,
+    problems: [],
+    warnings: [],
+  };
   const groups = groupBy(all, ({ need, fault }) => `${need.image} ${fault?.cause} ${fault?.summary}`);
   for (const [, group] of [...groups].sort(([a], [b]) => compareText(a, b))) {
     const [{ need, fault }] = group as [Judged];

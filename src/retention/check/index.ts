@@ -39,7 +39,12 @@ export function startChecks(context: Context, surroundings: CheckSurroundings, i
   );
 }
 
-async function checkOnRequest(context: Context, surroundings: CheckSurroundings, { user, signal }: Call, namespace: string | undefined): Promise<Judged[]> {
+async function checkOnRequest(
+  context: Context,
+  surroundings: CheckSurroundings,
+  { user, signal }: Call,
+  namespace: string | undefined,
+): Promise<Judged[]> {
   const { cluster, blobs, pullThrough, refreshHolds } = surroundings;
   for (const { group, plural: resource } of CHECKED_TYPES) {
     await authorize(context.authority, user, { verb: "list", group, resource, namespace });
@@ -47,7 +52,10 @@ async function checkOnRequest(context: Context, surroundings: CheckSurroundings,
   if (namespace !== undefined && !(await context.findNamespace(namespace))) throw notFound(Namespaces, namespace);
   // A store that has lost sight of its cluster must not answer that all is well.
   if (!cluster) await refreshHolds();
-  const own: Reach["own"] = { bytes: blobs.bytes, isAtOrigin: (repository, blob) => pullThrough.isAtOrigin(repository, blob, signal) };
+  const own: Reach["own"] = {
+    bytes: blobs.bytes,
+    isAtOrigin: (repository, blob) => pullThrough.isAtOrigin(repository, blob, signal),
+  };
   return check(context, { kube: cluster?.kube, own, outside: pullThrough.outside, signal }, namespace);
 }
 
@@ -58,12 +66,22 @@ async function check(context: Context, reach: Reach, namespace?: string): Promis
 }
 
 /** It calls no other registry: those count requests, and did not ask to be polled. */
-async function patrol(context: Context, { cluster, blobs, pullThrough, refreshHolds }: CheckSurroundings, intervalMs: number): Promise<void> {
+async function patrol(
+  context: Context,
+  { cluster, blobs, pullThrough, refreshHolds }: CheckSurroundings,
+  intervalMs: number,
+): Promise<void> {
   const { log, signal, metrics } = context;
   const gauge = (name: string, help: string) => new Gauge({ name, help, registers: [metrics] });
-  const problemCount = gauge("berth_check_problems", "Images of this registry that are needed and that a new node could not pull.");
+  const problemCount = gauge(
+    "berth_check_problems",
+    "Images of this registry that are needed and that a new node could not pull.",
+  );
   const checkedAt = gauge("berth_check_timestamp_seconds", "When the periodic check last finished.");
-  const own: Reach["own"] = { bytes: blobs.bytes, isAtOrigin: async (repository, blob) => (await pullThrough.find(repository, blob)).length > 0 };
+  const own: Reach["own"] = {
+    bytes: blobs.bytes,
+    isAtOrigin: async (repository, blob) => (await pullThrough.find(repository, blob)).length > 0,
+  };
 
   await pauseUnlessAborted(Math.min(SETTLE_MS, intervalMs), signal);
   if (cluster) void periodically(context, "the sweep for holds", intervalMs, refreshHolds);
@@ -74,7 +92,12 @@ async function patrol(context: Context, { cluster, blobs, pullThrough, refreshHo
     checkedAt.setToCurrentTime();
     for (const { image, cause } of problems) log.warn({ image, cause }, "a new node could not pull an image in use");
     for (const { need, fault } of worthAnEvent(judged)) {
-      await cluster?.event(need.user, "Warning", "ImageNotPullable", `A new node could not pull ${need.image}: ${fault?.summary}`);
+      await cluster?.event(
+        need.user,
+        "Warning",
+        "ImageNotPullable",
+        `A new node could not pull ${need.image}: ${fault?.summary}`,
+      );
     }
   });
 }

@@ -20,7 +20,12 @@ const MAX_INDEX_DEPTH = 4;
 const MAX_BLOBS = 1000;
 
 /** Follows an image as a node of each platform would. With no platform, any one will do, and the first is taken. */
-export async function inspect(source: ImageSource, digest: Digest, manifest: Manifest, platforms: string[]): Promise<Damage | undefined> {
+export async function inspect(
+  source: ImageSource,
+  digest: Digest,
+  manifest: Manifest,
+  platforms: string[],
+): Promise<Damage | undefined> {
   const blobs: Descriptor[] = [];
   for (const platform of platforms.length > 0 ? platforms : [undefined]) {
     const found = await imageFor(source, { digest, manifest }, platform);
@@ -42,20 +47,26 @@ export async function inspect(source: ImageSource, digest: Digest, manifest: Man
     : { cause: "corrupt-content", summary: `the registry has the wrong size for ${all.join(", ")}`, blobs: all };
 }
 
-async function imageFor(source: ImageSource, root: { digest: Digest; manifest: Manifest }, platform: string | undefined): Promise<Manifest | Fault> {
+async function imageFor(
+  source: ImageSource,
+  root: { digest: Digest; manifest: Manifest },
+  platform: string | undefined,
+): Promise<Manifest | Fault> {
   const mismatch = (built: string[]): Fault => ({
     cause: "platform-mismatch",
     summary: `it is built for ${[...new Set(built)].join(", ") || "nothing"}, not for ${platform ?? "any node"}`,
   });
   let { digest, manifest } = root;
   for (let depth = 0; !manifest.config; depth++) {
-    if (depth === MAX_INDEX_DEPTH) return { cause: "unsupported-manifest", summary: `its indexes nest over ${depth} deep` };
+    if (depth === MAX_INDEX_DEPTH)
+      return { cause: "unsupported-manifest", summary: `its indexes nest over ${depth} deep` };
     const { children } = manifest;
     const child =
       children.find((one) => !platform || nameOf(one.platform) === platform) ?? children.find((one) => !one.platform);
     if (!child) return mismatch(children.flatMap((one) => nameOf(one.platform) ?? []));
     const next = await source.manifest(child.digest);
-    if (!next) return { cause: "digest-not-found", summary: `the registry lacks ${child.digest}, which its index names` };
+    if (!next)
+      return { cause: "digest-not-found", summary: `the registry lacks ${child.digest}, which its index names` };
     [digest, manifest] = [child.digest, next];
   }
   const built = platform && nameOf(await source.details(digest, manifest));

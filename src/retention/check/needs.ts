@@ -41,8 +41,16 @@ export function needsOf(type: ResourceType, workload: Workload, nodes: Node[]): 
   const secrets = (spec.imagePullSecrets ?? []).flatMap(({ name }) => name || []);
   const getsAccountSecrets = type.kind !== "Pod" && secrets.length === 0;
   const common = {
-    user: { apiVersion: apiVersionOf(type), kind: type.kind, metadata: { ...keyOf(workload), uid: workload.metadata?.uid } },
-    identity: { namespace, secrets, serviceAccount: getsAccountSecrets ? spec.serviceAccountName || "default" : undefined },
+    user: {
+      apiVersion: apiVersionOf(type),
+      kind: type.kind,
+      metadata: { ...keyOf(workload), uid: workload.metadata?.uid },
+    },
+    identity: {
+      namespace,
+      secrets,
+      serviceAccount: getsAccountSecrets ? spec.serviceAccountName || "default" : undefined,
+    },
     platforms: [...new Set(nodes.filter((node) => mayLandOn(spec, node)).map(platformOf))].sort(),
     isHistory: isHistory(type, workload),
   };
@@ -50,8 +58,18 @@ export function needsOf(type: ResourceType, workload: Workload, nodes: Node[]): 
   const containers = [...(spec.initContainers ?? []), ...(spec.containers ?? [])];
   const volumes = (spec.volumes ?? []) as { image?: { reference?: string; pullPolicy?: string } }[];
   return [
-    ...containers.map(({ name, image = "", imagePullPolicy }) => ({ ...common, image, neverPulls: imagePullPolicy === "Never", runs: runningDigest(workload, name) })),
-    ...volumes.map(({ image }) => ({ ...common, image: image?.reference ?? "", neverPulls: image?.pullPolicy === "Never", platforms: [] })),
+    ...containers.map(({ name, image = "", imagePullPolicy }) => ({
+      ...common,
+      image,
+      neverPulls: imagePullPolicy === "Never",
+      runs: runningDigest(workload, name),
+    })),
+    ...volumes.map(({ image }) => ({
+      ...common,
+      image: image?.reference ?? "",
+      neverPulls: image?.pullPolicy === "Never",
+      platforms: [],
+    })),
   ].filter(({ image }) => image.trim() !== "");
 }
 

@@ -23,7 +23,13 @@ const CAUSES: Partial<Record<RegistryCode, Fault["cause"]>> = {
   SIZE_INVALID: "corrupt-content",
 };
 
-export async function checkOutsideImage(outside: OutsideRegistries, image: ImageReference, secrets: Secret[], platforms: string[], signal: AbortSignal): Promise<Fault | undefined> {
+export async function checkOutsideImage(
+  outside: OutsideRegistries,
+  image: ImageReference,
+  secrets: Secret[],
+  platforms: string[],
+  signal: AbortSignal,
+): Promise<Fault | undefined> {
   const timeout = AbortSignal.timeout(PATIENCE_MS);
   try {
     return await outside.visitAsPod(image, secrets, AbortSignal.any([signal, timeout]), async (client, repository) => {

@@ -24,7 +24,12 @@ export interface OwnContent {
 }
 
 /** Whether the registry would let in a pod with these secrets, which calls it `host`. */
-export async function admits({ authority }: Context, secrets: Secret[], host: string, image: LocalReference): Promise<boolean> {
+export async function admits(
+  { authority }: Context,
+  secrets: Secret[],
+  host: string,
+  image: LocalReference,
+): Promise<boolean> {
   // The nodes have a credential of their own for these.
   if (image.project === PLATFORM_PROJECT) return true;
   for (const { password } of credentialsFor(secrets, host, formatRepository(image))) {
@@ -34,7 +39,12 @@ export async function admits({ authority }: Context, secrets: Secret[], host: st
   return false;
 }
 
-export async function checkOwnImage(context: Context, content: OwnContent, image: LocalReference, platforms: string[]): Promise<Fault | undefined> {
+export async function checkOwnImage(
+  context: Context,
+  content: OwnContent,
+  image: LocalReference,
+  platforms: string[],
+): Promise<Fault | undefined> {
   const { db } = context.store;
   const name = formatRepository(image);
   const projectUid = (await context.findNamespace(image.project))?.metadata?.uid;
@@ -69,7 +79,8 @@ function sourceOf({ store: { db } }: Context, { bytes, isAtOrigin }: OwnContent,
       return image && image.state !== "deleted" ? parseManifest(image.bytes, image.mediaType) : undefined;
     },
     async blobState({ digest, size }) {
-      if (!(await findBlob(db, repository, digest))) return (await isAtOrigin(repository, digest)) ? "present" : "missing";
+      if (!(await findBlob(db, repository, digest)))
+        return (await isAtOrigin(repository, digest)) ? "present" : "missing";
       const stored = await bytes.size(digest);
       if (stored === undefined) return "missing";
       return stored === size ? "present" : "damaged";

@@ -19,7 +19,11 @@ export const CHECKED_TYPES = [
 ];
 
 /** All that one namespace needs, or else all that the cluster and the platform do. */
-export async function survey(context: Context, kube: KubeClient | undefined, namespace: string | undefined): Promise<Need[]> {
+export async function survey(
+  context: Context,
+  kube: KubeClient | undefined,
+  namespace: string | undefined,
+): Promise<Need[]> {
   const nodes = (await kube?.list(Nodes))?.items ?? [];
   const needs = await declaredNeeds(context, namespace);
   if (namespace === undefined) needs.push(...(await platformNeeds(context, [...new Set(nodes.map(platformOf))])));
@@ -47,7 +51,11 @@ async function platformNeeds({ store, names, findNamespace }: Context, platforms
   const uid = (await findNamespace(PLATFORM_PROJECT))?.metadata?.uid;
   const needs: Need[] = [];
   for (const repository of uid ? await listRepositories(store.db, uid) : []) {
-    const user = { apiVersion: "berth.dev/v1", kind: "PlatformImage", metadata: { namespace: PLATFORM_PROJECT, name: repository.stream } };
+    const user = {
+      apiVersion: "berth.dev/v1",
+      kind: "PlatformImage",
+      metadata: { namespace: PLATFORM_PROJECT, name: repository.stream },
+    };
     for (const { digest } of uniqueBy(await readHistory(store.db, repository), ({ tag }) => tag)) {
       if (digest) needs.push({ image: names.pullSpec(repository, digest), user, platforms });
     }
