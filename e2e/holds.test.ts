@@ -212,8 +212,8 @@ describe.skipIf(NO_CLUSTER)("an image in use survives a prune and an emptied tra
       await stage.pushInert(`newer-${newer}`);
       unheld.push(stage.digestOf(`newer-${newer}`));
     }
-    await stage.pushInert("newest");
     await useInAWriteThatIsUnderWay();
+    await stage.pushInert("newest");
 
     reasons = (await stage.pruneForGood()).reasons;
     node = await site.berth("node", "add");

@@ -25,7 +25,7 @@ export class LongAnswers {
     const id = resume ?? this.#start(user, start());
     const running = this.#running.get(id);
     if (running?.user !== user.name)
-      throw new StatusError("Expired", "the server has restarted or forgotten this prune; run it again to finish it");
+      throw new StatusError("Expired", "the server has restarted or forgotten this request; run it again to finish it");
     const waiting = new AbortController();
     const pending = pause<Pending>(this.#patienceMs, { pending: id }, { signal: waiting.signal });
     try {

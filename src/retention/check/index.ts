@@ -1,8 +1,8 @@
 import { Gauge } from "prom-client";
-import { authorize } from "../../api/authority.ts";
+import { authorize, type User } from "../../api/authority.ts";
 import type { Context } from "../../api/context.ts";
 import { notFound } from "../../api/errors.ts";
-import type { Call, Resource } from "../../api/resource.ts";
+import type { Resource } from "../../api/resource.ts";
 import type { Blobs } from "../../images/blobs.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { Namespaces } from "../../kube/types.ts";
@@ -12,6 +12,7 @@ import { mapConcurrently } from "../../support/concurrency.ts";
 import { SECOND } from "../../support/duration.ts";
 import { periodically } from "../../support/periodic.ts";
 import { pauseUnlessAborted } from "../../support/wait.ts";
+import { LongAnswers } from "../long-answers.ts";
 import { review } from "../review.ts";
 import type { RefreshHolds } from "../sight.ts";
 import { Checker, type Reach } from "./checker.ts";
@@ -34,18 +35,20 @@ const SETTLE_MS = 15 * SECOND;
 /** Starts the periodic sweep and check, and gives the resource of berth.dev that checks on request. */
 export function startChecks(context: Context, surroundings: CheckSurroundings, intervalMs: number): Resource {
   void patrol(context, surroundings, intervalMs);
-  return review(ImageChecks, imageCheckSchema, async (call, { spec }) =>
-    reportOf(await checkOnRequest(context, surroundings, call, spec.namespace)),
+  const answers = new LongAnswers();
+  return review(ImageChecks, imageCheckSchema, ({ user }, { spec }) =>
+    answers.answer(user, spec.resume, () => checkOnRequest(context, surroundings, user, spec.namespace).then(reportOf)),
   );
 }
 
 async function checkOnRequest(
   context: Context,
   surroundings: CheckSurroundings,
-  { user, signal }: Call,
+  user: User,
   namespace: string | undefined,
 ): Promise<Judged[]> {
   const { cluster, blobs, pullThrough, refreshHolds } = surroundings;
+  const { signal } = context;
   for (const { group, plural: resource } of CHECKED_TYPES) {
     await authorize(context.authority, user, { verb: "list", group, resource, namespace });
   }

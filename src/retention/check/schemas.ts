@@ -2,9 +2,9 @@ import { z } from "zod";
 import { kindSchema } from "../../api/schema.ts";
 import { resourceType } from "../../kube/objects.ts";
 import { digestText, objectName } from "../holds/schemas.ts";
-import { API_VERSION } from "../schemas.ts";
+import { API_VERSION, pending } from "../schemas.ts";
 
-export const CAUSES = [
+const CAUSES = [
   "tag-not-found",
   "digest-not-found",
   "blob-not-found",
@@ -41,6 +41,7 @@ const finding = z.object({
 });
 
 const checkReport = z.object({
+  pending,
   ok: z.boolean(),
   checked: z.int().describe("How many images were checked."),
   problems: z.array(finding).describe("What a new node could not start."),
@@ -48,7 +49,12 @@ const checkReport = z.object({
 });
 
 export const imageCheckSchema = kindSchema("Asks whether a new node could pull all that the cluster needs.", {
-  spec: z.object({ namespace: z.string().optional().describe("Only the workloads of this namespace.") }).prefault({}),
+  spec: z
+    .object({
+      namespace: z.string().optional().describe("Only the workloads of this namespace."),
+      resume: z.string().optional().describe("The status.pending of an earlier reply: go on waiting for that check."),
+    })
+    .prefault({}),
   status: checkReport.optional(),
 });
 

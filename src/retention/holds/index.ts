@@ -25,7 +25,7 @@ export function holdApi(context: Context, imageHolds: ImageHoldObjects, refreshH
   ];
 }
 
-export function measureDeletedTags({ store, metrics }: Context): void {
+function measureDeletedTags({ store, metrics }: Context): void {
   new Gauge({
     name: "berth_deleted_tag_holders",
     help: "How many holders still name a tag that was deleted.",

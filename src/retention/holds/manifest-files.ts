@@ -13,7 +13,7 @@ export interface ReferenceInFile {
   file: string;
 }
 
-export const MAX_FILE_BYTES = 32 * 1024 * 1024;
+const MAX_FILE_BYTES = 32 * 1024 * 1024;
 const STRUCTURED = /\.(ya?ml|json)$/i;
 const SKIPPED_FOLDERS = [".git", "node_modules"];
 

@@ -14,7 +14,7 @@ import { messageOf } from "../../support/errors.ts";
 import type { RefreshHolds } from "../sight.ts";
 
 /** Only someone who may edit the namespace itself can set it, which a project's admin may not. */
-export const FORCE_DELETE = "berth.dev/force-delete";
+const FORCE_DELETE = "berth.dev/force-delete";
 
 /** Well inside the time that the API server gives the webhook. */
 const REFRESH_MS = 8 * SECOND;

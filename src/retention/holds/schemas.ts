@@ -5,7 +5,7 @@ import { isPathComponent, isTag } from "../../images/reference.ts";
 import { resourceType } from "../../kube/objects.ts";
 import { API_VERSION } from "../schemas.ts";
 
-export const MAX_REASON_LENGTH = 500;
+const MAX_REASON_LENGTH = 500;
 
 export const objectName = z.object({ kind: z.string(), namespace: z.string().optional(), name: z.string() });
 export const digestText = z.string().refine(isDigest, "not a sha256 or sha512 digest") as z.ZodType<Digest>;

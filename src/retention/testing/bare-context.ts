@@ -1,0 +1,38 @@
+import { Registry as Metrics } from "prom-client";
+import { onTestFinished } from "vitest";
+import { adminOnlyAuthority } from "../../api/authority.ts";
+import type { Context } from "../../api/context.ts";
+import { type Digest, digestOf } from "../../images/digest.ts";
+import { resolveHolds } from "../../images/holds.ts";
+import { INTERNAL_REGISTRY, RegistryNames } from "../../images/registry-names.ts";
+import { BareRegistry } from "../../images/testing/bare-registry.ts";
+import { createLogger } from "../../server/logger.ts";
+import { uniqueBy } from "../../support/collections.ts";
+
+export const NAMES = new RegistryNames({ internal: INTERNAL_REGISTRY, published: "127.0.0.1:8443", others: ["registry.example.test"] });
+export const APP = `${INTERNAL_REGISTRY}/team/app`;
+export const [ONE, TWO] = ["one", "two"].map((content) => digestOf(content)) as [Digest, Digest];
+
+/** A server's context around a store in memory that has the repository team/app. It ends with the test. */
+export async function bareContext() {
+  const registry = await BareRegistry.open();
+  const repository = await registry.repository("app");
+  const stopping = new AbortController();
+  onTestFinished(() => stopping.abort());
+  const { store } = registry;
+  const context: Context = {
+    store,
+    names: NAMES,
+    authority: adminOnlyAuthority("admin", "token"),
+    findNamespace: async (name) => ({ metadata: { name, uid: repository.projectUid } }),
+    log: createLogger("silent"),
+    metrics: new Metrics(),
+    signal: stopping.signal,
+  };
+  /** The names of all that hold a digest. */
+  async function holdersOf(digest: Digest): Promise<string[]> {
+    const holds = (await resolveHolds(store.db, repository, store.now())).filter((hold) => hold.digest === digest);
+    return uniqueBy(holds.map(({ holder }) => holder.name), String).sort();
+  }
+  return { context, registry, repository, holdersOf };
+}
