@@ -17,8 +17,10 @@ beforeAll(async () => {
 afterAll(() => server.destroy());
 
 const SLOW = { timeout: 180_000, concurrent: true };
-const holds = (...args: string[]) => attempt(process.execPath, [compiled("cli/main.js"), "holds", "--data", server.data.root, ...args]);
-const heldIn = async (namespace: string) => (await ask(server.kube, HoldReviews, { namespace })).holds.map(({ digest }) => digest).sort();
+const holds = (...args: string[]) =>
+  attempt(process.execPath, [compiled("cli/main.js"), "holds", "--data", server.data.root, ...args]);
+const heldIn = async (namespace: string) =>
+  (await ask(server.kube, HoldReviews, { namespace })).holds.map(({ digest }) => digest).sort();
 
 test("a hold on a tag keeps the tag's old image too, and its project, until it is removed", SLOW, async () => {
   const name = await server.newProject();
@@ -26,7 +28,8 @@ test("a hold on a tag keeps the tag's old image too, and its project, until it i
   expect(await holds("add", `${name}/app:v1`, "--reason", "an audit", "--until", "30d")).toMatchObject({ code: 0 });
   const second = await server.push(`${name}/app:v1`, "second");
   expect(await heldIn(name)).toEqual([first, second].sort());
-  for (const type of [Projects, Namespaces]) await expect(server.kube.delete(type, { name })).rejects.toThrow("in use by ImageHold");
+  for (const type of [Projects, Namespaces])
+    await expect(server.kube.delete(type, { name })).rejects.toThrow("in use by ImageHold");
 
   expect(await holds("remove", first)).toMatchObject({ code: 0, stdout: expect.stringContaining("an audit") });
   expect(await heldIn(name)).toEqual([]);
@@ -57,5 +60,6 @@ test("--until takes a date to its end, a time or a duration, and nothing else", 
   expect(new Date(endTime("2030-01-31")).getHours()).toBe(23);
   expect(endTime("2030-01-31T12:00+02:00")).toBe("2030-01-31T10:00:00Z");
   expect(Date.parse(endTime("30d"))).toBeGreaterThan(Date.now());
-  for (const text of ["2030-02-30", "2030-01-31T25:00", "tomorrow", ""]) expect(() => endTime(text)).toThrow("Expected a date");
+  for (const text of ["2030-02-30", "2030-01-31T25:00", "tomorrow", ""])
+    expect(() => endTime(text)).toThrow("Expected a date");
 });

@@ -13,15 +13,24 @@ const StatefulSets = WORKLOAD_TYPES.find(({ kind }) => kind === "StatefulSet") ?
 const Widgets = resourceType("example.com/v1", "Widget", "widgets", "namespaced");
 const OldGadgets = resourceType("example.com/v1alpha1", "Gadget", "gadgets", "cluster");
 
-const naming = (name: string, digest: string) => ({ metadata: { namespace: "prod", name }, spec: { image: `${APP}@${digest}` } });
-const fillers = Array.from({ length: 600 }, (_, index) => ({ metadata: { namespace: "prod", name: `filler-${index}` } }));
+const naming = (name: string, digest: string) => ({
+  metadata: { namespace: "prod", name },
+  spec: { image: `${APP}@${digest}` },
+});
+const fillers = Array.from({ length: 600 }, (_, index) => ({
+  metadata: { namespace: "prod", name: `filler-${index}` },
+}));
 
 async function attached(ignored: string[] = []) {
   const [bare, api] = await Promise.all([bareContext(), ListingServer.start()]);
   const kube = new KubeClient({ server: api.url });
   onTestFinished(() => kube.close().then(() => api.close()));
   const { context } = bare;
-  return { ...bare, api, refresh: await watchHolders(context, new Cluster(kube, context.log, context.signal), ignored) };
+  return {
+    ...bare,
+    api,
+    refresh: await watchHolders(context, new Cluster(kube, context.log, context.signal), ignored),
+  };
 }
 
 test("a refresh finds what a stale watch missed, and every kind that is not watched", async () => {
@@ -34,7 +43,10 @@ test("a refresh finds what a stale watch missed, and every kind that is not watc
   await refresh();
   expect(await holdersOf(ONE)).toEqual(["gadget", "map", "set", "widget"]);
 
-  api.resources.set(StatefulSets, []).set(ConfigMaps, [naming("map", TWO)]).delete(Widgets);
+  api.resources
+    .set(StatefulSets, [])
+    .set(ConfigMaps, [naming("map", TWO)])
+    .delete(Widgets);
   await refresh();
   expect([await holdersOf(ONE), await holdersOf(TWO)]).toEqual([["gadget"], ["map"]]);
 });

@@ -28,6 +28,7 @@ import type { RefreshHolds } from "../retention/sight.ts";
 import { routeResource } from "../routes/api/resource.ts";
 import { streamObjects } from "../streams/imagestreams.ts";
 import { startImageApi } from "../streams/index.ts";
+import { parseDuration } from "../support/duration.ts";
 import { adoptStoredGrants } from "../users/adoption.ts";
 import { ClusterPolicy } from "../users/cluster-policy.ts";
 import { userApi } from "../users/index.ts";
@@ -35,7 +36,6 @@ import type { Policy } from "../users/policy.ts";
 import { StoredPolicy } from "../users/stored-policy.ts";
 import { startProvisioner } from "../volumes/provisioner.ts";
 import { startRecycler } from "../volumes/recycler.ts";
-import { parseDuration } from "../support/duration.ts";
 import type { Config } from "./config.ts";
 
 export interface Surroundings {

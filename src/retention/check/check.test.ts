@@ -10,8 +10,16 @@ import { needsOf } from "./needs.ts";
 const part = (name: string): Descriptor => ({ mediaType: "any", digest: digestOf(name), size: 1 });
 
 describe("following an image as a node does", () => {
-  const builtFor = (architecture: string): Manifest => ({ mediaType: MediaType.ociManifest, config: part("config"), layers: [part(`${architecture} layer`)], children: [] });
-  const children = ["amd64", "arm64"].map((architecture) => ({ ...part(architecture), platform: { os: "linux", architecture } }));
+  const builtFor = (architecture: string): Manifest => ({
+    mediaType: MediaType.ociManifest,
+    config: part("config"),
+    layers: [part(`${architecture} layer`)],
+    children: [],
+  });
+  const children = ["amd64", "arm64"].map((architecture) => ({
+    ...part(architecture),
+    platform: { os: "linux", architecture },
+  }));
   const index: Manifest = { mediaType: MediaType.ociIndex, layers: [], children };
 
   function check(manifest: Manifest, platforms: string[], lost = "nothing") {
@@ -26,25 +34,34 @@ describe("following an image as a node does", () => {
 
   test("only the platforms of the nodes count", async () => {
     expect(await check(index, ["linux/amd64"], "arm64 layer")).toBeUndefined();
-    expect(await check(index, ["linux/amd64", "linux/arm64"], "arm64 layer")).toMatchObject({ cause: "blob-not-found", blobs: [digestOf("arm64 layer")] });
+    expect(await check(index, ["linux/amd64", "linux/arm64"], "arm64 layer")).toMatchObject({
+      cause: "blob-not-found",
+      blobs: [digestOf("arm64 layer")],
+    });
     expect(await check(index, ["linux/arm64"], "arm64")).toMatchObject({ cause: "digest-not-found" });
   });
 
   test("an index or an image may lack a node's platform", async () => {
-    expect((await check(index, ["linux/s390x"]))?.summary).toBe("it is built for linux/amd64, linux/arm64, not for linux/s390x");
+    expect((await check(index, ["linux/s390x"]))?.summary).toBe(
+      "it is built for linux/amd64, linux/arm64, not for linux/s390x",
+    );
     expect(await check(builtFor("amd64"), ["linux/arm64"])).toMatchObject({ cause: "platform-mismatch" });
   });
 });
 
 describe("what a workload needs", () => {
-  const nodes: Node[] = ["amd64", "arm64"].map((arch) => ({ metadata: { labels: { "kubernetes.io/os": "linux", "kubernetes.io/arch": arch } } }));
+  const nodes: Node[] = ["amd64", "arm64"].map((arch) => ({
+    metadata: { labels: { "kubernetes.io/os": "linux", "kubernetes.io/arch": arch } },
+  }));
   const spec = { containers: [{ name: "app", image: "app" }] };
   const needs = (kind: string, workload: object) =>
     needsOf(WORKLOAD_TYPES.find((type) => type.kind === kind) ?? expect.unreachable(), workload as Workload, nodes);
 
   test("the platforms that its selector and affinity allow", () => {
     const matchExpressions = [{ key: "kubernetes.io/arch", operator: "NotIn", values: ["arm64"] }];
-    const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions }] } } };
+    const affinity = {
+      nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions }] } },
+    };
     const platforms = (more: object) => needs("Pod", { spec: { ...spec, ...more } })[0]?.platforms;
     expect(platforms({})).toEqual(["linux/amd64", "linux/arm64"]);
     expect(platforms({ nodeSelector: { "kubernetes.io/arch": "arm64" } })).toEqual(["linux/arm64"]);

@@ -11,7 +11,11 @@ import { workloadHolds } from "./workloads.ts";
 
 function pod(version: number, digest?: Digest, uid = "first"): Workload {
   const containers = [{ name: "app", image: digest ? `${APP}@${digest}` : "example.com/other" }];
-  return { kind: "Pod", metadata: { namespace: "prod", name: "web", uid, resourceVersion: String(version) }, spec: { containers } };
+  return {
+    kind: "Pod",
+    metadata: { namespace: "prod", name: "web", uid, resourceVersion: String(version) },
+    spec: { containers },
+  };
 }
 
 function seen(workload: Workload): Sighting {
@@ -26,10 +30,17 @@ async function setUp() {
     ...bare,
     keeper,
     warnings,
-    list: (version: number, ...pods: Workload[]) => keeper.reconcile(async () => ({ version, sightings: pods.map(seen) })),
+    list: (version: number, ...pods: Workload[]) =>
+      keeper.reconcile(async () => ({ version, sightings: pods.map(seen) })),
     watch: (workload: Workload) => keeper.notice(seen(workload)),
     admit: (object: Workload, more: Partial<WorkloadWrite> = {}) =>
-      admitWorkload(bare.context, { object, user: SYSTEM_USER, dryRun: false, warn: (text) => warnings.push(text), ...more }),
+      admitWorkload(bare.context, {
+        object,
+        user: SYSTEM_USER,
+        dryRun: false,
+        warn: (text) => warnings.push(text),
+        ...more,
+      }),
     isHeld: async (digest: Digest) => (await bare.holdersOf(digest)).length > 0,
   };
 }

@@ -8,7 +8,9 @@ import { APP, NAMES, ONE, TWO } from "../testing/bare-context.ts";
 import { MAX_UNPACKED_BYTES, objectHolds } from "./other-objects.ts";
 import { workloadHolds } from "./workloads.ts";
 
-const pulled = (found: { reference: LocalReference }[]) => [...new Set(found.map(({ reference }) => formatPulled(reference)))];
+const pulled = (found: { reference: LocalReference }[]) => [
+  ...new Set(found.map(({ reference }) => formatPulled(reference))),
+];
 const base64 = (content: string | Buffer) => Buffer.from(content).toString("base64");
 
 describe("another spelling of the reference", () => {
@@ -27,15 +29,21 @@ describe("another spelling of the reference", () => {
     ["values with a digest", { repository: APP, tag: "v1", digest: ONE }, `team/app@${ONE}`],
     ["kustomize", { name: "app", newName: APP, newTag: "v1" }, "team/app:v1"],
     ["a stream's tag", { from: { kind: "ImageStreamTag", name: "app:v1" } }, "here/app:v1"],
-    ["a stream's image", { from: { kind: "ImageStreamImage", namespace: "team", name: `app@${ONE}` } }, `team/app@${ONE}`],
+    [
+      "a stream's image",
+      { from: { kind: "ImageStreamImage", namespace: "team", name: `app@${ONE}` } },
+      `team/app@${ONE}`,
+    ],
   ])("%s", (_, document, expected) => {
     expect(pulled(findReferences([document], NAMES, "here"))).toEqual([expected]);
   });
 
-  test.each(["my-registry.example.test/team/app", "eu.registry.example.test/team/app", "localhost:8444/team/app", "team/app"])(
-    "%s is another registry's",
-    (image) => expect(findReferences(image, NAMES)).toEqual([]),
-  );
+  test.each([
+    "my-registry.example.test/team/app",
+    "eu.registry.example.test/team/app",
+    "localhost:8444/team/app",
+    "team/app",
+  ])("%s is another registry's", (image) => expect(findReferences(image, NAMES)).toEqual([]));
 
   test("nesting has no limit", () => {
     let document: unknown = APP;
@@ -47,14 +55,20 @@ describe("another spelling of the reference", () => {
 describe("field not scanned", () => {
   const holdsOf = (pod: object) => pulled(workloadHolds(Pods, pod as Workload, NAMES));
   const running = (image: string, imageID: string) =>
-    holdsOf({ spec: { containers: [{ name: "app", image }] }, status: { containerStatuses: [{ name: "app", image: imageID, imageID }] } });
+    holdsOf({
+      spec: { containers: [{ name: "app", image }] },
+      status: { containerStatuses: [{ name: "app", image: imageID, imageID }] },
+    });
 
   test("an image volume", () => {
-    expect(holdsOf({ spec: { volumes: [{ name: "model", image: { reference: `${APP}@${ONE}` } }] } })).toEqual([`team/app@${ONE}`]);
+    expect(holdsOf({ spec: { volumes: [{ name: "model", image: { reference: `${APP}@${ONE}` } }] } })).toEqual([
+      `team/app@${ONE}`,
+    ]);
   });
 
   test("a trigger in an annotation, unless it cannot be read", () => {
-    const annotated = (value: string) => holdsOf({ metadata: { namespace: "prod", annotations: { "image.openshift.io/triggers": value } } });
+    const annotated = (value: string) =>
+      holdsOf({ metadata: { namespace: "prod", annotations: { "image.openshift.io/triggers": value } } });
     expect(annotated(JSON.stringify([{ from: { kind: "ImageStreamTag", name: "app:v1" } }]))).toEqual(["prod/app:v1"]);
     expect(annotated("[{")).toEqual([]);
   });
@@ -79,7 +93,11 @@ describe("encoded values", () => {
     ["a Helm release in a Secret", Secrets, { data: { release: base64(release) } }],
     ["a Helm release in a ConfigMap", ConfigMaps, { data: { release } }],
     ["compressed binary data", ConfigMaps, { binaryData: { bundle: base64(gzipSync(`${APP}:v1`)) } }],
-    ["a value beside a damaged one", Secrets, { data: { bad: base64(release.slice(0, 20)), good: base64(`${APP}:v1`) } }],
+    [
+      "a value beside a damaged one",
+      Secrets,
+      { data: { bad: base64(release.slice(0, 20)), good: base64(`${APP}:v1`) } },
+    ],
   ])("%s", async (_, type, object) => {
     expect(pulled(await objectHolds(type, object, NAMES))).toEqual(["team/app:v1"]);
   });

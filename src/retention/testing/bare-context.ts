@@ -9,7 +9,11 @@ import { BareRegistry } from "../../images/testing/bare-registry.ts";
 import { createLogger } from "../../server/logger.ts";
 import { uniqueBy } from "../../support/collections.ts";
 
-export const NAMES = new RegistryNames({ internal: INTERNAL_REGISTRY, published: "127.0.0.1:8443", others: ["registry.example.test"] });
+export const NAMES = new RegistryNames({
+  internal: INTERNAL_REGISTRY,
+  published: "127.0.0.1:8443",
+  others: ["registry.example.test"],
+});
 export const APP = `${INTERNAL_REGISTRY}/team/app`;
 export const [ONE, TWO] = ["one", "two"].map((content) => digestOf(content)) as [Digest, Digest];
 
@@ -32,7 +36,10 @@ export async function bareContext() {
   /** The names of all that hold a digest. */
   async function holdersOf(digest: Digest): Promise<string[]> {
     const holds = (await resolveHolds(store.db, repository, store.now())).filter((hold) => hold.digest === digest);
-    return uniqueBy(holds.map(({ holder }) => holder.name), String).sort();
+    return uniqueBy(
+      holds.map(({ holder }) => holder.name),
+      String,
+    ).sort();
   }
   return { context, registry, repository, holdersOf };
 }

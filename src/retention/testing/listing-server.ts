@@ -33,7 +33,7 @@ export class ListingServer {
 
   #answer(request: IncomingMessage, response: ServerResponse): void {
     const { path, query } = splitUrl(request);
-    if (query.has("watch")) return response.flushHeaders();
+    if (query.has("watch")) return void response.flushHeaders();
     const fault = this.fault(path, query);
     if (fault === "hang up") return void response.writeHead(200).write("{", () => response.destroy());
     const body = fault ? undefined : (this.#discover(path) ?? this.#list(path, query));
