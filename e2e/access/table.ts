@@ -76,6 +76,7 @@ export const API: Record<string, ApiRow[]> = {
     ["holdreviews", "create", PULL, ofStream],
     ["holdreviews", "create", USERS, spec({})],
     ["referencereviews", "create", USERS, spec({ reference: DIGEST })],
+    ["imagechecks", "create", VIEW, inProject],
     ["historyreviews", "create", [...VIEW, PRUNER], ofStream],
     ["restores", "create", PUSH, ofStream],
     ["restores", "create", USERS, spec({ reference: DIGEST })],

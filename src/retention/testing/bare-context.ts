@@ -1,6 +1,6 @@
 import { Registry as Metrics } from "prom-client";
 import { onTestFinished } from "vitest";
-import { adminOnlyAuthority } from "../../api/authority.ts";
+import { isMaster } from "../../api/authority.ts";
 import type { Context } from "../../api/context.ts";
 import { type Digest, digestOf } from "../../images/digest.ts";
 import { resolveHolds } from "../../images/holds.ts";
@@ -27,7 +27,7 @@ export async function bareContext() {
   const context: Context = {
     store,
     names: NAMES,
-    authority: adminOnlyAuthority("admin", "token"),
+    authority: { authenticate: async () => undefined, allows: async (user) => isMaster(user) },
     findNamespace: async (name) => ({ metadata: { name, uid: repository.projectUid } }),
     log: createLogger("silent"),
     metrics: new Metrics(),
