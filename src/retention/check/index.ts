@@ -12,6 +12,7 @@ import { mapConcurrently } from "../../support/concurrency.ts";
 import { SECOND } from "../../support/duration.ts";
 import { periodically } from "../../support/periodic.ts";
 import { pauseUnlessAborted } from "../../support/wait.ts";
+import { ImageHolds } from "../holds/schemas.ts";
 import { LongAnswers } from "../long-answers.ts";
 import { review } from "../review.ts";
 import type { RefreshHolds } from "../sight.ts";
@@ -49,7 +50,7 @@ async function checkOnRequest(
 ): Promise<Judged[]> {
   const { cluster, blobs, pullThrough, refreshHolds } = surroundings;
   const { signal } = context;
-  for (const { group, plural: resource } of CHECKED_TYPES) {
+  for (const { group, plural: resource } of [ImageHolds, ...(cluster ? CHECKED_TYPES : [])]) {
     await authorize(context.authority, user, { verb: "list", group, resource, namespace });
   }
   if (namespace !== undefined && !(await context.findNamespace(namespace))) throw notFound(Namespaces, namespace);

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { Registry as Metrics } from "prom-client";
 import { onTestFinished } from "vitest";
 import { isMaster } from "../../api/authority.ts";
@@ -22,6 +23,7 @@ export async function bareContext() {
   const registry = await BareRegistry.open();
   const repository = await registry.repository("app");
   const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
   onTestFinished(() => stopping.abort());
   const { store } = registry;
   const context: Context = {
