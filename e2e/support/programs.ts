@@ -1,4 +1,9 @@
-import { CLIENT_PROGRAMS, IMAGE_PROGRAMS, NODE_PROGRAMS, ROUTER_PROGRAMS } from "../../src/cluster/programs/catalogue.ts";
+import {
+  CLIENT_PROGRAMS,
+  IMAGE_PROGRAMS,
+  NODE_PROGRAMS,
+  ROUTER_PROGRAMS,
+} from "../../src/cluster/programs/catalogue.ts";
 import { ensurePrograms } from "../../src/cluster/programs/ensure.ts";
 import type { ProgramSpec } from "../../src/cluster/programs/spec.ts";
 
