@@ -45,6 +45,7 @@ async function compare(label: string, target: number, rate: (who: Contender, rou
     for (const [index, contender] of contenders.entries()) rates[index]?.push(await rate(contender, round));
   }
   const [own = 0, other = 0] = rates.map(median);
+  if (!(own > 0 && other > 0)) throw new Error(`${label}: nothing was answered in time; is the machine overloaded?`);
   const ratio = own / other;
   return row([label, own.toFixed(0), other.toFixed(0), `${ratio.toFixed(2)}×`, `${target}× or more`], ratio >= target);
 }
