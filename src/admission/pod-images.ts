@@ -35,7 +35,7 @@ export function imagesOf(spec: Partial<PodSpec> = {}): ImageSlot[] {
       alwaysPull: () => Object.assign(source, { pullPolicy: "Always" }),
     };
   });
-  return [...containers, ...volumes].map((slot) => ({ ...slot, reference: tryParse(slot.image) }));
+  return [...containers, ...volumes].map((slot) => ({ ...slot, reference: tryParseReference(slot.image) }));
 }
 
 /** The images that a write adds or replaces. Those that were admitted before are left alone. */
@@ -44,7 +44,12 @@ export function newImagesOf(spec: Partial<PodSpec> | undefined, before: Partial<
   return imagesOf(spec).filter(({ name, image }) => earlier.get(name) !== image);
 }
 
-function tryParse(image: string): ImageReference | undefined {
+/** A runtime takes such a name for the start of an image's ID, whichever project's image that is. */
+export function isImageId(image: string): boolean {
+  return /^sha\d+:/.test(image);
+}
+
+export function tryParseReference(image: string): ImageReference | undefined {
   try {
     return parseReference(image);
   } catch {

@@ -9,6 +9,8 @@ import { pullSecretName } from "../kube/pull-secret-name.ts";
 import { hasReason, StatusError } from "../kube/status.ts";
 import { Pods } from "../kube/types.ts";
 import type { Workload } from "../kube/workload-types.ts";
+import { resolvePodNames } from "./names/pod-names.ts";
+import type { NameResolver } from "./names/resolver.ts";
 import { imagesOf, newImagesOf } from "./pod-images.ts";
 import { checkPullRights, pullerOf } from "./pull-rights.ts";
 import type { Admission, Mutation, Validation } from "./webhook.ts";
@@ -23,13 +25,16 @@ export interface PodRules {
   context: Context;
   kube: KubeClient;
   constraints: Constraints;
+  resolver: NameResolver;
 }
 
 /** Fills in what a pod of a project leaves open. */
-export function completePod({ context, constraints }: PodRules): Mutation<Pod> {
+export function completePod({ context, kube, constraints, resolver }: PodRules): Mutation<Pod> {
   return async (sent, admission) => {
     const pod = structuredClone(sent);
-    if (!admission.oldObject) await prepareForPull(context, pod, admission.namespace ?? "");
+    const { namespace = "", oldObject: before } = admission;
+    await resolvePodNames(context, resolver, pullerOf(kube, namespace, pod.spec), { ...admission, object: pod });
+    if (!before) await prepareForPull(context, pod, namespace);
     return constraints.complete({ ...admission, object: pod });
   };
 }

@@ -8,7 +8,7 @@ import { StatusError } from "../kube/status.ts";
 import { Secrets } from "../kube/types.ts";
 import { layersAction } from "../registry/access.ts";
 import { credentialsFor } from "../registry/client/pull-secrets.ts";
-import type { ImageSlot } from "./pod-images.ts";
+import { type ImageSlot, isImageId } from "./pod-images.ts";
 
 /** Whose credentials a pod pulls with. */
 export interface Puller {
@@ -20,10 +20,10 @@ export interface Puller {
 const MAX_SECRETS = 20;
 const MAX_LOGINS = 5;
 
-export function pullerOf(kube: KubeClient, namespace: string, spec: Partial<PodSpec> = {}): Puller {
+export function pullerOf(kube: KubeClient | undefined, namespace: string, spec: Partial<PodSpec> = {}): Puller {
   const names = (spec.imagePullSecrets ?? []).flatMap(({ name }) => name || []).slice(0, MAX_SECRETS);
   const read = async () => {
-    const found = await Promise.all(names.map((name) => kube.find(Secrets, { namespace, name })));
+    const found = await Promise.all(names.map((name) => kube?.find(Secrets, { namespace, name })));
     return found.filter((secret) => secret !== undefined);
   };
   let secrets: Promise<Secret[]> | undefined;
@@ -48,7 +48,7 @@ export async function mayPull(
   return false;
 }
 
-export function whyNotPull({ project, account }: Puller, repository: RepositoryName): string {
+function whyNotPull({ project, account }: Puller, repository: RepositoryName): string {
   const { name } = serviceAccountUser(project, account);
   return (
     `neither the service account ${account} nor a pull secret of the pod may pull ${formatRepository(repository)}. ` +
@@ -62,8 +62,7 @@ export async function checkPullRights(context: Context, puller: Puller, images: 
   const { names } = context;
   for (const { field, image, reference } of images) {
     const refuse = (why: string) => new StatusError("Forbidden", `${field}: ${why}`);
-    // A runtime takes these for the start of an image's ID, whichever project's image that is.
-    if (/^sha\d+:/.test(image)) throw refuse(`"${image}" is an image ID; name the image by its repository`);
+    if (isImageId(image)) throw refuse(`"${image}" is an image ID; name the image by its repository`);
     if (!reference && names.findIn(image).length > 0) throw refuse(`"${image}" is not an image reference`);
     const local = reference && names.localize(reference);
     if (local && !(await mayPull(context, puller, reference.registry ?? "", local))) {

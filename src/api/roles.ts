@@ -98,6 +98,7 @@ export const ROLES: Record<string, PolicyRule[]> = {
     allow("create list delete", BERTH, "grants"),
     allow("create", BERTH, "imageprunes trashprunes holdreviews"),
     allow("create", BERTH, "referencereviews imagechecks"),
+    allow("create", BERTH, "imagenamereviews"),
   ],
   "berth:router": [
     allow("list watch", ROUTE, "routes"),

@@ -11,6 +11,7 @@ import { logs } from "./logs.ts";
 import { migrate } from "./migrate.ts";
 import { node } from "./node.ts";
 import { prune } from "./prune.ts";
+import { resolve } from "./resolve.ts";
 import { restore } from "./restore.ts";
 import { router } from "./router.ts";
 import { run } from "./run.ts";
@@ -35,6 +36,7 @@ const program = new Command("berth")
   .addCommand(user)
   .addCommand(holds)
   .addCommand(check)
+  .addCommand(resolve)
   .addCommand(migrate)
   .addCommand(prune)
   .addCommand(history)

@@ -56,6 +56,11 @@ export class RegistryNames {
     );
   }
 
+  /** Whether a host is the published address, which nodes may be unable to reach. */
+  isPublished(host: string): boolean {
+    return host !== this.internal && spellingsOf(this.published).includes(host);
+  }
+
   /** The image that a reference means, if it is in this registry. */
   localize({ registry, path, tag, digest }: ImageReference): LocalReference | undefined {
     const [project, stream, deeper] = path.split("/");

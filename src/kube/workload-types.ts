@@ -31,7 +31,12 @@ export const WORKLOAD_TYPES: ResourceType<Workload>[] = [
   workload("batch/v1", "CronJob"),
 ];
 
-export function podSpecOf({ spec, data }: Workload): Partial<PodSpec> | undefined {
-  if (spec?.containers) return spec;
-  return (data?.spec ?? spec?.jobTemplate?.spec ?? spec)?.template?.spec;
+/** For a pod, that is the pod itself. */
+export function podTemplateOf({ metadata, spec, data }: Workload): PodTemplateSpec | undefined {
+  if (spec?.containers) return { metadata, spec: { ...spec, containers: spec.containers } };
+  return (data?.spec ?? spec?.jobTemplate?.spec ?? spec)?.template;
+}
+
+export function podSpecOf(workload: Workload): PodSpec | undefined {
+  return podTemplateOf(workload)?.spec;
 }

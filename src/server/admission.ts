@@ -13,7 +13,7 @@ import type { Surroundings } from "./subjects.ts";
 export async function startAdmission(
   context: Context,
   cluster: Cluster,
-  { claimAll, refreshHolds }: Surroundings,
+  { claimAll, refreshHolds, imageNames }: Surroundings,
   paths: WebhookPaths,
 ): Promise<{ handlers: Map<string, Handler>; resources: Resource[] }> {
   const guard = projectGuard(context, refreshHolds);
@@ -22,8 +22,11 @@ export async function startAdmission(
     paths,
     claimAll,
     log: context.log,
-    pods: { context, kube: cluster.kube, constraints: security.judge },
-    admitWorkload: (write) => admitWorkload(context, write),
+    pods: { context, kube: cluster.kube, constraints: security.judge, resolver: imageNames.resolver },
+    async admitWorkload(write) {
+      await admitWorkload(context, write);
+      await imageNames.checkWorkload(write.object, write.oldObject, write);
+    },
     admitProjectDeletion: (deletion) => guard(deletion.object, deletion),
   });
   return { handlers, resources: [security.resource] };

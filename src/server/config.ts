@@ -35,6 +35,20 @@ const registryHost = z.string().refine(isRegistryHost, "expected a host or host:
 const port = z.int().min(1).max(65_535);
 const duration = parsedBy(parseDuration);
 
+/** Without a dot or a port, a runtime would take it for a user's name on Docker Hub. */
+const searchedRegistry = registryHost
+  .toLowerCase()
+  .refine((host) => /[.:]|^localhost$/.test(host), "expected a host with a dot or a port");
+
+function repositoryName(form: "short" | "full") {
+  return parsedBy((text) => {
+    const { registry, tag, digest } = parseReference(text);
+    if (tag || digest) throw new UsageError(`"${text}" has a tag or a digest; an alias is for a whole repository`);
+    if (form === "short" && registry) throw new UsageError(`"${text}" is not a short name: it has a registry`);
+    if (form === "full" && !registry) throw new UsageError(`"${text}" is not a full name: it has no registry`);
+  });
+}
+
 const outsideRegistry = section({
   /** Allows plain HTTP, or a certificate that cannot be verified. */
   insecure: z.boolean().default(false),
@@ -72,6 +86,8 @@ const schema = section({
     sandbox: parsedBy(parseReference).optional(),
     recycler: parsedBy(parseReference).optional(),
     builder: unsupported,
+    /** What becomes of a workload whose image is known not to exist. */
+    missing: z.enum(["warn", "refuse"]).default("warn"),
   }).prefault({}),
   registry: section({ aliases: z.array(registryHost).default([]) }).prefault({}),
   registries: z.record(registryHost, outsideRegistry.prefault({})).default({}),
@@ -83,7 +99,10 @@ const schema = section({
     /** How many tags an import of a whole repository takes. */
     maxTags: z.int().positive().default(50),
   }).prefault({}),
-  shortNames: unsupported,
+  shortNames: section({
+    search: z.array(searchedRegistry).max(10).default([]),
+    aliases: z.record(repositoryName("short"), repositoryName("full")).default({}),
+  }).prefault({}),
   retention: section({
     schedule: parsedBy(checkSchedule).optional(),
     keepYoungerThan: duration.default("60m"),

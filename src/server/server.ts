@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { Registry as Metrics } from "prom-client";
+import { startImageNames } from "../admission/names/index.ts";
 import { webhookPaths } from "../admission/paths.ts";
 import type { Context } from "../api/context.ts";
 import { apiHandler } from "../api/handler.ts";
@@ -127,6 +128,7 @@ async function assemble(
     pullThrough,
     refreshHolds,
     pruning,
+    imageNames: startImageNames(context, cluster, { ...config, missing: config.images.missing }),
     config,
   };
   const admission = cluster && (await startAdmission(context, cluster, surroundings, webhookPaths(ca.key)));

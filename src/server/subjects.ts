@@ -1,3 +1,4 @@
+import type { ImageNames } from "../admission/names/index.ts";
 import type { Context } from "../api/context.ts";
 import type { Pruning } from "../api/pruning.ts";
 import type { Resource } from "../api/resource.ts";
@@ -48,6 +49,7 @@ export interface Surroundings {
   pullThrough: PullThrough;
   refreshHolds: RefreshHolds;
   pruning: Pruning;
+  imageNames: ImageNames;
   config: Config;
 }
 
@@ -66,6 +68,7 @@ export async function startSubjects(context: Context, surroundings: Surroundings
     startChecks(context, { cluster, blobs, pullThrough, refreshHolds }, parseDuration(config.retention.checkEvery)),
     ...startImageApi(context, streams, pullThrough, pruning, config.imports),
     ...startRetention({ context, cluster, blobs, refreshHolds, settings: config.retention }),
+    surroundings.imageNames.resource,
     storeCheckResource(context.store, blobs.bytes),
   ];
 }
@@ -73,7 +76,7 @@ export async function startSubjects(context: Context, surroundings: Surroundings
 async function withCluster(
   context: Context,
   cluster: Cluster,
-  { claimAll, volumes, config }: Surroundings,
+  { claimAll, volumes, imageNames, config }: Surroundings,
   guard: DeletionGuard,
 ): Promise<Resource[]> {
   const { startApps } = await import("../apps/index.ts");
@@ -88,7 +91,7 @@ async function withCluster(
     projectResource(context, namespaces),
     projectRequestResource(namespaces, adminMaker(policy), awaitReady),
     ...userApi(context, policy, claimAll),
-    ...startApps(context, cluster),
+    ...startApps(context, cluster, imageNames.checkTemplate),
     ...metricsResources(cluster.kube, new Scraper(cluster, config.metrics)),
   ];
 }

@@ -11,6 +11,9 @@ export interface Tables {
   objects: { resource: string; namespace: string; name: string; revision: number; body: string };
   changes: { revision: number; resource: string; before: string | null; after: string | null };
 
+  /** Whose a name with no registry is, as a project first found it: a registry's, or with "" its own stream's. */
+  short_names: { project_uid: string; name: string; owner: string };
+
   repositories: { id: Generated<number>; project_uid: string; project: string; stream: string };
   blobs: { digest: Digest; size: number; created_at: number };
   images: {

@@ -1,3 +1,4 @@
+import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
 import type { Context } from "../../api/context.ts";
 import { type FieldProblem, invalid } from "../../api/errors.ts";
 import type { Call } from "../../api/resource.ts";
@@ -25,11 +26,19 @@ const FIRST_STATUS: ConfigStatus = {
   unavailableReplicas: 0,
 };
 
-export function configStorage(context: Context, kube: KubeClient): StoredObjects<DeploymentConfig> {
+/** Warns of the images that a template starts to name and that do not exist, or refuses them. */
+export type CheckImages = (template: PodTemplateSpec, before: PodTemplateSpec | undefined, call: Call) => Promise<void>;
+
+export function configStorage(
+  context: Context,
+  kube: KubeClient,
+  checkImages: CheckImages,
+): StoredObjects<DeploymentConfig> {
   return new StoredObjects(DeploymentConfigs, context, {
     nameProblem,
     async prepare(sent, previous, call) {
       const spec = await prepareSpec(kube, sent, previous?.spec, call);
+      await checkImages(withoutTriggeredImages(spec), previous?.spec.template, call);
       const config = { ...sent, spec, status: previous?.status ?? FIRST_STATUS };
       // This is the one change of status that an update may make. `oc rollout undo` starts its rollout with it.
       const asksForRollout = previous && latestVersionOf(sent) === latestVersionOf(previous) + 1;
@@ -67,6 +76,14 @@ async function prepareSpec(
     call.warn(`container "${name}" keeps the image of its automatic trigger; "oc set triggers --manual" ends that`);
   }
   return spec;
+}
+
+/** What stands where a trigger will put an image is only a placeholder. */
+function withoutTriggeredImages(spec: ConfigSpec): PodTemplateSpec {
+  const template = structuredClone(spec.template ?? {});
+  const triggered = imageTriggersOf(spec).flatMap(({ containerNames }) => containerNames);
+  for (const container of containersOf(template)) if (triggered.includes(container.name)) container.image = undefined;
+  return template;
 }
 
 function holderOf(config: DeploymentConfig): Holder {

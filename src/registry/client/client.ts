@@ -58,15 +58,12 @@ export class RegistryClient {
     await (await this.#call(repository, request, "NAME_UNKNOWN")).body.dump();
   }
 
-  async hasBlob(repository: string, digest: Digest): Promise<boolean> {
-    const url = await this.#url(repository, `blobs/${digest}`);
-    try {
-      await (await this.#call(repository, { method: "HEAD", url }, "BLOB_UNKNOWN")).body.dump();
-      return true;
-    } catch (error) {
-      if (error instanceof RegistryError && error.status === 404) return false;
-      throw error;
-    }
+  hasManifest(repository: string, tagOrDigest: string): Promise<boolean> {
+    return this.#has(repository, `manifests/${tagOrDigest}`, { accept: MANIFEST_TYPES.join(", ") });
+  }
+
+  hasBlob(repository: string, digest: Digest): Promise<boolean> {
+    return this.#has(repository, `blobs/${digest}`);
   }
 
   /** The blob's content. It throws before its end if the size or the digest is wrong. */
@@ -94,11 +91,12 @@ export class RegistryClient {
     ).body.dump();
   }
 
-  async listTags(repository: string): Promise<string[]> {
+  /** `notFound` is what a 404 means when the registry does not say. */
+  async listTags(repository: string, notFound: RegistryCode = "NAME_UNKNOWN"): Promise<string[]> {
     const all = new Set<string>();
     let url = await this.#url(repository, "tags/list");
     for (let page = 0; page < MAX_TAG_PAGES; page++) {
-      const reply = await this.#call(repository, { method: "GET", url }, "NAME_UNKNOWN");
+      const reply = await this.#call(repository, { method: "GET", url }, notFound);
       const { tags } = await readFields(reply);
       for (const tag of Array.isArray(tags) ? tags : []) if (typeof tag === "string" && isTag(tag)) all.add(tag);
       if (all.size > MAX_TAGS) throw new RegistryError("SIZE_INVALID", `${repository} has over ${MAX_TAGS} tags`);
@@ -115,6 +113,17 @@ export class RegistryClient {
 
   #url(repository: string, rest: string): Promise<URL> {
     return this.#session.url(`/v2/${repository}/${rest}`);
+  }
+
+  async #has(repository: string, rest: string, headers?: Request["headers"]): Promise<boolean> {
+    const url = await this.#url(repository, rest);
+    try {
+      await (await this.#call(repository, { method: "HEAD", url, headers }, "UNKNOWN")).body.dump();
+      return true;
+    } catch (error) {
+      if (error instanceof RegistryError && error.status === 404) return false;
+      throw error;
+    }
   }
 
   async #call(repository: string, request: Request, notFound: RegistryCode): Promise<Reply> {

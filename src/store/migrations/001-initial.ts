@@ -137,6 +137,12 @@ export async function initial(db: Db): Promise<void> {
       .addColumn("tags", "text", required)
       .addPrimaryKeyConstraint("deleted_streams_key", ["repository_id"]),
 
+    table("short_names")
+      .addColumn("project_uid", "text", required)
+      .addColumn("name", "text", required)
+      .addColumn("owner", "text", required)
+      .addPrimaryKeyConstraint("short_names_key", ["project_uid", "name", "owner"]),
+
     table("holds")
       .addColumn("holder_resource", "text", required)
       .addColumn("holder_namespace", "text", required)

@@ -1,0 +1,85 @@
+import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
+import type { User } from "../../api/authority.ts";
+import type { Context } from "../../api/context.ts";
+import { PROJECT_LABEL } from "../../images/platform-project.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { accountNameOf } from "../../kube/pod-spec.ts";
+import { StatusError } from "../../kube/status.ts";
+import { ServiceAccounts } from "../../kube/types.ts";
+import { podTemplateOf, type Workload } from "../../kube/workload-types.ts";
+import { layersAction } from "../../registry/access.ts";
+import { uniqueBy } from "../../support/collections.ts";
+import { SECOND } from "../../support/duration.ts";
+import { newImagesOf } from "../pod-images.ts";
+import { pullerOf } from "../pull-rights.ts";
+import { wantsAnyStream } from "./pod-names.ts";
+import type { Asker, NameResolver } from "./resolver.ts";
+
+export type MissingPolicy = "warn" | "refuse";
+
+/** Who writes a workload, and where. */
+export interface Writer {
+  namespace?: string;
+  user: User;
+  warn(text: string): void;
+}
+
+const TRIGGERS = "image.openshift.io/triggers";
+/** Inside the time-out of the webhook for workloads. */
+const PATIENCE_MS = 2 * SECOND;
+const MAX_IMAGES = 20;
+
+/** Tells whoever writes a workload of the images in it that are known not to exist. */
+export class MissingImages {
+  readonly #context: Context;
+  readonly #cluster: Cluster | undefined;
+  readonly #resolver: NameResolver;
+  readonly #policy: MissingPolicy;
+
+  constructor(context: Context, cluster: Cluster | undefined, resolver: NameResolver, policy: MissingPolicy) {
+    this.#context = context;
+    this.#cluster = cluster;
+    this.#resolver = resolver;
+    this.#policy = policy;
+  }
+
+  /** What a controller makes was checked in its owner, and what a trigger fills in is only a placeholder. */
+  async checkWorkload(workload: Workload, before: Workload | undefined, writer: Writer): Promise<void> {
+    const { ownerReferences, annotations } = workload.metadata ?? {};
+    if (ownerReferences?.length || annotations?.[TRIGGERS]) return;
+    await this.checkTemplate(podTemplateOf(workload), before && podTemplateOf(before), writer);
+  }
+
+  async checkTemplate(template: PodTemplateSpec = {}, before: PodTemplateSpec | undefined, writer: Writer) {
+    const images = uniqueBy(newImagesOf(template.spec, before?.spec), ({ image }) => image).slice(0, MAX_IMAGES);
+    const namespace = images.length > 0 ? await this.#context.findNamespace(writer.namespace ?? "") : undefined;
+    if (namespace?.metadata?.labels?.[PROJECT_LABEL] === undefined) return;
+
+    const asker = this.#askerFor(template, writer);
+    const problems = await Promise.all(
+      images.map(async ({ name, reference }) => {
+        // The holds already warn of a digest that Berth's registry lacks.
+        const isTold = this.#policy === "warn" && reference?.digest && this.#context.names.localize(reference);
+        if (!reference || isTold) return [];
+        const { missing, problem } = await this.#resolver.resolve(reference, asker);
+        return missing ? [`the image of "${name}" does not exist: ${problem}`] : [];
+      }),
+    ).then((lists) => lists.flat());
+    if (this.#policy === "refuse" && problems.length > 0) throw new StatusError("Forbidden", problems.join("; "));
+    for (const problem of problems) writer.warn(problem);
+  }
+
+  #askerFor(template: PodTemplateSpec, { namespace = "", user }: Writer): Asker {
+    const { spec } = template;
+    const account = this.#cluster?.informer(ServiceAccounts).get({ namespace, name: accountNameOf(spec) });
+    const imagePullSecrets = spec?.imagePullSecrets?.length ? spec.imagePullSecrets : account?.imagePullSecrets;
+    return {
+      project: namespace,
+      anyStream: wantsAnyStream(template),
+      binding: false,
+      deadline: performance.now() + PATIENCE_MS,
+      maySee: (repository) => this.#context.authority.allows(user, layersAction(repository, "pull")),
+      secrets: pullerOf(this.#cluster?.kube, namespace, { ...spec, imagePullSecrets }).secrets,
+    };
+  }
+}

@@ -1,0 +1,28 @@
+import { RegistryError } from "../../images/errors.ts";
+import { formatReference, type ImageReference } from "../../images/reference.ts";
+import type { OutsideRegistries, Visit } from "../../registry/client/outside.ts";
+import type { Finding } from "./rule.ts";
+
+/** What another registry says of an image. */
+export async function findOutside(
+  registries: OutsideRegistries,
+  reference: ImageReference,
+  { secrets, signal }: Pick<Visit, "secrets" | "signal">,
+): Promise<Finding> {
+  const { registry, path, tag = "latest", digest } = reference;
+  const visit = { origin: formatReference({ registry, path }), insecure: false, projects: [], secrets, signal };
+  try {
+    return await registries.visit(visit, async (client, repository): Promise<Finding> => {
+      if (await client.hasManifest(repository, digest ?? tag))
+        return { is: "found", image: formatReference(reference) };
+      // Most registries give the same 404 for a manifest whether or not they have its repository.
+      return { is: "no-tag", tags: await client.listTags(repository, "UNKNOWN") };
+    });
+  } catch (error) {
+    if (signal.aborted) return { is: "unknown", why: "it did not answer in time" };
+    if (!(error instanceof RegistryError)) throw error;
+    // A bare 404 will not do: that is also how a proxy answers when the registry behind it is gone.
+    const isDefinite = error.code === "NAME_UNKNOWN" && error.status === 404;
+    return isDefinite ? { is: "no-repository" } : { is: "unknown", why: error.message };
+  }
+}

@@ -1,0 +1,35 @@
+import type { Context } from "../../api/context.ts";
+import { findPullable } from "../../images/pull.ts";
+import type { LocalReference, RepositoryName } from "../../images/registry-names.ts";
+import { findRepository } from "../../images/repositories.ts";
+import { listTags } from "../../images/tags.ts";
+import { resolveStreamTag } from "../../streams/resolve.ts";
+import type { Finding } from "./rule.ts";
+
+const MAX_TAGS = 10_000;
+
+/** What Berth's own registry has under a name. An image is given by its digest. */
+export async function findInRegistry(context: Context, reference: LocalReference): Promise<Finding> {
+  const { store, names } = context;
+  const key = await keyOf(context, reference);
+  const image = await findPullable(store.db, key, reference.digest ?? reference.tag ?? "", store.now());
+  if (image) return { is: "found", image: names.pullSpec(reference, image.digest) };
+  const repository = await findRepository(store.db, key);
+  if (!repository) return { is: "no-repository" };
+  return { is: "no-tag", tags: await listTags(store.db, repository, "", MAX_TAGS) };
+}
+
+/** What an image stream gives for a name, which may be an image in another registry. */
+export async function findInStream(context: Context, reference: LocalReference): Promise<Finding> {
+  const { tag = "", digest } = reference;
+  const resolved = digest ? undefined : await resolveStreamTag(context, { ...reference, tag });
+  if (resolved && !resolved.deleted) return { is: "found", image: resolved.pullSpec };
+  // The registry knows whether anything still holds a deleted tag.
+  const finding = await findInRegistry(context, reference);
+  if (finding.is === "no-repository") return { is: "no-tag", tags: [] };
+  return finding.is === "found" && resolved ? { is: "found", image: resolved.pullSpec } : finding;
+}
+
+async function keyOf({ findNamespace }: Context, { project, stream }: RepositoryName) {
+  return { project, stream, projectUid: (await findNamespace(project))?.metadata?.uid ?? "" };
+}

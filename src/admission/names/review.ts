@@ -1,0 +1,40 @@
+import { authorize } from "../../api/authority.ts";
+import type { Context } from "../../api/context.ts";
+import { badRequest, notFound } from "../../api/errors.ts";
+import type { Call, Resource } from "../../api/resource.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { Namespaces, ServiceAccounts } from "../../kube/types.ts";
+import { layersAction } from "../../registry/access.ts";
+import { SECOND } from "../../support/duration.ts";
+import { tryParseReference } from "../pod-images.ts";
+import { pullerOf } from "../pull-rights.ts";
+import type { NameResolver } from "./resolver.ts";
+import { type NameReview, NameReviews, nameReviewSchema, type Resolution } from "./schema.ts";
+
+/** The resource behind `berth resolve`. */
+export function nameReviewResource(context: Context, resolver: NameResolver, kube?: KubeClient): Resource<NameReview> {
+  const { authority, findNamespace } = context;
+
+  async function answer({ user, dryRun }: Call, { spec }: NameReview): Promise<Resolution> {
+    const { name, namespace, serviceAccount, forget } = spec;
+    // An import, too, asks other registries with the project's secrets.
+    const action = { verb: "create", group: "image.openshift.io", resource: "imagestreamimports", namespace };
+    await authorize(authority, user, action);
+    if (!(await findNamespace(namespace))) throw notFound(Namespaces, namespace);
+    const reference = tryParseReference(name);
+    if (!reference) throw badRequest(`"${name}" is not an image reference`);
+    const account = await kube?.get(ServiceAccounts, { namespace, name: serviceAccount });
+
+    if (forget && !dryRun) await resolver.forget(namespace, reference);
+    return resolver.resolve(reference, {
+      project: namespace,
+      anyStream: false,
+      binding: false,
+      deadline: performance.now() + 10 * SECOND,
+      maySee: (repository) => authority.allows(user, layersAction(repository, "pull")),
+      secrets: pullerOf(kube, namespace, { imagePullSecrets: account?.imagePullSecrets }).secrets,
+    });
+  }
+  const create = async (call: Call, sent: NameReview) => ({ ...sent, status: await answer(call, sent) });
+  return { type: NameReviews, schema: nameReviewSchema, requires: () => undefined, storage: { create } };
+}

@@ -1,0 +1,29 @@
+import type { Resolution } from "../admission/names/schema.ts";
+import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
+import { printable, report, table } from "./output.ts";
+
+interface ResolveOptions extends ClientOptions {
+  serviceAccount: string;
+  forget?: boolean;
+}
+
+export const resolve = clientCommand("resolve <image>", "show, step by step, what an image's name means to a pod")
+  .option("--service-account <name>", "use this account's pull secrets", "default")
+  .option("--forget", "first drop what the project remembers of the name")
+  .action(async (name: string, options: ResolveOptions) => {
+    const [{ ask }, { NameReviews }] = await Promise.all([
+      import("../retention/client.ts"),
+      import("../admission/names/schema.ts"),
+    ]);
+    const { namespace = "default", serviceAccount, forget = false } = options;
+    const spec = { name, namespace, serviceAccount, forget };
+    const resolution = await withClient(options, (client) => ask(client, NameReviews, spec));
+    report(options, resolution, (result) => describeResolution(result, namespace));
+    if (!resolution.image || resolution.missing) process.exitCode = 1;
+  });
+
+function describeResolution({ image, problem, steps }: Resolution, project: string): string {
+  const rows = steps.map(({ source, name, message }) => [source, name, message]);
+  const verdict = image ? `gets ${image}` : `is refused: ${problem}`;
+  return `${table(["STEP", "NAME", "RESULT"], rows)}\n\n${printable(`A pod in project ${project} ${verdict}`)}`;
+}
