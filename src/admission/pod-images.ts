@@ -1,5 +1,5 @@
 import type { PodSpec } from "kubernetes-types/core/v1.js";
-import { type ImageReference, parseReference } from "../images/reference.ts";
+import { type ImageReference, tryParseReference } from "../images/reference.ts";
 import { containersOf } from "../kube/pod-spec.ts";
 
 /** A place where a pod names an image: a container, or an image volume. */
@@ -47,12 +47,4 @@ export function newImagesOf(spec: Partial<PodSpec> | undefined, before: Partial<
 /** A runtime takes such a name for the start of an image's ID, whichever project's image that is. */
 export function isImageId(image: string): boolean {
   return /^sha\d+:/.test(image);
-}
-
-export function tryParseReference(image: string): ImageReference | undefined {
-  try {
-    return parseReference(image);
-  } catch {
-    return undefined;
-  }
 }

@@ -49,6 +49,14 @@ export function parseReference(text: string): ImageReference {
   return { registry: registry?.toLowerCase(), path: components.join("/"), tag, digest };
 }
 
+export function tryParseReference(image: string): ImageReference | undefined {
+  try {
+    return parseReference(image);
+  } catch {
+    return undefined;
+  }
+}
+
 export function formatReference({ registry, path, tag, digest }: ImageReference): string {
   return `${registry ? `${registry}/` : ""}${path}${tag ? `:${tag}` : ""}${digest ? `@${digest}` : ""}`;
 }

@@ -140,7 +140,11 @@ describe("a pod", () => {
     const volume = { name: "data", image: { reference: "team/other:v1" } };
     const spec = {
       initContainers: [{ name: "init", image: `localhost:8443/shop/tool:v1` }],
-      containers: [{ name: "web", image: "team/app:v3" }, { name: "far", image: "Example.com/a" }, { name: "odd", image: "A B" }],
+      containers: [
+        { name: "web", image: "team/app:v3" },
+        { name: "far", image: "Example.com/a" },
+        { name: "odd", image: "A B" },
+      ],
       volumes: [volume],
     };
     const pod = await admit({ spec });

@@ -9,7 +9,9 @@ let server: TestServer;
 let digest: string;
 
 beforeAll(async () => {
-  server = await TestServer.start({ config: 'shortNames: {aliases: {base: "docker-registry.default.svc:5000/tools/base"}}' });
+  server = await TestServer.start({
+    config: 'shortNames: {aliases: {base: "docker-registry.default.svc:5000/tools/base"}}',
+  });
   await Promise.all(["shop", "tools"].map((name) => server.newProject(name)));
   digest = await server.push("shop/app:v1", "app");
   await server.push("tools/base:secret-tag", "base");
@@ -21,7 +23,11 @@ const resolve = (name: string, kube = server.kube, namespace = "shop") =>
 
 test("a stream resolves names once its lookup policy says so, and then for every tag", async () => {
   expect((await resolve("app:v1")).image).toBe("app:v1");
-  await server.kube.patch(ImageStreams, { namespace: "shop", name: "app" }, { spec: { lookupPolicy: { local: true } } });
+  await server.kube.patch(
+    ImageStreams,
+    { namespace: "shop", name: "app" },
+    { spec: { lookupPolicy: { local: true } } },
+  );
   expect((await resolve("app:v1")).image).toBe(`${server.host}/shop/app@${digest}`);
   expect((await resolve(`app@${digest}`)).image).toBe(`${server.host}/shop/app@${digest}`);
   expect((await resolve("app:v2")).problem).toBe("the image stream app has no tag v2. The nearest tags are: v1");

@@ -2,9 +2,11 @@ import type { ContainerStatus } from "kubernetes-types/core/v1.js";
 import { type Digest, isDigest } from "../../images/digest.ts";
 import { findReferences } from "../../images/find-references.ts";
 import { distinctHolds, type WantedHold } from "../../images/holds.ts";
+import { isPathComponent, tryParseReference } from "../../images/reference.ts";
 import type { LocalReference, RegistryNames } from "../../images/registry-names.ts";
 import type { ResourceType } from "../../kube/objects.ts";
-import type { Workload } from "../../kube/workload-types.ts";
+import { containersOf } from "../../kube/pod-spec.ts";
+import { podSpecOf, type Workload } from "../../kube/workload-types.ts";
 
 export function workloadHolds({ kind }: ResourceType, workload: Workload, names: RegistryNames): WantedHold[] {
   const reason = reasonFor(kind, workload);
@@ -14,8 +16,19 @@ export function workloadHolds({ kind }: ResourceType, workload: Workload, names:
       reference,
       reason: followed ? "its image trigger follows the tag" : reason,
     })),
+    ...(kind === "Pod" ? [] : bareNames(workload)).map((reference) => ({ reference, reason })),
     ...runningImages(workload, names).map((reference) => ({ reference, reason })),
   ]);
+}
+
+/** A name such as `app:v1` may mean a stream of the project when a pod is admitted, and only the pod gets the digest. */
+function bareNames(workload: Workload): LocalReference[] {
+  const project = workload.metadata?.namespace ?? "";
+  return containersOf(podSpecOf(workload) ?? {}).flatMap(({ container }) => {
+    const { registry, path = "", tag = "latest", digest } = tryParseReference(container.image ?? "") ?? {};
+    if (registry || !isPathComponent(path)) return [];
+    return digest ? { project, stream: path, digest } : { project, stream: path, tag };
+  });
 }
 
 function reasonFor(kind: string, { spec }: Workload): string {
