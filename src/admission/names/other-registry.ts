@@ -1,18 +1,19 @@
+import type { Secret } from "kubernetes-types/core/v1.js";
 import { RegistryError } from "../../images/errors.ts";
 import { formatReference, type ImageReference } from "../../images/reference.ts";
-import type { OutsideRegistries, Visit } from "../../registry/client/outside.ts";
+import type { OutsideRegistries } from "../../registry/client/outside.ts";
 import type { Finding } from "./rule.ts";
 
 /** What another registry says of an image. */
 export async function findOutside(
   registries: OutsideRegistries,
   reference: ImageReference,
-  { secrets, signal }: Pick<Visit, "secrets" | "signal">,
+  secrets: Secret[],
+  signal: AbortSignal,
 ): Promise<Finding> {
-  const { registry, path, tag = "latest", digest } = reference;
-  const visit = { origin: formatReference({ registry, path }), insecure: false, projects: [], secrets, signal };
+  const { tag = "latest", digest } = reference;
   try {
-    return await registries.visit(visit, async (client, repository): Promise<Finding> => {
+    return await registries.visitAsPod(reference, secrets, signal, async (client, repository): Promise<Finding> => {
       if (await client.hasManifest(repository, digest ?? tag))
         return { is: "found", image: formatReference(reference) };
       // Most registries give the same 404 for a manifest whether or not they have its repository.

@@ -116,8 +116,7 @@ export class NameResolver {
     const key = `${asker.project} ${formatReference(reference)}`;
     const cached = this.#found.get(key);
     if (cached) return cached;
-    const visit = { secrets: await asker.secrets(), signal: AbortSignal.timeout(timeoutMs) };
-    const finding = await findOutside(this.#outside, reference, visit);
+    const finding = await findOutside(this.#outside, reference, await asker.secrets(), AbortSignal.timeout(timeoutMs));
     if (finding.is === "found") this.#found.set(key, finding);
     return finding;
   }
