@@ -78,6 +78,7 @@ export const API: Record<string, ApiRow[]> = {
     ["referencereviews", "create", USERS, spec({ reference: DIGEST })],
     ["imagechecks", "create", VIEW, inProject],
     ["historyreviews", "create", [...VIEW, PRUNER], ofStream],
+    ["imagenamereviews", "create", EDIT, spec({ namespace: PROJECT, name: "web" })],
     ["restores", "create", PUSH, ofStream],
     ["restores", "create", USERS, spec({ reference: DIGEST })],
     ["imageprunes trashprunes", "create", [...ADMIN, PRUNER], inProject],

@@ -1,7 +1,5 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import type { Context } from "../api/context.ts";
-import { findPullable } from "../images/pull.ts";
-import type { LocalReference } from "../images/registry-names.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { accountNameOf } from "../kube/pod-spec.ts";
@@ -9,6 +7,7 @@ import { pullSecretName } from "../kube/pull-secret-name.ts";
 import { hasReason, StatusError } from "../kube/status.ts";
 import { Pods } from "../kube/types.ts";
 import type { Workload } from "../kube/workload-types.ts";
+import { findInRegistry } from "./names/own-registry.ts";
 import { resolvePodNames } from "./names/pod-names.ts";
 import type { NameResolver } from "./names/resolver.ts";
 import { imagesOf, newImagesOf } from "./pod-images.ts";
@@ -83,11 +82,6 @@ async function prepareForPull(context: Context, { spec }: Pod, namespace: string
     const secrets = spec.imagePullSecrets ?? [];
     if (!secrets.some((secret) => secret.name === name)) spec.imagePullSecrets = [...secrets, { name }];
     // What a node has cached under this name would be from an earlier project that had the same name.
-    if (!(await exists(context, local))) slot.alwaysPull();
+    if ((await findInRegistry(context, local)).is !== "found") slot.alwaysPull();
   }
-}
-
-async function exists({ store, findNamespace }: Context, { tag = "", digest, ...repository }: LocalReference) {
-  const projectUid = (await findNamespace(repository.project))?.metadata?.uid ?? "";
-  return (await findPullable(store.db, { ...repository, projectUid }, digest ?? tag, store.now())) !== undefined;
 }

@@ -70,7 +70,7 @@ export function isRegistryPath(path: string): boolean {
 
 /** The OCI distribution protocol. */
 export function registryHandler(given: Omit<Registry, "lookups" | "leases">): Handler {
-  const registry = { ...given, lookups: new Lookups(given.store), leases: new Leases(given, given.blobs) };
+  const registry = { ...given, lookups: Lookups.of(given.store), leases: new Leases(given, given.blobs) };
   const observe = registryMetrics(registry);
   return async (request, response) => {
     const startedAt = performance.now();

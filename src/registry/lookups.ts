@@ -12,6 +12,7 @@ export interface FoundBlob extends LinkedBlob {
 }
 
 const MIB = 1024 * 1024;
+const shared = new WeakMap<Store, Lookups>();
 
 /** The reads behind every pull. Each is remembered until its own repository changes. */
 export class Lookups {
@@ -19,7 +20,14 @@ export class Lookups {
   readonly #images: ReadCache<Pullable>;
   readonly #blobs: ReadCache<FoundBlob>;
 
-  constructor(store: Store) {
+  /** The registry and admission ask for the same images, so they share what is remembered. */
+  static of(store: Store): Lookups {
+    const lookups = shared.get(store) ?? new Lookups(store);
+    shared.set(store, lookups);
+    return lookups;
+  }
+
+  private constructor(store: Store) {
     this.#store = store;
     this.#images = new ReadCache(store, 16 * MIB, ({ bytes }) => bytes.length);
     this.#blobs = new ReadCache(store, 4 * MIB);

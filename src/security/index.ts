@@ -5,6 +5,8 @@ import { StoredObjects } from "../api/stored-objects.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { keyOf, resourceType } from "../kube/objects.ts";
 import { ignore } from "../kube/status.ts";
+import { ReadCache, type Reading } from "../store/read-cache.ts";
+import type { Db } from "../store/tables.ts";
 import { PodJudge } from "./pod-judge.ts";
 import { startRangeAllocator } from "./range-allocator.ts";
 import { sccRights } from "./rights.ts";
@@ -45,11 +47,16 @@ export async function startSecurity(context: Context, cluster: Cluster): Promise
     if (await sccs.table.get(store.db, keyOf(scc))) continue;
     await sccs.create(systemCall(), scc).catch(ignore("AlreadyExists"));
   }
+  const cache = new ReadCache<Scc[]>(store, 1000);
+  const readAll = async (db: Db): Promise<Reading<Scc[]>> => ({
+    value: await sccs.table.list(db),
+    topics: [`objects ${sccs.table.resource}`],
+  });
   const { status } = await cluster.kube.create(SelfReviews, {});
   return {
     resource: { type: Sccs, schema: sccSchema, storage: sccs, shortNames: ["scc"], columns: COLUMNS },
     judge: new PodJudge({
-      listSccs: () => sccs.table.list(store.db),
+      listSccs: async () => (await cache.get("", readAll)) ?? [],
       findRanges: startRangeAllocator(context, cluster),
       mayUse: sccRights(authority, cluster),
       serverName: status?.userInfo?.username ?? "",

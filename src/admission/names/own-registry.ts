@@ -1,8 +1,8 @@
 import type { Context } from "../../api/context.ts";
-import { findPullable } from "../../images/pull.ts";
 import type { LocalReference, RepositoryName } from "../../images/registry-names.ts";
 import { findRepository } from "../../images/repositories.ts";
 import { listTags } from "../../images/tags.ts";
+import { Lookups } from "../../registry/lookups.ts";
 import { resolveStreamTag } from "../../streams/resolve.ts";
 import type { Finding } from "./rule.ts";
 
@@ -12,7 +12,7 @@ const MAX_TAGS = 10_000;
 export async function findInRegistry(context: Context, reference: LocalReference): Promise<Finding> {
   const { store, names } = context;
   const key = await keyOf(context, reference);
-  const image = await findPullable(store.db, key, reference.digest ?? reference.tag ?? "", store.now());
+  const image = await Lookups.of(store).image(key, reference.digest ?? reference.tag ?? "");
   if (image) return { is: "found", image: names.pullSpec(reference, image.digest) };
   const repository = await findRepository(store.db, key);
   if (!repository) return { is: "no-repository" };

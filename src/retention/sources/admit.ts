@@ -1,11 +1,10 @@
 import type { User } from "../../api/authority.ts";
 import type { Context } from "../../api/context.ts";
 import { holdForAdmission } from "../../images/cluster-holds.ts";
-import { findPullable } from "../../images/pull.ts";
 import { formatPulled, type LocalReference } from "../../images/registry-names.ts";
-import { lastDigestOf } from "../../images/tags.ts";
 import { WORKLOAD_TYPES, type Workload } from "../../kube/workload-types.ts";
 import { layersAction } from "../../registry/access.ts";
+import { Lookups } from "../../registry/lookups.ts";
 import { holderOf, incarnationOf } from "./hold-keeper.ts";
 import { workloadHolds } from "./workloads.ts";
 
@@ -45,11 +44,10 @@ async function concernAbout({ store, findNamespace }: Context, reference: LocalR
   const { project, stream, tag = "", digest } = reference;
   const projectUid = (await findNamespace(project))?.metadata?.uid ?? "";
   const name = formatPulled(reference);
-  return store.read(async (db) => {
-    const image = await findPullable(db, { projectUid, project, stream }, digest ?? tag, store.now());
-    if (!image) return digest && `the image ${name} is not in the registry`;
-    if (image.state === "pruned") return `the image ${name} was pruned; its first pull brings it back`;
-    const isDeleted = !digest && (await lastDigestOf(db, image.repository, tag))?.deleted;
-    return isDeleted ? `the tag ${name} was deleted; it gives its last image while something names it` : undefined;
-  });
+  const image = await Lookups.of(store).image({ projectUid, project, stream }, digest ?? tag);
+  if (!image) return digest && `the image ${name} is not in the registry`;
+  if (image.state === "pruned") return `the image ${name} was pruned; its first pull brings it back`;
+  return image.byDeletedTag
+    ? `the tag ${name} was deleted; it gives its last image while something names it`
+    : undefined;
 }
