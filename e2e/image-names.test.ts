@@ -49,6 +49,7 @@ describe.skipIf(NO_CLUSTER).concurrent("image names", () => {
     await eventually(() => imagesOfPods(team)).toEqual([pinned]);
     expect(await team.refusal("run", "typo", "--image=app:v2")).toContain("no tag v2. The nearest tags are: v1");
     expect(JSON.parse(await shared.berth("resolve", "app:v1", "-n", team.project, "-o", "json")).image).toBe(pinned);
+    expect(JSON.parse(await shared.berth("check", "-n", team.project, "-o", "json")).problems).toEqual([]);
 
     // The workload holds the tag, and the name does not fall to Docker Hub.
     await team.oc("scale", "deployment/web", "--replicas=0");

@@ -55,7 +55,7 @@ export interface Surroundings {
 
 /** Starts the controllers of every subject, and gives all their resources. */
 export async function startSubjects(context: Context, surroundings: Surroundings): Promise<Resource[]> {
-  const { cluster, blobs, pullThrough, refreshHolds, pruning, config } = surroundings;
+  const { cluster, blobs, pullThrough, refreshHolds, pruning, imageNames, config } = surroundings;
   const streams = streamObjects(context);
   const imageHolds = imageHoldObjects(context);
   const guard = projectGuard(context, refreshHolds);
@@ -65,10 +65,14 @@ export async function startSubjects(context: Context, surroundings: Surroundings
       : alone(context, [streams, imageHolds], guard))),
     ...(cluster ? [routeResource(context, config.router.domain)] : []),
     ...holdApi(context, imageHolds, refreshHolds),
-    startChecks(context, { cluster, blobs, pullThrough, refreshHolds }, parseDuration(config.retention.checkEvery)),
+    startChecks(
+      context,
+      { cluster, blobs, pullThrough, refreshHolds, foreseeName: imageNames.foresee },
+      parseDuration(config.retention.checkEvery),
+    ),
     ...startImageApi(context, streams, pullThrough, pruning, config.imports),
     ...startRetention({ context, cluster, blobs, refreshHolds, settings: config.retention }),
-    surroundings.imageNames.resource,
+    imageNames.resource,
     storeCheckResource(context.store, blobs.bytes),
   ];
 }

@@ -1,16 +1,29 @@
+import type { Secret } from "kubernetes-types/core/v1.js";
 import type { Context } from "../../api/context.ts";
 import type { Resource } from "../../api/resource.ts";
+import { PROJECT_LABEL } from "../../images/platform-project.ts";
+import { formatReference, type ImageReference } from "../../images/reference.ts";
 import type { Cluster } from "../../kube/cluster.ts";
+import type { KubeObject } from "../../kube/objects.ts";
 import { Namespaces } from "../../kube/types.ts";
 import { MissingImages, type MissingPolicy } from "./missing.ts";
 import { forgetProject } from "./owners.ts";
-import { NameResolver, type NameSettings } from "./resolver.ts";
+import { PATIENCE_MS, wantsAnyStream } from "./pod-names.ts";
+import { type Asker, NameResolver, type NameSettings } from "./resolver.ts";
 import { nameReviewResource } from "./review.ts";
-import type { NameReview } from "./schema.ts";
+import type { NameReview, Resolution } from "./schema.ts";
 
 export interface ImageNames extends Pick<MissingImages, "checkWorkload" | "checkTemplate"> {
   resolver: NameResolver;
   resource: Resource<NameReview>;
+  /** What a pod that is yet to be created would get for a name. */
+  foresee(reference: ImageReference, pod: FuturePod): Promise<Resolution>;
+}
+
+interface FuturePod extends Pick<Asker, "maySee"> {
+  namespace: string;
+  template: KubeObject;
+  secrets: Secret[];
 }
 
 export function startImageNames(
@@ -29,6 +42,12 @@ export function startImageNames(
   return {
     resolver,
     resource: nameReviewResource(context, resolver, cluster?.kube),
+    async foresee(reference, { namespace: project, template, secrets, maySee }) {
+      const isProject = (await context.findNamespace(project))?.metadata?.labels?.[PROJECT_LABEL] !== undefined;
+      if (!isProject) return { image: formatReference(reference), missing: false, steps: [] };
+      const asker = { project, maySee, anyStream: wantsAnyStream(template), secrets: async () => secrets };
+      return resolver.resolve(reference, { ...asker, binding: false, deadline: performance.now() + PATIENCE_MS });
+    },
     checkWorkload: (...write) => missing.checkWorkload(...write),
     checkTemplate: (...write) => missing.checkTemplate(...write),
   };

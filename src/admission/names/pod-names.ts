@@ -16,7 +16,7 @@ export const ORIGINAL_IMAGES = "berth.dev/original-images";
 const RESOLVE_NAMES = "alpha.image.policy.openshift.io/resolve-names";
 
 /** Well inside the webhook's time-out, so that the user reads which registry was silent. */
-const PATIENCE_MS = 10 * SECOND;
+export const PATIENCE_MS = 10 * SECOND;
 
 export function wantsAnyStream({ metadata }: KubeObject): boolean {
   return metadata?.annotations?.[RESOLVE_NAMES] === "*";

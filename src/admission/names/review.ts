@@ -6,8 +6,8 @@ import { tryParseReference } from "../../images/reference.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Namespaces, ServiceAccounts } from "../../kube/types.ts";
 import { layersAction } from "../../registry/access.ts";
-import { SECOND } from "../../support/duration.ts";
 import { pullerOf } from "../pull-rights.ts";
+import { PATIENCE_MS } from "./pod-names.ts";
 import type { NameResolver } from "./resolver.ts";
 import { type NameReview, NameReviews, nameReviewSchema, type Resolution } from "./schema.ts";
 
@@ -30,7 +30,7 @@ export function nameReviewResource(context: Context, resolver: NameResolver, kub
       project: namespace,
       anyStream: false,
       binding: false,
-      deadline: performance.now() + 10 * SECOND,
+      deadline: performance.now() + PATIENCE_MS,
       maySee: (repository) => authority.allows(user, layersAction(repository, "pull")),
       secrets: pullerOf(kube, namespace, { imagePullSecrets: account?.imagePullSecrets }).secrets,
     });

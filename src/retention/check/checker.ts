@@ -1,8 +1,14 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import type { Context } from "../../api/context.ts";
 import { type ImageReference, parseReference } from "../../images/reference.ts";
-import { formatPulled, formatRepository, type LocalReference } from "../../images/registry-names.ts";
+import {
+  formatPulled,
+  formatRepository,
+  type LocalReference,
+  type RepositoryName,
+} from "../../images/registry-names.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import type { KubeObject } from "../../kube/objects.ts";
 import { Secrets, ServiceAccounts } from "../../kube/types.ts";
 import type { OutsideRegistries } from "../../registry/client/outside.ts";
 import { messageOf } from "../../support/errors.ts";
@@ -11,11 +17,18 @@ import { checkOutsideImage } from "./outside-registry.ts";
 import { admits, checkOwnImage, type OwnContent } from "./own-registry.ts";
 import type { Fault } from "./schemas.ts";
 
+/** What admission would make of a short name for a pod of `template`: a full name, or a refusal. */
+export type ForeseeName = (
+  reference: ImageReference,
+  pod: { namespace: string; template: KubeObject; secrets: Secret[]; maySee(name: RepositoryName): Promise<boolean> },
+) => Promise<{ image?: string; problem?: string; missing: boolean }>;
+
 export interface Reach {
   kube: KubeClient | undefined;
   own: OwnContent;
   /** Without it, images in other registries are passed over. */
   outside?: OutsideRegistries;
+  foreseeName?: ForeseeName;
   signal: AbortSignal;
 }
 
@@ -50,6 +63,14 @@ export class Checker {
     }
     if (need.neverPulls) return { cause: "never-pull", summary: "its pull policy is Never, so a new node lacks it" };
 
+    const foreseen = reference.registry ? undefined : await this.#foresee(need, reference);
+    if (foreseen && !foreseen.image) {
+      return { cause: foreseen.missing ? "tag-not-found" : "registry-error", summary: foreseen.problem ?? "" };
+    }
+    if (foreseen?.image && foreseen.image !== need.image) {
+      return this.judge({ ...need, image: foreseen.image, template: undefined });
+    }
+
     const { names } = this.#context;
     const local = names.localize(reference);
     if (!local && names.all.includes(reference.registry ?? "")) {
@@ -61,6 +82,13 @@ export class Checker {
       : await this.#judgeOutside(need, reference, secrets);
     if (fault?.cause !== "auth-failed" || missing.length === 0) return fault;
     return { cause: "pull-secret-missing", summary: `${need.identity?.namespace} has no secret ${missing.join(", ")}` };
+  }
+
+  async #foresee({ identity, template }: Need, reference: ImageReference) {
+    if (!identity || !template) return undefined;
+    const { secrets } = await this.#keyring(identity);
+    const maySee = (name: RepositoryName) => admits(this.#context, secrets, this.#context.names.internal, name);
+    return this.#reach.foreseeName?.(reference, { namespace: identity.namespace, template, secrets, maySee });
   }
 
   async #judgeOwn({ identity, platforms }: Need, host: string, image: LocalReference, secrets: Secret[]) {
@@ -97,6 +125,8 @@ export class Checker {
         if (secret) keyring.secrets.push(secret);
         else keyring.missing.push(name);
       }
+      const added = !account && identity.added && (await kube.find(Secrets, { namespace, name: identity.added }));
+      if (added) keyring.secrets.push(added);
       return keyring;
     });
   }

@@ -16,7 +16,7 @@ import { ImageHolds } from "../holds/schemas.ts";
 import { LongAnswers } from "../long-answers.ts";
 import { review } from "../review.ts";
 import type { RefreshHolds } from "../sight.ts";
-import { Checker, type Reach } from "./checker.ts";
+import { Checker, type ForeseeName, type Reach } from "./checker.ts";
 import { isProblem, type Judged, reportOf } from "./findings.ts";
 import { ImageChecks, imageCheckSchema } from "./schemas.ts";
 import { CHECKED_TYPES, survey } from "./survey.ts";
@@ -26,6 +26,7 @@ export interface CheckSurroundings {
   blobs: Blobs;
   pullThrough: PullThrough;
   refreshHolds: RefreshHolds;
+  foreseeName: ForeseeName;
 }
 
 const NEEDS_AT_ONCE = 8;
@@ -48,7 +49,7 @@ async function checkOnRequest(
   user: User,
   namespace: string | undefined,
 ): Promise<Judged[]> {
-  const { cluster, blobs, pullThrough, refreshHolds } = surroundings;
+  const { cluster, blobs, pullThrough, refreshHolds, foreseeName } = surroundings;
   const { signal } = context;
   for (const { group, plural: resource } of [ImageHolds, ...(cluster ? CHECKED_TYPES : [])]) {
     await authorize(context.authority, user, { verb: "list", group, resource, namespace });
@@ -60,7 +61,7 @@ async function checkOnRequest(
     bytes: blobs.bytes,
     isAtOrigin: (repository, blob) => pullThrough.isAtOrigin(repository, blob, signal),
   };
-  return check(context, { kube: cluster?.kube, own, outside: pullThrough.outside, signal }, namespace);
+  return check(context, { kube: cluster?.kube, own, outside: pullThrough.outside, foreseeName, signal }, namespace);
 }
 
 async function check(context: Context, reach: Reach, namespace?: string): Promise<Judged[]> {

@@ -1,7 +1,9 @@
 import type { Node, NodeSelectorRequirement, PodSpec } from "kubernetes-types/core/v1.js";
 import type { Digest } from "../../images/digest.ts";
 import { apiVersionOf, controllerOf, type KubeObject, keyOf, type ResourceType } from "../../kube/objects.ts";
-import { podSpecOf, type Workload } from "../../kube/workload-types.ts";
+import { accountNameOf } from "../../kube/pod-spec.ts";
+import { pullSecretName } from "../../kube/pull-secret-name.ts";
+import { podSpecOf, podTemplateOf, type Workload } from "../../kube/workload-types.ts";
 import { runningDigest } from "../sources/workloads.ts";
 
 /** Where the kubelet finds a pod's credentials. */
@@ -10,6 +12,8 @@ export interface Identity {
   secrets: string[];
   /** A pod that names no secret gets those of this account when it is created. */
   serviceAccount?: string;
+  /** Admission adds this one to a pod of a project, whichever others it names. */
+  added?: string;
 }
 
 /** One image that one object needs a new node to pull. */
@@ -21,6 +25,8 @@ export interface Need {
   /** Such as `linux/amd64`: those of the nodes that it may land on. */
   platforms: string[];
   neverPulls?: boolean;
+  /** Set for a pod that is yet to be admitted, which resolves a short name. */
+  template?: KubeObject;
   /** Only a rollback would start it. */
   isHistory?: boolean;
   /** What its tag gave it. */
@@ -39,7 +45,8 @@ export function needsOf(type: ResourceType, workload: Workload, nodes: Node[]): 
   if (!spec || hasFinished(workload)) return [];
   const { namespace = "" } = keyOf(workload);
   const secrets = (spec.imagePullSecrets ?? []).flatMap(({ name }) => name || []);
-  const getsAccountSecrets = type.kind !== "Pod" && secrets.length === 0;
+  const isPod = type.kind === "Pod";
+  const getsAccountSecrets = !isPod && secrets.length === 0;
   const common = {
     user: {
       apiVersion: apiVersionOf(type),
@@ -49,8 +56,10 @@ export function needsOf(type: ResourceType, workload: Workload, nodes: Node[]): 
     identity: {
       namespace,
       secrets,
-      serviceAccount: getsAccountSecrets ? spec.serviceAccountName || "default" : undefined,
+      serviceAccount: getsAccountSecrets ? accountNameOf(spec) : undefined,
+      added: isPod ? undefined : pullSecretName({ namespace, name: accountNameOf(spec) }),
     },
+    template: isPod ? undefined : { metadata: podTemplateOf(workload)?.metadata },
     platforms: [...new Set(nodes.filter((node) => mayLandOn(spec, node)).map(platformOf))].sort(),
     isHistory: isHistory(type, workload),
   };
