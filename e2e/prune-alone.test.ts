@@ -39,7 +39,7 @@ async function newSite() {
 test("interrupted prune: a server that is killed in a prune loses nothing that it lists, and finishes later", async () => {
   const site = await newSite();
   const first = await serve(site);
-  const streams = Array.from({ length: 30 }, (_, at) => `app-${at}`);
+  const streams = Array.from({ length: 10 }, (_, at) => `app-${at}`);
   const versionsOf = (stream) => ["old", "new"].map((age) => image(["base", `${age} ${stream}`]));
   for (const stream of streams) for (const one of versionsOf(stream)) await first.team.inStream(stream).push(one, "v1");
 

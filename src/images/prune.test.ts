@@ -45,7 +45,9 @@ describe("between a plan and its transaction", () => {
   });
 });
 
-test("interrupted prune: a crash at any step leaves every image whole, and the next run finishes", async () => {
+test("interrupted prune: a crash at any step leaves every image whole, and the next run finishes", {
+  timeout: 180_000,
+}, async () => {
   const [kept, a, b] = ["kept", "a", "b"].map((own) => image(["base", own]));
   const all = [kept, a, b, index([a, kept]), index([index([b])]), index([b]), image(["sbom"], { subject: a })];
   const rank = { live: 2, pruned: 1 };

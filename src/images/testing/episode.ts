@@ -196,13 +196,12 @@ class Episode {
     for (const one of place.promised.keys()) if (!held.has(one)) place.promised.delete(one);
   }
 
-  /** Only of an image that is live or held: one in the trash may lose its blobs this way. */
+  /** Only of an image that is needed. One that is held in the trash comes first, since only its hold protects it. */
   async #deleteBlob(place: Place, content: Content): Promise<void> {
-    const [blob] = content.blobs;
-    const isNeeded =
-      place.states.get(content.digest) === "live" ||
-      (place.rankOf(content) > 0 && this.#model.held(place).includes(content));
-    if (!blob || !isNeeded) return;
+    const held = [...place.reach(this.#model.held(place), { signatures: false })];
+    const inTrash = held.find(({ digest, blobs }) => place.states.get(digest) === "pruned" && blobs.length > 0);
+    const [blob] = (inTrash ?? content).blobs;
+    if (!blob || !(inTrash || place.states.get(content.digest) === "live")) return;
     assert.equal((await this.#write((tx) => deleteBlob(tx, place.repository, digestOf(blob)))).result, "needed");
   }
 
