@@ -190,7 +190,7 @@ class Episode {
   async #deleteManifest(place: Place, content: Content): Promise<void> {
     const { result } = await this.#write((tx) => deleteManifest(tx, place.repository, content.digest, ACTOR));
     if (result !== "deleted") return;
-    const held = place.reach(this.#model.held(place), { signatures: false });
+    const held = place.reach(this.#model.held(place), { againstDeletion: true });
     assert(!held.has(content), "a held manifest was deleted");
     for (const [tag, tagged] of place.tags) if (tagged === content) place.tags.delete(tag);
     for (const one of place.promised.keys()) if (!held.has(one)) place.promised.delete(one);
@@ -198,7 +198,7 @@ class Episode {
 
   /** Only of an image that is needed. One that is held in the trash comes first, since only its hold protects it. */
   async #deleteBlob(place: Place, content: Content): Promise<void> {
-    const held = [...place.reach(this.#model.held(place), { signatures: false })];
+    const held = [...place.reach(this.#model.held(place), { againstDeletion: true })];
     const inTrash = held.find(({ digest, blobs }) => place.states.get(digest) === "pruned" && blobs.length > 0);
     const [blob] = (inTrash ?? content).blobs;
     if (!blob || !(inTrash || place.states.get(content.digest) === "live")) return;

@@ -58,14 +58,17 @@ export class Place {
     return RANK[this.states.get(digest) ?? "absent"];
   }
 
-  /** These, and their children, referrers and signatures, as far as they exist. */
-  reach(roots: Content[], { signatures = true } = {}): Set<Content> {
+  /**
+   * These, and their children, referrers and signatures, as far as they exist. An explicit deletion may take a
+   * signature, or a part of an image that was deleted before it was held.
+   */
+  reach(roots: Content[], { againstDeletion = false } = {}): Set<Content> {
     const reached = new Set(roots);
     for (const content of reached) {
-      if (!this.states.has(content.digest)) continue;
+      if (againstDeletion ? this.rankOf(content) === 0 : !this.states.has(content.digest)) continue;
       for (const child of content.children) reached.add(child);
       for (const other of ALL) {
-        const isSignature = signatures && this.signed.has(other) && SIGNATURES.get(other) === content;
+        const isSignature = !againstDeletion && this.signed.has(other) && SIGNATURES.get(other) === content;
         if ((isSignature || other.subject === content) && this.states.get(other.digest) !== "deleted")
           reached.add(other);
       }
