@@ -130,6 +130,11 @@ export const API: Record<string, ApiRow[]> = {
     ["routes/status", "update patch", ROOT],
   ],
   "security.openshift.io": [["securitycontextconstraints", `${READ} ${WRITE}`, ROOT]],
+  "template.openshift.io": [
+    ["templates", READ, VIEW],
+    ["templates", WRITE, EDIT],
+    ["processedtemplates", "create", EDIT],
+  ],
   "user.openshift.io": [
     ["users", "get", USERS, { name: "~" }],
     ["users", "update patch delete", ROOT, { name: "~" }],

@@ -6,6 +6,7 @@ import { PLATFORM_PROJECT } from "../images/platform-project.ts";
 export const RBAC = "rbac.authorization.k8s.io";
 const IMAGE = "image.openshift.io";
 const APPS = "apps.openshift.io";
+const TEMPLATE = "template.openshift.io";
 const PROJECT = "project.openshift.io";
 const ROUTE = "route.openshift.io";
 const AUTHORIZATION = "authorization.openshift.io";
@@ -29,6 +30,7 @@ const push = allow("get update", IMAGE, "imagestreams/layers");
 /** Kubernetes folds these into its own roles: view into edit, and edit into admin. */
 export const AGGREGATED: Record<"view" | "edit" | "admin", PolicyRule[]> = {
   view: [
+    allow(READ, TEMPLATE, "templates"),
     allow("get list", "metrics.k8s.io", "pods"),
     pull,
     allow(READ, BERTH, "imageholds"),
@@ -37,6 +39,8 @@ export const AGGREGATED: Record<"view" | "edit" | "admin", PolicyRule[]> = {
     allow(READ, ROUTE, "routes routes/status"),
   ],
   edit: [
+    allow(WRITE, TEMPLATE, "templates"),
+    allow("create", TEMPLATE, "processedtemplates"),
     push,
     allow(WRITE, BERTH, "imageholds"),
     allow(WRITE, IMAGE, "imagestreams imagestreamtags imagetags"),
@@ -115,8 +119,7 @@ export const ROLES: Record<string, PolicyRule[]> = {
     allow("create", "", "serviceaccounts/token podtemplates"),
     allow("update", APPS, "deploymentconfigs/finalizers"),
     // For volumes.
-    allow("create delete", "", "persistentvolumes"),
-    allow("patch", "", "pods/status"),
+    allow("create update delete", "", "persistentvolumes persistentvolumes/status"),
     // For image triggers.
     allow("patch", "apps", "deployments statefulsets daemonsets"),
     allow("patch", "batch", "cronjobs"),

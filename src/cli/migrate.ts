@@ -3,16 +3,32 @@ import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { UsageError } from "../support/errors.ts";
 import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
-import { printable, progress, report } from "./output.ts";
+import { count, printable, progress, report } from "./output.ts";
 
 const CONFIG_ARGUMENT = /^(?:dc|deploymentconfigs?(?:\.apps\.openshift\.io)?)\/([^/]+)$/i;
 
 export const migrate = clientCommand(
   "migrate <source>",
-  "print the Deployment that replaces dc/NAME, and name what has no equivalent",
-).action(async (source: string, options: ClientOptions) => {
-  const name = CONFIG_ARGUMENT.exec(source)?.[1];
-  if (!name) throw new UsageError(`cannot migrate "${source}": name a DeploymentConfig as dc/NAME`);
+  "print the Deployment that replaces dc/NAME, or a FILE from OpenShift 3 with today's API versions",
+).action((source: string, options: ClientOptions) => {
+  const name = existsSync(source) ? undefined : CONFIG_ARGUMENT.exec(source)?.[1];
+  return name ? migrateConfig(name, options) : migrateFile(source, options);
+});
+
+async function migrateFile(path: string, options: ClientOptions): Promise<void> {
+  const [{ migrateManifests }, { decodeText, readUserFile }, { buffer }] = await Promise.all([
+    import("../templates/legacy.ts"),
+    import("../support/files.ts"),
+    import("node:stream/consumers"),
+  ]);
+  const migration = migrateManifests(
+    path === "-" ? decodeText(await buffer(process.stdin)) : await readUserFile(path, "the manifest"),
+  );
+  report(options, migration, ({ text }) => text.replace(/\n$/, ""));
+  progress(`Gave ${count(migration.moved.length, "object")} a current API version.`);
+}
+
+async function migrateConfig(name: string, options: ClientOptions): Promise<void> {
   const [{ stringify }, { DeploymentConfigs }, { toDeployment }] = await Promise.all([
     import("yaml"),
     import("../apps/config/schema.ts"),
@@ -25,7 +41,7 @@ export const migrate = clientCommand(
   // Kubernetes reads YAML 1.1, in which "yes" and "on" must be quoted to stay text.
   report(options, deployment, (object) => stringify(object, { version: "1.1", lineWidth: 0 }).trimEnd());
   for (const { field, advice } of lost) progress(printable(`no equivalent for ${field}: ${advice}`));
-});
+}
 
 /** The project that `oc project` would name. */
 async function currentProject({ kubeconfig, data }: ClientOptions): Promise<string> {

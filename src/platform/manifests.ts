@@ -30,6 +30,7 @@ const GROUPS = [
   "image.openshift.io",
   "project.openshift.io",
   "route.openshift.io",
+  "template.openshift.io",
   "user.openshift.io",
   "authorization.openshift.io",
   "security.openshift.io",

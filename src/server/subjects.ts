@@ -30,6 +30,7 @@ import { routeResource } from "../routes/api/resource.ts";
 import { streamObjects } from "../streams/imagestreams.ts";
 import { startImageApi } from "../streams/index.ts";
 import { parseDuration } from "../support/duration.ts";
+import { templateApi, templateObjects } from "../templates/index.ts";
 import { adoptStoredGrants } from "../users/adoption.ts";
 import { ClusterPolicy } from "../users/cluster-policy.ts";
 import { userApi } from "../users/index.ts";
@@ -57,13 +58,15 @@ export interface Surroundings {
 export async function startSubjects(context: Context, surroundings: Surroundings): Promise<Resource[]> {
   const { cluster, blobs, pullThrough, refreshHolds, pruning, imageNames, config } = surroundings;
   const streams = streamObjects(context);
+  const templates = templateObjects(context);
   const imageHolds = imageHoldObjects(context);
   const guard = projectGuard(context, refreshHolds);
   return [
     ...(await (cluster
       ? withCluster(context, cluster, surroundings, guard)
-      : alone(context, [streams, imageHolds], guard))),
+      : alone(context, [streams, imageHolds, templates], guard))),
     ...(cluster ? [routeResource(context, config.router.domain)] : []),
+    ...templateApi(templates),
     ...holdApi(context, imageHolds, refreshHolds),
     startChecks(
       context,
@@ -89,8 +92,10 @@ async function withCluster(
   await adoptStoredGrants(context, policy);
   const awaitReady = startProjectController(context, cluster, claimAll);
   startPullSecretController(context, cluster);
-  startRecycler(cluster);
-  if (volumes) startProvisioner(cluster, volumes);
+  if (volumes) {
+    startProvisioner(cluster, volumes);
+    startRecycler(context, cluster);
+  }
   return [
     projectResource(context, namespaces),
     projectRequestResource(namespaces, adminMaker(policy), awaitReady),
