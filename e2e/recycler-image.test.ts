@@ -72,7 +72,7 @@ describe.skipIf(NO_CLUSTER).concurrent("recycler-image", () => {
     return output;
   }
 
-  const release = (name) => site.oc("delete", "pvc", "-n", namespace, name);
+  const release = (...names) => site.oc("delete", "pvc", "-n", namespace, ...names);
 
   test("a released volume comes back empty on every node, and a link's target is untouched", async () => {
     const folder = `/srv/${uniqueName("volume")}`;
@@ -92,6 +92,15 @@ describe.skipIf(NO_CLUSTER).concurrent("recycler-image", () => {
       expect(await readdir(onNode(node, `${folder}/inside`))).toEqual([]);
       expect(await readFile(onNode(node, `${folder}/outside/precious`), "utf8")).toBe("kept");
     }
+  });
+
+  test("volumes that are released at the same moment all come back empty", async () => {
+    const folders = Array.from({ length: 4 }, () => `/srv/${uniqueName("crowd")}`);
+    for (const folder of folders) await mkdir(onNode("node1", `${folder}/content`), { recursive: true });
+    const names = await Promise.all(folders.map((path) => recyclable({ hostPath: { path } })));
+    await release(...names);
+    for (const name of names) await eventually(async () => (await volumeStatus(name)).phase).toBe("Available");
+    for (const folder of folders) expect(await readdir(onNode("node1", folder))).toEqual([]);
   });
 
   test("a volume that cannot be emptied is Failed with the reason, and another node's folder is left alone", async () => {
@@ -120,13 +129,16 @@ describe.skipIf(NO_CLUSTER).concurrent("recycler-image", () => {
     const name = await recyclable({ nfs });
     await release(name);
     const kube = await site.kube();
-    const key = { namespace: "openshift-infra", name: `recycler-for-${name}` };
-    await eventually(async () => (await kube.find(Pods, key))?.spec.nodeName).toMatch(/^node/);
-    const { volumes, containers } = (await kube.get(Pods, key)).spec;
+    const scrub = async () => {
+      const { items } = await kube.list(Pods, { namespace: "openshift-infra" });
+      return items.find(({ metadata }) => metadata.ownerReferences?.[0].name === name)?.spec;
+    };
+    await eventually(async () => (await scrub())?.nodeName).toMatch(/^node/);
+    const { volumes, containers } = await scrub();
     expect(volumes).toMatchObject([{ name: containers[0].volumeMounts[0].name, nfs }]);
     await site.skopeo("inspect", `docker://${containers[0].image.replace(INTERNAL_REGISTRY, await site.registry())}`);
-    await site.oc("delete", "pv", name, "--wait=false");
-    await kube.delete(Pods, key, { gracePeriodSeconds: 0 });
+    await site.oc("delete", "pv", name);
+    await eventually(scrub).toBeUndefined();
   });
 
   test("a plain claim binds, is writable by any user, follows its pod to another node, and takes its data when it goes", async () => {

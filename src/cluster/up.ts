@@ -8,7 +8,7 @@ import { Failure, messageOf, UsageError } from "../support/errors.ts";
 import { writeAtomically } from "../support/files.ts";
 import { tryLock } from "../support/lock.ts";
 import { waitFor } from "../support/wait.ts";
-import { recyclerTemplate } from "../volumes/recycler-pod.ts";
+import { placeholderTemplate } from "../volumes/recycler-pod.ts";
 import { boot, type PlatformImages } from "./boot.ts";
 import { accessTo, adminClient, pinned } from "./cluster.ts";
 import { COREFILE, RECYCLER_TEMPLATE, SERVER_CONFIG } from "./control-plane.ts";
@@ -97,7 +97,7 @@ async function startRun(
     installTools(data, programs),
     write(SERVER_CONFIG, JSON.stringify(effectiveConfig(settings))),
     write(COREFILE, corefile(settings.isolated)),
-    write(RECYCLER_TEMPLATE, JSON.stringify(recyclerTemplate(pinned(digests, "recycler")))),
+    write(RECYCLER_TEMPLATE, JSON.stringify(placeholderTemplate(pinned(digests, "recycler")))),
     write("hosts", HOSTS),
     write("resolv.conf", RESOLV_CONF),
   ]);

@@ -1,12 +1,12 @@
-import type { Container, Pod } from "kubernetes-types/core/v1.js";
+import type { Container, PersistentVolume, Pod, PodSpec, Volume } from "kubernetes-types/core/v1.js";
+import { digestOf } from "../images/digest.ts";
 
 /** It is no project, so no security context constraint applies there. */
 export const RECYCLER_NAMESPACE = "openshift-infra";
-/** Keeps a recycler pod from being scheduled until Berth has chosen its nodes. */
-export const RECYCLER_GATE = "berth.dev/recycler";
-/** Kubernetes names a recycler pod so, after its volume. */
-export const RECYCLER_PREFIX = "recycler-for-";
+/** Kubernetes names its own recycler pod so, after the volume. */
+export const PLACEHOLDER_PREFIX = "recycler-for-";
 export const SCRUB_VOLUME = "scrub";
+const MAX_SCRUB_SECONDS = 3600;
 
 // It follows no link. Nodes that share the folder may scrub it at once and trip each other up, so it tries again.
 const SCRUB_SCRIPT = `
@@ -29,23 +29,43 @@ export function scrubContainer(image: string): Container {
   };
 }
 
-/** For kube-controller-manager, which puts the released volume in place of the empty one. */
-export function recyclerTemplate(image: string): Pod {
+/** For kube-controller-manager, whose recycling cannot be turned off. The gate keeps its pod from ever running. */
+export function placeholderTemplate(image: string): Pod {
+  return {
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: { namespace: RECYCLER_NAMESPACE, name: "recycler" },
+    spec: { ...scrubSpec(image, { emptyDir: {} }), schedulingGates: [{ name: "berth.dev/recycles-this-itself" }] },
+  };
+}
+
+/** It differs for each release of a volume, so an earlier scrub is never taken for this one. */
+export function scrubPodName({ metadata, spec }: PersistentVolume, node = "any"): string {
+  return `scrub-${digestOf(`${metadata?.uid} ${spec?.claimRef?.uid}`).slice(-16)}-${node}`;
+}
+
+export function scrubPod(volume: PersistentVolume, nodeName: string | undefined, image: string): Pod {
+  const { metadata: { name = "", uid = "" } = {}, spec: { hostPath, nfs } = {} } = volume;
+  const ownerReferences = [{ apiVersion: "v1", kind: "PersistentVolume", name, uid, controller: true }];
+  // With no type, since a node need not have the folder.
+  const source = hostPath ? { hostPath: { path: hostPath.path } } : { nfs: nfs && { ...nfs, readOnly: false } };
+  return {
+    metadata: { namespace: RECYCLER_NAMESPACE, name: scrubPodName(volume, nodeName), ownerReferences },
+    spec: { ...scrubSpec(image, source), nodeName, tolerations: nodeName ? [{ operator: "Exists" }] : [] },
+  };
+}
+
+function scrubSpec(image: string, source: Omit<Volume, "name">): PodSpec {
   const securityContext = {
     runAsUser: 0,
     allowPrivilegeEscalation: false,
     capabilities: { drop: ["ALL"], add: ["DAC_OVERRIDE", "FOWNER"] },
   };
   return {
-    apiVersion: "v1",
-    kind: "Pod",
-    metadata: { namespace: RECYCLER_NAMESPACE, name: "recycler" },
-    spec: {
-      restartPolicy: "Never",
-      automountServiceAccountToken: false,
-      schedulingGates: [{ name: RECYCLER_GATE }],
-      volumes: [{ name: SCRUB_VOLUME, emptyDir: {} }],
-      containers: [{ ...scrubContainer(image), securityContext }],
-    },
+    restartPolicy: "Never",
+    activeDeadlineSeconds: MAX_SCRUB_SECONDS,
+    automountServiceAccountToken: false,
+    volumes: [{ name: SCRUB_VOLUME, ...source }],
+    containers: [{ ...scrubContainer(image), securityContext }],
   };
 }

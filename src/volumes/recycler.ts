@@ -1,57 +1,83 @@
-import type { Pod } from "kubernetes-types/core/v1.js";
+import type { PersistentVolume, Pod } from "kubernetes-types/core/v1.js";
+import type { Context } from "../api/context.ts";
+import { PLATFORM_PROJECT } from "../images/platform-project.ts";
 import { type KubeClient, pathOf } from "../kube/client.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { controllerOf, keyOf } from "../kube/objects.ts";
 import { ignore } from "../kube/status.ts";
 import { Nodes, PersistentVolumes, Pods } from "../kube/types.ts";
-import { RECYCLER_GATE, RECYCLER_NAMESPACE, RECYCLER_PREFIX } from "./recycler-pod.ts";
-import { judgeScrubs, selectorsOf } from "./scrub-plan.ts";
+import { resolveStreamTag } from "../streams/resolve.ts";
+import { SECOND } from "../support/duration.ts";
+import { Failure } from "../support/errors.ts";
+import { PLACEHOLDER_PREFIX, RECYCLER_NAMESPACE, scrubPod, scrubPodName } from "./recycler-pod.ts";
+import { failureOf, isClean, isOverdue, needsRecycling, selectorsOf, unbound } from "./scrub-plan.ts";
 
 /**
- * Kubernetes would run a recycler pod on any one node, and hand out a hostPath volume whose files are still on another.
- * So its pod never runs: Berth runs a copy on each node that may have files, and gives it their joint outcome.
+ * Empties released volumes in place of Kubernetes, whose recycler would scrub a hostPath volume on just one of the
+ * nodes that have its files, and mixes up its pods when two volumes are released at once.
  */
-export function startRecycler(cluster: Cluster): void {
+export function startRecycler(context: Context, cluster: Cluster): void {
   const { kube } = cluster;
+  const volumes = cluster.informer(PersistentVolumes);
   const pods = cluster.informer(Pods, { namespace: RECYCLER_NAMESPACE });
+  const remove = (pod: Pod) => kube.delete(Pods, keyOf(pod), { gracePeriodSeconds: 0 });
+
+  async function recycle(volume: PersistentVolume): Promise<void> {
+    const podOn = (node?: string) => pods.get({ namespace: RECYCLER_NAMESPACE, name: scrubPodName(volume, node) });
+    const scrubs = (await placesOf(kube, volume)).map((node) => ({ node, pod: podOn(node) }));
+    if (isClean(scrubs)) {
+      await kube.replace(PersistentVolumes, unbound(volume));
+      return cluster.event(volume, "Normal", "VolumeRecycled", "Volume recycled");
+    }
+    const failure = failureOf(scrubs, Date.now());
+    if (failure) await markFailed(cluster, volume, `Recycle failed: ${failure}`);
+    for (const { node, pod } of scrubs) {
+      if (!pod)
+        await kube.create(Pods, scrubPod(volume, node, await recyclerImage(context))).catch(ignore("AlreadyExists"));
+      else if (pod.status?.phase === "Failed" && isOverdue(pod, Date.now())) await remove(pod);
+    }
+  }
 
   const queue = cluster.queue("recycler", async (key) => {
-    const recycler = pods.get(key);
-    const gates = recycler?.spec?.schedulingGates ?? [];
-    if (recycler?.status?.phase !== "Pending" || !gates.some(({ name }) => name === RECYCLER_GATE)) return;
-    if (!recycler.spec?.volumes?.[0]?.hostPath) {
-      // A network volume is the same from every node.
-      await kube.patch(Pods, key, { spec: { schedulingGates: null } });
-      return;
-    }
-
-    const uid = recycler.metadata?.uid;
-    const scrubs = pods.list().filter((pod) => controllerOf(pod)?.uid === uid);
-    const nodes = await nodesOf(kube, key.name.slice(RECYCLER_PREFIX.length));
-    const outcome = judgeScrubs(recycler, nodes, scrubs, Date.now());
-    if (outcome.phase === "Pending") {
-      for (const node of outcome.start)
-        await kube.create(Pods, scrubPod(recycler, node)).catch(ignore("AlreadyExists"));
-      return { againInMs: outcome.timeLeftMs };
-    }
-    const body = { metadata: { uid }, status: outcome };
-    await kube.request("PATCH", pathOf(Pods, key, "status"), { body, contentType: "application/merge-patch+json" });
+    await Promise.all([volumes.synced, pods.synced]);
+    const leftovers = pods.list().filter((pod) => volumeOf(pod) === key.name);
+    if (leftovers.length === 0 && !needsRecycling(volumes.get(key))) return;
+    // From the API server: data must not go on the word of a cache.
+    const volume = await kube.find(PersistentVolumes, key);
+    if (volume && needsRecycling(volume)) return recycle(volume).then(() => ({ againInMs: 10 * SECOND }));
+    // A scrub that is still waiting for its node must not meet the next owner's files.
+    for (const pod of leftovers) await remove(pod);
   });
-  pods.onChange((pod) => queue.add({ ...keyOf(pod), name: controllerOf(pod)?.name ?? keyOf(pod).name }));
+  volumes.onChange((volume) => queue.add(keyOf(volume)));
+  pods.onChange((pod) => {
+    const name = volumeOf(pod);
+    if (name) queue.add({ name });
+  });
 }
 
-/** On other nodes the same path may be another volume. */
-async function nodesOf(kube: KubeClient, volume: string): Promise<string[]> {
-  const { spec } = await kube.get(PersistentVolumes, { name: volume });
-  const terms = spec?.nodeAffinity?.required?.nodeSelectorTerms ?? [{}];
+function volumeOf(pod: Pod): string | undefined {
+  const [owner, { name }] = [controllerOf(pod), keyOf(pod)];
+  if (owner?.kind === PersistentVolumes.kind) return owner.name;
+  return name.startsWith(PLACEHOLDER_PREFIX) ? name.slice(PLACEHOLDER_PREFIX.length) : undefined;
+}
+
+/** A network volume is the same from any node. On a node outside its affinity, a hostPath may be another volume. */
+async function placesOf(kube: KubeClient, { spec }: PersistentVolume): Promise<(string | undefined)[]> {
+  if (!spec?.hostPath) return [undefined];
+  const terms = spec.nodeAffinity?.required?.nodeSelectorTerms ?? [{}];
   const lists = await Promise.all(terms.map((term) => kube.list(Nodes, selectorsOf(term))));
   return [...new Set(lists.flatMap(({ items }) => items.map((node) => keyOf(node).name)))];
 }
 
-function scrubPod({ metadata: { namespace, name = "", uid = "" } = {}, spec }: Pod, nodeName: string): Pod {
-  const owner = { apiVersion: "v1", kind: Pods.kind, name, uid, controller: true };
-  return {
-    metadata: { namespace, name: `scrub-${uid}-${nodeName}`, ownerReferences: [owner] },
-    spec: { containers: [], ...spec, nodeName, schedulingGates: undefined, tolerations: [{ operator: "Exists" }] },
-  };
+async function markFailed(cluster: Cluster, volume: PersistentVolume, message: string): Promise<void> {
+  if (volume.status?.message === message) return;
+  const body = { ...volume, status: { phase: "Failed", message } };
+  await cluster.kube.request("PUT", pathOf(PersistentVolumes, keyOf(volume), "status"), { body });
+  await cluster.event(volume, "Warning", "VolumeFailedRecycle", message);
+}
+
+async function recyclerImage(context: Context): Promise<string> {
+  const image = await resolveStreamTag(context, { project: PLATFORM_PROJECT, stream: "recycler", tag: "latest" });
+  if (!image) throw new Failure("the recycler's image has not been pushed yet");
+  return image.pullSpec;
 }

@@ -1,34 +1,51 @@
 import { expect, test } from "vitest";
-import { judgeScrubs, selectorsOf } from "./scrub-plan.ts";
+import { scrubPodName } from "./recycler-pod.ts";
+import { failureOf, isClean, needsRecycling, PATIENCE_MS, selectorsOf, unbound } from "./scrub-plan.ts";
 
-const recycler = { metadata: { creationTimestamp: "1970-01-01T00:00:00Z" }, spec: { activeDeadlineSeconds: 60 } };
 const scrub = (nodeName, phase, state = {}) => ({
-  spec: { nodeName },
-  status: { phase, containerStatuses: [{ state }] },
+  node: nodeName,
+  pod: {
+    metadata: { creationTimestamp: "1970-01-01T00:00:00Z" },
+    spec: { nodeName },
+    status: { phase, containerStatuses: [{ state }] },
+  },
 });
-const judge = (scrubs, now = 1000) => judgeScrubs(recycler, ["a", "b"], scrubs, now);
-
-test("a volume is clean only when every node has scrubbed it", () => {
-  expect(judge([scrub("a", "Succeeded")])).toEqual({ phase: "Pending", start: ["b"], timeLeftMs: 59_000 });
-  expect(judge([scrub("a", "Succeeded"), scrub("b", "Succeeded")])).toEqual({ phase: "Succeeded" });
-});
-
-test("one failure fails it, with that node's words", () => {
-  const failed = scrub("b", "Failed", { terminated: { message: "it is busy\n" } });
-  expect(judge([failed])).toEqual({ phase: "Failed", message: "on b, it is busy" });
+const volume = ({ phase = "Released", policy = "Recycle", uid = "claim-1", annotations = {} }) => ({
+  metadata: { uid: "volume", annotations },
+  spec: { hostPath: { path: "/srv" }, persistentVolumeReclaimPolicy: policy, claimRef: { name: "data", uid } },
+  status: { phase },
 });
 
-test.each([
-  [scrub("b", "Pending"), "it never started"],
-  [scrub("b", "Running"), "it was still at work"],
-  [scrub("b", "Pending", { waiting: { message: "no such image" } }), "no such image"],
-])("a scrub that does not finish in time fails it", (late, cause) => {
-  const message = `the scrub on b did not finish in 60 s: ${cause}`;
-  expect(judge([scrub("a", "Succeeded"), late], 60_000)).toEqual({ phase: "Failed", message });
+test("only a volume whose claim has gone, and whose policy says so, is scrubbed", () => {
+  const cases = [{}, { phase: "Failed" }, { phase: "Bound" }, { policy: "Retain" }, { uid: "" }];
+  expect(cases.map(volume).map(needsRecycling)).toEqual([true, true, false, false, false]);
 });
 
-test("a volume that no node can reach is not called clean", () => {
-  expect(judgeScrubs(recycler, [], [], 0).phase).toBe("Failed");
+test("a volume is clean only when every node has scrubbed it, for this very release", () => {
+  expect(isClean([scrub("a", "Succeeded"), { node: "b" }])).toBe(false);
+  expect(isClean([])).toBe(false);
+  expect(isClean([scrub("a", "Succeeded"), scrub("b", "Succeeded")])).toBe(true);
+  expect(scrubPodName(volume({}), "a")).not.toBe(scrubPodName(volume({ uid: "claim-2" }), "a"));
+});
+
+test("one failed scrub fails it, in that node's words", () => {
+  const scrubs = [scrub("a", "Succeeded"), scrub("b", "Failed", { terminated: { message: "it is busy\n" } })];
+  expect(failureOf(scrubs, 0)).toBe("on b, it is busy");
+});
+
+test("a scrub may run for long, but not wait for long", () => {
+  const waiting = [scrub("b", "Pending", { waiting: { message: "no such image" } })];
+  expect(failureOf(waiting, PATIENCE_MS - 1)).toBeUndefined();
+  expect(failureOf(waiting, PATIENCE_MS)).toBe("on b, the scrub has not started: no such image");
+  expect(failureOf([scrub("b", "Running")], PATIENCE_MS)).toBeUndefined();
+});
+
+test("a volume that was reserved for a claim's name stays reserved", () => {
+  const automatic = volume({ annotations: { "pv.kubernetes.io/bound-by-controller": "yes" } });
+  expect([unbound(automatic), unbound(volume({}))].map(({ spec }) => spec.claimRef)).toEqual([
+    undefined,
+    { name: "data" },
+  ]);
 });
 
 test("a node affinity reads as selectors", () => {

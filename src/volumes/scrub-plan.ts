@@ -1,34 +1,51 @@
-import type { NodeSelectorRequirement, Pod } from "kubernetes-types/core/v1.js";
-import { SECOND } from "../support/duration.ts";
+import type { NodeSelectorRequirement, PersistentVolume, Pod } from "kubernetes-types/core/v1.js";
+import { MINUTE } from "../support/duration.ts";
 
-export type ScrubOutcome =
-  | { phase: "Succeeded" }
-  | { phase: "Failed"; message: string }
-  | { phase: "Pending"; start: string[]; timeLeftMs: number };
+/** How long a scrub pod may take to start, and how long a failed one stays before it is replaced. */
+export const PATIENCE_MS = 2 * MINUTE;
+const BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller";
 
-/** How a recycling stands, given the nodes that may hold the volume's files and the scrub pods so far. */
-export function judgeScrubs(recycler: Pod, nodes: string[], scrubs: Pod[], now: number): ScrubOutcome {
-  if (nodes.length === 0) return { phase: "Failed", message: "no node matches the volume's node affinity" };
-  const scrubOn = (node: string) => scrubs.find(({ spec }) => spec?.nodeName === node);
-  for (const node of nodes) {
-    const { status } = scrubOn(node) ?? {};
-    if (status?.phase === "Failed")
-      return { phase: "Failed", message: `on ${node}, ${causeIn(status) ?? "the scrub failed"}` };
-  }
-  const [unfinished] = nodes.filter((node) => scrubOn(node)?.status?.phase !== "Succeeded");
-  if (unfinished === undefined) return { phase: "Succeeded" };
-
-  const seconds = recycler.spec?.activeDeadlineSeconds ?? 60;
-  const timeLeftMs = Date.parse(recycler.metadata?.creationTimestamp ?? "") + seconds * SECOND - now;
-  if (timeLeftMs > 0) return { phase: "Pending", start: nodes.filter((node) => !scrubOn(node)), timeLeftMs };
-  const status = scrubOn(unfinished)?.status;
-  const cause = causeIn(status) ?? (status?.phase === "Running" ? "it was still at work" : "it never started");
-  return { phase: "Failed", message: `the scrub on ${unfinished} did not finish in ${seconds} s: ${cause}` };
+/** One scrub that a volume needs: on a node, or with no node wherever the scheduler likes. */
+export interface Scrub {
+  node?: string;
+  pod?: Pod;
 }
 
-function causeIn(status: Pod["status"]): string | undefined {
-  const state = status?.containerStatuses?.[0]?.state;
-  return (status?.message ?? state?.terminated?.message ?? state?.waiting?.message)?.trim();
+export function needsRecycling(volume: PersistentVolume | undefined): boolean {
+  const { metadata, spec, status } = volume ?? {};
+  const isReleased = Boolean(spec?.claimRef?.uid) && ["Released", "Failed"].includes(status?.phase ?? "");
+  const canBeScrubbed = Boolean(spec?.hostPath ?? spec?.nfs) && !metadata?.deletionTimestamp;
+  return isReleased && canBeScrubbed && spec?.persistentVolumeReclaimPolicy === "Recycle";
+}
+
+export function isClean(scrubs: Scrub[]): boolean {
+  return scrubs.length > 0 && scrubs.every(({ pod }) => pod?.status?.phase === "Succeeded");
+}
+
+export function isOverdue({ metadata }: Pod, now: number): boolean {
+  return now - Date.parse(metadata?.creationTimestamp ?? "") >= PATIENCE_MS;
+}
+
+/** Why the volume cannot be called clean, once that is more than a matter of waiting. */
+export function failureOf(scrubs: Scrub[], now: number): string | undefined {
+  if (scrubs.length === 0) return "no node matches the volume's node affinity";
+  for (const { pod } of scrubs) {
+    const { phase, message, containerStatuses } = pod?.status ?? {};
+    const state = containerStatuses?.[0]?.state;
+    const cause = (message ?? state?.terminated?.message ?? state?.waiting?.message)?.trim();
+    const where = `on ${pod?.spec?.nodeName ?? "no node"}`;
+    if (phase === "Failed") return `${where}, ${cause ?? "the scrub failed"}`;
+    if (pod && phase === "Pending" && isOverdue(pod, now))
+      return `${where}, the scrub has not started: ${cause ?? "see its pod"}`;
+  }
+  return undefined;
+}
+
+/** The volume, free for another claim. One that its owner reserved for a claim's name stays reserved. */
+export function unbound({ metadata, spec, ...rest }: PersistentVolume): PersistentVolume {
+  const { [BOUND_BY_CONTROLLER]: wasAutomatic, ...annotations } = metadata?.annotations ?? {};
+  const claimRef = wasAutomatic ? undefined : { ...spec?.claimRef, uid: undefined, resourceVersion: undefined };
+  return { ...rest, metadata: { ...metadata, annotations }, spec: { ...spec, claimRef } };
 }
 
 const SELECTORS: Record<string, (key: string, values: string[]) => string> = {
