@@ -2,7 +2,6 @@ import { Agent, request } from "undici";
 import type { KubeClient } from "../../src/kube/client.ts";
 import { Namespaces } from "../../src/kube/types.ts";
 import { ProjectRequests } from "../../src/projects/schemas.ts";
-import { FORCE_DELETE } from "../../src/retention/holds/project-guard.ts";
 import { ImageHolds } from "../../src/retention/holds/schemas.ts";
 import { addUser, grant } from "../../src/users/client.ts";
 import { GRANTABLE_ROLES } from "../../src/users/grantable.ts";
@@ -35,7 +34,7 @@ export async function assemble(
     spec: { stream: "web", digest, reason: "a test" },
   });
   // Else the hold would be a reason to refuse the project's deletion, even to those who may.
-  await root.patch(Namespaces, { name: project }, { metadata: { annotations: { [FORCE_DELETE]: "true" } } });
+  await root.patch(Namespaces, { name: project }, { metadata: { annotations: { "berth.dev/force-delete": "true" } } });
 
   const cast: Cast = {
     project,
