@@ -87,7 +87,10 @@ export class StoredObjects<T extends SpecAndStatus> implements Storage<T> {
       }
       const resourceVersion = cursor?.resourceVersion ?? String((await readRevisions(db)).latest);
       const { metadata, items } = page(found, resourceVersion, query.limit);
-      return { metadata, items: await Promise.all(items.map((stored) => this.#present(db, stored, call))) };
+      // One by one: each query of a transaction wakes all that wait for it, which is quadratic.
+      const presented: T[] = [];
+      for (const stored of items) presented.push(await this.#present(db, stored, call));
+      return { metadata, items: presented };
     });
   }
 
