@@ -29,7 +29,9 @@ try {
   };
   const results: Result[] = [];
   for (const [name, measure] of Object.entries(measures)) {
-    if (name === (options.only ?? name)) results.push(...(await measure()));
+    if (name !== (options.only ?? name)) continue;
+    console.error(`Measuring ${name}`);
+    results.push(...(await measure()));
   }
   const rows = results.map(({ label, figures, result, target, met }) => [
     label,

@@ -57,7 +57,8 @@ describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
       { host: "shared files", node: "/mnt/it's shared" },
       { host: "reference", node: "/mnt/reference", readOnly: true },
     ];
-    const config = await site.file("berth.yaml", JSON.stringify({ mounts }));
+    const router = { domain: "apps.example.test", bind: "127.0.0.2" };
+    const config = await site.file("berth.yaml", JSON.stringify({ mounts, router }));
     await site.berth("up", "--isolated", "--host-port", String(await freePort()), "--config", config);
     web = await runWebPod(site, "still here", {
       securityContext: { runAsUser: 0 },

@@ -7,7 +7,7 @@ import type { Step } from "./fault-watch.ts";
 import { Descriptor } from "./launch.ts";
 import type { PartSpec } from "./supervisor/protocol.ts";
 
-export const ROUTER_PART = "router";
+const ROUTER_PART = "router";
 
 /** The router runs beside the control plane, where it reaches every pod, and serves two sockets of the host's. */
 export async function prepareRouter({ data, settings, programs }: Cluster): Promise<PartSpec> {

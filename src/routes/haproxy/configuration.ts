@@ -47,7 +47,7 @@ export function filesOf(layout: Layout, settings: ProxySettings, adminSocket: st
   const text = (lines: string[]) => lines.map((line) => `${line}\n`).join("");
   // A certificate is served for its Route's host alone, whatever other names it has.
   const certificates = [...layout.certificates].map(([host, pem]) => `${pemFile(pem)} ${host}`);
-  const sections = [globalSection(settings, adminSocket), sharedSections(settings), ...backends.map(backendSection)];
+  const sections = [globalSection(settings, adminSocket), frontendSections(settings), sharedBackends(settings), ...backends.map(backendSection)];
   return new Map([
     [CONFIGURATION_FILE, text(sections)],
     [REPLACED, ""],
@@ -67,18 +67,14 @@ function globalSection({ maxConnections, threads, runAs }: ProxySettings, adminS
   noreuseport
   stats socket unix@${adminSocket} mode 600 level admin expose-fd listeners
   stats timeout ${MAX_TIMEOUT_MS}
-  tune.bufsize 32768
-  tune.maxrewrite 8192
   ssl-default-bind-options ssl-min-ver TLSv1.2
   ssl-load-extra-files none
 ${runAs === undefined ? "" : `  chroot .\n  uid ${runAs}\n  gid ${runAs}\n`}`;
 }
 
-function sharedSections(settings: ProxySettings): string {
-  const { bind, http, https, maxConnections, defaultCertificate } = settings;
+function frontendSections(settings: ProxySettings): string {
+  const { bind, http, https, maxConnections } = settings;
   const address = ({ port, descriptor }: Listener) => (descriptor ? `fd@${descriptor}` : `${bind}:${port}`);
-  const page = (status: number, name: keyof typeof PAGES) =>
-    `status ${status} content-type text/html file ${name}.html hdr cache-control no-store`;
   return `defaults clients
   mode http
   maxconn ${maxConnections}
@@ -105,8 +101,13 @@ frontend sni from clients
 frontend https from clients
   ${innerBind(TLS_SOCKET, settings)} ssl crt-list ${CERTIFICATE_LIST} alpn http/1.1
 ${routingRules("https", settings)}
+`;
+}
 
-defaults tcp
+function sharedBackends({ https, defaultCertificate }: ProxySettings): string {
+  const page = (status: number, name: keyof typeof PAGES) =>
+    `status ${status} content-type text/html file ${name}.html hdr cache-control no-store`;
+  return `defaults tcp
   mode tcp
 ${SERVER_DEFAULTS}
 
@@ -121,7 +122,12 @@ defaults successor
   timeout server ${MAX_TIMEOUT_MS}
   timeout tunnel ${MAX_TIMEOUT_MS}
 
-${["http", "https"].map((scheme) => `backend successor_${scheme} from successor\n  server next unix@${scheme}.sock send-proxy-v2\n`).join("\n")}
+backend successor_http from successor
+  server next unix@http.sock send-proxy-v2
+
+backend successor_https from successor
+  server next unix@https.sock send-proxy-v2
+
 defaults http
   mode http
 ${SERVER_DEFAULTS}
