@@ -20,7 +20,8 @@ export async function measureRate(bench: Bench, rounds: number): Promise<Result[
   const inCluster = ["nsenter", "--target", String(await site.pidOf("router")), "--net"];
   const started: ChildProcess[] = [];
   // Each in a session of its own, as the router is, since Linux may share processors out by session.
-  const start = (...command: string[]) => started.push(spawn("env", [...inCluster, ...command], { stdio: "ignore", detached: true }));
+  const start = (...command: string[]) =>
+    started.push(spawn("env", [...inCluster, ...command], { stdio: "ignore", detached: true }));
   const startHaproxy = async (port: number, lines: string) =>
     start(
       haproxy,

@@ -47,7 +47,12 @@ export function filesOf(layout: Layout, settings: ProxySettings, adminSocket: st
   const text = (lines: string[]) => lines.map((line) => `${line}\n`).join("");
   // A certificate is served for its Route's host alone, whatever other names it has.
   const certificates = [...layout.certificates].map(([host, pem]) => `${pemFile(pem)} ${host}`);
-  const sections = [globalSection(settings, adminSocket), frontendSections(settings), sharedBackends(settings), ...backends.map(backendSection)];
+  const sections = [
+    globalSection(settings, adminSocket),
+    frontendSections(settings),
+    sharedBackends(settings),
+    ...backends.map(backendSection),
+  ];
   return new Map([
     [CONFIGURATION_FILE, text(sections)],
     [REPLACED, ""],

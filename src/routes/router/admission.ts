@@ -1,4 +1,4 @@
-import { keyOf } from "../../kube/objects.ts";
+import { formatKey, keyOf } from "../../kube/objects.ts";
 import { compareText, groupBy } from "../../support/collections.ts";
 import { messageOf } from "../../support/errors.ts";
 import type { Route } from "../route.ts";
@@ -9,15 +9,22 @@ export interface Rejection {
   readonly message: string;
 }
 
+interface Claim {
+  readonly key: string;
+  readonly route: Route;
+  readonly host: string;
+}
+
 /** A Route, and either what is served for it or why nothing is. */
-export type Verdict = { readonly route: Route; readonly host: string } & (
-  | { readonly site: Site; readonly rejection?: undefined }
-  | { readonly site?: undefined; readonly rejection: Rejection }
-);
+export type Verdict = Claim &
+  (
+    | { readonly site: Site; readonly rejection?: undefined }
+    | { readonly site?: undefined; readonly rejection: Rejection }
+  );
 
 /** Judges a Route by itself. */
 export function examine(route: Route, defaults: SiteDefaults): Verdict {
-  const claim = { route, host: hostOf(route, defaults.domain) };
+  const claim = { key: formatKey(keyOf(route)), route, host: hostOf(route, defaults.domain) };
   if (route.spec.wildcardPolicy === "Subdomain") {
     return reject(claim, "RouteNotAdmitted", "wildcard routes are not allowed");
   }
@@ -28,8 +35,8 @@ export function examine(route: Route, defaults: SiteDefaults): Verdict {
   }
 }
 
-export function reject({ route, host }: Pick<Verdict, "route" | "host">, reason: Rejection["reason"], message: string) {
-  return { route, host, rejection: { reason, message } } satisfies Verdict;
+export function reject({ key, route, host }: Claim, reason: Rejection["reason"], message: string): Verdict {
+  return { key, route, host, rejection: { reason, message } };
 }
 
 /**

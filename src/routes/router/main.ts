@@ -18,8 +18,7 @@ const GRACE_MS = 20_000;
 export async function runRouter(connection: Connection, options: RouterOptions, signal: AbortSignal): Promise<void> {
   const { name, domain, bind, http, https, log } = options;
   const kube = new KubeClient(connection);
-  // The machine is shared with pods and clients, and a thread that waits for a processor holds up its connections.
-  const threads = Math.min(Math.ceil(availableParallelism() / 2), MAX_THREADS);
+  const threads = Math.min(availableParallelism(), MAX_THREADS);
   const proxy = new ReloadingProxy({ ...options, threads, runAs: process.getuid?.() === 0 ? NOBODY : undefined });
   const ended = new AbortController();
   try {

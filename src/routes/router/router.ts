@@ -4,9 +4,10 @@ import type { Cluster } from "../../kube/cluster.ts";
 import { formatKey, keyOf, type ObjectKey } from "../../kube/objects.ts";
 import { ignore } from "../../kube/status.ts";
 import { EndpointSlices } from "../../kube/types.ts";
+import { sameJson } from "../../support/json.ts";
 import { unlessAborted } from "../../support/wait.ts";
 import type { ReloadingProxy } from "../haproxy/proxy.ts";
-import { Routes } from "../route.ts";
+import { type Route, Routes } from "../route.ts";
 import type { Verdict } from "./admission.ts";
 import { SERVICE_LABEL } from "./endpoints.ts";
 import type { SiteDefaults } from "./site.ts";
@@ -30,10 +31,18 @@ export async function startRouter(
   const table = new RouteTable(proxy, router);
   let verdicts = new Map<string, Verdict>();
 
+  /** The last verdict on a Route, if nothing but its status has changed since. */
+  function verdictOn(route: Route): Verdict | undefined {
+    const verdict = verdicts.get(formatKey(keyOf(route)));
+    const wishOf = ({ metadata }: Route) => [metadata?.uid, metadata?.generation, metadata?.annotations];
+    return verdict && sameJson(wishOf(verdict.route), wishOf(route)) ? { ...verdict, route } : undefined;
+  }
+
   const statuses = cluster.queue("route-status", async (key: ObjectKey) => {
-    const verdict = verdicts.get(formatKey(key));
-    // A Route that has changed since is queued again by the next pass.
-    const ingress = verdict && verdict.route === routes.get(key) && ingressWith(verdict, router, Date.now());
+    const route = routes.get(key);
+    // One that has no verdict yet is queued again by the next pass.
+    const verdict = route && verdictOn(route);
+    const ingress = verdict && ingressWith(verdict, router, Date.now());
     if (!ingress) return;
     const body = { metadata: { resourceVersion: verdict.route.metadata?.resourceVersion }, status: { ingress } };
     await cluster.kube
@@ -56,7 +65,7 @@ export async function startRouter(
   await pass();
   const passes = cluster.queue("router", pass);
   const again = () => passes.add(PROXY);
-  routes.onChange(again);
+  routes.onChange((route, gone) => (!gone && verdictOn(route) ? statuses.add(keyOf(route)) : again()));
   slices.onChange(again);
   proxy.onExit(again);
   again();

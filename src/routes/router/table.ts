@@ -1,5 +1,4 @@
 import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
-import { formatKey, keyOf } from "../../kube/objects.ts";
 import { groupBy } from "../../support/collections.ts";
 import type { ReloadingProxy } from "../haproxy/proxy.ts";
 import type { Route } from "../route.ts";
@@ -25,7 +24,7 @@ export class RouteTable {
     const byService = groupBy(slices, serviceOf);
     const sites = verdicts.flatMap(({ site }) => site ?? []);
     const refused = await this.#proxy.serve(sites.map((site) => ({ site, servers: this.#serversOf(site, byService) })));
-    if (refused.size === 0) return new Map(verdicts.map((verdict) => [formatKey(keyOf(verdict.route)), verdict]));
+    if (refused.size === 0) return new Map(verdicts.map((verdict) => [verdict.key, verdict]));
 
     for (const verdict of verdicts) {
       const cause = verdict.site && refused.get(verdict.site);
