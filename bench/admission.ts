@@ -25,7 +25,7 @@ import { waitFor } from "../src/support/wait.ts";
 import { median, secondsTaken } from "./support/measure.ts";
 
 const FEW = 10;
-const WARM_UP = 100;
+const WARM_UP = 300;
 const BARE = "kube-bench";
 const PROJECT = "bench-0";
 const IMAGE = `${INTERNAL_REGISTRY}/berth-system/probe:latest`;

@@ -35,9 +35,18 @@ export function openSqlite(file: string, onChange: (topic: Topic) => void): Sqli
   });
   return {
     close: () => database.close(),
-    // After a full disk SQLite has rolled back by itself, and would refuse to do so again.
-    prepare: (text) => statements.memo(text === "rollback" && !database.inTransaction ? "select 1" : text),
+    prepare(text) {
+      // A pragma takes effect when it is compiled, so it must be compiled each time.
+      if (text.startsWith("pragma ")) return database.prepare(text);
+      // After a full disk SQLite has rolled back by itself, and would refuse to do so again.
+      return statements.memo(text === "rollback" && !database.inTransaction ? "select 1" : text);
+    },
   };
+}
+
+/** Whether commits wait for the disk from now on. One that does makes all before it durable too. */
+export async function setDurability(db: Db, durable: boolean): Promise<void> {
+  await sql.raw(`pragma synchronous = ${durable ? "FULL" : "NORMAL"}`).execute(db);
 }
 
 /** Triggers report every change, whichever code makes it, so no writer can forget to tell a cache. */

@@ -1,6 +1,7 @@
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
 import { STORE_FORMAT } from "./migrate.ts";
 import { ObjectTable } from "./objects.ts";
@@ -58,4 +59,21 @@ test("a file that is no store is named", async () => {
   const file = await storeFile();
   await writeFile(file, "not a database, but long enough to be read as the header of one".repeat(10));
   await expect(Store.open(file)).rejects.toThrow(`cannot open the store at ${file}`);
+});
+
+test("a write waits for the disk unless it says otherwise, whichever others come before it or with it", async () => {
+  const store = await Store.open(await storeFile());
+  onTestFinished(() => store.close());
+  const FULL = 2;
+  const waits = async ({ db }) => (await sql`pragma synchronous`.execute(db)).rows[0].synchronous === FULL;
+  const hasty = { durable: false };
+  for (const _ of ["first", "again"]) {
+    expect([await store.write(waits, hasty), await store.write(waits)]).toEqual([false, true]);
+  }
+
+  let late: Promise<boolean> | undefined;
+  await store.write(async () => {
+    late = store.write(waits);
+  }, hasty);
+  expect(await late).toBe(true);
 });

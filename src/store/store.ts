@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { CompiledQuery, Kysely, SqliteDialect } from "kysely";
 import { Failure, hasCode, messageOf } from "../support/errors.ts";
 import { migrate } from "./migrate.ts";
-import { followChanges, openSqlite, type Topic } from "./sqlite.ts";
+import { followChanges, openSqlite, setDurability, type Topic } from "./sqlite.ts";
 import type { Db, Tables } from "./tables.ts";
 
 /** A write transaction. Writers run one at a time, so none may wait on the network or use the store's own `db`. */
@@ -15,6 +15,7 @@ export interface Tx {
 interface Write {
   work(tx: Tx): Promise<unknown>;
   dryRun: boolean;
+  durable: boolean;
   resolve(result: unknown): void;
   reject(error: unknown): void;
 }
@@ -34,6 +35,7 @@ export class Store {
   readonly #waiting: Write[] = [];
   readonly #changedAt = new Map<Topic, number>();
   #writing: Promise<void> | undefined;
+  #durable = true;
   #commits = 0;
   #moment = 0;
 
@@ -78,11 +80,12 @@ export class Store {
 
   /**
    * Runs `work` and commits it to disk. A dry run does all the same, and then rolls back. Writes run in the order
-   * of their calls; those that arrive together share one commit, and each still fails alone.
+   * of their calls; those that arrive together share one commit, and each still fails alone. One that is not
+   * `durable` does not wait for the disk: it outlasts a crash of the server, but perhaps not one of the machine.
    */
-  write<T>(work: (tx: Tx) => Promise<T>, { dryRun = false } = {}): Promise<T> {
+  write<T>(work: (tx: Tx) => Promise<T>, { dryRun = false, durable = true } = {}): Promise<T> {
     return new Promise<T>((resolve, reject) => {
-      this.#waiting.push({ work, dryRun, resolve, reject });
+      this.#waiting.push({ work, dryRun, durable, resolve, reject });
       this.#writing ??= this.#writeAll();
     });
   }
@@ -108,12 +111,16 @@ export class Store {
   async #commitGroup(): Promise<void> {
     const group = this.#waiting.splice(0, 1);
     const answers: (() => void)[] = [];
+    const durable = group.some((write) => write.durable) || this.#waiting.some((write) => write.durable);
     try {
+      if (durable !== this.#durable) await setDurability(this.db, durable);
+      this.#durable = durable;
       await this.db.transaction().execute(async (db) => {
         const closesAt = performance.now() + GROUP_MS;
         for (const write of group) {
           answers.push(await this.#attempt(db, write));
-          if (performance.now() < closesAt) group.push(...this.#waiting.splice(0, 1));
+          const mayJoin = durable || !this.#waiting[0]?.durable;
+          if (mayJoin && performance.now() < closesAt) group.push(...this.#waiting.splice(0, 1));
         }
       });
     } catch (error) {

@@ -5,6 +5,7 @@ import { formatPulled, type LocalReference } from "../../images/registry-names.t
 import { WORKLOAD_TYPES, type Workload } from "../../kube/workload-types.ts";
 import { layersAction } from "../../registry/access.ts";
 import { Lookups } from "../../registry/lookups.ts";
+import type { Tx } from "../../store/store.ts";
 import { holderOf, incarnationOf } from "./hold-keeper.ts";
 import { workloadHolds } from "./workloads.ts";
 
@@ -30,7 +31,9 @@ export async function admitWorkload(context: Context, write: WorkloadWrite): Pro
   if (wanted.length === 0) return;
 
   const replaced = oldObject ? incarnationOf(oldObject) : { ...incarnationOf(object), version: 0 };
-  if (!dryRun) await context.store.write((tx) => holdForAdmission(tx, holderOf(type, object), replaced, wanted));
+  const hold = (tx: Tx) => holdForAdmission(tx, holderOf(type, object), replaced, wanted);
+  // By the time a crashed machine is back, the write is over, and the list before the next removal shows its result.
+  if (!dryRun) await context.store.write(hold, { durable: false });
   // Nobody reads the warnings that a controller gets.
   if (object.metadata?.ownerReferences?.length) return;
   for (const { reference } of wanted.slice(0, MAX_WARNINGS)) {

@@ -2,7 +2,7 @@ import { type Incarnation, readSightings, recordSighting } from "../../images/cl
 import type { Holder, WantedHold } from "../../images/holds.ts";
 import { formatPulled } from "../../images/registry-names.ts";
 import { formatKey, type KubeObject, keyOf, qualifiedName, type ResourceType } from "../../kube/objects.ts";
-import type { Store } from "../../store/store.ts";
+import type { Store, Tx } from "../../store/store.ts";
 import { fingerprint } from "../../support/cache.ts";
 import { chunks } from "../../support/collections.ts";
 import { KeyedMutex } from "../../support/keyed-mutex.ts";
@@ -107,9 +107,11 @@ export class HoldKeeper {
         accepted.set(key, now);
       }
       if (changed.length > 0) {
-        await this.#store.write(async (tx) => {
+        const record = async (tx: Tx) => {
           for (const seen of changed) await recordSighting(tx, seen.holder, seen, seen.holds);
-        });
+        };
+        // The cluster has the original, and is listed again before every removal.
+        await this.#store.write(record, { durable: false });
       }
       for (const [key, now] of accepted) {
         if (now.fingerprint === NONE) this.#recorded.delete(key);
