@@ -132,7 +132,7 @@ try {
   const oc = await timed("dry run of oc", async () => {
     summary = await site.must("oc", ["adm", "prune", "images"], LONG);
   });
-  const ocPruned = Number(/Summary: deleted (\d+) images/.exec(summary)?.[1]);
+  const ocPruned = Number(/Summary: deleted (\d+) image/.exec(summary)?.[1]);
   if (ocPruned !== large.pruned) throw new Error(`oc would prune ${ocPruned} images, and Berth ${large.pruned}`);
 
   const script = await pullScript(`${PROJECT}/large`);
