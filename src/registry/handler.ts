@@ -77,7 +77,8 @@ export function registryHandler(given: Omit<Registry, "lookups" | "leases">): Ha
     const { path, query } = splitUrl(request);
     const { method = "" } = request;
     const route = ROUTES.find(({ pattern }) => pattern.test(path));
-    response.setHeader("docker-distribution-api-version", "registry/2.0");
+    // Clients look for it when they first make contact. A header set ahead of time would slow every pull.
+    if (!route) response.setHeader("docker-distribution-api-version", "registry/2.0");
     try {
       if (path === TOKEN_PATH) await issueToken(registry, request, response);
       else await dispatch(registry, request, response, { path, query, route });

@@ -1,4 +1,4 @@
-import { createHash, timingSafeEqual } from "node:crypto";
+import { timingSafeEqual } from "node:crypto";
 import { ADMIN_USER, type Authority, isMaster, MASTERS } from "../api/authority.ts";
 import type { Store } from "../store/store.ts";
 import type { Policy } from "./policy.ts";
@@ -7,11 +7,11 @@ import { isUserToken, tokenAuthenticator } from "./tokens.ts";
 
 /** The authority of a server with no cluster. By itself it knows only the administrator. */
 export function loneAuthority(policy: Policy, adminToken: string): Authority {
-  const hash = (token: string) => createHash("sha256").update(token).digest();
-  const expected = hash(adminToken);
+  const expected = Buffer.from(adminToken);
+  const isExpected = (given: Buffer) => given.length === expected.length && timingSafeEqual(given, expected);
   const admin = { name: ADMIN_USER, groups: [MASTERS, "system:authenticated"] };
   return {
-    authenticate: async (token) => (timingSafeEqual(hash(token), expected) ? admin : undefined),
+    authenticate: async (token) => (isExpected(Buffer.from(token)) ? admin : undefined),
     allows: async (user, action) => isMaster(user) || permits(await policy.bindings(action.namespace), user, action),
   };
 }
