@@ -1,6 +1,15 @@
 import { expect, test } from "vitest";
 import { parseConfig } from "../server/config.ts";
-import { changedFlags, defaultSettings, effectiveConfig, mergeSettings } from "./settings.ts";
+import { DataDirectory } from "../server/data-directory.ts";
+import {
+  changedFlags,
+  defaultSettings,
+  effectiveConfig,
+  mergeSettings,
+  readSettings,
+  writeSettings,
+} from "./settings.ts";
+import { scratchFolder } from "./testing/scratch.ts";
 
 const config = parseConfig("registries: {a.test: {insecure: true}}\nregistry: {aliases: [b.test]}", "berth.yaml");
 const stored = { ...(await defaultSettings()), nodes: [1, 3], isolated: true, hostPorts: [5001, 5002], config };
@@ -29,4 +38,11 @@ test("a change is named by its flag", () => {
 test("every port that the registry has had remains one of its names", () => {
   const { aliases } = effectiveConfig({ ...stored, registryPorts: [8443, 40001] }).registry;
   expect(aliases).toEqual(["b.test", "127.0.0.1:8443", "127.0.0.1:40001"]);
+});
+
+test("settings stored before a key or a port existed get its default", async () => {
+  const data = new DataDirectory(scratchFolder());
+  const { router: _, ...earlierConfig } = config;
+  await writeSettings(data, { ...stored, config: earlierConfig, ports: { api: 1, berth: 2 } });
+  expect(await readSettings(data)).toEqual({ ...stored, ports: { ...stored.ports, api: 1, berth: 2 } });
 });

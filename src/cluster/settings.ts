@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { DEFAULT_ROUTER_PORTS } from "../routes/route.ts";
-import { type Config, loadConfig } from "../server/config.ts";
+import { type Config, loadConfig, parseConfig } from "../server/config.ts";
 import type { DataDirectory } from "../server/data-directory.ts";
 import { UsageError } from "../support/errors.ts";
 import { readJsonIfPresent, writeJson } from "../support/files.ts";
@@ -31,8 +31,13 @@ export type PublishedPorts = Record<keyof typeof DEFAULT_PORTS, number>;
 
 export const DEFAULT_PORTS = { api: 6443, berth: 8443, ...DEFAULT_ROUTER_PORTS };
 
-export function readSettings(data: DataDirectory): Promise<Settings | undefined> {
-  return readJsonIfPresent<Settings>(data.path("cluster", "settings.json"));
+/** What an earlier version did not store gets its default. */
+export async function readSettings(data: DataDirectory): Promise<Settings | undefined> {
+  const path = data.path("cluster", "settings.json");
+  const stored = await readJsonIfPresent<Settings>(path);
+  if (!stored) return undefined;
+  const config = parseConfig(JSON.stringify(stored.config), path);
+  return { ...(await defaultSettings()), ...stored, config, ports: { ...DEFAULT_PORTS, ...stored.ports } };
 }
 
 export function writeSettings(data: DataDirectory, settings: Settings): Promise<void> {
