@@ -86,6 +86,9 @@ export function serverName({ service, address, port }: Server): string {
   return `${service.replace("/", "_")}_${address}_${port}`;
 }
 
+/** HAProxy's own defaults. Some versions leave them out for a server added at run time, and then reuse no connection. */
+const POOL = "pool-max-conn -1 pool-purge-delay 5s";
+
 /** What follows a server's name, in the configuration and in the runtime API alike. `taken` gains its id. */
 export function serverSettings(server: Server, profile: Profile, taken = new Set<number>()): string {
   const { service, address, port, weight } = server;
@@ -94,7 +97,7 @@ export function serverSettings(server: Server, profile: Profile, taken = new Set
   while (taken.has(id)) id++;
   taken.add(id);
   const name = profile.destination?.namesService ? ` verifyhost ${service.split("/").reverse().join(".")}.svc` : "";
-  return `${address.includes(":") ? `[${address}]` : address}:${port} id ${id} weight ${weight}${tlsSettings(profile)}${name}`;
+  return `${address.includes(":") ? `[${address}]` : address}:${port} id ${id} weight ${weight} ${POOL}${tlsSettings(profile)}${name}`;
 }
 
 export function tlsSettings({ destination }: Profile): string {

@@ -1,3 +1,4 @@
+import { Agent } from "node:http";
 import { describe, expect, test } from "vitest";
 import { issue, route, slicesOf } from "../testing/objects.ts";
 import { NO_HAPROXY, startPod, startRig } from "../testing/rig.ts";
@@ -47,6 +48,15 @@ describe.skipIf(NO_HAPROXY)("HAProxy", () => {
         headers: { location: `https://redirect.apps.test:${ports.https}/a?b=c` },
       });
       expect((await get("http://redirect.apps.test/a?b")).headers.location).toBe("https://redirect.apps.test/a?b");
+    });
+
+    test("keeps its connections to a pod open", async () => {
+      const { get } = await rigWith([route("a")], slicesOf("web", await startPod("web")));
+      const agent = new Agent({ keepAlive: true });
+      const ports = new Set();
+      for (let count = 0; count < 10; count++) ports.add(seen(await get("http://a.apps.test/", { agent })).from);
+      agent.destroy();
+      expect(ports.size).toBeLessThan(5);
     });
 
     test("passes TLS through to a pod", async () => {

@@ -69,8 +69,8 @@ function anyPort() {
  */
 export async function startPod(name: string, tls?: Issued) {
   const waiting: (() => void)[] = [];
-  const answer = ({ url, headers }: IncomingMessage, response: ServerResponse) => {
-    const end = () => response.setHeader("seen", JSON.stringify({ url, headers })).end(name);
+  const answer = ({ url, headers, socket }: IncomingMessage, response: ServerResponse) => {
+    const end = () => response.setHeader("seen", JSON.stringify({ url, headers, from: socket.remotePort })).end(name);
     if (url === "/wait") waiting.push(end);
     else end();
   };
