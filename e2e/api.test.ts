@@ -143,6 +143,17 @@ describe.skipIf(NO_CLUSTER).concurrent("Berth's kinds, through the API server", 
     expect(await site.oc("get", "is,dc", "-n", doomed, "-o", "name")).toBe("");
   });
 
+  test("what Kubernetes leaves behind in a deleted namespace goes too", async () => {
+    const [kube, name] = await Promise.all([site.kube(), newProject(site, "skipped")]);
+    await apply("left", [], name);
+    const namespaceItself = await kube.get(Namespaces, { name });
+    await kube.request("PUT", `/api/v1/namespaces/${name}/finalize`, { body: { ...namespaceItself, spec: {} } });
+    await kube.delete(Namespaces, { name });
+    await eventually(() => site.oc("get", "is,dc", "-n", name, "-o", "name")).toBe("");
+    // Kubernetes has skipped its own kinds as well.
+    await kube.delete(ReplicationControllers, { namespace: name, name: "left-1" });
+  });
+
   test("a plain namespace is a project too, and the system's are not", async () => {
     const plain = uniqueName("plain");
     await site.kubectl("create", "namespace", plain);

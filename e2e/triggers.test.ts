@@ -107,6 +107,20 @@ describe.skipIf(NO_CLUSTER).concurrent("image triggers", () => {
     await awaitImage(web, "Deployment", other.image);
   });
 
+  test("applying a Deployment again keeps its image and its revision", async ({ web, expect }) => {
+    const from = { kind: "ImageStreamTag", name: "web:latest" };
+    const triggers = JSON.stringify([{ from, fieldPath: "spec.template.spec.containers[0].image" }]);
+    const metadata = { name: "web", annotations: { "image.openshift.io/triggers": triggers } };
+    const manifest = { kind: "Deployment", metadata, ...dormantWorkloads(web.template({ image: " " })).Deployment };
+    const generation = () => web.oc("get", "deployment/web", "-o", "jsonpath={.metadata.generation}");
+    await web.apply(manifest);
+    await awaitImage(web, "Deployment", web.image);
+    await web.oc("rollout", "status", "deployment/web");
+    const before = await generation();
+    await web.apply(manifest);
+    expect(await generation()).toBe(before);
+  });
+
   test("Deployments, StatefulSets, DaemonSets and CronJobs follow a tag", async ({ web, expect }) => {
     const workloads = Object.entries(dormantWorkloads(web.template({ image: "unset" })));
     for (const [kind, workload] of workloads) {

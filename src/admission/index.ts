@@ -7,7 +7,7 @@ import type { Handler } from "../support/http.ts";
 import type { Log } from "../support/log.ts";
 import type { WebhookName, WebhookPaths } from "./paths.ts";
 import { checkPod, checkPodAccess, completePod, type PodRules } from "./pods.ts";
-import { mutatingWebhook, type Validation, validatingWebhook } from "./webhook.ts";
+import { type Mutation, mutatingWebhook, type Validation, validatingWebhook } from "./webhook.ts";
 
 export interface AdmissionOptions {
   paths: WebhookPaths;
@@ -15,6 +15,7 @@ export interface AdmissionOptions {
   /** Whether every new namespace but the system's is a project. */
   claimAll: boolean;
   pods: PodRules;
+  keepTriggeredImages: Mutation<Workload>;
   admitWorkload: Validation<Workload>;
   admitProjectDeletion: Validation<Namespace>;
 }
@@ -25,6 +26,7 @@ export function admissionHandlers(options: AdmissionOptions): Map<string, Handle
   const webhooks: Record<WebhookName, Handler> = {
     namespaces: mutatingWebhook<Namespace>((namespace) => (claimAll ? asProject(namespace) : namespace)),
     serviceaccounts: mutatingWebhook<ServiceAccount>((account, { namespace }) => withPullSecret(account, namespace)),
+    triggers: mutatingWebhook(options.keepTriggeredImages),
     "pod-defaults": mutatingWebhook(completePod(pods)),
     "pod-rules": validatingWebhook(checkPod(pods, options.admitWorkload)),
     "pod-access": validatingWebhook(checkPodAccess(pods)),

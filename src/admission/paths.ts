@@ -1,7 +1,14 @@
 import { createHmac } from "node:crypto";
 
 export type WebhookName =
-  "namespaces" | "serviceaccounts" | "pod-defaults" | "pod-rules" | "pod-access" | "workloads" | "project-deletion";
+  | "namespaces"
+  | "serviceaccounts"
+  | "triggers"
+  | "pod-defaults"
+  | "pod-rules"
+  | "pod-access"
+  | "workloads"
+  | "project-deletion";
 
 /** Where the API server calls a webhook. */
 export type WebhookPaths = (name: WebhookName) => string;

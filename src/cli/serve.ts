@@ -26,6 +26,8 @@ export const serve = command("serve", "run the server in the foreground: alone, 
   .addOption(new Option("--listen-fd <n>").argParser(integerBetween(3, 1024)).hideHelp())
   .action(async (options: ServeOptions) => {
     const certificate = certificateOf(options);
+    // Where memory is plentiful, V8 lets the heap grow to four times what is live before it collects.
+    (await import("node:v8")).setFlagsFromString("--heap-growing-percent=30");
     const [{ startServer }, { loadConfig }, { DataDirectory }, { createLogger }] = await Promise.all([
       import("../server/server.ts"),
       import("../server/config.ts"),

@@ -28,6 +28,12 @@ const CHANGES_WHAT_RUNS = {
     || object.metadata.?annotations[?'${SCC_ANNOTATION}'] != oldObject.metadata.?annotations[?'${SCC_ANNOTATION}']`,
 };
 
+const HAS_TRIGGERS = {
+  name: "has-triggers",
+  expression: "has(object.metadata.annotations) && 'image.openshift.io/triggers' in object.metadata.annotations",
+};
+const TRIGGERABLE_KINDS = ["Deployment", "StatefulSet", "DaemonSet", "CronJob"];
+
 const NOT_A_MASTER = { name: "not-a-master", expression: "!('system:masters' in request.userInfo.groups)" };
 
 export function webhookManifests(clientConfig: (name: WebhookName) => WebhookClientConfig): Manifest[] {
@@ -48,6 +54,9 @@ export function webhookManifests(clientConfig: (name: WebhookName) => WebhookCli
     ...WORKLOAD_TYPES.filter(({ kind }) => kind !== Pods.kind).map((type) => rule(type, "CREATE", "UPDATE")),
     podChanges,
   ];
+  const triggerableUpdates = WORKLOAD_TYPES.filter(({ kind }) => TRIGGERABLE_KINDS.includes(kind)).map((type) =>
+    rule(type, "UPDATE"),
+  );
   // Changes have an entry of their own, so that the API server evaluates no condition for a new pod.
   const forPods = (name: WebhookName, more: Partial<MutatingWebhook>) => [
     webhook(name, [rule(Pods, "CREATE")], { ...GUARD, ...more }),
@@ -57,6 +66,7 @@ export function webhookManifests(clientConfig: (name: WebhookName) => WebhookCli
     configuration("Mutating", [
       webhook("namespaces", [rule(Namespaces, "CREATE")]),
       webhook("serviceaccounts", [rule(ServiceAccounts, "CREATE")], { namespaceSelector: IN_PROJECTS }),
+      webhook("triggers", triggerableUpdates, { namespaceSelector: IN_PROJECTS, matchConditions: [HAS_TRIGGERS] }),
       // It runs again if another webhook then adds a container.
       ...forPods("pod-defaults", { sideEffects: "NoneOnDryRun", reinvocationPolicy: "IfNeeded" }),
     ]),

@@ -2,6 +2,7 @@ import { admissionHandlers } from "../admission/index.ts";
 import type { WebhookPaths } from "../admission/paths.ts";
 import type { Context } from "../api/context.ts";
 import type { Resource } from "../api/resource.ts";
+import { keepWorkloadImages } from "../apps/triggers/annotation.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { projectGuard } from "../retention/holds/project-guard.ts";
 import { admitWorkload } from "../retention/sources/admit.ts";
@@ -23,6 +24,7 @@ export async function startAdmission(
     claimAll,
     log: context.log,
     pods: { context, kube: cluster.kube, constraints: security.judge, resolver: imageNames.resolver },
+    keepTriggeredImages: (workload, { oldObject }) => keepWorkloadImages(workload, oldObject ?? undefined),
     async admitWorkload(write) {
       await admitWorkload(context, write);
       await imageNames.checkWorkload(write.object, write.oldObject, write);

@@ -7,6 +7,7 @@ import type { Cluster } from "../kube/cluster.ts";
 import { metricsResources } from "../metrics/resources.ts";
 import { Scraper } from "../metrics/scraper.ts";
 import { clusterNamespaces } from "../projects/cluster-namespaces.ts";
+import { removeLeftovers } from "../projects/leftovers.ts";
 import type { DeletionGuard } from "../projects/namespace-storage.ts";
 import { startProjectController } from "../projects/project-controller.ts";
 import { type Furnish, projectRequestResource } from "../projects/project-requests.ts";
@@ -61,7 +62,7 @@ export async function startSubjects(context: Context, surroundings: Surroundings
   const templates = templateObjects(context);
   const imageHolds = imageHoldObjects(context);
   const guard = projectGuard(context, refreshHolds);
-  return [
+  const resources: Resource[] = [
     ...(await (cluster
       ? withCluster(context, cluster, surroundings, guard)
       : alone(context, [streams, imageHolds, templates], guard))),
@@ -78,6 +79,8 @@ export async function startSubjects(context: Context, surroundings: Surroundings
     imageNames.resource,
     storeCheckResource(context.store, blobs.bytes),
   ];
+  if (cluster) await removeLeftovers(context.store, cluster, resources);
+  return resources;
 }
 
 async function withCluster(

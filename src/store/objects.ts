@@ -122,3 +122,9 @@ async function nextRevision(db: Db, count = 1): Promise<number> {
   }
   return latest;
 }
+
+/** The namespaces in which the store has any object. */
+export async function occupiedNamespaces(db: Db): Promise<string[]> {
+  const rows = await db.selectFrom("objects").select("namespace").distinct().where("namespace", "!=", "").execute();
+  return rows.map(({ namespace }) => namespace);
+}
