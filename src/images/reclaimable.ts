@@ -51,7 +51,7 @@ export async function reclaimableBytes(
   for (const some of chunks([...blobs.keys()].sort(), ROWS)) {
     for (const { digest, size, uses } of await countUses(db, some, staying)) {
       const tally = blobs.get(digest);
-      if (tally?.uses === uses) bytes.set(tally.first, (bytes.get(tally.first) ?? 0) + size);
+      if (tally && (uses ?? tally.uses) === tally.uses) bytes.set(tally.first, (bytes.get(tally.first) ?? 0) + size);
     }
     await pace();
   }
@@ -68,19 +68,25 @@ function countLinks(db: Db, images: Digest[], states: LinkState[]) {
     .execute();
 }
 
+/** The uses are null for a blob that only one image has, as most are: its fate is that image's. */
 function countUses(db: Db, blobs: Digest[], states: LinkState[]) {
   return db
     .selectFrom("blobs")
     .select(["digest", "size"])
-    .select(({ selectFrom }) =>
-      selectFrom("image_parts")
+    .select((e) => {
+      const naming = e.selectFrom("image_parts").whereRef("image_parts.part", "=", "blobs.digest");
+      const uses = naming
         .crossJoin("repository_images as link")
-        .select((e) => e.fn.countAll<number>().as("uses"))
-        .whereRef("image_parts.part", "=", "blobs.digest")
+        .select(({ fn }) => fn.countAll<number>().as("uses"))
         .whereRef("link.digest", "=", "image_parts.image")
-        .where("link.state", "in", states)
-        .as("uses"),
-    )
+        .where("link.state", "in", states);
+      return e
+        .case()
+        .when(e.exists(naming.select("image").limit(1).offset(1)))
+        .then(uses)
+        .end()
+        .as("uses");
+    })
     .where("digest", "in", blobs)
     .execute();
 }

@@ -1,10 +1,13 @@
-import type { ColumnDefinitionBuilder } from "kysely";
+import { type ColumnDefinitionBuilder, sql } from "kysely";
 import type { Db } from "../tables.ts";
 
 const required = (column: ColumnDefinitionBuilder) => column.notNull();
 const key = (column: ColumnDefinitionBuilder) => column.primaryKey().notNull();
 const serial = (column: ColumnDefinitionBuilder) => column.primaryKey().autoIncrement();
 const references = (target: string) => (column: ColumnDefinitionBuilder) => column.notNull().references(target);
+
+/** A table that is its own primary index, which spares each look-up a second one. */
+const IN_KEY_ORDER = sql`without rowid`;
 
 export async function initial(db: Db): Promise<void> {
   const table = (name: string) => db.schema.createTable(name);
@@ -41,6 +44,7 @@ export async function initial(db: Db): Promise<void> {
       .addUniqueConstraint("repositories_key", ["project_uid", "stream"]),
     index("repositories", "project", "stream"),
     table("blobs")
+      .modifyEnd(IN_KEY_ORDER)
       .addColumn("digest", "text", key)
       .addColumn("size", "bigint", required)
       .addColumn("created_at", "bigint", required),
@@ -53,6 +57,7 @@ export async function initial(db: Db): Promise<void> {
       .addColumn("manifest", "blob", required),
     index("images", "subject"),
     table("image_parts")
+      .modifyEnd(IN_KEY_ORDER)
       .addColumn("image", "text", references("images.digest"))
       .addColumn("part", "text", required)
       .addColumn("role", "text", required)
