@@ -140,7 +140,6 @@ try {
   const before = await pullsDuring(script, () => pause(4000));
   const during = await pullsDuring(script, () => timed("real prune", () => berthPrune("images", "--confirm")));
   const after = await pullsDuring(script, () => pause(4000));
-  await timed("emptying the trash", () => berthPrune("trash", "--keep-younger-than=0", "--confirm"));
 
   const [speed, growth, peak] = [oc / large.seconds, large.seconds / small.seconds, await peakMib()];
   const rate = during.rate / median([before.rate, after.rate]);
