@@ -11,8 +11,10 @@ export const migrate = clientCommand(
   "migrate <source>",
   "print the Deployment that replaces dc/NAME, or a FILE from OpenShift 3 with today's API versions",
 ).action((source: string, options: ClientOptions) => {
-  const name = existsSync(source) ? undefined : CONFIG_ARGUMENT.exec(source)?.[1];
-  return name ? migrateConfig(name, options) : migrateFile(source, options);
+  if (source === "-" || existsSync(source)) return migrateFile(source, options);
+  const name = CONFIG_ARGUMENT.exec(source)?.[1];
+  if (!name) throw new UsageError(`cannot migrate "${source}": it is neither a file nor dc/NAME`);
+  return migrateConfig(name, options);
 });
 
 async function migrateFile(path: string, options: ClientOptions): Promise<void> {

@@ -1,6 +1,6 @@
 // Kills the server at random moments during concurrent pushes, and checks after each restart that nothing is lost.
 //
-//   npx tsx bench/crash-soak.ts [--kills 200]
+//   npx tsx scripts/crash-soak.ts [--kills 200]
 //
 // After a failure the data directory stays, to be looked at.
 import { mkdtemp, rm } from "node:fs/promises";

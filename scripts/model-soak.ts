@@ -1,6 +1,6 @@
 // Plays the model-based test of retention for a long time.
 //
-//   npx tsx scripts/soak.ts [--steps 1000000] [--seed N]
+//   npx tsx scripts/model-soak.ts [--steps 1000000] [--seed N]
 //
 // A failure names its seed; `--seed N --steps 300` plays that episode again.
 import { parseArgs } from "node:util";
