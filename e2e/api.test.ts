@@ -146,9 +146,11 @@ describe.skipIf(NO_CLUSTER).concurrent("Berth's kinds, through the API server", 
   test("what Kubernetes leaves behind in a deleted namespace goes too", async () => {
     const [kube, name] = await Promise.all([site.kube(), newProject(site, "skipped")]);
     await apply("left", [], name);
-    const namespaceItself = await kube.get(Namespaces, { name });
-    await kube.request("PUT", `/api/v1/namespaces/${name}/finalize`, { body: { ...namespaceItself, spec: {} } });
-    await kube.delete(Namespaces, { name });
+    const body = { apiVersion: "v1", kind: "Namespace", metadata: { name }, spec: { finalizers: [] } };
+    await kube.request("PUT", `/api/v1/namespaces/${name}/finalize`, { body });
+    // With no finalizer, the first deletion marks the namespace and the second removes it.
+    for (let deletions = 0; deletions < 2; deletions++) await kube.delete(Namespaces, { name });
+    expect(await kube.find(Namespaces, { name })).toBeUndefined();
     await eventually(() => site.oc("get", "is,dc", "-n", name, "-o", "name")).toBe("");
     // Kubernetes has skipped its own kinds as well.
     await kube.delete(ReplicationControllers, { namespace: name, name: "left-1" });
