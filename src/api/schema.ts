@@ -36,6 +36,14 @@ export const objectReference = z.object({
   fieldPath: z.string().optional(),
 });
 
+export const condition = z.object({
+  type: z.string(),
+  status: z.string(),
+  lastTransitionTime: z.string().optional(),
+  reason: z.string().optional(),
+  message: z.string().optional(),
+});
+
 function isQualifiedName(key: string): boolean {
   const [name = "", prefix, extra] = key.split("/").reverse();
   return LABEL_TEXT.test(name) && (prefix === undefined || DNS_SUBDOMAIN.test(prefix)) && extra === undefined;

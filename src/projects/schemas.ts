@@ -1,20 +1,12 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
-import { DNS_LABEL, kindSchema, mergedList } from "../api/schema.ts";
+import { condition, DNS_LABEL, kindSchema, mergedList } from "../api/schema.ts";
 import { PROJECT_LABEL } from "../images/platform-project.ts";
 import { resourceType } from "../kube/objects.ts";
 
 export const DISPLAY_NAME = "openshift.io/display-name";
 export const DESCRIPTION = "openshift.io/description";
 export const REQUESTER = "openshift.io/requester";
-
-const condition = z.object({
-  type: z.string(),
-  status: z.string(),
-  lastTransitionTime: z.string().optional(),
-  reason: z.string().optional(),
-  message: z.string().optional(),
-});
 
 export const namespaceFields = {
   spec: z.object({ finalizers: z.array(z.string()).optional() }).optional(),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { kindSchema, mergedList, objectReference, stringMap } from "../api/schema.ts";
+import { condition, kindSchema, mergedList, objectReference, stringMap } from "../api/schema.ts";
 import { isTag, parseReference } from "../images/reference.ts";
 import { resourceType } from "../kube/objects.ts";
 import { messageOf } from "../support/errors.ts";
@@ -52,14 +52,7 @@ const specTag = z.object({
   referencePolicy: referencePolicy.optional(),
 });
 
-const tagCondition = z.object({
-  type: z.string(),
-  status: z.string(),
-  lastTransitionTime: z.string().optional(),
-  reason: z.string().optional(),
-  message: z.string().optional(),
-  generation: z.int().optional(),
-});
+const tagCondition = condition.extend({ generation: z.int().optional() });
 
 const statusTag = z.object({
   tag: z.string(),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { kindSchema } from "../../api/schema.ts";
+import { condition, kindSchema } from "../../api/schema.ts";
 import { DEFAULT_WEIGHT, MAX_WEIGHT } from "../route.ts";
 
 const MAX_PEM_LENGTH = 64 * 1024;
@@ -41,14 +41,6 @@ const spec = z.object({
   tls: tls.optional(),
   wildcardPolicy: choice("None", "Subdomain"),
   httpHeaders: unsupported,
-});
-
-const condition = z.object({
-  type: z.string(),
-  status: z.string(),
-  reason: z.string().optional(),
-  message: z.string().optional(),
-  lastTransitionTime: z.string().optional(),
 });
 
 const ingress = z
