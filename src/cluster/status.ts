@@ -1,4 +1,5 @@
 import { KubeClient } from "../kube/client.ts";
+import { failedChecks } from "../kube/health-checks.ts";
 import { Nodes } from "../kube/types.ts";
 import { whyNotReady } from "../platform/verify.ts";
 import { type RouterAddresses, visit } from "../routes/visit.ts";
@@ -104,9 +105,8 @@ async function askRouter({ router }: Access): Promise<string | undefined> {
   return page && unlessAborted(page, AbortSignal.timeout(3000)).then(() => undefined, summarize);
 }
 
-/** Kubernetes lists every check, and marks the failed ones with a minus. */
 function summarize(error: unknown): string {
   if (error instanceof DOMException) return "it does not answer";
   const message = messageOf(error);
-  return message.match(/\[-\](.*)/)?.[1] ?? message.split("\n")[0] ?? message;
+  return failedChecks(message)[0] ?? message.split("\n")[0] ?? message;
 }

@@ -3,6 +3,7 @@ import type { User } from "../api/authority.ts";
 import type { Context } from "../api/context.ts";
 import { PLATFORM_PROJECT } from "../images/projects.ts";
 import type { KubeClient } from "../kube/client.ts";
+import { failedChecks } from "../kube/health-checks.ts";
 import { keyOf, resourceType } from "../kube/objects.ts";
 import { Deployments } from "../kube/types.ts";
 import type { BlobStore } from "../store/blob-store.ts";
@@ -36,7 +37,7 @@ export async function reviewHealth({ store, authority }: Context, observed: Obse
     return { parts: parts.map(({ name, problem }) => ({ name, problem: problem && "it is not ready" })) };
   if (!kube) return { parts };
 
-  // Berth may not read /readyz/etcd, but a failing /readyz lists the outcome of every check.
+  // Berth may not read /readyz/etcd, but a failing /readyz names the checks that fail.
   const readiness = kube.request("GET", "/readyz");
   const found = await Promise.all([
     probe("kube-apiserver", readiness),
@@ -55,15 +56,15 @@ export async function reviewHealth({ store, authority }: Context, observed: Obse
 
 function unlessPassed(check: string): (error: unknown) => void {
   return (error) => {
-    if (!messageOf(error).includes(`[+]${check} ok`)) throw error;
+    const failed = failedChecks(messageOf(error));
+    if (failed.length === 0 || failed.some((line) => line.startsWith(`${check} `))) throw error;
   };
 }
 
 function gather(name: string, parts: Promise<PartHealth[]>): Promise<PartHealth[]> {
   return unlessAborted(parts, AbortSignal.timeout(PATIENCE_MS)).catch((error: unknown) => {
-    // Kubernetes lists every check, and marks the failed ones with a minus.
     const message = error instanceof DOMException ? "it does not answer" : messageOf(error);
-    return [{ name, problem: /\[-\](.*)/.exec(message)?.[1] ?? message }];
+    return [{ name, problem: failedChecks(message)[0] ?? message }];
   });
 }
 

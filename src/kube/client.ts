@@ -4,6 +4,7 @@ import { Agent, buildConnector, type Dispatcher, ProxyAgent, request, WebSocket 
 import { Failure, hasCode, messageOf } from "../support/errors.ts";
 import { linesOf } from "../support/lines.ts";
 import type { Credential } from "./credentials.ts";
+import { excerptOf } from "./health-checks.ts";
 import type { Address, Connection } from "./kubeconfig.ts";
 import {
   apiVersionOf,
@@ -258,7 +259,7 @@ export class KubeClient {
     if (response.statusCode < 300) return response;
 
     const reply = await readBody(response);
-    const text = typeof reply === "string" ? `: ${reply.trim().slice(0, 500)}` : "";
+    const text = typeof reply === "string" ? `: ${excerptOf(reply)}` : "";
     const status = typeof reply === "object" ? (reply as Status) : undefined;
     throw StatusError.fromReply(response.statusCode, status, `${method} ${path} gave ${response.statusCode}${text}`);
   }
