@@ -4,6 +4,7 @@ import { closeSync, existsSync, openSync } from "node:fs";
 import type { DataDirectory } from "../server/data-directory.ts";
 import { fingerprint } from "../support/cache.ts";
 import { Failure } from "../support/errors.ts";
+import { outputOf } from "../support/subprocess.ts";
 import { waitFor } from "../support/wait.ts";
 import { API_PORT, GATEWAY } from "./addresses.ts";
 import { type Cgroups, cgroupsOf, childCgroups, createCgroups } from "./cgroups.ts";
@@ -55,7 +56,10 @@ export async function launch(data: DataDirectory, init: Program, settings: Setti
 /** Where systemd manages cgroup v2, a program may arrange only a subtree that has been delegated to it. */
 async function delegatedScope(name: string): Promise<string[]> {
   if (!existsSync("/run/systemd/system") || (await cgroupsOf("self")).version === 1) return [];
-  return ["systemd-run", "--scope", "--quiet", "--collect", "--property=Delegate=yes", `--description=${name}`];
+  const scope = ["--scope", "--quiet", "--collect", "--property=Delegate=yes", `--description=${name}`];
+  // From version 258 it would expand a `$` in the data directory's path. Before 254 it refuses this flag.
+  const help = await outputOf("systemd-run", ["--help"], { env: { PATH: SYSTEM_PATH } });
+  return ["systemd-run", ...scope, ...(help.includes("--expand-environment") ? ["--expand-environment=no"] : [])];
 }
 
 function supervisorCommand(data: DataDirectory, init: Program): string[] {
