@@ -8,6 +8,8 @@ export type NodeFile = string | { script: string } | { linkTo: string };
 /** Where programs and libraries are. On most machines all but the first are links into it. */
 const SYSTEM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib64"];
 const CA_BUNDLES = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"];
+/** The loader's list of libraries, and the tables in which mount.nfs looks up an option such as `proto=tcp`. */
+const HOST_FILES = ["/etc/ld.so.cache", "/etc/netconfig", "/etc/protocols", "/etc/services"];
 
 /** The folders that are made anew at each start; the rest of a node's root persists. */
 const GENERATED = ["/etc/containerd", "/etc/kubernetes", "/opt/berth"];
@@ -25,7 +27,7 @@ export async function writeRoot(root: string, files: Record<string, NodeFile>): 
     const linkTo = targets[position];
     if (linkTo) await place(join(root, folder), { linkTo });
   }
-  await copyFirst(["/etc/ld.so.cache"], join(root, "etc/ld.so.cache"));
+  for (const path of HOST_FILES) await copyFirst([path], join(root, path));
   await copyFirst(CA_BUNDLES, join(root, "etc/ssl/certs/ca-certificates.crt"));
   await Promise.all(Object.entries(files).map(([path, file]) => place(join(root, path), file)));
   return present.filter((_, position) => !targets[position]);
