@@ -9,10 +9,11 @@ export const SCRUB_VOLUME = "scrub";
 const MAX_SCRUB_SECONDS = 3600;
 
 // It follows no link. Nodes that share the folder may scrub it at once and trip each other up, so it tries again.
+// Busybox's rm is silent about a folder that it may not read, so the second find is there to say that.
 const SCRUB_SCRIPT = `
 cd /scrub || exit
 for attempt in 1 2 3; do
-  errors=$(find . -mindepth 1 -maxdepth 1 -exec rm -rf {} + 2>&1 | head -n 3)
+  errors=$({ find . -mindepth 1 -maxdepth 1 -exec rm -rf {} +; find . >/dev/null; } 2>&1 | head -n 3)
   left=$(ls -A) && [ -z "$left" ] && exit
 done
 echo "the volume could not be emptied: $errors"
