@@ -1,10 +1,16 @@
 import type { DataDirectory } from "../server/data-directory.ts";
+import { MINUTE, SECOND } from "../support/duration.ts";
+import { Failure } from "../support/errors.ts";
 import type { Progress } from "../support/progress.ts";
 import { waitFor } from "../support/wait.ts";
 import { nodeIdentity } from "./addresses.ts";
 import { removeCgroups } from "./cgroups.ts";
+import { launchStandIn } from "./launch.ts";
+import { gatewayParts } from "./network.ts";
 import { partNamesOf } from "./node/parts.ts";
 import { childrenOf, isAlive, killIfPresent, type ProcessIdentity } from "./processes.ts";
+import { CLUSTER_PROGRAMS } from "./programs/catalogue.ts";
+import { ensurePrograms } from "./programs/ensure.ts";
 import { exclusively, readRunRecord, removeRunRecord, runningCluster, supervisorOf } from "./run-record.ts";
 import { readSettings } from "./settings.ts";
 
@@ -14,17 +20,18 @@ export async function stopCluster(data: DataDirectory, progress: Progress): Prom
   return exclusively(data, progress, async () => {
     const wasRunning = Boolean(await runningCluster(data));
     if (wasRunning) progress("Stopping the cluster");
-    await endRun(data);
+    await endRun(data, progress);
     return wasRunning;
   });
 }
 
 /** Ends the last run if it is still going, and removes what it left on the machine. The caller holds the lock. */
-export async function endRun(data: DataDirectory): Promise<void> {
+export async function endRun(data: DataDirectory, progress: Progress): Promise<void> {
   const record = await readRunRecord(data);
   if (!record) return;
   const { owner, cgroups } = record;
   if (isAlive(owner)) await stopGracefully(data, owner).catch(() => kill(owner));
+  if (isAlive(owner)) await letWritesFinish(data, owner, progress);
   // Devices and mounts end with their namespaces; cgroups are all that outlives them.
   if (cgroups) await removeCgroups(cgroups);
   await removeRunRecord(data);
@@ -35,15 +42,41 @@ async function stopGracefully(data: DataDirectory, owner: ProcessIdentity): Prom
   const nodes = (await readSettings(data))?.nodes.map(nodeIdentity) ?? [];
   await Promise.all(nodes.map((node) => supervisor.stop(partNamesOf(node))));
   await supervisor.shutDown();
-  await ended(owner);
+  if (!(await endsWithin(30 * SECOND, owner))) await kill(owner);
 }
 
 /** Killing the namespace's init, not its owner, means that the owner's exit still marks the end of every process. */
 async function kill(owner: ProcessIdentity): Promise<void> {
   if (isAlive(owner)) childrenOf(owner.pid).forEach(killIfPresent);
-  await ended(owner);
+  await endsWithin(10 * SECOND, owner);
 }
 
-async function ended(owner: ProcessIdentity): Promise<void> {
-  await waitFor("the cluster's processes to end", () => !isAlive(owner), { timeoutMs: 30_000, intervalMs: 20 });
+/**
+ * A killed process that has written to an NFS volume cannot end until the server has the data. The way to the server
+ * closed with the supervisor, so this opens it again.
+ */
+async function letWritesFinish(data: DataDirectory, owner: ProcessIdentity, progress: Progress): Promise<void> {
+  progress("Waiting for the cluster's last processes to finish writing");
+  const { catatonit, slirp4netns } = CLUSTER_PROGRAMS;
+  const programs = await ensurePrograms({ catatonit, slirp4netns }, progress);
+  const settings = await readSettings(data);
+  let standIn: ProcessIdentity | undefined;
+  try {
+    standIn = await launchStandIn(data, programs.catatonit, owner);
+    if (settings) await supervisorOf(data).start(...gatewayParts(programs, settings));
+    // An NFS client may pause for a minute between its tries.
+    if (await endsWithin(3 * MINUTE, owner)) return;
+    throw new Failure(
+      "the cluster's processes were killed, but do not end. " +
+        "If its pods use an NFS server that is out of reach, bring that back and run this again.",
+    );
+  } catch (error) {
+    if (isAlive(owner)) throw error;
+  } finally {
+    if (standIn) await kill(standIn);
+  }
+}
+
+function endsWithin(timeoutMs: number, owner: ProcessIdentity): Promise<boolean> {
+  return waitFor("the end", () => !isAlive(owner), { timeoutMs, intervalMs: 20 }).catch(() => false);
 }

@@ -27,6 +27,8 @@ export const Descriptor = { hostNetwork: 3, api: 4, berth: 5, http: 6, https: 7 
 
 export const NETWORK_SCRIPT = "network.sh";
 
+const PROCESS_NAMESPACES = ["--mount", "--propagation=slave", "--pid", "--fork", "--kill-child", "--mount-proc"];
+
 export interface Launched {
   readonly owner: ProcessIdentity;
   readonly ports: PublishedPorts;
@@ -38,19 +40,35 @@ export async function launch(data: DataDirectory, init: Program, settings: Setti
   const name = `berth-${fingerprint(data.root)}`;
   const scope = await delegatedScope(name);
   const { api, berth, http, https } = await publishPorts(settings);
-  const owner = await spawnSupervisor(data, [...scope, ...supervisorCommand(data, init)], [api, berth, http, https]);
+  const command = [
+    ...[...scope, "unshare", "--net", ...PROCESS_NAMESPACES],
+    ...[init.path, "--", "sh", data.path("cluster", NETWORK_SCRIPT)],
+    ...supervisorCommand(data, [{ descriptor: Descriptor.api, to: { host: GATEWAY, port: API_PORT } }]),
+  ];
+  const owner = await spawnSupervisor(data, command, [api, berth, http, https]);
   await writeRunRecord(data, { owner });
-
-  const outcome = await waitFor("the supervisor", async () => !isAlive(owner) || supervisorOf(data).list(), {
-    intervalMs: 10,
-  });
-  if (outcome === true) throw new Failure(await describeFault(data, "supervisor", "could not start"));
+  await awaitSupervisor(data, owner);
 
   // Below the caller's own cgroups, so that the caller's limits bind the nodes too.
   const cgroups = childCgroups(await cgroupsOf(owner.pid), name);
   await writeRunRecord(data, { owner, cgroups });
   await createCgroups(cgroups);
   return { owner, cgroups, ports: { api: api.port, berth: berth.port, http: http.port, https: https.port } };
+}
+
+/** Starts a supervisor in the network of a run that has lost its own. It ends with this process at the latest. */
+export async function launchStandIn(
+  data: DataDirectory,
+  init: Program,
+  run: ProcessIdentity,
+): Promise<ProcessIdentity> {
+  const command = [
+    ...["setpriv", "--pdeathsig=KILL", "nsenter", `--target=${run.pid}`, "--net", "unshare", ...PROCESS_NAMESPACES],
+    ...[init.path, "--", ...supervisorCommand(data, [])],
+  ];
+  const owner = await spawnSupervisor(data, command, []);
+  await awaitSupervisor(data, owner);
+  return owner;
 }
 
 /** Where systemd manages cgroup v2, a program may arrange only a subtree that has been delegated to it. */
@@ -62,17 +80,15 @@ async function delegatedScope(name: string): Promise<string[]> {
   return ["systemd-run", ...scope, ...(help.includes("--expand-environment") ? ["--expand-environment=no"] : [])];
 }
 
-function supervisorCommand(data: DataDirectory, init: Program): string[] {
-  const options: SupervisorOptions = {
-    socket: supervisorOf(data).socket,
-    logs: data.path("logs"),
-    relays: [{ descriptor: Descriptor.api, to: { host: GATEWAY, port: API_PORT } }],
-  };
-  return [
-    ...["unshare", "--net", "--mount", "--propagation=slave", "--pid", "--fork", "--kill-child", "--mount-proc"],
-    ...[init.path, "--", "sh", data.path("cluster", NETWORK_SCRIPT)],
-    ...[...SMALL_NODE, compiled("cluster/supervisor/main.js"), JSON.stringify(options)],
-  ];
+function supervisorCommand(data: DataDirectory, relays: SupervisorOptions["relays"]): string[] {
+  const options: SupervisorOptions = { socket: supervisorOf(data).socket, logs: data.path("logs"), relays };
+  return [...SMALL_NODE, compiled("cluster/supervisor/main.js"), JSON.stringify(options)];
+}
+
+async function awaitSupervisor(data: DataDirectory, owner: ProcessIdentity): Promise<void> {
+  const answersOrEnded = async () => !isAlive(owner) || supervisorOf(data).list();
+  const outcome = await waitFor("the supervisor", answersOrEnded, { intervalMs: 10 });
+  if (outcome === true) throw new Failure(await describeFault(data, "supervisor", "could not start"));
 }
 
 async function spawnSupervisor(

@@ -69,7 +69,7 @@ export async function startCluster(
 
     await checkConfig(settings.config);
     const images = await platformImages(data, settings, programs, progress);
-    await endRun(data);
+    await endRun(data, progress);
     refuseLoneServer(data);
     await writeSettings(data, settings);
     return startRun(data, settings, programs, images, progress, startParts);
