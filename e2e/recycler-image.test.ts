@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { HOST_NAME } from "../src/cluster/addresses.ts";
 import { INTERNAL_REGISTRY } from "../src/images/registry-names.ts";
-import { PersistentVolumeClaims, PersistentVolumes, Pods } from "../src/kube/types.ts";
+import { Pods } from "../src/kube/types.ts";
 import { pushImage } from "../src/platform/image.ts";
 import { RegistryClient } from "../src/registry/client/client.ts";
 import { MockRegistry } from "../src/registry/client/testing/mock-registry.ts";
@@ -14,80 +14,36 @@ import { eventually } from "./support/eventually.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { shared as site } from "./support/shared.ts";
 import { Site, uniqueName } from "./support/site.ts";
-import { newProject, pushWebImage } from "./support/web-app.ts";
+import { VolumeProject } from "./support/volume-project.ts";
 
 const onNode = (node, path) => site.data.path("cluster", "nodes", node, "root", path);
 
 // On OpenShift 3, the recycler's image tag was computed from the wrong version number and did not exist, so volumes
 // stayed Released for ever.
 describe.skipIf(NO_CLUSTER).concurrent("recycler-image", () => {
-  let namespace = "";
-  let image = "";
+  let project: VolumeProject;
   let second = "";
   beforeAll(async () => {
-    [namespace, second] = await Promise.all([newProject(site, "volumes"), site.berth("node", "add")]);
-    image = `${INTERNAL_REGISTRY}/${namespace}/tools@${await pushWebImage(site, `${namespace}/tools`, "")}`;
+    [project, second] = await Promise.all([VolumeProject.create(site), site.berth("node", "add")]);
   });
   afterAll(() => site.berth("node", "remove", second));
 
-  const volumeStatus = async (name) => (await (await site.kube()).find(PersistentVolumes, { name }))?.status;
-
-  async function claim(name, spec = {}) {
-    const kube = await site.kube();
-    const wanted = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } }, ...spec };
-    await kube.create(PersistentVolumeClaims, { metadata: { namespace, name }, spec: wanted });
-    const read = () => kube.get(PersistentVolumeClaims, { namespace, name });
-    await eventually(async () => (await read()).status.phase).toBe("Bound");
-    return (await read()).spec.volumeName;
-  }
-
-  /** A bound volume with the policy Recycle, whose claim has its name. */
-  async function recyclable(source) {
-    const name = uniqueName("recycled");
-    const spec = {
-      capacity: { storage: "1Gi" },
-      accessModes: ["ReadWriteOnce"],
-      persistentVolumeReclaimPolicy: "Recycle",
-    };
-    await (await site.kube()).create(PersistentVolumes, { metadata: { name }, spec: { ...spec, ...source } });
-    return claim(name, { storageClassName: "", volumeName: name });
-  }
-
-  /** Runs a script with the claim at /data, and gives its output. */
-  async function runWith(claimName, nodeName, script, securityContext) {
-    const kube = await site.kube();
-    const key = { namespace, name: uniqueName("writer") };
-    const container = {
-      name: "main",
-      image,
-      command: ["sh", "-ec", script],
-      volumeMounts: [{ name: "data", mountPath: "/data" }],
-    };
-    const volumes = [{ name: "data", persistentVolumeClaim: { claimName } }];
-    const spec = { nodeName, restartPolicy: "Never", containers: [{ ...container, securityContext }], volumes };
-    await kube.create(Pods, { metadata: key, spec });
-    await eventually(async () => (await kube.get(Pods, key)).status.phase).toMatch(/Succeeded|Failed/);
-    const output = await site.oc("logs", "-n", namespace, key.name);
-    await kube.delete(Pods, key);
-    return output;
-  }
-
-  const release = (...names) => site.oc("delete", "pvc", "-n", namespace, ...names);
-
   test("a released volume comes back empty on every node, and a link's target is untouched", async () => {
     const folder = `/srv/${uniqueName("volume")}`;
-    const name = await recyclable({ hostPath: { path: `${folder}/inside` } });
+    const name = await project.recyclable({ hostPath: { path: `${folder}/inside` } });
     const fill = `cd /data; mkdir -p .hidden/deep many; touch file ..odd ./-rf .hidden/deep/file; chmod 0 .hidden/deep
       ln -s ../outside link; ln -s ${folder}/outside absolute; seq 5000 | (cd many; xargs touch); echo filled`;
     for (const node of ["node1", second]) {
       await mkdir(onNode(node, `${folder}/outside`), { recursive: true });
       await writeFile(onNode(node, `${folder}/outside/precious`), "kept");
     }
-    const outputs = await Promise.all(["node1", second].map((node) => runWith(name, node, fill, { runAsUser: 0 })));
+    const outputs = await Promise.all(
+      ["node1", second].map((node) => project.runWith(name, node, fill, { runAsUser: 0 })),
+    );
     expect(outputs).toEqual(["filled", "filled"]);
 
-    await release(name);
-    await eventually(async () => (await volumeStatus(name)).phase).toBe("Available");
+    await project.release(name);
+    await eventually(async () => (await project.volumeStatus(name)).phase).toBe("Available");
     for (const node of ["node1", second]) {
       expect(await readdir(onNode(node, `${folder}/inside`))).toEqual([]);
       expect(await readFile(onNode(node, `${folder}/outside/precious`), "utf8")).toBe("kept");
@@ -97,9 +53,9 @@ describe.skipIf(NO_CLUSTER).concurrent("recycler-image", () => {
   test("volumes that are released at the same moment all come back empty", async () => {
     const folders = Array.from({ length: 4 }, () => `/srv/${uniqueName("crowd")}`);
     for (const folder of folders) await mkdir(onNode("node1", `${folder}/content`), { recursive: true });
-    const names = await Promise.all(folders.map((path) => recyclable({ hostPath: { path } })));
-    await release(...names);
-    for (const name of names) await eventually(async () => (await volumeStatus(name)).phase).toBe("Available");
+    const names = await Promise.all(folders.map((path) => project.recyclable({ hostPath: { path } })));
+    await project.release(...names);
+    for (const name of names) await eventually(async () => (await project.volumeStatus(name)).phase).toBe("Available");
     for (const folder of folders) expect(await readdir(onNode("node1", folder))).toEqual([]);
   });
 
@@ -110,13 +66,13 @@ describe.skipIf(NO_CLUSTER).concurrent("recycler-image", () => {
       outputOf("nsenter", ["--target", String(await site.pidOf(second)), "--mount", ...command]);
     await inNode("mount", "--no-mtab", "-t", "tmpfs", "tmpfs", `${path}/busy`);
     const matchExpressions = [{ key: "kubernetes.io/hostname", operator: "In", values: [second] }];
-    const name = await recyclable({
+    const name = await project.recyclable({
       hostPath: { path },
       nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
     });
 
-    await release(name);
-    await eventually(() => volumeStatus(name)).toMatchObject({
+    await project.release(name);
+    await eventually(() => project.volumeStatus(name)).toMatchObject({
       phase: "Failed",
       message: expect.stringMatching(`on ${second}, the volume could not be emptied: .*busy`),
     });
@@ -126,8 +82,8 @@ describe.skipIf(NO_CLUSTER).concurrent("recycler-image", () => {
 
   test("the recycler pod of an NFS volume has its mount, a node, and the image that up has tried", async () => {
     const nfs = { server: "127.0.0.1", path: "/exports/one" };
-    const name = await recyclable({ nfs });
-    await release(name);
+    const name = await project.recyclable({ nfs });
+    await project.release(name);
     const kube = await site.kube();
     const scrub = async () => {
       const { items } = await kube.list(Pods, { namespace: "openshift-infra" });
@@ -142,13 +98,13 @@ describe.skipIf(NO_CLUSTER).concurrent("recycler-image", () => {
   });
 
   test("a plain claim binds, is writable by any user, follows its pod to another node, and takes its data when it goes", async () => {
-    const volume = await claim("plain");
+    const volume = await project.claim("plain");
     const someone = { runAsUser: 1_000_990_000, capabilities: { drop: ["ALL"] } };
-    await runWith("plain", "node1", "echo written >/data/file", someone);
-    expect(await runWith("plain", second, "cat /data/file", someone)).toBe("written");
+    await project.runWith("plain", "node1", "echo written >/data/file", someone);
+    expect(await project.runWith("plain", second, "cat /data/file", someone)).toBe("written");
 
-    await release("plain");
-    await eventually(() => volumeStatus(volume)).toBeUndefined();
+    await project.release("plain");
+    await eventually(() => project.volumeStatus(volume)).toBeUndefined();
     expect(existsSync(join(site.data.path("cluster", "volumes"), volume))).toBe(false);
   });
 

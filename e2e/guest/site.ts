@@ -1,0 +1,11 @@
+import { Site } from "../support/site.ts";
+
+export const NFS_PORT = 2049;
+
+/** Every file uses this one, since a first start takes minutes. systemd must not take its name for a variable. */
+// biome-ignore lint/suspicious/noTemplateCurlyInString: it is systemd's syntax.
+export const site = new Site("/root/${data}");
+
+export function up(): Promise<string> {
+  return site.berth("up", "--isolated", "--host-port", String(NFS_PORT));
+}
