@@ -42,6 +42,10 @@ disable_hugetlb_controller = true
 [${cri}.containerd]
 snapshotter = "${snapshotter}"
 
+# containerd 2 converts this format as it starts, and takes the snapshotter over only if a runtime is named.
+[${cri}.containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+
 [${cri}.cni]
 bin_dir = "${NodePath.networkPlugins}"
 conf_dir = "/etc/containerd/cni"

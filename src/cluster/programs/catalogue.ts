@@ -18,8 +18,8 @@ function kubernetes(name: string, role: "server" | "node"): ProgramSpec {
 }
 
 function containerd(name: string, versionFlag: string): ProgramSpec {
-  // Version 2 reads a different configuration.
-  const version = { args: [versionFlag], atLeast: "1.6", below: "2" };
+  // 2.4 is due to drop the setting that gives it credentials for the sandbox image.
+  const version = { args: [versionFlag], atLeast: "1.6", below: "2.4" };
   return { name, channel: "debian", package: "containerd", version };
 }
 
