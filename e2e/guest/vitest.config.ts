@@ -6,7 +6,8 @@ if (!process.env.BERTH_GUEST) throw new Error("these tests run only in the guest
 export default defineConfig({
   test: {
     include: ["e2e/guest/*.guest.ts"],
-    reporters: ["verbose"],
+    // The guest's terminal may lead to a file, which a summary that redraws itself would flood.
+    reporters: [["verbose", { summary: false }]],
     fileParallelism: false,
     testTimeout: 240_000,
     hookTimeout: 600_000,

@@ -79,8 +79,10 @@ function systemIn(folder: string): System {
 
 async function makeSystem(suite: string, folder: string): Promise<void> {
   const root = join(folder, "root");
-  await mkdir(folder, { recursive: true });
-  await outputOf("mmdebstrap", ["--variant=minbase", `--include=${PACKAGES}`, suite, root]);
+  // By itself, mmdebstrap would ignore how this machine downloads packages: through a proxy, for one.
+  const aptSettings = join(folder, "apt.conf");
+  await writeAtomically(aptSettings, await outputOf("apt-config", ["dump", "Acquire"]));
+  await outputOf("mmdebstrap", ["--variant=minbase", `--aptopt=${aptSettings}`, `--include=${PACKAGES}`, suite, root]);
   for (const [path, text] of Object.entries(FILES)) await writeAtomically(join(root, path), text, 0o644);
   // SQLite is compiled for this Node.js, and conda's programs have their path written into them.
   await copyFile(process.execPath, join(root, "usr/local/bin/node"));
