@@ -1,5 +1,6 @@
-import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync } from "node:fs";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { script } from "../support/shell.ts";
@@ -76,6 +77,17 @@ describe("version 2, on a tree of plain files", () => {
     expect(existsSync(join(node, "kubepods"))).toBe(false);
     expect(read(node, LEAF, "cgroup.procs")).toBe("0");
     expect(read(node, "cgroup.subtree_control")).toBe("+cpu +memory");
+  });
+
+  test("a node waits until the processes of its last run have ended", async () => {
+    const node = scratchFolder({ "kubepods/cgroup.procs": "7\n" });
+    const shell = spawn("sh", ["-c", script(renewCgroups(unified(node)))]);
+    const exited = once(shell, "exit");
+    expect(String(await once(shell.stdout, "data"))).toContain("waiting");
+    expect(existsSync(join(node, "cgroup.procs"))).toBe(false);
+    rmSync(join(node, "kubepods", "cgroup.procs"));
+    expect(await exited).toEqual([0, null]);
+    expect(read(node, "cgroup.procs")).toBe("0");
   });
 });
 

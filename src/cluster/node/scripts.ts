@@ -62,7 +62,11 @@ export function enterScript({ identity, folder, cgroups }: NodeLayout): string {
 /** Joins new cgroups in place of those of the node's last run, which are full of pods that no longer exist. */
 export function renewCgroups({ hierarchies }: Cgroups): string[] {
   const folders = hierarchies.map(({ folder }) => folder);
+  const hasProcesses = sh`find ${folders} -name cgroup.procs -exec cat {} + 2>/dev/null | grep -q .`;
   return [
+    // One that is still writing to an NFS server needs the old node's link, which the new node deletes.
+    `! ${hasProcesses} || echo 'waiting for the processes of the last run to end'`,
+    `while ${hasProcesses}; do sleep 0.1; done`,
     sh`find ${folders} -depth -type d -delete 2>/dev/null || true`,
     sh`mkdir -p ${folders}`,
     ...folders.map((folder) => sh`echo 0 >${`${folder}/cgroup.procs`}`),
