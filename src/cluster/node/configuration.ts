@@ -38,6 +38,9 @@ restrict_oom_score_adj = true
 # Loading a profile would change the host.
 disable_apparmor = true
 disable_hugetlb_controller = true
+# containerd 2 turns these on, and a pod should work alike whichever version the machine has.
+enable_unprivileged_ports = false
+enable_unprivileged_icmp = false
 
 [${cri}.containerd]
 snapshotter = "${snapshotter}"
