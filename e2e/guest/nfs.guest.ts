@@ -38,7 +38,7 @@ describe.concurrent("an NFS volume with the policy Recycle", () => {
     expect(await project.runWith("next", "node1", "touch /data/new; ls -A /data")).toBe("new");
   });
 
-  test("is Failed with the reason while the server squashes root, and is not handed out", async () => {
+  test("is Failed with the reason while the server squashes root", async () => {
     const nfs = await exported("root_squash");
     await mkdir(`${nfs.path}/private`, { mode: 0o700 });
     await writeFile(`${nfs.path}/private/file`, "mine");
@@ -62,6 +62,9 @@ test("after the supervisor is killed, down lets a pod's unsaved writes reach the
   expect(await readFile(`${nfs.path}/file`, "utf8")).toBe("");
 
   process.kill(await site.pidOf("supervisor"), "SIGKILL");
-  await site.berth("down");
+  expect(await site.run("berth", ["down"])).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("finish writing"),
+  });
   expect(await readFile(`${nfs.path}/file`, "utf8")).toBe("unsaved\n");
 });

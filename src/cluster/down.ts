@@ -5,7 +5,7 @@ import type { Progress } from "../support/progress.ts";
 import { waitFor } from "../support/wait.ts";
 import { nodeIdentity } from "./addresses.ts";
 import { removeCgroups } from "./cgroups.ts";
-import { launchStandIn } from "./launch.ts";
+import { awaitSupervisor, launchStandIn } from "./launch.ts";
 import { gatewayParts } from "./network.ts";
 import { partNamesOf } from "./node/parts.ts";
 import { childrenOf, isAlive, killIfPresent, type ProcessIdentity } from "./processes.ts";
@@ -63,6 +63,7 @@ async function letWritesFinish(data: DataDirectory, owner: ProcessIdentity, prog
   let standIn: ProcessIdentity | undefined;
   try {
     standIn = await launchStandIn(data, programs.catatonit, owner);
+    await awaitSupervisor(data, standIn);
     if (settings) await supervisorOf(data).start(...gatewayParts(programs, settings));
     // An NFS client may pause for a minute between its tries.
     if (await endsWithin(3 * MINUTE, owner)) return;

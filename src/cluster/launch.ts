@@ -49,7 +49,7 @@ export async function launch(data: DataDirectory, init: Program, settings: Setti
   await writeRunRecord(data, { owner });
   await awaitSupervisor(data, owner);
 
-  // Below the caller's own cgroups, so that the caller's limits bind the nodes too.
+  // Below the supervisor's cgroups: its scope, or else the caller's own, whose limits then bind the nodes too.
   const cgroups = childCgroups(await cgroupsOf(owner.pid), name);
   await writeRunRecord(data, { owner, cgroups });
   await createCgroups(cgroups);
@@ -57,18 +57,12 @@ export async function launch(data: DataDirectory, init: Program, settings: Setti
 }
 
 /** Starts a supervisor in the network of a run that has lost its own. It ends with this process at the latest. */
-export async function launchStandIn(
-  data: DataDirectory,
-  init: Program,
-  run: ProcessIdentity,
-): Promise<ProcessIdentity> {
+export function launchStandIn(data: DataDirectory, init: Program, run: ProcessIdentity): Promise<ProcessIdentity> {
   const command = [
     ...["setpriv", "--pdeathsig=KILL", "nsenter", `--target=${run.pid}`, "--net", "unshare", ...PROCESS_NAMESPACES],
     ...[init.path, "--", ...supervisorCommand(data, [])],
   ];
-  const owner = await spawnSupervisor(data, command, []);
-  await awaitSupervisor(data, owner);
-  return owner;
+  return spawnSupervisor(data, command, []);
 }
 
 /** Where systemd manages cgroup v2, a program may arrange only a subtree that has been delegated to it. */
@@ -85,7 +79,7 @@ function supervisorCommand(data: DataDirectory, relays: SupervisorOptions["relay
   return [...SMALL_NODE, compiled("cluster/supervisor/main.js"), JSON.stringify(options)];
 }
 
-async function awaitSupervisor(data: DataDirectory, owner: ProcessIdentity): Promise<void> {
+export async function awaitSupervisor(data: DataDirectory, owner: ProcessIdentity): Promise<void> {
   const answersOrEnded = async () => !isAlive(owner) || supervisorOf(data).list();
   const outcome = await waitFor("the supervisor", answersOrEnded, { intervalMs: 10 });
   if (outcome === true) throw new Failure(await describeFault(data, "supervisor", "could not start"));
