@@ -9,6 +9,8 @@ export default defineConfig({
     // The guest's terminal may lead to a file, which a summary that redraws itself would flood.
     reporters: [["verbose", { summary: false }]],
     fileParallelism: false,
+    // Errors are shown at the end, which would be half an hour away.
+    bail: 1,
     testTimeout: 240_000,
     hookTimeout: 600_000,
   },

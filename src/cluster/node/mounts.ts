@@ -40,7 +40,7 @@ export function lockReadOnlyFolders(binds: readonly Bind[]): string[] {
 }
 
 /** Mounts all that a node sees on its `root/`, and leaves the host's files behind. */
-export function enterRoot(cgroups: Cgroups, binds: readonly Bind[]): string[] {
+export function enterRoot(cgroups: Cgroups, binds: readonly Bind[], busybox: string): string[] {
   return [
     "mount --bind root root",
     "cd root",
@@ -61,7 +61,8 @@ export function enterRoot(cgroups: Cgroups, binds: readonly Bind[]): string[] {
     '  mount --bind "$copy" proc/sys/$setting',
     "done",
     ...binds.flatMap(mountBind),
-    "pivot_root . .",
+    // Newer releases of Debian keep util-linux's in a package that need not be installed.
+    sh`${busybox} pivot_root . .`,
     "umount --lazy .",
     "cd /",
     "mount --make-rshared /",

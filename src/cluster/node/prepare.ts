@@ -50,6 +50,7 @@ export async function prepareNode(cluster: Cluster, identity: NodeIdentity): Pro
     ],
     ip: programs.ip.path,
     init: programs.catatonit.path,
+    busybox: programs.busybox.path,
   };
   await writeAtomically(join(folder, NODE_SCRIPT), nodeScript(layout));
   await writeAtomically(join(folder, ENTER_SCRIPT), enterScript(layout));

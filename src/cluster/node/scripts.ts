@@ -12,13 +12,14 @@ export interface NodeLayout {
   readonly binds: readonly Bind[];
   readonly ip: string;
   readonly init: string;
+  readonly busybox: string;
 }
 
 export const POD_GRACE_SECONDS = 5;
 
 /** The node itself: it makes the namespaces and the root, then waits. It runs itself again for each stage. */
 export function nodeScript(layout: NodeLayout): string {
-  const { identity, folder, cgroups, binds, init } = layout;
+  const { identity, folder, cgroups, binds, init, busybox } = layout;
   return script(
     sh`cd ${folder}`,
     stage("start", [
@@ -37,7 +38,7 @@ export function nodeScript(layout: NodeLayout): string {
     stage("boot", [
       sh`echo ${identity.name} >/proc/sys/kernel/hostname`,
       ...connect(layout),
-      ...enterRoot(cgroups, binds),
+      ...enterRoot(cgroups, binds, busybox),
       ...chooseSnapshotter(),
       ...idle(identity),
     ]),
