@@ -1,3 +1,4 @@
+import { conditionOf } from "../kube/conditions.ts";
 import { timestamp } from "../support/duration.ts";
 import type { Build, BuildStatus, Phase } from "./schema.ts";
 
@@ -31,7 +32,7 @@ export function withStanding(status: BuildStatus, { phase, reason, message }: St
     .map((one) =>
       one.status === "True" ? { type: one.type, status: "False", lastUpdateTime: time, lastTransitionTime: time } : one,
     );
-  const lastTransitionTime = status.conditions?.find(({ type }) => type === phase)?.lastTransitionTime ?? time;
+  const lastTransitionTime = conditionOf({ status }, phase)?.lastTransitionTime ?? time;
   const conditions = [
     ...earlier,
     { type: phase, status: "True", reason, message, lastUpdateTime: time, lastTransitionTime },

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isTrueOf } from "../kube/conditions.ts";
 import { lenient } from "../support/lenient.ts";
 import { MAX_MESSAGE_LENGTH } from "./classify.ts";
 import type { ObjectName } from "./finding.ts";
@@ -86,11 +87,11 @@ function readPod({ spec, status }: AnyObject, object: ObjectName, say: Say, ledg
   const asked = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
   for (const { image } of asked) if (image) ledger.addHint({ is: "asked", image, object });
   if (!status) return;
-  const holds = (wanted: string) => status.conditions.some(({ type, status }) => type === wanted && status === "True");
   const seen = { source: "status", moment: NOW, object } as const;
-  const isWell = holds("Ready") || status.phase === "Succeeded";
+  const isReady = isTrueOf({ status }, "Ready");
+  const isWell = isReady || status.phase === "Succeeded";
   if (isWell)
-    ledger.addProgress({ ...seen, passed: "run", text: `pod ${object.name} is ${holds("Ready") ? "ready" : "done"}` });
+    ledger.addProgress({ ...seen, passed: "run", text: `pod ${object.name} is ${isReady ? "ready" : "done"}` });
   else if (spec?.nodeName) ledger.addProgress({ ...seen, passed: "schedule", text: `pod ${object.name} has a node` });
 
   if (status.reason) say([status.reason, status.message]);

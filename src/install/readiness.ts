@@ -1,5 +1,6 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import type { KubeClient } from "../kube/client.ts";
+import { conditionOf } from "../kube/conditions.ts";
 import { keyOf, type ObjectKey } from "../kube/objects.ts";
 import { isReady } from "../kube/pod-status.ts";
 import { DaemonSets, Deployments, Events, Pods } from "../kube/types.ts";
@@ -51,7 +52,7 @@ export async function problemOf(kube: KubeClient, pod: Pod): Promise<string> {
   const ended = state?.terminated ?? lastState?.terminated;
   const lastWords =
     ended && (ended.message?.trim().split("\n").slice(-LAST_LINES).join("\n") ?? `it exited with ${ended.exitCode}`);
-  const unscheduled = pod.status?.conditions?.find(({ type }) => type === "PodScheduled")?.message;
+  const unscheduled = conditionOf(pod, "PodScheduled")?.message;
   const problem =
     lastWords ?? state?.waiting?.message ?? unscheduled ?? (await lastWarning(kube, namespace, `name=${name}`));
   return `the pod ${name}: ${problem ?? "it is starting"}`;

@@ -1,8 +1,9 @@
 import type { ContainerStatus, Pod } from "kubernetes-types/core/v1.js";
+import { isTrueOf, type WithConditions } from "./conditions.ts";
 
 /** Of a pod or a node. */
-export function isReady({ status }: { status?: { conditions?: { type?: string; status?: string }[] } }): boolean {
-  return status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
+export function isReady(object: WithConditions): boolean {
+  return isTrueOf(object, "Ready");
 }
 
 /** A pod stays ready for a while after it was told to end. */

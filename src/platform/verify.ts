@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { LocalObjectReference, Node, Pod } from "kubernetes-types/core/v1.js";
 import { PLATFORM_PROJECT } from "../images/projects.ts";
 import type { KubeClient } from "../kube/client.ts";
+import { conditionOf } from "../kube/conditions.ts";
 import { formatKey, keyOf, type ObjectKey, pathOf } from "../kube/objects.ts";
 import { Events, Nodes, Pods, ServiceAccounts } from "../kube/types.ts";
 import { fingerprint } from "../support/cache.ts";
@@ -30,7 +31,7 @@ done`;
 /** Why a node cannot take pods, or nothing if it can. */
 export function whyNotReady(node: Node | undefined): string | undefined {
   if (!node) return "it has not registered";
-  const ready = node.status?.conditions?.find(({ type }) => type === "Ready");
+  const ready = conditionOf(node, "Ready");
   if (ready?.status !== "True") return ready?.message ?? "it has not reported its state";
   const taint = node.spec?.taints?.find(({ key }) => /^node\.kubernetes\.io\/(not-ready|unreachable)$/.test(key));
   return taint && `it still has the taint ${taint.key}`;
@@ -40,7 +41,7 @@ export function whyNotReady(node: Node | undefined): string | undefined {
 export async function awaitApis(kube: KubeClient, service: ObjectKey, wait: WaitOptions): Promise<void> {
   const areAvailable = async () => {
     for (const { metadata, spec, status } of (await kube.list(ApiServices)).items) {
-      const available = status?.conditions?.find(({ type }) => type === "Available");
+      const available = conditionOf({ status }, "Available");
       if (!spec.service || formatKey(spec.service) !== formatKey(service) || available?.status === "True") continue;
       throw new Failure(`${metadata?.name}: ${available?.message ?? "Kubernetes has not tried it yet"}`);
     }

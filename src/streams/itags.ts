@@ -1,6 +1,7 @@
 import type { Context } from "../api/context.ts";
 import type { Resource } from "../api/resource.ts";
 import { ago } from "../api/views.ts";
+import { conditionOf } from "../kube/conditions.ts";
 import type { StreamObjects } from "./imagestreams.ts";
 import { type ImageTag, ImageTags, imageTagSchema } from "./schemas.ts";
 import { type TagKind, TagStorage } from "./tag-storage.ts";
@@ -37,7 +38,7 @@ function describeSpec({ spec }: ImageTag): string {
 }
 
 function describeStatus({ status }: ImageTag): string {
-  const failure = status?.conditions?.find(({ type }) => type === "ImportSuccess");
+  const failure = conditionOf({ status }, "ImportSuccess");
   if (failure) return `ImportFailed (${failure.reason})`;
   const item = status?.items?.[0];
   if (!item) return "Importing";

@@ -1,6 +1,7 @@
 import type { Pod, PodTemplateSpec, Service } from "kubernetes-types/core/v1.js";
 import type { DeploymentConfig } from "../../../src/apps/config/schema.ts";
 import type { Session } from "../../../src/console/protocol.ts";
+import { conditionOf } from "../../../src/kube/conditions.ts";
 import { controllerOf, type KubeObject, keyOf } from "../../../src/kube/objects.ts";
 import { containerStatusesOf, isServing } from "../../../src/kube/pod-status.ts";
 import type { Route } from "../../../src/routes/route.ts";
@@ -138,7 +139,7 @@ export function podVerdict(pod: Pod): Verdict {
 }
 
 export function progressOf({ object }: Workload) {
-  return object.status?.conditions?.find(({ type }) => type === "Progressing");
+  return conditionOf(object, "Progressing");
 }
 
 const BY_REASON: Record<string, Verdict> = {

@@ -1,5 +1,6 @@
 import type { ContainerStatus, Node, Pod } from "kubernetes-types/core/v1.js";
 import { mayPass } from "../../diagnose/may-pass.ts";
+import { conditionOf } from "../../kube/conditions.ts";
 import { controllerOf } from "../../kube/objects.ts";
 import { containerStatusesOf, isReady, isServing } from "../../kube/pod-status.ts";
 import { SECOND } from "../../support/duration.ts";
@@ -74,7 +75,7 @@ export function faultOfRefusal(message: string): Fault {
 
 /** What the cluster answered, if it would not create a revision's pods. */
 export function refusalOf({ rc }: Revision): string | undefined {
-  const failure = rc.status?.conditions?.find(({ type }) => type === "ReplicaFailure");
+  const failure = conditionOf(rc, "ReplicaFailure");
   return failure?.status === "True" ? failure.message || "its pods cannot be created" : undefined;
 }
 
@@ -100,7 +101,7 @@ function controllerSilence(revision: Revision, { revisions, now }: Situation): F
 function isUncounted(revision: Revision, { pods, now }: Situation): boolean {
   const { metadata, spec } = revision.rc;
   const due = { now: now - (spec?.minReadySeconds ?? 0) * SECOND };
-  const readySince = ({ status }: Pod) => status?.conditions?.find(({ type }) => type === "Ready")?.lastTransitionTime;
+  const readySince = (pod: Pod) => conditionOf(pod, "Ready")?.lastTransitionTime;
   const available = livePodsOf([revision], pods).filter(
     (pod) => controllerOf(pod)?.uid === metadata?.uid && isServing(pod) && isOverdue(readySince(pod), due),
   );
@@ -119,7 +120,7 @@ function faultOfScheduling(pod: Pod, situation: Situation): Fault {
   const isNowhereAtAll = eligible.length === 0 && situation.nodes.length > 0;
   if (!isNowhereAtAll && !eligible.some(takesPods)) return infrastructure("NoReadyNode", "has no ready node to run on");
 
-  const verdict = pod.status?.conditions?.find(({ type }) => type === "PodScheduled");
+  const verdict = conditionOf(pod, "PodScheduled");
   if (verdict?.status === "False" && verdict.reason !== "SchedulerError") {
     return application("Unschedulable", `cannot be scheduled: ${verdict.message}`);
   }

@@ -1,3 +1,4 @@
+import { conditionOf } from "../../kube/conditions.ts";
 import { sum } from "../../support/collections.ts";
 import { timestamp } from "../../support/duration.ts";
 import type { Condition, ConfigStatus } from "../config/schema.ts";
@@ -30,7 +31,7 @@ export function statusOf(situation: Situation, troubles: Troubles): ConfigStatus
     TriggersResolved: triggerVerdict(troubles.triggers),
   };
   const conditions = Object.entries(verdicts).flatMap(([type, verdict]) => {
-    const before = config.status?.conditions?.find((condition) => condition.type === type);
+    const before = conditionOf(config, type);
     return verdict ? dated({ type, ...verdict }, before, timestamp(now)) : [];
   });
   return {

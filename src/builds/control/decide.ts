@@ -1,4 +1,5 @@
 import type { Node, Pod } from "kubernetes-types/core/v1.js";
+import { conditionOf } from "../../kube/conditions.ts";
 import { keyOf } from "../../kube/objects.ts";
 import { DAY, describeDuration, MINUTE, SECOND } from "../../support/duration.ts";
 import { phaseOf, type Standing } from "../phases.ts";
@@ -93,12 +94,12 @@ function awaitStart(situation: Situation, phase: "New" | "Pending", obstacle: Ob
   return end("Failed", reason, `The build could not start within ${describeDuration(patience)}. ${message}`);
 }
 
-function obstacleOf({ status }: Pod): Obstacle | undefined {
-  const scheduling = status?.conditions?.find(({ type }) => type === "PodScheduled");
+function obstacleOf(pod: Pod): Obstacle | undefined {
+  const scheduling = conditionOf(pod, "PodScheduled");
   if (scheduling?.status === "False") {
     return { reason: "BuildPodUnschedulable", message: `No node can take its pod: ${scheduling.message}` };
   }
-  const { reason = "", message = reason } = status?.containerStatuses?.[0]?.state?.waiting ?? {};
+  const { reason = "", message = reason } = pod.status?.containerStatuses?.[0]?.state?.waiting ?? {};
   if (!reason || reason === "ContainerCreating") return undefined;
   return /Image/.test(reason)
     ? { reason: "PullBuilderImageFailed", message: `The node cannot pull Berth's builder image: ${message}` }
@@ -111,11 +112,10 @@ function failureOf(build: Build, pod: Pod, { reason, message }: BuildOutcome & {
 }
 
 function lossOf(pod: Pod | undefined): Standing {
-  const eviction = pod?.status?.conditions?.find(
-    ({ type, status }) => type === "DisruptionTarget" && status === "True",
-  );
-  if (!eviction) return { phase: "Error", reason: "BuildPodDeleted", message: "The build's pod was deleted." };
-  return { phase: "Error", reason: "BuildPodEvicted", message: `The build's pod was evicted: ${eviction.message}.` };
+  const eviction = conditionOf(pod, "DisruptionTarget");
+  return eviction?.status === "True"
+    ? { phase: "Error", reason: "BuildPodEvicted", message: `The build's pod was evicted: ${eviction.message}.` }
+    : { phase: "Error", reason: "BuildPodDeleted", message: "The build's pod was deleted." };
 }
 
 function overdue(build: Build): Standing {
@@ -125,7 +125,7 @@ function overdue(build: Build): Standing {
 
 function silentSince(node: Situation["node"]): number {
   if (node === "gone") return Number.NEGATIVE_INFINITY;
-  const ready = node?.status?.conditions?.find(({ type }) => type === "Ready");
+  const ready = conditionOf(node, "Ready");
   return ready?.status === "Unknown" ? Date.parse(ready.lastTransitionTime ?? "") : Number.POSITIVE_INFINITY;
 }
 

@@ -1,11 +1,12 @@
 import { INTERNAL_REGISTRY } from "../../images/registry-names.ts";
+import { conditionOf } from "../../kube/conditions.ts";
 import { keyOf, resourceType } from "../../kube/objects.ts";
 import { sh } from "../../support/shell.ts";
 import type { BriefFinding } from "../brief.ts";
 import { isVague } from "../finding.ts";
 import { argumentFor, type Dossier, isOwnedBy, newestFirst } from "./dossier.ts";
 import { followPods, podsOf } from "./follow-pods.ts";
-import { conditionOf, isTroubled } from "./health.ts";
+import { isTroubled } from "./health.ts";
 import { type Kind, type Subject, typeOf } from "./kinds.ts";
 
 interface Trigger {

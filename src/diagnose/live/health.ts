@@ -1,13 +1,10 @@
+import { conditionOf, isTrueOf } from "../../kube/conditions.ts";
 import { isReady } from "../../kube/pod-status.ts";
-import type { Condition, Kind, Subject } from "./kinds.ts";
-
-export function conditionOf({ status }: Pick<Subject, "status">, type: string): Condition | undefined {
-  return status?.conditions?.find((condition) => condition.type === type);
-}
+import type { Kind, Subject } from "./kinds.ts";
 
 function lacksPods(object: Subject): boolean {
   const { spec: { replicas: wanted = 1 } = {}, status: { readyReplicas = 0 } = {} } = object;
-  return readyReplicas < wanted || conditionOf(object, "ReplicaFailure")?.status === "True";
+  return readyReplicas < wanted || isTrueOf(object, "ReplicaFailure");
 }
 
 /** The old pods of a rollout that is stuck or has failed may all be ready. */
@@ -32,9 +29,7 @@ const TROUBLED: Record<Exclude<Kind, "Route">, (object: Subject) => boolean> = {
   StatefulSet: lacksPods,
   DaemonSet: ({ status }) => (status?.numberReady ?? 0) < (status?.desiredNumberScheduled ?? 0),
   Job: (job) =>
-    conditionOf(job, "Complete")?.status !== "True" &&
-    !job.spec?.suspend &&
-    (job.status?.ready ?? 0) < (job.status?.active ?? 1),
+    !isTrueOf(job, "Complete") && !job.spec?.suspend && (job.status?.ready ?? 0) < (job.status?.active ?? 1),
   Build: isIn("New", "Pending", "Failed", "Error"),
   PersistentVolumeClaim: isIn("Pending", "Lost"),
   // Retain asks for a volume to stay released.
