@@ -274,6 +274,19 @@ describe.skipIf(NO_S3)("replicas on S3", () => {
     );
     expect(outcomes.map(({ status }) => status).sort()).toEqual(["fulfilled", "rejected"]);
   });
+
+  test("a marker that is written late, over another replica's, locks nobody out", async () => {
+    const [{ store, folder }, settings] = [await newStore(), s3.settings()];
+    const open = () => openBlobStore(store, folder, settings).then((bytes) => bytes.close());
+    const held = holdUp("putIfAbsent");
+    const late = open();
+    const wake = await held;
+    await open();
+    // So the late write wins, as it can on a server that checks the condition first and writes afterwards.
+    await s3.client.deleteObject({ Bucket: settings.bucket, Key: `${settings.prefix}/berth-blobs.json` });
+    wake();
+    await expect(late.then(open)).resolves.toBeUndefined();
+  });
 });
 
 describe.skipIf(NO_S3)("a registry on S3", () => {

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { readIfPresent, writeAtomically } from "../support/files.ts";
 import type { BlobStore } from "./blob-store.ts";
@@ -16,6 +17,7 @@ export async function openBlobStore(
   if (s3) return (await import("./s3/s3-blob-store.ts")).S3BlobStore.open(store, s3);
   await pair(store, {
     name: folder,
+    newId: randomUUID(),
     readMarker: () => readIfPresent(join(folder, MARKER)),
     writeMarker: (text) => writeAtomically(join(folder, MARKER), text).then(() => syncToDisk(folder)),
   });

@@ -10,8 +10,9 @@ export const MARKER = "berth-blobs.json";
 
 export interface BlobPlace {
   name: string;
+  /** The id for a new marker. Replicas that share the place must agree on it, since any of their writes may be the last. */
+  newId: string;
   readMarker(): Promise<string | undefined>;
-  /** It must not replace a marker. */
   writeMarker(text: string): Promise<void>;
   /** Absent for a folder, which may have its blobs from a release that wrote no marker. */
   hasBlobs?(): Promise<boolean>;
@@ -45,7 +46,7 @@ async function mark(
     if (await store.db.selectFrom("blobs").select("digest").limit(1).executeTakeFirst()) throw wrongPlace(place);
     if (await place.hasBlobs()) throw new Failure(`${place.name} is not empty, and its ${MARKER} is missing`);
   }
-  await place.writeMarker(JSON.stringify({ store: storeId, id: randomUUID() } satisfies Marker));
+  await place.writeMarker(JSON.stringify({ store: storeId, id: place.newId } satisfies Marker));
   const marker = await readMarker(place);
   if (!marker) throw new Failure(`${place.name} does not show what was just written to it`);
   return marker;

@@ -66,7 +66,7 @@ export class S3Bucket {
     await this.#call((options) => this.#s3.putObject({ ...this.#at(key), Body }, options));
   }
 
-  /** Leaves an object of that key as it is. */
+  /** Leaves an object of that key as it is. Not every server keeps to that for two writes at the same moment. */
   async putIfAbsent(key: string, Body: Buffer): Promise<void> {
     await this.#call((options) =>
       this.#s3

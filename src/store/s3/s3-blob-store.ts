@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import type { Writable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
@@ -39,6 +40,8 @@ export class S3BlobStore implements BlobStore {
     try {
       await pair(store, {
         name: bucket.url,
+        // Not random: SeaweedFS lets several writes through that each ask for the key to be absent.
+        newId: createHash("sha256").update(`${settings.endpoint} ${bucket.url}`).digest("hex"),
         readMarker: async () => bucket.get(MARKER).then(async (found) => found && String(await buffer(found))),
         writeMarker: (text) => bucket.putIfAbsent(MARKER, Buffer.from(text)),
         hasBlobs: async () => !(await bucket.list(FOLDER).next()).done,
