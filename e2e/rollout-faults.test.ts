@@ -2,8 +2,11 @@ import type { Pod } from "kubernetes-types/core/v1.js";
 import { describe, expect } from "vitest";
 import { DeploymentConfigs, type Strategy } from "../src/apps/config/schema.ts";
 import { isShuttingDown, isTask } from "../src/apps/rollout/pods.ts";
+import { INTERNAL_REGISTRY } from "../src/images/registry-names.ts";
 import { isReady } from "../src/kube/pod-status.ts";
-import { Pods } from "../src/kube/types.ts";
+import { pullSecretName } from "../src/kube/pull-secret-name.ts";
+import { Pods, Secrets } from "../src/kube/types.ts";
+import { encodeCredentials } from "../src/projects/pull-secrets.ts";
 import { sum } from "../src/support/collections.ts";
 import { waitFor } from "../src/support/wait.ts";
 import { release, shellHook, WebProject } from "./support/deployment-config.ts";
@@ -101,6 +104,22 @@ describe.skipIf(NO_CLUSTER)("a rollout outlasts", () => {
       { tasks: ["web-2-deploy"] },
       { fewestReady: 1, tasks: [] },
     ]);
+  });
+
+  test("a node whose first pull lacks a good pull secret", async ({ web }) => {
+    const key = { namespace: web.name, name: pullSecretName({ namespace: web.name, name: "default" }) };
+    const { data } = await web.kube.get(Secrets, key);
+    const logins = JSON.parse(atob(data[".dockercfg"]));
+    // With its claims intact, the token is not renewed.
+    const unsigned = atob(logins[INTERNAL_REGISTRY].auth).replace(/^<token>:(.*\.).*/, "$1");
+    await web.kube.patch(Secrets, key, { data: { ".dockercfg": encodeCredentials(Object.keys(logins), unsigned) } });
+    const template = web.template({ imagePullPolicy: "Always" });
+    // The node tries again after 10 s.
+    await web.apply(web.manifest({ template, strategy: { rollingParams: { timeoutSeconds: 8 } } }));
+    await waitFor("the pull to fail", async () => (await web.events("Failed")).join().includes("401 Unauthorized"));
+    await web.kube.patch(Secrets, key, { data });
+    await web.awaitRevisions("web-1 Complete 1");
+    expect(await web.events("RolloutFailed")).toEqual([]);
   });
 
   test.for(["kube-apiserver", "berth"])("%s being away for longer than the time-out", async (part, { web }) => {

@@ -1,5 +1,5 @@
 import { classifyMessage } from "./classify.ts";
-import type { Cause } from "./finding.ts";
+import { type Cause, REFUSALS } from "./finding.ts";
 import { MAYBE_WRONG_SCHEME } from "./rules/pull.ts";
 
 const PASSING: Cause[] = ["registry-unreachable", "registry-error", "rate-limited", "pull-timeout"];
@@ -11,4 +11,9 @@ export function mayPass(message: string): boolean {
   if (cause === "dns-failure") return !message.includes("no such host");
   // A download that was cut off reads like a damaged layer.
   return PASSING.includes(cause) || /\bEOF\b/.test(message);
+}
+
+/** Whether a registry turned a pull down for want of a login or a right. */
+export function isRefusal(message: string): boolean {
+  return REFUSALS.includes(classifyMessage(message, { pulling: true })?.cause ?? "unknown");
 }

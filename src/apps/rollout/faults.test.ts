@@ -1,5 +1,6 @@
 import type { ContainerStatus, Event, Node, Pod, ReplicationControllerStatus } from "kubernetes-types/core/v1.js";
 import { expect, test } from "vitest";
+import { INTERNAL_REGISTRY } from "../../images/registry-names.ts";
 import { timestamp } from "../../support/duration.ts";
 import { templateWith } from "../testing/configs.ts";
 import { Simulation } from "../testing/simulation.ts";
@@ -61,15 +62,16 @@ interface Given {
   nodes?: Node[];
   event?: Partial<Event>;
   status?: Partial<ReplicationControllerStatus>;
+  inContactSince?: number;
 }
 
 function verdictOn(
-  { pods = [], nodes = [node("up", true), node("down", false)], event, status }: Given,
+  { pods = [], nodes = [node("up", true), node("down", false)], event, status, inContactSince = 0 }: Given,
   judge = faultOfRevision,
 ) {
   const revision = readRevision({ ...latest.rc, status: { replicas: 1, ...latest.rc.status, ...status } });
   const podEvents = new Map(event ? [["pod", event as Event]] : []);
-  const { of, reason } = judge(revision, { ...situation, now, pods, nodes, podEvents });
+  const { of, reason } = judge(revision, { ...situation, now, pods, nodes, podEvents, inContactSince });
   return `${of} ${reason}`;
 }
 
@@ -133,6 +135,23 @@ test.for<[string, Given, string]>([
   ["a quota", refused("exceeded quota: pods"), "PodRefused"],
 ])("%s is the application's fault", ([, given, reason]) => {
   expect(verdictOn(given)).toBe(`application ${reason}`);
+});
+
+test("the platform's registry may refuse a node for a minute after a pod's birth, or an outage", () => {
+  const refusal = "pulling from host 10.77.0.1:5000 failed with status code [manifests v1]: 401 Unauthorized";
+  const pulling = (age: number, registry = INTERNAL_REGISTRY, message = refusal) => ({
+    pods: [
+      {
+        ...withContainer({ image: `${registry}/a/b:v1`, state: { waiting: { reason: "ErrImagePull", message } } }),
+        metadata: pod({ metadata: { creationTimestamp: timestamp(now - age) } }).metadata,
+      },
+    ],
+  });
+  expect(verdictOn(pulling(50_000))).toBe("infrastructure PullSecretPending");
+  expect(verdictOn({ ...pulling(600_000), inContactSince: now - 50_000 })).toBe("infrastructure PullSecretPending");
+  expect(verdictOn(pulling(60_000))).toBe("application ImageMissing");
+  expect(verdictOn(pulling(0, "registry.example"))).toBe("application ImageMissing");
+  expect(verdictOn(pulling(0, INTERNAL_REGISTRY, "a/b:v1: not found"))).toBe("application ImageMissing");
 });
 
 test("the time-out runs for a pod that is new, or running and not ready", () => {

@@ -1,9 +1,10 @@
 import type { ContainerStatus, Node, Pod } from "kubernetes-types/core/v1.js";
-import { mayPass } from "../../diagnose/may-pass.ts";
+import { isRefusal, mayPass } from "../../diagnose/may-pass.ts";
+import { INTERNAL_REGISTRY } from "../../images/registry-names.ts";
 import { conditionOf } from "../../kube/conditions.ts";
 import { controllerOf } from "../../kube/objects.ts";
 import { containerStatusesOf, isReady, isServing } from "../../kube/pod-status.ts";
-import { SECOND } from "../../support/duration.ts";
+import { MINUTE, SECOND } from "../../support/duration.ts";
 import { isBeingCreated, isShuttingDown, livePodsOf } from "./pods.ts";
 import type { Revision } from "./revision.ts";
 import type { Situation } from "./situation.ts";
@@ -19,8 +20,11 @@ export interface Fault {
 
 /** How long the scheduler, a kubelet or a controller may take before its silence is a fault. */
 const PATIENCE_MS = 3 * SECOND;
+/** A kubelet waits one second for a pull secret, then pulls without it. This leaves it two more tries. */
+const PULL_SECRET_PATIENCE_MS = MINUTE;
 
 const NODE_TROUBLE_TAINT = /^node\.kubernetes\.io\/(not-ready|unreachable|network-unavailable|unschedulable)$/;
+const PULL_FAULTS = ["ErrImagePull", "ImagePullBackOff", "RegistryUnavailable"];
 const SANDBOX_EVENTS = ["FailedCreatePodSandBox", "NetworkNotReady", "SandboxChanged"];
 /** Kubernetes passes on the errors of webhooks and volume drivers as text alone. */
 const UNREACHABLE =
@@ -136,7 +140,9 @@ function faultOnNode(pod: Pod, situation: Situation): Fault {
   // A node that has died is called ready for most of a minute.
   if (statuses.length === 0) return silence(pod, situation)("NodeNotResponding", `has not been started by ${nodeName}`);
   if (isBeingCreated(pod)) return faultOfCreation(pod, situation);
-  const [found] = statuses.flatMap((status) => faultOfContainer(status) ?? []);
+  const [found] = statuses.flatMap(
+    (status) => faultOfEarlyPull(pod, status, situation) ?? faultOfContainer(status) ?? [],
+  );
   return found ?? underWay("NotReady", "is running but has not become ready");
 }
 
@@ -154,10 +160,20 @@ function faultOfCreation(pod: Pod, situation: Situation): Fault {
   return silence(pod, situation)("NodeNotResponding", `has not been started by ${pod.spec?.nodeName}`);
 }
 
+/** Admission found that the pod may pull from the platform's registry, so at first a refusal is not held against it. */
+function faultOfEarlyPull(pod: Pod, { name, image, state }: ContainerStatus, situation: Situation): Fault | undefined {
+  const since = Math.max(Date.parse(pod.metadata?.creationTimestamp ?? ""), situation.inContactSince);
+  const isEarly = situation.now - since < PULL_SECRET_PATIENCE_MS;
+  const { reason = "", message = "" } = state?.waiting ?? {};
+  const isRefused = PULL_FAULTS.includes(reason) && isRefusal(message);
+  if (!isEarly || !isRefused || !image.startsWith(`${INTERNAL_REGISTRY}/`)) return undefined;
+  return infrastructure("PullSecretPending", `may lack its pull secret so far, for container "${name}": ${message}`);
+}
+
 function faultOfContainer({ name, ready, state, lastState }: ContainerStatus): Fault | undefined {
   const { reason = "", message = "" } = state?.waiting ?? {};
   if (ready || reason === "PodInitializing" || reason === "ContainerCreating") return undefined;
-  if (reason === "ErrImagePull" || reason === "ImagePullBackOff" || reason === "RegistryUnavailable") {
+  if (PULL_FAULTS.includes(reason)) {
     const isDown = reason === "RegistryUnavailable" || mayPass(message);
     const why = `cannot pull the image of container "${name}": ${message}`;
     return isDown ? infrastructure("RegistryUnavailable", why) : application("ImageMissing", why);
