@@ -140,9 +140,7 @@ function faultOnNode(pod: Pod, situation: Situation): Fault {
   // A node that has died is called ready for most of a minute.
   if (statuses.length === 0) return silence(pod, situation)("NodeNotResponding", `has not been started by ${nodeName}`);
   if (isBeingCreated(pod)) return faultOfCreation(pod, situation);
-  const [found] = statuses.flatMap(
-    (status) => faultOfEarlyPull(pod, status, situation) ?? faultOfContainer(status) ?? [],
-  );
+  const [found] = statuses.flatMap((status) => faultOfContainer(status, pod, situation) ?? []);
   return found ?? underWay("NotReady", "is running but has not become ready");
 }
 
@@ -160,30 +158,29 @@ function faultOfCreation(pod: Pod, situation: Situation): Fault {
   return silence(pod, situation)("NodeNotResponding", `has not been started by ${pod.spec?.nodeName}`);
 }
 
-/** Admission found that the pod may pull from the platform's registry, so at first a refusal is not held against it. */
-function faultOfEarlyPull(pod: Pod, { name, image, state }: ContainerStatus, situation: Situation): Fault | undefined {
-  const since = Math.max(Date.parse(pod.metadata?.creationTimestamp ?? ""), situation.inContactSince);
-  const isEarly = situation.now - since < PULL_SECRET_PATIENCE_MS;
-  const { reason = "", message = "" } = state?.waiting ?? {};
-  const isRefused = PULL_FAULTS.includes(reason) && isRefusal(message);
-  if (!isEarly || !isRefused || !image.startsWith(`${INTERNAL_REGISTRY}/`)) return undefined;
-  return infrastructure("PullSecretPending", `may lack its pull secret so far, for container "${name}": ${message}`);
-}
-
-function faultOfContainer({ name, ready, state, lastState }: ContainerStatus): Fault | undefined {
+function faultOfContainer(status: ContainerStatus, pod: Pod, situation: Situation): Fault | undefined {
+  const { name, ready, state, lastState } = status;
   const { reason = "", message = "" } = state?.waiting ?? {};
   if (ready || reason === "PodInitializing" || reason === "ContainerCreating") return undefined;
-  if (PULL_FAULTS.includes(reason)) {
-    const isDown = reason === "RegistryUnavailable" || mayPass(message);
-    const why = `cannot pull the image of container "${name}": ${message}`;
-    return isDown ? infrastructure("RegistryUnavailable", why) : application("ImageMissing", why);
-  }
+  if (PULL_FAULTS.includes(reason)) return faultOfPull(status, pod, situation);
   const exit = state?.terminated ?? lastState?.terminated;
   if (exit && exit.reason !== "Unknown") {
     const how = `${exit.exitCode}${exit.reason === "OOMKilled" ? ", out of memory" : ""}`;
     return application("Crashed", `failed: container "${name}" exited with code ${how}`);
   }
   return reason ? application(reason, `cannot start container "${name}": ${message || reason}`) : undefined;
+}
+
+function faultOfPull({ name, image, state }: ContainerStatus, pod: Pod, { now, inContactSince }: Situation): Fault {
+  const { reason, message = "" } = state?.waiting ?? {};
+  const since = Math.max(Date.parse(pod.metadata?.creationTimestamp ?? ""), inContactSince);
+  // Admission found that the pod may pull from the platform's registry, so at first a refusal is not held against it.
+  if (now - since < PULL_SECRET_PATIENCE_MS && isRefusal(message) && image.startsWith(`${INTERNAL_REGISTRY}/`)) {
+    return infrastructure("PullSecretPending", `may lack its pull secret so far, for container "${name}": ${message}`);
+  }
+  const isDown = reason === "RegistryUnavailable" || mayPass(message);
+  const why = `cannot pull the image of container "${name}": ${message}`;
+  return isDown ? infrastructure("RegistryUnavailable", why) : application("ImageMissing", why);
 }
 
 /** Each pod passes through these states, so they are a fault only once they last. */
