@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import type { Writable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { sql } from "kysely";
+import { fingerprint } from "../../support/cache.ts";
 import { pages, unpaced } from "../../support/pace.ts";
 import {
   type Arrival,
@@ -41,7 +41,7 @@ export class S3BlobStore implements BlobStore {
       await pair(store, {
         name: bucket.url,
         // Not random: SeaweedFS lets several writes through that each ask for the key to be absent.
-        newId: createHash("sha256").update(`${settings.endpoint} ${bucket.url}`).digest("hex"),
+        newId: fingerprint([settings.endpoint, bucket.url]),
         readMarker: async () => bucket.get(MARKER).then(async (found) => found && String(await buffer(found))),
         writeMarker: (text) => bucket.putIfAbsent(MARKER, Buffer.from(text)),
         hasBlobs: async () => !(await bucket.list(FOLDER).next()).done,
