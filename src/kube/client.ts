@@ -23,6 +23,7 @@ export interface RequestOptions {
   body?: unknown;
   contentType?: string;
   accept?: string;
+  headers?: Record<string, string | string[] | undefined>;
   signal?: AbortSignal;
   /** How long the server may stay silent. */
   timeoutMs?: number;
@@ -239,6 +240,7 @@ export class KubeClient {
       bodyTimeout: timeoutMs,
       body: body === undefined ? undefined : JSON.stringify(body),
       headers: {
+        ...options.headers,
         "user-agent": "berth",
         accept: options.accept ?? "application/json",
         "content-type": options.contentType ?? "application/json",
