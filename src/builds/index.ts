@@ -19,7 +19,7 @@ export interface BuildParts extends SiteSettings {
 }
 
 /** Starts the controllers of builds and their triggers, and gives the resources of `build.openshift.io`. */
-export function startBuilds(context: Context, cluster: Cluster, parts: BuildParts): Resource[] {
+export async function startBuilds(context: Context, cluster: Cluster, parts: BuildParts): Promise<Resource[]> {
   onLeader(context, cluster, (context, cluster) => {
     const services = servicesOf(context, cluster, parts);
     startConfigController(services, cluster, startBuildController(services, cluster, siteFinder(context, parts)));

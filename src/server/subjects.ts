@@ -79,7 +79,7 @@ export async function startSubjects(context: Context, surroundings: Surroundings
       { cluster, blobs, pullThrough, refreshHolds, foreseeName: imageNames.foresee },
       parseDuration(config.retention.checkEvery),
     ),
-    ...startImageApi(context, streams, pullThrough, pruning, config.imports),
+    ...startImageApi(context, streams, pullThrough, pruning, imageNames.forImports, config.imports),
     ...startRetention({ context, cluster, blobs, refreshHolds, settings: config.retention }),
     imageNames.resource,
     causeReviewResource(context, { kube: cluster?.kube, bytes: blobs.bytes, pullThrough }),
@@ -114,7 +114,7 @@ async function withCluster(
     projectRequestResource(namespaces, adminMaker(policy), projectReadiness(context, cluster)),
     ...userApi(context, policy, inLocalCluster),
     ...startApps(context, cluster, imageNames.checkTemplate),
-    ...startBuilds(context, cluster, { ...config, ca, bytes: blobs.bytes, foreseeName: imageNames.foresee }),
+    ...(await startBuilds(context, cluster, { ...config, ca, bytes: blobs.bytes, foreseeName: imageNames.foresee })),
     // Any other cluster has a provider of its own, or has chosen to have none.
     ...(inLocalCluster ? metricsResources(cluster.kube, new Scraper(cluster, config.metrics)) : []),
   ];

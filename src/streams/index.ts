@@ -7,6 +7,7 @@ import { imageResource } from "./images.ts";
 import { type StreamObjects, streamResource } from "./imagestreams.ts";
 import { startImportController } from "./imports/controller.ts";
 import { startCopier } from "./imports/copier.ts";
+import type { ImportNames } from "./imports/errand.ts";
 import { Importer, type ImportSettings } from "./imports/importer.ts";
 import { importResource } from "./imports/resource.ts";
 import { streamImageResource } from "./isimages.ts";
@@ -22,9 +23,10 @@ export function startImageApi(
   streams: StreamObjects,
   pullThrough: PullThrough,
   pruning: Pruning,
+  names: ImportNames,
   settings: ImportSettings,
 ): Resource[] {
-  const importer = new Importer(context, pullThrough.outside, settings);
+  const importer = new Importer(context, pullThrough.outside, names, settings);
   onLeader(context, (context) => {
     startImportController(context, importer);
     startCopier(context, pullThrough);

@@ -7,6 +7,8 @@ import { formatReference, type ImageReference } from "../../images/reference.ts"
 import type { Cluster } from "../../kube/cluster.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { Namespaces } from "../../kube/types.ts";
+import type { ImportNames } from "../../streams/imports/errand.ts";
+import { importNames } from "./import-names.ts";
 import { MissingImages, type MissingPolicy } from "./missing.ts";
 import { forgetProject } from "./owners.ts";
 import { PATIENCE_MS, wantsAnyStream } from "./pod-names.ts";
@@ -19,9 +21,10 @@ export interface ImageNames extends Pick<MissingImages, "checkWorkload" | "check
   resource: Resource<NameReview>;
   /** What a pod that is yet to be created would get for a name. */
   foresee(reference: ImageReference, pod: FuturePod): Promise<Resolution>;
+  forImports: ImportNames;
 }
 
-interface FuturePod extends Pick<Asker, "maySee"> {
+interface FuturePod extends Pick<Asker, "maySee">, Partial<Pick<Asker, "binding">> {
   namespace: string;
   template: KubeObject;
   secrets: Secret[];
@@ -45,12 +48,13 @@ export function startImageNames(
   return {
     resolver,
     resource: nameReviewResource(context, resolver, cluster?.kube),
-    async foresee(reference, { namespace: project, template, secrets, maySee }) {
+    async foresee(reference, { namespace: project, template, secrets, maySee, binding = false }) {
       if (!isProject(await context.findNamespace(project)))
         return { image: formatReference(reference), missing: false, steps: [] };
       const asker = { project, maySee, anyStream: wantsAnyStream(template), secrets: async () => secrets };
-      return resolver.resolve(reference, { ...asker, binding: false, deadline: performance.now() + PATIENCE_MS });
+      return resolver.resolve(reference, { ...asker, binding, deadline: performance.now() + PATIENCE_MS });
     },
+    forImports: importNames(context, resolver, cluster?.kube),
     checkWorkload: (...write) => missing.checkWorkload(...write),
     checkTemplate: (...write) => missing.checkTemplate(...write),
   };

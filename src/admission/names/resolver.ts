@@ -17,6 +17,8 @@ export interface Asker {
   project: string;
   /** Every image stream resolves names for it, whatever the stream's lookup policy. */
   anyStream: boolean;
+  /** An image stream that does not count, since the image is wanted for that stream itself. */
+  exceptStream?: string;
   /** Whether the project is to remember whose the name turns out to be. */
   binding: boolean;
   /** When to give up on a silent registry, by `performance.now()`. */
@@ -93,7 +95,7 @@ export class NameResolver {
 
   async #inStream({ path, tag = "latest", digest }: ImageReference, asker: Asker, owned: OwnedName) {
     const { store } = this.#context;
-    if (path.includes("/")) return undefined;
+    if (path.includes("/") || path === asker.exceptStream) return undefined;
     const reference = { project: asker.project, stream: path, tag, digest };
     const stream = await streamTable.get(store.db, streamKey(reference));
     const hasOwned = (await ownersOf(store.db, owned)).includes(STREAM_OWNER);

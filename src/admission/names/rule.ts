@@ -1,4 +1,4 @@
-import { formatReference, type ImageReference, parseReference } from "../../images/reference.ts";
+import { formatReference, type ImageReference, parseReference, tryParseReference } from "../../images/reference.ts";
 import { locate } from "../../registry/client/client.ts";
 import { nearest } from "../../support/nearest.ts";
 import type { Resolution, Step } from "./schema.ts";
@@ -33,18 +33,29 @@ const LISTED_TAGS = 10;
 /** The one rule for a name with no registry: a stream, then an alias, then the first registry with the repository. */
 export async function resolveShortName(
   reference: ImageReference,
+  shortNames: ShortNames,
+  places: Places,
+): Promise<Resolution> {
+  const inStream = await places.stream(reference);
+  if (!inStream) {
+    const skipped = skippedStep("stream", reference.path, "no image stream of the project resolves it");
+    return resolveInRegistries([skipped], reference, shortNames, places);
+  }
+  const resolution = conclude([], "stream", reference, inStream);
+  // A tag with `reference: true` gives its name as it was written, which may be short too.
+  const given = tryParseReference(resolution.image ?? "");
+  return given && !given.registry ? resolveInRegistries(resolution.steps, given, shortNames, places) : resolution;
+}
+
+async function resolveInRegistries(
+  steps: Step[],
+  reference: ImageReference,
   { search, aliases }: ShortNames,
   places: Places,
 ): Promise<Resolution> {
   const { path, tag, digest } = reference;
-  const steps: Step[] = [];
-  const skip = (source: Step["source"], message: string) =>
-    steps.push({ source, name: path, outcome: "skipped", message });
+  const skip = (source: Step["source"], message: string) => steps.push(skippedStep(source, path, message));
   const on = (registry: string) => ({ registry, path: locate({ registry, path }).repository, tag, digest });
-
-  const inStream = await places.stream(reference);
-  if (inStream) return conclude(steps, "stream", reference, inStream);
-  skip("stream", "no image stream of the project resolves it");
 
   if (Object.hasOwn(aliases, path)) {
     const target = { ...parseReference(aliases[path] ?? ""), tag, digest };
@@ -88,6 +99,10 @@ export function conclude(earlier: Step[], source: Step["source"], tried: ImageRe
   if (source !== "search") return { image: step.name, problem: step.message, missing: false, steps };
   const problem = `${step.message}. No later registry was asked, since a stranger may own the name there`;
   return { problem, missing: false, steps };
+}
+
+function skippedStep(source: Step["source"], name: string, message: string): Step {
+  return { source, name, outcome: "skipped", message };
 }
 
 function stepOf(source: Step["source"], tried: ImageReference, finding: Finding): Step {

@@ -73,7 +73,7 @@ export function startImportController(context: Context, importer: Importer): voi
 
   async function importTags(key: ObjectKey, stream: StoredStream, tags: SpecTag[]): Promise<void> {
     const { project } = nameOf(stream);
-    const principal = { project, user: serviceAccountUser(project, "default") };
+    const principal = { project, stream: key.name, user: serviceAccountUser(project, "default") };
     const round = await importer.run(principal, signal, TIMEOUT_MS, (errand) => lookUp(errand, stream, tags));
     if (!(await store.read((db) => newsOf(db, key, stream, round)))) return;
     await store.write(async (tx) => {

@@ -37,8 +37,16 @@ export interface Found {
 /** For whom an errand is run. Their rights count in Berth's own registry, and the project's pull secrets elsewhere. */
 export interface Principal {
   project: string;
+  /** The image stream that is imported into. */
+  stream: string;
   user: User;
+  /** Nothing of the import is stored. */
+  dryRun?: boolean;
 }
+
+/** Gives a short name the registry that a pod would get for it, or throws. It stays short if there is no search list. */
+export type QualifyName = (reference: ImageReference) => Promise<ImageReference>;
+export type ImportNames = (principal: Principal) => QualifyName;
 
 const MAX_BYTES = 64 * 1024 * 1024;
 const MAX_LOCAL_TAGS = 100_000;
@@ -54,13 +62,21 @@ export class Errand {
   readonly #context: Context;
   readonly #outside: OutsideRegistries;
   readonly #principal: Principal;
+  readonly #qualify: QualifyName;
   readonly #signal: AbortSignal;
   #bytes = 0;
 
-  constructor(context: Context, outside: OutsideRegistries, principal: Principal, signal: AbortSignal) {
+  constructor(
+    context: Context,
+    outside: OutsideRegistries,
+    principal: Principal,
+    qualify: QualifyName,
+    signal: AbortSignal,
+  ) {
     this.#context = context;
     this.#outside = outside;
     this.#principal = principal;
+    this.#qualify = qualify;
     this.#signal = signal;
   }
 
@@ -81,12 +97,15 @@ export class Errand {
     name: string,
     work: (reference: ImageReference, local?: LocalReference) => Promise<T>,
   ): Promise<T | StatusError> {
+    const timedOut = () => new StatusError("Timeout", `${name}: the import ran out of time`);
+    if (this.#signal.aborted) return timedOut();
     try {
-      const reference = parseReference(name);
+      const written = parseReference(name);
+      const reference = written.registry ? written : await this.#qualify(written);
       return await work(reference, this.#context.names.localize(reference));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      if (this.#signal.aborted) return new StatusError("Timeout", `${name}: the import ran out of time`);
+      if (this.#signal.aborted) return timedOut();
       return error instanceof StatusError ? error : new StatusError(reasonOf(error), `${name}: ${error.message}`);
     }
   }

@@ -3,7 +3,7 @@ import type { Context } from "../../api/context.ts";
 import type { Call } from "../../api/resource.ts";
 import type { OutsideRegistries } from "../../registry/client/outside.ts";
 import { SECOND } from "../../support/duration.ts";
-import { Errand, type Principal } from "./errand.ts";
+import { Errand, type ImportNames, type Principal } from "./errand.ts";
 
 /** The `imports` section of the configuration. */
 export interface ImportSettings {
@@ -21,15 +21,21 @@ export class Importer {
   readonly settings: ImportSettings;
   readonly #context: Context;
   readonly #outside: OutsideRegistries;
+  readonly #names: ImportNames;
 
-  constructor(context: Context, outside: OutsideRegistries, settings: ImportSettings) {
+  constructor(context: Context, outside: OutsideRegistries, names: ImportNames, settings: ImportSettings) {
     this.#context = context;
     this.#outside = outside;
+    this.#names = names;
     this.settings = settings;
   }
 
-  forCall<T>({ namespace = "", user, signal }: Call, work: (errand: Errand) => Promise<T>): Promise<T> {
-    return this.run({ project: namespace, user }, signal, CALL_TIMEOUT_MS, work);
+  forCall<T>(
+    { namespace = "", user, dryRun, signal }: Call,
+    stream: string,
+    work: (errand: Errand) => Promise<T>,
+  ): Promise<T> {
+    return this.run({ project: namespace, stream, user, dryRun }, signal, CALL_TIMEOUT_MS, work);
   }
 
   /** Throws if `signal` aborts, so that an import that was called off is not taken for one that failed. */
@@ -45,7 +51,8 @@ export class Importer {
     const timer = setTimeout(end, timeoutMs);
     signal.addEventListener("abort", end);
     try {
-      const result = await work(new Errand(this.#context, this.#outside, principal, deadline.signal));
+      const qualify = this.#names(principal);
+      const result = await work(new Errand(this.#context, this.#outside, principal, qualify, deadline.signal));
       signal.throwIfAborted();
       return result;
     } finally {

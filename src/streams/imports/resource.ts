@@ -38,7 +38,8 @@ export function importResource(context: Context, importer: Importer): Resource<I
     const stream = await streamTable.get(context.store.db, streamKey(key));
     if (spec.import) requireVersion(stream, sent);
 
-    const { named, all } = await importer.forCall(call, async (errand) => ({
+    const dryRun = call.dryRun || !spec.import;
+    const { named, all } = await importer.forCall({ ...call, dryRun }, key.stream, async (errand) => ({
       named: await lookUpTags(errand, stream, (spec.images ?? []).map(requestedTag)),
       all: spec.repository && (await lookUpRepository(errand, stream, spec.repository, importer.settings.maxTags)),
     }));
