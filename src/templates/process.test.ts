@@ -80,6 +80,10 @@ describe("generate", () => {
     ["[\\d]{255}", /^\d{255}$/],
     ["[\\w]{50}-[\\a]{50}", /^\w{50}-[a-zA-Z0-9]{50}$/],
     ["[\\A]{50}", /^[^a-zA-Z0-9\s]{50}$/],
+    ["[a-zA-Z0-9_!]{16}", /^[\w!]{16}$/],
+    ["[-a-c.@$]{40}[a-c-]{9}", /^[-a-c.@$]{40}[-a-c]{9}$/],
+    ["[\\]\\\\\\^é]{40}", /^[\]\\^é]{40}$/],
+    ['{SSHA}["[a-z]{8}"]', /^\{SSHA\}\["[a-z]{8}"\]$/],
     ["0x[a-f0-9]{8}[literal]", /^0x[a-f0-9]{8}\[literal\]$/],
   ])("%s gives %s", (expression, pattern) => expect(generate(expression)).toMatch(pattern));
 
@@ -87,8 +91,19 @@ describe("generate", () => {
     expect(new Set(generate("[a-b]{255}"))).toEqual(new Set("ab"));
   });
 
-  test.each(["[a-z]{0}", "[a-z]{256}", "[z-a]{1}", "[\\x]{1}"])("%s is refused", (expression) => {
-    expect(() => generate(expression)).toThrow(/is not/);
+  test("uses the single characters of a class", () => {
+    expect(new Set(generate("[a-b_!-]{255}"))).toEqual(new Set("ab_!-"));
+  });
+
+  test.each([
+    ...["[a-z]{0}", "[a-z]{256}", "[z-a]{1}", "[\\x]{1}", "[!-~]{8}", "[^a-z]{8}", "[]{8}", "[[:alnum:]]{8}"],
+    ...["[a-z]", "[abc]+", "[a-z]{8,16}", "[abc]{n}", "[a-z] {8}", "[a-z]{8", "[a-z{8}", "\\w{8}", "(a|b){8}"],
+  ])("%s is refused, also beside a part that is right", (expression) => {
+    for (const from of [expression, `[0-9]{2}${expression}`]) expect(() => generate(from)).toThrow(/is not/);
+  });
+
+  test.each(["", "secret", "[secret]", ".*"])("%j is refused, since nothing in it is random", (expression) => {
+    expect(() => generate(expression)).toThrow('a fixed text belongs in "value"');
   });
 });
 
