@@ -5,7 +5,7 @@ import type { KubeObject } from "../kube/objects.ts";
 import { hasReason, StatusError } from "../kube/status.ts";
 import { toBase64 } from "../support/base64.ts";
 import { type Handler, sendJson } from "../support/http.ts";
-import { toJson } from "../support/json.ts";
+import { stringifyJson, viaPlainJson } from "../support/json.ts";
 
 interface AdmissionRequest<T> {
   uid: string;
@@ -41,9 +41,10 @@ const MAX_REVIEW_BYTES = 8 * 1024 * 1024;
 
 export function mutatingWebhook<T extends KubeObject>(mutate: Mutation<T>): Handler {
   return webhook<T>(async (admission) => {
-    const patch = jsonPatch.compare(admission.object, toJson(await mutate(admission.object, admission)));
+    const mutated = await mutate(admission.object, admission);
+    const patch = viaPlainJson([admission.object, mutated], (before, after) => jsonPatch.compare(before, after));
     if (patch.length === 0) return {};
-    return { patchType: "JSONPatch", patch: toBase64(JSON.stringify(patch)) };
+    return { patchType: "JSONPatch", patch: toBase64(stringifyJson(patch)) };
   });
 }
 

@@ -1,14 +1,15 @@
 import type { IncomingMessage } from "node:http";
-import { parse as parseYaml } from "yaml";
 import { z } from "zod";
 import { apiVersionOf, type KubeObject } from "../kube/objects.ts";
 import { StatusError } from "../kube/status.ts";
 import { messageOf } from "../support/errors.ts";
 import { decodeText } from "../support/files.ts";
 import { readLimited } from "../support/http.ts";
-import { isJsonObject } from "../support/json.ts";
+import { isJsonObject, parseJson } from "../support/json.ts";
 import { badRequest, invalid } from "./errors.ts";
+import { fieldSchema, type JsonSchema, toJsonSchema } from "./json-schema.ts";
 import type { Call, Endpoint } from "./resource.ts";
+import { parseYamlBody } from "./yaml-body.ts";
 
 /** The same as kube-apiserver's. */
 export const MAX_BODY_BYTES = 3 * 1024 * 1024;
@@ -29,15 +30,18 @@ export async function readDocument(request: IncomingMessage, limit = MAX_BODY_BY
   if (!format) throw new StatusError("UnsupportedMediaType", `${mediaType} is not supported; send JSON or YAML`);
   let document: unknown;
   try {
-    document = format === "json" ? JSON.parse(decodeText(bytes)) : parseYaml(decodeText(bytes), { logLevel: "error" });
+    document = (format === "json" ? parseJson : parseYamlBody)(decodeText(bytes));
   } catch (error) {
     throw badRequest(`the request is not valid ${format.toUpperCase()}: ${messageOf(error)}`);
   }
-  checkShape(document, MAX_DEPTH);
+  checkShape(document);
   return document;
 }
 
-function checkShape(value: unknown, depthLeft: number): void {
+/** Refuses data that could not be stored and served as it came. */
+export function checkShape(value: unknown, depthLeft = MAX_DEPTH): void {
+  if (typeof value === "number" && !Number.isFinite(value))
+    throw badRequest("the request has a number that is out of range");
   if (typeof value !== "object" || value === null) return;
   if (depthLeft === 0) throw badRequest(`the request is nested more than ${MAX_DEPTH} levels deep`);
   if (Object.hasOwn(value, "__proto__")) throw badRequest('"__proto__" cannot be used as a key');
@@ -47,14 +51,14 @@ function checkShape(value: unknown, depthLeft: number): void {
 /** Checks a document against an endpoint's schema, and treats unknown fields as the call's `fieldValidation` says. */
 export function decodeObject<T extends KubeObject>(endpoint: Endpoint<T>, document: unknown, call: Call): T {
   const { type, schema, alsoAccepts = [] } = endpoint;
-  const sent = withoutNulls(document);
+  const sent = withoutNulls(document, toJsonSchema(schema));
   if (!isJsonObject(sent)) throw badRequest(`the request must hold a ${type.kind} object`);
   const { apiVersion = apiVersionOf(type), kind = type.kind } = sent;
   if (kind !== type.kind || ![apiVersionOf(type), ...alsoAccepts].includes(String(apiVersion))) {
     throw badRequest(`expected a ${type.kind} of ${apiVersionOf(type)}, but got a ${kind} of ${apiVersion}`);
   }
 
-  const { data, error } = schema.safeParse(sent);
+  const { data, error } = schema.safeParse(sent, { error: describeBigint });
   if (error) {
     const name = isJsonObject(sent.metadata) ? String(sent.metadata.name ?? "") : call.name;
     const problems = error.issues.map(({ path, message }) => ({ field: z.core.toDotPath(path), message }));
@@ -62,6 +66,11 @@ export function decodeObject<T extends KubeObject>(endpoint: Endpoint<T>, docume
   }
   reportUnknownFields(call, droppedFields(sent, data));
   return { ...data, apiVersion: apiVersionOf(type), kind: type.kind };
+}
+
+function describeBigint(issue: z.core.$ZodRawIssue): string | undefined {
+  const isTooLarge = issue.code === "invalid_type" && issue.expected === "number" && typeof issue.input === "bigint";
+  return isTooLarge ? `${issue.input} is out of range` : undefined;
 }
 
 export function reportUnknownFields(call: Call, fields: string[]): void {
@@ -82,10 +91,11 @@ export function droppedFields(sent: unknown, kept: unknown, path: PropertyKey[] 
   );
 }
 
-/** Go clients write null for what is not set. */
-export function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls);
+/** Go clients write null for what is not set. In an embedded object of any kind, such as a Template's, it is data. */
+export function withoutNulls(value: unknown, schema: JsonSchema = {}): unknown {
+  if (schema["x-kubernetes-preserve-unknown-fields"]) return value;
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, schema.items));
   if (!isJsonObject(value)) return value;
   const present = Object.entries(value).filter(([, child]) => child !== null && child !== undefined);
-  return Object.fromEntries(present.map(([key, child]) => [key, withoutNulls(child)]));
+  return Object.fromEntries(present.map(([key, child]) => [key, withoutNulls(child, fieldSchema(schema, key))]));
 }

@@ -1,7 +1,7 @@
 import jsonPatch, { type Operation } from "fast-json-patch";
 import { StatusError } from "../kube/status.ts";
 import { messageOf } from "../support/errors.ts";
-import { isJsonObject, toJson } from "../support/json.ts";
+import { isJsonObject, toJson, viaPlainJson } from "../support/json.ts";
 import { MAX_BODY_BYTES } from "./decode.ts";
 import { badRequest } from "./errors.ts";
 import type { Definitions, JsonSchema } from "./json-schema.ts";
@@ -29,7 +29,7 @@ export function patcherFor(
   if (mediaType === JSON_PATCH) {
     if (!Array.isArray(patch)) throw badRequest("a JSON patch must be a list of operations");
     if (patch.length > MAX_OPERATIONS) throw badRequest(`a JSON patch may have at most ${MAX_OPERATIONS} operations`);
-    return (current) => applyOperations(toJson(current), toJson(patch));
+    return (current) => viaPlainJson([current, patch], applyOperations);
   }
   if (!isJsonObject(patch)) throw badRequest("a merge patch must be an object");
   if (mediaType === MERGE_PATCH) return (current) => mergePatch(current, patch);
@@ -52,6 +52,8 @@ function applyOperations(document: object, operations: Operation[]): unknown {
   let copiedBytes = 0;
   for (const [index, operation] of operations.entries()) {
     try {
+      if (operation.op === "move" && operation.path.startsWith(`${operation.from}/`))
+        throw new Error("a value cannot be moved into itself");
       // Each copy can double the document.
       if (operation.op === "copy")
         copiedBytes += JSON.stringify(jsonPatch.getValueByPointer(result, operation.from)).length;

@@ -29,6 +29,11 @@ export function kubernetesSchema<T>(name: string): z.ZodType<T> {
   return z.looseObject({}).meta({ [KUBERNETES_SCHEMA]: name }) as z.ZodType as z.ZodType<T>;
 }
 
+/** For a field that can pass 2^53, and is then a bigint. `z.int()` refuses such a value. */
+export const int64 = z
+  .custom<number | bigint>((value) => typeof value === "bigint" || Number.isInteger(value), "expected a whole number")
+  .meta({ type: "integer", format: "int64" });
+
 export const stringMap = z.record(z.string(), z.string());
 
 export const objectReference = z.object({

@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject } from "../support/json.ts";
+import { isJsonObject, type JsonObject, stringifyJson } from "../support/json.ts";
 import { badRequest } from "./errors.ts";
 import { type Definitions, fieldSchema, type JsonSchema, resolveSchema } from "./json-schema.ts";
 
@@ -15,7 +15,7 @@ export function strategicMerge(
   function mergeObject(current: unknown, changes: JsonObject, at: JsonSchema | undefined): JsonObject {
     const { $patch: directive, $retainKeys: retained, ...fields } = changes;
     if (directive !== undefined && !["merge", "replace", "delete"].includes(String(directive))) {
-      throw badRequest(`unknown patch directive ${JSON.stringify(directive)}`);
+      throw badRequest(`unknown patch directive ${stringifyJson(directive)}`);
     }
     if (directive === "delete") return {};
     const before = isJsonObject(current) && directive !== "replace" ? current : {};

@@ -3,6 +3,7 @@ import { apiVersionOf, keyOf } from "../kube/objects.ts";
 import { ignore, StatusError, success } from "../kube/status.ts";
 import { SECOND } from "../support/duration.ts";
 import { sendJson, writePiece } from "../support/http.ts";
+import { stringifyJson } from "../support/json.ts";
 import { withTimeout } from "../support/wait.ts";
 import { mediaTypeOf, readDocument } from "./decode.ts";
 import { badRequest } from "./errors.ts";
@@ -92,7 +93,7 @@ export const VERBS: Record<Verb, (exchange: Exchange) => Promise<void>> = {
 
 async function sendEvents(exchange: Exchange, resourceVersion: string | undefined, signal: AbortSignal): Promise<void> {
   const { call, storage, endpoint, selector, view, response } = exchange;
-  const send = (event: object) => writePiece(response, `${JSON.stringify(event)}\n`, signal);
+  const send = (event: object) => writePiece(response, `${stringifyJson(event)}\n`, signal);
   try {
     for await (const event of storage.watch({ ...call, signal }, { selector, resourceVersion })) {
       const object = { apiVersion: apiVersionOf(endpoint.type), kind: endpoint.type.kind, ...event.object };

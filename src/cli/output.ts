@@ -1,3 +1,4 @@
+import { stringifyJson } from "../support/json.ts";
 import type { ReportOptions } from "./command.ts";
 
 export { count, formatBytes } from "../support/amounts.ts";
@@ -13,7 +14,7 @@ export function progress(text: string): void {
 }
 
 export function report<T>({ output }: ReportOptions, result: T, asText: (result: T) => string): void {
-  print(output === "json" ? JSON.stringify(result, null, 2) : asText(result));
+  print(output === "json" ? stringifyJson(result, 2) : asText(result));
 }
 
 export function table(header: string[], rows: string[][]): string {

@@ -2,6 +2,7 @@ import type { Socket } from "node:net";
 import { ReadableStream, TextDecoderStream } from "node:stream/web";
 import { Agent, buildConnector, type Dispatcher, ProxyAgent, request, WebSocket } from "undici";
 import { Failure, hasCode, messageOf } from "../support/errors.ts";
+import { parseJson, stringifyJson } from "../support/json.ts";
 import { linesOf } from "../support/lines.ts";
 import type { Credential } from "./credentials.ts";
 import { excerptOf } from "./health-checks.ts";
@@ -146,7 +147,7 @@ export class KubeClient {
     const timeoutMs = (WATCH_SECONDS + 30) * 1000;
     const { body } = await this.#send("GET", pathOf(type, { namespace }), { query, signal, timeoutMs });
     for await (const line of linesOf(body)) {
-      const event: WatchEvent<T> | { type: "ERROR"; object: Status } = JSON.parse(line);
+      const event = parseJson<WatchEvent<T> | { type: "ERROR"; object: Status }>(line);
       if (event.type === "ERROR") throw StatusError.fromReply(event.object.code, event.object, "the watch failed");
       yield event;
     }
@@ -238,7 +239,7 @@ export class KubeClient {
       signal,
       headersTimeout: timeoutMs,
       bodyTimeout: timeoutMs,
-      body: body === undefined ? undefined : JSON.stringify(body),
+      body: body === undefined ? undefined : stringifyJson(body),
       headers: {
         ...options.headers,
         "user-agent": "berth",
@@ -269,7 +270,7 @@ export class KubeClient {
 
 async function readBody({ headers, body }: Dispatcher.ResponseData): Promise<unknown> {
   const text = await body.text();
-  return text && String(headers["content-type"]).includes("json") ? JSON.parse(text) : text;
+  return text && String(headers["content-type"]).includes("json") ? parseJson(text) : text;
 }
 
 function withType<T extends KubeObject>(type: ResourceType<T>, object: T): T {

@@ -1,4 +1,5 @@
 import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
+import { parseJson, stringifyJson } from "../support/json.ts";
 import type { Topic } from "./changes.ts";
 import type { Tx } from "./store.ts";
 import type { Db } from "./tables.ts";
@@ -35,7 +36,7 @@ export class ObjectTable<T extends StoredObject> {
 
   async get(db: Db, key: Key): Promise<T | undefined> {
     const body = await this.#body(db, key);
-    return body === undefined ? undefined : JSON.parse(body);
+    return body === undefined ? undefined : parseJson<T>(body);
   }
 
   /** Objects whose names start with `prefix`, in order of namespace and name, from behind `after`. */
@@ -51,7 +52,7 @@ export class ObjectTable<T extends StoredObject> {
     }
     if (limit) query = query.limit(limit);
     const rows = await query.orderBy("namespace").orderBy("name").execute();
-    return rows.map(({ body }) => JSON.parse(body));
+    return rows.map(({ body }) => parseJson<T>(body));
   }
 
   async put({ db }: Tx, object: T): Promise<T> {
@@ -59,7 +60,7 @@ export class ObjectTable<T extends StoredObject> {
     const before = await this.#body(db, { namespace, name });
     const revision = await nextRevision(db);
     const stored = { ...object, metadata: { ...object.metadata, resourceVersion: String(revision) } };
-    const body = JSON.stringify(stored);
+    const body = stringifyJson(stored);
     await db
       .insertInto("objects")
       .values({ resource: this.resource, namespace, name, revision, body })
@@ -97,7 +98,7 @@ export class ObjectTable<T extends StoredObject> {
       .orderBy("revision")
       .limit(limit)
       .execute();
-    const parse = (body: string | null) => (body === null ? undefined : JSON.parse(body));
+    const parse = (body: string | null) => (body === null ? undefined : parseJson<T>(body));
     return rows.map((row) => ({ revision: row.revision, before: parse(row.before), after: parse(row.after) }));
   }
 

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http";
 import { fromBase64 } from "./base64.ts";
+import { stringifyJson } from "./json.ts";
 
 export type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
 
@@ -18,7 +19,7 @@ export async function readLimited(request: IncomingMessage, limit: number): Prom
 }
 
 export function sendJson(response: ServerResponse, code: number, body: unknown, headers?: OutgoingHttpHeaders): void {
-  const text = JSON.stringify(body);
+  const text = stringifyJson(body);
   response.writeHead(code, {
     "content-type": "application/json",
     "content-length": Buffer.byteLength(text),

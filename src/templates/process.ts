@@ -1,8 +1,9 @@
+import { checkShape } from "../api/decode.ts";
 import type { FieldProblem } from "../api/errors.ts";
 import { refuseInvalid } from "../api/errors.ts";
 import { StatusError } from "../kube/status.ts";
 import { Failure } from "../support/errors.ts";
-import { isJsonObject, type JsonObject } from "../support/json.ts";
+import { isJsonObject, type JsonObject, parseJson } from "../support/json.ts";
 import { generate } from "./generate.ts";
 import { currentApiVersion } from "./legacy.ts";
 import { withKubernetesBinding } from "./role-bindings.ts";
@@ -82,11 +83,16 @@ class Filler {
 }
 
 function asJsonIfPossible(text: string): unknown {
+  let value: unknown;
   try {
-    return JSON.parse(text);
+    value = parseJson(text);
   } catch {
     return text;
   }
+  // Kubernetes does not take a number beyond a float's range for JSON, so a password such as 12e999 stays text.
+  if (typeof value === "number" && !Number.isFinite(value)) return text;
+  checkShape(value);
+  return value;
 }
 
 /** An object goes where the template is instantiated, unless a parameter says otherwise. */

@@ -1,4 +1,5 @@
 import { KEY_HEADER } from "../../../src/console/protocol.ts";
+import { parseJson, stringifyJson } from "../../../src/support/json.ts";
 
 export const KEY_ITEM = "berth.key";
 
@@ -41,7 +42,7 @@ export async function send(
     "content-type":
       method === "PATCH" ? `application/${Array.isArray(body) ? "json" : "merge"}-patch+json` : "application/json",
   };
-  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body) }).catch(() => {
+  const response = await fetch(path, { method, headers, signal, body: stringifyJson(body) }).catch(() => {
     throw new ApiError(0, "the server cannot be reached");
   });
   if (response.ok) return response;
@@ -56,5 +57,5 @@ export async function call<T>(path: string, options?: CallOptions): Promise<T> {
   const text = await response.text().catch(() => {
     throw new ApiError(0, "the server's answer broke off");
   });
-  return isJson && text ? JSON.parse(text) : (text as T);
+  return isJson && text ? parseJson(text) : (text as T);
 }

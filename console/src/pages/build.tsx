@@ -71,7 +71,7 @@ function Body({ build }: { build: Build }) {
         <Facts
           of={{
             Started: status.startTimestamp && <Ago time={status.startTimestamp} />,
-            Took: status.duration && describeDuration(status.duration / 1e6),
+            Took: status.duration ? describeDuration(Number(status.duration) / 1e6) : undefined,
             Cause: spec.triggeredBy?.map(({ message }) => message).join(", "),
             // A password may stand in a Git URL.
             Source: spec.source?.git?.uri?.replace(/\/\/[^/]*@/, "//"),

@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject } from "../../support/json.ts";
+import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "../../support/json.ts";
 import type { Shape } from "./shape.ts";
 
 /** The steps from an object's root to one of its fields, each after a separator. */
@@ -66,7 +66,7 @@ export function describePath(path: FieldPath): string {
     const text = step.slice(2);
     if (step.startsWith("f:")) return `.${text}`;
     if (step.startsWith("v:")) return `[=${text}]`;
-    return `[${Object.entries(JSON.parse(text)).map(([key, value]) => `${key}=${JSON.stringify(value)}`)}]`;
+    return `[${Object.entries(parseJson<JsonObject>(text)).map(([key, value]) => `${key}=${stringifyJson(value)}`)}]`;
   };
   return path.split(SEPARATOR).slice(1).map(describe).join("");
 }

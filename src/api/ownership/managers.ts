@@ -4,7 +4,7 @@ import { LAST_APPLIED } from "../../kube/objects.ts";
 import { StatusError } from "../../kube/status.ts";
 import { compareText } from "../../support/collections.ts";
 import { timestamp } from "../../support/duration.ts";
-import { sameJson } from "../../support/json.ts";
+import { parseJson, sameJson } from "../../support/json.ts";
 import { describePath, type FieldPath, fieldsOf, fromFieldsV1, toFieldsV1 } from "./fields.ts";
 import { overlay, withoutFields } from "./merge.ts";
 import type { Shape } from "./shape.ts";
@@ -111,7 +111,7 @@ function lastAppliedFields(
 ): Set<FieldPath> {
   const annotation = writer.manager === "kubectl" && live?.metadata?.annotations?.[LAST_APPLIED];
   try {
-    const applied = annotation ? [...ownableFields(JSON.parse(annotation), shape, writer)] : [];
+    const applied = annotation ? [...ownableFields(parseJson(annotation), shape, writer)] : [];
     return new Set(applied.filter(([path, value]) => sameJson(value, liveFields.get(path))).map(([path]) => path));
   } catch {
     return new Set();

@@ -1,4 +1,4 @@
-import { isJsonObject } from "../../support/json.ts";
+import { isJsonObject, stringifyJson } from "../../support/json.ts";
 import { badRequest } from "../errors.ts";
 import { type Definitions, fieldSchema, type JsonSchema, resolveSchema } from "../json-schema.ts";
 
@@ -44,7 +44,7 @@ export class Shape {
     if (!Array.isArray(value) || (listType !== "map" && listType !== "set")) return undefined;
     const shape = this.#at(schema.items);
     const stepOf = (item: unknown) =>
-      listType === "set" ? `v:${JSON.stringify(item)}` : `k:${shape.#identify(item, this.keys)}`;
+      listType === "set" ? `v:${stringifyJson(item)}` : `k:${shape.#identify(item, this.keys)}`;
     return value.map((item) => ({ step: stepOf(item), value: item, shape }));
   }
 
@@ -55,7 +55,7 @@ export class Shape {
   #identify(item: unknown, keys: string[]): string {
     if (!isJsonObject(item)) throw badRequest(`expected a list of objects with the key ${keys.join(", ")}`);
     const entries = keys.toSorted().map((key) => [key, item[key] ?? fieldSchema(this.#schema, key)?.default]);
-    return JSON.stringify(Object.fromEntries(entries));
+    return stringifyJson(Object.fromEntries(entries));
   }
 }
 
