@@ -132,6 +132,8 @@ describe.skipIf(NO_CLUSTER).concurrent("builds", () => {
     expect((await callWebhook((await site.access()).url + path, {})).status).toBe(200);
     await project.awaitBuilds("app-2 Complete", "app-3 Failed PostCommitHookFailed");
     expect((await project.build("app-3")).status?.logSnippet).toContain("two");
+    const { status } = await project.author.kube.get(BuildConfigs, { namespace: project.name, name: "app" });
+    expect(status?.lastSuccessfulBuild).toEqual({ number: 2, images: [expect.stringContaining(`/base@${digest}`)] });
   });
 
   test("the author cannot get into a build's pod, and a build whose pod is lost ends with its step and its log", async ({

@@ -3,6 +3,7 @@ import type { PodSpec } from "kubernetes-types/core/v1.js";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { ORIGINAL_IMAGES } from "../src/admission/names/pod-names.ts";
 import { SearchedRegistry } from "../src/admission/names/testing/searched-registry.ts";
+import { Builds } from "../src/builds/schema.ts";
 import { HOST_NAME } from "../src/cluster/addresses.ts";
 import { ConfigMaps, Pods, Secrets } from "../src/kube/types.ts";
 import { SCC_ANNOTATION } from "../src/security/schema.ts";
@@ -106,6 +107,30 @@ describe.skipIf(NO_CLUSTER)("short-name", () => {
     const { code, stdout } = await site.run("berth", ["resolve", "team/heapster:v9", "-n", team.project]);
     expect(code).toBe(1);
     expect(stdout).toMatch(/^stream .*\nalias .*\nremembered .*has no tag v9/m);
+  });
+
+  test("a build takes every image from the first registry too, and fails where that lacks the tag", async () => {
+    const build = async (name: string, ...lines: string[]) => {
+      const spec = { source: { dockerfile: lines.join("\n") }, strategy: { dockerStrategy: {} } };
+      const key = { namespace: team.project, name };
+      const kube = await site.kube();
+      await kube.create(Builds, { metadata: key, spec });
+      await eventually(async () => (await kube.get(Builds, key)).status?.completionTimestamp).toBeDefined();
+      return logOf(`build/${name}`);
+    };
+    const [good, bad] = await Promise.all([
+      build(
+        "good",
+        "ARG TAG=v3.9.31",
+        "FROM --platform=$BUILDPLATFORM team/heapster:$TAG",
+        "COPY --from=team/heapster /www/index.html /copied",
+        "RUN --mount=from=team/heapster:latest,dst=/m echo saw $(cat /www/index.html), $(cat /copied), $(cat /m/www/*)",
+      ),
+      build("bad", "FROM scratch", "COPY --from=team/heapster:v9 /www /www"),
+    ]);
+    expect(good).toContain("saw real v3.9.31, real latest, real latest");
+    expect(bad).toMatch(/Failed, PullBuilderImageFailed.*has no tag v9/);
+    expect(impostor.requests).toEqual([]);
   });
 
   test("with the first registry down, a pod is replaced, and nothing comes from the second", async () => {

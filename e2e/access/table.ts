@@ -108,6 +108,7 @@ export const API: Record<string, ApiRow[]> = {
     ["buildconfigs/webhooks", "create", ANYONE],
     ["builds/log", "get", VIEW],
     ["builds/upload", "get", []],
+    ["builds/images", "create", [], { body: { name: "app" } }],
   ],
   "image.openshift.io": [
     ["images", "get list delete", [...ROOT, PRUNER]],

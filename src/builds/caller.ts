@@ -1,9 +1,11 @@
 import type { User } from "../api/authority.ts";
+import { forbidden } from "../api/errors.ts";
+import type { Call } from "../api/resource.ts";
 import { serviceAccountOf } from "../api/service-account.ts";
 import type { Db } from "../store/tables.ts";
 import { buildNameOfPod } from "./names.ts";
 import { isOver } from "./phases.ts";
-import type { Build } from "./schema.ts";
+import { type Build, Builds } from "./schema.ts";
 import { accountOf } from "./spec.ts";
 import { buildTable } from "./tables.ts";
 
@@ -13,6 +15,13 @@ export async function buildOfCaller(db: Db, { name: user, extra = {} }: User): P
   const name = buildNameOfPod(extra["authentication.kubernetes.io/pod-name"]?.[0] ?? "");
   const build = account && name ? await buildTable.get(db, { ...account, name }) : undefined;
   return build && !isOver(build) && accountOf(build.spec) === account?.name ? build : undefined;
+}
+
+/** For the subresources that no role gives a right to: the token of the build's own pod does. */
+export async function requireOwnPod(db: Db, { user, namespace, name }: Call, action: string): Promise<Build> {
+  const build = await buildOfCaller(db, user);
+  if (build && build.metadata?.namespace === namespace && build.metadata?.name === name) return build;
+  throw forbidden(Builds, name, `only the build's own pod may ${action}`);
 }
 
 /** How a tag's history describes a push. */

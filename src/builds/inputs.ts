@@ -18,13 +18,12 @@ export interface Reader {
   spec: CommonSpec;
   /** A config that has built before goes on with the last image of a tag that was deleted. */
   hasBuilt: boolean;
+  /** The project is not to remember whose a short name is. */
+  dryRun?: boolean;
 }
 
 /** The name that a pod of the project would get for one with no registry. It throws BadRequest if none. */
-export type ResolveShortName = (
-  reference: ImageReference,
-  reader: Reader & { maySee(repository: RepositoryName): Promise<boolean> },
-) => Promise<string>;
+export type ResolveShortName = (reference: ImageReference, reader: Reader) => Promise<string>;
 
 /** Gives the spec with every input as a DockerImage, by digest wherever Berth knows one. */
 export type ResolveInputs = <T extends CommonSpec>(reader: Reader & { spec: T }) => Promise<T>;
@@ -32,11 +31,10 @@ export type ResolveInputs = <T extends CommonSpec>(reader: Reader & { spec: T })
 export function inputResolver(context: Context, resolveShortName: ResolveShortName): ResolveInputs {
   async function resolveName(name: string, reader: Reader): Promise<string> {
     const reference = parseReference(name);
-    const maySee = (repository: RepositoryName) => mayPull(context, reader, repository);
-    if (!reference.registry) return resolveShortName(reference, { ...reader, maySee });
+    if (!reference.registry) return resolveShortName(reference, reader);
     const local = context.names.localize(reference);
     // A pull secret may still open what the account cannot see, and the pod says so if it does not.
-    if (!local || !(await maySee(local))) return name;
+    if (!local || !(await mayPull(context, reader, local))) return name;
     const digest = local.digest ?? (await resolveStreamTag(context, { ...local, tag: local.tag ?? "" }))?.digest;
     return digest ? context.names.pullSpec(local, digest) : name;
   }
@@ -70,6 +68,10 @@ export async function resolveInStream(context: Context, from: ObjectReference, r
   throw badRequest(`the build needs the image stream tag ${formatPulled(local)}, which has no image`);
 }
 
-function mayPull({ authority }: Context, { namespace, spec }: Reader, repository: RepositoryName): Promise<boolean> {
+export function mayPull(
+  { authority }: Context,
+  { namespace, spec }: Reader,
+  repository: RepositoryName,
+): Promise<boolean> {
   return authority.allows(serviceAccountUser(namespace, accountOf(spec)), layersAction(repository, "pull"));
 }

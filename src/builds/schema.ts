@@ -143,6 +143,9 @@ export const buildConfigSchema = kindSchema("How to make an image from source, a
     .object({
       lastVersion: z.int().min(0).describe("The number of the newest build."),
       imageChangeTriggers: z.array(triggerStatus).describe("The image that each followed tag last gave a build."),
+      lastSuccessfulBuild: z
+        .object({ number: z.int().min(0), images: z.array(z.string()) })
+        .describe("The images of Berth's registry that the newest complete build read. The config holds them."),
     })
     .partial()
     .optional(),
@@ -173,6 +176,7 @@ const buildStatus = z
     duration: z.number().describe("In nanoseconds."),
     outputDockerImageReference: z.string(),
     output: z.object({ to: z.object({ imageDigest: text }).optional() }),
+    inputImages: z.array(z.string()).describe("The images of Berth's registry that the build has read, by digest."),
     config: objectReference.describe("The BuildConfig that the build was made from."),
     stages: z.array(z.object({ name: text, startTime: text, durationMilliseconds: z.number().optional() })),
     finding: briefFindingSchema,

@@ -1,4 +1,5 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
+import type { Context } from "../api/context.ts";
 import { badRequest } from "../api/errors.ts";
 import { formatReference, type ImageReference } from "../images/reference.ts";
 import type { RepositoryName } from "../images/registry-names.ts";
@@ -8,7 +9,7 @@ import { pullSecretName } from "../kube/pull-secret-name.ts";
 import { findSecrets } from "../kube/secrets.ts";
 import { ServiceAccounts } from "../kube/types.ts";
 import { PULL_SECRET_TYPES } from "../registry/client/pull-secrets.ts";
-import type { ResolveShortName } from "./inputs.ts";
+import { mayPull, type ResolveShortName } from "./inputs.ts";
 import type { CommonSpec } from "./schema.ts";
 import { accountOf, strategyOf } from "./spec.ts";
 
@@ -39,13 +40,25 @@ export async function registrySecretsOf(
 /** Admission's rule for the names of images. */
 export type ForeseeName = (
   reference: ImageReference,
-  pod: { namespace: string; template: KubeObject; secrets: Secret[]; maySee(name: RepositoryName): Promise<boolean> },
+  pod: {
+    namespace: string;
+    template: KubeObject;
+    secrets: Secret[];
+    binding: boolean;
+    maySee(name: RepositoryName): Promise<boolean>;
+  },
 ) => Promise<{ image?: string; problem?: string }>;
 
-export function shortNameResolver(kube: Pick<KubeClient, "find">, foresee: ForeseeName): ResolveShortName {
-  return async (reference, { namespace, spec, maySee }) => {
+export function shortNameResolver(
+  context: Context,
+  kube: Pick<KubeClient, "find">,
+  foresee: ForeseeName,
+): ResolveShortName {
+  return async (reference, reader) => {
+    const { namespace, spec, dryRun } = reader;
+    const maySee = (repository: RepositoryName) => mayPull(context, reader, repository);
     const secrets = await findSecrets(kube, namespace, (await registrySecretsOf(kube, namespace, spec)).pull);
-    const { image, problem } = await foresee(reference, { namespace, template: {}, secrets, maySee });
+    const { image, problem } = await foresee(reference, { namespace, template: {}, secrets, binding: !dryRun, maySee });
     if (!image) throw badRequest(`the build needs the image ${formatReference(reference)}: ${problem}`);
     return image;
   };

@@ -1,6 +1,6 @@
 import type { Context } from "../api/context.ts";
 import type { StoredObjects } from "../api/stored-objects.ts";
-import type { ResolveInputs } from "./inputs.ts";
+import type { ResolveInputs, ResolveShortName } from "./inputs.ts";
 import type { Build, BuildConfig } from "./schema.ts";
 import type { SourceUploads } from "./uploads.ts";
 
@@ -11,4 +11,5 @@ export interface Services {
   readonly builds: StoredObjects<Build>;
   readonly uploads: SourceUploads;
   readonly resolveInputs: ResolveInputs;
+  readonly resolveShortName: ResolveShortName;
 }

@@ -41,7 +41,7 @@ export async function startBuild(services: Services, start: Start): Promise<Buil
 }
 
 export async function prepareStart(services: Services, start: Start): Promise<PreparedStart> {
-  const { config, spec, isClone } = start;
+  const { config, spec, isClone, dryRun } = start;
   const { namespace = "", name } = keyOf(config);
   await requireActiveNamespace(services.context.findNamespace, namespace, Builds);
   if (isPaused(config)) throw badRequest(`"${name}" is paused; to build, remove its annotation ${PAUSED}`);
@@ -49,7 +49,7 @@ export async function prepareStart(services: Services, start: Start): Promise<Pr
   if (isClone) return { ...start, images: new Map() };
   // Read first, so a tag that moves meanwhile is recorded as older than what was built, and its trigger fires.
   const { images } = await followedImages(services, config);
-  const resolved = await services.resolveInputs({ namespace, spec, hasBuilt: lastVersionOf(config) > 0 });
+  const resolved = await services.resolveInputs({ namespace, spec, hasBuilt: lastVersionOf(config) > 0, dryRun });
   return { ...start, spec: resolved, images };
 }
 

@@ -30,7 +30,7 @@ export async function build(shop: Workshop, steps: Steps): Promise<void> {
   if (postCommit.script || postCommit.command?.length || postCommit.args?.length) {
     await steps.run("postCommit", async () => {
       shop.log.say("Running the postCommit hook ...");
-      const command = hookCommand(postCommit, (await buildah.configOf(id)).Entrypoint);
+      const command = hookCommand(postCommit, (await buildah.inspect(id)).config.Entrypoint);
       await buildah.runIn(id, secrets.command(command), secrets.flags);
     });
   }

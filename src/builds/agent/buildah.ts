@@ -1,10 +1,13 @@
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { tryParseReference } from "../../images/reference.ts";
 import { Failure } from "../../support/errors.ts";
 import { versionFits, versionIn } from "../../support/version-range.ts";
-import { get } from "./download.ts";
+import { send } from "./download.ts";
 import { runLogged } from "./programs.ts";
 import { authFile, loginsIn, POLICY, registriesConf, withOwnHost } from "./registries.ts";
+import { askServer } from "./server.ts";
+import type { PulledImage } from "./stages.ts";
 import type { Workshop } from "./workshop.ts";
 
 export interface ImageConfig {
@@ -12,6 +15,10 @@ export interface ImageConfig {
   Env?: string[];
   Entrypoint?: string[];
   Labels?: Record<string, string>;
+}
+
+export interface LocalImage extends PulledImage {
+  config: ImageConfig;
 }
 
 export interface Recipe {
@@ -29,6 +36,8 @@ const NOISE = /^time=.*(storage\.driver_priority|The storage 'driver' option mus
 export class Buildah {
   readonly #shop: Workshop;
   readonly #env: Record<string, string>;
+  /** By platform and name, so that a name means one image for the whole build. */
+  readonly #inputs = new Map<string, LocalImage>();
 
   private constructor(shop: Workshop, env: Record<string, string>) {
     this.#shop = shop;
@@ -70,20 +79,30 @@ export class Buildah {
       throw new Failure(`it has a here-document, which needs Buildah 1.33, and the builder image has ${version}`);
   }
 
-  /** Gives the image's ID. */
-  async pull(image: string, purpose: Purpose = "pull"): Promise<string> {
-    this.#shop.log.say(`Pulling image ${image} ...`);
-    return this.#run(["pull", "--quiet", "--", image], { purpose, capture: true });
+  /** Pulls an image that the build reads, by the name that its spec or its Dockerfile has. */
+  async pullInput(name: string, platform?: string): Promise<LocalImage> {
+    const key = `${platform} ${name}`;
+    const image = this.#inputs.get(key) ?? (await this.pull(await this.#resolve(name), { platform }));
+    this.#inputs.set(key, image);
+    return image;
   }
 
-  async configOf(id: string): Promise<ImageConfig> {
-    return JSON.parse(await this.#run(["inspect", "--type=image", id], { capture: true })).OCIv1.config ?? {};
+  async pull(image: string, { purpose, platform }: { purpose?: Purpose; platform?: string }): Promise<LocalImage> {
+    this.#shop.log.say(`Pulling image ${image} ...`);
+    const flags = platform ? [`--platform=${platform}`] : [];
+    return this.inspect(await this.#run(["pull", "--quiet", ...flags, "--", image], { purpose, capture: true }));
+  }
+
+  async inspect(id: string): Promise<LocalImage> {
+    const { OCIv1, Docker } = JSON.parse(await this.#run(["inspect", "--type=image", id], { capture: true }));
+    const config: ImageConfig = OCIv1.config ?? {};
+    return { id, config, env: config.Env ?? [], triggers: Docker.config?.OnBuild ?? [] };
   }
 
   /** Gives the image's ID. */
   async build({ dockerfile, context, flags }: Recipe): Promise<string> {
     const [file, idFile] = [await this.#shop.write("Dockerfile", dockerfile), join(this.#shop.scratch, "image-id")];
-    await this.#run(["build", `--file=${file}`, `--iidfile=${idFile}`, ...flags, context]);
+    await this.#run(["build", "--pull=never", `--file=${file}`, `--iidfile=${idFile}`, ...flags, context]);
     return (await readFile(idFile, "utf8")).replace("sha256:", "");
   }
 
@@ -105,7 +124,7 @@ export class Buildah {
   async cacheFlags(reuse: boolean): Promise<string[]> {
     const { job, log } = this.#shop;
     if (!job.cache) return [];
-    const reply = await get(`https://${job.cache.replace("/", "/v2/")}/tags/list?n=1`, await this.#shop.login());
+    const reply = await send(`https://${job.cache.replace("/", "/v2/")}/tags/list?n=1`, await this.#shop.login());
     const { statusCode } = reply.resume();
     if (statusCode !== 200 && statusCode !== 404) {
       log.say(
@@ -118,6 +137,15 @@ export class Buildah {
       `--cache-to=${job.cache}`,
       ...(reuse && statusCode === 200 ? [`--cache-from=${job.cache}`] : []),
     ];
+  }
+
+  /** The server says what a short name means, and notes which images of its own registry the build reads. */
+  async #resolve(written: string): Promise<string> {
+    const name = written.replace(/^docker:\/\//, "");
+    const { host, aliases } = this.#shop.job.site.registry;
+    const registry = tryParseReference(name)?.registry;
+    if (registry && ![host, ...aliases].includes(registry)) return name;
+    return (await askServer<{ image: string }>(this.#shop, "images", { name })).image;
   }
 
   async #run(args: string[], { purpose = "pull", capture }: { purpose?: Purpose; capture?: boolean } = {}) {

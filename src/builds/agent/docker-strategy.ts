@@ -5,6 +5,7 @@ import { Assignments, hasHereDocument, type Instruction, parseDockerfile } from 
 import { placeInputFile } from "./inputs.ts";
 import { readTextInside } from "./paths.ts";
 import { buildVariables, labelling } from "./provenance.ts";
+import { pinImages, withImage } from "./stages.ts";
 import type { Materials } from "./strategy.ts";
 
 /** Gives the ID of the image that the Dockerfile makes. */
@@ -18,20 +19,21 @@ export async function buildWithDockerfile(materials: Materials, strategy: Docker
     return parsed;
   });
 
-  const aliases = new Map(
+  const assignments = new Assignments();
+  const environment = assignments.write("ENV", env.plain).flatMap((line) => parseDockerfile(line));
+  const replacements = new Map(
     order.source.images?.flatMap(({ image, as = [] }) => as.map((name) => [name, image] as const)),
   );
-  await steps.run("pull", async () => {
-    for (const image of baseImages(instructions)) await buildah.pull(aliases.get(image) ?? image);
-  });
+  const pinned = await steps.run("pull", () =>
+    pinImages(
+      instructions.flatMap((one) => (one.keyword === "FROM" ? [one, ...environment] : one)),
+      { buildArgs: buildArgs.plain, replacements, pull: (name, platform) => buildah.pullInput(name, platform) },
+    ),
+  );
 
   return steps.run("build", async () => {
-    const assignments = new Assignments();
-    const environment = assignments.write("ENV", env.plain);
     const lines = [
-      ...instructions.flatMap((one) =>
-        one.keyword === "FROM" ? [one.text, ...environment] : secrets.instruction(one),
-      ),
+      ...pinned.instructions.map((one) => secrets.instruction(one)),
       // They differ for every build, so any sooner they would spoil the cache.
       ...assignments.write("ENV", buildVariables(order, origin)),
       ...labelling(assignments, order, origin),
@@ -39,7 +41,7 @@ export async function buildWithDockerfile(materials: Materials, strategy: Docker
     const flags = [
       ...(await buildah.cacheFlags(!strategy.noCache)),
       ...Object.entries(buildArgs.plain).map(([name, value]) => `--build-arg=${name}=${value}`),
-      ...[...aliases].map(([name, image]) => `--build-context=${name}=docker-image://${image}`),
+      ...pinned.flags,
       ...secrets.flags,
       ...assignments.flags,
     ];
@@ -62,22 +64,7 @@ export function withBase(instructions: Instruction[], image: string | undefined)
   if (!last) throw new Failure("it has no FROM instruction");
   if (!image) return instructions;
   if (/\s/.test(image)) throw new Failure(`"${image}" is not the name of an image`);
-  const words = [image, ...last.words.slice(1)];
-  const text = ["FROM", ...last.flags, ...words].join(" ");
-  return instructions.map((one) => (one === last ? { ...last, words, text } : one));
-}
-
-/** The images that stages start from, as far as that can be told before the build. */
-export function baseImages(instructions: Instruction[]): string[] {
-  const stages = new Set(["scratch"]);
-  const images = new Set<string>();
-  for (const { keyword, flags, words } of instructions) {
-    if (keyword !== "FROM") continue;
-    const [image = "", , name] = words;
-    if (flags.length === 0 && !/[$"']/.test(image) && !stages.has(image.toLowerCase())) images.add(image);
-    if (name) stages.add(name.toLowerCase());
-  }
-  return [...images];
+  return instructions.map((one) => (one === last ? withImage(last, image) : one));
 }
 
 /** COPY follows a link that it names itself, so such a Secret must be a real file. `COPY . .` takes only the link. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { baseImages, copiesByName, withBase } from "./docker-strategy.ts";
+import { copiesByName, withBase } from "./docker-strategy.ts";
 import { hasHereDocument, parseDockerfile } from "./dockerfile.ts";
 
 const STAGES = `ARG BASE=x
@@ -37,10 +37,6 @@ test("only the last stage's image is replaced", () => {
   expect(textOf(withBase(parseDockerfile(STAGES), "new@sha256:0"))).toBe(STAGES.replace("\\\n  old", "new@sha256:0"));
   expect(() => withBase(parseDockerfile("RUN true"), undefined)).toThrow("no FROM");
   expect(() => withBase(parseDockerfile("FROM a"), "b\nRUN more")).toThrow("not the name of an image");
-});
-
-test("stages and computed names are not pulled beforehand", () => {
-  expect(baseImages(parseDockerfile(`${STAGES}\nFROM scratch`))).toEqual(["golang:1"]);
 });
 
 test("a secret counts as copied only where it is named", () => {

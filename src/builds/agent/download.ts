@@ -14,11 +14,17 @@ export interface Login {
 
 const MAX_SILENCE_MS = 6 * MINUTE;
 
-export function get(url: string, login?: Login): Promise<IncomingMessage> {
-  const options = { ca: login?.ca, headers: login && { authorization: `Bearer ${login.token}` }, agent: false };
+/** A GET, or with a body, a POST of it as JSON. */
+export function send(url: string, login?: Login, body?: object): Promise<IncomingMessage> {
+  const headers = {
+    ...(login && { authorization: `Bearer ${login.token}` }),
+    ...(body && { "content-type": "application/json" }),
+  };
+  const options = { method: body ? "POST" : "GET", ca: login?.ca, headers, agent: false };
   return new Promise((resolve, reject) => {
-    const request = (url.startsWith("https:") ? https : http).get(url, options, resolve).on("error", reject);
+    const request = (url.startsWith("https:") ? https : http).request(url, options, resolve).on("error", reject);
     request.setTimeout(MAX_SILENCE_MS, () => request.destroy(new Failure("the server has gone silent")));
+    request.end(body && JSON.stringify(body));
   });
 }
 
@@ -38,7 +44,7 @@ export async function save(reply: IncomingMessage, file: string, maxBytes: numbe
   await pipeline(limited, createWriteStream(file));
 }
 
-function explanationIn(body: string): string {
+export function explanationIn(body: string): string {
   try {
     return String(JSON.parse(body).message);
   } catch {

@@ -45,7 +45,7 @@ export async function copyFromImages(
   for (const { image, paths = [] } of images) {
     if (paths.length === 0) continue;
     const { unpack } = await import("./archive.ts");
-    const id = await buildah.pull(image);
+    const { id } = await buildah.pullInput(image);
     await mkdir(context, { recursive: true });
     for (const { sourcePath, destinationDir } of paths) {
       const dockerfile = `FROM scratch\nCOPY --from=${id} ${JSON.stringify([sourcePath, join("/", basename(sourcePath))])}`;

@@ -9,17 +9,15 @@ type Logins = Record<string, { auth?: string; identitytoken?: string }>;
 
 const quoted = (value: unknown) => JSON.stringify(value);
 
-export function registriesConf({ registry, registries, shortNames }: BuildSite): string {
+export function registriesConf({ registry, registries }: BuildSite): string {
   const entry = (prefix: string, location: string, insecure = false) =>
     `[[registry]]\nprefix = ${quoted(prefix)}\nlocation = ${quoted(location)}\ninsecure = ${insecure}`;
   const others = Object.entries(registries).filter(([host]) => ![registry.host, ...registry.aliases].includes(host));
   return [
-    `unqualified-search-registries = ${quoted(shortNames.search.length > 0 ? shortNames.search : ["docker.io"])}`,
-    'short-name-mode = "disabled"',
+    // The server resolves short names. Buildah would go on to the next registry when one lacks a tag.
+    "unqualified-search-registries = []",
     ...registry.aliases.map((alias) => entry(alias, registry.host)),
     ...others.map(([host, { insecure }]) => entry(host, host, insecure)),
-    "[aliases]",
-    ...Object.entries(shortNames.aliases).map(([short, full]) => `${quoted(short)} = ${quoted(full)}`),
   ].join("\n");
 }
 

@@ -2,7 +2,7 @@ import { chmod, mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Failure } from "../../support/errors.ts";
 import { decodeText } from "../../support/files.ts";
-import { get, save } from "./download.ts";
+import { save, send } from "./download.ts";
 import { readBytesInside } from "./paths.ts";
 import type { Materials } from "./strategy.ts";
 
@@ -40,7 +40,7 @@ export async function findScripts(
     if (!url) return undefined;
     if (/^image:\/\/\S+$/.test(url)) return join("/", url.slice("image://".length), name);
     if (!/^https?:\/\//.test(url)) throw new Failure(`"${url}" is not an image://, http:// or https:// URL`);
-    const reply = await get(`${url.replace(/\/$/, "")}/${name}`);
+    const reply = await send(`${url.replace(/\/$/, "")}/${name}`);
     if (reply.statusCode === 404) return void reply.resume();
     await save(reply, join(folder, name), MAX_SCRIPT_BYTES);
     return uploaded(name);

@@ -4,11 +4,12 @@ import { Failure, messageOf } from "../../support/errors.ts";
 import { sh } from "../../support/shell.ts";
 import type { SourceStrategy } from "../pod/order.ts";
 import type { ImageConfig } from "./buildah.ts";
-import { Assignments } from "./dockerfile.ts";
+import { Assignments, parseDockerfile } from "./dockerfile.ts";
 import { placeInputFile } from "./inputs.ts";
 import { readTextInside } from "./paths.ts";
 import { buildVariables, labelling } from "./provenance.ts";
 import { findScripts, SCRIPTS_FOLDER } from "./s2i-scripts.ts";
+import { pinImages } from "./stages.ts";
 import type { Materials } from "./strategy.ts";
 
 /** The scratch folder, and the name of the build context, for all that the image gets besides the source. */
@@ -19,15 +20,18 @@ const ARTIFACTS = "/tmp/artifacts.tar";
 export async function buildFromSource(materials: Materials, strategy: SourceStrategy): Promise<string> {
   const { shop, steps, buildah, context, origin, secrets } = materials;
   const { order } = shop.job;
-  const [config, previous] = await steps.run(
-    "pull",
-    async () =>
-      [
-        await buildah.configOf(await buildah.pull(strategy.from)),
-        strategy.incremental ? await previousImage(materials) : undefined,
-      ] as const,
-  );
-  const { destination, scriptsUrl, user, assembleUser } = builderSettings(config);
+  const pull = (name: string) => buildah.pullInput(name);
+  const { builder, forTriggers, previous } = await steps.run("pull", async () => ({
+    builder: await pull(strategy.from),
+    // The builder's ONBUILD instructions may read other images.
+    forTriggers: await pinImages(parseDockerfile(`FROM ${strategy.from}`), {
+      buildArgs: {},
+      replacements: new Map(),
+      pull,
+    }),
+    previous: strategy.incremental ? await previousImage(materials) : undefined,
+  }));
+  const { destination, scriptsUrl, user, assembleUser } = builderSettings(builder.config);
   const upload = join(shop.scratch, UPLOAD);
   const scripts = await steps.run("scripts", () =>
     findScripts(materials, [strategy.scripts, scriptsUrl], upload, destination),
@@ -51,7 +55,7 @@ export async function buildFromSource(materials: Materials, strategy: SourceStra
             sh`RUN if [ -x ${saver} ]; then ${saver}; fi >${ARTIFACTS}`,
           ]
         : []),
-      `FROM ${strategy.from}`,
+      `FROM ${builder.id}`,
       ...labelling(assignments, order, origin),
       ...assignments.write("ENV", { ...buildVariables(order, origin), ...fromFile, ...materials.env.plain }),
       ...copyScripts,
@@ -72,6 +76,7 @@ export async function buildFromSource(materials: Materials, strategy: SourceStra
     const flags = [
       `--ignorefile=${await shop.write("s2iignore", ignored)}`,
       `--build-context=${UPLOAD}=${upload}`,
+      ...forTriggers.flags,
       ...secrets.flags,
       ...assignments.flags,
     ];
@@ -104,7 +109,7 @@ export function parseEnvironment(text: string): Record<string, string> {
 async function previousImage({ shop, buildah }: Materials): Promise<string | undefined> {
   const { output } = shop.job.order;
   try {
-    return output && (await buildah.pull(output.image, "push"));
+    return output && (await buildah.pull(output.image, { purpose: "push" })).id;
   } catch (error) {
     shop.log.say(`There is no earlier image to save artifacts from, so this build starts clean: ${messageOf(error)}`);
     return undefined;

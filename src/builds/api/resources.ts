@@ -7,8 +7,9 @@ import { type Build, type BuildConfig, BuildConfigs, Builds, buildConfigSchema, 
 import type { Services } from "../services.ts";
 import { webhookEndpoint } from "../triggers/webhooks.ts";
 import { BUILD_COLUMNS, CONFIG_COLUMNS } from "./columns.ts";
+import { imagesEndpoint } from "./images.ts";
 import { cloneEndpoint, instantiateBinaryEndpoint, instantiateEndpoint } from "./instantiate.ts";
-import { UPLOAD, uploadEndpoint } from "./upload.ts";
+import { uploadEndpoint } from "./upload.ts";
 
 export function configResource(services: Services, kube: Pick<KubeClient, "find">): Resource<BuildConfig> {
   return {
@@ -27,6 +28,8 @@ export function configResource(services: Services, kube: Pick<KubeClient, "find"
 }
 
 export function buildResource(services: Services): Resource<Build> {
+  // These check by themselves that the caller is the build's own pod.
+  const forPod = { upload: uploadEndpoint(services), images: imagesEndpoint(services) };
   return {
     type: Builds,
     schema: buildSchema,
@@ -34,7 +37,7 @@ export function buildResource(services: Services): Resource<Build> {
     columns: BUILD_COLUMNS,
     selectableFields: ["status.phase", { name: "status", read: phaseOf }, { name: "podName", read: podNameOf }],
     storage: services.builds,
-    requires: (action) => (action.subresource === UPLOAD ? undefined : action),
-    subresources: { clone: cloneEndpoint(services), log: logEndpoint(services), [UPLOAD]: uploadEndpoint(services) },
+    requires: (action) => (Object.hasOwn(forPod, action.subresource ?? "") ? undefined : action),
+    subresources: { clone: cloneEndpoint(services), log: logEndpoint(services), ...forPod },
   };
 }

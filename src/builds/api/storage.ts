@@ -6,8 +6,9 @@ import { keyOf } from "../../kube/objects.ts";
 import { newBuild } from "../generate.ts";
 import { holdForBuild, holdForConfig, release } from "../holds.ts";
 import type { ResolveInputs } from "../inputs.ts";
+import { recordSuccess } from "../last-success.ts";
 import { removeLog } from "../log/stored.ts";
-import { isOver } from "../phases.ts";
+import { isOver, phaseOf } from "../phases.ts";
 import { type Build, type BuildConfig, BuildConfigs, Builds } from "../schema.ts";
 import { lastVersionOf } from "../spec.ts";
 import { withTriggeredImages } from "../triggers/images.ts";
@@ -48,11 +49,18 @@ export function buildStorage(context: Context, resolveInputs: ResolveInputs): St
         throw invalid(Builds, keyOf(sent).name, [noUpload]);
       }
       await authorizeStrategy(context.authority, call, spec);
-      const resolved = await resolveInputs({ namespace: call.namespace ?? "", spec, hasBuilt: false });
+      const resolved = await resolveInputs({
+        namespace: call.namespace ?? "",
+        spec,
+        hasBuilt: false,
+        dryRun: call.dryRun,
+      });
       return newBuild(sent.metadata ?? {}, resolved, undefined, context.store.now());
     },
     async onWrite(tx, stored, previous) {
-      if (!previous || isOver(stored) !== isOver(previous)) await holdForBuild(tx, stored, context.names);
+      await holdForBuild(tx, stored, context.names);
+      const hasEnded = previous && !isOver(previous) && phaseOf(stored) === "Complete";
+      if (hasEnded) await recordSuccess(tx, stored, context.names);
     },
     async onRemove(tx, last) {
       await release(tx, Builds, last);

@@ -1,9 +1,8 @@
 import { formatPulled, type RegistryNames } from "../../images/registry-names.ts";
-import { controllerOf, keyOf } from "../../kube/objects.ts";
-import { uploadPath } from "../api/upload.ts";
+import { controllerOf, keyOf, pathOf } from "../../kube/objects.ts";
 import type { BuildOrder } from "../pod/order.ts";
 import { localize } from "../references.ts";
-import { type Build, BuildConfigs } from "../schema.ts";
+import { type Build, BuildConfigs, Builds } from "../schema.ts";
 import type { RegistrySecrets } from "../secrets.ts";
 import { accountOf } from "../spec.ts";
 
@@ -25,10 +24,11 @@ export function orderOf(build: Build, names: RegistryNames, registrySecrets: Reg
   return {
     namespace,
     name,
+    url: `https://${names.internal}${pathOf(Builds, keyOf(build))}`,
     serviceAccount: accountOf(spec),
     source: {
       git,
-      binary: binary && { url: `https://${names.internal}${uploadPath(build)}`, asFile: binary.asFile || undefined },
+      binary: binary && { asFile: binary.asFile || undefined },
       revision: spec.revision?.git,
       dockerfile,
       contextDir: contextDir?.replace(/^\/+/, "") || undefined,

@@ -51,13 +51,15 @@ export async function tailOf(db: Db, build: KubeObject, lines: number): Promise<
   return last.slice(-lines).map(({ text }) => text);
 }
 
-/** What follows `prefix` in the last line that starts with it. The prefix must have no wildcard of SQL. */
-export async function lastLineAfter(db: Db, build: KubeObject, prefix: string): Promise<string | undefined> {
+/** What follows `prefix` in each line that starts with it. The prefix must have no wildcard of SQL. */
+export async function linesAfter(db: Db, build: KubeObject, prefix: string): Promise<Line[]> {
   const likely = await pieces(db, build).where("text", "like", `% ${prefix}%`).orderBy("start").execute();
-  return likely
-    .flatMap(linesIn)
-    .findLast(({ text }) => text.startsWith(prefix))
-    ?.text.slice(prefix.length);
+  const lines = likely.flatMap(linesIn).filter(({ text }) => text.startsWith(prefix));
+  return lines.map(({ time, text }) => ({ time, text: text.slice(prefix.length) }));
+}
+
+export async function lastLineAfter(db: Db, build: KubeObject, prefix: string): Promise<string | undefined> {
+  return (await linesAfter(db, build, prefix)).at(-1)?.text;
 }
 
 /** Gives the new end. It fails if another writer has appended at `start` first. */

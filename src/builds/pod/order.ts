@@ -16,6 +16,11 @@ export interface BuildOrder {
   namespace: string;
   /** The Build's name. */
   name: string;
+  /**
+   * The Build in Berth's API. The pod calls its subresources with its service account's token, bound to the pod, and
+   * trusts Berth's CA. 503 means "ask again".
+   */
+  url: string;
   serviceAccount: string;
   source: OrderSource;
   strategy: DockerStrategy | SourceStrategy;
@@ -33,11 +38,8 @@ export interface BuildOrder {
 export interface OrderSource {
   /** With no `ref` and no `revision.commit`, the default branch. */
   git?: { uri: string; ref?: string; httpProxy?: string; httpsProxy?: string; noProxy?: string };
-  /**
-   * It takes the place of `git`. The pod GETs `url` with its service account's token, bound to the pod, and trusts
-   * Berth's CA. 200 is the upload: a tar, gzipped tar or zip archive, or the file `asFile`. 503 means "ask again".
-   */
-  binary?: { url: string; asFile?: string };
+  /** It takes the place of `git`. The subresource `upload` is a tar, gzipped tar or zip archive, or the file `asFile`. */
+  binary?: { asFile?: string };
   /** The commit to check out. Of a binary source, what the uploader said about it. */
   revision?: Commit;
   dockerfile?: string;
@@ -93,7 +95,6 @@ export interface BuildSite {
   registry: { host: string; aliases: string[]; ca: string };
   /** Other registries, by host. `ca` is PEM text. */
   registries: Record<string, { insecure?: boolean; ca?: string }>;
-  shortNames: { search: string[]; aliases: Record<string, string> };
 }
 
 /** As in a Build's `status.stages`. */

@@ -11,7 +11,6 @@ export interface SiteSettings {
   /** The certificate (PEM) of Berth's own authority. */
   ca: string;
   registries: Record<string, RegistrySettings>;
-  shortNames: BuildSite["shortNames"];
 }
 
 /** What it returns gives nothing until the builder image has been pushed. Configured passwords stay with the server. */
@@ -28,7 +27,6 @@ export function siteFinder(context: Context, settings: SiteSettings): () => Prom
       builderImage: builder.pullSpec,
       registry: { host, aliases: all.filter((name) => name !== host), ca: settings.ca },
       registries: Object.fromEntries(await Promise.all(registries)),
-      shortNames: settings.shortNames,
     };
   };
 }

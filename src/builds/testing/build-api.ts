@@ -9,7 +9,7 @@ import { onTestFinished } from "vitest";
 import type { Action, User } from "../../api/authority.ts";
 import { apiHandler } from "../../api/handler.ts";
 import { systemCall } from "../../api/resource.ts";
-import { formatReference } from "../../images/reference.ts";
+import { formatReference, type ImageReference } from "../../images/reference.ts";
 import { image } from "../../images/testing/content.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { keyOf, type ObjectKey, pathOf } from "../../kube/objects.ts";
@@ -19,9 +19,10 @@ import { tokenOf } from "../../support/http.ts";
 import { buildResource, configResource } from "../api/resources.ts";
 import { buildStorage, configStorage } from "../api/storage.ts";
 import { concluded } from "../control/conclusion.ts";
-import { inputResolver } from "../inputs.ts";
+import { inputResolver, type ResolveShortName } from "../inputs.ts";
+import { podNameOf } from "../names.ts";
 import type { Standing } from "../phases.ts";
-import { type Build, BuildConfigs, type BuildRequest, type ConfigSpec } from "../schema.ts";
+import { type Build, BuildConfigs, type BuildRequest, Builds, type ConfigSpec } from "../schema.ts";
 import { SourceUploads } from "../uploads.ts";
 import { configWith } from "./objects.ts";
 
@@ -36,14 +37,17 @@ export async function buildApi() {
     users: new Map<string | undefined, User>([["author", { name: "author", groups: [] }]]),
     refuses: (_action: Action) => false,
     secrets: new Map<string, Secret>(),
+    resolveShortName: (short: ImageReference) => formatReference({ ...short, registry: "found.test" }),
   };
   const authority = { ...bare.context.authority, allows: async (_: User, action: Action) => !world.refuses(action) };
   const context = { ...bare.context, authority };
   const folder = await mkdtemp(join(tmpdir(), "berth-test-"));
   const bytes = await FileBlobStore.open(folder);
-  const resolveInputs = inputResolver(context, async (short) => formatReference({ ...short, registry: "found.test" }));
+  const resolveShortName: ResolveShortName = async (short) => world.resolveShortName(short);
+  const resolveInputs = inputResolver(context, resolveShortName);
   const [configs, builds] = [configStorage(context), buildStorage(context, resolveInputs)];
-  const services = { context, configs, builds, resolveInputs, uploads: new SourceUploads(bytes, UPLOAD_LIMIT) };
+  const uploads = new SourceUploads(bytes, UPLOAD_LIMIT);
+  const services = { context, configs, builds, resolveInputs, resolveShortName, uploads };
   const secrets = { find: async (_: unknown, { name }: ObjectKey) => world.secrets.get(name) } as KubeClient;
 
   const handler = apiHandler({
@@ -75,6 +79,13 @@ export async function buildApi() {
       builds.modify(systemCall(keyOf(build)), (one) =>
         concluded(one, { standing, lastLines: [] }, context.store.now()),
       ),
+    /** A POST to a subresource of the build, by its own pod. */
+    async askAsPod(build: Build, subresource: string, body: object) {
+      const extra = { "authentication.kubernetes.io/pod-name": [podNameOf(build)] };
+      world.users.set("pod", { name: "system:serviceaccount:team:builder", groups: [], extra });
+      const pod = new KubeClient({ server: url, token: "pod" });
+      return pod.request("POST", pathOf(Builds, keyOf(build), subresource), { body }).finally(() => pod.close());
+    },
     /** Moves the tag team/app:latest to a new image. */
     async push(content: string) {
       const pushed = image([content]);
