@@ -20,7 +20,9 @@ export async function redactorFor(authority: Authority, user: User, holds: Itera
     if (await authority.allows(user, action)) visible.add(scopeOf(hold));
   }
   return (hold) =>
-    visible.has(scopeOf(hold)) ? hold : { digest: hold.digest, holder: HIDDEN, reason: "it is in use" };
+    visible.has(scopeOf(hold))
+      ? hold
+      : { digest: hold.digest, holder: HIDDEN, reason: `it ${hold.guess ? "may be" : "is"} in use`, guess: hold.guess };
 }
 
 /** Why a hold is there, with what has become of the tag that it names. */
@@ -29,7 +31,7 @@ export function reasonOf({ reason, tag, tagDeleted }: Hold): string {
 }
 
 export function describeHold(hold: Hold): string {
-  if (hold.holder === HIDDEN) return "held by something that you may not see";
+  if (hold.holder === HIDDEN) return `held by something that you may not see${hold.guess ? ", on a guess" : ""}`;
   return `held by ${formatHolder(hold.holder)}: ${reasonOf(hold)}`;
 }
 

@@ -3,7 +3,7 @@ import { systemCall } from "../api/resource.ts";
 import { formatReference } from "../images/reference.ts";
 import { INTERNAL_REGISTRY } from "../images/registry-names.ts";
 import { keyOf, pathOf } from "../kube/objects.ts";
-import { APP } from "../retention/testing/bare-context.ts";
+import { APP } from "../services/holds/testing/bare-context.ts";
 import { MAX_INPUT_IMAGES } from "./api/images.ts";
 import { recordEarlierSuccesses } from "./last-success.ts";
 import { appendToLog } from "./log/stored.ts";

@@ -1,13 +1,16 @@
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { shortDigest } from "../images/digest.ts";
-import { formatPulled, type LocalReference, RegistryNames } from "../images/registry-names.ts";
+import { formatPulled, formatRepository, type LocalReference, RegistryNames } from "../images/registry-names.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { hasReason } from "../kube/status.ts";
 import type { ImageHold } from "../retention/holds/schemas.ts";
+import type { CatalogSource } from "../services/holds/search/catalog.ts";
 import { uniqueBy } from "../support/collections.ts";
+import { mapConcurrently } from "../support/concurrency.ts";
 import { parseDuration } from "../support/duration.ts";
 import { Failure, UsageError } from "../support/errors.ts";
+import { Memo } from "../support/memo.ts";
 import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
 import { examples } from "./command.ts";
 import { printable, progress, report } from "./output.ts";
@@ -22,7 +25,10 @@ interface Target {
   reference: LocalReference;
   /** The manifest that names it. */
   file?: string;
+  guess?: boolean;
 }
+
+const REVIEWS_AT_ONCE = 8;
 
 export const addHold = clientCommand(
   "add [image]",
@@ -45,7 +51,7 @@ export const addHold = clientCommand(
     const { declareHold } = await import("../retention/holds/declare.ts");
     const added: ImageHold[] = [];
     await withClient(options, async (client) => {
-      for (const { reference, file } of await findTargets(client, image, options)) {
+      for (const { reference, file, guess } of await findTargets(client, image, options)) {
         try {
           added.push(await declareHold(client, reference, { reason, until }));
         } catch (error) {
@@ -56,10 +62,10 @@ export const addHold = clientCommand(
           );
           progress(
             printable(
-              `error: ${file ? `${file}: ` : ""}cannot hold ${formatPulled(reference)}: ${cause?.join(", ") ?? error.message}`,
+              `${guess ? "warning" : "error"}: ${file ? `${file}: ` : ""}cannot hold ${formatPulled(reference)}: ${cause?.join(", ") ?? error.message}`,
             ),
           );
-          process.exitCode = 1;
+          if (!guess) process.exitCode = 1;
         }
       }
     });
@@ -105,22 +111,32 @@ async function findTargets(
     import("../retention/holds/schemas.ts"),
     import("../retention/holds/manifest-files.ts"),
   ]);
-  const { names, images } = await ask(client, ReferenceReviews, { reference: image, namespace });
+  const {
+    names,
+    shortNames,
+    images,
+    repositories = [],
+  } = await ask(client, ReferenceReviews, { reference: image, namespace });
   if (from === undefined) {
     if (images.length === 0) throw new Failure(`no repository that you may pull from has ${image}`);
     return images.map((reference) => ({ reference }));
   }
   // The files are searched here, so that the secrets in them go nowhere.
   const [internal = ""] = names;
-  const found = await referencesAt(
-    from,
-    new RegistryNames({ internal, published: internal, others: names }),
-    namespace,
-    progress,
-  );
+  const answers = new Memo();
+  const review = (reference: string) => answers.once(reference, () => ask(client, ReferenceReviews, { reference }));
+  const contents: CatalogSource = {
+    repositories,
+    tagsOf: async (repository) => (await review(formatRepository(repository))).tags ?? [],
+    locate: async (digests) =>
+      (await mapConcurrently(digests, REVIEWS_AT_ONCE, review)).flatMap(({ images }) => images),
+  };
+  const registry = new RegistryNames({ internal, published: internal, others: names, shortNames });
+  const found = await referencesAt(from, { names: registry, contents }, namespace, progress);
   if (found.length === 0)
     throw new Failure(`nothing in ${from} names an image of this registry, which is ${names.join(", ")}`);
-  return uniqueBy(found, ({ reference }) => JSON.stringify([reference.tag, formatPulled(reference)]));
+  const certainFirst = found.toSorted((a, b) => Number(a.guess) - Number(b.guess));
+  return uniqueBy(certainFirst, ({ reference }) => JSON.stringify([reference.tag, formatPulled(reference)]));
 }
 
 function reportHolds(options: Options, verb: string, declared: ImageHold[]): void {

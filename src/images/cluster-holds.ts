@@ -12,16 +12,21 @@ import { deleteHolds, holderIn, insertHolds, type WantedHold } from "./holds.ts"
 export const ADMISSION_HOLD_MS = 2 * MINUTE;
 
 /** One state of one object. One that is not stored yet has the version 0. */
-export interface Incarnation {
+export interface ObjectVersion {
   uid: string;
   version: number;
+}
+
+/** The holds that one mechanism records for the objects of one resource in one cluster. */
+export interface HoldScope extends Pick<Holder, "cluster" | "resource"> {
+  source: "berth" | "cluster" | "sweep";
 }
 
 /** Holds what a write names, given the state that it replaces. */
 export async function holdForAdmission(
   { db, now }: Tx,
   holder: Holder,
-  replaced: Incarnation,
+  replaced: ObjectVersion,
   wanted: WantedHold[],
 ): Promise<void> {
   await db.deleteFrom("holds").where("source", "=", "admission").where("expires_at", "<=", now).execute();
@@ -31,59 +36,60 @@ export async function holdForAdmission(
 }
 
 /**
- * Makes these the only holds of an object in the cluster. A write can only replace the version that it was admitted
- * against, so once a later one is seen, that write has either been stored or has failed, and its hold can end.
+ * Makes these the only holds of an object from one source. A write can only replace the version that it was admitted
+ * against, so once the watch has a later one, that write has either been stored or has failed, and its hold can end.
  */
-export async function recordSighting(
+export async function recordHolds(
   { db }: Tx,
+  source: HoldScope["source"],
   holder: Holder,
-  seen: Incarnation,
+  seen: ObjectVersion,
   wanted: WantedHold[],
 ): Promise<void> {
-  await deleteHolds(db, holder, "admission")
-    .where("admitted_uid", "=", seen.uid)
-    .where("admitted_after", "<", seen.version)
-    .execute();
-  await deleteHolds(db, holder, "cluster").execute();
-  await insertHolds(db, holder, wanted, { source: "cluster" });
+  if (source === "cluster") {
+    await deleteHolds(db, holder, "admission")
+      .where("admitted_uid", "=", seen.uid)
+      .where("admitted_after", "<", seen.version)
+      .execute();
+  }
+  await deleteHolds(db, holder, source).execute();
+  await insertHolds(db, holder, wanted, { source });
 }
-
-/** The objects of one resource in one cluster. */
-export type Population = Pick<Holder, "cluster" | "resource">;
 
 const CLUSTER_SETTING = "cluster/";
 
-function sightedIn(db: Db, cluster = "") {
-  return db.selectFrom("holds").where("source", "=", "cluster").where("holder_cluster", "=", cluster);
+function columnsOf({ source, cluster = "", resource }: HoldScope) {
+  return { source, holder_cluster: cluster, holder_resource: resource };
 }
 
 /** What was last recorded of each object. */
-export async function readSightings(
-  db: Db,
-  { cluster, resource }: Population,
-): Promise<{ holder: Holder; holds: WantedHold[] }[]> {
-  const rows = await sightedIn(db, cluster).selectAll().where("holder_resource", "=", resource).execute();
+export async function readRecordedHolds(db: Db, scope: HoldScope): Promise<{ holder: Holder; holds: WantedHold[] }[]> {
+  const rows = await db
+    .selectFrom("holds")
+    .selectAll()
+    .where((e) => e.and(columnsOf(scope)))
+    .execute();
   const holds = rows.map((row) => {
-    const { project, stream, tag, digest, reason } = row;
+    const { project, stream, tag, digest, reason, guess } = row;
     const reference = { project, stream, tag: tag || undefined, digest: digest || undefined };
-    return { holder: holderIn(row), hold: { reference, reason } };
+    return { holder: holderIn(row), hold: { reference, reason, guess: Boolean(guess) } };
   });
   return [...groupBy(holds, ({ holder }) => holderKey(holder)).values()].flatMap((own) =>
     own.slice(0, 1).map(({ holder }) => ({ holder, holds: own.map(({ hold }) => hold) })),
   );
 }
 
-/** The resources of a cluster that have an object which holds something. */
-export async function listSightedResources(db: Db, cluster: string | undefined): Promise<string[]> {
-  const rows = await sightedIn(db, cluster).select("holder_resource").distinct().execute();
-  return rows.map((row) => row.holder_resource);
+/** The resources of a cluster in which the sweep has found something. */
+export async function listSweptResources(db: Db, cluster = ""): Promise<string[]> {
+  const swept = db.selectFrom("holds").where((e) => e.and({ source: "sweep", holder_cluster: cluster }));
+  return (await swept.select("holder_resource").distinct().execute()).map((row) => row.holder_resource);
 }
 
 /** For a resource that its cluster no longer has. */
-export async function forgetResource({ db }: Tx, { cluster = "", resource }: Population): Promise<void> {
+export async function forgetHolds({ db }: Tx, scope: HoldScope): Promise<void> {
   await db
     .deleteFrom("holds")
-    .where((e) => e.and({ source: "cluster", holder_cluster: cluster, holder_resource: resource }))
+    .where((e) => e.and(columnsOf(scope)))
     .execute();
 }
 

@@ -20,7 +20,8 @@ export interface Needs {
   images: Digest[];
 }
 
-export type Deletion = { result: "deleted" | "absent" } | ({ result: "needed" } & Needs);
+/** A guess stops no deletion, and is given with it. */
+export type Deletion = { result: "deleted"; guesses: Hold[] } | { result: "absent" } | ({ result: "needed" } & Needs);
 
 /** Removes tags from a stream's history and its spec, and says whether any existed. Their images stay. */
 export async function deleteTags(tx: Tx, repository: Repository, names: string[], actor: Actor): Promise<boolean> {
@@ -73,7 +74,7 @@ export async function deleteManifest(tx: Tx, repository: Repository, digest: Dig
     for (const index of await imagesNaming(db, repository, one, "child")) going.add(index.digest);
   }
   await recordImageEvents(tx, repository, [...going], "deleted", actor);
-  return { result: "deleted" };
+  return { result: "deleted", guesses: needs.holds };
 }
 
 /** Hides a blob in one repository. It shows again with an image that is restored. The holds must be fresh. */
@@ -86,7 +87,7 @@ export async function deleteBlob({ db, now }: Tx, repository: Repository, digest
     .set({ deleted: 1, leased_until: 0 })
     .where((e) => e.and({ repository_id: repository.id, digest }))
     .execute();
-  return { result: "deleted" };
+  return { result: "deleted", guesses: needs.holds };
 }
 
 async function needsOfManifest(db: Db, repository: Repository, digest: Digest, now: number): Promise<Needs> {
@@ -101,7 +102,7 @@ async function needsOfBlob(db: Db, repository: Repository, digest: Digest, now: 
 }
 
 function isNeeded({ holds, images }: Needs): boolean {
-  return holds.length > 0 || images.length > 0;
+  return holds.some(({ guess }) => !guess) || images.length > 0;
 }
 
 /** The holds on these images, on the indexes above them, and on the images that they refer to. */

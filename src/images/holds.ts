@@ -14,6 +14,7 @@ export interface WantedHold {
   reason: string;
   /** When it ends by itself. */
   until?: number;
+  guess?: boolean;
 }
 
 /** A hold, with the digest that its reference means now. */
@@ -24,6 +25,8 @@ export interface Hold {
   /** Set when the holder names a tag. */
   tag?: string;
   tagDeleted?: boolean;
+  /** The holder may mean the image, and does not spell it out. That stops a prune, and only warns of a deletion. */
+  guess?: boolean;
 }
 
 /** Makes these the only holds of one of Berth's own objects. */
@@ -53,17 +56,20 @@ export function deleteHolds(db: Db, holder: Holder, source: Origin["source"]) {
 }
 
 export async function insertHolds(db: Db, holder: Holder, wanted: WantedHold[], origin: Origin): Promise<void> {
-  const rows = distinctHolds(wanted).map(({ reference: { project, stream, tag = "", digest }, reason, until }) => ({
-    ...keyColumns(holder),
-    ...origin,
-    holder_kind: holder.kind,
-    project,
-    stream,
-    tag: digest ? "" : tag,
-    digest: digest ?? ("" as const),
-    reason,
-    expires_at: until ?? null,
-  }));
+  const rows = distinctHolds(wanted).map(
+    ({ reference: { project, stream, tag = "", digest }, reason, until, guess }) => ({
+      ...keyColumns(holder),
+      ...origin,
+      holder_kind: holder.kind,
+      project,
+      stream,
+      tag: digest ? "" : tag,
+      digest: digest ?? ("" as const),
+      reason,
+      expires_at: until ?? null,
+      guess: guess ? (1 as const) : (0 as const),
+    }),
+  );
   for (const some of chunks(rows, 500)) await db.insertInto("holds").values(some).execute();
 }
 
@@ -129,15 +135,15 @@ async function resolve(db: Db, repository: Repository, rows: Selectable<Tables["
   const holds = repository.project === PLATFORM_PROJECT ? await platformHolds(db, repository) : [];
   const tags = new Map<string, Awaited<ReturnType<typeof lastDigestOf>>>();
   for (const row of rows) {
-    const { tag, digest, reason } = row;
-    const holder = holderIn(row);
+    const { tag, digest } = row;
+    const common = { holder: holderIn(row), reason: row.reason, ...(row.guess ? { guess: true } : {}) };
     if (digest) {
-      holds.push({ digest, holder, reason });
+      holds.push({ digest, ...common });
       continue;
     }
     if (!tags.has(tag)) tags.set(tag, await lastDigestOf(db, repository, tag));
     const last = tags.get(tag);
-    if (last) holds.push({ digest: last.digest, holder, reason, tag, tagDeleted: last.deleted });
+    if (last) holds.push({ digest: last.digest, ...common, tag, tagDeleted: last.deleted });
   }
   return holds;
 }

@@ -1,5 +1,5 @@
 import { DIGEST_PATTERN, type Digest } from "./digest.ts";
-import { type ImageReference, MAX_NAME_LENGTH, PATH_COMPONENT_PATTERN, TAG_PATTERN } from "./reference.ts";
+import { type ImageReference, MAX_NAME_LENGTH, TAG_PATTERN, tryParseReference } from "./reference.ts";
 
 /** The registry's name in pods. */
 export const INTERNAL_REGISTRY = "image-registry.openshift-image-registry.svc:5000";
@@ -33,18 +33,42 @@ export function formatPulled({ tag, digest, ...repository }: LocalReference): st
   return `${formatRepository(repository)}${digest ? `@${digest}` : `:${tag}`}`;
 }
 
+/** How names with no registry are resolved. */
+export interface ShortNames {
+  /** Registries, in the order in which they are asked. */
+  search: string[];
+  /** The full name of a repository, by its short one. */
+  aliases: Record<string, string>;
+}
+
+interface Addresses {
+  internal: string;
+  published: string;
+  others: readonly string[];
+  shortNames?: ShortNames;
+}
+
+const LOOPBACK = /^(?:127\.0\.0\.1|localhost)(:\d+)$/;
+/** Bounded, so that no text can make the search for it slow. */
+const PATH_COMPONENT = `[a-z0-9](?:[\\w.-]{0,${MAX_NAME_LENGTH - 2}}[a-z0-9])?`;
+/** Not the end of a longer host name, though a dash alone may come first, as in a shell's default value. */
+const HOST_START = "(?<![\\w.]|\\w-)";
+
 /** All the names that mean Berth's own registry. */
 export class RegistryNames {
   /** The name that image streams report, and that pods are given. */
   readonly internal: string;
   /** Where clients outside the cluster reach it. */
   readonly published: string;
+  readonly shortNames: ShortNames;
   #all: readonly string[] = [];
   #references!: RegExp;
+  #hosts!: RegExp;
 
-  constructor({ internal, published, others }: { internal: string; published: string; others: readonly string[] }) {
+  constructor({ internal, published, others, shortNames = { search: [], aliases: {} } }: Addresses) {
     this.internal = internal;
     this.published = published;
+    this.shortNames = shortNames;
     this.add([internal, published, ...BUILT_IN_REGISTRY_NAMES, ...others]);
   }
 
@@ -54,13 +78,12 @@ export class RegistryNames {
 
   add(names: readonly string[]): void {
     this.#all = [...new Set([...this.#all, ...names.flatMap(spellingsOf)])];
-    const hosts = this.all.map((name) => name.replace(/[.[\]]/g, "\\$&")).join("|");
-    const path = `(${PATH_COMPONENT_PATTERN})/(${PATH_COMPONENT_PATTERN})`;
-    this.#references = new RegExp(
-      // Not the end of a longer host name, though a dash alone may come first, as in a shell's default value.
-      `(?<![\\w.]|\\w-)(?:${hosts})/${path}(?::(${TAG_PATTERN}))?(?:@(${DIGEST_PATTERN}))?`,
-      "gi",
-    );
+    const anyOf = (hosts: readonly string[]) => hosts.map((name) => name.replace(/[.[\]]/g, "\\$&")).join("|");
+    const path = `(${PATH_COMPONENT})/(${PATH_COMPONENT})(?::(${TAG_PATTERN}))?(?:@(${DIGEST_PATTERN}))?`;
+    this.#references = new RegExp(`${HOST_START}(?:${anyOf(this.all)})/${path}`, "gi");
+    // Only its port tells this registry from anything else on a loopback address.
+    const portless = this.all.map((name) => (LOOPBACK.test(name) ? name : name.replace(/:\d+$/, "")));
+    this.#hosts = new RegExp(`${HOST_START}(?:${anyOf([...this.all, ...portless])})(?![\\w-]|[.:]\\w)`, "i");
   }
 
   /** Whether a host is the published address, which nodes may be unable to reach. */
@@ -75,15 +98,37 @@ export class RegistryNames {
     return withDefaultTag({ project, stream, tag, digest });
   }
 
+  /** The repository of this registry that a short name may mean, through an alias or the search list. */
+  resolveShort(path: string): RepositoryName | undefined {
+    const { aliases, search } = this.shortNames;
+    const fullNames = Object.hasOwn(aliases, path) ? [aliases[path] ?? ""] : search.map((host) => `${host}/${path}`);
+    for (const name of fullNames) {
+      const reference = this.all.includes(name.split("/", 1)[0]?.toLowerCase() ?? "") && tryParseReference(name);
+      const local = reference && this.localize(reference);
+      if (local) return { project: local.project, stream: local.stream };
+    }
+    return undefined;
+  }
+
   /** Every reference to this registry in a text, wherever it stands: a field, an argument, a script. */
   findIn(text: string): LocalReference[] {
-    // In JSON an escape such as \n would run into a name that starts a line, and a slash may be escaped too.
-    const plain = text.replace(/\\{1,8}(?:\/|u[0-9a-f]{4}|[nrt])/g, (escaped) => (escaped.endsWith("/") ? "/" : " "));
-    return [...plain.matchAll(this.#references)].flatMap(([, project = "", stream = "", tag, digest]) =>
-      Math.max(project.length, stream.length) > MAX_NAME_LENGTH
-        ? []
-        : withDefaultTag({ project, stream, tag, digest: digest as Digest | undefined }),
-    );
+    return this.extract(text).found.map(withDefaultTag);
+  }
+
+  /** Splits a text into its references to this registry, which may have neither tag nor digest, and all else. */
+  extract(text: string): { found: LocalReference[]; rest: string } {
+    const found: LocalReference[] = [];
+    const rest = text.replace(this.#references, (_, project: string, stream: string, tag?: string, digest?: Digest) => {
+      found.push({ project, stream, tag, digest });
+      // Not a space, which would bring the words on both sides together.
+      return ";";
+    });
+    return { found, rest };
+  }
+
+  /** Whether a text has one of the registry's host names. */
+  isNamedIn(text: string): boolean {
+    return this.#hosts.test(text);
   }
 
   /** The name under which pods pull a digest. */
@@ -98,7 +143,7 @@ function withDefaultTag(reference: LocalReference): LocalReference {
 
 function spellingsOf(name: string): string[] {
   const lower = name.toLowerCase();
-  const loopback = lower.match(/^(?:127\.0\.0\.1|localhost)(:\d+)$/);
+  const loopback = lower.match(LOOPBACK);
   if (loopback) return [`127.0.0.1${loopback[1]}`, `localhost${loopback[1]}`];
   const onHttpsPort = lower.match(/^([^:]+)(?::443)?$/);
   return onHttpsPort?.[1] ? [onHttpsPort[1], `${onHttpsPort[1]}:443`] : [lower];

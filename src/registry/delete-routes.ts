@@ -1,10 +1,11 @@
-import { describeHold, redactorFor } from "../api/hold-visibility.ts";
+import { describeHold, nameHolders, redactorFor } from "../api/hold-visibility.ts";
 import { type Deletion, deleteBlob, deleteManifest, deleteTags, type Needs } from "../images/delete.ts";
 import { RegistryError } from "../images/errors.ts";
 import { formatRepository } from "../images/registry-names.ts";
 import type { Actor } from "../images/tags.ts";
 import type { Tx } from "../store/store.ts";
 import { messageOf } from "../support/errors.ts";
+import { addWarning } from "../support/http.ts";
 import { type RepositoryExchange, requireDigest, requireRepository, unknown } from "./exchange.ts";
 import { isPruner, pruneLayerLink, pruneManifest } from "./pruner-routes.ts";
 
@@ -35,13 +36,17 @@ async function removeContent(
   kind: "manifest" | "blob",
   remove: (tx: Tx) => Promise<Deletion>,
 ): Promise<void> {
-  const { store, refreshHolds } = exchange.registry;
+  const { store, authority, refreshHolds } = exchange.registry;
   await refreshHolds(exchange.user).catch((error: unknown) => {
     throw new RegistryError("UNAVAILABLE", `nothing was deleted: ${messageOf(error)}`);
   });
   const deletion = await store.write(remove);
   if (deletion.result === "absent") throw unknown(exchange, kind);
   if (deletion.result === "needed") throw await stillNeeded(exchange, deletion);
+  if (deletion.guesses.length > 0) {
+    const users = await nameHolders(authority, exchange.user, deletion.guesses);
+    addWarning(exchange.response, `the ${kind} may be in use by ${users}`);
+  }
   acknowledge(exchange, kind);
 }
 

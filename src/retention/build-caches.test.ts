@@ -3,10 +3,10 @@ import { BUILD_CACHE_NAMESPACE, cacheRepository, MAX_CACHE_AGE_MS } from "../ima
 import { findPullable } from "../images/pull.ts";
 import { ensureRepository, listRepositories } from "../images/repositories.ts";
 import { image } from "../images/testing/content.ts";
+import { bareContext } from "../services/holds/testing/bare-context.ts";
 import { ObjectTable } from "../store/objects.ts";
 import { trimBuildCaches } from "./build-caches.ts";
 import { Pruner } from "./pruner.ts";
-import { bareContext } from "./testing/bare-context.ts";
 
 const buildConfigs = new ObjectTable("buildconfigs.build.openshift.io");
 const CONFIG = { namespace: "team", name: "app", uid: "config" };

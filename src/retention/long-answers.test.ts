@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { bareContext } from "../services/holds/testing/bare-context.ts";
 import { LongAnswers } from "./long-answers.ts";
-import { bareContext } from "./testing/bare-context.ts";
 
 const [alice, bob] = ["alice", "bob"].map((name) => ({ name, groups: [] }));
 const notAgain = () => Promise.reject(new Error("the work was started again"));

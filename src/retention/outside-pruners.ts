@@ -10,13 +10,13 @@ import { formatRepository } from "../images/registry-names.ts";
 import { type Repository, repositoriesWith } from "../images/repositories.ts";
 import type { Actor } from "../images/tags.ts";
 import type { Cluster } from "../kube/cluster.ts";
+import { type RefreshHolds, requireFreshHolds } from "../services/holds/refresh.ts";
 import { MINUTE, SECOND } from "../support/duration.ts";
 import { messageOf } from "../support/errors.ts";
 import { pacer } from "../support/pace.ts";
 import { pauseUnlessAborted } from "../support/wait.ts";
 import { warnAbout } from "./events.ts";
 import { sharedWithinPrunes } from "./pruner-looks.ts";
-import { type RefreshHolds, requireSight } from "./sight.ts";
 
 /** A chore rests for this many times as long as it took. */
 const REST_PER_WORK = 10;
@@ -35,7 +35,7 @@ export class OutsidePruners implements Pruning {
   constructor(context: Context, cluster: Cluster | undefined, refreshHolds: RefreshHolds) {
     this.#context = context;
     this.#cluster = cluster;
-    this.#look = () => requireSight(refreshHolds, SYSTEM_USER);
+    this.#look = () => requireFreshHolds(refreshHolds, SYSTEM_USER);
     this.#recentLook = sharedWithinPrunes(this.#look);
     const registers = [context.metrics];
     this.#restores = new Counter({

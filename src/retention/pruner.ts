@@ -9,6 +9,8 @@ import { reclaimableBytes } from "../images/reclaimable.ts";
 import type { Repository } from "../images/repositories.ts";
 import { unlinkUnusedBlobs } from "../images/trash.ts";
 import type { Cluster } from "../kube/cluster.ts";
+import type { RefreshHolds } from "../services/holds/refresh.ts";
+import { requireFreshHolds } from "../services/holds/refresh.ts";
 import { parseDuration } from "../support/duration.ts";
 import { KeyedMutex } from "../support/keyed-mutex.ts";
 import { type Pace, pacer } from "../support/pace.ts";
@@ -17,8 +19,6 @@ import { holdsIn, type Outcome, reportOf, type Wording } from "./report.ts";
 import type { ImagePrune, PruneReport, TrashPrune } from "./schemas.ts";
 import { repositoriesIn } from "./selection.ts";
 import { policyFor, type RetentionSettings } from "./settings.ts";
-import type { RefreshHolds } from "./sight.ts";
-import { requireSight } from "./sight.ts";
 
 export interface PrunerParts {
   context: Context;
@@ -109,7 +109,7 @@ export class Pruner {
     const { store, authority, log, signal } = context;
     return this.#turns.run(namespace ?? "", async () => {
       const repositories = await repositoriesIn(context, namespace);
-      await requireSight(refreshHolds, user);
+      await requireFreshHolds(refreshHolds, user);
       const pace = pacer(signal);
       const outcomes: (Outcome & { stage: Stage })[] = [];
       for (const repository of repositories) {

@@ -5,8 +5,8 @@ import type { Resource } from "../api/resource.ts";
 import { keepWorkloadImages } from "../apps/triggers/annotation.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { projectGuard } from "../retention/holds/project-guard.ts";
-import { admitWorkload } from "../retention/sources/admit.ts";
 import { startSecurity } from "../security/index.ts";
+import { admitWorkload } from "../services/holds/admission.ts";
 import type { Handler } from "../support/http.ts";
 import type { Surroundings } from "./subjects.ts";
 

@@ -10,7 +10,7 @@ import { registryHandler } from "../registry/handler.ts";
 import { PullThrough } from "../registry/pull-through.ts";
 import { Uploads } from "../registry/uploads.ts";
 import { OutsidePruners } from "../retention/outside-pruners.ts";
-import { watchHolders } from "../retention/sight.ts";
+import { startHolds } from "../services/holds/refresh.ts";
 import { DAY, HOUR } from "../support/duration.ts";
 import { periodically } from "../support/periodic.ts";
 import { TOKEN_WEBHOOK_PATH } from "../users/paths.ts";
@@ -36,7 +36,7 @@ export async function startHandlers(
   const cluster = attachment?.cluster;
   const inLocalCluster = options.listenFd !== undefined;
   const identify = identifier(context.authority, attachment?.frontProxy);
-  const refreshHolds = await watchHolders(context, cluster, {
+  const refreshHolds = await startHolds(context, cluster, {
     ignored: config.retention.ignore,
     further: config.clusters,
   });

@@ -3,6 +3,7 @@ import { publishName } from "../images/published-names.ts";
 import { BUILT_IN_REGISTRY_NAMES, RegistryNames } from "../images/registry-names.ts";
 import type { Store } from "../store/store.ts";
 import { ensureCertificate, type KeyPair } from "./certificates.ts";
+import type { Config } from "./config.ts";
 import type { DataDirectory } from "./data-directory.ts";
 import { ownAuthority } from "./own-authority.ts";
 
@@ -32,8 +33,8 @@ export async function servingCertificate(
 export async function registryNames(
   store: Store,
   { internal, published }: { internal: string; published: string },
-  aliases: string[],
+  { registry, shortNames }: Config,
 ): Promise<RegistryNames> {
   const former = await store.write((tx) => publishName(tx, published));
-  return new RegistryNames({ internal, published, others: [...aliases, ...former] });
+  return new RegistryNames({ internal, published, others: [...registry.aliases, ...former], shortNames });
 }

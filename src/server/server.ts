@@ -62,7 +62,7 @@ async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<str
     log,
     signal,
     metrics: new Metrics(),
-    names: await registryNames(store, mainNames(entrance.published, options), config.registry.aliases),
+    names: await registryNames(store, mainNames(entrance.published, options), config),
     authority: authorityOf({ store, findNamespace }, cluster, token),
     findNamespace,
   };

@@ -4,6 +4,7 @@ import { furtherClusters } from "./migrations/002-further-clusters.ts";
 import { bucket } from "./migrations/003-bucket.ts";
 import { buildLogs } from "./migrations/004-build-logs.ts";
 import { consolePasses } from "./migrations/005-console-passes.ts";
+import { guessedHolds } from "./migrations/006-guessed-holds.ts";
 import { readSetting, writeSetting } from "./settings.ts";
 import type { Db } from "./tables.ts";
 
@@ -11,7 +12,7 @@ import type { Db } from "./tables.ts";
  * A store's format is the number of these that it has been through. A released one is never edited.
  * Each is written as for SQLite, with Kysely's schema builder; postgres/dialect.ts translates its types.
  */
-const MIGRATIONS = [initial, furtherClusters, bucket, buildLogs, consolePasses];
+const MIGRATIONS = [initial, furtherClusters, bucket, buildLogs, consolePasses, guessedHolds];
 
 export const STORE_FORMAT = MIGRATIONS.length;
 

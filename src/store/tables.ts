@@ -130,8 +130,10 @@ export interface Tables {
     digest: Digest | "";
     reason: string;
     expires_at: number | null;
-    /** An object of Berth's own, one that was seen in the cluster, or a write that the cluster is about to store. */
-    source: Generated<"berth" | "cluster" | "admission">;
+    /** Written with an object of Berth's own, by a cluster's watch, for a write that it is about to store, or by the sweep. */
+    source: Generated<"berth" | "cluster" | "admission" | "sweep">;
+    /** The holder may mean the image, and does not spell it out. */
+    guess: Generated<0 | 1>;
     /** For an admission: the object's UID, and the resourceVersion that the write replaces. */
     admitted_uid: string | null;
     admitted_after: number | null;

@@ -23,7 +23,8 @@ export async function warnOfUsers(
   });
   if (holds.length === 0) return;
   const what = tag ? `the image of ${formatRepository(name)}:${tag}` : `the image stream ${formatRepository(name)}`;
+  const isCertain = holds.some(({ guess }) => !guess);
   call.warn(
-    `${what} is in use, and can still be pulled by its users: ${await nameHolders(authority, call.user, holds)}`,
+    `${what} ${isCertain ? "is" : "may be"} in use, and can still be pulled by its users: ${await nameHolders(authority, call.user, holds)}`,
   );
 }

@@ -1,14 +1,11 @@
 import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
 import type { Context } from "../../api/context.ts";
 import { refuseInvalid } from "../../api/errors.ts";
-import { holderOf } from "../../api/holder-of.ts";
 import type { Call } from "../../api/resource.ts";
 import { StoredObjects } from "../../api/stored-objects.ts";
-import { replaceHolds, type WantedHold } from "../../images/holds.ts";
-import type { RegistryNames } from "../../images/registry-names.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { keyOf } from "../../kube/objects.ts";
-import { streamTagOf } from "../../streams/stream-tag.ts";
+import { holdStored, releaseStored } from "../../services/holds/sources/stored-objects.ts";
 import { sameJson } from "../../support/json.ts";
 import { MANUAL_CHANGE, withNextVersion } from "../triggers/cause.ts";
 import { keepTriggeredImages } from "../triggers/images.ts";
@@ -45,11 +42,8 @@ export function configStorage(
       const asksForRollout = previous && latestVersionOf(sent) === latestVersionOf(previous) + 1;
       return asksForRollout ? withNextVersion(config, MANUAL_CHANGE) : config;
     },
-    async onWrite(tx, stored, previous) {
-      if (sameJson(stored.spec, previous?.spec)) return;
-      await replaceHolds(tx, holderOf(DeploymentConfigs, stored), holdsOf(stored, context.names));
-    },
-    onRemove: (tx, last) => replaceHolds(tx, holderOf(DeploymentConfigs, last), []),
+    onWrite: (tx, stored) => holdStored(tx, DeploymentConfigs, stored, context.names),
+    onRemove: (tx, last) => releaseStored(tx, DeploymentConfigs, last),
   });
 }
 
@@ -82,14 +76,4 @@ function withoutTriggeredImages(spec: ConfigSpec): PodTemplateSpec {
   const triggered = imageTriggersOf(spec).flatMap(({ containerNames }) => containerNames);
   for (const container of containersOf(template)) if (triggered.includes(container.name)) container.image = undefined;
   return template;
-}
-
-function holdsOf({ metadata, spec }: DeploymentConfig, names: RegistryNames): WantedHold[] {
-  return [
-    ...names.findIn(JSON.stringify(spec)).map((reference) => ({ reference, reason: "its spec names it" })),
-    ...imageTriggersOf(spec).map(({ from }) => ({
-      reference: streamTagOf(from, metadata?.namespace),
-      reason: `its image trigger follows ${from.name}`,
-    })),
-  ];
 }

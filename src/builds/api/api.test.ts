@@ -1,7 +1,7 @@
 import { buffer } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { keyOf, pathOf } from "../../kube/objects.ts";
-import { APP } from "../../retention/testing/bare-context.ts";
+import { APP } from "../../services/holds/testing/bare-context.ts";
 import { doorOfPush } from "../caller.ts";
 import { BuildConfigs, Builds } from "../schema.ts";
 import { MAX_UNFINISHED_BUILDS } from "../start.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { NAMES } from "../../retention/testing/bare-context.ts";
+import { NAMES } from "../../services/holds/testing/bare-context.ts";
 import { configWith } from "../testing/objects.ts";
 import { withConfigDefaults } from "./defaults.ts";
 import { configWarnings } from "./warnings.ts";

@@ -13,7 +13,7 @@ import { formatReference, type ImageReference } from "../../images/reference.ts"
 import { image } from "../../images/testing/content.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { keyOf, type ObjectKey, pathOf } from "../../kube/objects.ts";
-import { bareContext } from "../../retention/testing/bare-context.ts";
+import { bareContext } from "../../services/holds/testing/bare-context.ts";
 import { FileBlobStore } from "../../store/file-blob-store.ts";
 import { tokenOf } from "../../support/http.ts";
 import { buildResource, configResource } from "../api/resources.ts";

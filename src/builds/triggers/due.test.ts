@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { NAMES } from "../../retention/testing/bare-context.ts";
+import { NAMES } from "../../services/holds/testing/bare-context.ts";
 import { withConfigDefaults } from "../api/defaults.ts";
 import { configWith, NOW } from "../testing/objects.ts";
 import { dueCause } from "./due.ts";

@@ -1,10 +1,10 @@
 import type { Node, NodeSelectorRequirement, PodSpec } from "kubernetes-types/core/v1.js";
 import type { Digest } from "../../images/digest.ts";
 import { apiVersionOf, controllerOf, type KubeObject, keyOf, type ResourceType } from "../../kube/objects.ts";
-import { accountNameOf } from "../../kube/pod-spec.ts";
+import { accountNameOf, pulledImages } from "../../kube/pod-spec.ts";
 import { pullSecretName } from "../../kube/pull-secret-name.ts";
 import { podSpecOf, podTemplateOf, type Workload } from "../../kube/workload-types.ts";
-import { runningDigest } from "../sources/workloads.ts";
+import { runningDigest } from "../../services/holds/object-holds.ts";
 
 /** Where the kubelet finds a pod's credentials. */
 export interface Identity {
@@ -64,22 +64,14 @@ export function needsOf(type: ResourceType, workload: Workload, nodes: Node[]): 
     isHistory: isHistory(type, workload),
   };
   // An ephemeral container is never started a second time.
-  const containers = [...(spec.initContainers ?? []), ...(spec.containers ?? [])];
-  const volumes = (spec.volumes ?? []) as { image?: { reference?: string; pullPolicy?: string } }[];
-  return [
-    ...containers.map(({ name, image = "", imagePullPolicy }) => ({
+  return pulledImages(spec)
+    .filter(({ isEphemeral }) => !isEphemeral)
+    .map(({ image, pullPolicy, container }) => ({
       ...common,
       image,
-      neverPulls: imagePullPolicy === "Never",
-      runs: runningDigest(workload, name),
-    })),
-    ...volumes.map(({ image }) => ({
-      ...common,
-      image: image?.reference ?? "",
-      neverPulls: image?.pullPolicy === "Never",
-      platforms: [],
-    })),
-  ].filter(({ image }) => image.trim() !== "");
+      neverPulls: pullPolicy === "Never",
+      ...(container === undefined ? { platforms: [] } : { runs: runningDigest(workload, container) }),
+    }));
 }
 
 function hasFinished({ metadata, status }: Workload): boolean {

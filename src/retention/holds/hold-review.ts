@@ -7,10 +7,10 @@ import { formatRepository, type LocalReference } from "../../images/registry-nam
 import type { Repository } from "../../images/repositories.ts";
 import { lastDigestOf } from "../../images/tags.ts";
 import { layersAction } from "../../registry/access.ts";
+import type { RefreshHolds } from "../../services/holds/refresh.ts";
 import { uniqueBy } from "../../support/collections.ts";
 import { messageOf } from "../../support/errors.ts";
 import { allowedAmong, parseSelection, repositoriesIn } from "../selection.ts";
-import type { RefreshHolds } from "../sight.ts";
 import type { HoldReport, HoldReview } from "./schemas.ts";
 
 /** The holds on the repositories that the user may pull from. */
@@ -44,13 +44,17 @@ export function reportHold(repository: Repository, hold: Hold): HoldReport["hold
     repository: formatRepository(repository),
     holder: { cluster, kind, namespace, name },
     reason: reasonOf(hold),
+    guess: hold.guess,
   };
 }
 
-/** A pod names a tag and runs its digest. The hold by tag says more, so that is the one to show. */
+/** A pod names a tag and runs its digest. The hold by tag says more, so that is the one to show, unless it is a guess. */
 function oncePerHolder(holds: Hold[]): Hold[] {
-  const byTagFirst = holds.toSorted((a, b) => Number(!a.tag) - Number(!b.tag));
-  return uniqueBy(byTagFirst, ({ digest, holder }) => `${digest} ${holderKey(holder)}`);
+  const rank = ({ guess, tag }: Hold) => (guess ? 2 : 0) + (tag ? 0 : 1);
+  return uniqueBy(
+    holds.toSorted((a, b) => rank(a) - rank(b)),
+    ({ digest, holder }) => `${digest} ${holderKey(holder)}`,
+  );
 }
 
 function holdsOn(

@@ -4,12 +4,12 @@ import { onLeader } from "../../api/leader.ts";
 import type { Resource } from "../../api/resource.ts";
 import { review } from "../../api/review.ts";
 import { countHoldersOfDeletedTags } from "../../images/holds.ts";
+import type { RefreshHolds } from "../../services/holds/refresh.ts";
 import { HOUR } from "../../support/duration.ts";
 import { periodically } from "../../support/periodic.ts";
-import type { RefreshHolds } from "../sight.ts";
 import { reviewHolds } from "./hold-review.ts";
 import { type ImageHoldObjects, imageHoldResource, removeEndedHolds } from "./image-holds.ts";
-import { imagesMeant } from "./reference-review.ts";
+import { reviewReference } from "./reference-review.ts";
 import { HoldReviews, holdReviewSchema, ReferenceReviews, referenceReviewSchema } from "./schemas.ts";
 
 /** Gives the resources of berth.dev that declare and explain holds. */
@@ -21,10 +21,7 @@ export function holdApi(context: Context, imageHolds: ImageHoldObjects, refreshH
   return [
     imageHoldResource(imageHolds),
     review(HoldReviews, holdReviewSchema, ({ user }, { spec }) => reviewHolds(context, refreshHolds, user, spec)),
-    review(ReferenceReviews, referenceReviewSchema, async ({ user }, { spec }) => ({
-      names: context.names.all,
-      images: await imagesMeant(context, user, spec),
-    })),
+    review(ReferenceReviews, referenceReviewSchema, ({ user }, { spec }) => reviewReference(context, user, spec)),
   ];
 }
 

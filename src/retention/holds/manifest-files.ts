@@ -2,25 +2,29 @@ import type { Stats } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
-import { findReferences } from "../../images/find-references.ts";
+import type { Digest } from "../../images/digest.ts";
 import type { LocalReference, RegistryNames } from "../../images/registry-names.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import { Catalog, type CatalogSource } from "../../services/holds/search/catalog.ts";
+import { isGuess, type Subject, search } from "../../services/holds/search/search.ts";
 import { Failure, hasCode, messageOf } from "../../support/errors.ts";
 import { readUserFile } from "../../support/files.ts";
+import { unpaced } from "../../support/pace.ts";
 
 export interface ReferenceInFile {
   reference: LocalReference;
   file: string;
+  guess: boolean;
 }
 
 const MAX_FILE_BYTES = 32 * 1024 * 1024;
 const STRUCTURED = /\.(ya?ml|json)$/i;
 const SKIPPED_FOLDERS = [".git", "node_modules"];
 
-/** Every reference to the registry in a file, or in the files below a folder. */
+/** Every image of the registry that a file may mean, or the files below a folder. */
 export async function referencesAt(
   path: string,
-  names: RegistryNames,
+  { names, contents }: { names: RegistryNames; contents: CatalogSource },
   namespace: string | undefined,
   warn: (text: string) => void,
 ): Promise<ReferenceInFile[]> {
@@ -32,14 +36,19 @@ export async function referencesAt(
       continue;
     }
     const text = await readUserFile(file, "the manifest");
-    const references = (STRUCTURED.test(file) && inDocuments(text, names, namespace)) || names.findIn(text);
-    for (const reference of references) found.push({ reference, file });
+    const subjects = (STRUCTURED.test(file) && documentsIn(text, namespace)) || [{ document: text, namespace }];
+    // Hexadecimal digits with no algorithm in front may be a key, so the server is not asked about them.
+    const locate = (digests: Digest[]) => contents.locate(digests.filter((digest) => text.includes(digest)));
+    const catalog = new Catalog({ ...contents, locate });
+    for (const { plain, more } of await search(subjects, { names, catalog, pace: unpaced })) {
+      for (const one of [...plain, ...more]) found.push({ reference: one.reference, file, guess: isGuess(one) });
+    }
   }
   return found;
 }
 
 /** Undefined for what is not YAML after all, such as a chart's template. */
-function inDocuments(text: string, names: RegistryNames, namespace: string | undefined): LocalReference[] | undefined {
+function documentsIn(text: string, namespace: string | undefined): Subject[] | undefined {
   try {
     // With the usual schema, the tag 1.10 would be the number 1.1.
     const documents = parseAllDocuments(text, { schema: "failsafe", merge: true, logLevel: "silent" });
@@ -47,10 +56,13 @@ function inDocuments(text: string, names: RegistryNames, namespace: string | und
     return documents
       .map((document) => document.toJS() as (KubeObject & { items?: unknown }) | null)
       .flatMap((object): (KubeObject | null)[] =>
-        object?.kind?.endsWith("List") && Array.isArray(object.items) ? object.items : [object],
+        String(object?.kind).endsWith("List") && Array.isArray(object?.items) ? object.items : [object],
       )
-      .flatMap((object) => findReferences(object, names, object?.metadata?.namespace ?? namespace))
-      .map(({ reference }) => reference);
+      .map((object) => ({
+        document: object,
+        namespace: object?.metadata?.namespace ?? namespace,
+        encodedKey: object?.kind === "Secret" ? "data" : undefined,
+      }));
   } catch {
     return undefined;
   }

@@ -9,11 +9,11 @@ import { type Hold, resolveHolds } from "../../images/holds.ts";
 import { findImage } from "../../images/images.ts";
 import { listRepositories, type Repository } from "../../images/repositories.ts";
 import { Namespaces } from "../../kube/types.ts";
+import type { RefreshHolds } from "../../services/holds/refresh.ts";
 import type { Db } from "../../store/tables.ts";
 import { SECOND } from "../../support/duration.ts";
 import { messageOf } from "../../support/errors.ts";
 import { unlessAborted } from "../../support/wait.ts";
-import type { RefreshHolds } from "../sight.ts";
 
 /** Only someone who may edit the namespace itself can set it, which a project's admin may not. */
 const FORCE_DELETE = "berth.dev/force-delete";
@@ -37,11 +37,14 @@ export function projectGuard(context: Context, refreshHolds: RefreshHolds) {
     });
 
     const holds: Hold[] = [];
+    const guesses: Hold[] = [];
     for (const repository of repositories) {
       for (const hold of await store.read((db) => holdsOnPresentImages(db, repository, store.now()))) {
-        if (await outlives(context, hold.holder, project)) holds.push(hold);
+        if (await outlives(context, hold.holder, project)) (hold.guess ? guesses : holds).push(hold);
       }
     }
+    if (guesses.length > 0)
+      warn(`the images of ${project} may be in use by ${await nameHolders(authority, user, guesses)}`);
     if (holds.length === 0) return;
     const users = await nameHolders(authority, user, holds);
     if (annotations?.[FORCE_DELETE] !== "true") {

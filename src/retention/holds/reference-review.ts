@@ -1,22 +1,40 @@
 import type { User } from "../../api/authority.ts";
 import type { Context } from "../../api/context.ts";
+import type { Digest } from "../../images/digest.ts";
+import { listTagsEver } from "../../images/hold-lookups.ts";
 import { findImage } from "../../images/images.ts";
 import type { LocalReference } from "../../images/registry-names.ts";
+import { type Repository, repositoryOfStream } from "../../images/repositories.ts";
 import { layersAction } from "../../registry/access.ts";
-import { isOfLiveProject, parseSelection, repositoriesIn } from "../selection.ts";
+import { allowedAmong, isOfLiveProject, parseSelection, repositoriesIn } from "../selection.ts";
 import type { ReferenceReview } from "./schemas.ts";
 
-/** The images that a user means by a reference. With neither tag nor digest it means `latest`, as in a pod. */
-export async function imagesMeant(
+/** Tells a client what a reference means, and enough of the registry to search its own files. */
+export async function reviewReference(
   context: Context,
   user: User,
   { reference, namespace }: ReferenceReview["spec"],
-): Promise<LocalReference[]> {
-  if (reference === undefined) return [];
-  const { store, authority, names } = context;
-  const { project, stream, tag, digest } = parseSelection(reference, namespace, names);
-  if (project && stream) return [{ project, stream, tag: digest ? tag : (tag ?? "latest"), digest }];
+): Promise<NonNullable<ReferenceReview["status"]>> {
+  const { store, names } = context;
+  const common = { names: [...names.all], shortNames: names.shortNames };
+  const pullable = (repositories: Repository[]) =>
+    allowedAmong(context, user, repositories, (one) => layersAction(one, "pull"));
+  if (reference === undefined) {
+    const repositories = await pullable(await repositoriesIn(context, undefined));
+    return { ...common, images: [], repositories: repositories.map(({ project, stream }) => ({ project, stream })) };
+  }
 
+  const { project, stream, tag, digest } = parseSelection(reference, namespace, names);
+  if (!project || !stream) return { ...common, images: await imagesWith(context, user, digest, namespace) };
+  const repository = tag || digest ? undefined : await repositoryOfStream(store.db, { project, stream });
+  const [visible] = await pullable(repository ? [repository] : []);
+  // With neither tag nor digest it means `latest`, as in a pod.
+  const images = [{ project, stream, tag: digest ? tag : (tag ?? "latest"), digest }];
+  return { ...common, images, tags: visible && (await listTagsEver(store.db, visible)) };
+}
+
+async function imagesWith(context: Context, user: User, digest: Digest | undefined, namespace: string | undefined) {
+  const { store, authority } = context;
   const images: LocalReference[] = [];
   for (const repository of await repositoriesIn(context, namespace)) {
     if (!digest || !(await findImage(store.db, repository, digest))) continue;

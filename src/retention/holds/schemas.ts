@@ -15,6 +15,7 @@ export const reportedHold = z.object({
   repository: z.string(),
   holder: objectName.extend({ cluster: z.string().optional().describe("Set if it is in a further cluster.") }),
   reason: z.string(),
+  guess: z.boolean().optional().describe("The holder may mean the image. That stops a prune, and no deletion."),
 });
 
 const holdReport = z.object({
@@ -56,6 +57,15 @@ export const referenceReviewSchema = kindSchema("Asks for the registry's names, 
   status: z
     .object({
       names: z.array(z.string()),
+      shortNames: z.object({ search: z.array(z.string()), aliases: z.record(z.string(), z.string()) }).optional(),
+      repositories: z
+        .array(z.object({ project: z.string(), stream: z.string() }))
+        .optional()
+        .describe("With no reference: those that the caller may pull from."),
+      tags: z
+        .array(z.string())
+        .optional()
+        .describe("For a repository that the caller may pull from: its tags, deleted ones too."),
       images: z
         .array(z.object({ project: z.string(), ...imageInStream }))
         .describe(

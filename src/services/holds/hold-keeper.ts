@@ -1,4 +1,4 @@
-import { type Incarnation, type Population, readSightings, recordSighting } from "../../images/cluster-holds.ts";
+import { type HoldScope, type ObjectVersion, readRecordedHolds, recordHolds } from "../../images/cluster-holds.ts";
 import type { Holder } from "../../images/holder.ts";
 import type { WantedHold } from "../../images/holds.ts";
 import { formatPulled } from "../../images/registry-names.ts";
@@ -9,19 +9,19 @@ import { chunks } from "../../support/collections.ts";
 import { KeyedMutex } from "../../support/keyed-mutex.ts";
 
 /** An object as it was at one version. One that is gone has no holds. */
-export interface Sighting extends Incarnation {
+export interface ObservedObject extends ObjectVersion {
   holder: Holder;
   holds: WantedHold[];
 }
 
 /** All the objects of a resource, as of one version. */
-export interface Census {
+export interface ObservedList {
   version: number;
   /** Those that hold nothing may be left out. */
-  sightings: Sighting[];
+  objects: ObservedObject[];
 }
 
-interface Recorded extends Omit<Sighting, "holds"> {
+interface Recorded extends Omit<ObservedObject, "holds"> {
   fingerprint: string;
   /** The count of `#batches` when this was seen. */
   batch: number;
@@ -31,7 +31,7 @@ const NONE = fingerprintOf([]);
 const UNKNOWN = "unknown";
 const HOLDERS_PER_TRANSACTION = 200;
 
-export function incarnationOf({ metadata }: KubeObject): Incarnation {
+export function versionOf({ metadata }: KubeObject): ObjectVersion {
   return { uid: metadata?.uid ?? "", version: Number(metadata?.resourceVersion) || 0 };
 }
 
@@ -41,21 +41,21 @@ export function incarnationOf({ metadata }: KubeObject): Incarnation {
  */
 export class HoldKeeper {
   readonly #store: Store;
-  readonly #cluster: string | undefined;
+  readonly #scope: HoldScope;
   /** Only the objects that hold something, and only once the store has that. */
   readonly #recorded = new Map<string, Recorded>();
-  readonly #turns = new KeyedMutex();
-  #news: Sighting[] = [];
+  readonly #mutex = new KeyedMutex();
+  #pending: ObservedObject[] = [];
   #batches = 0;
 
-  private constructor(store: Store, cluster: string | undefined) {
+  private constructor(store: Store, scope: HoldScope) {
     this.#store = store;
-    this.#cluster = cluster;
+    this.#scope = scope;
   }
 
-  static async open(store: Store, population: Population): Promise<HoldKeeper> {
-    const keeper = new HoldKeeper(store, population.cluster);
-    for (const { holder, holds } of await readSightings(store.db, population)) {
+  static async open(store: Store, scope: HoldScope): Promise<HoldKeeper> {
+    const keeper = new HoldKeeper(store, scope);
+    for (const { holder, holds } of await readRecordedHolds(store.db, scope)) {
       keeper.#recorded.set(formatKey(holder), {
         holder,
         uid: "",
@@ -68,39 +68,44 @@ export class HoldKeeper {
   }
 
   /** Records a change that a watch reported. Those that come while the store is busy share a transaction. */
-  notice(sighting: Sighting): Promise<void> {
-    this.#news.push(sighting);
-    return this.#turns.run("", async () => {
-      const news = this.#news;
-      this.#news = [];
-      await this.#record(news, ({ version }, before) => version >= before.version);
+  notice(observed: ObservedObject): Promise<void> {
+    this.#pending.push(observed);
+    return this.#mutex.run("", async () => {
+      const pending = this.#pending;
+      this.#pending = [];
+      await this.#record(pending, ({ version }, before) => version >= before.version);
     });
   }
 
   /** Makes the holds as current as the list that `take` starts. If that fails, nothing is released. */
-  async reconcile(take: () => Promise<Census>): Promise<void> {
+  async reconcile(take: () => Promise<ObservedList>): Promise<void> {
     const startedAt = this.#batches;
-    const { version, sightings } = await take();
-    await this.#turns.run("", () => {
-      const present = new Set(sightings.map(({ holder }) => formatKey(holder)));
+    const { version, objects } = await take();
+    await this.#mutex.run("", () => {
+      const present = new Set(objects.map(({ holder }) => formatKey(holder)));
       const absent = [...this.#recorded].filter(([key]) => !present.has(key));
       const gone = absent.map(([, { holder, uid }]) => ({ holder, uid, version, holds: [] }));
       // A list outranks all that came before it began, whatever the versions: a restored cluster's run backwards.
-      const isNews = (seen: Sighting, before: Recorded) => before.batch <= startedAt || seen.version >= before.version;
-      return this.#record([...sightings, ...gone], isNews);
+      const isCurrent = (seen: ObservedObject, before: Recorded) =>
+        before.batch <= startedAt || seen.version >= before.version;
+      return this.#record([...objects, ...gone], isCurrent);
     });
   }
 
-  async #record(sightings: Sighting[], isNews: (seen: Sighting, before: Recorded) => boolean): Promise<void> {
+  async #record(
+    objects: ObservedObject[],
+    isCurrent: (seen: ObservedObject, before: Recorded) => boolean,
+  ): Promise<void> {
+    const { source, cluster } = this.#scope;
     const batch = ++this.#batches;
-    for (const some of chunks(sightings, HOLDERS_PER_TRANSACTION)) {
+    for (const some of chunks(objects, HOLDERS_PER_TRANSACTION)) {
       const accepted = new Map<string, Recorded>();
-      const changed: Sighting[] = [];
+      const changed: ObservedObject[] = [];
       for (const seen of some) {
         const { holds, ...identity } = seen;
         const key = formatKey(seen.holder);
         const before = accepted.get(key) ?? this.#recorded.get(key);
-        if (before && !isNews(seen, before)) continue;
+        if (before && !isCurrent(seen, before)) continue;
         const now = { ...identity, fingerprint: fingerprintOf(holds), batch };
         const isReplacement = holds.length > 0 && before?.uid && before.uid !== seen.uid;
         if (isReplacement || now.fingerprint !== (before?.fingerprint ?? NONE)) changed.push(seen);
@@ -109,12 +114,12 @@ export class HoldKeeper {
       if (changed.length > 0) {
         const record = async (tx: Tx) => {
           for (const seen of changed) {
-            await recordSighting(tx, { ...seen.holder, cluster: this.#cluster }, seen, seen.holds);
+            await recordHolds(tx, source, { ...seen.holder, cluster }, seen, seen.holds);
           }
         };
         // The cluster has the original, and is listed again before every removal.
         await this.#store.write(record, { durable: false }).catch((error: unknown) => {
-          // It may have been committed all the same, so the next sighting of each must be written, whatever it shows.
+          // It may have been committed all the same, so the next version of each must be written, whatever it shows.
           for (const { holds: _, ...identity } of changed)
             this.#recorded.set(formatKey(identity.holder), { ...identity, fingerprint: UNKNOWN, batch });
           throw error;
@@ -128,7 +133,14 @@ export class HoldKeeper {
   }
 }
 
-function fingerprintOf(holds: WantedHold[]): string {
+/** Two lists of holds have the same only if they hold the same, for the same reasons. */
+export function fingerprintOf(holds: WantedHold[]): string {
   if (holds.length === 0) return "";
   return fingerprint(holds.map(({ reference, reason }) => `${formatPulled(reference)} ${reason}`).sort());
+}
+
+/** Replaces all that the sweep has recorded for a resource. */
+export async function recordSwept(store: Store, scope: Omit<HoldScope, "source">, list: ObservedList): Promise<void> {
+  const keeper = await HoldKeeper.open(store, { ...scope, source: "sweep" });
+  await keeper.reconcile(async () => list);
 }

@@ -1,15 +1,15 @@
 import { setMaxListeners } from "node:events";
 import { Registry as Metrics } from "prom-client";
 import { onTestFinished } from "vitest";
-import { isMaster } from "../../api/authority.ts";
-import type { Context } from "../../api/context.ts";
-import { type Digest, digestOf } from "../../images/digest.ts";
-import { resolveHolds } from "../../images/holds.ts";
-import { PROJECT_LABEL } from "../../images/projects.ts";
-import { INTERNAL_REGISTRY, RegistryNames } from "../../images/registry-names.ts";
-import { BareRegistry } from "../../images/testing/bare-registry.ts";
-import { createLogger } from "../../server/logger.ts";
-import { uniqueBy } from "../../support/collections.ts";
+import { isMaster } from "../../../api/authority.ts";
+import type { Context } from "../../../api/context.ts";
+import { type Digest, digestOf } from "../../../images/digest.ts";
+import { resolveHolds } from "../../../images/holds.ts";
+import { PROJECT_LABEL } from "../../../images/projects.ts";
+import { INTERNAL_REGISTRY, RegistryNames } from "../../../images/registry-names.ts";
+import { BareRegistry } from "../../../images/testing/bare-registry.ts";
+import { createLogger } from "../../../server/logger.ts";
+import { uniqueBy } from "../../../support/collections.ts";
 
 export const NAMES = new RegistryNames({
   internal: INTERNAL_REGISTRY,
@@ -20,7 +20,7 @@ export const APP = `${INTERNAL_REGISTRY}/team/app`;
 export const [ONE, TWO] = ["one", "two"].map((content) => digestOf(content)) as [Digest, Digest];
 
 /** A server's context around a store in memory that has the repository team/app. It ends with the test. */
-export async function bareContext() {
+export async function bareContext(overrides: Partial<Context> = {}) {
   const registry = await BareRegistry.open();
   const repository = await registry.repository("app");
   const stopping = new AbortController();
@@ -40,6 +40,7 @@ export async function bareContext() {
     log: createLogger("silent"),
     metrics: new Metrics(),
     signal: stopping.signal,
+    ...overrides,
   };
   /** The names of all that hold a digest. */
   async function holdersOf(digest: Digest): Promise<string[]> {

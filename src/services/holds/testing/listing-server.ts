@@ -2,10 +2,10 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { apiVersionOf, type KubeObject, pathOf, type ResourceType } from "../../kube/objects.ts";
-import { WORKLOAD_TYPES } from "../../kube/workload-types.ts";
-import { groupBy } from "../../support/collections.ts";
-import { sendJson, splitUrl } from "../../support/http.ts";
+import { apiVersionOf, type KubeObject, pathOf, type ResourceType } from "../../../kube/objects.ts";
+import { WORKLOAD_TYPES } from "../../../kube/workload-types.ts";
+import { groupBy } from "../../../support/collections.ts";
+import { sendJson, splitUrl } from "../../../support/http.ts";
 
 /**
  * Discovery and paged lists, for the faults that a real API server cannot be made to show. Its watches connect and
@@ -55,7 +55,9 @@ export class ListingServer {
   }
 
   #list(path: string, query: URLSearchParams): object | undefined {
-    const [, objects] = [...this.resources].find(([type]) => pathOf(type) === path) ?? [];
+    const [, namespace] = /\/namespaces\/([^/]+)\//.exec(path) ?? [];
+    const [, all] = [...this.resources].find(([type]) => pathOf(type, { namespace }) === path) ?? [];
+    const objects = all?.filter(({ metadata }) => !namespace || metadata?.namespace === namespace);
     if (!objects) return undefined;
     const start = Number(query.get("continue"));
     const end = start + Number(query.get("limit"));

@@ -4,13 +4,13 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { formatKubeconfig } from "../kube/kubeconfig.ts";
 import { TestServer } from "../server/testing/test-server.ts";
+import { ListingServer } from "../services/holds/testing/listing-server.ts";
 import { messageOf } from "../support/errors.ts";
 import { grant } from "../users/client.ts";
 import { ImageChecks } from "./check/schemas.ts";
 import { ask } from "./client.ts";
 import { HoldReviews } from "./holds/schemas.ts";
 import { ImagePrunes, TrashPrunes } from "./schemas.ts";
-import { ListingServer } from "./testing/listing-server.ts";
 
 test("everyone learns that something is unseen, and only a reader of the whole cluster learns what", async () => {
   const [east, folder] = [await ListingServer.start(), await mkdtemp(join(tmpdir(), "berth-blind-"))];

@@ -1,13 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { Registry as Metrics } from "prom-client";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { KubeClient } from "../kube/client.ts";
-import { Cluster } from "../kube/cluster.ts";
-import { pathOf, resourceType } from "../kube/objects.ts";
-import { ConfigMaps, Events } from "../kube/types.ts";
-import { WORKLOAD_TYPES } from "../kube/workload-types.ts";
-import { writeSetting } from "../store/settings.ts";
-import { followHolders, watchHolders } from "./sight.ts";
+import { KubeClient } from "../../kube/client.ts";
+import { Cluster } from "../../kube/cluster.ts";
+import { pathOf, resourceType } from "../../kube/objects.ts";
+import { ConfigMaps, Events } from "../../kube/types.ts";
+import { WORKLOAD_TYPES } from "../../kube/workload-types.ts";
+import { writeSetting } from "../../store/settings.ts";
+import { followSources, startHolds } from "./refresh.ts";
 import { APP, bareContext, ONE, TWO } from "./testing/bare-context.ts";
 import { ListingServer } from "./testing/listing-server.ts";
 
@@ -31,7 +31,7 @@ async function attached(ignored: string[] = []) {
   return {
     ...bare,
     api,
-    refresh: await followHolders(context, new Cluster(kube, context.log, context.signal), { ignored }),
+    refresh: await followSources(context, new Cluster(kube, context.log, context.signal), { ignored }),
   };
 }
 
@@ -71,7 +71,7 @@ test("a refresh that finds nothing new writes nothing, after a restart too", asy
   const kube = new KubeClient({ server: api.url });
   onTestFinished(() => kube.close());
   await refresh();
-  await (await followHolders(context, new Cluster(kube, context.log, context.signal)))();
+  await (await followSources(context, new Cluster(kube, context.log, context.signal)))();
   expect(context.store.commits).toBe(commits);
 });
 
@@ -132,14 +132,14 @@ test("a cluster that is down, or that the store was attached to, must be seen or
   api.close();
   await expect(refresh()).rejects.toThrow("cannot see the cluster");
 
-  await (await followHolders(context, undefined))();
+  await (await followSources(context, undefined))();
   await context.store.write(({ db }) => writeSetting(db, "cluster", "uid"));
-  await expect((await followHolders(context, undefined))()).rejects.toThrow("that this store was attached to");
-  await (await followHolders(context, undefined, { ignored: ["cluster"] }))();
+  await expect((await followSources(context, undefined))()).rejects.toThrow("that this store was attached to");
+  await (await followSources(context, undefined, { ignored: ["cluster"] }))();
 });
 
 test("a replica does not start with a further cluster's kubeconfig that no leader could read", async () => {
   const context = { store: { isShared: true }, metrics: new Metrics(), signal: AbortSignal.abort() };
   const further = [{ name: "east", kubeconfig: "/nonexistent/east.kubeconfig" }];
-  await expect(watchHolders(context, undefined, { further })).rejects.toThrow("east.kubeconfig");
+  await expect(startHolds(context, undefined, { further })).rejects.toThrow("east.kubeconfig");
 });

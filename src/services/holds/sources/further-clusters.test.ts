@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { expect, onTestFinished, test } from "vitest";
-import { nameHolders } from "../../api/hold-visibility.ts";
-import { resolveHolds } from "../../images/holds.ts";
-import { KubeClient } from "../../kube/client.ts";
-import { Cluster } from "../../kube/cluster.ts";
-import { resourceType } from "../../kube/objects.ts";
-import { kubeconfigFile } from "../../kube/testing/kubeconfig.ts";
-import { Pods, Secrets } from "../../kube/types.ts";
-import { followHolders } from "../sight.ts";
+import { nameHolders } from "../../../api/hold-visibility.ts";
+import { resolveHolds } from "../../../images/holds.ts";
+import { KubeClient } from "../../../kube/client.ts";
+import { Cluster } from "../../../kube/cluster.ts";
+import { resourceType } from "../../../kube/objects.ts";
+import { kubeconfigFile } from "../../../kube/testing/kubeconfig.ts";
+import { Pods, Secrets } from "../../../kube/types.ts";
+import { followSources } from "../refresh.ts";
 import { APP, bareContext, ONE, TWO } from "../testing/bare-context.ts";
 import { ListingServer } from "../testing/listing-server.ts";
 
@@ -34,7 +34,7 @@ async function twoClusters() {
     holds,
     held: async () => (await holds()).map(({ holder, digest }) => `${holder.cluster ?? "own"} ${digest}`).sort(),
     start: (outlook = {}) =>
-      followHolders(context, new Cluster(kube, context.log, context.signal), {
+      followSources(context, new Cluster(kube, context.log, context.signal), {
         further: [{ name: "east", kubeconfig }],
         ...outlook,
       }),

@@ -5,10 +5,10 @@ import { ADMISSION_HOLD_MS } from "../../images/cluster-holds.ts";
 import type { Digest } from "../../images/digest.ts";
 import { Pods } from "../../kube/types.ts";
 import type { Workload } from "../../kube/workload-types.ts";
-import { APP, bareContext, NAMES, ONE, TWO } from "../testing/bare-context.ts";
-import { admitWorkload, type WorkloadWrite } from "./admit.ts";
-import { HoldKeeper, incarnationOf, type Sighting } from "./hold-keeper.ts";
-import { workloadHolds } from "./workloads.ts";
+import { admitWorkload, type WorkloadWrite } from "./admission.ts";
+import { HoldKeeper, type ObservedObject, versionOf } from "./hold-keeper.ts";
+import { plainHolds } from "./object-holds.ts";
+import { APP, bareContext, NAMES, ONE, TWO } from "./testing/bare-context.ts";
 
 function pod(version: number, digest?: Digest, uid = "first"): Workload {
   const containers = [{ name: "app", image: digest ? `${APP}@${digest}` : "example.com/other" }];
@@ -19,20 +19,20 @@ function pod(version: number, digest?: Digest, uid = "first"): Workload {
   };
 }
 
-function seen(workload: Workload): Sighting {
-  return { holder: holderOf(Pods, workload), ...incarnationOf(workload), holds: workloadHolds(Pods, workload, NAMES) };
+function seen(workload: Workload): ObservedObject {
+  return { holder: holderOf(Pods, workload), ...versionOf(workload), holds: plainHolds(Pods, workload, NAMES) };
 }
 
 async function setUp() {
   const bare = await bareContext();
-  const keeper = await HoldKeeper.open(bare.context.store, { resource: "pods" });
+  const keeper = await HoldKeeper.open(bare.context.store, { source: "cluster", resource: "pods" });
   const warnings: string[] = [];
   return {
     ...bare,
     keeper,
     warnings,
     list: (version: number, ...pods: Workload[]) =>
-      keeper.reconcile(async () => ({ version, sightings: pods.map(seen) })),
+      keeper.reconcile(async () => ({ version, objects: pods.map(seen) })),
     watch: (workload: Workload) => keeper.notice(seen(workload)),
     admit: (object: Workload, more: Partial<WorkloadWrite> = {}) =>
       admitWorkload(bare.context, {
@@ -58,7 +58,7 @@ describe("a watch and a list in either order", () => {
     const { keeper, watch, isHeld } = await setUp();
     await keeper.reconcile(async () => {
       await watch(pod(9, ONE));
-      return { version: 5, sightings: [] };
+      return { version: 5, objects: [] };
     });
     expect(await isHeld(ONE)).toBe(true);
   });

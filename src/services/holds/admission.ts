@@ -7,8 +7,8 @@ import { WORKLOAD_TYPES, type Workload } from "../../kube/workload-types.ts";
 import { layersAction } from "../../registry/access.ts";
 import { Lookups } from "../../registry/lookups.ts";
 import type { Tx } from "../../store/store.ts";
-import { incarnationOf } from "./hold-keeper.ts";
-import { workloadHolds } from "./workloads.ts";
+import { versionOf } from "./hold-keeper.ts";
+import { plainHolds } from "./object-holds.ts";
 
 export interface WorkloadWrite {
   object: Workload;
@@ -26,12 +26,12 @@ export async function admitWorkload(context: Context, write: WorkloadWrite): Pro
   const { object, oldObject, user, dryRun, warn } = write;
   const type = WORKLOAD_TYPES.find(({ kind }) => kind === object.kind);
   if (!type) return;
-  const holdsOf = (workload: Workload) => workloadHolds(type, workload, context.names);
+  const holdsOf = (workload: Workload) => plainHolds(type, workload, context.names);
   const heldAlready = new Set(oldObject && holdsOf(oldObject).map(({ reference }) => formatPulled(reference)));
   const wanted = holdsOf(object).filter(({ reference }) => !heldAlready.has(formatPulled(reference)));
   if (wanted.length === 0) return;
 
-  const replaced = oldObject ? incarnationOf(oldObject) : { ...incarnationOf(object), version: 0 };
+  const replaced = oldObject ? versionOf(oldObject) : { ...versionOf(object), version: 0 };
   const hold = (tx: Tx) => holdForAdmission(tx, holderOf(type, object), replaced, wanted);
   // By the time a crashed machine is back, the write is over, and the list before the next removal shows its result.
   if (!dryRun) await context.store.write(hold, { durable: false });

@@ -1,0 +1,148 @@
+import { describe, expect, onTestFinished, test } from "vitest";
+import { deleteTags } from "../../images/delete.ts";
+import { isTagHeld } from "../../images/holds.ts";
+import { PROJECT_LABEL } from "../../images/projects.ts";
+import { INTERNAL_REGISTRY, RegistryNames } from "../../images/registry-names.ts";
+import { ACTOR } from "../../images/testing/bare-registry.ts";
+import { image } from "../../images/testing/content.ts";
+import { KubeClient } from "../../kube/client.ts";
+import { Cluster } from "../../kube/cluster.ts";
+import { qualifiedName } from "../../kube/objects.ts";
+import { ConfigMaps, Deployments, Namespaces, Secrets, ServiceAccounts } from "../../kube/types.ts";
+import { ObjectTable } from "../../store/objects.ts";
+import { waitFor } from "../../support/wait.ts";
+import { HoldKeeper } from "./hold-keeper.ts";
+import { followSources } from "./refresh.ts";
+import { holdStored, STORED_TYPES } from "./sources/stored-objects.ts";
+import { APP, bareContext, NAMES } from "./testing/bare-context.ts";
+import { ListingServer } from "./testing/listing-server.ts";
+
+const OLD = image(["old"]);
+const inParts = (namespace, name = namespace) => ({
+  metadata: { namespace, name },
+  data: { "values.yaml": `repository: ${APP}\ndigest: ${OLD.digest}` },
+});
+
+/** A cluster in which `pullers` may pull from the project `team`, and every namespace but `kube-system` is a project. */
+async function attached(pullers = []) {
+  const bare = await bareContext({
+    authority: {
+      authenticate: async (name) => ({ name, groups: [] }),
+      allows: async ({ name }) => pullers.includes(name),
+    },
+    findNamespace: async (name) => ({
+      metadata: { name, labels: name === "kube-system" ? {} : { [PROJECT_LABEL]: "" } },
+    }),
+  });
+  const { context, registry, repository } = bare;
+  await registry.push(repository, OLD);
+  const api = await ListingServer.start();
+  api.resources.set(ServiceAccounts, []).set(Secrets, []);
+  const kube = new KubeClient({ server: api.url });
+  onTestFinished(() => kube.close().then(() => api.close()));
+  return { ...bare, api, refresh: await followSources(context, new Cluster(kube, context.log, context.signal)) };
+}
+
+describe("how far a guess reaches", () => {
+  test("from a project, only to what one of its accounts or pull secrets may pull", async () => {
+    const pullers = ["system:serviceaccount:by-account:flux", "a token"];
+    const { api, refresh, holdersOf } = await attached(pullers);
+    const login = { auths: { "docker-registry.default.svc:5000": { username: "any", password: "a token" } } };
+    const data = { ".dockerconfigjson": btoa(JSON.stringify(login)) };
+    api.resources
+      .set(
+        ConfigMaps,
+        ["team", "stranger", "by-account", "by-secret", "kube-system"].map((one) => inParts(one)),
+      )
+      .set(
+        ServiceAccounts,
+        ["by-account", "stranger"].map((namespace) => ({ metadata: { namespace, name: "flux" } })),
+      )
+      .set(Secrets, [
+        { metadata: { namespace: "by-secret", name: "login" }, type: "kubernetes.io/dockerconfigjson", data },
+      ]);
+    await refresh();
+    expect(await holdersOf(OLD.digest)).toEqual(["by-account", "by-secret", "kube-system", "team"]);
+
+    pullers.length = 0;
+    await refresh();
+    expect(await holdersOf(OLD.digest)).toEqual(["kube-system", "team"]);
+  });
+
+  test("a project's own description is the project's guess", async () => {
+    const { api, refresh, holdersOf } = await attached();
+    const described = (name) => ({ metadata: { name, annotations: { "openshift.io/description": OLD.digest } } });
+    api.resources.set(Namespaces, ["stranger", "kube-system"].map(described));
+    await refresh();
+    expect(await holdersOf(OLD.digest)).toEqual(["kube-system"]);
+  });
+
+  test("if the rights cannot be learnt, the refresh fails and releases nothing", async () => {
+    const { api, refresh, holdersOf } = await attached(["system:serviceaccount:prod:default"]);
+    api.resources.set(ConfigMaps, [inParts("prod")]);
+    await refresh();
+    api.fault = (path) => (path.endsWith("/prod/serviceaccounts") ? 500 : undefined);
+    await expect(refresh()).rejects.toThrow("cannot list configmaps");
+    expect(await holdersOf(OLD.digest)).toEqual(["prod"]);
+  });
+});
+
+test("an event of a workload's watch does not release what the sweep guessed", async () => {
+  const { api, refresh, holdersOf, context } = await attached();
+  api.resources.set(
+    [...api.resources.keys()].find(({ kind }) => kind === "Deployment"),
+    [inParts("team", "web")],
+  );
+  await refresh();
+  const keeper = await HoldKeeper.open(context.store, { source: "cluster", resource: qualifiedName(Deployments) });
+  const holder = { resource: qualifiedName(Deployments), kind: "Deployment", namespace: "team", name: "web" };
+  const holds = [{ reference: { project: "team", stream: "app", tag: "v2" }, reason: "it starts pods from the image" }];
+  await keeper.notice({ holder, uid: "uid", version: 2, holds });
+  expect(await holdersOf(OLD.digest)).toEqual(["web"]);
+});
+
+test("a guess keeps a deleted tag resolving, until nothing has the word", async () => {
+  const { api, refresh, registry, repository, context } = await attached();
+  await registry.push(repository, OLD, "v1");
+  await context.store.write((tx) => deleteTags(tx, repository, ["v1"], ACTOR));
+  const valuesWith = (tag) => [{ metadata: { namespace: "team", name: "values" }, data: { repository: APP, tag } }];
+  for (const tag of ["v1", "v2"]) {
+    api.resources.set(ConfigMaps, valuesWith(tag));
+    await refresh();
+    expect(await isTagHeld(context.store.db, repository, "v1", registry.now)).toBe(tag === "v1");
+  }
+});
+
+describe.each(STORED_TYPES)("a stored $kind", (type) => {
+  const alias = "later.example.test";
+  const withAlias = new RegistryNames({ internal: INTERNAL_REGISTRY, published: INTERNAL_REGISTRY, others: [alias] });
+  const table = new ObjectTable(qualifiedName(type));
+  const naming = (text) => ({ metadata: { namespace: "team", name: "stored", annotations: { text } } });
+
+  test("gains its holds at the start after the registry gains an alias, and loses them with it", async () => {
+    const { context, holdersOf } = await bareContext();
+    await context.store.write(async (tx) =>
+      holdStored(tx, type, await table.put(tx, naming(`${alias}/team/app@${OLD.digest}`)), NAMES),
+    );
+    expect(await holdersOf(OLD.digest)).toEqual([]);
+
+    const refresh = await followSources({ ...context, names: withAlias }, undefined);
+    await waitFor("the hold", async () => (await holdersOf(OLD.digest)).length > 0);
+    await refresh();
+    await (await followSources(context, undefined))();
+    expect(await holdersOf(OLD.digest)).toEqual([]);
+  });
+
+  test("is searched for parts, and a refresh that finds nothing new writes nothing", async () => {
+    const { context, holdersOf, refresh } = await attached();
+    await context.store.write((tx) => table.put(tx, naming(`${APP}:v1 ${APP} ${OLD.digest}`)));
+    await refresh();
+    const { commits } = context.store;
+    await refresh();
+    expect([await holdersOf(OLD.digest), context.store.commits]).toEqual([["stored"], commits]);
+
+    await context.store.write((tx) => table.remove(tx, { namespace: "team", name: "stored" }));
+    await refresh();
+    expect(await holdersOf(OLD.digest)).toEqual([]);
+  });
+});

@@ -1,0 +1,86 @@
+import type { Context } from "../../api/context.ts";
+import { holderOf } from "../../api/holder-of.ts";
+import { listReferenceTags, listTagsEver, locateImages } from "../../images/hold-lookups.ts";
+import { distinctHolds, type WantedHold } from "../../images/holds.ts";
+import { tryParseReference } from "../../images/reference.ts";
+import { formatPulled, type LocalReference } from "../../images/registry-names.ts";
+import { listRepositories } from "../../images/repositories.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { type KubeObject, qualifiedName, type ResourceType } from "../../kube/objects.ts";
+import { uniqueBy } from "../../support/collections.ts";
+import { type Pace, pacer } from "../../support/pace.ts";
+import { type ObservedObject, versionOf } from "./hold-keeper.ts";
+import { subjectOf, toHold, toPlainHolds } from "./object-holds.ts";
+import { PullRights } from "./pull-rights.ts";
+import { Catalog } from "./search/catalog.ts";
+import { type Found, isGuess, search } from "./search/search.ts";
+
+/** An object with its plain holds, and with those that only the sweep finds. */
+export interface SearchedObject extends Omit<ObservedObject, "holds"> {
+  plain: WantedHold[];
+  swept: WantedHold[];
+}
+
+/** Searches objects for one refresh, against the registry's content and the rights as they are then. */
+export class HoldSearch {
+  readonly #context: Context;
+  readonly #catalog: Catalog;
+  readonly #rights: PullRights;
+  /** The image that pods get for each tag that only passes on another name in this registry. */
+  readonly #targets: Map<string, LocalReference>;
+  readonly #pace: Pace;
+
+  private constructor(context: Context, catalog: Catalog, rights: PullRights, targets: Map<string, LocalReference>) {
+    this.#context = context;
+    this.#catalog = catalog;
+    this.#rights = rights;
+    this.#targets = targets;
+    this.#pace = pacer(context.signal);
+  }
+
+  /** `kube` is the server's own cluster, if it has one. */
+  static async begin(context: Context, kube: KubeClient | undefined): Promise<HoldSearch> {
+    const { store, names } = context;
+    const catalog = new Catalog({
+      repositories: uniqueBy(await listRepositories(store.db), ({ project, stream }) => `${project}/${stream}`),
+      tagsOf: (repository) => listTagsEver(store.db, repository),
+      locate: (digests) => locateImages(store.db, digests),
+    });
+    const targets = new Map<string, LocalReference>();
+    for (const { source, ...tag } of await listReferenceTags(store.db, names.all)) {
+      const parsed = tryParseReference(source);
+      const target = parsed && names.localize(parsed);
+      if (target) targets.set(formatPulled(tag), target);
+    }
+    return new HoldSearch(context, catalog, new PullRights(context, kube), targets);
+  }
+
+  /** `cluster` names the further cluster that the objects are in. */
+  async objects(type: ResourceType, objects: KubeObject[], cluster?: string): Promise<SearchedObject[]> {
+    const { names } = this.#context;
+    const subjects = objects.map((object) => subjectOf(type, object));
+    const results = await search(subjects, { names, catalog: this.#catalog, pace: this.#pace });
+    const searched: SearchedObject[] = [];
+    for (const [index, object] of objects.entries()) {
+      const { plain: spelledOut = [], more = [] } = results[index] ?? {};
+      const holder = holderOf(type, object);
+      // A project's admin writes its namespace's description.
+      const project = cluster ? undefined : qualifiedName(type) === "namespaces" ? holder.name : holder.namespace;
+      const found: Found[] = [];
+      for (const one of [...more, ...this.#targetsOf([...spelledOut, ...more])]) {
+        if (!isGuess(one) || (await this.#rights.reach(project, one.reference))) found.push(one);
+      }
+      const plain = toPlainHolds(type, object, spelledOut, names);
+      const swept = distinctHolds([...plain, ...found.map((one) => toHold(type, object, one))]).slice(plain.length);
+      searched.push({ holder, ...versionOf(object), plain, swept });
+    }
+    return searched;
+  }
+
+  #targetsOf(found: Found[]): Found[] {
+    return found.flatMap(({ reference, by }) => {
+      const target = this.#targets.get(formatPulled(reference));
+      return target ? { reference: target, by } : [];
+    });
+  }
+}

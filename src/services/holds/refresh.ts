@@ -1,0 +1,93 @@
+import type { User } from "../../api/authority.ts";
+import type { Context } from "../../api/context.ts";
+import { onLeader } from "../../api/leader.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { loadKubeconfig } from "../../kube/kubeconfig.ts";
+import { StatusError } from "../../kube/status.ts";
+import { coalesced } from "../../support/concurrency.ts";
+import { messageOf } from "../../support/errors.ts";
+import { describeFailures, isExcused } from "./failed-lists.ts";
+import { HoldSearch } from "./hold-search.ts";
+import { askLeaderToRefresh, refreshWhenAsked } from "./leader-refresh.ts";
+import { absentCluster, clusterSource } from "./sources/cluster.ts";
+import { droppedClusters, type FurtherCluster, furtherCluster } from "./sources/further-clusters.ts";
+import type { HoldSource } from "./sources/source.ts";
+import { STORED_TYPES, storedObjects } from "./sources/stored-objects.ts";
+
+/**
+ * Brings the holds up to date with all that could use an image. It throws if it could not list everything, and says
+ * what and why only if `asker` may know.
+ */
+export type RefreshHolds = (asker: User) => Promise<void>;
+
+/** A refresh whose error names all that could not be listed. */
+type Refresh = () => Promise<void>;
+
+export interface HoldOptions {
+  /** What may stay unlisted. */
+  ignored?: readonly string[];
+  further?: readonly FurtherCluster[];
+}
+
+/** The details name other clusters, their addresses and their kinds. Who may list every pod runs the platform. */
+const SEES_THE_CLUSTER = { verb: "list", group: "", resource: "pods" };
+const SOMETHING_UNSEEN = "part of what could hold images cannot be seen; berth holds tells a cluster admin which";
+
+/** Starts following the store, the server's own cluster if it has one, and the further ones. */
+export async function startHolds(
+  context: Context,
+  cluster: Cluster | undefined,
+  options: HoldOptions = {},
+): Promise<RefreshHolds> {
+  const refresh = await followOnLeader(context, cluster, options);
+  return (asker) =>
+    refresh().catch(async (error: unknown) => {
+      // The cluster that would say may be the very one that is down.
+      const mayKnow = await context.authority.allows(asker, SEES_THE_CLUSTER).catch(() => false);
+      throw mayKnow ? error : new StatusError("ServiceUnavailable", SOMETHING_UNSEEN);
+    });
+}
+
+/** For what is about to remove something. */
+export function requireFreshHolds(refreshHolds: RefreshHolds, asker: User): Promise<void> {
+  return refreshHolds(asker).catch((error: unknown) => {
+    throw new StatusError("ServiceUnavailable", `nothing was removed: ${messageOf(error)}`);
+  });
+}
+
+async function followOnLeader(context: Context, cluster: Cluster | undefined, options: HoldOptions): Promise<Refresh> {
+  if (!context.store.isShared) return followSources(context, cluster, options);
+  // Found only after an election, a bad kubeconfig would make every leader resign, and no controller run for long.
+  for (const { kubeconfig } of options.further ?? []) await loadKubeconfig(kubeconfig);
+  onLeader(context, cluster, async (context, cluster) =>
+    refreshWhenAsked(context, await followSources(context, cluster, options)),
+  );
+  return () => askLeaderToRefresh(context);
+}
+
+/** Follows every source from this process, which must be the only one to. */
+export async function followSources(
+  context: Context,
+  cluster: Cluster | undefined,
+  { ignored = [], further = [] }: HoldOptions = {},
+): Promise<Refresh> {
+  const stored = STORED_TYPES.map((type) => storedObjects(context, type));
+  const sources = [
+    ...stored,
+    cluster ? await clusterSource(context, cluster) : absentCluster(context),
+    ...(await Promise.all(further.map((one) => furtherCluster(context, one)))),
+    droppedClusters(context, further, ignored),
+  ];
+  async function refreshEach(some: HoldSource[]) {
+    const search = await HoldSearch.begin(context, cluster?.kube);
+    return (await Promise.all(some.map((source) => source.refresh(search)))).flat();
+  }
+
+  // The watches list their kinds as they start. The store's objects may be from another release or configuration.
+  const started = refreshEach(stored).catch(() => undefined);
+  const refreshAll = coalesced(() => started.then(() => refreshEach(sources)));
+  return async () => {
+    const failures = (await refreshAll()).filter((failure) => !isExcused(failure, ignored));
+    if (failures.length > 0) throw new StatusError("ServiceUnavailable", describeFailures(failures));
+  };
+}

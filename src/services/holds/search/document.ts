@@ -1,0 +1,86 @@
+import { isDigest } from "../../../images/digest.ts";
+import { isPathComponent, isTag } from "../../../images/reference.ts";
+import type { LocalReference } from "../../../images/registry-names.ts";
+import { pulledImages } from "../../../kube/pod-spec.ts";
+import { TRIGGERS_ANNOTATION } from "../../../kube/workload-types.ts";
+import { isJsonObject, type JsonObject } from "../../../support/json.ts";
+
+/** All the text of a JSON document, and the few fields whose meaning Kubernetes or OpenShift defines. */
+export interface Contents {
+  /** Every key and value, one on each line, in the document's order. */
+  text: string;
+  /** Values that are base64 by definition. They are not in `text`. */
+  encoded: string[];
+  /** What a container, an image volume or a `from` of the kind DockerImage pulls. */
+  images: string[];
+  /** The tags that image triggers follow. */
+  triggers: LocalReference[];
+  /** Any other `from` that names a stream. */
+  inputs: LocalReference[];
+  /** Each `to` that names a stream's tag. */
+  outputs: LocalReference[];
+}
+
+const TRIGGER_KEYS = ["imageChangeParams", "imageChange"];
+
+/** `namespace` is the project of a stream that is named without one. */
+export function contentsOf(document: unknown, namespace: string | undefined, encodedKey = "binaryData"): Contents {
+  const contents: Contents = { text: "", encoded: [], images: [], triggers: [], inputs: [], outputs: [] };
+  const lines: string[] = [];
+
+  function readFields(key: string, value: JsonObject): void {
+    const { from, to, [TRIGGERS_ANNOTATION]: triggers } = value;
+    if (value.containers) for (const { image } of pulledImages(value)) contents.images.push(image);
+    if (isJsonObject(from) && from.kind === "DockerImage") contents.images.push(String(from.name));
+    if (from) contents[TRIGGER_KEYS.includes(key) ? "triggers" : "inputs"].push(...inStream(from, namespace));
+    if (to) contents.outputs.push(...inStream(to, namespace));
+    if (triggers) contents.triggers.push(...parseTriggers(triggers).flatMap((one) => inStream(one, namespace)));
+  }
+
+  // No recursion, so that no depth of nesting can overflow the stack.
+  const pending: [string, unknown][] = [["", document]];
+  // An alias can make a YAML document contain itself.
+  const entered = new Set<unknown>();
+  for (let next = pending.pop(); next; next = pending.pop()) {
+    const [key, value] = next;
+    if (value === undefined || (key === "managedFields" && Array.isArray(value))) continue;
+    if (key) lines.push(key);
+    if (typeof value === "object" && entered.size === entered.add(value).size) continue;
+    if (Array.isArray(value)) {
+      for (const item of value.toReversed()) pending.push(["", item]);
+    } else if (!isJsonObject(value)) {
+      lines.push(String(value));
+    } else {
+      readFields(key, value);
+      for (const entry of Object.entries(value).reverse()) {
+        const isEncoded = key === encodedKey && typeof entry[1] === "string";
+        if (isEncoded) contents.encoded.push(entry[1] as string);
+        pending.push(isEncoded ? ["", entry[0]] : entry);
+      }
+    }
+  }
+  // The space keeps two values from reading as one that is wrapped.
+  return { ...contents, text: lines.join(" \n") };
+}
+
+function inStream(source: unknown, namespace: string | undefined): LocalReference[] {
+  if (!isJsonObject(source) || typeof source.name !== "string") return [];
+  const project = source.namespace || namespace;
+  const [, stream = "", version = "latest"] = /^([^:@]+)(?:[:@](.+))?$/.exec(source.name) ?? [];
+  if (typeof project !== "string" || !isPathComponent(project) || !isPathComponent(stream)) return [];
+  if (source.kind === "ImageStreamTag" && isTag(version)) return [{ project, stream, tag: version }];
+  return source.kind === "ImageStreamImage" && isDigest(version) ? [{ project, stream, digest: version }] : [];
+}
+
+/** The `from` of each entry. */
+function parseTriggers(annotation: unknown): JsonObject[] {
+  try {
+    return JSON.parse(String(annotation)).map((entry?: { from?: object }) => ({
+      kind: "ImageStreamTag",
+      ...entry?.from,
+    }));
+  } catch {
+    // An annotation that cannot be read triggers nothing either.
+    return [];
+  }
+}

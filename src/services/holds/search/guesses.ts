@@ -1,0 +1,77 @@
+import { formatPulled, type LocalReference, type RepositoryName } from "../../../images/registry-names.ts";
+import { uniqueBy } from "../../../support/collections.ts";
+import type { Catalog } from "./catalog.ts";
+import type { Mentions, PartialName } from "./mentions.ts";
+
+export interface Guesses {
+  tags: LocalReference[];
+  /** Those that are named with no tag. Any digest of the object may be one of theirs. */
+  repositories: RepositoryName[];
+}
+
+/** Every manifest has an `apiVersion`, and its `v1` is no tag. */
+const WORD = /apiVersion[\s\\"':]{1,8}[\w./-]+|(\w[\w.-]*={0,2})/g;
+/** Too short to be told from a word, and so not decoded with the rest. */
+const SHORT_BASE64 = /^(?:[A-Za-z\d]{4}){0,3}[A-Za-z\d]{2}[A-Za-z\d=]{2}$/;
+
+/**
+ * Puts the parts of names together. A repository with no tag stands for `latest`, and for each of its tags that is a
+ * word of the texts. `outputs` are tags that the object writes, and so does not need.
+ */
+export async function guessTags(
+  mentions: Mentions,
+  texts: string[],
+  { namespace, outputs, catalog }: { namespace: string | undefined; outputs: LocalReference[]; catalog: Catalog },
+): Promise<Guesses> {
+  const named = uniqueBy(withProjects(mentions, texts, namespace, catalog), formatPulled);
+  const written = new Set(outputs.map(formatPulled));
+  const tags: LocalReference[] = [];
+  const repositories = new Map<RepositoryName, ReadonlySet<string>>();
+  for (const reference of named) {
+    const existing = await catalog.tagsOf(reference);
+    if (!reference.tag) repositories.set(reference, existing);
+    else if (existing.has(reference.tag) && !written.has(formatPulled(reference))) tags.push(reference);
+  }
+  if (repositories.size === 0) return { tags, repositories: [] };
+
+  const all = [...repositories.values()];
+  const words = wordsIn(texts, (word) => all.some((existing) => existing.has(word))).add("latest");
+  for (const [repository, existing] of repositories) {
+    for (const tag of words) if (existing.has(tag)) tags.push({ ...repository, tag });
+  }
+  return { tags, repositories: [...repositories.keys()] };
+}
+
+/** A stream with no project may be in the object's own, or in any that is a word of the texts. */
+function withProjects(
+  { partial, namesRegistry }: Mentions,
+  texts: string[],
+  namespace: string | undefined,
+  catalog: Catalog,
+): LocalReference[] {
+  const isInOthers = ({ project, stream }: PartialName) =>
+    !project && catalog.named(stream).some((repository) => repository.project !== namespace);
+  const needsWords = namesRegistry || partial.some(isInOthers);
+  const words = needsWords ? wordsIn(texts, (word) => catalog.isProjectOrStream(word)) : new Set<string>();
+  const names: PartialName[] = [...partial, ...(namesRegistry ? [...words].map((stream) => ({ stream })) : [])];
+  return names.flatMap(({ project, stream, tag }) =>
+    catalog
+      .named(stream)
+      .filter((one) => (project ? one.project === project : one.project === namespace || words.has(one.project)))
+      .map((one) => ({ project: one.project, stream, tag })),
+  );
+}
+
+function wordsIn(texts: string[], isWanted: (word: string) => boolean): Set<string> {
+  const words = new Set<string>();
+  for (const text of texts) {
+    for (const [, written] of text.matchAll(WORD)) {
+      if (!written) continue;
+      const decoded = SHORT_BASE64.test(written) ? Buffer.from(written, "base64").toString().trim().split("/") : [];
+      const word = written.replace(/=+$/, "");
+      for (const reading of [word, word.replace(/[.-]{1,3}$/, ""), ...decoded])
+        if (isWanted(reading)) words.add(reading);
+    }
+  }
+  return words;
+}

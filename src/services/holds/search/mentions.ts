@@ -1,0 +1,94 @@
+import { DIGEST_PATTERN, type Digest } from "../../../images/digest.ts";
+import { isPathComponent, isTag } from "../../../images/reference.ts";
+import type { LocalReference, RegistryNames } from "../../../images/registry-names.ts";
+import type { Catalog } from "./catalog.ts";
+
+/** A stream, with its project and its tag where the text gives them. */
+export interface PartialName {
+  project?: string;
+  stream: string;
+  tag?: string;
+}
+
+/** A word that has a slash, a tag or a digest. A `$` or `{` where the tag belongs is a variable. */
+const NAME = new RegExp(
+  String.raw`(?<![\w.]|[\w.-]-)(?=\w[\w.-]*(?:[/@]\w|:[\w$\{]))` +
+    String.raw`([\w.-]+(?::\d{1,5}(?=/))?(?:/[\w.-]+){0,16})(?::(?:(\w[\w.-]*)|[$\{]))?(?:@(${DIGEST_PATTERN}))?`,
+  "g",
+);
+const HOST = /^localhost$|[.:]/;
+/** Charts and operators also write a digest without its algorithm. */
+const HEX = /(?<![\da-f])[\da-f]{64}(?:[\da-f]{64})?(?![\da-f])/gi;
+/** Any word could be a stream's name, so one counts only behind a key such as `image`, `repository` or `IMAGE_NAME`. */
+const NAME_BEHIND_KEY =
+  /(?:image|repo|stream|newName)\w{0,30}(?=[\s\\"':={-]{1,80}(?:(?:name|value)[\s\\"':=]{1,80})?([a-z\d][\w.-]{0,254})(?![\w./@-]|:\w))/gi;
+
+/** What the texts of one object say of the registry's images, before any word is matched to a tag. */
+export class Mentions {
+  /** Full references, and short names that the configuration leads here. */
+  readonly references: LocalReference[] = [];
+  /** Names that lack their registry, their project or their tag. Each is of a stream that exists. */
+  readonly partial: PartialName[] = [];
+  /** Every digest, and whether it stands anywhere outside a full reference. */
+  readonly digests = new Map<Digest, { isLoose: boolean }>();
+  /** The registry is named with no repository, so any word may be a project or a stream. */
+  namesRegistry = false;
+
+  readonly #names: RegistryNames;
+  readonly #catalog: Catalog;
+  readonly #known: readonly LocalReference[];
+
+  /** `known` has the references that the object's fields have given. */
+  constructor(names: RegistryNames, catalog: Catalog, known: readonly LocalReference[]) {
+    this.#names = names;
+    this.#catalog = catalog;
+    this.#known = known;
+  }
+
+  read(text: string): void {
+    const { found, rest } = this.#names.extract(text);
+    for (const reference of found) this.#addOwn(reference);
+    this.namesRegistry ||= this.#names.isNamedIn(rest);
+
+    /** Where the digests end that belong to a full reference. */
+    const settled = new Set<number>();
+    for (const { 0: whole, 1: name = "", 2: tag, 3: digest, index } of rest.matchAll(NAME)) {
+      if (this.#addOther(name, tag, digest as Digest | undefined) && digest) settled.add(index + whole.length);
+    }
+    for (const { 0: hex, index } of rest.matchAll(HEX)) {
+      this.#addDigest(`sha${hex.length === 64 ? 256 : 512}:${hex.toLowerCase()}`, !settled.has(index + hex.length));
+    }
+    for (const [, word = ""] of rest.matchAll(NAME_BEHIND_KEY)) this.#addOther(word, undefined, undefined);
+  }
+
+  #addOwn(reference: LocalReference): void {
+    const { project, stream, tag, digest } = reference;
+    if (digest) this.#addDigest(digest, false);
+    if (tag || digest) this.references.push(reference);
+    // A dot or a dash at the end is the sentence's, or has a variable behind it.
+    if (digest || (tag && !/[.-]$/.test(tag))) return;
+    if (this.#catalog.has(reference)) this.partial.push({ project, stream });
+    else this.namesRegistry = true;
+  }
+
+  /** Adds a name that does not start with this registry's, and says whether it is known for certain what it means. */
+  #addOther(name: string, tag: string | undefined, digest: Digest | undefined): boolean {
+    const [stream = "", project, ...prefix] = name.split("/").reverse();
+    if (project && HOST.test(prefix.at(-1) ?? project)) return true;
+    const resolved = this.#names.resolveShort(name);
+    if (resolved) {
+      this.#addOwn({ ...resolved, tag: tag && isTag(tag) ? tag : undefined, digest });
+      return true;
+    }
+    if (digest) return this.#known.some((known) => known.digest === digest && known.stream === stream);
+    // With no tag, a longer path is a file's, unless it starts with a variable for the registry.
+    if (!tag && prefix.length > 0 && prefix.every(isPathComponent)) return false;
+    const exists = project ? this.#catalog.has({ project, stream }) : this.#catalog.named(stream).length > 0;
+    if (exists) this.partial.push({ project, stream, tag: tag && !/[.-]$/.test(tag) ? tag : undefined });
+    return false;
+  }
+
+  #addDigest(digest: Digest, isLoose: boolean): void {
+    if (isLoose || !this.digests.has(digest)) this.digests.set(digest, { isLoose });
+  }
+}

@@ -1,0 +1,31 @@
+import type { Context } from "../../../api/context.ts";
+import type { Cluster } from "../../../kube/cluster.ts";
+import { listGroups } from "../../../kube/discovery.ts";
+import { WORKLOAD_TYPES } from "../../../kube/workload-types.ts";
+import { readSetting } from "../../../store/settings.ts";
+import { unreachableCluster, WHOLE_CLUSTER } from "../failed-lists.ts";
+import type { HoldSource } from "./source.ts";
+import { sweep } from "./sweep.ts";
+import { watchedWorkloads } from "./watches.ts";
+
+/** Starts following a cluster: the server's own, or else the further one of this name. */
+export async function clusterSource(context: Context, cluster: Cluster, name?: string): Promise<HoldSource> {
+  const { kube } = cluster;
+  const watched = await Promise.all(WORKLOAD_TYPES.map((type) => watchedWorkloads(context, cluster, name, type)));
+  return {
+    refresh: (search) =>
+      listGroups(kube).then(
+        async (groups) => {
+          const lists = watched.map((source) => source.refresh(search));
+          return (await Promise.all([...lists, sweep(context, search, { kube, name }, groups)])).flat();
+        },
+        (error: unknown) => [unreachableCluster(error)],
+      ),
+  };
+}
+
+/** For a server with no cluster: if its store ever had one, that cannot be listed. */
+export function absentCluster({ store }: Context): HoldSource {
+  const problem = "cannot see the cluster that this store was attached to; start it with berth up";
+  return { refresh: async () => ((await readSetting(store.db, "cluster")) ? [{ name: WHOLE_CLUSTER, problem }] : []) };
+}

@@ -1,0 +1,87 @@
+import type { Context } from "../../../api/context.ts";
+import { holderOf } from "../../../api/holder-of.ts";
+import { readRecordedHolds } from "../../../images/cluster-holds.ts";
+import type { Holder } from "../../../images/holder.ts";
+import { replaceHolds } from "../../../images/holds.ts";
+import type { RegistryNames } from "../../../images/registry-names.ts";
+import {
+  formatKey,
+  type KubeObject,
+  keyOf,
+  qualifiedName,
+  type ResourceType,
+  resourceType,
+} from "../../../kube/objects.ts";
+import { ObjectTable } from "../../../store/objects.ts";
+import type { Tx } from "../../../store/store.ts";
+import { chunks } from "../../../support/collections.ts";
+import { pacer, pages } from "../../../support/pace.ts";
+import { failuresOf } from "../failed-lists.ts";
+import { fingerprintOf, recordSwept } from "../hold-keeper.ts";
+import type { HoldSearch, SearchedObject } from "../hold-search.ts";
+import { plainHolds } from "../object-holds.ts";
+import { only } from "./list.ts";
+import type { HoldSource } from "./source.ts";
+
+/** Berth's own kinds that may name images. */
+export const STORED_TYPES = [
+  resourceType("apps.openshift.io/v1", "DeploymentConfig", "deploymentconfigs", "namespaced"),
+  resourceType("build.openshift.io/v1", "BuildConfig", "buildconfigs", "namespaced"),
+  resourceType("build.openshift.io/v1", "Build", "builds", "namespaced"),
+  resourceType("template.openshift.io/v1", "Template", "templates", "namespaced"),
+];
+
+const PAGE_SIZE = 100;
+
+/** Records an object's plain holds in the transaction that stores it, so that no prune can come in between. */
+export function holdStored(tx: Tx, type: ResourceType, object: KubeObject, names: RegistryNames): Promise<void> {
+  return replaceHolds(tx, holderOf(type, object), plainHolds(type, object, names));
+}
+
+export function releaseStored(tx: Tx, type: ResourceType, object: KubeObject): Promise<void> {
+  return replaceHolds(tx, holderOf(type, object), []);
+}
+
+/** The objects of one kind in Berth's store. A refresh also corrects their plain holds, since the registry's names change. */
+export function storedObjects({ store, names, signal }: Context, type: ResourceType): HoldSource {
+  const resource = qualifiedName(type);
+  const table = new ObjectTable<KubeObject>(resource);
+
+  async function list(search: HoldSearch): Promise<SearchedObject[]> {
+    const objects: SearchedObject[] = [];
+    const read = (last: KubeObject | undefined, limit: number) =>
+      table.list(store.db, { after: last && keyOf(last), limit });
+    for await (const page of pages(PAGE_SIZE, pacer(signal), read)) objects.push(...(await search.objects(type, page)));
+    return objects;
+  }
+
+  async function correctPlainHolds(objects: SearchedObject[]): Promise<void> {
+    const recorded = await readRecordedHolds(store.db, { source: "berth", resource });
+    const wrong = new Map(recorded.map((one) => [formatKey(one.holder), one]));
+    for (const { holder, plain } of objects) {
+      const key = formatKey(holder);
+      if (fingerprintOf(plain) === fingerprintOf(wrong.get(key)?.holds ?? [])) wrong.delete(key);
+      else wrong.set(key, { holder, holds: plain });
+    }
+    for (const some of chunks([...wrong.values()], PAGE_SIZE)) {
+      await store.write(async (tx) => {
+        for (const { holder } of some) await holdAsStored(tx, holder);
+      });
+    }
+  }
+
+  /** The object may have changed since the list, so it is read again. */
+  async function holdAsStored(tx: Tx, holder: Holder): Promise<void> {
+    const current = await table.get(tx.db, holder);
+    await replaceHolds(tx, holder, current ? plainHolds(type, current, names) : []);
+  }
+
+  return {
+    refresh: (search) =>
+      failuresOf(type, async () => {
+        const objects = await list(search);
+        await correctPlainHolds(objects);
+        await recordSwept(store, { resource }, only({ version: 0, objects }, "swept"));
+      }),
+  };
+}
