@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Server } from "../router/endpoints.ts";
+import { guardsOf } from "./guards.ts";
 import {
   type Backend,
   certificatesOf,
@@ -23,6 +25,8 @@ const MAX_RETIRED_SERVERS = 2000;
 export function planChange(from: Layout, served: readonly Served[]): Change | undefined {
   const certificates = certificatesOf(served);
   if (from.retired > MAX_RETIRED_SERVERS || !sameEntries(from.certificates, certificates)) return undefined;
+  const { guards } = from;
+  if (!isDeepStrictEqual(guards, guardsOf(served.map(({ site }) => site)))) return undefined;
 
   const steps = new ServerSteps();
   const spares = [...from.spares];
@@ -44,7 +48,7 @@ export function planChange(from: Layout, served: readonly Served[]): Change | un
   const mapCommands = MAP_FILES.flatMap((file) => mapChanges(file, from.maps[file], maps[file]));
   return {
     commands: [...steps.additions, ...mapCommands, ...steps.removals],
-    layout: { backends, spares, maps, certificates, retired: from.retired + steps.removals.length },
+    layout: { backends, spares, maps, guards, certificates, retired: from.retired + steps.removals.length },
   };
 }
 
@@ -78,14 +82,12 @@ class ServerSteps {
 }
 
 function mapChanges(file: string, before: Map<string, string>, after: Map<string, string>): string[] {
-  // Of the characters in a path, only this one means something to the runtime API.
-  const word = (key: string) => key.replaceAll(";", "\\;");
   const commands: string[] = [];
   for (const [key, value] of after) {
     const old = before.get(key);
-    if (old !== value) commands.push(`${old ? "set" : "add"} map ${file} ${word(key)} ${value}`);
+    if (old !== value) commands.push(`${old ? "set" : "add"} map ${file} ${key} ${value}`);
   }
-  for (const key of before.keys()) if (!after.has(key)) commands.push(`del map ${file} ${word(key)}`);
+  for (const key of before.keys()) if (!after.has(key)) commands.push(`del map ${file} ${key}`);
   return commands;
 }
 

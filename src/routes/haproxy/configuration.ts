@@ -1,5 +1,6 @@
 import { fingerprint } from "../../support/cache.ts";
 import { MAX_TIMEOUT_MS } from "../router/annotations.ts";
+import { GUARD_MAP, type Guards, guardRules, READING_RULES } from "./guards.ts";
 import {
   type Backend,
   BuiltIn,
@@ -11,6 +12,7 @@ import {
   tlsSettings,
 } from "./layout.ts";
 import { PAGES } from "./pages.ts";
+import { PATH_RULES } from "./path-rules.ts";
 
 export interface Listener {
   readonly port: number;
@@ -49,13 +51,14 @@ export function filesOf(layout: Layout, settings: ProxySettings, adminSocket: st
   const certificates = [...layout.certificates].map(([host, pem]) => `${pemFile(pem)} ${host}`);
   const sections = [
     globalSection(settings, adminSocket),
-    frontendSections(settings),
+    frontendSections(settings, layout.guards),
     sharedBackends(settings),
     ...backends.map(backendSection),
   ];
   return new Map([
     [CONFIGURATION_FILE, text(sections)],
     [REPLACED, ""],
+    [GUARD_MAP, text(layout.guards.places)],
     [CERTIFICATE_LIST, text([`${pemFile(settings.defaultCertificate)} !*`, ...certificates])],
     ...MAP_FILES.map((file) => [file, text([...layout.maps[file]].map((entry) => entry.join(" ")))] as const),
     ...Object.entries(PAGES).map(([name, html]) => [`${name}.html`, html] as const),
@@ -77,7 +80,7 @@ function globalSection({ maxConnections, threads, runAs }: ProxySettings, adminS
 ${runAs === undefined ? "" : `  chroot .\n  uid ${runAs}\n  gid ${runAs}\n`}`;
 }
 
-function frontendSections(settings: ProxySettings): string {
+function frontendSections(settings: ProxySettings, guards: Guards): string {
   const { bind, http, https, maxConnections } = settings;
   const address = ({ port, descriptor }: Listener) => (descriptor ? `fd@${descriptor}` : `${bind}:${port}`);
   return `defaults clients
@@ -92,7 +95,7 @@ function frontendSections(settings: ProxySettings): string {
 
 frontend http from clients
   bind ${address(http)}
-${routingRules("http", settings)}
+${routingRules("http", settings, guards)}
 
 frontend sni from clients
   mode tcp
@@ -105,7 +108,7 @@ frontend sni from clients
 
 frontend https from clients
   ${innerBind(TLS_SOCKET, settings)} ssl crt-list ${CERTIFICATE_LIST} alpn http/1.1
-${routingRules("https", settings)}
+${routingRules("https", settings, guards)}
 `;
 }
 
@@ -153,6 +156,9 @@ backend ${BuiltIn.unknownHost} from http
 backend ${BuiltIn.noMatch} from http
   http-request return ${page(503, "no-match")}
 
+backend ${BuiltIn.forbidden} from http
+  http-request deny
+
 backend ${BuiltIn.redirect} from http
   # A client that names no port came by port 80, so what stands in front of the router has port 443 too.
   http-request redirect location https://%[${HOST}]:${https.port}%[pathq] if { req.fhdr(host) -m sub : }
@@ -167,7 +173,7 @@ const SERVER_DEFAULTS = `  timeout connect 5s
   retries 3
   option redispatch 1`;
 
-function routingRules(scheme: "http" | "https", settings: ProxySettings): string {
+function routingRules(scheme: "http" | "https", settings: ProxySettings, guards: Guards): string {
   const client = settings.bind.includes(":") ? '"[%ci]"' : "%ci";
   return `  ${innerBind(`unix@${scheme}.sock`, settings)}
   acl replaced str(yes) -m str -f ${REPLACED}
@@ -176,9 +182,11 @@ function routingRules(scheme: "http" | "https", settings: ProxySettings): string
   http-request set-header X-Forwarded-Port ${settings[scheme].port}
   http-request set-header X-Forwarded-Proto ${scheme}
   http-request add-header Forwarded 'for=${client};host="%[req.fhdr(host),json]";proto=${scheme}' if !{ stopping } || !replaced
-  http-request set-var(txn.path) path
+  http-request set-var(txn.host) ${HOST}
+  ${[...PATH_RULES, ...READING_RULES].join("\n  ")}
   use_backend successor_${scheme} if { stopping } replaced
-  use_backend %[${HOST},concat(,txn.path,/),map_beg(${scheme}.map,${BuiltIn.unknownHost})]
+  ${guardRules(guards, BuiltIn.forbidden).join("\n  ")}
+  use_backend %[var(txn.host),concat(/,txn.key),map_beg(${scheme}.map,${BuiltIn.unknownHost})]
   default_backend ${BuiltIn.unknownHost}`;
 }
 

@@ -3,6 +3,7 @@ import { hostAndPort } from "../../support/address.ts";
 import { fingerprint } from "../../support/cache.ts";
 import type { Server } from "../router/endpoints.ts";
 import type { Site } from "../router/site.ts";
+import { type Guards, guardsOf } from "./guards.ts";
 import { COMMON_PROFILES, type Profile, profileOf } from "./profile.ts";
 
 /** An admitted Route with its ready pods. */
@@ -30,6 +31,7 @@ export interface Layout {
   /** Empty backends, so that a new Route needs no reload. */
   readonly spares: readonly Backend[];
   readonly maps: Maps;
+  readonly guards: Guards;
   /** By host. */
   readonly certificates: ReadonlyMap<string, string>;
   /** How many servers have been disabled. Only a reload frees them. */
@@ -37,7 +39,12 @@ export interface Layout {
 }
 
 /** The backends that answer by themselves. */
-export const BuiltIn = { unknownHost: "unknown_host", noMatch: "no_match", redirect: "to_https" } as const;
+export const BuiltIn = {
+  unknownHost: "unknown_host",
+  noMatch: "no_match",
+  forbidden: "forbidden",
+  redirect: "to_https",
+} as const;
 
 /** The layout that a new process starts with. */
 export function freshLayout(served: readonly Served[]): Layout {
@@ -52,14 +59,15 @@ export function freshLayout(served: readonly Served[]): Layout {
   // Reloads take longer as Routes grow in number, so they are made rarer in proportion.
   const length = 16 + Math.floor(served.length / 20);
   const spares = COMMON_PROFILES.flatMap((profile) => Array.from({ length }, () => backend(profile, [])));
-  return { backends, spares, maps: mapsOf(served, backends), certificates: certificatesOf(served), retired: 0 };
+  const [maps, guards] = [mapsOf(served, backends), guardsOf(served.map(({ site }) => site))];
+  return { backends, spares, maps, guards, certificates: certificatesOf(served), retired: 0 };
 }
 
-/** A request is looked up as its host, its path and a slash. The longest key that it begins with wins. */
+/** A request is looked up as its host and the key of its path. The longest key that it begins with wins. */
 export function mapsOf(served: readonly Served[], backends: Layout["backends"]): Maps {
   const [http, https, passthrough] = [new Map<string, string>(), new Map<string, string>(), new Map<string, string>()];
   for (const { site } of served) {
-    const [root, prefix] = [`${site.host}/`, `${site.host}${site.path}/`];
+    const [root, prefix] = [`${site.host}/`, `${site.host}/${site.pathKey}`];
     const backend = backends.get(site.key)?.name ?? BuiltIn.noMatch;
     if (!http.has(root)) http.set(root, BuiltIn.noMatch);
     if (!https.has(root)) https.set(root, BuiltIn.noMatch);

@@ -1,7 +1,8 @@
 import { toBase64 } from "../../support/base64.ts";
 import { fingerprint } from "../../support/cache.ts";
-import { chunks } from "../../support/collections.ts";
 import type { Site } from "../router/site.ts";
+import { allowlistAcl } from "./guards.ts";
+import { restOfPath } from "./path-rules.ts";
 
 /** All of a backend that HAProxy cannot change while it runs. Routes with equal profiles can use the same spares. */
 export interface Profile {
@@ -14,9 +15,6 @@ export interface Profile {
 }
 
 type Traits = Pick<Site, "path" | "termination" | "plainHttp" | "options" | "destination">;
-
-/** A line of configuration has 64 words at most. */
-const ADDRESSES_PER_LINE = 50;
 
 const profiles = new WeakMap<Traits, Profile>();
 
@@ -40,9 +38,7 @@ function makeProfile(site: Traits): Profile {
     `balance ${balance}`,
     // The default kind of hash takes no servers at run time.
     balance === "source" && "hash-type consistent",
-    ...[...chunks(options.allowedAddresses ?? [], ADDRESSES_PER_LINE)].map(
-      (some) => `acl allowed src ${some.join(" ")}`,
-    ),
+    ...(options.allowedAddresses ? allowlistAcl("allowed", options.allowedAddresses) : []),
     ...(mode === "tcp" ? tcpLines(site) : httpLines(site)),
     hasCookie && cookieLine(site),
   ].filter((line) => typeof line === "string");
@@ -59,11 +55,12 @@ function tcpLines({ options }: Traits): unknown[] {
 
 function httpLines({ path, termination, options }: Traits): unknown[] {
   const { timeoutMs, tunnelTimeoutMs, allowedAddresses, rewriteTarget, hsts } = options;
-  const rest = `%[path,bytes(${path.length})${rewriteTarget?.endsWith("/") ? ",regsub(^/,)" : ""}]`;
+  const rest = `%[var(txn.rest)${rewriteTarget?.endsWith("/") ? ",regsub(^/,)" : ""}]`;
   return [
     timeoutMs && `timeout server ${timeoutMs}`,
     tunnelTimeoutMs && `timeout tunnel ${tunnelTimeoutMs}`,
     allowedAddresses && "http-request deny unless allowed",
+    ...(rewriteTarget ? restOfPath(path) : []),
     rewriteTarget && `http-request set-path ${asData(rewriteTarget)}${rest}`,
     hsts &&
       termination !== "none" &&

@@ -30,7 +30,7 @@ describe("claims on a host", () => {
         route("z/first", { host, path: "/a" }),
         route("a/rival", { host, path: "/b" }),
         route("z/second", { host, path: "/b" }),
-        route("z/same", { host, path: "/a/" }),
+        route("z/same", { host, path: "/x/..//%61/" }),
       ),
     ).toEqual({ first: "ok", rival: CLAIMED, second: "ok", same: CLAIMED });
   });
@@ -143,7 +143,7 @@ describe("a Route by itself", () => {
       admitted++;
       const files = filesOf(freshLayout([{ site, servers: [] }]), settings, "admin.sock");
       expect(files.get("haproxy.cfg")).not.toContain("INTRUDER");
-      expect(files.get("https.map")).toMatch(/^a\.apps\.test\/ no_match\na\.apps\.test\/[^\s\\"#<]+ route1\n$/);
+      expect(files.get("https.map")).toMatch(/^a\.apps\.test\/ no_match\na\.apps\.test\/[\dA-F]+ route1\n$/);
     });
     fc.assert(property, { seed: 7, numRuns: 400 });
     expect(admitted).toBeGreaterThan(20);

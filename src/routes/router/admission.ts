@@ -2,7 +2,8 @@ import { formatKey, keyOf } from "../../kube/objects.ts";
 import { compareText, groupBy } from "../../support/collections.ts";
 import { messageOf } from "../../support/errors.ts";
 import type { Route } from "../route.ts";
-import { hostOf, readSite, type Site, type SiteDefaults } from "./site.ts";
+import { hasAllowlist } from "./annotations.ts";
+import { hostOf, readSite, readSitePath, type Site, type SiteDefaults } from "./site.ts";
 
 export interface Rejection {
   readonly reason: "HostAlreadyClaimed" | "ExtendedValidationFailed" | "RouteNotAdmitted";
@@ -65,10 +66,35 @@ function settle(oldestFirst: Verdict[]): Verdict[] {
   });
 }
 
+/**
+ * Sites that refuse everyone, in the places of the rejected Routes that have an allowlist. Without them, a typing error
+ * would hand such a path to the host's other Routes.
+ */
+export function closedSites(verdicts: Verdict[]): Site[] {
+  const served = groupBy(
+    verdicts.filter(({ site }) => site),
+    ({ host }) => host,
+  );
+  return verdicts.flatMap(({ key, route, host, site }): Site[] => {
+    const others = served.get(host) ?? [];
+    const isOwner = others[0]?.route.metadata?.namespace === keyOf(route).namespace;
+    if (site || !isOwner || !hasAllowlist(route.metadata?.annotations)) return [];
+    try {
+      const place = readSitePath(route.spec.path);
+      if (others.some((other) => other.site?.pathKey === place.pathKey)) return [];
+      const options = { allowedAddresses: [] };
+      return [{ key, host, ...place, termination: "edge", plainHttp: "serve", services: [], options }];
+    } catch {
+      // No request has a path that cannot be read.
+      return [];
+    }
+  });
+}
+
 /** The router sees no path in a connection that it passes through, so that takes all of a host's TLS. */
 function collide(a: Site, b: Site): boolean {
   const terminations = [a.termination, b.termination];
-  return a.path === b.path || (terminations.includes("passthrough") && !terminations.includes("none"));
+  return a.pathKey === b.pathKey || (terminations.includes("passthrough") && !terminations.includes("none"));
 }
 
 function byAge({ route: { metadata: a } }: Verdict, { route: { metadata: b } }: Verdict): number {

@@ -40,6 +40,12 @@ export function readOptions(annotations: Annotations = {}): RouteOptions {
   return Object.fromEntries(entries);
 }
 
+/** Whether one is given, be it right or wrong. */
+export function hasAllowlist(annotations: Annotations = {}): boolean {
+  const [, ...keys] = OPTIONS.allowedAddresses;
+  return keys.some((key) => annotations[key]?.trim());
+}
+
 /** The annotations that are meant for a router, and that this one does not know. */
 export function ignoredAnnotations(annotations: Annotations = {}): string[] {
   const known: string[] = Object.values(OPTIONS).flatMap(([, ...keys]) => keys);

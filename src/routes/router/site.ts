@@ -3,15 +3,17 @@ import { Failure, messageOf } from "../../support/errors.ts";
 import { DEFAULT_WEIGHT, HOST_RULE, isHost, type Route, targetsOf } from "../route.ts";
 import { type RouteOptions, readOptions } from "./annotations.ts";
 import { servingBundle, trustBundle } from "./certificates.ts";
-import { readPath, withoutEndSlash } from "./paths.ts";
+import { EXACT, normalise, pathKey, readPath, withoutEndSlash } from "./paths.ts";
 
 /** A Route whose every value has been parsed. HAProxy's configuration is made from these, never from a Route. */
 export interface Site {
   /** The Route's namespace and name. */
   readonly key: string;
   readonly host: string;
-  /** Percent-encoded, with no slash at its end. */
+  /** Normalised and percent-encoded, with no slash at its end. */
   readonly path: string;
+  /** Equal for all spellings of the path. */
+  readonly pathKey: string;
   readonly termination: "none" | "edge" | "passthrough" | "reencrypt";
   readonly plainHttp: "serve" | "redirect" | "refuse";
   /** Each by its namespace and name. */
@@ -48,7 +50,7 @@ export function readSite(route: Route, { domain, serviceCa }: SiteDefaults): Sit
   return {
     key: formatKey(keyOf(route)),
     host,
-    path: withoutEndSlash(sitePath(path || "/")),
+    ...readSitePath(path),
     termination,
     plainHttp: tls ? PLAIN_HTTP[tls.insecureEdgeTerminationPolicy || "None"] : "serve",
     services: targetsOf(route).map(({ name, weight = DEFAULT_WEIGHT }) => {
@@ -63,9 +65,10 @@ export function readSite(route: Route, { domain, serviceCa }: SiteDefaults): Sit
   };
 }
 
-function sitePath(text: string): string {
+export function readSitePath(text: string | undefined): Pick<Site, "path" | "pathKey"> {
   try {
-    return readPath(text);
+    const path = withoutEndSlash(normalise(readPath(text || "/")));
+    return { path, pathKey: pathKey(path, EXACT) };
   } catch (error) {
     throw new Failure(`the path ${messageOf(error)}`);
   }

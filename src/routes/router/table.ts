@@ -2,7 +2,7 @@ import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
 import { groupBy } from "../../support/collections.ts";
 import type { ReloadingProxy } from "../haproxy/proxy.ts";
 import type { Route } from "../route.ts";
-import { admit, examine, reject, type Verdict } from "./admission.ts";
+import { admit, closedSites, examine, reject, type Verdict } from "./admission.ts";
 import { type Server, serversOf, serviceOf } from "./endpoints.ts";
 import type { Site, SiteDefaults } from "./site.ts";
 
@@ -22,7 +22,7 @@ export class RouteTable {
   async serve(routes: Route[], slices: EndpointSlice[]): Promise<Map<string, Verdict>> {
     const verdicts = admit(routes.map((route) => this.#examine(route)));
     const byService = groupBy(slices, serviceOf);
-    const sites = verdicts.flatMap(({ site }) => site ?? []);
+    const sites = [...verdicts.flatMap(({ site }) => site ?? []), ...closedSites(verdicts)];
     const refused = await this.#proxy.serve(sites.map((site) => ({ site, servers: this.#serversOf(site, byService) })));
     if (refused.size === 0) return new Map(verdicts.map((verdict) => [verdict.key, verdict]));
 
