@@ -65,6 +65,15 @@ describe.skipIf(NO_CLUSTER)("Routes", () => {
     await oc("create", "route", "edge", "own", "--service=web", `--hostname=${host}`, ...files);
     await verdictOn("own", "True");
     expect((await get(host, "https", { ca: own.ca })).body).toBe("hello");
+
+    await oc("apply", "-f", await shared.file("own-route.json", await oc("get", "route/own", "-o", "json")));
+    const shownTo = async (role: string) => {
+      await oc("create", "rolebinding", `key-${role}`, `--clusterrole=${role}`, `--user=key-${role}`);
+      const read = () => shared.run("oc", ["-n", project, `--as=key-${role}`, "get", "routes", "-o", "json"]);
+      return waitFor(`the role ${role} to apply`, () => read().then(({ code, stdout }) => code === 0 && stdout));
+    };
+    expect((await shownTo("view")).match(/BEGIN [A-Z ]+/g)).toEqual(Array(2).fill("BEGIN CERTIFICATE"));
+    expect((await shownTo("edit")).match(/BEGIN PRIVATE KEY/g)).toHaveLength(2);
   });
 
   test.concurrent("passthrough and reencrypt reach a Service that speaks TLS", async ({ onTestFinished }) => {

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { KubeObject } from "../kube/objects.ts";
+import type { KubeList, KubeObject } from "../kube/objects.ts";
 import { sendJson } from "../support/http.ts";
 import { decodeObject } from "./decode.ts";
 import { badRequest } from "./errors.ts";
@@ -25,8 +25,25 @@ export interface Exchange extends Route {
   kubernetesDefinitions(): Promise<Definitions>;
 }
 
-export function reply({ response, view }: Exchange, code: number, object: object): void {
-  sendJson(response, code, view.one(object), { "content-type": view.contentType });
+export async function reply(exchange: Exchange, code: number, object: object): Promise<void> {
+  const { response, view } = exchange;
+  sendJson(response, code, await show(exchange, object), { "content-type": view.contentType });
+}
+
+export async function replyWithList(exchange: Exchange, list: KubeList<KubeObject>): Promise<void> {
+  const { response, view } = exchange;
+  const items = await redacted(exchange, list.items);
+  sendJson(response, 200, view.many({ ...list, items }), { "content-type": view.contentType });
+}
+
+/** An object as the caller may see it, and in the form that they asked for. */
+export async function show(exchange: Exchange, object: KubeObject): Promise<object> {
+  const [visible = {}] = await redacted(exchange, [object]);
+  return exchange.view.one(visible);
+}
+
+async function redacted({ resource, endpoint, call }: Exchange, objects: KubeObject[]): Promise<KubeObject[]> {
+  return resource.redact && endpoint.type.kind === resource.type.kind ? resource.redact(call, objects) : objects;
 }
 
 /** The body as an object of the endpoint's kind, which must agree with the path about its name and namespace. */

@@ -90,6 +90,8 @@ export interface Resource<T extends KubeObject = KubeObject> extends Endpoint<T>
   subresources?: Record<string, Endpoint>;
   /** What a call must be allowed to do, where that is not simply its verb on this resource. */
   requires?(action: Action): Action | undefined;
+  /** Takes out what the caller may not see. All objects of this kind pass through it on their way to a client. */
+  redact?(call: Call, objects: T[]): Promise<T[]>;
 }
 
 /** The call with which a controller acts on an object. */

@@ -7,7 +7,7 @@ import { stringifyJson } from "../support/json.ts";
 import { withTimeout } from "../support/wait.ts";
 import { mediaTypeOf, readDocument } from "./decode.ts";
 import { badRequest } from "./errors.ts";
-import { decode, decodePatched, type Exchange, reply } from "./exchange.ts";
+import { decode, decodePatched, type Exchange, reply, replyWithList, show } from "./exchange.ts";
 import { toJsonSchema } from "./json-schema.ts";
 import { serverSideApply } from "./ownership/apply.ts";
 import { APPLY_PATCH, patcherFor } from "./patch.ts";
@@ -27,14 +27,15 @@ export const VERBS: Record<Verb, (exchange: Exchange) => Promise<void>> = {
     response.end();
   },
 
-  async list({ call, storage, endpoint, selector, view, response }) {
+  async list(exchange) {
+    const { call, storage, endpoint, selector, response } = exchange;
     if (endpoint.storage.probe) return sendJson(response, 200, await storage.probe(call));
     const query = {
       selector,
       limit: wholeNumber(call, "limit") || undefined,
       continue: call.query.get("continue") ?? "",
     };
-    sendJson(response, 200, view.many(await storage.list(call, query)), { "content-type": view.contentType });
+    await replyWithList(exchange, await storage.list(call, query));
   },
 
   async watch(exchange) {
@@ -55,14 +56,14 @@ export const VERBS: Record<Verb, (exchange: Exchange) => Promise<void>> = {
       return reply(exchange, endpoint.isWebhook ? 200 : 201, await storage.receive(call, request, rest));
     }
     const created = await storage.create(call, decode(exchange, await readDocument(request)));
-    if (created) reply(exchange, 201, created);
+    if (created) await reply(exchange, 201, created);
     else response.writeHead(204).end();
   },
 
   async update(exchange) {
     const { call, storage, request } = exchange;
     const object = decode(exchange, await readDocument(request));
-    reply(exchange, 200, await storage.update(call, () => structuredClone(object)));
+    await reply(exchange, 200, await storage.update(call, () => structuredClone(object)));
   },
 
   async patch(exchange) {
@@ -70,24 +71,28 @@ export const VERBS: Record<Verb, (exchange: Exchange) => Promise<void>> = {
     if (mediaTypeOf(request) === APPLY_PATCH) return serverSideApply(exchange);
     const [patch, definitions] = await Promise.all([readDocument(request), exchange.kubernetesDefinitions()]);
     const apply = patcherFor(mediaTypeOf(request), patch, toJsonSchema(endpoint.schema), definitions);
-    reply(exchange, 200, await storage.update(call, (current) => decodePatched(exchange, apply(current), current)));
+    await reply(
+      exchange,
+      200,
+      await storage.update(call, (current) => decodePatched(exchange, apply(current), current)),
+    );
   },
 
   async delete(exchange) {
     const { storage, endpoint, response } = exchange;
     const { call, options } = await readDeleteOptions(exchange);
     const remaining = await storage.delete(call, options);
-    if (remaining) reply(exchange, 200, remaining);
+    if (remaining) await reply(exchange, 200, remaining);
     else sendJson(response, 200, success({ name: call.name, group: endpoint.type.group, kind: endpoint.type.plural }));
   },
 
   async deletecollection(exchange) {
-    const { storage, selector, view, response } = exchange;
+    const { storage, selector } = exchange;
     const { call, options } = await readDeleteOptions(exchange);
     const list = await storage.list(call, { selector });
     for (const object of list.items)
       await storage.delete({ ...call, ...keyOf(object) }, options).catch(ignore("NotFound"));
-    sendJson(response, 200, view.many(list));
+    await replyWithList(exchange, list);
   },
 };
 
@@ -97,7 +102,7 @@ async function sendEvents(exchange: Exchange, resourceVersion: string | undefine
   try {
     for await (const event of storage.watch({ ...call, signal }, { selector, resourceVersion })) {
       const object = { apiVersion: apiVersionOf(endpoint.type), kind: endpoint.type.kind, ...event.object };
-      if (event.type !== "BOOKMARK") await send({ type: event.type, object: view.one(object) });
+      if (event.type !== "BOOKMARK") await send({ type: event.type, object: await show(exchange, object) });
       else if (isTrue(call.query.get("allowWatchBookmarks"))) {
         await send({ type: event.type, object: view.metadataOnly ? view.one(object) : object });
       }

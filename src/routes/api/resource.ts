@@ -7,6 +7,7 @@ import { type Route, Routes } from "../route.ts";
 import { ignoredAnnotations } from "../router/annotations.ts";
 import { COLUMNS } from "./columns.ts";
 import { timeOrderedUid, withDefaults } from "./defaults.ts";
+import { redactKeys } from "./private-keys.ts";
 import { routeSchema } from "./schema.ts";
 import { customHostNeed, problemsOf } from "./validate.ts";
 
@@ -35,6 +36,7 @@ export function routeResource(context: Context, domain: string): Resource<Route>
     columns: COLUMNS,
     selectableFields: ["spec.host", "spec.path", "spec.to.name"],
     storage: routes,
+    redact: (call, found) => redactKeys(context.authority, call, found),
     subresources: { status: { ...kind, storage: routes.statusStorage() } },
   };
 }
