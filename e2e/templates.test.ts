@@ -16,7 +16,7 @@ const TEMPLATE = [
   "parameters:",
   "  - {name: NAME, required: true}",
   "  - {name: REPLICAS, value: '1'}",
-  "  - {name: PASSWORD, generate: expression, from: '[a-z]{12}'}",
+  "  - {name: PASSWORD, generate: expression, from: '[a-z_]{12}'}",
   "objects:",
   "  - apiVersion: v1",
   "    kind: DeploymentConfig",
@@ -28,7 +28,9 @@ const TEMPLATE = [
   "          imageChangeParams: {automatic: true, containerNames: [web], from: {kind: ImageStreamTag, name: 'web:latest'}}",
   "      template:",
   "        metadata: {labels: {app: '${NAME}'}}",
-  "        spec: {containers: [{name: web, image: ' ', env: [{name: PASSWORD, value: '${PASSWORD}'}]}]}",
+  "        spec:",
+  "          containers: [{name: web, image: ' ', env: [{name: PASSWORD, value: '${PASSWORD}'}]}]",
+  "          tolerations: [{key: any, operator: Exists, effect: NoExecute, tolerationSeconds: 9007199254740993}]",
 ].join("\r\n");
 
 describe.skipIf(NO_CLUSTER)("templates", () => {
@@ -52,6 +54,16 @@ describe.skipIf(NO_CLUSTER)("templates", () => {
       await eventually(() => oc("get", name, "-o", "jsonpath={.status.readyReplicas}")).toBe("1");
     }
     expect(await oc("rsh", "dc/shop", "sh", "-c", "echo $PASSWORD")).toBe(password);
+    const seconds = '.tolerations[?(@.key=="any")].tolerationSeconds';
+    expect(await oc("get", "pods", "-l", "deploymentconfig=shop", "-o", `jsonpath={.items[0].spec${seconds}}`)).toBe(
+      "9007199254740993",
+    );
+    for (const kept of [
+      await oc("get", "rc/shop-1", "-o", "json"),
+      await site.berth("migrate", "dc/shop", "-n", project),
+    ]) {
+      expect(new Set(kept.match(/9007199254\d+/g))).toEqual(new Set(["9007199254740993"]));
+    }
     await site.oc("delete", "project", project, "--wait=false");
   });
 });
