@@ -3,6 +3,10 @@ import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { makeLink } from "../src/console/link.ts";
 import { assembleImage } from "../src/platform/assemble.ts";
 import { pushImage } from "../src/platform/image.ts";
+import { ask } from "../src/retention/client.ts";
+import { ImageHolds } from "../src/retention/holds/schemas.ts";
+import { ImagePrunes } from "../src/retention/schemas.ts";
+import { StorageReviews } from "../src/retention/usage-schema.ts";
 import { imageOf } from "../src/server/testing/test-server.ts";
 import { ImageStreamTags } from "../src/streams/schemas.ts";
 import { addUser } from "../src/users/client.ts";
@@ -166,6 +170,58 @@ browserTest(
     expect(barriers).toEqual([]);
   },
 );
+
+browserTest("a prune uses the policy on screen, and no removal takes more than its dialog showed", async () => {
+  await server.newProject("exact");
+  const kube = await site.kube();
+  const versions = [];
+  const pushNext = async () => versions.push(await push("exact/app:latest", imageOf(`version ${versions.length}`)));
+  const inTrash = async () =>
+    (await ask(kube, StorageReviews, { namespace: "exact" })).trash.map(({ digest }) => digest);
+  for (let count = 0; count < 3; count++) await pushNext();
+  tab = await signIn();
+
+  await tab.visit("/retention?project=exact&age=0s&revisions=0");
+  await tab.row(short(versions[1]), tab.panel("A prune would take")).waitFor();
+  await tab.page.getByLabel("Keep of each tag's history").fill("2");
+  await tab.button("Prune").click();
+  await tab.sees("younger than 0s, and 2 revisions of each tag", tab.dialog);
+  await tab.sees("1 image of exact/app", tab.dialog);
+  await pushNext();
+  await tab.confirm("Prune");
+  expect(await inTrash()).toEqual([versions[0]]);
+
+  await tab.button("Empty the trash").click();
+  await tab.sees("1 image of exact/app", tab.dialog);
+  await ask(kube, ImagePrunes, { namespace: "exact", keepYoungerThan: "0s", keepTagRevisions: 2, confirm: true });
+  await tab.page
+    .locator("tr", { hasText: short(versions[1]) })
+    .filter({ hasText: "Restore" })
+    .waitFor();
+  await tab.confirm("Remove for good");
+  await tab.sees("Removed 1 image");
+  expect(await inTrash()).toEqual([versions[1]]);
+
+  await tab.visit("/projects/exact/streams/app");
+  await tab.button("Delete", tab.row("latest")).click();
+  await tab.sees(short(versions[3]), tab.dialog);
+  await pushNext();
+  await expect(tab.confirm("Delete")).rejects.toThrow("The tag has moved since this was shown");
+  await tab.button("Go back").click();
+  await tab.button("Delete", tab.row(short(versions[4]))).click();
+  await push("exact/app:other", imageOf("another tag"));
+  await tab.confirm("Delete");
+  expect(await kube.find(ImageStreamTags, { namespace: "exact", name: "app:latest" })).toBeUndefined();
+
+  const metadata = { namespace: "exact", name: "kept" };
+  await kube.create(ImageHolds, { metadata, spec: { stream: "app", digest: versions[4], reason: "for a trial" } });
+  await tab.visit(`/projects/exact/streams/app/images/${versions[4]}`);
+  await tab.button("Release").click();
+  await tab.sees("It says: for a trial", tab.dialog);
+  await kube.patch(ImageHolds, metadata, { spec: { reason: "for production" } });
+  await expect(tab.confirm("Release")).rejects.toThrow("The hold has changed since this was shown");
+  expect(await kube.find(ImageHolds, metadata)).toBeDefined();
+});
 
 browserTest("more tabs than a browser has connections all stay live, through a restart of the server", async () => {
   await server.newProject("busy");

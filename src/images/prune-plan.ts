@@ -12,6 +12,8 @@ export interface PrunePolicy {
   exemption?(digest: Digest): string | undefined;
 }
 
+export type ExpiryPolicy = Omit<PrunePolicy, "keepTagRevisions">;
+
 export type KeepReason =
   | { because: "held"; hold: Hold }
   | { because: "tagged"; tag: string }
@@ -63,11 +65,13 @@ export function planPrune(inventory: Inventory, policy: PrunePolicy, now: number
 }
 
 /** Which images leave the trash for good. Holds count here too, since one may have come after the prune. */
-export function planExpiry(inventory: Inventory, keepYoungerThanMs: number, now: number): Plan {
+export function planExpiry(inventory: Inventory, policy: ExpiryPolicy, now: number): Plan {
   const reasons = heldIn(inventory);
   for (const { digest, trashedAt } of inventory.images.values()) {
+    const why = policy.exemption?.(digest);
     if (trashedAt === null) append(reasons, digest, { because: "live" });
-    else if (now - trashedAt < keepYoungerThanMs) append(reasons, digest, { because: "young" });
+    else if (why) append(reasons, digest, { because: "exempt", why });
+    else if (now - trashedAt < policy.keepYoungerThanMs) append(reasons, digest, { because: "young" });
   }
   return { ...judge(inventory, reasons, isTrashed), forget: [] };
 }

@@ -43,10 +43,10 @@ export function pruning(policy: PrunePolicy): Stage {
   return { staying: ["live"], plan, confirm: confirmPrune, remove: moveToTrash };
 }
 
-export function expiry(keepYoungerThanMs: number): Stage {
+export function expiry(keepYoungerThanMs: number, exemption?: PrunePolicy["exemption"]): Stage {
   return {
     staying: ["live", "pruned", "deleted"],
-    plan: (inventory, now) => planExpiry(inventory, keepYoungerThanMs, now),
+    plan: (inventory, now) => planExpiry(inventory, { keepYoungerThanMs, exemption }, now),
     confirm: confirmExpiry,
     async remove(tx, repository, digests, actor) {
       await unlinkImages(tx, repository, digests);

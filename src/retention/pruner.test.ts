@@ -78,6 +78,29 @@ test("a stream's override outranks its project's, and a flag outranks both", asy
   expect((await careful.emptyTrash(CONFIGURED)).pruned).toHaveLength(2);
 });
 
+test("with a list, only those of its images go that the policy allows, and only from the streams named", async () => {
+  const team = await newTeam();
+  const [listed, held, unlisted, current] = await pushVersions(team, 4);
+  const other = team.inStream("other");
+  await other.push(listed);
+  const child = image(["child of an index that is not listed"]);
+  await team.push(index([child]));
+  await team.hold(held);
+  const only = [listed, held, current, child].map(({ digest }) => ({ repository: team.repository, digest }));
+
+  expect((await team.prune({ only: [] })).pruned).toEqual([]);
+  const expected = [{ digest: listed.digest, repositories: [team.repository] }];
+  expect((await team.prune({ only })).pruned).toMatchObject(expected);
+  const { status } = await team.server.kube.get(ImageStreams, { namespace: team.project, name: "app" });
+  expect(status.tags[0].items.map((item) => item.image)).toEqual([current, unlisted, held].map(({ digest }) => digest));
+
+  await team.prune();
+  expect((await team.emptyTrash({ only: [] })).pruned).toEqual([]);
+  expect((await team.emptyTrash({ only })).pruned).toMatchObject(expected);
+  const left = [await team.pull(listed), await other.pull(listed), await team.pull(unlisted), await team.pull(child)];
+  expect(left).toEqual([undefined, listed.digest, unlisted.digest, child.digest]);
+});
+
 test("a request that makes no sense removes nothing", async () => {
   const team = await newTeam();
   const unused = await team.push(image(["spared by an error"]));

@@ -4,13 +4,17 @@ import type { Context } from "../api/context.ts";
 import { badRequest } from "../api/errors.ts";
 import { redactorFor } from "../api/hold-visibility.ts";
 import type { Blobs } from "../images/blobs.ts";
+import type { Digest } from "../images/digest.ts";
 import { carryOut, expiry, makePlan, pruning, type Stage } from "../images/prune.ts";
+import type { PrunePolicy } from "../images/prune-plan.ts";
 import { reclaimableBytes } from "../images/reclaimable.ts";
+import { formatRepository } from "../images/registry-names.ts";
 import type { Repository } from "../images/repositories.ts";
 import { unlinkUnusedBlobs } from "../images/trash.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import type { RefreshHolds } from "../services/holds/refresh.ts";
 import { requireFreshHolds } from "../services/holds/refresh.ts";
+import { groupBy } from "../support/collections.ts";
 import { parseDuration } from "../support/duration.ts";
 import { KeyedMutex } from "../support/keyed-mutex.ts";
 import { type Pace, pacer } from "../support/pace.ts";
@@ -36,7 +40,12 @@ export interface Caller {
 
 interface Job {
   what: "images" | "trash";
-  stageFor(repository: Repository, pace: Pace): Promise<{ stage: Stage; wording: Wording }>;
+  /** `unlisted` exempts what `spec.only` leaves out. */
+  stageFor(
+    repository: Repository,
+    unlisted: PrunePolicy["exemption"],
+    pace: Pace,
+  ): Promise<{ stage: Stage; wording: Wording }>;
   /** Runs after a real prune, and gives the bytes that left the disk. */
   finish?(repositories: Repository[], pace: Pace): Promise<number>;
 }
@@ -48,6 +57,11 @@ function countRemovals({ metrics }: Context): Counter<"from"> {
     labelNames: ["from"],
     registers: [metrics],
   });
+}
+
+function allBut(listed: { digest: string }[]): PrunePolicy["exemption"] {
+  const digests = new Set(listed.map(({ digest }) => digest));
+  return (digest) => (digests.has(digest) ? undefined : "not among the images that were asked for");
 }
 
 export class Pruner {
@@ -75,9 +89,10 @@ export class Pruner {
     const asked = bySize ? { keepYoungerThan: "0", keepTagRevisions: 0 } : spec;
     return this.#run(caller, spec, {
       what: "images",
-      async stageFor(repository, pace) {
+      async stageFor(repository, unlisted, pace) {
         const { keepYoungerThan: age, keepTagRevisions } = policyFor(settings, repository, asked);
-        const exemption = await exemptionIn(context.store.db, repository, { all, limits }, pace);
+        const byFlags = await exemptionIn(context.store.db, repository, { all, limits }, pace);
+        const exemption = (digest: Digest) => unlisted?.(digest) ?? byFlags?.(digest);
         const why = bySize ? "over the project's size limit" : `older than ${age}`;
         return {
           stage: pruning({ keepYoungerThanMs: parseDuration(age), keepTagRevisions, exemption }),
@@ -91,10 +106,13 @@ export class Pruner {
     const { context, blobs, settings } = this.#parts;
     return this.#run(caller, spec, {
       what: "trash",
-      async stageFor(repository) {
+      async stageFor(repository, unlisted) {
         const { trash: age } = policyFor(settings, repository, { trash: spec.keepYoungerThan });
         const removed = `nothing holds it, and it has been in the trash for ${age}`;
-        return { stage: expiry(parseDuration(age)), wording: { young: `in the trash for less than ${age}`, removed } };
+        return {
+          stage: expiry(parseDuration(age), unlisted),
+          wording: { young: `in the trash for less than ${age}`, removed },
+        };
       },
       async finish(repositories, pace) {
         for (const repository of repositories) await unlinkUnusedBlobs(context.store, repository, pace);
@@ -104,17 +122,22 @@ export class Pruner {
   }
 
   /** Prunes of one scope take turns, so that a pile of them takes no more memory than one. */
-  #run({ user, via }: Caller, { namespace, confirm }: TrashPrune["spec"], job: Job): Promise<PruneReport> {
+  #run({ user, via }: Caller, { namespace, confirm, only }: TrashPrune["spec"], job: Job): Promise<PruneReport> {
     const { context, refreshHolds } = this.#parts;
     const { store, authority, log, signal } = context;
     return this.#turns.run(namespace ?? "", async () => {
-      const repositories = await repositoriesIn(context, namespace);
+      const listed = only && groupBy(only, ({ repository }) => repository);
+      const inScope = await repositoriesIn(context, namespace);
+      const repositories = inScope.filter((repository) => listed?.has(formatRepository(repository)) ?? true);
       await requireFreshHolds(refreshHolds, user);
       const pace = pacer(signal);
       const outcomes: (Outcome & { stage: Stage })[] = [];
       for (const repository of repositories) {
-        const { stage, wording } = await job.stageFor(repository, pace);
-        outcomes.push({ stage, wording, plan: await makePlan(store, stage, repository, pace) });
+        const images = listed?.get(formatRepository(repository));
+        const { stage, wording } = await job.stageFor(repository, images && allBut(images), pace);
+        const plan = await makePlan(store, stage, repository, pace);
+        // A list names images, so it does not cover the history items of those that stay.
+        outcomes.push({ stage, wording, plan: listed ? { ...plan, forget: [] } : plan });
       }
       const removed = outcomes.flatMap(({ plan }) => plan.remove);
       const bytes = await reclaimableBytes(store, removed, outcomes[0]?.stage.staying ?? [], pace);

@@ -20,6 +20,11 @@ export const pruneSpec = {
 
 export const pending = z.string().optional().describe("If set, all else is absent: ask again with it as spec.resume.");
 
+const only = z
+  .array(z.object({ repository: z.string(), digest: z.string() }))
+  .optional()
+  .describe("Removes no image but these, such as those of a dry run, and of these only what the policy allows.");
+
 const repositories = z.array(z.string());
 const reasons = z.array(z.string());
 const pruneReport = z.object({
@@ -48,6 +53,7 @@ export const imagePruneSchema = kindSchema("Moves the images that nothing needs 
   spec: z
     .object({
       ...pruneSpec,
+      only,
       keepTagRevisions: z.int().nonnegative().optional().describe("How much of each tag's history to keep."),
       all: z.boolean().optional().describe("False leaves the images that were imported from other registries."),
       pruneOverSizeLimit: z.boolean().optional().describe("Go by the projects' LimitRanges, not by age or revision."),
@@ -57,7 +63,7 @@ export const imagePruneSchema = kindSchema("Moves the images that nothing needs 
 });
 
 export const trashPruneSchema = kindSchema("Removes images from the trash for good, and frees their bytes.", {
-  spec: z.object(pruneSpec).prefault({}),
+  spec: z.object({ ...pruneSpec, only }).prefault({}),
   status: pruneReport.optional(),
 });
 

@@ -1,9 +1,12 @@
 import { useState } from "react";
-import { pathOf } from "../../../src/kube/objects.ts";
+import { type ObjectKey, pathOf } from "../../../src/kube/objects.ts";
+import { hasCode } from "../api/http.ts";
 import { ImageHolds } from "../api/kinds.ts";
 import { withType, write } from "../api/kube.ts";
+import { useQuery } from "../api/use-query.ts";
 import { type StreamImage, shortHex } from "../model/references.ts";
 import { Confirm, Field } from "../parts/dialog.tsx";
+import { Loaded } from "../parts/states.tsx";
 
 export function Hold({ stream: { project, stream }, digest }: StreamImage) {
   const [reason, setReason] = useState("");
@@ -24,11 +27,20 @@ export function Hold({ stream: { project, stream }, digest }: StreamImage) {
   );
 }
 
-export function Release({ namespace, name, reason }: { namespace?: string; name: string; reason: string }) {
-  const act = () => write("DELETE", pathOf(ImageHolds, { namespace, name })).then(() => "The hold is released");
+export function Release({ namespace, name }: ObjectKey) {
+  const query = useQuery([namespace, name], (api) => api.get(ImageHolds, { namespace, name }), { once: true });
+  async function act(): Promise<string> {
+    const { uid, resourceVersion } = query.data?.metadata ?? {};
+    await write("DELETE", pathOf(ImageHolds, { namespace, name }), { preconditions: { uid, resourceVersion } }).catch(
+      (error: unknown) => {
+        throw hasCode(error, 409) ? new Error("the hold has changed since this was shown, so it stays") : error;
+      },
+    );
+    return "The hold is released";
+  }
   return (
-    <Confirm title="Release this hold?" verb="Release" isDanger act={act}>
-      <p>It says: {reason}</p>
+    <Confirm title="Release this hold?" verb="Release" isDanger isReady={Boolean(query.data)} act={act}>
+      <Loaded query={query}>{({ spec }) => <p>It says: {spec.reason}</p>}</Loaded>
       <p>If nothing else holds or tags the image, a prune may then move it to the trash.</p>
     </Confirm>
   );

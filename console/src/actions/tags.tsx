@@ -1,10 +1,7 @@
 import { Radio } from "@patternfly/react-core";
 import { useState } from "react";
 import type { TagSummary } from "../../../src/console/schemas.ts";
-import { pathOf } from "../../../src/kube/objects.ts";
-import { ImageStreamTags } from "../api/kinds.ts";
-import { write } from "../api/kube.ts";
-import { moveTag, readHolds, readImages, readTags, restore } from "../api/streams.ts";
+import { deleteTag, moveTag, readHolds, readImages, readTags, restore } from "../api/streams.ts";
 import { useQuery } from "../api/use-query.ts";
 import { readUsers } from "../api/workloads.ts";
 import { commitOfImage, headlineOf } from "../model/builds.ts";
@@ -119,19 +116,24 @@ export function Tag({ stream, digest }: StreamImage) {
   );
 }
 
-export function DeleteTag({ stream, tag: { name, digest } }: { stream: StreamName; tag: TagSummary }) {
+export function DeleteTag({ stream, tag }: { stream: StreamName; tag: TagSummary }) {
+  const { name, digest } = tag;
   const reference = `${formatStream(stream)}:${name}`;
   const users = useQuery([reference], async (api) => (digest ? readHolds(api, reference) : []));
-  const path = pathOf(ImageStreamTags, { namespace: stream.project, name: `${stream.stream}:${name}` });
   return (
     <Confirm
       title={`Delete the tag ${name}?`}
       verb="Delete"
       isDanger
       isReady={Boolean(users.data)}
-      act={() => write("DELETE", path).then(() => `Deleted ${reference}`)}
+      act={() => deleteTag(stream, tag).then(() => `Deleted ${reference}`)}
     >
       <p>
+        {digest && (
+          <>
+            It points at <code>{shortHex(digest)}</code>.{" "}
+          </>
+        )}
         The tag goes, with its list of earlier images. You can restore it for as long as its image is in the registry or
         its trash.
       </p>

@@ -1,12 +1,14 @@
-import type { ImageSummary, TagReport, TagReview } from "../../../src/console/schemas.ts";
+import type { ImageSummary, TagReport, TagReview, TagSummary } from "../../../src/console/schemas.ts";
 import type { Digest } from "../../../src/images/digest.ts";
 import { pathOf } from "../../../src/kube/objects.ts";
 import type { HoldReport } from "../../../src/retention/holds/schemas.ts";
 import type { StreamName } from "../model/references.ts";
+import { hasCode } from "./http.ts";
 import { HoldReviews, ImageReviews, ImageStreams, ImageStreamTags, Restores, TagReviews } from "./kinds.ts";
 import { Reader, write } from "./kube.ts";
 
 const MAX_DIGESTS = 200;
+const DELETE_ATTEMPTS = 5;
 /** No watch reports a change of the holds. */
 export const HOLDS_EVERY_MS = 5000;
 
@@ -41,6 +43,26 @@ export function moveTag({ project, stream }: StreamName, tag: string, digest: st
   return write("PATCH", pathOf(ImageStreamTags, { namespace: project, name: `${stream}:${tag}` }), {
     tag: { name: tag, from, generation: 0, reference: null, importPolicy: { scheduled: null } },
   });
+}
+
+/** Deletes a tag only if it still points where it was shown to. */
+export async function deleteTag(of: StreamName, shown: TagSummary): Promise<void> {
+  const api = new Reader();
+  const path = pathOf(ImageStreamTags, { namespace: of.project, name: `${of.stream}:${shown.name}` });
+  for (let attempt = 1; ; attempt++) {
+    // A tag has its stream's version. That is read first, so any move after the comparison makes a conflict.
+    const [stream] = await api.listNames(ImageStreams, { namespace: of.project, name: of.stream });
+    const [current] = (await readTags(api, of, { names: [shown.name] })).tags;
+    if (!stream || current?.deleted !== false) throw new Error("the tag has been deleted meanwhile");
+    if (current.digest !== shown.digest || current.source !== shown.source)
+      throw new Error("the tag has moved since this was shown, so it stays");
+    try {
+      const preconditions = { resourceVersion: stream.metadata?.resourceVersion };
+      return void (await write("DELETE", path, { preconditions }));
+    } catch (error) {
+      if (!hasCode(error, 409) || attempt === DELETE_ATTEMPTS) throw error;
+    }
+  }
 }
 
 export async function restore(reference: string): Promise<void> {

@@ -12,6 +12,8 @@ export interface Query<T> {
 interface Options {
   /** Also reads again after this many milliseconds, for what no watch reports. */
   every?: number;
+  /** Keeps the first answer, for what the user is about to confirm. */
+  once?: boolean;
 }
 
 const RETRY_MS = 2000;
@@ -22,7 +24,11 @@ function restAfter(tookMs: number): number {
 }
 
 /** Loads, and loads again whenever something that it read changes. `key` must cover all that `load` depends on. */
-export function useQuery<T>(key: unknown[], load: (api: Reader) => Promise<T>, { every }: Options = {}): Query<T> {
+export function useQuery<T>(
+  key: unknown[],
+  load: (api: Reader) => Promise<T>,
+  { every, once }: Options = {},
+): Query<T> {
   const id = JSON.stringify(key);
   const [state, setState] = useState<Query<T> & { id?: string }>({});
   const loadNow = useEffectEvent(load);
@@ -57,6 +63,7 @@ export function useQuery<T>(key: unknown[], load: (api: Reader) => Promise<T>, {
       setState((before) => ({ id, ...(willPass && before.id === id && { data: before.data }), ...outcome }));
       if (willPass) for (const source of watched.sources) api.sources.add(source);
       watched.unsubscribe();
+      if (once && !outcome.error) return unsubscribe();
       watched = { sources: api.sources, unsubscribe };
       timer = window.setTimeout(
         () => {
@@ -78,7 +85,7 @@ export function useQuery<T>(key: unknown[], load: (api: Reader) => Promise<T>, {
       clearTimeout(timer);
       watched.unsubscribe();
     };
-  }, [id]);
+  }, [id, once]);
 
   return state.id === id ? state : {};
 }

@@ -127,9 +127,9 @@ function HeldBy({ stream, digest }: StreamImage) {
         {(holds) => (
           <Holders
             holds={holds}
-            action={({ holder, reason }) =>
+            action={({ holder }) =>
               holder.kind === ImageHolds.kind && (
-                <Opens variant="link" isDanger dialog={<Release {...holder} reason={reason} />}>
+                <Opens variant="link" isDanger dialog={<Release {...holder} />}>
                   Release
                 </Opens>
               )

@@ -1,16 +1,17 @@
 import { Button, Form } from "@patternfly/react-core";
 import { useState } from "react";
 import { useSearchParams } from "wouter";
-import type { PruneReport } from "../../../src/retention/schemas.ts";
 import type { StorageReport } from "../../../src/retention/usage-schema.ts";
-import { count, formatBytes } from "../../../src/support/amounts.ts";
-import { groupBy, sum } from "../../../src/support/collections.ts";
+import { formatBytes } from "../../../src/support/amounts.ts";
+import { sameJson } from "../../../src/support/json.ts";
+import { EmptyTrash, Prune, type Scope } from "../actions/prune.tsx";
 import { RestoreImage, RestoreStream } from "../actions/restore.tsx";
-import { ImagePrunes, ImageStreams, StorageReviews, TrashPrunes } from "../api/kinds.ts";
-import { Reader } from "../api/kube.ts";
+import { ImagePrunes, ImageStreams, StorageReviews } from "../api/kinds.ts";
+import type { Reader } from "../api/kube.ts";
 import { useQuery } from "../api/use-query.ts";
 import { parseStream } from "../model/references.ts";
-import { Confirm, Effects, Field, Opens } from "../parts/dialog.tsx";
+import { removalsOf } from "../model/removals.ts";
+import { Field, Opens } from "../parts/dialog.tsx";
 import { Frame, Panel } from "../parts/frame.tsx";
 import { Listing } from "../parts/listing.tsx";
 import { ProjectChoice } from "../parts/project-choice.tsx";
@@ -18,24 +19,30 @@ import { SpaceChart } from "../parts/space.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
 import { Ago, DigestLink, sentence } from "../parts/text.tsx";
 
-/** What is left out is the configuration's. */
-interface Scope {
-  namespace?: string;
-  keepYoungerThan?: string;
-  keepTagRevisions?: number;
-}
-
 const REASONS_SHOWN = 3;
-const STREAMS_SHOWN = 10;
+
+/** The fields of the policy's form, under their names in the address. */
+type Fields = Record<"project" | "age" | "revisions", string>;
+
+function scopeOf({ project, age, revisions }: Fields): Scope {
+  return {
+    namespace: project || undefined,
+    keepYoungerThan: age.trim() || undefined,
+    keepTagRevisions: revisions ? Number(revisions) : undefined,
+  };
+}
 
 export function RetentionPage() {
   const [search] = useSearchParams();
-  const revisions = search.get("revisions");
-  const scope: Scope = {
-    namespace: search.get("project") || undefined,
-    keepYoungerThan: search.get("age") || undefined,
-    keepTagRevisions: revisions ? Number(revisions) : undefined,
-  };
+  const read = (name: keyof Fields) => search.get(name) ?? "";
+  const previewed = { project: read("project"), age: read("age"), revisions: read("revisions") };
+  // What is typed lasts until the address changes.
+  const [draft, setDraft] = useState<{ address: string; fields: Fields }>();
+  const address = search.toString();
+  if (draft && draft.address !== address) setDraft(undefined);
+  const typed = draft?.fields ?? previewed;
+
+  const scope = scopeOf(previewed);
   const load = (api: Reader) => {
     api.dependOn(ImageStreams, { namespace: scope.namespace });
     return api.ask(StorageReviews, scope);
@@ -47,12 +54,12 @@ export function RetentionPage() {
       about="A prune moves what nothing needs to the trash. It never takes an image that is held."
     >
       <Panel title="Space">
-        <Policy key={search.toString()} configured={storage.data?.policy} />
+        <Policy fields={typed} onFields={(fields) => setDraft({ address, fields })} configured={storage.data?.policy} />
         <Loaded query={storage}>{({ bytes }) => <SpaceChart bytes={bytes} />}</Loaded>
       </Panel>
       {storage.data && (
         <>
-          <Preview scope={scope} bytes={storage.data.bytes} />
+          <Preview scope={scope} onScreen={scopeOf(typed)} bytes={storage.data.bytes} />
           <Trash scope={scope} storage={storage.data} />
         </>
       )}
@@ -60,28 +67,40 @@ export function RetentionPage() {
   );
 }
 
-function Policy({ configured }: { configured: StorageReport["policy"] | undefined }) {
-  const [search, setSearch] = useSearchParams();
-  const [age, setAge] = useState(search.get("age") ?? "");
-  const [revisions, setRevisions] = useState(search.get("revisions") ?? "");
-  const project = search.get("project") ?? "";
-  const apply = (values: Record<string, string>) => setSearch(Object.entries(values).filter(([, value]) => value));
+interface PolicyProps {
+  fields: Fields;
+  onFields(fields: Fields): void;
+  configured: StorageReport["policy"] | undefined;
+}
+
+function Policy({ fields, onFields, configured }: PolicyProps) {
+  const [, setSearch] = useSearchParams();
+  const preview = (values: Fields) => setSearch(Object.entries(values).filter(([, value]) => value));
   return (
     <Form
       className="inline-form"
       onSubmit={(event) => {
         event.preventDefault();
-        apply({ project, age: age.trim(), revisions });
+        preview(fields);
       }}
     >
-      <ProjectChoice value={project} none="All projects" onValue={(project) => apply({ project, age, revisions })} />
-      <Field label="Keep younger than" value={age} onValue={setAge} placeholder={configured?.keepYoungerThan} />
+      <ProjectChoice
+        value={fields.project}
+        none="All projects"
+        onValue={(project) => preview({ ...fields, project })}
+      />
+      <Field
+        label="Keep younger than"
+        value={fields.age}
+        onValue={(age) => onFields({ ...fields, age })}
+        placeholder={configured?.keepYoungerThan}
+      />
       <Field
         label="Keep of each tag's history"
         type="number"
         min={0}
-        value={revisions}
-        onValue={setRevisions}
+        value={fields.revisions}
+        onValue={(revisions) => onFields({ ...fields, revisions })}
         placeholder={configured?.keepTagRevisions.toString()}
       />
       <Button type="submit" variant="secondary">
@@ -110,16 +129,18 @@ const IMAGE_COLUMNS = {
 };
 
 /** A dry run searches the whole cluster, so it runs again only when the figures of the space change. */
-function Preview({ scope, bytes }: { scope: Scope; bytes: StorageReport["bytes"] }) {
+function Preview({ scope, onScreen, bytes }: { scope: Scope; onScreen: Scope; bytes: StorageReport["bytes"] }) {
   const query = useQuery([scope, bytes], (api) => api.ask(ImagePrunes, scope));
-  const prune = Boolean(query.data?.pruned.length) && (
-    <Opens variant="danger" dialog={<Prune what="images" scope={scope} />}>
+  const isOutdated = !sameJson(scope, onScreen);
+  const prune = (isOutdated || (query.data && removalsOf(query.data).length > 0)) && (
+    <Opens variant="danger" dialog={<Prune scope={onScreen} />}>
       Prune
     </Opens>
   );
   return (
     <>
       <Panel title="A prune would take" actions={prune}>
+        {isOutdated && <p className="subtle">The policy has changed since this preview. Prune uses the new one.</p>}
         <Loaded query={query}>
           {({ pruned }) => (
             <Listing
@@ -153,7 +174,7 @@ function Preview({ scope, bytes }: { scope: Scope; bytes: StorageReport["bytes"]
 function Trash({ scope: { namespace }, storage }: { scope: Scope; storage: StorageReport }) {
   const { trash, trashCount, deletedStreams, policy } = storage;
   const empty = trashCount > 0 && (
-    <Opens isDanger dialog={<Prune what="trash" scope={{ namespace, keepYoungerThan: "0s" }} />}>
+    <Opens isDanger dialog={<EmptyTrash namespace={namespace} />}>
       Empty the trash
     </Opens>
   );
@@ -191,60 +212,5 @@ function Trash({ scope: { namespace }, storage }: { scope: Scope; storage: Stora
       />
       {trashCount > trash.length && <p className="subtle">These are the newest of {trashCount}.</p>}
     </Panel>
-  );
-}
-
-function bytesOf({ pruned }: PruneReport): string {
-  return formatBytes(sum(pruned.map(({ bytes }) => bytes)));
-}
-
-function Prune({ what, scope }: { what: "images" | "trash"; scope: Scope }) {
-  const type = what === "images" ? ImagePrunes : TrashPrunes;
-  const dryRun = useQuery([what, scope], (api) => api.ask(type, scope));
-  async function act(): Promise<string> {
-    const report = await new Reader().ask(type, { ...scope, confirm: true });
-    const images = count(report.pruned.length, "image");
-    return what === "images"
-      ? `Moved ${images} to the trash`
-      : `Removed ${images}, and freed ${formatBytes(report.freedBytes ?? 0)}`;
-  }
-  const [title, verb, fate] =
-    what === "images"
-      ? ["Prune", "Prune", "will go to the trash, from where they can be restored"]
-      : ["Empty the trash of", "Remove for good", "will be removed for good. This cannot be undone"];
-  return (
-    <Confirm
-      title={`${title} ${scope.namespace ?? "all projects"}?`}
-      verb={verb}
-      isDanger
-      isReady={Boolean(dryRun.data)}
-      act={act}
-    >
-      <Loaded query={dryRun}>
-        {(report) => {
-          const streams = [
-            ...groupBy(
-              report.pruned.flatMap(({ repositories }) => repositories),
-              (name) => name,
-            ),
-          ];
-          const lines = streams
-            .slice(0, STREAMS_SHOWN)
-            .map(([name, all]) => `${count(all.length, "image")} of ${name}`);
-          if (streams.length > lines.length) lines.push(`and images of ${streams.length - lines.length} more streams`);
-          return (
-            <>
-              <p>
-                <strong>
-                  {count(report.pruned.length, "image")}, {bytesOf(report)},
-                </strong>{" "}
-                {fate}.
-              </p>
-              <Effects of={lines} none="All that is there is needed." />
-            </>
-          );
-        }}
-      </Loaded>
-    </Confirm>
   );
 }

@@ -1,0 +1,101 @@
+import type { ReactNode } from "react";
+import type { PruneReport } from "../../../src/retention/schemas.ts";
+import { count, formatBytes } from "../../../src/support/amounts.ts";
+import { chunks, groupBy, sum } from "../../../src/support/collections.ts";
+import { ImagePrunes, TrashPrunes } from "../api/kinds.ts";
+import { Reader } from "../api/kube.ts";
+import { useQuery } from "../api/use-query.ts";
+import { countImages, type Removal, removalsOf } from "../model/removals.ts";
+import { Confirm, Effects } from "../parts/dialog.tsx";
+import { Loaded } from "../parts/states.tsx";
+
+/** What is left out is the configuration's. */
+export interface Scope {
+  namespace?: string;
+  keepYoungerThan?: string;
+  keepTagRevisions?: number;
+}
+
+const STREAMS_SHOWN = 10;
+/** With the longest names, this many fit in a request's 3 MiB. */
+const IMAGES_PER_REQUEST = 5000;
+
+export function Prune({ scope }: { scope: Scope }) {
+  const { namespace, keepYoungerThan, keepTagRevisions } = scope;
+  return (
+    <ConfirmRemoval
+      type={ImagePrunes}
+      scope={scope}
+      title={`Prune ${namespace ?? "all projects"}?`}
+      verb="Prune"
+      fate="will go to the trash, from where they can be restored"
+      news={(images) => `Moved ${images} to the trash`}
+    >
+      <p>
+        This keeps what is younger than {keepYoungerThan ?? "the configured age"}, and{" "}
+        {keepTagRevisions === undefined ? "the configured revisions" : count(keepTagRevisions, "revision")} of each tag.
+      </p>
+    </ConfirmRemoval>
+  );
+}
+
+export function EmptyTrash({ namespace }: Pick<Scope, "namespace">) {
+  return (
+    <ConfirmRemoval
+      type={TrashPrunes}
+      scope={{ namespace, keepYoungerThan: "0s" }}
+      title={`Empty the trash of ${namespace ?? "all projects"}?`}
+      verb="Remove for good"
+      fate="will be removed for good. This cannot be undone"
+      news={(images, freedBytes) => `Removed ${images}, and freed ${formatBytes(freedBytes)}`}
+    />
+  );
+}
+
+interface RemovalProps {
+  type: typeof ImagePrunes | typeof TrashPrunes;
+  scope: Scope;
+  title: string;
+  verb: string;
+  fate: string;
+  news(images: string, freedBytes: number): string;
+  children?: ReactNode;
+}
+
+/** Shows one dry run, and has the server remove no image but those of that run. */
+function ConfirmRemoval({ type, scope, title, verb, fate, news, children }: RemovalProps) {
+  const dryRun = useQuery([type.kind, scope], (api) => api.ask(type, scope), { once: true });
+  const shown = dryRun.data ? removalsOf(dryRun.data) : [];
+  async function act(): Promise<string> {
+    const reports: PruneReport[] = [];
+    for (const only of chunks(shown, IMAGES_PER_REQUEST)) {
+      reports.push(await new Reader().ask(type, { ...scope, only, confirm: true }));
+    }
+    return news(countImages(reports.flatMap(removalsOf)), sum(reports.map(({ freedBytes = 0 }) => freedBytes)));
+  }
+  return (
+    <Confirm title={title} verb={verb} isDanger isReady={shown.length > 0} act={act}>
+      {children}
+      <Loaded query={dryRun}>
+        {({ pruned }) => (
+          <>
+            <p>
+              <strong>
+                {countImages(shown)}, {formatBytes(sum(pruned.map(({ bytes }) => bytes)))},
+              </strong>{" "}
+              {fate}.
+            </p>
+            <Effects of={describeStreams(shown)} none="All that is there is needed." />
+          </>
+        )}
+      </Loaded>
+    </Confirm>
+  );
+}
+
+function describeStreams(removals: Removal[]): string[] {
+  const streams = [...groupBy(removals, ({ repository }) => repository)];
+  const lines = streams.slice(0, STREAMS_SHOWN).map(([name, images]) => `${countImages(images)} of ${name}`);
+  const more = streams.length - lines.length;
+  return more > 0 ? [...lines, `and images of ${count(more, "more stream")}`] : lines;
+}
