@@ -56,6 +56,8 @@ export interface Storage<T extends KubeObject> {
   /** A POST whose body is no API object, such as an archive. `rest` is what follows the subresource in the path. */
   receive?(call: Call, request: IncomingMessage, rest: string[]): Promise<object>;
   update?(call: Call, edit: Edit<T>): Promise<T>;
+  /** A server-side apply, for a view of an object whose fields another server keeps the owners of. */
+  apply?(call: Call, config: T): Promise<T>;
   /** Gives the object while finalizers keep it, and undefined once it is gone. */
   delete?(call: Call, options: DeleteOptions): Promise<T | undefined>;
 }

@@ -13,6 +13,7 @@ import { Shape } from "./shape.ts";
 export async function serverSideApply(exchange: Exchange): Promise<void> {
   const { call, storage, endpoint, resource, writer } = exchange;
   const config = await readConfig(exchange);
+  if (endpoint.storage.apply) return reply(exchange, 200, await storage.apply(call, decode(exchange, config)));
   const shape = new Shape(toJsonSchema(endpoint.schema), await exchange.kubernetesDefinitions());
   writer.apply = { config, force: isTrue(call.query.get("force")) };
 
