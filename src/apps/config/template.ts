@@ -5,6 +5,7 @@ import type { Call } from "../../api/resource.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { hasReason } from "../../kube/status.ts";
 import { PodTemplates } from "../../kube/types.ts";
+import { viaPlainJson } from "../../support/json.ts";
 import { type ConfigSpec, DeploymentConfigs } from "./schema.ts";
 import { containersOf, imageOf, imageTriggersOf, isBlank } from "./spec.ts";
 
@@ -44,7 +45,8 @@ export async function checkTemplate(
 /** The cluster drops a field such as `hostNetwork: false` too, although it knows it. */
 function withoutZeroValues(value: object): unknown {
   const isZeroValue = (field: unknown) => !field || (typeof field === "object" && Object.keys(field).length === 0);
-  return JSON.parse(JSON.stringify(value), function (this: unknown, _key, field: unknown) {
+  function unlessZero(this: unknown, _key: string, field: unknown): unknown {
     return isZeroValue(field) && !Array.isArray(this) ? undefined : field;
-  });
+  }
+  return viaPlainJson([value], (plain) => JSON.parse(JSON.stringify(plain), unlessZero));
 }

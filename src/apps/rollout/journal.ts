@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { briefFindingSchema } from "../../diagnose/brief.ts";
+import { parseJson } from "../../support/json.ts";
 
 const entry = z.object({
   at: z.number(),
@@ -51,7 +52,7 @@ export function parseJournal(text: string | undefined): Journal {
 
 export function parseAnnotation<T>(schema: z.ZodType<T>, text: string | undefined): T | undefined {
   try {
-    return schema.parse(JSON.parse(text ?? ""));
+    return schema.parse(parseJson(text ?? ""));
   } catch {
     return undefined;
   }

@@ -1,6 +1,7 @@
 import type { PodTemplateSpec, ReplicationController } from "kubernetes-types/core/v1.js";
 import type { OwnerReference } from "kubernetes-types/meta/v1.js";
 import { keyOf, LAST_APPLIED } from "../../kube/objects.ts";
+import { stringifyJson } from "../../support/json.ts";
 import { APPS_V1, type ConfigSpec, type DeploymentConfig, deploymentConfigSchema } from "../config/schema.ts";
 import { latestVersionOf } from "../config/spec.ts";
 import { templateShapeProblems } from "../config/validate.ts";
@@ -97,7 +98,7 @@ export function newRevision(config: DeploymentConfig): Revision {
       annotations: {
         ...identity,
         [ANNOTATIONS.phase]: "New",
-        [ANNOTATIONS.config]: JSON.stringify(encoded),
+        [ANNOTATIONS.config]: stringifyJson(encoded),
         [ANNOTATIONS.reason]: status?.details?.message ?? "",
       },
       ownerReferences: [ownerReferenceTo(config)],

@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { apiHandler } from "../../api/handler.ts";
 import { LAST_APPLIED, pathOf } from "../../kube/objects.ts";
-import { bareContext } from "../../retention/testing/bare-context.ts";
+import { bareContext } from "../../services/holds/testing/bare-context.ts";
 import { Routes } from "../route.ts";
 import { DOMAIN, issue } from "../testing/objects.ts";
 import { routeResource } from "./resource.ts";
