@@ -46,18 +46,21 @@ describe.skipIf(NO_CLUSTER)("node caches hide the loss", () => {
   beforeAll(async () => {
     stage = await Promotion.create(site);
     await stage.pushWeb("lost-whole", "v1");
+    await stage.pushWeb("leaked", "v2");
     await stage.apply(
       deployment("lost-layer", podSpec(await stage.pushWeb("lost-layer")), 1),
       deployment("lost-whole", podSpec(stage.tagged("v1")), 1),
+      deployment("leaked", podSpec(stage.tagged("v2")), 1),
       deployment("never-ran", podSpec(await stage.pushWeb("never-ran")), 0),
     );
     for (const name of ["unheld", "newest"]) await stage.pushInert(name);
-    await Promise.all([stage.awaitRunning("lost-layer"), stage.awaitRunning("lost-whole"), stage.pruneForGood()]);
+    const running = ["lost-layer", "lost-whole", "leaked"].map((name) => stage.awaitRunning(name));
+    await Promise.all([...running, stage.pruneForGood()]);
   });
   afterAll(() => stage.destroy());
 
   test("all is well at first, with the platform's images too", async () => {
-    expect(await check(stage.users)).toMatchObject({ code: 0, ok: true, checked: 3, problems: [] });
+    expect(await check(stage.users)).toMatchObject({ code: 0, ok: true, checked: 4, problems: [] });
     const { problems } = JSON.parse((await site.run("berth", ["check", "-o", "json"])).stdout) as CheckReport;
     // An earlier file's project may name them too, and lose its pull secrets before its workloads.
     expect(problems.filter(({ usedBy }) => usedBy.some(({ namespace }) => namespace === "berth-system"))).toEqual([]);
@@ -66,13 +69,18 @@ describe.skipIf(NO_CLUSTER)("node caches hide the loss", () => {
 
   test("a loss is reported while the pods still run, with the workloads at risk", async () => {
     await Promise.all(["lost-layer", "never-ran"].map((name) => loseFromDisk(ownLayer(name))));
-    await site.berth("images", "delete", stage.digestOf("lost-whole"), "--force");
+    await site.berth("images", "delete", stage.digestOf("leaked"), "--force");
+    await stage.kubectl("delete", "deployment", "lost-whole", "--cascade=foreground");
+    await site.oc("tag", "-n", stage.owner, "-d", "app:v1");
+    await stage.pruneForGood();
+    await stage.apply(deployment("lost-whole", podSpec(stage.tagged("v1")), 0));
     const report = await check(stage.users);
     expect(report).toMatchObject({ code: 1, ok: false });
     expect(causesByDeployment(report)).toEqual({
       "lost-layer": "blob-not-found",
       "never-ran": "blob-not-found",
       "lost-whole": "tag-not-found",
+      leaked: "tag-not-found",
     });
     await stage.awaitRunning("lost-layer");
   });
@@ -88,9 +96,11 @@ describe.skipIf(NO_CLUSTER)("node caches hide the loss", () => {
     expect(await metricsOf(site)).toMatch(/^berth_check_problems [1-9]/m);
   });
 
-  test("--rescue restores what a node still has, and names the blob that none has", async () => {
+  test("--rescue restores what a node still has, names the blob that none has, and leaves what was destroyed", async () => {
     const report = await check(stage.users, "--rescue");
-    expect(causesByDeployment(report)).toEqual({ "never-ran": "blob-not-found" });
+    expect(causesByDeployment(report)).toEqual({ "never-ran": "blob-not-found", leaked: "tag-not-found" });
+    expect(report.stderr).toContain(`Will not restore ${stage.tagged("v2")}: it was destroyed by`);
+    expect((await stage.pull("leaked")).stderr).toContain("manifest unknown");
     expect(report.stderr).toContain(`no node has ${ownLayer("never-ran")}`);
     for (const name of ["lost-layer", "lost-whole"]) expect(await stage.pull(name)).toMatchObject({ code: 0 });
   });

@@ -1,18 +1,25 @@
 import { readFile } from "node:fs/promises";
-import { type ContentStores, contentStoresOf, type Loss, type Rescue, rescue } from "../cluster/rescue.ts";
+import { nodeIdentity } from "../cluster/addresses.ts";
+import { contentStoresOf } from "../cluster/node/content-store.ts";
+import { type Loss, type Rescue, rescue, type Sources } from "../cluster/rescue.ts";
 import { readSettings } from "../cluster/settings.ts";
+import { findStorage, seenFromHost } from "../cluster/storage.ts";
 import { RegistryError } from "../images/errors.ts";
+import type { Purge } from "../images/history.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { RegistryClient } from "../registry/client/client.ts";
 import type { CheckReport, Finding } from "../retention/check/schemas.ts";
 import { caFile, readAccess, registryOf } from "../server/access.ts";
 import { DataDirectory } from "../server/data-directory.ts";
+import { storeAddress } from "../server/storage.ts";
+import { ReadOnlyStore } from "../store/read-only.ts";
+import { timestamp } from "../support/duration.ts";
 import { Failure } from "../support/errors.ts";
 import type { ClientOptions } from "./client-command.ts";
 import { findConnection } from "./connection.ts";
 import { printable, progress } from "./output.ts";
 
-interface Attempt extends Rescue {
+interface Attempt extends Omit<Rescue, "destroyed"> {
   image: string;
   restored: boolean;
   error?: string;
@@ -36,7 +43,8 @@ export async function checkAndRescue(
     ca: await readFile(caFile(data), "utf8"),
     token,
   });
-  const stores = contentStoresOf(data, settings);
+  const store = await ReadOnlyStore.open(storeAddress(data, seenFromHost(await findStorage(data))));
+  const sources = { registry, db: store.db, stores: contentStoresOf(data, settings.nodes.map(nodeIdentity)) };
   const attempts = new Map<string, Attempt>();
   try {
     // A manifest that comes back can show that its blobs are lost too, so this goes on until nothing new is found.
@@ -46,12 +54,12 @@ export async function checkAndRescue(
       for (const finding of [...result.problems, ...result.warnings]) {
         const loss = lossOf(finding);
         if (!loss || attempts.has(JSON.stringify(loss))) continue;
-        attempts.set(JSON.stringify(loss), await attempt(registry, stores, finding.image, loss));
+        attempts.set(JSON.stringify(loss), await attempt(sources, finding.image, loss));
       }
       if (attempts.size === triedBefore) return { ...result, rescued: [...attempts.values()] };
     }
   } finally {
-    await registry.close();
+    await Promise.all([registry.close(), store.close()]);
   }
 }
 
@@ -59,9 +67,14 @@ function lossOf({ lost }: Finding): Loss | undefined {
   return lost?.digest && { ...lost, digest: lost.digest };
 }
 
-async function attempt(registry: RegistryClient, stores: ContentStores, image: string, loss: Loss): Promise<Attempt> {
+async function attempt(sources: Sources, image: string, loss: Loss): Promise<Attempt> {
+  const notRestored = (verdict: string, error: string) => {
+    progress(printable(`${verdict} ${image}: ${error}`));
+    return { image, restored: false, nodes: [], missing: [], error };
+  };
   try {
-    const { nodes, missing } = await rescue(registry, stores, loss);
+    const { nodes, missing, destroyed } = await rescue(sources, loss);
+    if (destroyed) return notRestored("Will not restore", describeDestroyed(destroyed, loss));
     const restored = missing.length === 0;
     progress(
       restored
@@ -71,7 +84,12 @@ async function attempt(registry: RegistryClient, stores: ContentStores, image: s
     return { image, restored, nodes, missing };
   } catch (error) {
     if (!(error instanceof RegistryError)) throw error;
-    progress(printable(`Cannot restore ${image}: ${error.message}`));
-    return { image, restored: false, nodes: [], missing: [], error: error.message };
+    return notRestored("Cannot restore", error.message);
   }
+}
+
+function describeDestroyed({ digest, isManifest, user, at }: Purge, loss: Loss): string {
+  const part = isManifest ? `it contains ${digest}, which` : `its blob ${digest} is from an image that`;
+  const subject = digest === loss.digest ? "it" : part;
+  return `${subject} was destroyed by ${user} at ${timestamp(at)} with berth images delete --force. Give its users another image`;
 }

@@ -1,16 +1,13 @@
-import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { lstat, readFile } from "node:fs/promises";
-import { join } from "node:path";
-import { algorithmOf, type Digest } from "../images/digest.ts";
+import { readFile } from "node:fs/promises";
+import { type Digest, digestsOf } from "../images/digest.ts";
 import { RegistryError } from "../images/errors.ts";
-import { MAX_MANIFEST_BYTES, neededBlobsOf, parseManifest } from "../images/manifest.ts";
+import { type Purge, readPurges } from "../images/history.ts";
+import { blobsOf, MAX_MANIFEST_BYTES, neededBlobsOf, parseManifest } from "../images/manifest.ts";
+import { isStored } from "../images/purge.ts";
 import type { RegistryClient } from "../registry/client/client.ts";
-import type { DataDirectory } from "../server/data-directory.ts";
-import { unlessMissing } from "../support/errors.ts";
-import { nodeIdentity } from "./addresses.ts";
-import { nodeFolder } from "./cluster.ts";
-import type { Settings } from "./settings.ts";
+import type { Db } from "../store/tables.ts";
+import { type Cached, type ContentStores, findCached, findCachedManifest } from "./node/content-store.ts";
 
 /** What a repository has lost: some blobs of an image, or else the image itself, and perhaps its tag. */
 export interface Loss {
@@ -25,18 +22,19 @@ export interface Rescue {
   nodes: string[];
   /** The manifests and blobs that neither the registry nor any node has. With none, the image is whole again. */
   missing: Digest[];
+  /** The image, or a part of it, that was destroyed on purpose. Nothing was pushed then. */
+  destroyed?: Purge;
 }
 
-/** The folder of containerd's blobs on each node, by the node's name. */
-export type ContentStores = Map<string, string>;
-
-export function contentStoresOf(data: DataDirectory, { nodes }: Settings): ContentStores {
-  const blobs = "root/var/lib/containerd/io.containerd.content.v1.content/blobs";
-  return new Map(nodes.map(nodeIdentity).map((node) => [node.name, join(nodeFolder(data, node), blobs)]));
+export interface Sources {
+  registry: RegistryClient;
+  /** The registry's tables, whose history says what was destroyed. */
+  db: Db;
+  stores: ContentStores;
 }
 
 /** Pushes what was lost from the nodes' caches, which need not be running. Each part may come from another node. */
-export async function rescue(client: RegistryClient, stores: ContentStores, loss: Loss): Promise<Rescue> {
+export async function rescue({ registry, db, stores }: Sources, loss: Loss): Promise<Rescue> {
   const { repository } = loss;
   const nodes = new Set<string>();
   const missing = new Set<Digest>();
@@ -49,14 +47,14 @@ export async function rescue(client: RegistryClient, stores: ContentStores, loss
 
   async function putBlob(digest: Digest): Promise<void> {
     const cached = await take(digest);
-    if (cached) await client.putBlob(repository, { digest, size: cached.size }, () => createReadStream(cached.path));
+    if (cached) await registry.putBlob(repository, { digest, size: cached.size }, () => createReadStream(cached.path));
     else missing.add(digest);
   }
 
   async function readManifest(digest: Digest): Promise<Buffer | undefined> {
     const cached = await take(digest, MAX_MANIFEST_BYTES);
     if (cached) return readFile(cached.path);
-    const kept = await client.getManifest(repository, digest).catch((error: unknown) => {
+    const kept = await registry.getManifest(repository, digest).catch((error: unknown) => {
       if (!(error instanceof RegistryError && error.status === 404)) throw error;
     });
     return kept?.bytes;
@@ -68,35 +66,36 @@ export async function rescue(client: RegistryClient, stores: ContentStores, loss
     const manifest = parseManifest(bytes);
     for (const child of manifest.children) await putImage(child.digest);
     for (const blob of neededBlobsOf(manifest))
-      if (!(await client.hasBlob(repository, blob.digest))) await putBlob(blob.digest);
-    if (missing.size === 0) await client.putManifest(repository, tag ?? digest, manifest.mediaType, bytes);
+      if (!(await registry.hasBlob(repository, blob.digest))) await putBlob(blob.digest);
+    if (missing.size === 0) await registry.putManifest(repository, tag ?? digest, manifest.mediaType, bytes);
   }
 
+  const destroyed = await findDestroyed(db, stores, loss.blobs ?? (await cachedPartsOf(stores, loss.digest)));
+  if (destroyed) return { nodes: [], missing: [], destroyed };
   // The registry's tables still list such blobs, so asking it would not show that they are lost.
   if (loss.blobs) for (const digest of loss.blobs) await putBlob(digest);
   else await putImage(loss.digest, loss.tag);
   return { nodes: [...nodes], missing: [...missing] };
 }
 
-interface Cached {
-  node: string;
-  path: string;
-  size: number;
+/** An image's own digest, and those of all that it reaches through the manifests that nodes have. */
+async function cachedPartsOf(stores: ContentStores, digest: Digest): Promise<Digest[]> {
+  const manifest = await findCachedManifest(stores, digest);
+  const parts = [digest, ...(manifest ? digestsOf(blobsOf(manifest)) : [])];
+  for (const child of manifest?.children ?? []) parts.push(...(await cachedPartsOf(stores, child.digest)));
+  return parts;
 }
 
-/** A node's copy can be damaged too, so it counts only if it has the right digest. */
-async function findCached(
-  stores: ContentStores,
-  digest: Digest,
-  maxBytes = Number.POSITIVE_INFINITY,
-): Promise<Cached | undefined> {
-  for (const [node, folder] of stores) {
-    const path = join(folder, ...digest.split(":"));
-    const stats = await lstat(path).catch(unlessMissing);
-    if (!stats?.isFile() || stats.size > maxBytes) continue;
-    const hash = createHash(algorithmOf(digest));
-    for await (const piece of createReadStream(path)) hash.update(piece);
-    if (digest.endsWith(`:${hash.digest("hex")}`)) return { node, path, size: stats.size };
+/** The first of `parts` that belonged to a destroyed image, and that no image in the registry has now. */
+async function findDestroyed(db: Db, stores: ContentStores, parts: Digest[]): Promise<Purge | undefined> {
+  const purges = new Map<Digest, Purge>();
+  for (const purge of await readPurges(db)) {
+    purges.set(purge.digest, purge);
+    // Stores of format 5 recorded only the manifests, whose layers a node's copy can still name.
+    const manifest = purge.isManifest && (await findCachedManifest(stores, purge.digest));
+    for (const { digest } of manifest ? blobsOf(manifest) : [])
+      purges.set(digest, { ...purge, digest, isManifest: false });
   }
+  for (const digest of parts) if (purges.has(digest) && !(await isStored(db, digest))) return purges.get(digest);
   return undefined;
 }

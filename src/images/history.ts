@@ -37,7 +37,7 @@ export async function readEvents(
   limit: number,
 ): Promise<HistoryEvent[]> {
   let ofTags = db.selectFrom("tag_events").where("repository_id", "=", id);
-  let ofImages = db.selectFrom("image_events").where("repository_id", "=", id);
+  let ofImages = db.selectFrom("image_events").where("repository_id", "=", id).where("action", "!=", "blob-purged");
   if (digest) {
     ofTags = ofTags.where("digest", "=", digest);
     ofImages = ofImages.where("digest", "=", digest);
@@ -50,4 +50,19 @@ export async function readEvents(
   const imageEvents = await ofImages.select(columns).orderBy("id", "desc").limit(limit).execute();
   const events: HistoryEvent[] = [...tagEvents.reverse(), ...imageEvents.reverse()];
   return events.sort((a, b) => a.at - b.at).slice(-limit);
+}
+
+/** A manifest or a blob that `berth images delete --force` was run on. */
+export interface Purge {
+  digest: Digest;
+  isManifest: boolean;
+  user: string;
+  at: number;
+}
+
+/** Those of every repository, also of projects that are gone, oldest first. */
+export async function readPurges(db: Db): Promise<Purge[]> {
+  const query = db.selectFrom("image_events").select(["digest", "action", "actor as user", "at"]).orderBy("id");
+  const events = await query.where("action", "in", ["purged", "blob-purged"]).execute();
+  return events.map(({ action, ...event }) => ({ ...event, isManifest: action === "purged" }));
 }

@@ -1,4 +1,5 @@
 import type { Tx } from "../store/store.ts";
+import type { Db } from "../store/tables.ts";
 import { chunks, groupBy } from "../support/collections.ts";
 import { unpaced } from "../support/pace.ts";
 import type { Digest } from "./digest.ts";
@@ -30,7 +31,9 @@ export async function purgeImage(tx: Tx, digest: Digest, actor: Actor): Promise<
     const found = await findDoomed(tx, repository, digest);
     for (const some of chunks(found.images, ROWS)) {
       const parts = tx.db.selectFrom("image_parts").select("part").where("role", "=", "blob");
-      for (const { part } of await parts.where("image", "in", some).execute()) blobs.add(part);
+      const named = (await parts.distinct().where("image", "in", some).execute()).map(({ part }) => part);
+      for (const blob of named) blobs.add(blob);
+      await recordImageEvents(tx, repository, named, "blob-purged", actor);
       await untag(tx, repository, some, actor);
       await unlinkImages(tx, repository, some);
       await removeImageObjects(tx, some);
@@ -47,6 +50,14 @@ export async function purgeImage(tx: Tx, digest: Digest, actor: Actor): Promise<
     if (user) purged.shared.push({ blob, image: user.image });
   }
   return purged;
+}
+
+/** Whether a digest is that of an image in some repository or its trash, or of a stored blob of such an image. */
+export async function isStored(db: Db, digest: Digest): Promise<boolean> {
+  const image = db.selectFrom("images").select("digest").where("digest", "=", digest);
+  const parts = db.selectFrom("image_parts").innerJoin("blobs", "blobs.digest", "part").select("part");
+  const blob = parts.where("part", "=", digest).limit(1);
+  return Boolean((await image.executeTakeFirst()) ?? (await blob.executeTakeFirst()));
 }
 
 /** The image and the indexes above it go whatever keeps them. What lies below goes unless something else reaches it. */

@@ -108,7 +108,8 @@ export interface Tables {
   image_events: {
     id: Generated<number>;
     repository_id: number;
-    action: "deferred" | "pruned" | "deleted" | "restored" | "expired" | "purged";
+    /** With "blob-purged", the digest is that of a config or a layer of a purged image. */
+    action: "deferred" | "pruned" | "deleted" | "restored" | "expired" | "purged" | "blob-purged";
     digest: Digest;
     actor: string;
     via: string;
