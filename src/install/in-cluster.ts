@@ -10,11 +10,14 @@ import { stillServes } from "../server/certificates.ts";
 import type { Config } from "../server/config.ts";
 import type { DataDirectory } from "../server/data-directory.ts";
 import { adoptAuthority, ownAuthority, routerCertificate } from "../server/own-authority.ts";
+import { lockForServing } from "../server/process.ts";
+import { openStore } from "../server/storage.ts";
 import { fromBase64 } from "../support/base64.ts";
 import { DAY, MINUTE } from "../support/duration.ts";
 import type { Log } from "../support/log.ts";
 import { periodically } from "../support/periodic.ts";
 import { waitFor } from "../support/wait.ts";
+import { refuseEmptyStore } from "./empty-store.ts";
 import { tlsSecret } from "./manifests.ts";
 import { CA_FILE, markedAsOurs, Names } from "./names.ts";
 import { keepRegistered } from "./registration.ts";
@@ -42,6 +45,17 @@ export async function settleIn(connection: Connection, { data, config, log, sign
   // After a restart of its node, the pod may be up before the way to the API server is.
   const authority = await waitFor("the cluster", publish, { timeoutMs: 2 * MINUTE, intervalMs: 250, signal });
   void periodically(cluster, "renewing the router's certificate", DAY, () => renew(authority));
+  await checkStore(kube, data, config);
+}
+
+async function checkStore(kube: KubeClient, data: DataDirectory, config: Config): Promise<void> {
+  const lock = await lockForServing(data);
+  try {
+    const store = await openStore(data, config);
+    await refuseEmptyStore(store, kube).finally(() => store.close());
+  } finally {
+    await lock.release();
+  }
 }
 
 /** The first replica to start makes it, and every one keeps a copy where the server looks for it. */
