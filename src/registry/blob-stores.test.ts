@@ -275,6 +275,18 @@ describe.skipIf(NO_S3)("replicas on S3", () => {
     expect(outcomes.map(({ status }) => status).sort()).toEqual(["fulfilled", "rejected"]);
   });
 
+  test("a store whose marker another store wrote over takes no blob, and removes none", async () => {
+    const settings = s3.settings();
+    const loser = await newSite(settings);
+    await s3.client.deleteObject({ Bucket: settings.bucket, Key: `${settings.prefix}/berth-blobs.json` });
+    const winner = await newSite(settings);
+    const content = randomBytes(100);
+    await winner.one.push(content);
+    await expect(loser.one.push(randomBytes(100))).rejects.toThrow("blobs of another store");
+    await expect(loser.one.blobs.removeLeftovers(never)).rejects.toThrow("blobs of another store");
+    expect(await winner.one.has(content)).toBe(true);
+  });
+
   test("a marker that is written late, over another replica's, locks nobody out", async () => {
     const [{ store, folder }, settings] = [await newStore(), s3.settings()];
     const open = () => openBlobStore(store, folder, settings).then((bytes) => bytes.close());

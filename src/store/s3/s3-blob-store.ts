@@ -12,7 +12,7 @@ import {
   type ByteRange,
   UploadConflict,
 } from "../blob-store.ts";
-import { MARKER, pair } from "../pairing.ts";
+import { type BlobPlace, MARKER, pair } from "../pairing.ts";
 import type { StoreAccess } from "../store.ts";
 import type { Db } from "../tables.ts";
 import { type Download, S3Bucket } from "./bucket.ts";
@@ -27,30 +27,24 @@ import { Upload } from "./upload.ts";
 export class S3BlobStore implements BlobStore {
   readonly #store: StoreAccess;
   readonly #bucket: S3Bucket;
-  readonly #redirects: boolean;
+  readonly #settings: S3Settings;
+  #isConfirmed = false;
 
-  private constructor(store: StoreAccess, bucket: S3Bucket, redirects: boolean) {
+  private constructor(store: StoreAccess, bucket: S3Bucket, settings: S3Settings) {
     this.#store = store;
     this.#bucket = bucket;
-    this.#redirects = redirects;
+    this.#settings = settings;
   }
 
   static async open(store: StoreAccess, settings: S3Settings): Promise<S3BlobStore> {
     const bucket = await S3Bucket.open(settings);
     try {
-      await pair(store, {
-        name: bucket.url,
-        // Not random: SeaweedFS lets several writes through that each ask for the key to be absent.
-        newId: fingerprint([settings.endpoint, bucket.url]),
-        readMarker: async () => bucket.get(MARKER).then(async (found) => found && String(await buffer(found))),
-        writeMarker: (text) => bucket.putIfAbsent(MARKER, Buffer.from(text)),
-        hasBlobs: async () => !(await bucket.list(FOLDER).next()).done,
-      });
+      await pair(store, placeOf(bucket, settings));
     } catch (error) {
       bucket.close();
       throw error;
     }
-    return new S3BlobStore(store, bucket, settings.redirect);
+    return new S3BlobStore(store, bucket, settings);
   }
 
   async createUpload(id: string): Promise<void> {
@@ -73,6 +67,7 @@ export class S3BlobStore implements BlobStore {
 
   /** An object that is already the blob stays, since it may be being read, unless it is lost or cut short. */
   async commitUpload(id: string, size: number, digest: string): Promise<Arrival> {
+    if (!this.#isConfirmed) await this.#confirmPairing();
     const upload = await this.#requireUpload(id, size);
     const key = await upload.join();
     const earlier = await keyOf(this.#store.db, digest);
@@ -130,7 +125,7 @@ export class S3BlobStore implements BlobStore {
   }
 
   async redirectTo(digest: string): Promise<string | undefined> {
-    const key = this.#redirects ? await keyOf(this.#store.db, digest) : undefined;
+    const key = this.#settings.redirect ? await keyOf(this.#store.db, digest) : undefined;
     return key && this.#bucket.link(key);
   }
 
@@ -160,6 +155,7 @@ export class S3BlobStore implements BlobStore {
   }
 
   async removeStrays(signal: AbortSignal): Promise<void> {
+    await this.#confirmPairing();
     for await (const multiparts of this.#bucket.listMultiparts(FOLDER)) {
       signal.throwIfAborted();
       const strays = await this.#straysAmong(multiparts.map(({ key }) => key));
@@ -196,6 +192,12 @@ export class S3BlobStore implements BlobStore {
     });
   }
 
+  /** Of two stores that claim a prefix in the same instant, both may start, and only the last marker counts. */
+  async #confirmPairing(): Promise<void> {
+    await pair(this.#store, placeOf(this.#bucket, this.#settings));
+    this.#isConfirmed = true;
+  }
+
   async #findUpload(id: string): Promise<Upload | undefined> {
     const row = await this.#store.db.selectFrom("bucket_uploads").selectAll().where("id", "=", id).executeTakeFirst();
     return row && new Upload(this.#store, this.#bucket, row);
@@ -206,6 +208,17 @@ export class S3BlobStore implements BlobStore {
     if (upload?.size !== size) throw new UploadConflict();
     return upload;
   }
+}
+
+function placeOf(bucket: S3Bucket, settings: S3Settings): BlobPlace {
+  return {
+    name: bucket.url,
+    // Not random: SeaweedFS lets several writes through that each ask for the key to be absent.
+    newId: fingerprint([settings.endpoint, bucket.url]),
+    readMarker: async () => bucket.get(MARKER).then(async (found) => found && String(await buffer(found))),
+    writeMarker: (text) => bucket.putIfAbsent(MARKER, Buffer.from(text)),
+    hasBlobs: async () => !(await bucket.list(FOLDER).next()).done,
+  };
 }
 
 async function keyOf(db: Db, digest: string): Promise<string | undefined> {
