@@ -4,8 +4,10 @@ import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import { connect } from "node:tls";
 import { describe, type TestContext, test } from "vitest";
+import { pushImage } from "../src/platform/image.ts";
 import { newImage, randomLayer, withDigest } from "../src/registry/testing/wire-client.ts";
 import { ensureAuthority, ensureCertificate } from "../src/server/certificates.ts";
+import { imageOf } from "../src/server/testing/test-server.ts";
 import { RESERVED_BYTES } from "../src/store/file-blob-store.ts";
 import { attempt } from "../src/support/subprocess.ts";
 import { waitFor } from "../src/support/wait.ts";
@@ -143,6 +145,17 @@ describe.concurrent("the registry", () => {
     expect(await Promise.all(names.map(servedTo))).toEqual(["old", "old", "Berth server"]);
     // The administrator's tools know only Berth's own authority.
     await Promise.all([site.oc("get", "projects"), site.berth("holds")]);
+    // A workload that pulls by the certificate's name must hold its image.
+    await site.oc("new-project", "team");
+    const [client, image] = [await site.registryClient(), await imageOf("named")];
+    await pushImage(client, "team/app", "v1", image).finally(() => client.close());
+    await site.berth(
+      "holds",
+      "add",
+      `images.test:${new URL(server.connection.url).port}/team/app:v1`,
+      "--reason=named",
+    );
+    expect(await site.berth("holds", "team/app")).toContain("named");
 
     await copyFile(renewed.certFile, old.certFile);
     await waitFor("a warning", () => server.log.some((line) => line.includes("is not the key of")));

@@ -21,6 +21,8 @@ export interface Entrance {
   ownUrl: string;
   /** The host and port of `url`. */
   published: string;
+  /** The hosts of the operator's certificate, with the port: names by which workloads may well pull. */
+  certifiedNames: string[];
 }
 
 const DEFAULT_PORT = 8443;
@@ -47,7 +49,11 @@ export async function openEntrance(
   const own = reachableAt(await listener.listen({ host: bind, port, orAnyPort: options.port === undefined }));
   const published = listenFd === undefined ? own : reachableAt(await listener.listen({ fd: listenFd }));
   const scheme = tls ? "https" : "http";
-  return { listener, ca, url: `${scheme}://${published}`, ownUrl: `${scheme}://${own}`, published };
+  // In a pod the port is not the one that clients use, and the name is given.
+  const certifiedNames = (options.inPod ? [] : (given?.hosts ?? [])).map((host) =>
+    published.replace(/^.*:/, `${host}:`),
+  );
+  return { listener, ca, url: `${scheme}://${published}`, ownUrl: `${scheme}://${own}`, published, certifiedNames };
 }
 
 function keepRenewing(

@@ -14,8 +14,12 @@ export interface CertificateFiles {
   key: string;
 }
 
-export type GivenCertificate = NonNullable<Tls["preferred"]>;
+export type GivenCertificate = NonNullable<Tls["preferred"]> & {
+  /** The host names and IPv4 addresses that it lists, wildcards aside. */
+  hosts: string[];
+};
 
+const LISTED_HOST = /^(?:DNS|IP Address):([a-z0-9.-]+)$/i;
 const REREAD_EVERY_MS = 2 * SECOND;
 
 /** It is served under the names that it has. The cluster and Berth's own commands go on getting Berth's. */
@@ -29,7 +33,8 @@ export async function readGivenCertificate(files: CertificateFiles): Promise<Giv
   const hasAddresses = /(^|, )IP Address:/.test(leaf.subjectAltName ?? "");
   const suits = (name: string | undefined) =>
     name === undefined ? hasAddresses : name !== SERVICE_HOST && leaf.checkHost(name) !== undefined;
-  return { cert, key, suits };
+  const hosts = (leaf.subjectAltName ?? "").split(", ").flatMap((entry) => entry.match(LISTED_HOST)?.[1] ?? []);
+  return { cert, key, suits, hosts };
 }
 
 /** Reads the files again and again, which also sees a link that is swapped. A broken pair is not taken up. */
