@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { HOST_NAME } from "../src/cluster/addresses.ts";
 import { childrenOf, identify, isAlive, type ProcessIdentity } from "../src/cluster/processes.ts";
 import { readRunRecord } from "../src/cluster/run-record.ts";
 import { defaultSettings, writeSettings } from "../src/cluster/settings.ts";
@@ -10,8 +11,9 @@ import { PersistentVolumeClaims, Pods } from "../src/kube/types.ts";
 import { waitFor } from "../src/support/wait.ts";
 import { eventually } from "./support/eventually.ts";
 import { freePort, NO_CLUSTER } from "./support/machine.ts";
+import { PrivateImage } from "./support/private-image.ts";
 import { Site } from "./support/site.ts";
-import { awaitAnswer, execIn, runWebPod, type WebPod } from "./support/web-app.ts";
+import { awaitAnswer, execIn, newProject, runWebPod, type WebPod } from "./support/web-app.ts";
 
 /** What a cluster must leave as it found it. */
 function hostState() {
@@ -31,6 +33,8 @@ function processTree(pid: number): ProcessIdentity[] {
 describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
   let site: Site;
   let web: WebPod;
+  let hostPort: number;
+  let privateImage: PrivateImage;
   let hostBefore: ReturnType<typeof hostState>;
   const inPod = (command: string) => execIn(site, web, command);
 
@@ -59,12 +63,14 @@ describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
       { host: "reference", node: "/mnt/reference", readOnly: true },
     ];
     const router = { domain: "apps.example.test", bind: "127.0.0.2" };
-    const config = await site.file("berth.yaml", JSON.stringify({ mounts, router }));
+    hostPort = await freePort();
+    const registries = { [`${HOST_NAME}:${hostPort}`]: { insecure: true } };
+    const config = await site.file("berth.yaml", JSON.stringify({ mounts, router, registries }));
     // Any other cluster would take the default port while this one is down.
     const defaults = await defaultSettings();
     await site.data.claim();
     await writeSettings(site.data, { ...defaults, ports: { ...defaults.ports, berth: await freePort() } });
-    await site.berth("up", "--isolated", "--host-port", String(await freePort()), "--config", config);
+    await site.berth("up", "--isolated", "--host-port", String(hostPort), "--config", config);
     web = await runWebPod(site, "still here", {
       securityContext: { runAsUser: 0 },
       volumes: [{ name: "node", hostPath: { path: "/" } }],
@@ -72,7 +78,7 @@ describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
     });
   });
 
-  afterAll(() => site.destroy());
+  afterAll(() => Promise.all([site.destroy(), privateImage?.close()]));
 
   test("a node sees none of the host's files but its programs and the mounts", async () => {
     expect((await inPod("cat /node/etc/hostname")).stdout).toBe("node1\n");
@@ -132,6 +138,12 @@ describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
     await eventually(() => site.oc("logs", "-n", web.project, "before")).toBe("written");
   });
 
+  test("a private image of another registry runs with its login", async () => {
+    privateImage = await PrivateImage.serve(site, hostPort);
+    await privateImage.addLogin(web.project);
+    await privateImage.expectRuns(web.project, { login: "secret" });
+  });
+
   test("down lets pods stop, and leaves no process, mount, device or cgroup", async () => {
     const note = join(site.scratch, "shared files", "farewell");
     const command = "cd /volume; trap 'echo bye >farewell; exit' TERM; : >farewell; sleep 600 & wait";
@@ -156,6 +168,9 @@ describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
 
   test("up after down has the same settings, images, objects, volumes and running application", async () => {
     const { url } = await site.access();
+    // As on a node whose kubelet never recorded its pulls, for the next test.
+    await rm(site.data.path("cluster", "nodes/node1/root/var/lib/kubelet/image_manager"), { recursive: true });
+    privateImage.isDown = true;
     await site.berth("up", "--isolated");
     expect((await site.access()).url).toBe(url);
     expect((await site.parts()).map(({ name }) => name)).toContain("host-ports");
@@ -165,6 +180,12 @@ describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
     await awaitAnswer(site, web.url, "still here");
     await runWithVolume("after", undefined, "cat /volume/note");
     await eventually(() => site.oc("logs", "-n", web.project, "after")).toBe("from before");
+  });
+
+  test("what a node cached with no record runs for its owner while the registry is down, and for no other", async () => {
+    const strangers = await privateImage.createPod(await newProject(site, "stranger"), { policy: "Never" });
+    await privateImage.expectRuns(web.project, { login: "secret" });
+    await eventually(() => privateImage.stateOf(strangers)).toBe("refused");
   });
 
   test("the only node cannot be removed", async () => {

@@ -16,13 +16,15 @@ import { outputOf } from "../src/support/subprocess.ts";
 import { waitFor } from "../src/support/wait.ts";
 import { VOLUMES_ON_NODE } from "../src/volumes/storage-class.ts";
 import { eventually } from "./support/eventually.ts";
-import { NO_CLUSTER } from "./support/machine.ts";
+import { freePort, NO_CLUSTER } from "./support/machine.ts";
 import { COMPANY_REGISTRY, NODES, PlainCluster } from "./support/plain-cluster.ts";
+import { PrivateImage } from "./support/private-image.ts";
 import { NO_REGISTRY_CLIENTS, programPath } from "./support/programs.ts";
 import { Promotion } from "./support/promotion.ts";
 import { ServerProcess } from "./support/server-process.ts";
 import { Site } from "./support/site.ts";
-import { awaitAnswer, WEB_PORT } from "./support/web-app.ts";
+import { awaitAnswer, newProject, WEB_PORT } from "./support/web-app.ts";
+import { deployment, podSpec } from "./support/workloads.ts";
 
 const ROUTE_HOST = "shop.apps.example.test";
 
@@ -33,6 +35,8 @@ let story: Promotion;
 let config: string;
 let installed: InstallReport;
 let theirsBefore: object;
+let privatePort: number;
+let cachedEarlier: PrivateImage;
 
 const apply = (yaml, ...flags) => site.must("kubectl", ["apply", "-f", "-", ...flags], { input: yaml });
 const get = async (...args) => JSON.parse(await site.kubectl("get", "-o", "json", ...args));
@@ -172,13 +176,21 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
   beforeAll(async () => {
     site = new PlainCluster(await Site.create());
     [postgres, s3] = await Promise.all([TestPostgres.start(), TestS3.start()]);
-    await site.start([postgres.port, s3.port]);
+    privatePort = await freePort();
+    await site.start([postgres.port, s3.port, privatePort]);
     await mkdir(site.machine.data.path("cluster", "volumes", "disk"));
     await site.kubectl("create", "namespace", "theirs");
     await Promise.all([apply(THEIR_STORAGE), apply(THEIR_WORKLOAD, "-n", "theirs")]);
     config = await configFile();
     await eventually(() => site.kubectl("get", "sa", "-n", "theirs", "-o", "name")).toBe("serviceaccount/default");
     theirsBefore = await theirThings();
+    cachedEarlier = await PrivateImage.serve(site, privatePort);
+    await site.kubectl("create", "namespace", "earlier");
+    await cachedEarlier.addLogin("earlier");
+    await eventually(() => site.kubectl("get", "sa", "-n", "earlier", "-o", "name")).toBe("serviceaccount/default");
+    await cachedEarlier.expectRuns("earlier", { login: "secret" });
+    await eventually(() => site.kubectl("get", "node", "node1", "-o", "json")).toContain(cachedEarlier.byDigest);
+    await Promise.all([site.kubectl("delete", "pods", "--all", "-n", "earlier"), cachedEarlier.close()]);
   });
 
   afterAll(() => Promise.all([site?.destroy(), postgres?.destroy(), s3?.destroy()]));
@@ -281,6 +293,38 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     const { reasons } = await story.pruneForGood();
     expect(reasons.get(story.digestOf("running"))).toContain(`DeploymentConfig ${story.users}/shop`);
     expect((await story.pull("unused")).stderr).toContain("manifest unknown");
+  });
+
+  test.concurrent("a private image of another registry runs from a node's cache only where it has been pulled", async (context) => {
+    const image = await PrivateImage.serve(site, privatePort);
+    context.onTestFinished(() => image.close());
+    const [owner, second] = await Promise.all([newProject(site, "owner"), newProject(site, "second")]);
+    const early = await image.createPod(story.owner);
+    await eventually(() => image.stateOf(early)).toBe("refused");
+    for (const project of [owner, second]) await image.addLogin(project);
+    await image.expectRuns(owner, { login: "secret" });
+    const spec = podSpec(image.byTag, { nodeName: "node1", imagePullSecrets: [{ name: "secret" }] });
+    await apply(JSON.stringify(deployment("second", spec, 1)), "-n", second);
+    const policiesRunning = async () =>
+      (await get("pods", "-n", second)).items
+        .filter(({ status }) => status.containerStatuses?.[0].state.running)
+        .map(({ spec }) => spec.containers[0].imagePullPolicy);
+    await eventually(policiesRunning).toEqual(["Always"]);
+    await eventually(() => image.stateOf(early)).toBe("gone");
+
+    const running = await image.expectRuns(story.owner, { image: story.current });
+    await image.expectRefused(running);
+    const swap = ["set", "image", "-n", story.owner, `pod/${running.metadata.name}`, `main=${image.byTag}`];
+    expect((await site.run("oc", swap)).stderr).toContain("this project has never run an image of");
+    const ofEarlier = await image.createPod(story.owner, { image: cachedEarlier.byTag });
+    expect(ofEarlier.spec.containers[0].imagePullPolicy).toBe("Always");
+
+    image.isDown = true;
+    await site.run("kubectl", ["exec", "-n", second, "deployment/second", "--", "killall", "httpd"]);
+    await image.expectRuns(owner, { login: "secret" });
+    await eventually(policiesRunning).toEqual(["IfNotPresent"]);
+    await site.kubectl("delete", "namespace", owner, second, "--wait=false");
+    await site.kubectl("delete", "pods", "--all", "-n", story.owner);
   });
 
   test.concurrent("a build runs, from the Node.js image that the installer pushed", async () => {

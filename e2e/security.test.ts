@@ -6,8 +6,10 @@ import { Events, Namespaces, Pods } from "../src/kube/types.ts";
 import { UID_RANGE } from "../src/security/ranges.ts";
 import { SCC_ANNOTATION } from "../src/security/schema.ts";
 import { waitFor } from "../src/support/wait.ts";
+import { eventually } from "./support/eventually.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
-import { shared } from "./support/shared.ts";
+import { PrivateImage } from "./support/private-image.ts";
+import { shared, sharedHostPort } from "./support/shared.ts";
 import { uniqueName } from "./support/site.ts";
 import { Team } from "./support/team.ts";
 import { pushWebImage } from "./support/web-app.ts";
@@ -189,5 +191,27 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
     const ownSecretOnly = { imagePullSecrets: [{ name: "for-elsewhere" }] };
     await team.create(podOf("theirs", ownSecretOnly, image));
     await team.oc("wait", "pod/theirs", "--for=condition=Ready", "--timeout=120s");
+  });
+
+  test("a private image of another registry runs from a node's cache only with its login", async (context) => {
+    const [owner, stranger, image] = await Promise.all([
+      Team.create(shared, "owner", context.onTestFinished),
+      Team.create(shared, "stranger", context.onTestFinished),
+      PrivateImage.serve(shared, sharedHostPort),
+    ]);
+    context.onTestFinished(() => image.close());
+    await image.addLogin(owner.project);
+    await image.expectRuns(owner.project, { login: "secret" });
+
+    await pushWebImage(shared, `${stranger.project}/app:v1`, "their own");
+    const running = await image.expectRuns(stranger.project, {
+      image: `${INTERNAL_REGISTRY}/${stranger.project}/app:v1`,
+    });
+    await image.expectRefused(running);
+    await shared.oc("set", "image", "-n", stranger.project, `pod/${running.metadata?.name}`, `main=${image.byTag}`);
+    await eventually(() => image.stateOf(running)).toBe("refused");
+
+    image.isDown = true;
+    await image.expectRuns(owner.project, { login: "secret", image: image.byDigest });
   });
 });

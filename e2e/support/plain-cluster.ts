@@ -1,4 +1,4 @@
-import { appendFile, copyFile, mkdir, rm, writeFile } from "node:fs/promises";
+import { appendFile, copyFile, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { startDistribution } from "../../bench/support/distribution.ts";
 import { HOST_NAME, type NodeIdentity, nodeIdentity } from "../../src/cluster/addresses.ts";
@@ -6,7 +6,12 @@ import { childCgroups, removeCgroups } from "../../src/cluster/cgroups.ts";
 import { type Cluster, nodeFolder } from "../../src/cluster/cluster.ts";
 import { controlPlaneParts } from "../../src/cluster/control-plane.ts";
 import { gatewayParts } from "../../src/cluster/network.ts";
-import { containerdConfig, containerdConfigPath, SNAPSHOTTERS } from "../../src/cluster/node/configuration.ts";
+import {
+  containerdConfig,
+  containerdConfigPath,
+  NodePath,
+  SNAPSHOTTERS,
+} from "../../src/cluster/node/configuration.ts";
 import { partNamesOf } from "../../src/cluster/node/parts.ts";
 import { prepareNode } from "../../src/cluster/node/prepare.ts";
 import { REGISTRY_FOLDER } from "../../src/cluster/node/registries.ts";
@@ -56,7 +61,7 @@ export class PlainCluster extends Site {
     this.machine = machine;
   }
 
-  /** `hostPorts` are further ports of the host's loopback that the cluster may reach. */
+  /** `hostPorts` are further ports of the host's loopback that the cluster may reach, also as insecure registries. */
   async start(hostPorts: number[]): Promise<void> {
     this.companyCa = await ensureAuthority(join(this.scratch, "company-ca"), "Example company");
     const { cert, certFile } = this.companyCa;
@@ -69,7 +74,8 @@ export class PlainCluster extends Site {
     const { host, port } = new URL(this.#distribution.connection.url);
     this.outside = { onHost: host, onNodes: `${HOST_NAME}:${port}` };
 
-    const registries = { [this.outside.onNodes]: { ca: certFile }, [COMPANY_REGISTRY]: { ca: certFile } };
+    const insecure = Object.fromEntries(hostPorts.map((one) => [`${HOST_NAME}:${one}`, { insecure: true }]));
+    const registries = { ...insecure, [this.outside.onNodes]: { ca: certFile }, [COMPANY_REGISTRY]: { ca: certFile } };
     const config = parseConfig(JSON.stringify({ registries }), "config.json");
     const settings = { nodes: NODES.length, isolated: true, hostPorts: [Number(port), ...hostPorts], config };
     await startCluster(
@@ -158,6 +164,10 @@ export class PlainCluster extends Site {
         const config = containerdConfig(`${this.outside.onNodes}/pause:latest`, "", snapshotter);
         await writeFile(onNode(containerdConfigPath(snapshotter)), config);
       }
+      const kubelet = JSON.parse(await readFile(onNode(NodePath.kubelet), "utf8"));
+      const { featureGates, imagePullCredentialsVerificationPolicy, preloadedImagesVerificationAllowlist, ...stock } =
+        kubelet;
+      await writeFile(onNode(NodePath.kubelet), JSON.stringify(stock));
       await appendFile(onNode("etc/hosts"), `${node.address} ${COMPANY_REGISTRY.split(":")[0]}\n`);
       await supervisorOf(data).start(...parts);
     }

@@ -5,6 +5,7 @@ import { StatusError } from "../kube/status.ts";
 import type { Workload } from "../kube/workload-types.ts";
 import type { Handler } from "../support/http.ts";
 import type { Log } from "../support/log.ts";
+import { CacheGuard } from "./cache-guard.ts";
 import type { WebhookName, WebhookPaths } from "./paths.ts";
 import { checkPod, checkPodAccess, completePod, type PodRules } from "./pods.ts";
 import { type Mutation, mutatingWebhook, type Validation, validatingWebhook } from "./webhook.ts";
@@ -12,7 +13,7 @@ import { type Mutation, mutatingWebhook, type Validation, validatingWebhook } fr
 export interface AdmissionOptions {
   paths: WebhookPaths;
   log: Log;
-  /** Whether every new namespace but the system's is a project. */
+  /** Set in the local cluster, where every new namespace but the system's is a project, and the kubelets are Berth's. */
   claimAll: boolean;
   pods: PodRules;
   keepTriggeredImages: Mutation<Workload>;
@@ -23,12 +24,13 @@ export interface AdmissionOptions {
 /** The webhooks, by path. */
 export function admissionHandlers(options: AdmissionOptions): Map<string, Handler> {
   const { paths, log, claimAll, pods } = options;
+  const guard = new CacheGuard(pods.context, claimAll);
   const webhooks: Record<WebhookName, Handler> = {
     namespaces: mutatingWebhook<Namespace>((namespace) => (claimAll ? asProject(namespace) : namespace)),
     serviceaccounts: mutatingWebhook<ServiceAccount>((account, { namespace }) => withPullSecret(account, namespace)),
     triggers: mutatingWebhook(options.keepTriggeredImages),
-    "pod-defaults": mutatingWebhook(completePod(pods)),
-    "pod-rules": validatingWebhook(checkPod(pods, options.admitWorkload)),
+    "pod-defaults": mutatingWebhook(completePod(pods, guard)),
+    "pod-rules": validatingWebhook(checkPod(pods, guard, options.admitWorkload)),
     "pod-access": validatingWebhook(checkPodAccess(pods)),
     workloads: validatingWebhook(options.admitWorkload),
     "project-deletion": validatingWebhook(options.admitProjectDeletion),

@@ -10,6 +10,9 @@ export interface ImageSlot {
   image: string;
   /** Undefined if it is no image reference. */
   reference: ImageReference | undefined;
+  /** The name of the volume, if it is one. */
+  volume?: string;
+  pullsAlways: boolean;
   /** These change the spec in place. */
   setImage(image: string): void;
   alwaysPull(): void;
@@ -22,6 +25,7 @@ export function imagesOf(spec: Partial<PodSpec> = {}): ImageSlot[] {
     name: container.name,
     field: `${field}.image`,
     image: container.image ?? "",
+    pullsAlways: container.imagePullPolicy === "Always",
     setImage: (image: string) => Object.assign(container, { image }),
     alwaysPull: () => Object.assign(container, { imagePullPolicy: "Always" }),
   }));
@@ -31,6 +35,8 @@ export function imagesOf(spec: Partial<PodSpec> = {}): ImageSlot[] {
       name: `volumes/${name}`,
       field: `spec.volumes[${index}].image.reference`,
       image: source.reference ?? "",
+      volume: name,
+      pullsAlways: source.pullPolicy === "Always",
       setImage: (reference: string) => Object.assign(source, { reference }),
       alwaysPull: () => Object.assign(source, { pullPolicy: "Always" }),
     };
@@ -46,5 +52,5 @@ export function newImagesOf(spec: Partial<PodSpec> | undefined, before: Partial<
 
 /** A runtime takes such a name for the start of an image's ID, whichever project's image that is. */
 export function isImageId(image: string): boolean {
-  return /^sha\d+:/.test(image);
+  return /^sha\d+:|^[a-f0-9]{64}$/.test(image);
 }

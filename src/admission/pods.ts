@@ -7,7 +7,7 @@ import { pullSecretName } from "../kube/pull-secret-name.ts";
 import { hasReason, StatusError } from "../kube/status.ts";
 import { Pods } from "../kube/types.ts";
 import type { Workload } from "../kube/workload-types.ts";
-import { findInRegistry } from "./names/own-registry.ts";
+import type { CacheGuard } from "./cache-guard.ts";
 import { resolvePodNames } from "./names/pod-names.ts";
 import type { NameResolver } from "./names/resolver.ts";
 import { imagesOf, newImagesOf } from "./pod-images.ts";
@@ -28,12 +28,13 @@ export interface PodRules {
 }
 
 /** Fills in what a pod of a project leaves open. */
-export function completePod({ context, kube, constraints, resolver }: PodRules): Mutation<Pod> {
+export function completePod({ context, kube, constraints, resolver }: PodRules, guard: CacheGuard): Mutation<Pod> {
   return async (sent, admission) => {
     const pod = structuredClone(sent);
     const { namespace = "", oldObject: before } = admission;
     await resolvePodNames(context, resolver, pullerOf(kube, namespace, pod.spec), { ...admission, object: pod });
-    if (!before) await prepareForPull(context, pod, namespace);
+    if (!before) addAccountSecret(context, pod, namespace);
+    await guard.complete(namespace, pod, before);
     return constraints.complete({ ...admission, object: pod });
   };
 }
@@ -44,13 +45,14 @@ export function completePod({ context, kube, constraints, resolver }: PodRules):
  */
 export function checkPod(
   { context, kube, constraints }: PodRules,
+  guard: CacheGuard,
   admitWorkload: Validation<Workload>,
 ): Validation<Pod> {
   return async (admission) => {
     const { object: pod, oldObject: before, namespace = "" } = admission;
     await constraints.check(admission);
     await checkPullRights(context, pullerOf(kube, namespace, pod.spec), newImagesOf(pod.spec, before?.spec));
-    if (before) return;
+    if (before) return guard.check(namespace, pod, before);
     // This webhook fails closed, but a store that is full must not stop every pod: the watch will take the hold.
     await admitWorkload(admission).catch((error: unknown) => {
       if (hasReason(error, "Forbidden")) throw error;
@@ -76,15 +78,10 @@ export function checkPodAccess({ kube, constraints }: PodRules): Validation<Kube
   };
 }
 
-async function prepareForPull(context: Context, { spec }: Pod, namespace: string): Promise<void> {
-  for (const slot of imagesOf(spec)) {
-    const local = slot.reference && context.names.localize(slot.reference);
-    if (!spec || !local) continue;
-    // Kubernetes gives a pod its account's secrets only if it lists none itself.
-    const name = pullSecretName({ namespace, name: accountNameOf(spec) });
-    const secrets = spec.imagePullSecrets ?? [];
-    if (!secrets.some((secret) => secret.name === name)) spec.imagePullSecrets = [...secrets, { name }];
-    // What a node has cached under this name would be from an earlier project that had the same name.
-    if ((await findInRegistry(context, local)).is !== "found") slot.alwaysPull();
-  }
+/** Kubernetes gives a pod its account's secrets only if it lists none itself. */
+function addAccountSecret({ names }: Context, { spec }: Pod, namespace: string): void {
+  if (!spec || !imagesOf(spec).some(({ reference }) => reference && names.localize(reference))) return;
+  const name = pullSecretName({ namespace, name: accountNameOf(spec) });
+  const secrets = spec.imagePullSecrets ?? [];
+  if (!secrets.some((secret) => secret.name === name)) spec.imagePullSecrets = [...secrets, { name }];
 }

@@ -17,6 +17,7 @@ import { gitHostParts } from "./git-host.ts";
 import { gatewayParts } from "./network.ts";
 import { checkNode } from "./node/lifecycle.ts";
 import { prepareNode } from "./node/prepare.ts";
+import { recordEarlierPulls } from "./node/pull-records.ts";
 import { grantPartsTheirRoles } from "./rbac.ts";
 import { checkRouter, prepareRouter } from "./router.ts";
 import { type PlatformDigests, supervisorOf } from "./run-record.ts";
@@ -55,6 +56,8 @@ export function boot(cluster: Cluster, images: PlatformImages, progress: Progres
     await push((registry) => pushPlatformImages(registry, forNodes));
 
     progress(`Starting ${nodeNames}`);
+    const recorded = () => recordEarlierPulls(cluster, nodes).then(() => true);
+    await step(parts.apiServer.name, (wait) => waitFor("it to list the workloads", recorded, wait));
     await supervisor.start(...nodeParts.flat());
     progress(`Checking that ${nodeNames} can pull an image, run it and reach a Service, and that a Route answers`);
     await Promise.all([

@@ -16,6 +16,8 @@ export type SettingKey =
   | `cluster/${string}`
   /** Where the search for a free range of UIDs starts. */
   | "next-uid-block"
+  /** When an installation began to record who uses the repositories of other registries. */
+  | "pull-history-since"
   /** A JSON list of every name that the registry has had. Workloads may still use any of them. */
   | "registry-names";
 

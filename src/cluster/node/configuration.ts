@@ -73,7 +73,7 @@ export function networkConfig({ podRange }: NodeIdentity): object {
   return { cniVersion: "0.4.0", name: "pods", plugins };
 }
 
-export function kubeletConfig(openFileLimit: number): object {
+export function kubeletConfig(openFileLimit: number, ownRegistryNames: readonly string[]): object {
   return {
     apiVersion: "kubelet.config.k8s.io/v1beta1",
     kind: "KubeletConfiguration",
@@ -86,6 +86,11 @@ export function kubeletConfig(openFileLimit: number): object {
     cgroupDriver: "cgroupfs",
     volumePluginDir: "/var/lib/kubelet/volume-plugins",
     serializeImagePulls: false,
+    // A pod gets a cached image only with a login that has pulled it. Admission guards those of Berth's registry,
+    // which must start while Berth is down.
+    featureGates: { KubeletEnsureSecretPulledImages: true },
+    imagePullCredentialsVerificationPolicy: "NeverVerifyAllowlistedImages",
+    preloadedImagesVerificationAllowlist: ownRegistryNames.map((name) => `${name}/*`),
     // Neither asks for more than the caller has.
     oomScoreAdj: 0,
     maxOpenFiles: openFileLimit,

@@ -1,5 +1,6 @@
 import { mkdir, readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { ownRegistryNames } from "../../platform/containerd-hosts.ts";
 import { ensureCertificate } from "../../server/certificates.ts";
 import { fingerprint } from "../../support/cache.ts";
 import { formatJson, writeAtomically } from "../../support/files.ts";
@@ -98,7 +99,11 @@ async function runtimeFiles({ settings, credentials, images }: Cluster, identity
   };
 }
 
-async function kubernetesFiles({ credentials }: Cluster, identity: NodeIdentity, folder: string): Promise<Files> {
+async function kubernetesFiles(
+  { credentials, settings }: Cluster,
+  identity: NodeIdentity,
+  folder: string,
+): Promise<Files> {
   const { authority } = credentials;
   const proxy = await ensureCertificate(join(folder, "kube-proxy"), authority, client("system:kube-proxy"));
   const kubelet = await ensureCertificate(join(folder, "kubelet"), authority, {
@@ -107,9 +112,10 @@ async function kubernetesFiles({ credentials }: Cluster, identity: NodeIdentity,
     hosts: [identity.name, identity.address],
     usages: ["server", "client"],
   });
+  const ownNames = ownRegistryNames(effectiveConfig(settings).registry.aliases);
   return {
     [NodePath.ca]: authority.cert,
-    [NodePath.kubelet]: formatJson(configuration.kubeletConfig(await openFileLimit())),
+    [NodePath.kubelet]: formatJson(configuration.kubeletConfig(await openFileLimit(), ownNames)),
     [NodePath.kubeletCert]: kubelet.cert,
     [NodePath.kubeletKey]: kubelet.key,
     [NodePath.kubeletKubeconfig]: kubeconfigFor(kubelet, authority),
