@@ -5,6 +5,7 @@ import { PassThrough } from "node:stream";
 import { connect } from "node:tls";
 import { describe, type TestContext, test } from "vitest";
 import { pushImage } from "../src/platform/image.ts";
+import { RegistryClient } from "../src/registry/client/client.ts";
 import { newImage, randomLayer, withDigest } from "../src/registry/testing/wire-client.ts";
 import { ensureAuthority, ensureCertificate } from "../src/server/certificates.ts";
 import { imageOf } from "../src/server/testing/test-server.ts";
@@ -147,8 +148,11 @@ describe.concurrent("the registry", () => {
     await Promise.all([site.oc("get", "projects"), site.berth("holds")]);
     // A workload that pulls by the certificate's name must hold its image.
     await site.oc("new-project", "team");
-    const [client, image] = [await site.registryClient(), await imageOf("named")];
-    await pushImage(client, "team/app", "v1", image).finally(() => client.close());
+    const client = new RegistryClient(await site.registry(), {
+      ca: authority.cert,
+      token: (await site.access()).token,
+    });
+    await pushImage(client, "team/app", "v1", await imageOf("named")).finally(() => client.close());
     await site.berth(
       "holds",
       "add",
