@@ -136,6 +136,27 @@ describe.skipIf(NO_CLUSTER).concurrent("builds", () => {
     expect(status?.lastSuccessfulBuild).toEqual({ number: 2, images: [expect.stringContaining(`/base@${digest}`)] });
   });
 
+  test("an exported config and its builds are applied with no new build, and the next has the next number", async ({
+    project,
+  }) => {
+    await project.oc("create", "imagestream", "app");
+    const triggers = [{ type: "ConfigChange" }, { type: "ImageChange" }];
+    await project.configure([], { triggers, output: { to: { name: "app" } } });
+    await project.awaitBuilds("app-1 Complete");
+    const file = await site.file(`${project.name}.yaml`, await project.oc("get", "bc,builds", "-o", "yaml"));
+    const history = () => project.oc("get", "is/app", "-o", "jsonpath={.status.tags[*].items[*].image}");
+    const before = await history();
+    await project.oc("delete", "bc/app");
+    await project.awaitBuilds();
+
+    await project.oc("apply", "-f", file);
+    expect(await project.oc("describe", "build/app-1")).toMatch(/Status:\s+Complete/);
+    await project.oc("patch", "bc/app", "-p", '{"spec": {"output": {"to": null}}}');
+    expect(await project.oc("start-build", "app", "-o", "name")).toMatch(/app-2$/);
+    await project.awaitBuilds("app-1 Complete", "app-2 Complete");
+    expect(await history()).toBe(before);
+  });
+
   test("the author cannot get into a build's pod, and a build whose pod is lost ends with its step and its log", async ({
     project,
   }) => {

@@ -1,6 +1,6 @@
 import type { EnvVar, ObjectReference } from "kubernetes-types/core/v1.js";
-import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
-import { keyOf } from "../kube/objects.ts";
+import type { ObjectMeta, OwnerReference } from "kubernetes-types/meta/v1.js";
+import { type KubeObject, keyOf } from "../kube/objects.ts";
 import { asLabelValue, buildName, CONFIG_NAME, NUMBER, OLD_CONFIG_LABEL, POLICY_LABEL } from "./names.ts";
 import { withStanding } from "./phases.ts";
 import {
@@ -52,7 +52,7 @@ function overlay(base: EnvVar[] | undefined, added: EnvVar[] = []): EnvVar[] | u
 
 /** The metadata of a config's build, on top of what the request asks for. */
 export function numberedMetadata(config: BuildConfig, number: number, asked: ObjectMeta = {}): ObjectMeta {
-  const { namespace, name = "", uid = "", labels } = config.metadata ?? {};
+  const { namespace, name = "", labels } = config.metadata ?? {};
   return {
     namespace,
     name: buildName(name, number),
@@ -64,8 +64,20 @@ export function numberedMetadata(config: BuildConfig, number: number, asked: Obj
       [POLICY_LABEL]: config.spec.runPolicy ?? "Serial",
     },
     annotations: { ...asked.annotations, [CONFIG_NAME]: name, [NUMBER]: String(number) },
-    ownerReferences: [{ apiVersion: BUILD_V1, kind: BuildConfigs.kind, name, uid, controller: true }],
+    ownerReferences: [referenceTo(config)],
   };
+}
+
+/** The build with this config, or none, in place of any that it names as an owner. */
+export function ownedBy(build: Build, config: KubeObject | undefined): Build {
+  const others = build.metadata?.ownerReferences?.filter(({ kind }) => kind !== BuildConfigs.kind) ?? [];
+  const all = config ? [referenceTo(config), ...others] : others;
+  return { ...build, metadata: { ...build.metadata, ownerReferences: all.length > 0 ? all : undefined } };
+}
+
+function referenceTo({ metadata }: KubeObject): OwnerReference {
+  const { name = "", uid = "" } = metadata ?? {};
+  return { apiVersion: BUILD_V1, kind: BuildConfigs.kind, name, uid, controller: true };
 }
 
 export function newBuild(metadata: ObjectMeta, spec: BuildSpec, from: BuildConfig | undefined, now: number): Build {

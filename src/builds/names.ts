@@ -25,8 +25,10 @@ export function buildNameOfPod(pod: string): string | undefined {
   return /^(.+)-build$/.exec(pod)?.[1];
 }
 
+/** An applied Build may have any text in its annotation, or have its number only in its name. */
 export function numberOf({ metadata }: KubeObject): number {
-  return Number(metadata?.annotations?.[NUMBER]) || 0;
+  const annotated = metadata?.annotations?.[NUMBER]?.match(/^\d{1,9}$/)?.[0];
+  return Number(annotated ?? metadata?.name?.match(/-(\d{1,9})$/)?.[1] ?? 0);
 }
 
 export function asLabelValue(name: string): string {

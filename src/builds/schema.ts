@@ -1,6 +1,6 @@
 import type { EnvVar, ResourceRequirements } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
-import { condition, kindSchema, kubernetesSchema, labels, mergedList, objectReference } from "../api/schema.ts";
+import { condition, int64, kindSchema, kubernetesSchema, labels, mergedList, objectReference } from "../api/schema.ts";
 import { briefFindingSchema } from "../diagnose/brief.ts";
 import { resourceType } from "../kube/objects.ts";
 
@@ -117,7 +117,7 @@ const trigger = z.object({
     .object({
       from: objectReference.describe("The ImageStreamTag to follow. Default: the strategy's image."),
       paused: z.boolean(),
-      lastTriggeredImageID: z.string().describe("Has no effect; see status.imageChangeTriggers."),
+      lastTriggeredImageID: z.string().describe("Counts only in an export; see status.imageChangeTriggers."),
     })
     .partial()
     .optional(),
@@ -142,6 +142,7 @@ export const buildConfigSchema = kindSchema("How to make an image from source, a
   status: z
     .object({
       lastVersion: z.int().min(0).describe("The number of the newest build."),
+      imported: z.boolean().describe("Its builds so far ran elsewhere: it, or they, came from an export."),
       imageChangeTriggers: z.array(triggerStatus).describe("The image that each followed tag last gave a build."),
       lastSuccessfulBuild: z
         .object({ number: z.int().min(0), images: z.array(z.string()) })
@@ -165,6 +166,8 @@ const cause = z
 
 const buildSpec = z.object({ ...commonSpec, triggeredBy: z.array(cause).optional() });
 
+const timing = z.object({ name: text, startTime: text, durationMilliseconds: z.number().optional() });
+
 const buildStatus = z
   .object({
     phase: z.enum(["New", "Pending", "Running", "Complete", "Failed", "Error", "Cancelled", ""]),
@@ -173,12 +176,12 @@ const buildStatus = z
     message: z.string(),
     startTimestamp: z.string(),
     completionTimestamp: z.string(),
-    duration: z.number().describe("In nanoseconds."),
+    duration: int64.describe("In nanoseconds."),
     outputDockerImageReference: z.string(),
     output: z.object({ to: z.object({ imageDigest: text }).optional() }),
     inputImages: z.array(z.string()).describe("The images of Berth's registry that the build has read, by digest."),
     config: objectReference.describe("The BuildConfig that the build was made from."),
-    stages: z.array(z.object({ name: text, startTime: text, durationMilliseconds: z.number().optional() })),
+    stages: z.array(timing.extend({ steps: z.array(timing).optional() })),
     finding: briefFindingSchema,
     logSnippet: z.string().describe("The last lines of a failed build's log."),
     conditions: mergedList(condition.extend({ lastUpdateTime: text }), "type"),

@@ -60,3 +60,8 @@ export function webhooksOf({ triggers = [] }: ConfigSpec, type: WebhookType): We
 export function lastVersionOf({ status }: BuildConfig): number {
   return status?.lastVersion ?? 0;
 }
+
+/** Whether it has started a build here. */
+export function hasBuilt(config: BuildConfig): boolean {
+  return lastVersionOf(config) > 0 && !config.status?.imported;
+}

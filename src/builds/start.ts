@@ -13,8 +13,8 @@ import { buildName, PAUSED } from "./names.ts";
 import { isOver } from "./phases.ts";
 import { type Build, type BuildConfig, BuildConfigs, type BuildSpec, Builds } from "./schema.ts";
 import type { Services } from "./services.ts";
-import { imageTriggersOf, lastVersionOf } from "./spec.ts";
-import { buildsOf, buildTable, configTable } from "./tables.ts";
+import { hasBuilt, imageTriggersOf, lastVersionOf } from "./spec.ts";
+import { buildTable, configKeyOf, configTable } from "./tables.ts";
 import { type TagImages, tagNameIn, withTriggeredImages } from "./triggers/images.ts";
 
 export const MAX_UNFINISHED_BUILDS = 100;
@@ -26,7 +26,7 @@ export interface Start {
   metadata?: ObjectMeta;
   /** Start only if this is still the config's last version. */
   lastVersion?: number;
-  /** The spec has its images already, whatever the config's tags are now. */
+  /** The spec is an earlier build's, so the config's triggers have not been served by it. */
   isClone?: boolean;
   dryRun?: boolean;
 }
@@ -46,10 +46,9 @@ export async function prepareStart(services: Services, start: Start): Promise<Pr
   await requireActiveNamespace(services.context.findNamespace, namespace, Builds);
   if (isPaused(config)) throw badRequest(`"${name}" is paused; to build, remove its annotation ${PAUSED}`);
   refuseInvalid(Builds, buildName(name, lastVersionOf(config) + 1), specProblems(spec));
-  if (isClone) return { ...start, images: new Map() };
   // Read first, so a tag that moves meanwhile is recorded as older than what was built, and its trigger fires.
-  const { images } = await followedImages(services, config);
-  const resolved = await services.resolveInputs({ namespace, spec, hasBuilt: lastVersionOf(config) > 0, dryRun });
+  const images: TagImages = isClone ? new Map() : (await followedImages(services, config)).images;
+  const resolved = await services.resolveInputs({ namespace, spec, hasBuilt: hasBuilt(config), dryRun });
   return { ...start, spec: resolved, images };
 }
 
@@ -61,7 +60,7 @@ export function commitStart({ context }: Services, start: PreparedStart): Promis
     const number = await nextNumber(tx, config);
     const assigned = metadataOnCreate(numberedMetadata(config, number, start.metadata), tx.now);
     const build = newBuild({ ...assigned, uid: start.metadata?.uid ?? assigned.uid }, spec, config, tx.now);
-    const counted = { ...config, status: { ...config.status, lastVersion: number } };
+    const counted = { ...config, status: { ...config.status, lastVersion: number, imported: undefined } };
     const next = await configTable.put(tx, withTriggeredImages(counted, { images, now: tx.now }));
     await holdForConfig(tx, next, context.names);
     await holdForBuild(tx, build, context.names);
@@ -79,7 +78,7 @@ export async function followedImages(
   { context }: Services,
   config: BuildConfig,
 ): Promise<{ images: TagImages; refusals: StatusError[] }> {
-  const reader = { namespace: keyOf(config).namespace ?? "", spec: config.spec, hasBuilt: lastVersionOf(config) > 0 };
+  const reader = { namespace: keyOf(config).namespace ?? "", spec: config.spec, hasBuilt: hasBuilt(config) };
   const images = new Map<string, string>();
   const refusals: StatusError[] = [];
   for (const { from } of imageTriggersOf(config.spec)) {
@@ -105,15 +104,17 @@ async function currentConfig({ db }: Tx, { config, lastVersion }: Start): Promis
   return current;
 }
 
-/** A name may be taken by a build of an earlier config of this name. */
+/** Builds with its name may also be those of an earlier config, or have been applied with none. */
 async function nextNumber({ db }: Tx, config: BuildConfig): Promise<number> {
   const { namespace, name } = keyOf(config);
-  const unfinished = (await buildsOf(db, { namespace, name })).filter((build) => !isOver(build));
+  const named = await buildTable.list(db, { namespace, prefix: `${name}-` });
+  const unfinished = named.filter((build) => configKeyOf(build)?.name === name && !isOver(build));
   if (unfinished.length >= MAX_UNFINISHED_BUILDS) {
     const fix = `wait, or run oc cancel-build bc/${name}`;
     throw new StatusError("TooManyRequests", `"${name}" has ${unfinished.length} builds that have not ended; ${fix}`);
   }
-  let number = lastVersionOf(config) + 1;
-  while (await buildTable.get(db, { namespace, name: buildName(name, number) })) number++;
-  return number;
+  const taken = named
+    .map((build) => keyOf(build).name.slice(name.length + 1))
+    .filter((rest) => /^\d{1,15}$/.test(rest));
+  return taken.reduce((highest, rest) => Math.max(highest, Number(rest)), lastVersionOf(config)) + 1;
 }

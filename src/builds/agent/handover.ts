@@ -1,6 +1,7 @@
 // What the server hands the program in a build's pod, and what comes back.
 
 import { gunzipSync, gzipSync } from "node:zlib";
+import { stringifyJson } from "../../support/json.ts";
 import type { BuildOrder, BuildSite, Commit, FailureReason, Stage } from "../pod/order.ts";
 
 export const JOB_VARIABLE = "BERTH_BUILD";
@@ -43,7 +44,7 @@ export function resolvedVariable(list: VariableList, index: number): string {
 
 /** Packed, it is safe from the kubelet's `$(NAME)` expansion, and a finished pod holds none of its images. */
 export function packJob(job: Job): string {
-  return gzipSync(JSON.stringify(job)).toString("base64");
+  return gzipSync(stringifyJson(job)).toString("base64");
 }
 
 export function unpackJob(text: string): Job {

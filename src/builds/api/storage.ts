@@ -3,6 +3,7 @@ import { invalid, refuseInvalid } from "../../api/errors.ts";
 import { dnsNameProblem } from "../../api/schema.ts";
 import { StoredObjects } from "../../api/stored-objects.ts";
 import { keyOf } from "../../kube/objects.ts";
+import { adoptBuilds, asEnded, hasRunElsewhere, importedStatus, joinConfig, withOwnerKept } from "../exported.ts";
 import { newBuild } from "../generate.ts";
 import { holdForBuild, holdForConfig, release } from "../holds.ts";
 import type { ResolveInputs } from "../inputs.ts";
@@ -28,11 +29,15 @@ export function configStorage(context: Context): StoredObjects<BuildConfig> {
         await authorizeStrategy(context.authority, call, spec);
         for (const warning of configWarnings({ ...sent, spec }, context.names)) call.warn(warning);
       }
-      // An exported config comes with the version that it had elsewhere, and must still get its first build.
-      const lastVersion = previous ? Math.max(lastVersionOf(previous), lastVersionOf(sent)) : 0;
-      return withTriggeredImages({ ...sent, spec, status: { ...previous?.status, lastVersion } });
+      const status = previous
+        ? { ...previous.status, lastVersion: Math.max(lastVersionOf(previous), lastVersionOf(sent)) }
+        : importedStatus({ ...sent, spec });
+      return withTriggeredImages({ ...sent, spec, status });
     },
-    onWrite: (tx, stored) => holdForConfig(tx, stored, context.names),
+    async onWrite(tx, stored, previous) {
+      await holdForConfig(tx, stored, context.names);
+      if (!previous) await adoptBuilds(tx, stored, context.names);
+    },
     onRemove: (tx, last) => release(tx, BuildConfigs, last),
   });
 }
@@ -44,6 +49,7 @@ export function buildStorage(context: Context, resolveInputs: ResolveInputs): St
       const spec = withCommonDefaults(sent.spec);
       refuseInvalid(Builds, keyOf(sent).name, specProblems(spec));
       if (previous) return updated(previous, { ...sent, spec });
+      if (hasRunElsewhere(sent)) return asEnded({ ...sent, spec }, context.store.now());
       if (spec.source?.binary) {
         const noUpload = { field: "spec.source.binary", message: "needs an upload; use oc start-build" };
         throw invalid(Builds, keyOf(sent).name, [noUpload]);
@@ -59,6 +65,7 @@ export function buildStorage(context: Context, resolveInputs: ResolveInputs): St
     },
     async onWrite(tx, stored, previous) {
       await holdForBuild(tx, stored, context.names);
+      if (!previous && isOver(stored)) await joinConfig(tx, stored, context.names);
       const hasEnded = previous && !isOver(previous) && phaseOf(stored) === "Complete";
       if (hasEnded) await recordSuccess(tx, stored, context.names);
     },
@@ -75,5 +82,6 @@ function updated(previous: Build, sent: Build): Build {
     throw invalid(Builds, keyOf(sent).name, [{ field: "spec", message: "cannot be changed; start another build" }]);
   }
   const cancels = sent.status?.cancelled && !isOver(previous);
-  return { ...previous, metadata: sent.metadata, status: { ...previous.status, ...(cancels && { cancelled: true }) } };
+  const { metadata } = isOver(previous) ? withOwnerKept(sent, previous) : sent;
+  return { ...previous, metadata, status: { ...previous.status, ...(cancels && { cancelled: true }) } };
 }

@@ -4,17 +4,14 @@ import { streamKey, streamTable } from "../../images/streams.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { MultiIndex } from "../../kube/multi-index.ts";
 import { formatKey, keyOf, type ObjectKey } from "../../kube/objects.ts";
-import { hasReason, ignore, type StatusError } from "../../kube/status.ts";
+import { ignore } from "../../kube/status.ts";
 import { SECOND } from "../../support/duration.ts";
-import { inheritedSpec, withChanges } from "../generate.ts";
 import { configHolds } from "../holds.ts";
 import { isOver } from "../phases.ts";
 import type { BuildConfig } from "../schema.ts";
 import type { Services } from "../services.ts";
-import { lastVersionOf, needsUpload } from "../spec.ts";
-import { followedImages, isPaused, startBuild } from "../start.ts";
 import { buildsOf, buildTable, configKeyOf, configTable } from "../tables.ts";
-import { dueCause } from "../triggers/due.ts";
+import { fireTriggers } from "../triggers/fire.ts";
 import { beyondHistory } from "./history.ts";
 
 /** A right can come from any role or binding, so a refused trigger simply asks again. */
@@ -54,24 +51,10 @@ export function startConfigController(services: Services, cluster: Cluster, wake
       await builds.delete(systemCall(keyOf(build)), { preconditions }).catch(ignore("NotFound", "Conflict"));
     }
 
-    const refusal = await fireTriggers(config);
+    const { refusal, againInMs } = await fireTriggers(services, config);
     await complain(config, refusal?.message);
+    if (againInMs) return { againInMs };
     return refusal && { againInMs: ASK_AGAIN_MS[refusal.reason === "Forbidden" ? "Forbidden" : "otherwise"] };
-  }
-
-  /** Gives what keeps a trigger from working, if anything does. */
-  async function fireTriggers(config: BuildConfig): Promise<StatusError | undefined> {
-    if (isPaused(config) || needsUpload(config.spec)) return undefined;
-    const { images, refusals } = await followedImages(services, config);
-    const cause = dueCause(config, images, names);
-    try {
-      const spec = cause && withChanges(inheritedSpec(config), { triggeredBy: [cause] });
-      if (spec) await startBuild(services, { config, spec, lastVersion: lastVersionOf(config) });
-      return refusals[0];
-    } catch (error) {
-      if (hasReason(error, "Forbidden", "BadRequest", "Invalid", "TooManyRequests")) return error;
-      throw error;
-    }
   }
 
   async function complain(config: BuildConfig, complaint: string | undefined): Promise<void> {

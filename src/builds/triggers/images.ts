@@ -31,6 +31,12 @@ export function withTriggeredImages(config: BuildConfig, given?: { images: TagIm
   return { ...config, status: { ...config.status, imageChangeTriggers: statuses.length > 0 ? statuses : undefined } };
 }
 
+/** A digest is the same image under any registry and project, such as those that an export names. */
+export function isSameImage(a: string, b = ""): boolean {
+  const identity = (name: string) => name.slice(name.indexOf("@") + 1);
+  return identity(a) === identity(b);
+}
+
 export function isOwnOutput(config: BuildConfig, from: ObjectReference, names: RegistryNames): boolean {
   const to = config.spec.output?.to;
   const output = to && localize(to, config.metadata?.namespace, names);
