@@ -224,7 +224,11 @@ describe.skipIf(NO_CLUSTER).concurrent("a build's pod", () => {
     });
     await pushImage(await shared.registryClient(), `${web.name}/s2i`, "latest", builder);
     await web.oc("create", "secret", "generic", "keys", `--from-literal=token=${SECRET}`);
-    await git.create(`${web.name}-library`, { "lib.txt": "from a submodule" });
+    await git.create(`${web.name}-library`, {
+      "lib.txt": "from a submodule",
+      "lib.bin": git.largeFile(`${web.name}-library`, "from Git LFS"),
+      ".gitattributes": "*.bin filter=lfs",
+    });
     const repository = await git.create(web.name, {
       "notes.md": "",
       ".s2iignore": "*.md\n.s2i*\n.gitmodules\n",
@@ -256,7 +260,12 @@ describe.skipIf(NO_CLUSTER).concurrent("a build's pod", () => {
     expect((await succeed(web, "app", spec)).log).toContain(`assets key lib ${SECRET.length + 4}\n`);
     const { config, everything } = await inspect(web, "app");
     expect(config).toMatchObject({ User: "1001", Cmd: ["/work/scripts/run"] });
-    for (const part of ["#!/bin/sh\necho from the source\n", "from a submodule", "home/assets/www/index.html"]) {
+    for (const part of [
+      "#!/bin/sh\necho from the source\n",
+      "from a submodule",
+      "from Git LFS",
+      "home/assets/www/index.html",
+    ]) {
       expect(everything.includes(part), part).toBe(true);
     }
     expect(everything.includes(SECRET)).toBe(false);
@@ -311,26 +320,35 @@ describe.skipIf(NO_CLUSTER).concurrent("a build's pod", () => {
 
 // After the others, since it needs the one host port for itself.
 test.skipIf(NO_CLUSTER)(
-  "a build clones over SSH with its key, from the host that it knows only",
+  "a build clones over SSH with its key, from the host that its Secret or its project knows only",
   async ({ web, onTestFinished }) => {
     const local = await GitHost.start();
     const repository = await local.create("app", { Dockerfile: "FROM web" });
     const ssh = await serveOverSsh(repository.folder, sharedHostPort);
     onTestFinished(() => Promise.all([ssh.stop(), local.stop()]));
-    const buildKnowing = async (name, hostKey) => {
+    const buildKnowing = async (name, hostKey?) => {
       const keys = [
         `ssh-privatekey=${ssh.privateKey.trim()}`,
-        `known_hosts=[${HOST_NAME}]:${sharedHostPort} ${hostKey}`,
+        ...(hostKey ? [`known_hosts=[${HOST_NAME}]:${sharedHostPort} ${hostKey}`] : []),
       ];
       await web.oc("create", "secret", "generic", name, ...keys.map((key) => `--from-literal=${key}`));
       const source = { git: { uri: `ssh://git@${HOST_NAME}:${sharedHostPort}/app.git` }, sourceSecret: { name } };
       return build(web, name, { source, output: {} });
     };
-    const [known, changed] = await Promise.all([
+    const [known, changed, first] = await Promise.all([
       buildKnowing("known", ssh.hostKey),
       buildKnowing("changed", ssh.publicKey),
+      buildKnowing("first"),
     ]);
     expect(known.phase, known.log).toBe("Complete");
     expect(changed.message).toContain("Host key verification failed");
+    expect(first.phase, first.log).toBe("Complete");
+
+    await ssh.changeKey();
+    const { message } = await buildKnowing("refused");
+    const [, command, entry] = message.match(/accept the key with: oc (.*) '(.*)'$/);
+    await web.oc(...command.split(" "), entry);
+    const accepted = await buildKnowing("accepted");
+    expect(accepted.phase, accepted.log).toBe("Complete");
   },
 );

@@ -150,7 +150,7 @@ describe.skipIf(NO_CLUSTER).concurrent("builds", () => {
     await project.awaitBuilds();
 
     await project.oc("apply", "-f", file);
-    expect(await project.oc("describe", "build/app-1")).toMatch(/Status:\s+Complete/);
+    expect(await project.oc("describe", "build/app-1")).toMatch(/^Status:.*Complete/m);
     await project.oc("patch", "bc/app", "-p", '{"spec": {"output": {"to": null}}}');
     expect(await project.oc("start-build", "app", "-o", "name")).toMatch(/app-2$/);
     await project.awaitBuilds("app-1 Complete", "app-2 Complete");

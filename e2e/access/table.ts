@@ -109,6 +109,7 @@ export const API: Record<string, ApiRow[]> = {
     ["builds/log", "get", VIEW],
     ["builds/upload", "get", []],
     ["builds/images", "create", [], { body: { name: "app" } }],
+    ["builds/hostkeys", "create", [], { body: { offered: [] } }],
   ],
   "image.openshift.io": [
     ["images", "get list delete", [...ROOT, PRUNER]],

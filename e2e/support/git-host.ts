@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createServer, type IncomingMessage, type RequestListener, type Server, type ServerResponse } from "node:http";
@@ -6,7 +7,7 @@ import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { buffer } from "node:stream/consumers";
+import { buffer, json } from "node:stream/consumers";
 import { HOST_NAME } from "../../src/cluster/addresses.ts";
 import { outputOf } from "../../src/support/subprocess.ts";
 import { programPath } from "./programs.ts";
@@ -34,16 +35,28 @@ export interface GitRepository {
   commit(files: Files, message?: string): Promise<string>;
 }
 
+export function lfsPointer(content: string): string {
+  return `version https://git-lfs.github.com/spec/v1\noid sha256:${hashOf(content)}\nsize ${Buffer.byteLength(content)}\n`;
+}
+
+function hashOf(content: string): string {
+  return createHash("sha256").update(content).digest("hex");
+}
+
 /** Serves repositories for cloning on the host's loopback, with Git's own `http-backend`. */
 export class GitHost {
   /** Answers the paths that name no repository, so that one host port can serve a mock of something else too. */
   otherwise: RequestListener = (_, response) => response.writeHead(404).end();
+  /** The Authorization header of every request so far. */
+  readonly logins: (string | undefined)[] = [];
   readonly #server: Server;
   readonly #scheme: string;
   readonly #root: string;
   readonly #git: string;
   /** The login that each repository demands, if any. */
   readonly #logins = new Map<string, string | undefined>();
+  /** What Git LFS serves, by repository and hash. */
+  readonly #largeFiles = new Map<string, string>();
 
   private constructor(root: string, git: string, tls?: { cert: string; key: string }) {
     const serve: RequestListener = (request, response) => void this.#serve(request, response);
@@ -82,6 +95,12 @@ export class GitHost {
     return { url: at(HOST_NAME), localUrl: at("127.0.0.1"), folder, git, commit } satisfies GitRepository;
   }
 
+  /** Stores a file in the Git LFS of a repository, and gives the pointer to commit in its place. */
+  largeFile(repository: string, content: string): string {
+    this.#largeFiles.set(`${repository}.git/${hashOf(content)}`, content);
+    return lfsPointer(content);
+  }
+
   async stop(): Promise<void> {
     this.#server.close().closeAllConnections();
     await Promise.all([once(this.#server, "close"), rm(this.#root, { recursive: true, force: true })]);
@@ -90,11 +109,13 @@ export class GitHost {
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
     const { pathname, search } = new URL(request.url ?? "", "http://git");
     const [, name = ""] = pathname.split("/");
+    this.logins.push(request.headers.authorization);
     if (!this.#logins.has(name)) return this.otherwise(request, response);
     const login = this.#logins.get(name);
     if (login && request.headers.authorization !== `Basic ${btoa(login)}`) {
       return response.writeHead(401, { "www-authenticate": 'Basic realm="git"' }).end();
     }
+    if (pathname.includes("/info/lfs/")) return this.#serveLfs(name, request, response);
     const env = {
       ...GIT_ENV,
       GIT_PROJECT_ROOT: this.#root,
@@ -113,5 +134,18 @@ export class GitHost {
     const lines = reply.subarray(0, end).toString().split("\r\n");
     const { Status = "200", ...headers } = Object.fromEntries(lines.map((line) => line.split(": ")));
     return response.writeHead(Number.parseInt(Status, 10), headers).end(reply.subarray(end + 4));
+  }
+
+  /** The batch API, and downloads by the basic transfer. */
+  async #serveLfs(name: string, request: IncomingMessage, response: ServerResponse): Promise<unknown> {
+    const contentOf = (oid = "") => this.#largeFiles.get(`${name}/${oid}`);
+    if (request.method === "GET") return response.end(contentOf(request.url?.split("/").at(-1)));
+    const { host, authorization } = request.headers;
+    const objects = ((await json(request)) as { objects: { oid: string }[] }).objects.map((object) => {
+      if (contentOf(object.oid) === undefined) return { ...object, error: { code: 404, message: "No such object" } };
+      const href = `${this.#scheme}://${host}/${name}/info/lfs/objects/${object.oid}`;
+      return { ...object, actions: { download: { href, header: { authorization } } } };
+    });
+    return response.writeHead(200, { "content-type": "application/vnd.git-lfs+json" }).end(JSON.stringify({ objects }));
   }
 }

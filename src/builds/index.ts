@@ -28,7 +28,7 @@ export async function startBuilds(context: Context, cluster: Cluster, parts: Bui
     startConfigController(services, cluster, startBuildController(services, cluster, siteFinder(context, parts)));
   });
   const services = servicesOf(context, cluster, parts);
-  return [configResource(services, cluster.kube), buildResource(services)];
+  return [configResource(services, cluster.kube), buildResource(services, cluster.kube)];
 }
 
 function servicesOf(context: Context, { kube }: Cluster, { bytes, foreseeName }: BuildParts): Services {

@@ -4,10 +4,11 @@ import type { ImagePrograms } from "../platform/recipes.ts";
 import type { Progress } from "../support/progress.ts";
 import { BUILD_PROGRAMS } from "./programs/catalogue.ts";
 import { ensurePrograms, isSubstitute } from "./programs/ensure.ts";
+import type { Program } from "./programs/spec.ts";
 import { ClusterUnavailable } from "./unavailable.ts";
 
 const OLDER_BUILDAH =
-  `warning: Builds use a Buildah older than ${BUILD_PROGRAMS.buildah.version.atLeast}, so build only sources that you trust. ` +
+  `warning: Builds use a Buildah older than ${BUILD_PROGRAMS.buildah.version.atLeast}, and refuse what is unsafe with it, such as RUN --mount. ` +
   "Install micromamba to get a current one.";
 
 /** As many of the images for builds as this machine's programs allow. All but builds works without them. */
@@ -17,9 +18,11 @@ export async function imagesForBuilds(
   progress: Progress,
 ): Promise<BuildImages> {
   try {
-    const programs = await ensurePrograms(BUILD_PROGRAMS, progress);
+    const { gitLfs: _, ...needed } = BUILD_PROGRAMS;
+    const programs = await ensurePrograms(needed, progress);
+    const gitLfs = builderOverride ? undefined : await gitLfsIfObtainable(progress);
     if (!builderOverride && (await isSubstitute(programs.buildah, BUILD_PROGRAMS.buildah))) progress(OLDER_BUILDAH);
-    return await buildImages({ ...basics, ...programs }, builderOverride, progress);
+    return await buildImages({ ...basics, ...programs, gitLfs }, builderOverride, progress);
   } catch (error) {
     if (!(error instanceof ClusterUnavailable)) throw error;
     const loss = builderOverride
@@ -27,5 +30,15 @@ export async function imagesForBuilds(
       : "Builds will wait until Berth has its builder image";
     progress(`warning: ${loss}: ${error.message}`);
     return { builder: builderOverride };
+  }
+}
+
+async function gitLfsIfObtainable(progress: Progress): Promise<Program | undefined> {
+  try {
+    return (await ensurePrograms({ gitLfs: BUILD_PROGRAMS.gitLfs }, progress)).gitLfs;
+  } catch (error) {
+    if (!(error instanceof ClusterUnavailable)) throw error;
+    progress(`warning: A build of a repository with files in Git LFS will fail: ${error.message}`);
+    return undefined;
   }
 }

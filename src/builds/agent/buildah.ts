@@ -4,6 +4,9 @@ import { tryParseReference } from "../../images/reference.ts";
 import { Failure } from "../../support/errors.ts";
 import { versionFits, versionIn } from "../../support/version-range.ts";
 import { send } from "./download.ts";
+import { hasUnsafeGit, refuseUnsafeFeatures } from "./flaws.ts";
+import { gitSettings } from "./git-access.ts";
+import { LFS_FILTER } from "./lfs.ts";
 import { runLogged } from "./programs.ts";
 import { authFile, loginsIn, POLICY, registriesConf, withOwnHost } from "./registries.ts";
 import { askServer } from "./server.ts";
@@ -34,12 +37,14 @@ const NOISE = /^time=.*(storage\.driver_priority|The storage 'driver' option mus
 
 /** Buildah, set up for an unprivileged pod and for the registries of the job. */
 export class Buildah {
+  readonly version: string;
   readonly #shop: Workshop;
   readonly #env: Record<string, string>;
   /** By platform and name, so that a name means one image for the whole build. */
   readonly #inputs = new Map<string, LocalImage>();
 
-  private constructor(shop: Workshop, env: Record<string, string>) {
+  private constructor(shop: Workshop, version: string, env: Record<string, string>) {
+    this.version = version;
     this.#shop = shop;
     this.#env = env;
   }
@@ -60,7 +65,7 @@ export class Buildah {
       `rootless_storage_path = "${work}/storage"`,
       `runroot = "${work}/run"`,
     ];
-    return new Buildah(shop, {
+    const env = {
       HOME: shop.scratch,
       TMPDIR: join(work, "tmp"),
       BUILDAH_ISOLATION: "chroot",
@@ -69,12 +74,19 @@ export class Buildah {
       CONTAINERS_CONF: await shop.write("containers.conf", "[containers]\ndefault_ulimits = []"),
       CONTAINERS_STORAGE_CONF: await shop.write("storage.conf", storage.join("\n")),
       CONTAINERS_REGISTRIES_CONF: await shop.write("registries.conf", registriesConf(site)),
-    });
+    };
+    const version = versionIn(
+      await runLogged(shop.log, "buildah", ["--version"], { env, capture: true, noise: NOISE }),
+    );
+    if (!version) throw new Failure("the builder image's Buildah does not give its version");
+    // For an ADD of a repository. A variable can hide one from the check of the Dockerfile.
+    const forGit = hasUnsafeGit(version) ? { GIT_ALLOW_PROTOCOL: "none" } : gitSettings(LFS_FILTER);
+    return new Buildah(shop, version, { ...env, ...forGit });
   }
 
   /** An older Buildah takes a here-document's lines for instructions. */
-  async requireHereDocuments(): Promise<void> {
-    const version = versionIn(await this.#run(["--version"], { capture: true })) ?? "";
+  requireHereDocuments(): void {
+    const { version } = this;
     if (!versionFits(version, { atLeast: "1.33" }))
       throw new Failure(`it has a here-document, which needs Buildah 1.33, and the builder image has ${version}`);
   }
@@ -90,7 +102,10 @@ export class Buildah {
   async pull(image: string, { purpose, platform }: { purpose?: Purpose; platform?: string }): Promise<LocalImage> {
     this.#shop.log.say(`Pulling image ${image} ...`);
     const flags = platform ? [`--platform=${platform}`] : [];
-    return this.inspect(await this.#run(["pull", "--quiet", ...flags, "--", image], { purpose, capture: true }));
+    const id = await this.#run(["pull", "--quiet", ...flags, "--", image], { purpose, capture: true });
+    const pulled = await this.inspect(id);
+    for (const trigger of pulled.triggers) refuseUnsafeFeatures(trigger, this.version, `an ONBUILD of ${image}`);
+    return pulled;
   }
 
   async inspect(id: string): Promise<LocalImage> {

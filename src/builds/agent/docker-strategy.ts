@@ -2,6 +2,7 @@ import { join, relative } from "node:path";
 import { Failure } from "../../support/errors.ts";
 import type { DockerStrategy } from "../pod/order.ts";
 import { Assignments, hasHereDocument, type Instruction, parseDockerfile } from "./dockerfile.ts";
+import { refuseUnsafeFeatures } from "./flaws.ts";
 import { placeInputFile } from "./inputs.ts";
 import { readTextInside } from "./paths.ts";
 import { buildVariables, labelling } from "./provenance.ts";
@@ -13,8 +14,10 @@ export async function buildWithDockerfile(materials: Materials, strategy: Docker
   const { shop, steps, buildah, context, origin, env, buildArgs, secrets } = materials;
   const { order } = shop.job;
   const instructions = await steps.run("dockerfile", async () => {
-    const parsed = withBase(parseDockerfile(await readDockerfile(materials, strategy)), strategy.from);
-    if (parsed.some(hasHereDocument)) await buildah.requireHereDocuments();
+    const text = await readDockerfile(materials, strategy);
+    refuseUnsafeFeatures(text, buildah.version, "it");
+    const parsed = withBase(parseDockerfile(text), strategy.from);
+    if (parsed.some(hasHereDocument)) buildah.requireHereDocuments();
     await placeFiles(materials, parsed);
     return parsed;
   });

@@ -13,21 +13,16 @@ export interface Instruction {
 }
 
 const SKIPPED = /^\s*(#|$)/;
+const CONTINUED = { backslash: /\\\s*$/, backtick: /`\s*$/ };
 export const HERE_DOCUMENT = /^\d*<<-?(["']?)([^<"']+)\1$/;
 
 export function parseDockerfile(text: string): Instruction[] {
   const directives = text.match(/^(#\s*\w+\s*=.*\n)*/)?.[0] ?? "";
-  const continued = /^#\s*escape\s*=\s*`/im.test(directives) ? /`\s*$/ : /\\\s*$/;
+  const continued = /^#\s*escape\s*=\s*`/im.test(directives) ? CONTINUED.backtick : CONTINUED.backslash;
   const lines = text.split("\n");
   const instructions: Instruction[] = [];
-  for (let end = 0; end < lines.length; ) {
-    const start = end;
-    let joined = "";
-    for (let goesOn = true; goesOn && end < lines.length; end++) {
-      const line = lines[end] ?? "";
-      goesOn = SKIPPED.test(line) ? end > start : continued.test(line);
-      if (!SKIPPED.test(line)) joined += line.replace(continued, "");
-    }
+  for (let start = 0; start < lines.length; ) {
+    let { joined, end } = joinLines(lines, start, continued);
     const instruction = split(joined);
     for (const word of ["RUN", "COPY", "ADD"].includes(instruction.keyword) ? instruction.words : []) {
       const terminator = word.match(HERE_DOCUMENT)?.[2];
@@ -35,8 +30,34 @@ export function parseDockerfile(text: string): Instruction[] {
       if (last >= 0) end = last + 1;
     }
     instructions.push({ ...instruction, text: lines.slice(start, end).join("\n") });
+    start = end;
   }
   return instructions;
+}
+
+/**
+ * What each line would be if an instruction began there, with either escape character. For checks that must hold even
+ * where Buildah ends an instruction or a here-document at another line than `parseDockerfile` does.
+ */
+export function* possibleInstructions(text: string): Generator<Omit<Instruction, "text">> {
+  // Go takes this for white space, and JavaScript does not.
+  const lines = text.replaceAll("\u0085", " ").split("\n");
+  for (const start of lines.keys()) {
+    for (const continued of Object.values(CONTINUED)) {
+      const instruction = split(joinLines(lines, start, continued).joined);
+      yield instruction.keyword === "ONBUILD" ? split(instruction.words.join(" ")) : instruction;
+    }
+  }
+}
+
+function joinLines(lines: string[], start: number, continued: RegExp): { joined: string; end: number } {
+  let [joined, end] = ["", start];
+  for (let goesOn = true; goesOn && end < lines.length; end++) {
+    const line = lines[end] ?? "";
+    goesOn = SKIPPED.test(line) ? end > start : continued.test(line);
+    if (!SKIPPED.test(line)) joined += line.replace(continued, "");
+  }
+  return { joined, end };
 }
 
 export function hasHereDocument({ words, text }: Instruction): boolean {
@@ -46,7 +67,8 @@ export function hasHereDocument({ words, text }: Instruction): boolean {
 
 function split(line: string): Omit<Instruction, "text"> {
   const [keyword = "", ...rest] = line.trim().split(/\s+/);
-  const flags = rest.filter((_, index) => rest.slice(0, index + 1).every((word) => word.startsWith("--")));
+  const firstWord = rest.findIndex((word) => !word.startsWith("--"));
+  const flags = firstWord < 0 ? rest : rest.slice(0, firstWord);
   const words = rest.slice(flags.length);
   const list = jsonWords(words.join(" "));
   return { keyword: keyword.toUpperCase(), flags, words: list ?? words, isList: list !== undefined };

@@ -1,10 +1,15 @@
+import { join } from "node:path";
 import { rootCertificates } from "node:tls";
 import { decodeText } from "../../support/files.ts";
 import { sh } from "../../support/shell.ts";
 import type { OrderSource } from "../pod/order.ts";
+import { trustFirstKeys } from "./host-keys.ts";
 import type { Workshop } from "./workshop.ts";
 
 export type GitSource = NonNullable<OrderSource["git"]>;
+
+/** Runs Git, and gives what it printed. */
+export type Git = (...args: string[]) => Promise<string>;
 
 const WEB_LOGIN = /^(https?:\/\/)([^/]*)@/i;
 
@@ -26,13 +31,15 @@ export async function gitEnvironment(shop: Workshop, git: GitSource): Promise<Re
   const login = webLogin(git.uri, text("username"), text("password") ?? text("token"));
   for (const value of login?.secrets ?? []) shop.log.keepSecret(value);
 
-  const settings = Object.entries({
+  const settings = gitSettings({
     "advice.detachedHead": "false",
     "init.defaultBranch": "main",
     // Git offers it to the repository's own host only, whichever hosts the submodules name.
     "credential.helper": login ? sh`store --file ${await shop.write("git/credentials", `${login.url}\n`)}` : "",
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "120",
+    // In the clone, `COPY . .` would put each large file in the image twice.
+    "lfs.storage": join(shop.scratch, "lfs"),
   });
   return {
     HOME: shop.scratch,
@@ -42,13 +49,21 @@ export async function gitEnvironment(shop: Workshop, git: GitSource): Promise<Re
     GIT_CONFIG_NOSYSTEM: "1",
     GIT_CONFIG_GLOBAL: await file(".gitconfig"),
     GIT_SSL_CAINFO: await shop.write("git/ca.crt", [...rootCertificates, text("ca.crt") ?? "", ""].join("\n")),
-    GIT_SSH_COMMAND: sshCommand(await file("ssh-privatekey"), await file("known_hosts")),
-    GIT_CONFIG_COUNT: String(settings.length),
-    ...Object.fromEntries(settings.map(([key], index) => [`GIT_CONFIG_KEY_${index}`, key])),
-    ...Object.fromEntries(settings.map(([, value], index) => [`GIT_CONFIG_VALUE_${index}`, value])),
+    GIT_SSH_COMMAND: await sshCommand(shop, await file("ssh-privatekey"), await file("known_hosts")),
+    ...settings,
     http_proxy: git.httpProxy,
     https_proxy: git.httpsProxy,
     no_proxy: git.noProxy,
+  };
+}
+
+/** Settings as variables, which override every file and also reach submodules. */
+export function gitSettings(values: Record<string, string>): Record<string, string> {
+  const settings = Object.entries(values);
+  return {
+    GIT_CONFIG_COUNT: String(settings.length),
+    ...Object.fromEntries(settings.map(([key], index) => [`GIT_CONFIG_KEY_${index}`, key])),
+    ...Object.fromEntries(settings.map(([, value], index) => [`GIT_CONFIG_VALUE_${index}`, value])),
   };
 }
 
@@ -64,13 +79,11 @@ function webLogin(uri: string, username?: string, password?: string): { url: str
   return { url: `${url.protocol}//${user}:${pass}@${url.host}`, secrets: [pass || user, password ?? ""] };
 }
 
-/** As in OpenShift, the host's key is checked only if the Secret has `known_hosts`. */
-function sshCommand(key: string | undefined, knownHosts: string | undefined): string {
+async function sshCommand(shop: Workshop, key: string | undefined, knownHosts: string | undefined): Promise<string> {
   const options = [
     ...["BatchMode=yes", "ConnectTimeout=30", "ServerAliveInterval=30", "IdentitiesOnly=yes", "LogLevel=ERROR"],
-    `StrictHostKeyChecking=${knownHosts ? "yes" : "no"}`,
-    `UserKnownHostsFile=${knownHosts || "/dev/null"}`,
-    `IdentityFile=${key || "none"}`,
+    ...(knownHosts ? ["StrictHostKeyChecking=yes", `UserKnownHostsFile="${knownHosts}"`] : await trustFirstKeys(shop)),
+    `IdentityFile="${key || "none"}"`,
   ];
   return sh`ssh -F /dev/null ${options.flatMap((option) => ["-o", option])}`;
 }

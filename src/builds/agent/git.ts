@@ -4,7 +4,9 @@ import { MINUTE } from "../../support/duration.ts";
 import { Failure, messageOf } from "../../support/errors.ts";
 import { addressAndRef } from "../git-source.ts";
 import type { Commit } from "../pod/order.ts";
-import { type GitSource, gitEnvironment, withoutLogin } from "./git-access.ts";
+import { type Git, type GitSource, gitEnvironment, withoutLogin } from "./git-access.ts";
+import { reportHostKeys } from "./host-keys.ts";
+import { fetchLargeFiles } from "./lfs.ts";
 import { runLogged } from "./programs.ts";
 import type { Workshop } from "./workshop.ts";
 
@@ -15,15 +17,18 @@ export interface Origin extends Commit {
   date?: string;
 }
 
-type Git = (...args: string[]) => Promise<string>;
-
 const TIMEOUT_MS = 30 * MINUTE;
 /** Git's own rules for a name, which also keep it from being read as an option or a refspec. */
 const REF = /^(?![-+])[^\s~^:?*[\\\p{Cc}]+$/u;
 const HASH = /^[0-9a-f]{4,64}$/i;
 
 /** Checks out the order's commit, else its ref, else the default branch. */
-export async function fetchGit(shop: Workshop, source: GitSource): Promise<Origin> {
+export function fetchGit(shop: Workshop, source: GitSource): Promise<Origin> {
+  // A changed key is why the clone failed, so that refusal takes the place of Git's.
+  return clone(shop, source).finally(() => reportHostKeys(shop));
+}
+
+async function clone(shop: Workshop, source: GitSource): Promise<Origin> {
   const { address, ref: named } = addressAndRef(source);
   const location = withoutLogin(address);
   const asked = { ref: named, commit: shop.job.order.source.revision?.commit };
@@ -40,6 +45,7 @@ export async function fetchGit(shop: Workshop, source: GitSource): Promise<Origi
   const ref = asked.ref || (await defaultBranch(git));
   await git("checkout", "--quiet", "--detach", await fetchRevision(git, asked.commit || asked.ref || "HEAD"));
   if (existsSync(join(shop.source, ".gitmodules"))) await git("submodule", "update", "--init", "--recursive");
+  await fetchLargeFiles(shop, git);
 
   const origin = { ...(await describeHead(git)), location, ref };
   shop.log.say(`\tCommit:\t${origin.commit} (${origin.message})`);

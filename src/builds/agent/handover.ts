@@ -6,6 +6,9 @@ import type { BuildOrder, BuildSite, Commit, FailureReason, Stage } from "../pod
 
 export const JOB_VARIABLE = "BERTH_BUILD";
 
+/** The project's Secret with the SSH keys that its builds have seen: for each host, lines of a known_hosts file. */
+export const KNOWN_HOSTS_SECRET = "berth-known-hosts";
+
 /** The volumes. */
 export const PodPath = {
   work: "/var/lib/berth",

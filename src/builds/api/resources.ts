@@ -7,6 +7,7 @@ import { type Build, type BuildConfig, BuildConfigs, Builds, buildConfigSchema, 
 import type { Services } from "../services.ts";
 import { webhookEndpoint } from "../triggers/webhooks.ts";
 import { BUILD_COLUMNS, CONFIG_COLUMNS } from "./columns.ts";
+import { hostKeysEndpoint, type SecretClient } from "./host-keys.ts";
 import { imagesEndpoint } from "./images.ts";
 import { cloneEndpoint, instantiateBinaryEndpoint, instantiateEndpoint } from "./instantiate.ts";
 import { uploadEndpoint } from "./upload.ts";
@@ -27,9 +28,13 @@ export function configResource(services: Services, kube: Pick<KubeClient, "find"
   };
 }
 
-export function buildResource(services: Services): Resource<Build> {
+export function buildResource(services: Services, kube: SecretClient): Resource<Build> {
   // These check by themselves that the caller is the build's own pod.
-  const forPod = { upload: uploadEndpoint(services), images: imagesEndpoint(services) };
+  const forPod = {
+    upload: uploadEndpoint(services),
+    images: imagesEndpoint(services),
+    hostkeys: hostKeysEndpoint(services, kube),
+  };
   return {
     type: Builds,
     schema: buildSchema,

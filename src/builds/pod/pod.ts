@@ -4,7 +4,14 @@ import { cacheRepository } from "../../images/build-cache.ts";
 import { formatRepository } from "../../images/registry-names.ts";
 import { DAY, SECOND } from "../../support/duration.ts";
 import { Failure } from "../../support/errors.ts";
-import { JOB_VARIABLE, PodPath, packJob, resolvedVariable, type VariableList } from "../agent/handover.ts";
+import {
+  JOB_VARIABLE,
+  KNOWN_HOSTS_SECRET,
+  PodPath,
+  packJob,
+  resolvedVariable,
+  type VariableList,
+} from "../agent/handover.ts";
 import type { BuildOrder, BuildSite } from "./order.ts";
 
 export const BUILD_CONTAINER = "build";
@@ -63,8 +70,9 @@ export function buildPod(order: BuildOrder, site: BuildSite, metadata: ObjectMet
 
 /** All are optional: the program says at once what is missing, where the kubelet would wait for it without end. */
 function mountsOf({ source, registrySecrets: { pull = [], push = [] } = {} }: BuildOrder): Mount[] {
-  const { sourceSecret, secrets = [], configMaps = [] } = source;
-  const secretNames = [...(sourceSecret ? [sourceSecret] : []), ...secrets.map(({ name }) => name), ...pull, ...push];
+  const { git, sourceSecret, secrets = [], configMaps = [] } = source;
+  const forGit = [...(sourceSecret ? [sourceSecret] : []), ...(git ? [KNOWN_HOSTS_SECRET] : [])];
+  const secretNames = [...forGit, ...secrets.map(({ name }) => name), ...pull, ...push];
   const serviceAccountToken = { path: "token", expirationSeconds: DAY / SECOND };
   return [
     { path: PodPath.work, source: { emptyDir: {} } },

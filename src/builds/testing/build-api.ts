@@ -48,11 +48,13 @@ export async function buildApi() {
   const [configs, builds] = [configStorage(context), buildStorage(context, resolveInputs)];
   const uploads = new SourceUploads(bytes, UPLOAD_LIMIT);
   const services = { context, configs, builds, resolveInputs, resolveShortName, uploads };
-  const secrets = { find: async (_: unknown, { name }: ObjectKey) => world.secrets.get(name) } as KubeClient;
+  const keep = async (_: unknown, secret: Secret) => world.secrets.set(keyOf(secret).name, secret) && secret;
+  const find = async (_: unknown, { name }: ObjectKey) => world.secrets.get(name);
+  const secrets = { find, create: keep, replace: keep } as KubeClient;
 
   const handler = apiHandler({
     ...context,
-    resources: [configResource(services, secrets), buildResource(services)],
+    resources: [configResource(services, secrets), buildResource(services, secrets)],
     identify: async (request) => world.users.get(tokenOf(request)),
     kubernetesDefinitions: async () => ({}),
   });

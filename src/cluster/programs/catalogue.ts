@@ -77,7 +77,22 @@ export const BUILD_PROGRAMS = {
     },
     version: { args: ["--version"], atLeast: "2.32" },
   },
-  ssh: { name: "ssh", channel: "conda", package: "openssh", withoutConda: fromDebian("openssh-client") },
+  gitLfs: {
+    name: "git-lfs",
+    channel: "conda",
+    package: "git-lfs",
+    // Before 3.6.1, a repository could have one host's login sent to another (CVE-2024-53263). Debian has the fix.
+    withoutConda: { ...fromDebian("git-lfs"), version: { args: ["version"], atLeast: "3.3" } },
+    version: { args: ["version"], atLeast: "3.6.1" },
+  },
+  ssh: {
+    name: "ssh",
+    channel: "conda",
+    package: "openssh",
+    withoutConda: fromDebian("openssh-client"),
+    // For KnownHostsCommand.
+    version: { args: ["-V"], atLeast: "8.5" },
+  },
   node: {
     name: "node",
     channel: "conda",

@@ -13,12 +13,16 @@ export const BUILDER_CONFIG: Recipe["config"] = {
   Env: ["PATH=/usr/bin:/bin"],
 };
 
-/** Buildah, and as much of Git as it takes to fetch over every protocol, with submodules. */
-export async function toolFiles({ buildah, git, ssh }: Record<"buildah" | "git" | "ssh", HostProgram>): Promise<Files> {
+/** Without `gitLfs`, only the builds that need it fail. */
+export type Tools = Record<"buildah" | "git" | "ssh", HostProgram> & { gitLfs?: HostProgram };
+
+/** Buildah, and as much of Git as it takes to fetch over every protocol, with submodules and large files. */
+export async function toolFiles({ buildah, git, gitLfs, ssh }: Tools): Promise<Files> {
   const helpers = (await outputOf(git.path, ["--exec-path"])).trim();
   const files: Files = {
     ...(await programFiles("buildah", buildah)),
     ...(await programFiles("ssh", ssh)),
+    ...(gitLfs && (await programFiles("git-lfs", gitLfs))),
     ...(await programFiles("git", git, [`GIT_EXEC_PATH=${GIT_HELPERS}`])),
     ...(await libraryFiles(join(helpers, "git-remote-http"), "/opt/git", git.launches?.libraryPath)),
     [`${GIT_HELPERS}/git`]: { linkTo: "../../bin/git" },

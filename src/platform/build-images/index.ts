@@ -13,11 +13,11 @@ import { stackImages } from "../assemble.ts";
 import { type Image, pushImage } from "../image.ts";
 import { busyboxLayer, cachedImage, type ImagePrograms } from "../recipes.ts";
 import { agentFiles } from "./agent-files.ts";
-import { BUILDER_CONFIG, toolFiles } from "./builder.ts";
+import { BUILDER_CONFIG, type Tools, toolFiles } from "./builder.ts";
 import { nodejsAnnotations, nodejsConfig, npmFiles, S2I_FILES } from "./nodejs.ts";
 import { type Files, type HostProgram, keptLayer, programFiles } from "./programs.ts";
 
-export type BuildPrograms = ImagePrograms & Record<"buildah" | "git" | "ssh" | "node", HostProgram>;
+export type BuildPrograms = ImagePrograms & Tools & { node: HostProgram };
 
 export interface BuildImages {
   /** What a build's pod runs. */
@@ -59,13 +59,14 @@ export async function buildImages(
   builderOverride: Image | undefined,
   progress: Progress,
 ): Promise<BuildImages> {
-  const { buildah, git, ssh } = programs;
+  const { buildah, git, gitLfs, ssh } = programs;
+  const toolPaths = [buildah, git, gitLfs, ssh].flatMap((program) => program?.path ?? []);
   const node = await realpath(programs.node.path);
   const npm = join(dirname(node), "../lib/node_modules/npm");
   const base = nodeLayers({ ...programs, node: { path: node } }, progress);
   const stack = async (more: Promise<Image>[], config: typeof BUILDER_CONFIG) =>
     stackImages(await Promise.all([...base, ...more]), config);
-  const tools = () => keptLayer("buildah", [buildah.path, git.path, ssh.path], () => toolFiles(programs), progress);
+  const tools = () => keptLayer("buildah", toolPaths, () => toolFiles(programs), progress);
   const nodejsVersion = (await outputOf(node, ["--version"])).match(/\d+/)?.[0] ?? "";
   const [builder, nodejs] = await Promise.all([
     builderOverride ?? stack([tools(), layer(agentFiles())], BUILDER_CONFIG),

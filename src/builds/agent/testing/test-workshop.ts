@@ -7,6 +7,7 @@ import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { scratchFolder } from "../../../support/testing/scratch.ts";
 import type { BuildOrder, BuildSite, OrderSource } from "../../pod/order.ts";
+import { KNOWN_HOSTS_SECRET } from "../handover.ts";
 import { BuildLog } from "../log.ts";
 import { Workshop } from "../workshop.ts";
 
@@ -31,7 +32,7 @@ export function orderWith(fields: Partial<BuildOrder>): BuildOrder {
 /** A workshop in a scratch folder, with `secret` as its source secret, and the lines of its log. */
 export async function testWorkshop(source: OrderSource, secret?: Record<string, string>) {
   const work = scratchFolder();
-  await mkdir(join(work, "login"));
+  for (const name of ["login", KNOWN_HOSTS_SECRET]) await mkdir(join(work, name));
   await writeFile(join(work, "token"), "the-account-token");
   for (const [key, value] of Object.entries(secret ?? {})) await writeFile(join(work, "login", key), value);
   const logged: string[] = [];
