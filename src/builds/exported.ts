@@ -5,12 +5,11 @@ import type { RegistryNames } from "../images/registry-names.ts";
 import { controllerOf, keyOf } from "../kube/objects.ts";
 import type { Tx } from "../store/store.ts";
 import { ownedBy } from "./generate.ts";
-import { holdForConfig } from "./holds.ts";
 import { CONFIG_NAME, numberOf, OLD_CONFIG_LABEL } from "./names.ts";
 import { isOver, phaseOf, type Standing, withStanding } from "./phases.ts";
 import { type Build, type BuildConfig, BuildConfigs } from "./schema.ts";
 import { followedBy, hasBuilt, lastVersionOf } from "./spec.ts";
-import { buildsOf, buildTable, configKeyOf, configTable } from "./tables.ts";
+import { buildsOf, buildTable, configKeyOf, configTable, putConfig } from "./tables.ts";
 
 const CANCELLED: Standing = {
   phase: "Cancelled",
@@ -91,5 +90,5 @@ async function adopt(tx: Tx, config: BuildConfig, builds: Build[], names: Regist
   const lastVersion = Math.max(lastVersionOf(config), ...builds.map(numberOf));
   if (lastVersion === lastVersionOf(config)) return;
   const status = { ...config.status, lastVersion, imported: !hasBuilt(config) || undefined };
-  await holdForConfig(tx, await configTable.put(tx, { ...config, status }), names);
+  await putConfig(tx, { ...config, status }, names);
 }

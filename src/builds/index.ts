@@ -8,7 +8,7 @@ import { buildStorage, configStorage } from "./api/storage.ts";
 import { startBuildController } from "./control/build-controller.ts";
 import { startConfigController } from "./control/config-controller.ts";
 import { inputResolver } from "./inputs.ts";
-import { recordEarlierSuccesses, type ShortNames } from "./last-success.ts";
+import { recordEarlierSuccesses } from "./last-success.ts";
 import { type SiteSettings, siteFinder } from "./pod/site.ts";
 import { type ForeseeName, shortNameResolver } from "./secrets.ts";
 import type { Services } from "./services.ts";
@@ -16,13 +16,12 @@ import { SourceUploads } from "./uploads.ts";
 
 export interface BuildParts extends SiteSettings {
   bytes: BlobStore;
-  shortNames: ShortNames;
   foreseeName: ForeseeName;
 }
 
 /** Starts the controllers of builds and their triggers, and gives the resources of `build.openshift.io`. */
 export async function startBuilds(context: Context, cluster: Cluster, parts: BuildParts): Promise<Resource[]> {
-  await recordEarlierSuccesses(context, parts.shortNames);
+  await recordEarlierSuccesses(context);
   onLeader(context, cluster, (context, cluster) => {
     const services = servicesOf(context, cluster, parts);
     startConfigController(services, cluster, startBuildController(services, cluster, siteFinder(context, parts)));

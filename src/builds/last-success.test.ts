@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { systemCall } from "../api/resource.ts";
 import { formatReference } from "../images/reference.ts";
-import { INTERNAL_REGISTRY } from "../images/registry-names.ts";
+import { INTERNAL_REGISTRY, RegistryNames } from "../images/registry-names.ts";
 import { keyOf, pathOf } from "../kube/objects.ts";
 import { APP } from "../services/holds/testing/bare-context.ts";
 import { MAX_INPUT_IMAGES } from "./api/images.ts";
@@ -59,7 +59,7 @@ test("only the pod of an unfinished build may ask, and for a limited number of i
 });
 
 test("the record outlives its Build, a replaced config, a failed build and an older one that ends later", async () => {
-  const { startReading, end, record, kube } = await setUp();
+  const { startReading, end, record, kube, holdersOf } = await setUp();
   const [older, newer, failing] = [await startReading("a"), await startReading("b"), await startReading("c")];
   expect(await record()).toBeUndefined();
   await end(newer.build);
@@ -69,10 +69,13 @@ test("the record outlives its Build, a replaced config, a failed build and an ol
   await kube.replace(BuildConfigs, { ...(await kube.get(BuildConfigs, WEB)), status: {} });
   await kube.patch(BuildConfigs, WEB, { status: { lastSuccessfulBuild: { number: 9, images: [] } } });
   expect(await record()).toEqual({ number: 2, images: [newer.image] });
+  const holders = () => Promise.all([older, newer, failing].map(({ image }) => holdersOf(image.split("@")[1])));
+  expect(await holders()).toEqual([[], ["web"], []]);
 
   const next = await startReading("d");
   await end(next.build);
   expect(await record()).toEqual({ number: 4, images: [next.image] });
+  expect(await holders()).toEqual([[], [], []]);
 });
 
 test("the images of the spec count too", async () => {
@@ -83,7 +86,7 @@ test("the images of the spec count too", async () => {
 });
 
 test("a config with no record gains one from the log of its last complete build", async () => {
-  const { start, push, end, record, context, services, registry } = await setUp();
+  const { start, push, end, record, context, services, registry, holdersOf } = await setUp();
   const { store } = context;
   const build = await start();
   const lines: string[] = [];
@@ -105,6 +108,9 @@ test("a config with no record gains one from the log of its last complete build"
   await end(await start(), { phase: "Failed" });
   await services.configs.modify(systemCall(WEB), (config) => ({ ...config, status: { lastVersion: 2 } }));
 
-  await recordEarlierSuccesses(context, { search: ["quay.test", INTERNAL_REGISTRY], aliases: { base: APP } });
+  const shortNames = { search: ["quay.test", INTERNAL_REGISTRY], aliases: { base: APP } };
+  const names = new RegistryNames({ ...context.names, others: [], shortNames });
+  await recordEarlierSuccesses({ ...context, names });
   expect(await record()).toEqual({ number: 1, images: read.sort() });
+  for (const image of read) expect(await holdersOf(image.split("@")[1])).toEqual(["web"]);
 });

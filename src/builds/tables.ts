@@ -1,11 +1,19 @@
+import type { RegistryNames } from "../images/registry-names.ts";
 import { keyOf, type ObjectKey, qualifiedName } from "../kube/objects.ts";
+import { holdStored } from "../services/holds/sources/stored-objects.ts";
 import { ObjectTable } from "../store/objects.ts";
+import type { Tx } from "../store/store.ts";
 import type { Db } from "../store/tables.ts";
 import { numberOf } from "./names.ts";
 import { type Build, type BuildConfig, BuildConfigs, Builds } from "./schema.ts";
 
 export const configTable = new ObjectTable<BuildConfig>(qualifiedName(BuildConfigs));
 export const buildTable = new ObjectTable<Build>(qualifiedName(Builds));
+
+/** Stores a config with its holds, in a transaction that is not its own write. */
+export async function putConfig(tx: Tx, config: BuildConfig, names: RegistryNames): Promise<void> {
+  await holdStored(tx, BuildConfigs, await configTable.put(tx, config), names);
+}
 
 /** Which config a build was made from. That may be gone by now. */
 export function configKeyOf(build: Build): ObjectKey | undefined {

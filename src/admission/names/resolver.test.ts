@@ -3,14 +3,13 @@ import { Registry as Metrics } from "prom-client";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
 import type { Context } from "../../api/context.ts";
 import { parseReference } from "../../images/reference.ts";
-import { INTERNAL_REGISTRY, RegistryNames } from "../../images/registry-names.ts";
+import { INTERNAL_REGISTRY, RegistryNames, type ShortNames } from "../../images/registry-names.ts";
 import { createLogger } from "../../server/logger.ts";
 import { imageOf } from "../../server/testing/test-server.ts";
 import { openTestStore } from "../../store/testing/test-store.ts";
 import { publish } from "../../streams/testing/upstream.ts";
 import { ORIGINAL_IMAGES, resolvePodNames } from "./pod-names.ts";
 import { type Asker, NameResolver } from "./resolver.ts";
-import type { ShortNames } from "./rule.ts";
 import { FAULTS, SearchedRegistry } from "./testing/searched-registry.ts";
 
 const PUBLISHED = "127.0.0.1:8443";

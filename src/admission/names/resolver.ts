@@ -2,14 +2,14 @@ import type { Secret } from "kubernetes-types/core/v1.js";
 import { LRUCache } from "lru-cache";
 import type { Context } from "../../api/context.ts";
 import { formatReference, type ImageReference } from "../../images/reference.ts";
-import { formatRepository, type RepositoryName } from "../../images/registry-names.ts";
+import { formatRepository, type RepositoryName, type ShortNames } from "../../images/registry-names.ts";
 import { streamKey, streamTable } from "../../images/streams.ts";
 import { OutsideRegistries, type RegistrySettings } from "../../registry/client/outside.ts";
 import { SECOND } from "../../support/duration.ts";
 import { findOutside } from "./other-registry.ts";
 import { findInRegistry, findInStream } from "./own-registry.ts";
 import { forgetName, type OwnedName, ownersOf, rememberOwner, STREAM_OWNER } from "./owners.ts";
-import { conclude, type Finding, type Places, resolveShortName, type ShortNames } from "./rule.ts";
+import { conclude, type Finding, type Places, resolveShortName } from "./rule.ts";
 import type { Resolution } from "./schema.ts";
 
 /** For whom a name is resolved. */

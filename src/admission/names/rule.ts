@@ -1,14 +1,8 @@
 import { formatReference, type ImageReference, parseReference, tryParseReference } from "../../images/reference.ts";
+import type { ShortNames } from "../../images/registry-names.ts";
 import { locate } from "../../registry/client/client.ts";
 import { nearest } from "../../support/nearest.ts";
 import type { Resolution, Step } from "./schema.ts";
-
-export interface ShortNames {
-  /** Registries, in the order in which they are asked. */
-  search: string[];
-  /** The full name of a repository, by its short one. */
-  aliases: Record<string, string>;
-}
 
 /** What one place says of an image. */
 export type Finding =

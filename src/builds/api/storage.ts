@@ -3,9 +3,9 @@ import { invalid, refuseInvalid } from "../../api/errors.ts";
 import { dnsNameProblem } from "../../api/schema.ts";
 import { StoredObjects } from "../../api/stored-objects.ts";
 import { keyOf } from "../../kube/objects.ts";
+import { holdStored, releaseStored } from "../../services/holds/sources/stored-objects.ts";
 import { adoptBuilds, asEnded, hasRunElsewhere, importedStatus, joinConfig, withOwnerKept } from "../exported.ts";
 import { newBuild } from "../generate.ts";
-import { holdForBuild, holdForConfig, release } from "../holds.ts";
 import type { ResolveInputs } from "../inputs.ts";
 import { recordSuccess } from "../last-success.ts";
 import { removeLog } from "../log/stored.ts";
@@ -35,10 +35,10 @@ export function configStorage(context: Context): StoredObjects<BuildConfig> {
       return withTriggeredImages({ ...sent, spec, status });
     },
     async onWrite(tx, stored, previous) {
-      await holdForConfig(tx, stored, context.names);
+      await holdStored(tx, BuildConfigs, stored, context.names);
       if (!previous) await adoptBuilds(tx, stored, context.names);
     },
-    onRemove: (tx, last) => release(tx, BuildConfigs, last),
+    onRemove: (tx, last) => releaseStored(tx, BuildConfigs, last),
   });
 }
 
@@ -64,13 +64,13 @@ export function buildStorage(context: Context, resolveInputs: ResolveInputs): St
       return newBuild(sent.metadata ?? {}, resolved, undefined, context.store.now());
     },
     async onWrite(tx, stored, previous) {
-      await holdForBuild(tx, stored, context.names);
+      await holdStored(tx, Builds, stored, context.names);
       if (!previous && isOver(stored)) await joinConfig(tx, stored, context.names);
       const hasEnded = previous && !isOver(previous) && phaseOf(stored) === "Complete";
       if (hasEnded) await recordSuccess(tx, stored, context.names);
     },
     async onRemove(tx, last) {
-      await release(tx, Builds, last);
+      await releaseStored(tx, Builds, last);
       await removeLog(tx, last);
     },
   });

@@ -5,10 +5,10 @@ import type { Cluster } from "../../kube/cluster.ts";
 import { MultiIndex } from "../../kube/multi-index.ts";
 import { formatKey, keyOf, type ObjectKey } from "../../kube/objects.ts";
 import { ignore } from "../../kube/status.ts";
+import { plainHolds } from "../../services/holds/object-holds.ts";
 import { SECOND } from "../../support/duration.ts";
-import { configHolds } from "../holds.ts";
 import { isOver } from "../phases.ts";
-import type { BuildConfig } from "../schema.ts";
+import { type BuildConfig, BuildConfigs } from "../schema.ts";
 import type { Services } from "../services.ts";
 import { buildsOf, buildTable, configKeyOf, configTable } from "../tables.ts";
 import { fireTriggers } from "../triggers/fire.ts";
@@ -28,7 +28,7 @@ export function startConfigController(services: Services, cluster: Cluster, wake
 
   void observe(context, configTable, (config, gone) => {
     const key = keyOf(config);
-    const streams = gone ? [] : configHolds(config, names).map(({ reference }) => streamKey(reference));
+    const streams = gone ? [] : plainHolds(BuildConfigs, config, names).map(({ reference }) => streamKey(reference));
     byStream.file(key, key, streams);
     if (gone) lastComplaints.delete(formatKey(key));
     queue.add(key);
