@@ -271,6 +271,13 @@ describe.skipIf(NO_CLUSTER).concurrent("a build's pod", () => {
     expect(everything.includes(SECRET)).toBe(false);
   });
 
+  test("keeps no file that a later step removed, with SkipLayers", async ({ web }) => {
+    const source = { dockerfile: "FROM web\nRUN echo hidden-$((6 * 7)) >/tmp/key\nRUN rm /tmp/key" };
+    const strategy = { dockerStrategy: { from: WEB, imageOptimizationPolicy: "SkipLayers" } };
+    await succeed(web, "flat", { source, strategy });
+    expect((await inspect(web, "flat")).everything.includes("hidden-42")).toBe(false);
+  });
+
   test("pushes to an outside registry with its push secret", async ({ web }) => {
     const outside = await MockRegistry.start();
     outside.intercept = ({ headers }, response) => {

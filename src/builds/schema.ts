@@ -58,7 +58,9 @@ const strategy = z
         dockerfilePath: z.string().describe("Relative to the context directory. Default: Dockerfile."),
         buildArgs: environment,
         noCache: z.boolean(),
-        imageOptimizationPolicy: z.enum(["None", "SkipLayers", "SkipLayersAndWarn"]),
+        imageOptimizationPolicy: z
+          .enum(["None", "SkipLayers", "SkipLayersAndWarn"])
+          .describe("With other than None, a stage's steps make one layer, and none is cached."),
       })
       .partial(),
     sourceStrategy: z

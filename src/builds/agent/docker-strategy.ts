@@ -18,6 +18,7 @@ export async function buildWithDockerfile(materials: Materials, strategy: Docker
     refuseUnsafeFeatures(text, buildah.version, "it");
     const parsed = withBase(parseDockerfile(text), strategy.from);
     if (parsed.some(hasHereDocument)) buildah.requireHereDocuments();
+    for (const one of parsed) secrets.refuseUnloaded(one);
     await placeFiles(materials, parsed);
     return parsed;
   });

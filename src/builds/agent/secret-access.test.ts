@@ -1,3 +1,4 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are a Dockerfile's variables, not JavaScript's.
 import { expect, test } from "vitest";
 import { parseDockerfile } from "./dockerfile.ts";
 import { SecretAccess } from "./secret-access.ts";
@@ -19,4 +20,19 @@ test.for([
   const [instruction] = parseDockerfile(given);
   expect((await SecretAccess.prepare(shop, { TOKEN: "value" })).instruction(instruction)).toBe(expected);
   expect((await SecretAccess.prepare(shop, {})).instruction(instruction)).toBe(given);
+});
+
+test.for([
+  ["FROM base:$TOKEN", true],
+  ["ENV URL=https://user:${TOKEN:-none}@host", true],
+  ["RUN <<END\n#!/bin/python\nos.getenv('TOKEN')\nEND", true],
+  ['ENV A=1 TOKEN="${TOKEN}"', false],
+  ["ENV TOKEN $TOKEN", false],
+  ["ENV A='$TOKEN' B=$TOKENS", false],
+  ["RUN echo $TOKEN", false],
+  ["CMD echo $TOKEN", false],
+])("%j is refused for a variable that it cannot see: %s", async ([given, isRefused]) => {
+  const secrets = await SecretAccess.prepare((await testWorkshop({})).shop, { TOKEN: "value" });
+  const check = expect(() => secrets.refuseUnloaded(parseDockerfile(given)[0]));
+  (isRefused ? check : check.not).toThrow("TOKEN comes from a Secret");
 });

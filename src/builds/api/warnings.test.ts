@@ -11,7 +11,6 @@ test.each([
   [{ ...followsApp, output: { to: { name: "app" } } }, ["each would start the next"]],
   [{ ...followsApp, source: { binary: {} } }, ["each needs an upload"]],
   [{ mountTrustedCA: true }, ["has no effect"]],
-  [{ strategy: { dockerStrategy: { imageOptimizationPolicy: "SkipLayers" } } }, ["has no effect"]],
 ])("%j is warned of %j", (spec, expected) => {
   const config = configWith(spec);
   const warnings = configWarnings({ ...config, spec: withConfigDefaults(config.spec) }, NAMES);

@@ -6,12 +6,10 @@ import { isOwnOutput } from "../triggers/images.ts";
 /** What a valid config asks for and will not get. */
 export function configWarnings(config: BuildConfig, names: RegistryNames): string[] {
   const { spec } = config;
-  const policy = spec.strategy.dockerStrategy?.imageOptimizationPolicy ?? "None";
   const circular = imageTriggersOf(spec).filter(({ from }) => isOwnOutput(config, from, names));
   const startsByItself = spec.triggers?.some(({ type }) => type === "ConfigChange" || type === "ImageChange");
   return [
     ...(startsByItself && needsUpload(spec) ? ["its triggers start no builds, since each needs an upload"] : []),
-    ...(policy === "None" ? [] : [`imageOptimizationPolicy ${policy} has no effect: the image keeps its layers`]),
     ...(spec.mountTrustedCA ? ["mountTrustedCA has no effect"] : []),
     ...circular.map(({ from }) => `the trigger on ${from.name} starts no builds, since each would start the next`),
   ];

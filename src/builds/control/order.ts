@@ -21,6 +21,8 @@ export function orderOf(build: Build, names: RegistryNames, registrySecrets: Reg
   const image = outputOf(build, names);
   const labels = Object.fromEntries((spec.output?.imageLabels ?? []).map(({ name, value = "" }) => [name, value]));
   const owner = controllerOf(build);
+  // Without a cache, Buildah commits a stage as one layer, which has no file that a later step removed.
+  const skipsLayers = (spec.strategy.dockerStrategy?.imageOptimizationPolicy ?? "None") !== "None";
   return {
     namespace,
     name,
@@ -43,7 +45,7 @@ export function orderOf(build: Build, names: RegistryNames, registrySecrets: Reg
     postCommit: spec.postCommit,
     resources: spec.resources,
     nodeSelector: spec.nodeSelector,
-    cacheId: owner?.kind === BuildConfigs.kind && build.status?.config ? owner.uid : undefined,
+    cacheId: owner?.kind === BuildConfigs.kind && build.status?.config && !skipsLayers ? owner.uid : undefined,
   };
 }
 
