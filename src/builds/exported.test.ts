@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { keyOf, pathOf } from "../kube/objects.ts";
-import { APP } from "../retention/testing/bare-context.ts";
+import { APP } from "../services/holds/testing/bare-context.ts";
 import { beyondHistory } from "./control/history.ts";
 import { BuildConfigs, Builds } from "./schema.ts";
 import { buildsOf } from "./tables.ts";
