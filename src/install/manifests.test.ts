@@ -94,3 +94,11 @@ test("a log level reaches the server and the router, and an upgrade keeps it", a
   const env = [{ name: "BERTH_LOG_LEVEL", value: "debug" }];
   expect(deployments.map(({ object }) => object.spec.template.spec.containers[0].env)).toEqual([env, env]);
 });
+
+test("behind a load balancer, the router sees its clients' addresses", async () => {
+  const plan = await makePlan({ choices: { image: "registry.example.com/berth:1", serviceType: "LoadBalancer" } });
+  const { object } = Object.values(installationManifests(plan, { withSecrets: false }))
+    .flat()
+    .find(({ type, object }) => type.kind === "Service" && object.metadata.name === "router");
+  expect(object.spec).toMatchObject({ type: "LoadBalancer", externalTrafficPolicy: "Local" });
+});

@@ -133,6 +133,8 @@ function services({ choices: { serviceType: type, nodePort } }: Plan): Manifest[
     { name: "http", port: 80, targetPort: ROUTER_PORTS.http },
     { name: "https", port: 443, targetPort: ROUTER_PORTS.https },
   ];
+  // Allowlists need the client's own address. On a NodePort, this would close the nodes that run no router.
+  const externalTrafficPolicy = type === "LoadBalancer" ? "Local" : undefined;
   return [
     manifest(Services, {
       metadata: registry,
@@ -140,7 +142,7 @@ function services({ choices: { serviceType: type, nodePort } }: Plan): Manifest[
     }),
     manifest(Services, {
       metadata: Names.router,
-      spec: { type, selector: podLabelsOf(Names.router), ports: routerPorts },
+      spec: { type, externalTrafficPolicy, selector: podLabelsOf(Names.router), ports: routerPorts },
     }),
   ];
 }
