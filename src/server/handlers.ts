@@ -1,5 +1,6 @@
 import { startImageNames } from "../admission/names/index.ts";
 import { webhookPaths } from "../admission/paths.ts";
+import { startPullHistory } from "../admission/pull-history-controller.ts";
 import type { Context } from "../api/context.ts";
 import { apiHandler } from "../api/handler.ts";
 import { onLeader } from "../api/leader.ts";
@@ -33,6 +34,7 @@ export async function startHandlers(
 ): Promise<Handlers> {
   const { data, config } = options;
   const { ca } = entrance;
+  context.names.add(entrance.certifiedNames);
   const cluster = attachment?.cluster;
   const inLocalCluster = options.listenFd !== undefined;
   const identify = identifier(context.authority, attachment?.frontProxy);
@@ -56,6 +58,7 @@ export async function startHandlers(
     config,
   };
   const admission = cluster && (await startAdmission(context, cluster, surroundings, webhookPaths(ca.key)));
+  if (cluster && options.inPod) startPullHistory(context, cluster);
   const web = startConsole(context, options, { blobs, cluster, entrance });
   const resources = [
     ...(await startSubjects(context, surroundings)),
