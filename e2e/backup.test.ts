@@ -55,11 +55,18 @@ clusterTest("a deleted cluster comes back with its application, data and route",
   await mkdir(lost.data.path(...hostPath));
   await writeFile(lost.data.path(...hostPath, "local"), "on the node");
 
+  const annotations = { "kubernetes.io/service-account.name": "default" };
+  const type = "kubernetes.io/service-account-token";
+  await web.apply({ apiVersion: "v1", kind: "Secret", metadata: { name: "ci", annotations }, type });
+  const accountToken = async (site: Site) =>
+    atob(await site.oc("get", "-n", web.name, "secret/ci", "-o", "jsonpath={.data.token}"));
+  const tokens = [await lost.berth("user", "add", "leaver"), await waitFor("a token", () => accountToken(lost))];
+
   await lost.berth("backup", "create", backup);
   const { token } = await lost.access();
   await lost.berth("down", "--delete");
 
-  await found.berth("backup", "restore", backup);
+  expect(await found.berth("backup", "restore", backup)).toContain("All users' tokens are ended (1)");
   await found.berth("fsck");
   await found.berth("up");
   const { router, token: restoredToken } = await found.access();
@@ -69,6 +76,8 @@ clusterTest("a deleted cluster comes back with its application, data and route",
   await answers("/data/note", "precious");
   expect(restoredToken).toBe(token);
   expect(await readFile(found.data.path(...hostPath, "local"), "utf8")).toBe("on the node");
+  const logsIn = async (token: string) => (await found.run("oc", ["whoami", `--token=${token}`])).code === 0;
+  expect(await Promise.all([...tokens, await accountToken(found)].map(logsIn))).toEqual([false, false, true]);
   // Only its owner can write to it.
   await waitFor("the pod to write", () => inPod(found, "printf ' still' >>/www/data/note && echo done"));
   await answers("/data/note", "precious still");
@@ -77,7 +86,9 @@ clusterTest("a deleted cluster comes back with its application, data and route",
   // A cluster that is stopped is backed up too, and the folder goes on being used.
   await found.berth("down");
   await found.berth("backup", "create", backup);
-  await lost.berth("backup", "restore", backup);
+  await lost.berth("backup", "restore", backup, "--keep-tokens");
+  const signingKey = ({ data }: Site) => readFile(data.path("cluster", "pki", "service-accounts.key"), "utf8");
+  expect(await signingKey(lost)).toBe(await signingKey(found));
   expect((await stat(lost.data.path("cluster", "etcd", "member", "snap", "db"))).size).toBeGreaterThan(0);
 
   // With no cluster of its own, the store serves alone, and may prune.

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { DataDirectory } from "../src/server/data-directory.ts";
 import { TestServer } from "../src/server/testing/test-server.ts";
+import { grant, listGrants } from "../src/users/client.ts";
 import { logIn } from "./support/person.ts";
 import { Site } from "./support/site.ts";
 
@@ -34,6 +35,23 @@ test("with no cluster, users log in, make projects and share them", async () => 
   expect((await bob.tryOc("get", "istag", "-n", "shop")).stderr).toContain("forbidden");
   await site.berth("user", "revoke-tokens", bob.name);
   expect((await bob.tryOc("whoami")).stderr).toContain("You must be logged in");
+});
+
+test("with no cluster, oc adm prune auth takes away a user's roles and groups, and nobody else's", async () => {
+  const [leaver, stayer, project] = await Promise.all([server.newUser(), server.newUser(), server.newProject()]);
+  await site.oc("adm", "groups", "new", "team", leaver.name, stayer.name);
+  for (const { name } of [leaver, stayer]) await grant(server.kube, { kind: "User", name, role: "edit", project });
+  await grant(server.kube, { kind: "User", name: leaver.name, role: "view" });
+  await grant(server.kube, { kind: "Group", name: "system:authenticated", role: "edit", project });
+  const before = await listGrants(server.kube);
+
+  await site.oc("adm", "prune", "auth", `user/${leaver.name}`);
+  expect(await listGrants(server.kube)).toEqual(before.filter(({ name }) => name !== leaver.name));
+  expect(await site.oc("get", "group/team", "-o", "jsonpath={.users[*]}")).toBe(stayer.name);
+  await site.oc("adm", "prune", "auth", "group/system:authenticated");
+  expect(await site.oc("get", "rolebinding/edit", "-n", project, "--no-headers")).toMatch(
+    new RegExp(`^edit +edit +${stayer.name}$`),
+  );
 });
 
 test.concurrent.for([

@@ -69,6 +69,8 @@ export const API: Record<string, ApiRow[]> = {
     ["subjectaccessreviews", "create", ROOT, { body: { user: "someone", namespace: PROJECT } }],
     ["localresourceaccessreviews", "create", ADMIN],
     ["resourceaccessreviews", "create", ROOT],
+    ["roles rolebindings", `get list ${WRITE}`, ADMIN],
+    ["clusterroles clusterrolebindings", `get list ${WRITE}`, ROOT],
   ],
   "berth.dev": [
     ["imageholds", READ, VIEW],

@@ -63,6 +63,7 @@ export const AGGREGATED: Record<"view" | "edit" | "admin", PolicyRule[]> = {
     allow("prune", BERTH, "images trash"),
     allow("grant", BERTH, "roles"),
     allow("create", AUTHORIZATION, "localresourceaccessreviews"),
+    allow(`get list ${WRITE}`, AUTHORIZATION, "roles rolebindings"),
   ],
 };
 
@@ -146,6 +147,9 @@ export const ROLES: Record<string, PolicyRule[]> = {
     allow("bind", RBAC, "clusterroles", "admin edit view system:deployer"),
     allow("bind", RBAC, "clusterroles", "system:image-puller system:image-pusher system:image-builder"),
     allow("bind", RBAC, "clusterroles", "system:image-pruner berth:metrics-reader"),
+    // For OpenShift's views of roles and bindings. No narrower rule covers every extra that a user may have.
+    allow("impersonate", "", "users groups serviceaccounts"),
+    allow("impersonate", "authentication.k8s.io", "*"),
   ],
 };
 

@@ -13,6 +13,7 @@ import { blobFile, FileBlobStore } from "../store/file-blob-store.ts";
 import { STORE_FORMAT } from "../store/migrate.ts";
 import { ReadOnlyStore } from "../store/read-only.ts";
 import { NO_POSTGRES, TestPostgres } from "../store/testing/test-postgres.ts";
+import { addUser, grant, listTokens, revokeTokens } from "../users/client.ts";
 import { Archive, ArchiveWriter } from "./archive.ts";
 import { createBackup } from "./create.ts";
 import { restoreBackup } from "./restore.ts";
@@ -34,7 +35,7 @@ async function backUp(folder?, data = server.data) {
 
 async function restore(folder, storage = LOCAL, data?) {
   data ??= newData();
-  await restoreBackup(folder, { data, storage }, SILENT);
+  await restoreBackup(folder, { data, storage, keepTokens: true }, SILENT);
   return data;
 }
 
@@ -79,6 +80,29 @@ postgresTest("every row goes from SQLite to PostgreSQL and back, and the new sto
   const next = await moved.inStream("next").push(image(["next"]), "v1");
   await moved.push(next, "v1");
   expect(await moved.pull("v1")).toBe(next.digest);
+});
+
+test("a restore ends every user's token, so that none which was revoked since works again", async () => {
+  const team = await newTeam();
+  const pushed = await team.push(image(["private"]), "v1");
+  const [leaver, stayer] = [await server.newUser(), await server.newUser()];
+  await grant(server.kube, { kind: "User", name: stayer.name, role: "view", project: team.project });
+  const [{ folder }, data, tokens] = [await backUp(), newData(), await listTokens(server.kube)];
+  await revokeTokens(server.kube, leaver.name);
+
+  expect((await restoreBackup(folder, { data, storage: LOCAL }, SILENT)).endedTokens).toBe(tokens.length);
+  const restored = await serve(data, team);
+  const pullWith = async ({ token }) => {
+    const headers = { authorization: `Bearer ${token}` };
+    return (await restored.server.fetch(`/v2/${team.repository}/tags/list`, { headers })).status;
+  };
+  expect([await listTokens(restored.server.kube), await pullWith(leaver), await pullWith(stayer)]).toEqual([
+    [],
+    401,
+    401,
+  ]);
+  expect(await pullWith(await addUser(restored.server.kube, stayer.name))).toBe(200);
+  expect(await restored.pull("v1")).toBe(pushed.digest);
 });
 
 test("no session or link of the console outlives a restore", async () => {

@@ -3,6 +3,9 @@
 /** The certificate authority, and the administrator's token. */
 export const KEY_FILES = ["tls", "access.json"];
 
+/** It signs the tokens of service accounts. A cluster that starts without it makes another. */
+export const SIGNING_KEY = "cluster/pki/service-accounts.key";
+
 export const ETCD_FOLDER = "cluster/etcd";
 /** Stands for the folder when etcd was running. */
 export const ETCD_SNAPSHOT = "cluster/etcd.snapshot";

@@ -43,7 +43,7 @@ test.each(readdirSync(FIXTURES))("%s is opened and served, and its backup restor
   await outputOf("tar", ["-xzf", join(FIXTURES, name), "--no-same-owner"], { cwd: folder });
   const expected = JSON.parse(await readFile(join(folder, "expected.json"), "utf8"));
   const [data, restored] = [new DataDirectory(join(folder, "data")), newData()];
-  await restoreBackup(join(folder, "backup"), { data: restored, storage: LOCAL }, SILENT);
+  await restoreBackup(join(folder, "backup"), { data: restored, storage: LOCAL, keepTokens: true }, SILENT);
   expect([await problemsIn(data), await problemsIn(restored)]).toEqual([[], []]);
   const rows = await rowsOf(data);
   expect(await rowsOf(restored)).toEqual(rows);

@@ -17,6 +17,7 @@ import { readSetting, writeSetting } from "../store/settings.ts";
 import { Store } from "../store/store.ts";
 import type { Db } from "../store/tables.ts";
 import { Failure } from "../support/errors.ts";
+import { removeTokens } from "../users/tokens.ts";
 import { Archive } from "./archive.ts";
 import {
   type Contents,
@@ -27,7 +28,7 @@ import {
   summarize,
   verifyContents,
 } from "./contents.ts";
-import { ALL_FILES, ETCD_SNAPSHOT, KEY_FILES, keepsItsOwner } from "./data-files.ts";
+import { ALL_FILES, ETCD_SNAPSHOT, KEY_FILES, keepsItsOwner, SIGNING_KEY } from "./data-files.ts";
 import type { Piece } from "./manifest.ts";
 import { restoreFiles } from "./restore-files.ts";
 import { copiedTables, fillTables, tablesInUse, withCurrentRows } from "./tables.ts";
@@ -37,6 +38,12 @@ export interface Destination {
   storage: Storage;
   /** Leaves out the local cluster, and frees the store to serve another cluster. */
   newCluster?: boolean | undefined;
+  /** For a move. Otherwise the tokens of users and service accounts end, since any of them may have been revoked after the backup. */
+  keepTokens?: boolean | undefined;
+}
+
+export interface Restored extends Summary {
+  endedTokens: number;
 }
 
 interface Job extends Destination {
@@ -49,7 +56,7 @@ interface Job extends Destination {
  * Rebuilds a backup in an empty store and data directory. The tables are filled last, in one transaction. Until then
  * no server starts on the store, and the same command goes on from where it was interrupted.
  */
-export async function restoreBackup(folder: string, destination: Destination, reporter: Reporter): Promise<Summary> {
+export async function restoreBackup(folder: string, destination: Destination, reporter: Reporter): Promise<Restored> {
   const { data, storage, newCluster } = destination;
   const archive = new Archive(folder);
   const contents = await readContents(archive, await archive.manifest());
@@ -66,12 +73,12 @@ export async function restoreBackup(folder: string, destination: Destination, re
   let store: Store | undefined;
   try {
     store = await Store.open(storeAddress(data, seenFromHost(storage)));
-    await fill(store, { ...destination, archive, contents, reporter }, hasCluster);
+    const endedTokens = await fill(store, { ...destination, archive, contents, reporter }, hasCluster);
+    return { ...summarize(archive, contents), hasCluster, endedTokens };
   } finally {
     await store?.close();
     lock.release();
   }
-  return { ...summarize(archive, contents), hasCluster };
 }
 
 async function requireEmpty(data: DataDirectory, store: { db: Db; location: string } | undefined): Promise<void> {
@@ -82,7 +89,8 @@ async function requireEmpty(data: DataDirectory, store: { db: Db; location: stri
     throw new Failure(`${data.root} is not empty: it has keys or a cluster. Name a new data directory with --data.`);
 }
 
-async function fill(store: Store, job: Job, hasCluster: boolean): Promise<void> {
+/** Gives how many tokens it ended. */
+async function fill(store: Store, job: Job, hasCluster: boolean): Promise<number> {
   const { data, storage, archive, contents, reporter } = job;
   const bytes = await openBlobs(data, store, seenFromHost(storage));
   try {
@@ -101,13 +109,16 @@ async function fill(store: Store, job: Job, hasCluster: boolean): Promise<void> 
   reporter.step(`Restoring the tables in ${store.location}`);
   const { manifest } = contents;
   const tables = await copiedTables(STORE_FORMAT);
-  await withCurrentRows(archive, manifest, data.path("store", "scratch.db"), (rowsOf) =>
+  return withCurrentRows(archive, manifest, data.path("store", "scratch.db"), (rowsOf) =>
     store.write(async (tx) => {
       await requireEmpty(data, { db: tx.db, location: store.location });
       await fillTables(tx.db, tables, rowsOf);
       if (job.newCluster) await releaseFromCluster(tx);
       if (manifest.store.id) await writeSetting(tx.db, "restored-from", manifest.store.id);
       await tx.db.deleteFrom("settings").where("key", "=", "restoring").execute();
+      if (job.keepTokens) return 0;
+      if (hasCluster) await writeSetting(tx.db, "reissue-account-tokens", "true");
+      return removeTokens(tx, () => true);
     }),
   );
 }
@@ -121,11 +132,12 @@ async function restoreBlob(archive: Archive, store: Store, bytes: BlobStore, blo
   if (arrival) await store.write(arrival.record).then(arrival.tidy);
 }
 
-async function restoreDataFiles({ data, storage, archive, contents, reporter }: Job, hasCluster: boolean) {
+async function restoreDataFiles({ data, storage, archive, contents, reporter, keepTokens }: Job, hasCluster: boolean) {
   if (hasCluster) reporter.step("Restoring etcd, the keys and the volumes");
   for (const path of ALL_FILES) await rm(join(data.root, path), { recursive: true, force: true });
   const entries = contents.files
     .filter(({ path }) => hasCluster || KEY_FILES.includes(path.split("/")[0] ?? ""))
+    .filter(({ path }) => keepTokens || path !== SIGNING_KEY)
     .map((entry) => (keepsItsOwner(entry.path) ? entry : { ...entry, uid: undefined, gid: undefined }));
   await restoreFiles(archive, entries, data.root);
 

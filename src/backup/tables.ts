@@ -45,12 +45,12 @@ export function savedTable(archive: Archive, { tables }: Manifest, name: string)
  * Gives `work` the backup's rows in today's format. Those of an earlier one are put into a scratch store of that
  * format, which is then migrated as any other store would be.
  */
-export async function withCurrentRows(
+export async function withCurrentRows<T>(
   archive: Archive,
   manifest: Manifest,
   scratchFile: string,
-  work: (rowsOf: RowsOf) => Promise<void>,
-): Promise<void> {
+  work: (rowsOf: RowsOf) => Promise<T>,
+): Promise<T> {
   async function* saved(table: TableShape): AsyncGenerator<Row> {
     for await (const row of archive.readList<Row>(savedTable(archive, manifest, table.name)))
       yield withBinary(table, row, (text) => Buffer.from(text as string, "base64"));
@@ -62,10 +62,10 @@ export async function withCurrentRows(
   await removeScratch();
   const [tables, scratch] = [await copiedTables(format), await openScratch(scratchFile, format)];
   try {
-    await scratch.transaction().execute(async (db) => {
+    return await scratch.transaction().execute(async (db) => {
       await fillTables(db, tables, saved);
       await migrate(db, scratchFile);
-      await work((table) => readRows(db, table));
+      return work((table) => readRows(db, table));
     });
   } finally {
     await scratch.destroy();

@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import type { Reporter, Summary } from "../backup/contents.ts";
+import type { Restored } from "../backup/restore.ts";
 import { DataDirectory } from "../server/data-directory.ts";
 import { ProgressBar } from "../support/progress-bar.ts";
 import { command, type DataOptions, examples, outputOption, type ReportOptions } from "./command.ts";
@@ -8,6 +9,7 @@ import { count, formatBytes, printable, progress, report } from "./output.ts";
 interface BackupOptions extends DataOptions, ReportOptions {
   config?: string;
   newCluster?: boolean;
+  keepTokens?: boolean;
 }
 
 const create = command("create <dir>", "copy the store, and the local cluster if there is one, while they run")
@@ -28,13 +30,18 @@ const create = command("create <dir>", "copy the store, and the local cluster if
 const restore = command("restore <dir>", "rebuild a backup in an empty store and a new data directory")
   .option("--config <file>", "the configuration that names the new store (default: SQLite and files)")
   .option("--new-cluster", "restore the store alone, to serve another cluster than the one that it did")
+  .option("--keep-tokens", "for a move: keep tokens valid, even any that was revoked since the backup")
   .addOption(outputOption())
   .addHelpText("after", examples("berth backup restore /mnt/backups/berth --data /srv/berth --config postgres.yaml"))
   .action(async (folder: string, options: BackupOptions) => {
     const [{ restoreBackup }, place] = await Promise.all([import("../backup/restore.ts"), locate(options)]);
-    const { newCluster } = options;
-    const restored = await reporting((reporter) => restoreBackup(folder, { ...place, newCluster }, reporter));
-    report(options, restored, () => `Restored ${describe(restored)}, as of ${restored.createdAt}.`);
+    const { newCluster, keepTokens } = options;
+    const restored = await reporting((reporter) =>
+      restoreBackup(folder, { ...place, newCluster, keepTokens }, reporter),
+    );
+    const tokens = keepTokens ? "Tokens are kept, also any that was revoked since." : describeEnded(restored);
+    report(options, restored, () => `Restored ${describe(restored)}, as of ${restored.createdAt}.\n${tokens}`);
+    progress("Users, roles, Secrets and images that were removed since then are back; remove them again.");
     if (restored.hasCluster) progress("To start the cluster: berth up, with the same data directory");
   });
 
@@ -77,4 +84,12 @@ async function reporting<T>(work: (reporter: Reporter) => Promise<T>): Promise<T
 function describe({ blobs, files, bytes, hasCluster }: Summary): string {
   const rest = hasCluster ? `the cluster's ${count(files, "file")}` : count(files, "key file");
   return `the tables, ${count(blobs, "blob")} and ${rest} (${formatBytes(bytes)})`;
+}
+
+function describeEnded({ endedTokens, hasCluster }: Restored): string {
+  return [
+    `All users' tokens are ended (${endedTokens}), since any may have been revoked. Give new ones with berth user add NAME.`,
+    ...(hasCluster ? ["So are those of service accounts. Pods, pull secrets and token Secrets get new ones."] : []),
+    "For a move, restore with --keep-tokens.",
+  ].join("\n");
 }

@@ -8,8 +8,9 @@ import { pullSecretName } from "../kube/pull-secret-name.ts";
 import { Namespaces, Secrets, ServiceAccounts } from "../kube/types.ts";
 import { DAY, SECOND } from "../support/duration.ts";
 
-const SECRET_TYPE = "kubernetes.io/dockercfg";
+export const SECRET_TYPE = "kubernetes.io/dockercfg";
 const SECRET_KEY = ".dockercfg";
+export const NO_LOGINS = { [SECRET_KEY]: btoa("{}") };
 /** Set once the secret holds a token. */
 const SECRET_REF = "openshift.io/internal-registry-pull-secret-ref";
 const TOKEN_LIFE_MS = DAY;
@@ -84,7 +85,7 @@ function emptySecret(
   return {
     metadata: { namespace, name: secretName, ownerReferences: [owner] },
     type: SECRET_TYPE,
-    data: { [SECRET_KEY]: btoa("{}") },
+    data: NO_LOGINS,
   };
 }
 

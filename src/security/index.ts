@@ -39,6 +39,10 @@ const COLUMNS: Column<Scc>[] = [
   { name: "Volumes", cell: (scc) => listed(scc.volumes) },
 ];
 
+export function sccResource(storage: StoredObjects<Scc>): Resource<Scc> {
+  return { type: Sccs, schema: sccSchema, storage, shortNames: ["scc"], columns: COLUMNS };
+}
+
 /** Serves the constraints, puts back a stock one that is missing, and gives projects their ranges. */
 export async function startSecurity(context: Context, cluster: Cluster): Promise<Security> {
   const { store, authority } = context;
@@ -54,7 +58,7 @@ export async function startSecurity(context: Context, cluster: Cluster): Promise
   });
   const { status } = await cluster.kube.create(SelfReviews, {});
   return {
-    resource: { type: Sccs, schema: sccSchema, storage: sccs, shortNames: ["scc"], columns: COLUMNS },
+    resource: sccResource(sccs),
     judge: new PodJudge({
       listSccs: async () => (await cache.get("", readAll)) ?? [],
       findRanges: startRangeAllocator(context, cluster),

@@ -3,11 +3,13 @@ import type { Context } from "../api/context.ts";
 import { onLeader } from "../api/leader.ts";
 import type { Pruning } from "../api/pruning.ts";
 import type { Resource } from "../api/resource.ts";
+import { StoredObjects } from "../api/stored-objects.ts";
 import { causeReviewResource } from "../diagnose/live/resource.ts";
 import type { Blobs } from "../images/blobs.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { metricsResources } from "../metrics/resources.ts";
 import { Scraper } from "../metrics/scraper.ts";
+import { reissueAccountTokens } from "../projects/account-tokens.ts";
 import { clusterNamespaces } from "../projects/cluster-namespaces.ts";
 import { removeLeftovers } from "../projects/leftovers.ts";
 import { keepCopiesOfNamespaces } from "../projects/namespace-copies.ts";
@@ -30,6 +32,8 @@ import { holdApi } from "../retention/holds/index.ts";
 import { projectGuard } from "../retention/holds/project-guard.ts";
 import { startRetention } from "../retention/index.ts";
 import { routeResource } from "../routes/api/resource.ts";
+import { sccResource } from "../security/index.ts";
+import { Sccs } from "../security/schema.ts";
 import type { RefreshHolds } from "../services/holds/refresh.ts";
 import { streamObjects } from "../streams/imagestreams.ts";
 import { startImageApi } from "../streams/index.ts";
@@ -37,8 +41,10 @@ import { parseDuration } from "../support/duration.ts";
 import { templateApi, templateObjects } from "../templates/index.ts";
 import { adoptStoredGrants } from "../users/adoption.ts";
 import { ClusterPolicy } from "../users/cluster-policy.ts";
+import { grantBindings } from "../users/grant-bindings.ts";
 import { userApi } from "../users/index.ts";
 import type { Policy } from "../users/policy.ts";
+import { rbacViews } from "../users/rbac-views.ts";
 import { StoredPolicy } from "../users/stored-policy.ts";
 import { startProvisioner } from "../volumes/provisioner.ts";
 import { startRecycler } from "../volumes/recycler.ts";
@@ -100,19 +106,21 @@ async function withCluster(
   const namespaces = clusterNamespaces(cluster, guard);
   const policy = new ClusterPolicy(cluster.kube);
   await adoptStoredGrants(context, policy);
-  onLeader(context, cluster, (context, cluster) => {
+  onLeader(context, cluster, async (context, cluster) => {
     startProjectController(cluster, inLocalCluster);
     startPullSecretController(context, cluster);
     if (volumes) {
       startProvisioner(cluster, volumes);
       startRecycler(context, cluster);
     }
-    return keepCopiesOfNamespaces(context.store, cluster);
+    await reissueAccountTokens(context.store, cluster);
+    await keepCopiesOfNamespaces(context.store, cluster);
   });
   return [
     projectResource(context, namespaces),
     projectRequestResource(namespaces, adminMaker(policy), projectReadiness(context, cluster)),
     ...userApi(context, policy, inLocalCluster),
+    ...rbacViews(cluster.kube),
     ...startApps(context, cluster, imageNames.checkTemplate),
     ...(await startBuilds(context, cluster, { ...config, ca, bytes: blobs.bytes, foreseeName: imageNames.foresee })),
     // Any other cluster has a provider of its own, or has chosen to have none.
@@ -129,6 +137,9 @@ async function alone(context: Context, contents: NamespaceContent[], guard: Dele
     projectResource(context, namespaces),
     projectRequestResource(namespaces, adminMaker(policy)),
     ...userApi(context, policy, true),
+    ...grantBindings(policy),
+    // `oc adm prune auth` leaves a user's groups alone if it cannot list these.
+    sccResource(new StoredObjects(Sccs, context)),
   ];
 }
 

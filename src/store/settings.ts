@@ -10,6 +10,8 @@ export type SettingKey =
   | "restoring"
   /** The id of the store whose backup this one was made from. */
   | "restored-from"
+  /** Set by a restore that ended the tokens of service accounts, until their Secrets have been emptied. */
+  | "reissue-account-tokens"
   /** The UID of the `kube-system` namespace of the cluster that this store serves. */
   | "cluster"
   /** The same for each further cluster that has been watched, by its name. */

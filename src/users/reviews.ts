@@ -2,6 +2,7 @@ import { z } from "zod";
 import { type Action, authorize, MASTERS } from "../api/authority.ts";
 import type { Context } from "../api/context.ts";
 import { badRequest } from "../api/errors.ts";
+import { AUTHORIZATION_V1 } from "../api/openshift-rbac.ts";
 import type { Resource } from "../api/resource.ts";
 import { kindSchema } from "../api/schema.ts";
 import { resourceType } from "../kube/objects.ts";
@@ -10,8 +11,6 @@ import { whoCan } from "./rbac.ts";
 import { RULES } from "./stored-policy.ts";
 
 // OpenShift's own forms of the access reviews, which `oc login`, `oc status` and `oc policy who-can` send.
-
-const API_VERSION = "authorization.openshift.io/v1";
 
 const text = z.string().default("");
 const actionFields = {
@@ -60,7 +59,7 @@ export function reviewResources(context: Context, policy: Policy): Resource[] {
 
 function subjectAccessReview({ authority }: Context): Resource<z.infer<typeof mayUserSchema>> {
   return {
-    type: resourceType(API_VERSION, "SubjectAccessReview", "subjectaccessreviews", "cluster"),
+    type: resourceType(AUTHORIZATION_V1, "SubjectAccessReview", "subjectaccessreviews", "cluster"),
     schema: mayUserSchema,
     requires: () => undefined,
     storage: {
@@ -69,7 +68,12 @@ function subjectAccessReview({ authority }: Context): Resource<z.infer<typeof ma
         const askAboutOthers = { verb: "create", group: "authorization.k8s.io", resource: "subjectaccessreviews" };
         if (aboutOthers) await authorize(authority, call.user, askAboutOthers);
         const allowed = await authority.allows(aboutOthers ? { name: user, groups } : call.user, actionOf(review));
-        return { apiVersion: API_VERSION, kind: "SubjectAccessReviewResponse", namespace: review.namespace, allowed };
+        return {
+          apiVersion: AUTHORIZATION_V1,
+          kind: "SubjectAccessReviewResponse",
+          namespace: review.namespace,
+          allowed,
+        };
       },
     },
   };
@@ -77,14 +81,14 @@ function subjectAccessReview({ authority }: Context): Resource<z.infer<typeof ma
 
 function resourceAccessReview(policy: Policy, kind: string, scope: "cluster" | "namespaced"): Resource<WhoCan> {
   return {
-    type: resourceType(API_VERSION, kind, `${kind.toLowerCase()}s`, scope),
+    type: resourceType(AUTHORIZATION_V1, kind, `${kind.toLowerCase()}s`, scope),
     schema: whoCanSchema,
     storage: {
       async create(call, review) {
         const namespace = call.namespace ?? review.namespace;
         const { users, groups } = whoCan(await policy.bindings(namespace), actionOf({ ...review, namespace }));
         const answer = { namespace, users, groups: [...new Set([MASTERS, ...groups])] };
-        return { apiVersion: API_VERSION, kind: "ResourceAccessReviewResponse", ...answer };
+        return { apiVersion: AUTHORIZATION_V1, kind: "ResourceAccessReviewResponse", ...answer };
       },
     },
   };

@@ -57,8 +57,11 @@ async function readHolder(db: Db, tokenName: string): Promise<{ token: UserToken
   return { token, user: { name, uid: metadata.uid, groups: [...groups, PEOPLE, "system:authenticated"] } };
 }
 
-export async function removeTokens(tx: Tx, doomed: (token: UserToken) => boolean): Promise<void> {
-  for (const token of await tokenTable.list(tx.db)) if (doomed(token)) await tokenTable.remove(tx, keyOf(token));
+/** Gives how many there were. */
+export async function removeTokens(tx: Tx, doomed: (token: UserToken) => boolean): Promise<number> {
+  const tokens = (await tokenTable.list(tx.db)).filter(doomed);
+  for (const token of tokens) await tokenTable.remove(tx, keyOf(token));
+  return tokens.length;
 }
 
 export function tokenResource(context: Context): Resource<UserToken> {
