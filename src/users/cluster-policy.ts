@@ -1,11 +1,13 @@
 import type { RoleBinding, Subject } from "kubernetes-types/rbac/v1.js";
+import type { User } from "../api/authority.ts";
 import { RBAC } from "../api/roles.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { formatKey, keyOf, type ResourceType } from "../kube/objects.ts";
+import type { KubeClient, RequestOptions } from "../kube/client.ts";
+import { formatKey, keyOf, pathOf, type ResourceType } from "../kube/objects.ts";
 import { hasReason, StatusError } from "../kube/status.ts";
 import { ClusterRoleBindings, ClusterRoles, RoleBindings, Roles } from "../kube/types.ts";
 import { uniqueBy } from "../support/collections.ts";
 import { clusterRoleOf, grantableRole } from "./grantable.ts";
+import { impersonating } from "./impersonation.ts";
 import type { Policy } from "./policy.ts";
 import type { Binding } from "./rbac.ts";
 import { type Grant, grantName } from "./schemas.ts";
@@ -62,25 +64,28 @@ export class ClusterPolicy implements Policy {
     }
   }
 
-  async forget(name: string): Promise<void> {
+  async forget(name: string, caller: User): Promise<void> {
     const user = { kind: "User", name };
     const left: string[] = [];
     for (const binding of await this.#allBindings()) {
       if (!binding.subjects?.some((subject) => isSame(subject, user))) continue;
-      // The server may edit only the bindings of roles that it may give.
-      await this.#unbind(binding, user).catch(() => left.push(`${typeOf(binding).kind} ${formatKey(keyOf(binding))}`));
+      // The server may edit only the bindings of roles that it may give. The caller may be allowed more.
+      await this.#unbind(binding, user)
+        .catch(() => this.#unbind(binding, user, impersonating(caller)))
+        .catch(() => left.push(`${typeOf(binding).kind} ${formatKey(keyOf(binding))}`));
     }
     if (left.length === 0) return;
     throw new StatusError(
       "Conflict",
-      `${name} can no longer log in, but is still named in ${left.join(", ")}; take them out with oc edit`,
+      `${name} can no longer log in, but is still named in ${left.join(", ")}; a cluster admin can take them out with oc adm prune auth`,
     );
   }
 
-  async #unbind(binding: AnyBinding, subject: Subject): Promise<void> {
+  async #unbind(binding: AnyBinding, subject: Subject, headers?: RequestOptions["headers"]): Promise<void> {
     const subjects = binding.subjects?.filter((other) => !isSame(other, subject));
     const preconditions = { resourceVersion: binding.metadata?.resourceVersion };
-    if (subjects?.length) await this.#kube.replace(typeOf(binding), { ...binding, subjects });
+    const path = pathOf(typeOf(binding), keyOf(binding));
+    if (subjects?.length) await this.#kube.request("PUT", path, { body: { ...binding, subjects }, headers });
     else await this.#kube.delete(typeOf(binding), keyOf(binding), { preconditions });
   }
 

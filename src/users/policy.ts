@@ -1,3 +1,4 @@
+import type { User } from "../api/authority.ts";
 import type { Binding } from "./rbac.ts";
 import type { Grant } from "./schemas.ts";
 
@@ -10,5 +11,5 @@ export interface Policy {
   grant(grant: Grant): Promise<void>;
   revoke(grant: Grant): Promise<void>;
   /** Takes every role from a user, so that the next of that name starts with none. */
-  forget(user: string): Promise<void>;
+  forget(user: string, caller: User): Promise<void>;
 }

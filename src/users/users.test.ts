@@ -1,8 +1,11 @@
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { OpenShiftRoleBindings } from "../api/openshift-rbac.ts";
 import { Namespaces } from "../kube/types.ts";
 import { ProjectRequests, Projects } from "../projects/schemas.ts";
+import { Sccs } from "../security/schema.ts";
+import { STOCK_SCCS } from "../security/stock.ts";
 import { TestServer, type TestUser } from "../server/testing/test-server.ts";
 import { waitFor } from "../support/wait.ts";
 import { addUser, grant, listGrants, listTokens, listUsers, removeUser, revoke, revokeTokens } from "./client.ts";
@@ -104,6 +107,7 @@ describe("users and groups", () => {
     const [user, project] = await Promise.all([server.newUser(), server.newProject()]);
     await server.kube.create(Groups, { metadata: { name: "leavers" }, users: [user.name, "other"] });
     await grant(server.kube, to(user, "admin", project));
+    await server.kube.create(Sccs, { ...STOCK_SCCS[0], metadata: { name: "theirs" }, users: [user.name, "other"] });
     const report = async () => (await listUsers(server.kube)).find(({ name }) => name === user.name);
     expect(await report()).toMatchObject({ groups: ["leavers"], grants: [{ role: "admin", project }] });
 
@@ -112,6 +116,7 @@ describe("users and groups", () => {
     expect(await statusWith(user.token)).toBe(401);
     expect(await report()).toMatchObject({ groups: [], grants: [], tokens: [{ user: user.name }] });
     expect((await server.kube.get(Groups, { name: "leavers" })).users).toEqual(["other"]);
+    expect((await server.kube.get(Sccs, { name: "theirs" })).users).toEqual(["other"]);
   });
 
   test.each(["", ".", ".."])("removing the user %j removes nobody", async (name) => {
@@ -159,6 +164,19 @@ describe("grants", () => {
     const path = `/apis/authorization.openshift.io/v1/namespaces/${project}/localresourceaccessreviews`;
     const { groups } = await server.kube.request<{ groups: string[] }>("POST", path, { body: { verb, resource } });
     expect(groups).toEqual(["masters", ...expected].map((name) => `system:${name}`));
+  });
+
+  test("a binding can take grants away, and give none", async () => {
+    const [owner, guest, project] = await Promise.all([server.newUser(), server.newUser(), server.newProject()]);
+    await grant(server.kube, to(owner, "admin", project));
+    await grant(server.kube, to(guest, "view", project));
+    const setUsers = ({ kube }: TestUser, userNames: string[]) =>
+      kube.patch(OpenShiftRoleBindings, { namespace: project, name: "view" }, { userNames });
+    await expect(setUsers(guest, [])).rejects.toMatchObject({ reason: "Forbidden" });
+    await expect(setUsers(owner, ["another"])).rejects.toThrow("berth user grant");
+    expect(await projectsOf(guest)).toEqual([project]);
+    await setUsers(owner, []);
+    expect(await projectsOf(guest)).toEqual([]);
   });
 
   test("a grant dies with its project", async () => {

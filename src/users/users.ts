@@ -7,7 +7,7 @@ import { apiVersionOf, keyOf } from "../kube/objects.ts";
 import type { Tx } from "../store/store.ts";
 import type { Policy } from "./policy.ts";
 import { type Group, Groups, groupSchema, nameProblem, type UserObject, Users, userSchema } from "./schemas.ts";
-import { groupTable, userTable } from "./tables.ts";
+import { groupTable, sccTable, userTable } from "./tables.ts";
 import { removeTokens } from "./tokens.ts";
 
 const CALLER = "~";
@@ -46,7 +46,7 @@ export function userResource(context: Context, policy: Policy): Resource<UserObj
       update: (call, edit) => stored.update(call, edit),
       async delete(call, options) {
         const remaining = await stored.delete(call, options);
-        if (!call.dryRun) await policy.forget(call.name);
+        if (!call.dryRun) await policy.forget(call.name, call.user);
         return remaining;
       },
     },
@@ -58,6 +58,9 @@ async function removeTraces(tx: Tx, user: string): Promise<void> {
   for (const group of await groupTable.list(tx.db)) {
     const users = group.users.filter((member) => member !== user);
     if (users.length < group.users.length) await groupTable.put(tx, { ...group, users });
+  }
+  for (const scc of await sccTable.list(tx.db)) {
+    if (scc.users?.includes(user)) await sccTable.put(tx, { ...scc, users: scc.users.filter((one) => one !== user) });
   }
 }
 
