@@ -1,22 +1,14 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { pino } from "pino";
 import { beforeAll, describe, expect, test } from "vitest";
-import { systemCall } from "../src/api/resource.ts";
 import { KubeClient } from "../src/kube/client.ts";
 import { keyOf } from "../src/kube/objects.ts";
-import { ClusterRoleBindings, Namespaces, RoleBindings, ServiceAccounts } from "../src/kube/types.ts";
-import { adoptStoredNamespaces } from "../src/projects/namespace-copies.ts";
+import { ClusterRoleBindings, RoleBindings, ServiceAccounts } from "../src/kube/types.ts";
 import { Projects } from "../src/projects/schemas.ts";
-import { storedNamespaceFinder, storedNamespaces } from "../src/projects/stored-namespaces.ts";
 import { RegistryClient } from "../src/registry/client/client.ts";
 import { ensureAuthority, ensureCertificate } from "../src/server/certificates.ts";
-import { Store } from "../src/store/store.ts";
-import { adoptStoredGrants } from "../src/users/adoption.ts";
 import { addUser, grant, removeUser, revoke } from "../src/users/client.ts";
-import { ClusterPolicy } from "../src/users/cluster-policy.ts";
 import { Users } from "../src/users/schemas.ts";
-import { StoredPolicy } from "../src/users/stored-policy.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { logIn, type Person } from "./support/person.ts";
 import { shared as site } from "./support/shared.ts";
@@ -127,6 +119,14 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
       const { name, token, kube } = await newUser("leaver");
       await grant(admin, { kind: "User", name, role: "image-puller" });
       await owner.oc("policy", "add-role-to-user", "admin", name, "stays");
+      await site.oc(
+        "create",
+        "clusterrolebinding",
+        project,
+        "--clusterrole=system:node",
+        `--user=${name}`,
+        "--user=stays",
+      );
       await expect.poll(() => projectsOf(kube), patiently).toEqual([project]);
       expect(await mayPull(token)).toBe(true);
 
@@ -134,6 +134,7 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
       expect(await mayPull(token)).toBe(false);
       const bindings = JSON.stringify([await admin.list(ClusterRoleBindings), await admin.list(RoleBindings)]);
       expect([bindings.includes(name), bindings.includes('"stays"')]).toEqual([false, true]);
+      await admin.delete(ClusterRoleBindings, { name: project });
       await expect.poll(() => projectsOf(kube).catch(({ reason }) => reason), patiently).toBe("Unauthorized");
     });
 
@@ -144,26 +145,6 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
       expect(await projectsOf(kube)).toEqual([]);
       await owner.oc("policy", "add-role-to-user", "view", name);
       await expect.poll(() => projectsOf(kube), patiently).toEqual([project]);
-    });
-
-    test("a lone server's grants become role bindings, except in a namespace that is someone else's", async ({
-      expect,
-    }) => {
-      const [store, adopted] = [await Store.open(":memory:"), uniqueName("adopted")];
-      const alone = new StoredPolicy({ store, findNamespace: storedNamespaceFinder(store) });
-      for (const name of [adopted, project]) {
-        await storedNamespaces(store, [], async () => undefined).create(systemCall(), { metadata: { name } });
-        await alone.grant({ kind: "User", name: "newcomer", role: "admin", project: name });
-      }
-
-      const kube = await certified("berth:server");
-      const policy = new ClusterPolicy(kube);
-      await adoptStoredNamespaces(store, kube);
-      const findNamespace = (name: string) => kube.find(Namespaces, { name });
-      await adoptStoredGrants({ store, findNamespace, log: pino({ enabled: false }) }, policy);
-      expect((await policy.grants()).filter(({ name }) => name === "newcomer")).toMatchObject([{ project: adopted }]);
-      expect(await alone.grants()).toEqual([]);
-      await Promise.all([store.close(), admin.delete(Projects, { name: adopted })]);
     });
   });
 

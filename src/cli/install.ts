@@ -103,11 +103,14 @@ export const install = clusterCommand("install", "put Berth on an existing clust
     if (pushOwnImage && options.pushOnly) return print(await pushOwnImage());
 
     const { install, verifyOnly } = await import("../install/install.ts");
+    const { pendingHandOvers } = await import("../projects/hand-over.ts");
     const supplies: Supplies = { pushOwnImage, platformImages };
     const wishes = await wishesOf(options, config);
-    const result = await withCluster(options, (errand) =>
-      options.verifyOnly ? verifyOnly(errand, supplies) : install(errand, wishes, supplies),
-    );
+    const result = await withCluster(options, async (errand) => {
+      const report = await (options.verifyOnly ? verifyOnly(errand, supplies) : install(errand, wishes, supplies));
+      for (const advice of await pendingHandOvers(errand.kube)) errand.progress(`warning: ${advice}`);
+      return report;
+    });
     print(options.output === "json" ? JSON.stringify(result, null, 2) : describe(result));
   });
 

@@ -1,5 +1,6 @@
 import { MAX_NODES } from "../cluster/addresses.ts";
 import type { RequestedSettings } from "../cluster/settings.ts";
+import type { Access } from "../server/access.ts";
 import { DataDirectory } from "../server/data-directory.ts";
 import { sh } from "../support/shell.ts";
 import { command, type DataOptions, examples, integerBetween } from "./command.ts";
@@ -53,9 +54,18 @@ export const up = upFlags()
       ]);
       await playSample(data, access, terminalNarrator());
     }
+    for (const advice of await handOvers(access)) progress(`warning: ${advice}`);
     print(`The cluster is up. Kubernetes: ${access.apiServer}  Berth: ${access.url}`);
     const dataFlag = options.data ? sh` --data ${data.root}` : "";
     progress(
       `To use it:  eval "$(berth env${dataFlag})"\nTo see it:  berth console${dataFlag}\nTo stop it: berth down${dataFlag}`,
     );
   });
+
+async function handOvers({ apiServer: server, apiCa: ca, token }: Access): Promise<string[]> {
+  const [{ withConnection }, { pendingHandOvers }] = await Promise.all([
+    import("./connection.ts"),
+    import("../projects/hand-over.ts"),
+  ]);
+  return withConnection({ server, ca, token }, pendingHandOvers);
+}

@@ -16,7 +16,7 @@ export function notAProject(name: string): string {
   return `${name} is not a project; a cluster admin can make it one: kubectl label namespace ${name} ${PROJECT_LABEL}=true`;
 }
 
-/** On a namespace that was made for a project of a lone server: the UID which that project had. */
+/** On a namespace that stands for a project of a lone server or of an earlier cluster: the UID which that had. */
 export const ADOPTED_FROM = "berth.dev/adopted-from";
 
 /** The namespaces that the local cluster does not make into projects. */

@@ -51,7 +51,13 @@ export function repositoriesWith(db: Db, digest: Digest): Promise<Repository[]> 
   return db.selectFrom("repositories").select(COLUMNS).where("id", "in", having).orderBy("id").execute();
 }
 
-/** Hands a project's repositories to the namespace that now stands for it. */
-export async function transferRepositories({ db }: Tx, fromUid: string, toUid: string): Promise<void> {
-  await db.updateTable("repositories").set({ project_uid: toUid }).where("project_uid", "=", fromUid).execute();
+export type ProjectKey = Pick<RepositoryKey, "project" | "projectUid">;
+
+/** Hands all that is kept under a project's UID to the namespace that now stands for it. */
+export async function transferProject({ db }: Tx, fromUid: string, to: ProjectKey): Promise<void> {
+  const { project, projectUid: project_uid } = to;
+  await db.updateTable("repositories").set({ project, project_uid }).where("project_uid", "=", fromUid).execute();
+  await db.updateTable("short_names").set({ project_uid }).where("project_uid", "=", fromUid).execute();
+  const importer = { importer: project, importer_uid: project_uid };
+  await db.updateTable("remote_images").set(importer).where("importer_uid", "=", fromUid).execute();
 }

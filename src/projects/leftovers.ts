@@ -34,6 +34,6 @@ export async function removeLeftovers(store: Store, cluster: Cluster, resources:
   for (const name of await occupiedNamespaces(store.db)) if (!namespaces.get({ name })) queue.add({ name });
 }
 
-function isLeftover({ metadata }: KubeObject, namespace: KubeObject | undefined): boolean {
+export function isLeftover({ metadata }: KubeObject, namespace: KubeObject | undefined): boolean {
   return !namespace || String(metadata?.creationTimestamp) < String(namespace.metadata?.creationTimestamp);
 }

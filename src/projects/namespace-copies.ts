@@ -1,40 +1,31 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
-import { ADOPTED_FROM, PROJECT_LABEL } from "../images/projects.ts";
-import { transferRepositories } from "../images/repositories.ts";
-import type { KubeClient } from "../kube/client.ts";
+import { BUILD_CACHE_NAMESPACE } from "../images/build-cache.ts";
+import { isProject, PROJECT_LABEL } from "../images/projects.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { keyOf } from "../kube/objects.ts";
-import { ignore } from "../kube/status.ts";
 import { Namespaces } from "../kube/types.ts";
 import type { Store, Tx } from "../store/store.ts";
 import { sameJson } from "../support/json.ts";
-
+import { hasContent } from "./move.ts";
 import { COPY, namespaceTable } from "./stored-namespaces.ts";
 
 // The store keeps a copy of a cluster's namespaces, so that the registry can be served alone when the cluster is broken.
-
-/** Makes each project that was created with no cluster into a namespace of this one, with its images. */
-export async function adoptStoredNamespaces(store: Store, kube: KubeClient): Promise<void> {
-  for (const { metadata: { name = "", uid = "", labels, annotations } = {} } of await namespaceTable.list(store.db)) {
-    if (annotations?.[COPY]) continue;
-    const metadata = { name, labels, annotations: { ...annotations, [ADOPTED_FROM]: uid } };
-    await kube.create(Namespaces, { metadata }).catch(ignore("AlreadyExists"));
-    const adopted = await kube.get(Namespaces, { name });
-    await store.write(async (tx) => {
-      await transferRepositories(tx, uid, adopted.metadata?.uid ?? "");
-      await namespaceTable.put(tx, copyOf(adopted));
-    });
-  }
-}
 
 /** Makes the projects of a cluster that is gone into the store's own, which the next cluster adopts. */
 export async function releaseFromCluster(tx: Tx): Promise<void> {
   await tx.db.deleteFrom("settings").where("key", "=", "cluster").execute();
   for (const namespace of await namespaceTable.list(tx.db)) {
-    const { name = "", labels, annotations: { [COPY]: isCopy, ...annotations } = {} } = namespace.metadata ?? {};
+    const {
+      name = "",
+      uid = "",
+      labels,
+      annotations: { [COPY]: isCopy, ...annotations } = {},
+    } = namespace.metadata ?? {};
     if (!isCopy) continue;
-    if (labels?.[PROJECT_LABEL])
-      await namespaceTable.put(tx, { ...namespace, metadata: { ...namespace.metadata, annotations } });
+    // What a namespace still has from its time as a project must not fall to the next one of its name.
+    const wasProject = name !== BUILD_CACHE_NAMESPACE && (await hasContent(tx.db, { project: name, projectUid: uid }));
+    const metadata = { ...namespace.metadata, labels: { [PROJECT_LABEL]: "true", ...labels }, annotations };
+    if (isProject(namespace) || wasProject) await namespaceTable.put(tx, { ...namespace, metadata });
     else await namespaceTable.remove(tx, { name });
   }
 }
@@ -53,7 +44,7 @@ export async function keepCopiesOfNamespaces(store: Store, cluster: Cluster): Pr
   for (const copy of await namespaceTable.list(store.db)) queue.add(keyOf(copy));
 }
 
-function copyOf({ metadata: { name, uid, creationTimestamp, labels, annotations } = {} }: Namespace): Namespace {
+export function copyOf({ metadata: { name, uid, creationTimestamp, labels, annotations } = {} }: Namespace): Namespace {
   const metadata = { name, uid, creationTimestamp, labels, annotations: { ...annotations, [COPY]: "true" } };
   return { apiVersion: "v1", kind: "Namespace", metadata, spec: {}, status: { phase: "Active" } };
 }

@@ -12,7 +12,7 @@ import { hasPullSecret } from "./pull-secrets.ts";
 import { seeProject } from "./visibility.ts";
 
 const SERVICE_ACCOUNTS = ["default", "builder", "deployer"];
-const DEFAULT_BINDING = "berth.dev/default-binding";
+export const DEFAULT_BINDING = "berth.dev/default-binding";
 
 function defaultBindings(namespace: string): RoleBinding[] {
   const account = (name: string) => ({ kind: "ServiceAccount", namespace, name });

@@ -6,13 +6,13 @@ import { Cluster } from "../kube/cluster.ts";
 import { identityOf } from "../kube/identity.ts";
 import type { Connection } from "../kube/kubeconfig.ts";
 import { ConfigMaps } from "../kube/types.ts";
-import { adoptStoredNamespaces } from "../projects/namespace-copies.ts";
+import { adoptStoredNamespaces } from "../projects/adoption.ts";
 import { readSetting, writeSetting } from "../store/settings.ts";
 import type { Store } from "../store/store.ts";
 import { HOUR, MINUTE } from "../support/duration.ts";
 import { Failure } from "../support/errors.ts";
-import type { Log } from "../support/log.ts";
 import { waitFor } from "../support/wait.ts";
+import type { ServerOptions } from "./options.ts";
 
 /** The server's tie to a cluster. */
 export interface Attachment {
@@ -24,7 +24,12 @@ export interface Attachment {
 }
 
 /** Waits for the cluster, which may be starting too, and ties the store to it. */
-export async function attach(connection: Connection, store: Store, log: Log, signal: AbortSignal): Promise<Attachment> {
+export async function attach(
+  connection: Connection,
+  store: Store,
+  { log, config, listenFd }: ServerOptions,
+  signal: AbortSignal,
+): Promise<Attachment> {
   const kube = new KubeClient(connection);
   signal.addEventListener("abort", () => void kube.close());
   log.info(`waiting for the cluster at ${kube.server}`);
@@ -37,7 +42,13 @@ export async function attach(connection: Connection, store: Store, log: Log, sig
   await claimStore(store, kube);
 
   const cluster = new Cluster(kube, log, signal);
-  await adoptStoredNamespaces(store, kube);
+  await adoptStoredNamespaces({
+    store,
+    kube,
+    log,
+    inLocalCluster: listenFd !== undefined,
+    aliases: config.registry.aliases,
+  });
   const { namespace, name } = FRONT_PROXY_CONFIG;
   const definitions = new LRUCache<string, Definitions>({
     max: 1,

@@ -50,7 +50,7 @@ async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<str
   const given = typeof certificate === "object" ? await readGivenCertificate(certificate) : undefined;
   const { store, blobs } = await openStorage(options, lifetime);
   await shareAuthority(store, options);
-  const attachment = connection && (await attach(connection, store, log, signal));
+  const attachment = connection && (await attach(connection, store, options, signal));
   const cluster = attachment?.cluster;
   const entrance = await openEntrance(options, lifetime, attachment, given);
   const { url, ca } = entrance;

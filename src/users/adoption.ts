@@ -14,7 +14,7 @@ export async function adoptStoredGrants(
   async function isSameProject(project: string, uid: string | undefined): Promise<boolean> {
     const { metadata } = (await findNamespace(project)) ?? {};
     if (!metadata || metadata.deletionTimestamp) return false;
-    return project === "default" || uid === metadata.uid || uid === metadata.annotations?.[ADOPTED_FROM];
+    return uid === metadata.uid || uid === metadata.annotations?.[ADOPTED_FROM];
   }
 
   for (const stored of await storedGrants.list(store.db)) {
