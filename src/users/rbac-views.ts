@@ -98,6 +98,7 @@ function viewStorage<View extends KubeObject, Rbac extends KubeObject>(
   return {
     get,
     create: (call, sent) => write("POST", call, toRbac(call, sent)),
+    apply: (call, config) => write("PATCH", call, toRbac(call, config)),
 
     async list(call, { limit, continue: cursor }) {
       const query = { ...passedOn(call, "labelSelector", "fieldSelector"), limit, continue: cursor };
