@@ -7,7 +7,8 @@ import { NO_CLUSTER } from "./support/machine.ts";
 import { Promotion } from "./support/promotion.ts";
 import { shared as site } from "./support/shared.ts";
 import { SHARED_EXCUSED_GROUP } from "./support/shared-config.ts";
-import { deployment, podSpec } from "./support/workloads.ts";
+import { newProject } from "./support/web-app.ts";
+import { deployment, object, podSpec } from "./support/workloads.ts";
 
 const ApiServices = resourceType("apiregistration.k8s.io/v1", "APIService", "apiservices", "cluster");
 
@@ -111,10 +112,50 @@ describe.skipIf(NO_CLUSTER).concurrent("deleting a project whose images others r
     await stage.destroy();
   });
 
+  test("is allowed, with a warning, when Berth only guesses at a user", async () => {
+    const stage = await Promotion.create(site);
+    const [repository, digest] = stage.current.split("@");
+    await stage.apply(object("v1", "ConfigMap", "values", { data: { repository, digest } }));
+    expect(await site.run("oc", ["delete", "project", stage.owner, "--wait=false"])).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining(`may be in use by ConfigMap ${stage.users}/values`),
+    });
+    await stage.destroy();
+  });
+
   test("is allowed once its users' project is being deleted, whatever runs in the project itself", async () => {
     const stage = await inUse();
     await site.kubectl("create", "deployment", "own", "-n", stage.owner, `--image=${stage.current}`, "--replicas=0");
     await site.oc("delete", "project", stage.users, stage.owner, "--wait=false");
     expect(await isGoing(stage)).toBe(true);
+  });
+});
+
+test.skipIf(NO_CLUSTER)("a project's guess holds only while one of its accounts may pull the image", async () => {
+  const [stage, other] = await Promise.all([Promotion.create(site), newProject(site, "other")]);
+  onTestFinished(() => site.kubectl("delete", "namespace", other, "--wait=false").then(() => stage.destroy()));
+  await site.kubectl(
+    "create",
+    "configmap",
+    "pinned",
+    "-n",
+    other,
+    `--from-literal=digest=${stage.digestOf("current")}`,
+  );
+  const holders = async () => JSON.parse(await site.berth("holds", "-n", stage.owner, "-o", "json")).holds;
+  expect(await holders()).toEqual([]);
+
+  await site.kubectl("create", "serviceaccount", "gitops", "-n", other);
+  await site.oc(
+    "policy",
+    "add-role-to-user",
+    "system:image-puller",
+    `system:serviceaccount:${other}:gitops`,
+    "-n",
+    stage.owner,
+  );
+  expect(await waitFor("the hold", async () => (await holders())[0])).toMatchObject({
+    holder: { kind: "ConfigMap", namespace: other },
+    guess: true,
   });
 });

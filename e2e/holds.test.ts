@@ -89,6 +89,17 @@ const FIELDS: Record<string, Use> = {
     deployment(name, podSpec(stage.current, { initContainers: [{ name: "init", image }] }), 0),
   "an argument": (name, image) =>
     deployment(name, { containers: [{ name: "app", image: stage.current, args: [`--helper=${image}`] }] }, 0),
+  "a build argument": (name, value) =>
+    object("build.openshift.io/v1", "BuildConfig", name, {
+      spec: {
+        source: { dockerfile: "ARG BASE\nFROM $BASE" },
+        strategy: { dockerStrategy: { buildArgs: [{ name: "BASE", value }] } },
+      },
+    }),
+  "an annotation": (name, worker) => ({
+    ...deploymentConfig(name, stage.current),
+    metadata: { name, annotations: { worker } },
+  }),
   "a hook": (name, image) =>
     deploymentConfig(name, stage.current, {
       strategy: {
@@ -100,6 +111,25 @@ const FIELDS: Record<string, Use> = {
     }),
 };
 
+const valuesOf = (image) => `image:\n  repository: ${image.replace("@", "\n  digest: ")}\n`;
+
+/** Each names its image in parts, or by its digest alone. */
+const GUESSES = {
+  "values as text": (name, image) => object("v1", "ConfigMap", name, { data: { "values.yaml": valuesOf(image) } }),
+  "values in a Secret": (name, image) =>
+    object("v1", "Secret", name, { stringData: { "values.yaml": valuesOf(image) } }),
+  "a URL and a digest": (name, image) =>
+    object("holds.example.com/v1", "Widget", name, {
+      spec: { url: `oci://${image.split("@")[0]}`, ref: { digest: image.split("@")[1] } },
+    }),
+  "a digest in a variable": (name, image) =>
+    deploymentConfig(name, stage.current, {
+      template: template(name, {
+        containers: [{ name: "app", image: stage.current, env: [{ name: "WORKER", value: image.split("@")[1] }] }],
+      }),
+    }),
+};
+
 const REGISTRY_NAMES = [...BUILT_IN_REGISTRY_NAMES, SHARED_ALIAS, "the published address"];
 const slug = (text: string) => text.toLowerCase().replace(/[^a-z0-9]+/g, "-");
 
@@ -107,7 +137,7 @@ const slug = (text: string) => text.toLowerCase().replace(/[^a-z0-9]+/g, "-");
 async function useInEveryKindAndField(): Promise<void> {
   await stage.apply(widgetDefinition);
   await stage.kubectl("wait", "--for=condition=Established", `crd/${widgetName}`);
-  const uses = Object.entries({ ...KINDS, ...FIELDS }).map(async ([what, use]) =>
+  const uses = Object.entries({ ...KINDS, ...FIELDS, ...GUESSES }).map(async ([what, use]) =>
     use(slug(what), await stage.pushInert(slug(what))),
   );
   await stage.apply(...(await Promise.all(uses)), pod("debugged", podSpec(stage.current, nowhere)));
@@ -262,6 +292,10 @@ describe.skipIf(NO_CLUSTER)("an image in use survives a prune and an emptied tra
 
   test.each(Object.keys(FIELDS))("field not scanned: only %s names it", (field) =>
     expectKept(slug(field), `${stage.users}/${slug(field)}`),
+  );
+
+  test.each(Object.keys(GUESSES))("a name in parts: only %s has it", (how) =>
+    expectKept(slug(how), `${stage.users}/${slug(how)}: a guess`),
   );
 
   test("field not scanned: only an ephemeral container names it", () =>

@@ -89,11 +89,20 @@ test("a store of the first format is backed up as it is, and migrated when it is
   const old = await openScratch(storeAddress(data, LOCAL), 1);
   const holder = { holder_resource: "pods", holder_namespace: "a", holder_name: "b", holder_kind: "Pod" };
   const hold = { ...holder, project: "a", stream: "app", tag: "v1", digest: "", reason: "it runs it" };
-  await old.insertInto("holds").values(hold).execute();
+  const swept = { ...hold, holder_resource: "secrets", holder_kind: "Secret" };
+  await old
+    .insertInto("holds")
+    .values([hold, swept].map((one) => ({ ...one, source: "cluster" })))
+    .execute();
   await createBackup(folder, data, LOCAL, SILENT);
   expect(await readSetting(old, "format")).toBe("1");
   await old.destroy();
 
   await restoreBackup(folder, { data: restored, storage: LOCAL }, SILENT);
-  expect((await rowsOf(restored)).holds.map((row) => JSON.parse(row))).toMatchObject([{ ...hold, holder_cluster: "" }]);
+  expect((await rowsOf(restored)).holds.map((row) => JSON.parse(row))).toEqual(
+    expect.arrayContaining([
+      expect.objectContaining({ ...hold, holder_cluster: "", source: "cluster", guess: 0 }),
+      expect.objectContaining({ ...swept, source: "sweep" }),
+    ]),
+  );
 });

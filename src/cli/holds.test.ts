@@ -56,6 +56,18 @@ test("--from holds all that the files name, however they were saved, and reports
   expect(await heldIn(name)).toEqual(digests.sort());
 });
 
+test("--from finds a name in parts in any text, and asks the server about no key", SLOW, async () => {
+  const name = await server.newProject();
+  const [tagged, pinned, unnamed] = await Promise.all(
+    ["v1", "v2", "v3"].map((tag) => server.push(`${name}/app:${tag}`, `${name} ${tag}`)),
+  );
+  const file = join(server.data.root, `${name}.env`);
+  const lines = [`REPOSITORY=${server.host}/${name}/app`, "TAG=v1", `CANARY=${pinned}`, `KEY=${unnamed.slice(7)}`];
+  await writeFile(file, lines.join("\r\n"));
+  expect(await holds("add", "--from", file)).toMatchObject({ code: 0 });
+  expect(await heldIn(name)).toEqual([tagged, pinned].sort());
+});
+
 test("--until takes a date to its end, a time or a duration, and nothing else", () => {
   expect(new Date(endTime("2030-01-31")).getHours()).toBe(23);
   expect(endTime("2030-01-31T12:00+02:00")).toBe("2030-01-31T10:00:00Z");
