@@ -51,8 +51,6 @@ interface Addresses {
 const LOOPBACK = /^(?:127\.0\.0\.1|localhost)(:\d+)$/;
 /** Bounded, so that no text can make the search for it slow. */
 const PATH_COMPONENT = `[a-z0-9](?:[\\w.-]{0,${MAX_NAME_LENGTH - 2}}[a-z0-9])?`;
-/** Not the end of a longer host name, though a dash alone may come first, as in a shell's default value. */
-const HOST_START = "(?<![\\w.]|\\w-)";
 
 /** All the names that mean Berth's own registry. */
 export class RegistryNames {
@@ -78,12 +76,11 @@ export class RegistryNames {
 
   add(names: readonly string[]): void {
     this.#all = [...new Set([...this.#all, ...names.flatMap(spellingsOf)])];
-    const anyOf = (hosts: readonly string[]) => hosts.map((name) => name.replace(/[.[\]]/g, "\\$&")).join("|");
     const path = `(${PATH_COMPONENT})/(${PATH_COMPONENT})(?::(${TAG_PATTERN}))?(?:@(${DIGEST_PATTERN}))?`;
-    this.#references = new RegExp(`${HOST_START}(?:${anyOf(this.all)})/${path}`, "gi");
+    this.#references = new RegExp(`${hostPattern(this.all)}/${path}`, "gi");
     // Only its port tells this registry from anything else on a loopback address.
     const portless = this.all.map((name) => (LOOPBACK.test(name) ? name : name.replace(/:\d+$/, "")));
-    this.#hosts = new RegExp(`${HOST_START}(?:${anyOf([...this.all, ...portless])})(?![\\w-]|[.:]\\w)`, "i");
+    this.#hosts = new RegExp(`${hostPattern([...new Set([...this.all, ...portless])])}(?![\\w-]|[.:]\\w)`, "i");
   }
 
   /** Whether a host is the published address, which nodes may be unable to reach. */
@@ -118,11 +115,14 @@ export class RegistryNames {
   /** Splits a text into its references to this registry, which may have neither tag nor digest, and all else. */
   extract(text: string): { found: LocalReference[]; rest: string } {
     const found: LocalReference[] = [];
-    const rest = text.replace(this.#references, (_, project: string, stream: string, tag?: string, digest?: Digest) => {
-      found.push({ project, stream, tag, digest });
-      // Not a space, which would bring the words on both sides together.
-      return ";";
-    });
+    const rest = text.replace(
+      this.#references,
+      (_, _host, project: string, stream: string, tag?: string, digest?: Digest) => {
+        found.push({ project, stream, tag, digest });
+        // Not a space, which would bring the words on both sides together.
+        return ";";
+      },
+    );
     return { found, rest };
   }
 
@@ -135,6 +135,11 @@ export class RegistryNames {
   pullSpec(repository: RepositoryName, digest: Digest): string {
     return `${this.internal}/${formatRepository(repository)}@${digest}`;
   }
+}
+
+/** Not as the end of a longer host name, though a dash alone may come first, as in a shell's default value. */
+function hostPattern(hosts: readonly string[]): string {
+  return `(${hosts.map((name) => name.replace(/[.[\]]/g, "\\$&")).join("|")})(?<!(?:[\\w.]|\\w-)\\1)`;
 }
 
 function withDefaultTag(reference: LocalReference): LocalReference {

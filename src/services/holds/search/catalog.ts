@@ -2,6 +2,7 @@ import type { Digest } from "../../../images/digest.ts";
 import { formatRepository, type LocalReference, type RepositoryName } from "../../../images/registry-names.ts";
 import { groupBy } from "../../../support/collections.ts";
 import { Memo } from "../../../support/memo.ts";
+import { Vocabulary } from "./vocabulary.ts";
 
 /** What the registry has, as the server reads it from the store and a client from the API. */
 export interface CatalogSource {
@@ -14,15 +15,16 @@ export interface CatalogSource {
 
 /** Tells the words that mean something in the registry from those that do not. It serves one search. */
 export class Catalog {
+  /** The names of all projects and streams. */
+  readonly names: Vocabulary;
   readonly #source: CatalogSource;
   readonly #byStream: Map<string, RepositoryName[]>;
-  readonly #projects: Set<string>;
   readonly #tags = new Memo();
 
   constructor(source: CatalogSource) {
     this.#source = source;
     this.#byStream = groupBy(source.repositories, ({ stream }) => stream);
-    this.#projects = new Set(source.repositories.map(({ project }) => project));
+    this.names = new Vocabulary(source.repositories.flatMap(({ project, stream }) => [project, stream]));
   }
 
   /** The repositories of this name, in any project. */
@@ -34,12 +36,11 @@ export class Catalog {
     return this.named(stream).some((repository) => repository.project === project);
   }
 
-  isProjectOrStream(word: string): boolean {
-    return this.#projects.has(word) || this.#byStream.has(word);
-  }
-
-  tagsOf(repository: RepositoryName): Promise<ReadonlySet<string>> {
-    return this.#tags.once(formatRepository(repository), async () => new Set(await this.#source.tagsOf(repository)));
+  tagsOf(repository: RepositoryName): Promise<Vocabulary> {
+    return this.#tags.once(
+      formatRepository(repository),
+      async () => new Vocabulary(await this.#source.tagsOf(repository)),
+    );
   }
 
   async locate(digests: Digest[]): Promise<Map<Digest | undefined, LocalReference[]>> {

@@ -13,9 +13,13 @@ const BROKEN_WORD = /\\\r?\n(?<=([^\s\\]{1,500})\\\r?\n)[ \t]*/g;
 
 /** Certificates and keys are most of the base64 in a cluster, and name no image. */
 const PEM_BODY = /-----BEGIN [A-Z ]{1,30}-----\s+[A-Za-z\d+/=\s]+(?=-----END )/g;
-/** At least twelve bytes, on one line or wrapped. The slashes in front are a byte order mark of UTF-16. */
-const BASE64 =
-  /(?:\/\/(?=[4-7])|\/(?=v8))?\b\w[\w+/-]{15}[\w+/-]*(?:\r?\n(?<=[\w+/-]{60}\r?\n)[ \t]*[\w+/-]+(?![\w+/:.-]))*/g;
+/** At least twelve bytes, on one line or wrapped. V8 skips ahead for a class that is written out, not for a count. */
+const BASE64 = new RegExp(
+  String.raw`${"[\\w+/-]".repeat(16)}+(?:\r?\n(?<=[\w+/-]{60}\r?\n)[ \t]*[\w+/-]+(?![\w+/:.-]))*`,
+  "g",
+);
+/** No text starts with these in base64, except for a byte order mark of UTF-16. */
+const LEADING_PUNCTUATION = /^(?!\/\/[4-7]|\/v8)[+/-]+/;
 const WRAPPED_WIDTHS = [60, 64, 72, 76];
 /** Most long words are not base64, and decode to noise. */
 const SOME_TEXT = /[ -~\0\n]{8}/;
@@ -69,7 +73,7 @@ function base64In(text: string): Buffer[] {
   for (const run of text.match(BASE64) ?? []) {
     const lines = run.includes("\n") ? run.split(/\s+/) : [run];
     for (const value of WRAPPED_WIDTHS.includes(lines[0]?.length ?? 0) ? [run] : lines) {
-      const bytes = Buffer.from(value, "base64");
+      const bytes = Buffer.from(value.replace(LEADING_PUNCTUATION, ""), "base64");
       if (isCompressed(bytes) || SOME_TEXT.test(bytes.toString("latin1"))) values.push(bytes);
     }
   }

@@ -2,17 +2,13 @@ import { formatPulled, type LocalReference, type RepositoryName } from "../../..
 import { uniqueBy } from "../../../support/collections.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Mentions, PartialName } from "./mentions.ts";
+import { findWords, type Vocabulary } from "./vocabulary.ts";
 
 export interface Guesses {
   tags: LocalReference[];
   /** Those that are named with no tag. Any digest of the object may be one of theirs. */
   repositories: RepositoryName[];
 }
-
-/** Every manifest has an `apiVersion`, and its `v1` is no tag. */
-const WORD = /apiVersion[\s\\"':]{1,8}[\w./-]+|(\w[\w.-]*={0,2})/g;
-/** Too short to be told from a word, and so not decoded with the rest. */
-const SHORT_BASE64 = /^(?:[A-Za-z\d]{4}){0,3}[A-Za-z\d]{2}[A-Za-z\d=]{2}$/;
 
 /**
  * Puts the parts of names together. A repository with no tag stands for `latest`, and for each of its tags that is a
@@ -26,7 +22,7 @@ export async function guessTags(
   const named = uniqueBy(withProjects(mentions, texts, namespace, catalog), formatPulled);
   const written = new Set(outputs.map(formatPulled));
   const tags: LocalReference[] = [];
-  const repositories = new Map<RepositoryName, ReadonlySet<string>>();
+  const repositories = new Map<RepositoryName, Vocabulary>();
   for (const reference of named) {
     const existing = await catalog.tagsOf(reference);
     if (!reference.tag) repositories.set(reference, existing);
@@ -34,10 +30,9 @@ export async function guessTags(
   }
   if (repositories.size === 0) return { tags, repositories: [] };
 
-  const all = [...repositories.values()];
-  const words = wordsIn(texts, (word) => all.some((existing) => existing.has(word))).add("latest");
-  for (const [repository, existing] of repositories) {
-    for (const tag of words) if (existing.has(tag)) tags.push({ ...repository, tag });
+  const words = findWords(texts, [...repositories.values()]);
+  for (const [index, [repository, existing]] of [...repositories].entries()) {
+    for (const tag of ["latest", ...(words[index] ?? [])]) if (existing.has(tag)) tags.push({ ...repository, tag });
   }
   return { tags, repositories: [...repositories.keys()] };
 }
@@ -52,7 +47,7 @@ function withProjects(
   const isInOthers = ({ project, stream }: PartialName) =>
     !project && catalog.named(stream).some((repository) => repository.project !== namespace);
   const needsWords = namesRegistry || partial.some(isInOthers);
-  const words = needsWords ? wordsIn(texts, (word) => catalog.isProjectOrStream(word)) : new Set<string>();
+  const [words = new Set<string>()] = needsWords ? findWords(texts, [catalog.names]) : [];
   const names: PartialName[] = [...partial, ...(namesRegistry ? [...words].map((stream) => ({ stream })) : [])];
   return names.flatMap(({ project, stream, tag }) =>
     catalog
@@ -60,18 +55,4 @@ function withProjects(
       .filter((one) => (project ? one.project === project : one.project === namespace || words.has(one.project)))
       .map((one) => ({ project: one.project, stream, tag })),
   );
-}
-
-function wordsIn(texts: string[], isWanted: (word: string) => boolean): Set<string> {
-  const words = new Set<string>();
-  for (const text of texts) {
-    for (const [, written] of text.matchAll(WORD)) {
-      if (!written) continue;
-      const decoded = SHORT_BASE64.test(written) ? Buffer.from(written, "base64").toString().trim().split("/") : [];
-      const word = written.replace(/=+$/, "");
-      for (const reading of [word, word.replace(/[.-]{1,3}$/, ""), ...decoded])
-        if (isWanted(reading)) words.add(reading);
-    }
-  }
-  return words;
 }

@@ -1,4 +1,4 @@
-import { DIGEST_PATTERN, type Digest } from "../../../images/digest.ts";
+import { DIGEST_PATTERN, type Digest, isDigest } from "../../../images/digest.ts";
 import { isPathComponent, isTag } from "../../../images/reference.ts";
 import type { LocalReference, RegistryNames } from "../../../images/registry-names.ts";
 import type { Catalog } from "./catalog.ts";
@@ -10,15 +10,16 @@ export interface PartialName {
   tag?: string;
 }
 
-/** A word that has a slash, a tag or a digest. A `$` or `{` where the tag belongs is a variable. */
+/** The first slash, tag or digest of a name, and the word before it. Most words have none, so this is looked for first. */
+const SEPARATOR = /[/@:](?=[\w${])(?<=(\w[\w.-]*).)/g;
+/** A `$` or `{` where the tag belongs is a variable. */
 const NAME = new RegExp(
-  String.raw`(?<![\w.]|[\w.-]-)(?=\w[\w.-]*(?:[/@]\w|:[\w$\{]))` +
-    String.raw`([\w.-]+(?::\d{1,5}(?=/))?(?:/[\w.-]+){0,16})(?::(?:(\w[\w.-]*)|[$\{]))?(?:@(${DIGEST_PATTERN}))?`,
-  "g",
+  String.raw`([\w.-]+(?::\d{1,5}(?=/))?(?:/[\w.-]+){0,16})(?::(?:(\w[\w.-]*)|[$\{]))?(?:@(${DIGEST_PATTERN}))?`,
+  "y",
 );
 const HOST = /^localhost$|[.:]/;
-/** Charts and operators also write a digest without its algorithm. */
-const HEX = /(?<![\da-f])[\da-f]{64}(?:[\da-f]{64})?(?![\da-f])/gi;
+/** Charts also write a digest without its algorithm. V8 skips ahead for a class that is written out, not for a count. */
+const HEX = new RegExp(`${"[0-9a-fA-F]".repeat(32)}+`, "g");
 /** Any word could be a stream's name, so one counts only behind a key such as `image`, `repository` or `IMAGE_NAME`. */
 const NAME_BEHIND_KEY =
   /(?:image|repo|stream|newName)\w{0,30}(?=[\s\\"':={-]{1,80}(?:(?:name|value)[\s\\"':=]{1,80})?([a-z\d][\w.-]{0,254})(?![\w./@-]|:\w))/gi;
@@ -52,11 +53,16 @@ export class Mentions {
 
     /** Where the digests end that belong to a full reference. */
     const settled = new Set<number>();
-    for (const { 0: whole, 1: name = "", 2: tag, 3: digest, index } of rest.matchAll(NAME)) {
-      if (this.#addOther(name, tag, digest as Digest | undefined) && digest) settled.add(index + whole.length);
+    SEPARATOR.lastIndex = 0;
+    for (let separator = SEPARATOR.exec(rest); separator; separator = SEPARATOR.exec(rest)) {
+      NAME.lastIndex = separator.index - (separator[1]?.length ?? 0);
+      const [, name = "", tag, digest] = NAME.exec(rest) ?? [];
+      if (this.#addOther(name, tag, digest as Digest | undefined) && digest) settled.add(NAME.lastIndex);
+      SEPARATOR.lastIndex = Math.max(SEPARATOR.lastIndex, NAME.lastIndex + 1);
     }
     for (const { 0: hex, index } of rest.matchAll(HEX)) {
-      this.#addDigest(`sha${hex.length === 64 ? 256 : 512}:${hex.toLowerCase()}`, !settled.has(index + hex.length));
+      const digest = `sha${hex.length * 4}:${hex.toLowerCase()}`;
+      if (isDigest(digest)) this.#addDigest(digest, !settled.has(index + hex.length));
     }
     for (const [, word = ""] of rest.matchAll(NAME_BEHIND_KEY)) this.#addOther(word, undefined, undefined);
   }

@@ -36,6 +36,8 @@ export interface Found {
   by: "trigger" | "output" | "reference" | "encoded reference" | "parts" | "digest";
 }
 
+const SLICE_LENGTH = 1024 * 1024;
+
 /** The references that a document spells out in full. This is quick, and needs nothing but the document. */
 export function plainReferences(subject: Subject, names: RegistryNames): Found[] {
   return read(subject, names).plain;
@@ -54,17 +56,19 @@ export async function search(
       catalog,
       plain.map(({ reference }) => reference),
     );
-    const texts = [text];
-    mentions.read(text);
-    const inClear = mentions.references.length;
-    for await (const layer of decodedLayers(text, encoded)) {
-      await pace();
-      texts.push(layer);
-      mentions.read(layer);
+    const texts: string[] = [];
+    async function readAll(layer: string): Promise<void> {
+      for (const slice of slicesOf(layer)) {
+        texts.push(slice);
+        mentions.read(slice);
+        await pace();
+      }
     }
+    await readAll(text);
+    const inClear = mentions.references.length;
+    for await (const layer of decodedLayers(text, encoded)) await readAll(layer);
     const guesses = await guessTags(mentions, texts, { namespace: subject.namespace, outputs, catalog });
     searched.push({ plain, mentions, inClear, guesses });
-    await pace();
   }
 
   // One question for all the documents, since most that have a digest have it from another registry.
@@ -122,6 +126,15 @@ function meaningsOf(image: string, { namespace, mayNameStreams }: Subject, names
   const { path, digest, tag = digest ? undefined : "latest" } = parsed;
   const inProject = mayNameStreams && namespace && !path.includes("/") ? [{ project: namespace, stream: path }] : [];
   return [...inProject, names.resolveShort(path) ?? []].flat().map((repository) => ({ ...repository, tag, digest }));
+}
+
+/** Pieces that are quick to search, with no name cut in two. */
+function* slicesOf(text: string): Generator<string> {
+  for (let start = 0, end = 0; start < text.length; start = end) {
+    const gap = text.slice(start + SLICE_LENGTH).search(/[^\w./:@-]/);
+    end = gap < 0 ? text.length : start + SLICE_LENGTH + gap;
+    yield text.slice(start, end);
+  }
 }
 
 function foundBy(by: Found["by"], references: LocalReference[]): Found[] {

@@ -1,6 +1,7 @@
 import type { KubeClient } from "../../../kube/client.ts";
 import type { ResourceType } from "../../../kube/objects.ts";
 import { hasReason } from "../../../kube/status.ts";
+import { awaitedLater } from "../../../support/concurrency.ts";
 import { type ObservedList, versionOf } from "../hold-keeper.ts";
 import type { HoldSearch, SearchedObject } from "../hold-search.ts";
 
@@ -16,7 +17,7 @@ export interface ListedCluster {
   name: string | undefined;
 }
 
-/** Lists a resource and keeps only its holds, so that memory is bounded by one page. */
+/** Lists a resource and keeps only its holds, so that memory is bounded by two pages. */
 export async function searchList(
   search: HoldSearch,
   { kube, name }: ListedCluster,
@@ -25,7 +26,7 @@ export async function searchList(
 ): Promise<SearchedList> {
   async function read(): Promise<SearchedList> {
     const list: SearchedList = { version: 0, objects: [] };
-    for await (const { items, metadata } of kube.pages(type, { limit })) {
+    for await (const { items, metadata } of readAhead(kube.pages(type, { limit }))) {
       list.version = versionOf({ metadata }).version;
       const objects = await search.objects(type, items, name);
       list.objects.push(...objects.filter(({ plain, swept }) => plain.length + swept.length > 0));
@@ -34,6 +35,15 @@ export async function searchList(
   }
   // The snapshot behind a long list can be compacted between two pages.
   return read().catch((error: unknown) => (hasReason(error, "Expired") ? read() : Promise.reject(error)));
+}
+
+/** The API server prepares the next page while this one is searched. */
+async function* readAhead<T>(pages: AsyncIterator<T>): AsyncGenerator<T> {
+  for (let page = await pages.next(); !page.done; ) {
+    const next = awaitedLater(pages.next());
+    yield page.value;
+    page = await next;
+  }
 }
 
 /** The list with only these of each object's holds. */

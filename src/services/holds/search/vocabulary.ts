@@ -1,0 +1,43 @@
+import { append } from "../../../support/collections.ts";
+
+/** Punctuation at its end is not part of a word. Every manifest has an `apiVersion`, and its `v1` is no tag. */
+const WORD = /apiVersion[\s\\"':]{1,8}[\w./-]+|\w(?:[\w.-]*\w)?/g;
+
+/** Some words to look for in texts. */
+export class Vocabulary {
+  readonly #words: Set<string>;
+  readonly #bySpelling = new Map<string, string[]>();
+
+  constructor(words: Iterable<string>) {
+    this.#words = new Set(words);
+    // The base64 of a short word cannot be told from another word, and so is not decoded with the rest of the text.
+    const inBase64 = (text: string) => Buffer.from(text).toString("base64url");
+    for (const word of this.#words) {
+      const spellings = [word.replace(/[.-]+$/, ""), inBase64(word), inBase64(`${word}\n`)];
+      for (const spelling of spellings) append(this.#bySpelling, spelling, word);
+    }
+  }
+
+  has(word: string): boolean {
+    return this.#words.has(word);
+  }
+
+  /** Those of its words that are among `written`. */
+  among(written: Iterable<string>): string[] {
+    const found: string[] = [];
+    for (const spelling of written) for (const word of this.#bySpelling.get(spelling) ?? []) found.push(word);
+    return found;
+  }
+}
+
+/** For each vocabulary, those of its words that stand in the texts. */
+export function findWords(texts: string[], vocabularies: Vocabulary[]): Set<string>[] {
+  const found = vocabularies.map(() => new Set<string>());
+  for (const text of texts) {
+    const written = new Set(text.match(WORD));
+    for (const [index, vocabulary] of vocabularies.entries()) {
+      for (const word of vocabulary.among(written)) found[index]?.add(word);
+    }
+  }
+  return found;
+}
