@@ -93,6 +93,7 @@ describe("a short name is resolved as for a pod", () => {
   test("in any text too", async () => {
     const names = namesWith({ aliases: { shop: APP } });
     expect(await inSpec("--image=shop:v1", names)).toEqual(["team/app:v1"]);
+    expect(await inSpec("FROM shop\nARG TAG=v1", names)).toEqual(["team/app:v1?"]);
     expect(await inSpec("image: shop\ntag: v2", names)).toEqual(["team/app:v2?"]);
   });
 
