@@ -22,7 +22,7 @@ const HOST = /^localhost$|[.:]/;
 const HEX = new RegExp(`${"[0-9a-fA-F]".repeat(32)}+`, "g");
 /** Any word could be a stream's name, so one counts only behind a key such as `image`, `repository` or `IMAGE_NAME`. */
 const NAME_BEHIND_KEY =
-  /(?:[Ii]mage|IMAGE|[Rr]epo|REPO|[Ss]tream|STREAM|newName|FROM)\w{0,30}(?=[\s\\"':={-]{1,80}(?:(?:name|value)[\s\\"':=]{1,80})?([a-z\d][\w.-]{0,254})(?![\w./@-]|:\w))/g;
+  /(?:[Ii]mage|IMAGE|[Rr]epo|REPO|[Ss]tream|STREAM|newName|FROM)[\w-]{0,30}(?=[\s\\"':=][\s\\"':={-]{0,80}(?:(?:name|value)[\s\\"':=]{1,80})?([a-z\d][\w.-]{0,254})(?![\w./@-]|:\w))/g;
 
 /** What the texts of one object say of the registry's images, before any word is matched to a tag. */
 export class Mentions {

@@ -150,6 +150,7 @@ test("any other digest holds its image in every repository", async () => {
 describe("guessing does not keep everything", () => {
   test.each([
     ["words that happen to be a stream and a tag", { app: "web", project: "team", version: "v1" }, []],
+    ["a stream's name at the end of another", { role: "system:image-web" }, []],
     ["a path that ends like a repository", "/var/lib/team/base", []],
     ["a tag that is part of a longer word", { repository: APP, tag: "v1.5", other: "dev-v2" }, []],
     ["a manifest's apiVersion", `apiVersion: v1\nrepository: ${APP}\ntag: v2`, ["team/app:v2?"]],
