@@ -1,9 +1,11 @@
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import type { KubeObject, WatchEvent } from "../kube/objects.ts";
 import { hasReason, StatusError } from "../kube/status.ts";
+import { Namespaces } from "../kube/types.ts";
 import type { Topic } from "../store/changes.ts";
-import { FEED_LENGTH, type ObjectTable, readRevisions } from "../store/objects.ts";
+import { FEED_LENGTH, ObjectTable, readRevisions } from "../store/objects.ts";
 import type { Store } from "../store/store.ts";
+import type { Db } from "../store/tables.ts";
 import { messageOf } from "../support/errors.ts";
 import type { Log } from "../support/log.ts";
 import { pauseUnlessAborted, withTimeout } from "../support/wait.ts";
@@ -50,6 +52,16 @@ export async function* followChanges<T extends KubeObject>(
       if (store.isShared) await withTimeout(signal, QUIET_MS, (patience) => changeTo(store, table, moment, patience));
     }
     await yieldToOthers();
+  }
+}
+
+/** A watch from before a project's deletion would show its objects to the next project of its name. */
+export async function requireSameNamespace(db: Db, name: string, revision: number): Promise<void> {
+  const changes = await new ObjectTable<KubeObject>(Namespaces.plural).changesAfter(db, revision, 2 * FEED_LENGTH);
+  if (
+    changes.some(({ before, after }) => before?.metadata?.name === name && before.metadata.uid !== after?.metadata?.uid)
+  ) {
+    throw new StatusError("Expired", `resource version ${revision} is from before ${name} was last deleted`);
   }
 }
 

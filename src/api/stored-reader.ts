@@ -10,7 +10,7 @@ import {
 import { ObjectTable, readRevisions } from "../store/objects.ts";
 import type { Store } from "../store/store.ts";
 import type { Db } from "../store/tables.ts";
-import { followChanges } from "./change-feed.ts";
+import { followChanges, requireSameNamespace } from "./change-feed.ts";
 import { notFound } from "./errors.ts";
 import { page, readCursor } from "./paging.ts";
 import type { Call, ListQuery, WatchQuery } from "./resource.ts";
@@ -69,6 +69,8 @@ export class StoredReader<T extends KubeObject> {
       const { items, metadata } = await this.list(call, { selector });
       for (const object of items) yield { type: "ADDED", object };
       resourceVersion = metadata.resourceVersion;
+    } else if (call.namespace) {
+      await requireSameNamespace(this.store.db, call.namespace, Number(resourceVersion));
     }
     const changes = followChanges(this.store, this.table, Number(resourceVersion), inScope, call.signal);
     for await (const { type, object } of changes) {

@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { Projects } from "../projects/schemas.ts";
 import { TestServer } from "../server/testing/test-server.ts";
 import { waitFor } from "../support/wait.ts";
+import { Templates } from "../templates/schema.ts";
 import { grant } from "../users/client.ts";
 import { ask } from "./client.ts";
 import { declareHold } from "./holds/declare.ts";
@@ -26,4 +27,22 @@ test("a new project of an old name is told nothing of the old one's images", asy
   expect(await ask(owner.kube, StorageReviews, {})).toEqual(
     await ask(owner.kube, StorageReviews, { namespace: project }),
   );
+});
+
+test("a new project of an old name cannot replay the old one's objects", async () => {
+  const server = await TestServer.start();
+  onTestFinished(() => server.destroy());
+  const namespace = await server.newProject();
+  const versionNow = async () => (await server.kube.list(Templates, { namespace })).metadata.resourceVersion;
+  const firstEvent = (resourceVersion) => server.kube.watch(Templates, { namespace, resourceVersion }).next();
+  const create = (name) => server.kube.create(Templates, { metadata: { namespace, name }, objects: [] });
+  const early = await versionNow();
+  await create("old");
+  await server.kube.delete(Projects, { name: namespace });
+  await server.newProject(namespace);
+  await expect(firstEvent(early)).rejects.toMatchObject({ reason: "Expired" });
+
+  const fresh = await versionNow();
+  await create("new");
+  expect((await firstEvent(fresh)).value.object.metadata.name).toBe("new");
 });
