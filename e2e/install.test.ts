@@ -295,6 +295,17 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     expect((await story.pull("unused")).stderr).toContain("manifest unknown");
   });
 
+  test.concurrent("an allowlist is rejected while the router cannot see its clients' addresses", async () => {
+    await apply(
+      `{apiVersion: route.openshift.io/v1, kind: Route, spec: {to: {name: shop}},
+        metadata: {name: guarded, annotations: {haproxy.router.openshift.io/ip_allowlist: 10.0.0.0/8}}}`,
+      ...["-n", story.owner],
+    );
+    const admitted = () =>
+      site.kubectl("get", "route/guarded", "-n", story.owner, "-o", "jsonpath={.status.ingress[0].conditions[0]}");
+    await eventually(admitted).toContain("externalTrafficPolicy");
+  });
+
   test.concurrent("a private image of another registry runs from a node's cache only where it has been pulled", async (context) => {
     const image = await PrivateImage.serve(site, privatePort);
     context.onTestFinished(() => image.close());

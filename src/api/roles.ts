@@ -126,6 +126,7 @@ export const ROLES: Record<string, PolicyRule[]> = {
     allow("list watch", ROUTE, "routes"),
     allow("patch", ROUTE, "routes/status"),
     allow("list watch", "discovery.k8s.io", "endpointslices"),
+    allow("list watch", "", "services"),
   ],
   "berth:server": [
     // A reference to an image may stand in an object of any kind.

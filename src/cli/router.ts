@@ -3,6 +3,7 @@ import { isIP } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { Option } from "commander";
+import { parseKey } from "../kube/objects.ts";
 import { DEFAULT_DOMAIN, DEFAULT_ROUTER_PORTS, HOST_RULE, isHost } from "../routes/route.ts";
 import { DataDirectory } from "../server/data-directory.ts";
 import { Failure, messageOf, UsageError } from "../support/errors.ts";
@@ -22,6 +23,7 @@ interface RouterFlags extends DataOptions {
   certificate?: string;
   key?: string;
   serviceCa?: string;
+  service?: string;
   maxConnections: number;
   haproxy?: string;
   workDir?: string;
@@ -46,6 +48,11 @@ export const router = command("router", "serve a cluster's Routes with HAProxy, 
   .option("--certificate <file>", "the default certificate and its chain (default: one from Berth's authority)")
   .option("--key <file>", "its key, unless that is in the same file")
   .option("--service-ca <file>", "what verifies pods, for reencrypt Routes that name no authority")
+  .option(
+    "--service <namespace/name>",
+    "the Service in front of the router; allowlists are refused while it hides clients' addresses",
+    checkedBy((text) => /^[a-z0-9-]+\/[a-z0-9-]+$/.test(text), "must be NAMESPACE/NAME"),
+  )
   .option("--max-connections <n>", "for each of the two ports", integerBetween(1, 1_000_000), 2000)
   .option("--haproxy <path>", "the program (default: from PATH, else fetched into Berth's cache)")
   .addOption(new Option("--work-dir <dir>").hideHelp())
@@ -65,6 +72,7 @@ export const router = command("router", "serve a cluster's Routes with HAProxy, 
     const connection = await (flags.kubeconfig ? loadKubeconfig(flags.kubeconfig) : podConnection());
     const options = {
       ...flags,
+      service: flags.service === undefined ? undefined : parseKey(flags.service),
       http: { port: flags.httpPort, descriptor: listenFd },
       https: { port: flags.httpsPort, descriptor: listenFd && listenFd + 1 },
       serviceCa: serviceCa && trustBundle(serviceCa, await readUserFile(serviceCa, "the service authority")),

@@ -1,6 +1,7 @@
 import type { DaemonSet, Deployment } from "kubernetes-types/apps/v1.js";
 import type { Container, PodSpec, PodTemplateSpec, Volume } from "kubernetes-types/core/v1.js";
 import type { ObjectKey } from "../kube/objects.ts";
+import { formatKey } from "../kube/objects.ts";
 import { hostsToml, ownRegistryNames } from "../platform/containerd-hosts.ts";
 import { REGISTRY } from "../platform/manifests.ts";
 import { LOG_LEVEL_VARIABLE } from "../server/log-level.ts";
@@ -128,7 +129,7 @@ export function routerDeployment({ choices, config }: Plan): Deployment {
       ...["router", "--in-cluster", "--name=default", `--domain=${config.router.domain}`, `--haproxy=${HAPROXY}`],
       ...["--bind=0.0.0.0", `--http-port=${ROUTER_PORTS.http}`, `--https-port=${ROUTER_PORTS.https}`],
       ...[`--certificate=${PodPath.certificate}/tls.crt`, `--key=${PodPath.certificate}/tls.key`],
-      `--service-ca=${TRUST.path}/${CA_FILE}`,
+      ...[`--service-ca=${TRUST.path}/${CA_FILE}`, `--service=${formatKey(Names.router)}`],
     ],
     env: loggingOf(choices),
     ports: Object.entries(ROUTER_PORTS).map(([name, containerPort]) => ({ name, containerPort })),

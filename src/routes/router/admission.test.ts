@@ -4,7 +4,8 @@ import { describe, expect, test } from "vitest";
 import { filesOf } from "../haproxy/configuration.ts";
 import { freshLayout } from "../haproxy/layout.ts";
 import { DOMAIN, issue, route } from "../testing/objects.ts";
-import { admit, examine } from "./admission.ts";
+import { admit, examine, withoutAllowlist } from "./admission.ts";
+import { whyClientsAreHidden } from "./client-addresses.ts";
 import { ingressWith } from "./status.ts";
 
 const judge = (one) => examine(one, { domain: DOMAIN });
@@ -160,4 +161,18 @@ test("a router writes only its own entry of a status, and only when that changes
     { host: "a.apps.test", conditions: [{ status: "True", message: expect.stringMatching(/ignores .*rate-limit/) }] },
   ]);
   expect(ingressWith(judge({ ...one, status: { ingress } }), router, 60_000)).toBeUndefined();
+});
+
+test.each([
+  [{ type: "NodePort", externalTrafficPolicy: "Cluster" }, "RouteNotAdmitted"],
+  [{ type: "LoadBalancer", externalTrafficPolicy: "Cluster" }, "RouteNotAdmitted"],
+  [{ type: "NodePort", externalTrafficPolicy: "Local" }, undefined],
+  [{ type: "ClusterIP" }, undefined],
+])("behind the Service %j, the verdict on an allowlist is %s", (spec, reason) => {
+  const why = whyClientsAreHidden({ metadata: { namespace: "home", name: "router" }, spec });
+  const open = route("a/open", { host: "www.test" });
+  const annotations = { "haproxy.router.openshift.io/ip_allowlist": "10.0.0.0/8" };
+  const guarded = { ...open, metadata: { ...open.metadata, annotations } };
+  const verdicts = [open, guarded].map((one) => withoutAllowlist(judge(one), why));
+  expect(verdicts.map(({ rejection }) => rejection?.reason)).toEqual([undefined, reason]);
 });

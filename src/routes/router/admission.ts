@@ -36,6 +36,11 @@ export function examine(route: Route, defaults: SiteDefaults): Verdict {
   }
 }
 
+/** Rejects a Route that has an allowlist, if there is a reason why none can be enforced. */
+export function withoutAllowlist(verdict: Verdict, why: string | undefined): Verdict {
+  return why && verdict.site?.options.allowedAddresses ? reject(verdict, "RouteNotAdmitted", why) : verdict;
+}
+
 export function reject({ key, route, host }: Claim, reason: Rejection["reason"], message: string): Verdict {
   return { key, route, host, rejection: { reason, message } };
 }

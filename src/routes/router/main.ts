@@ -4,11 +4,9 @@ import { Cluster } from "../../kube/cluster.ts";
 import type { Connection } from "../../kube/kubeconfig.ts";
 import { untilAborted } from "../../support/wait.ts";
 import { type ProxyOptions, ReloadingProxy } from "../haproxy/proxy.ts";
-import { startRouter } from "./router.ts";
-import type { SiteDefaults } from "./site.ts";
-import type { RouterIdentity } from "./status.ts";
+import { type RouterSettings, startRouter } from "./router.ts";
 
-export type RouterOptions = RouterIdentity & SiteDefaults & Omit<ProxyOptions, "threads" | "runAs">;
+export type RouterOptions = RouterSettings & Omit<ProxyOptions, "threads" | "runAs">;
 
 const MAX_THREADS = 4;
 const NOBODY = 65_534;

@@ -2,16 +2,22 @@ import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
 import type { Cluster } from "../../kube/cluster.ts";
 import { formatKey, keyOf, type ObjectKey, pathOf } from "../../kube/objects.ts";
 import { ignore } from "../../kube/status.ts";
-import { EndpointSlices } from "../../kube/types.ts";
+import { EndpointSlices, Services } from "../../kube/types.ts";
 import { sameJson } from "../../support/json.ts";
 import { unlessAborted } from "../../support/wait.ts";
 import type { ReloadingProxy } from "../haproxy/proxy.ts";
 import { type Route, Routes } from "../route.ts";
 import type { Verdict } from "./admission.ts";
+import { whyClientsAreHidden } from "./client-addresses.ts";
 import { SERVICE_LABEL } from "./endpoints.ts";
 import type { SiteDefaults } from "./site.ts";
 import { ingressWith, type RouterIdentity } from "./status.ts";
 import { RouteTable } from "./table.ts";
+
+export interface RouterSettings extends RouterIdentity, SiteDefaults {
+  /** The Service through which clients reach this router. */
+  readonly service?: ObjectKey;
+}
 
 /** The whole proxy is one piece of work, so changes that come during a pass share the next. */
 const PROXY = { name: "haproxy" };
@@ -20,13 +26,13 @@ const PROXY = { name: "haproxy" };
  * Keeps a proxy in step with a cluster's Routes and EndpointSlices, until the cluster's signal aborts.
  * It resolves once the proxy serves them all, and throws if the proxy cannot start.
  */
-export async function startRouter(
-  cluster: Cluster,
-  proxy: ReloadingProxy,
-  router: RouterIdentity & SiteDefaults,
-): Promise<void> {
+export async function startRouter(cluster: Cluster, proxy: ReloadingProxy, router: RouterSettings): Promise<void> {
   const routes = cluster.informer(Routes);
   const slices = cluster.informer(EndpointSlices, { labelSelector: SERVICE_LABEL, trim: addressesOnly });
+  const { service } = router;
+  const services =
+    service &&
+    cluster.informer(Services, { namespace: service.namespace, fieldSelector: `metadata.name=${service.name}` });
   const table = new RouteTable(proxy, router);
   let verdicts = new Map<string, Verdict>();
 
@@ -52,7 +58,7 @@ export async function startRouter(
   // The status comes second, so that a Route answers by the time it says that it is admitted.
   async function pass(): Promise<undefined> {
     const before = verdicts;
-    verdicts = await table.serve(routes.list(), slices.list());
+    verdicts = await table.serve(routes.list(), slices.list(), whyClientsAreHidden(services?.list()[0]));
     for (const [key, { route, rejection }] of verdicts) {
       const earlier = before.get(key);
       if (earlier?.route !== route || earlier.rejection?.message !== rejection?.message) statuses.add(keyOf(route));
@@ -60,12 +66,13 @@ export async function startRouter(
   }
 
   // Until it knows every Route, clients are better left waiting than told that their host is unknown.
-  await unlessAborted(Promise.all([routes.synced, slices.synced]), cluster.signal);
+  await unlessAborted(Promise.all([routes.synced, slices.synced, services?.synced]), cluster.signal);
   await pass();
   const passes = cluster.queue("router", pass);
   const again = () => passes.add(PROXY);
   routes.onChange((route, gone) => (!gone && verdictOn(route) ? statuses.add(keyOf(route)) : again()));
   slices.onChange(again);
+  services?.onChange(again);
   proxy.onExit(again);
   again();
 }

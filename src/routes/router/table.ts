@@ -2,7 +2,7 @@ import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
 import { groupBy } from "../../support/collections.ts";
 import type { ReloadingProxy } from "../haproxy/proxy.ts";
 import type { Route } from "../route.ts";
-import { admit, closedSites, examine, reject, type Verdict } from "./admission.ts";
+import { admit, closedSites, examine, reject, type Verdict, withoutAllowlist } from "./admission.ts";
 import { type Server, serversOf, serviceOf } from "./endpoints.ts";
 import type { Site, SiteDefaults } from "./site.ts";
 
@@ -19,8 +19,8 @@ export class RouteTable {
   }
 
   /** Gives each Route's verdict by its key, once the proxy serves those that are admitted. */
-  async serve(routes: Route[], slices: EndpointSlice[]): Promise<Map<string, Verdict>> {
-    const verdicts = admit(routes.map((route) => this.#examine(route)));
+  async serve(routes: Route[], slices: EndpointSlice[], noAllowlists?: string): Promise<Map<string, Verdict>> {
+    const verdicts = admit(routes.map((route) => withoutAllowlist(this.#examine(route), noAllowlists)));
     const byService = groupBy(slices, serviceOf);
     const sites = [...verdicts.flatMap(({ site }) => site ?? []), ...closedSites(verdicts)];
     const refused = await this.#proxy.serve(sites.map((site) => ({ site, servers: this.#serversOf(site, byService) })));
@@ -30,7 +30,7 @@ export class RouteTable {
       const cause = verdict.site && refused.get(verdict.site);
       if (cause) this.#examined.set(verdict.route, reject(verdict, "ExtendedValidationFailed", cause));
     }
-    return this.serve(routes, slices);
+    return this.serve(routes, slices, noAllowlists);
   }
 
   #examine(route: Route): Verdict {
