@@ -181,6 +181,8 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
     expect(await team.refusalToCreate(podOf("by-id", {}, "sha256:0a"))).toContain("is an image ID");
     const refusal = await team.refusalToCreate(podOf("theirs", NOWHERE, image));
     expect(refusal).toContain("spec.containers[0].image");
+    const asVolume = podOf("volume", { ...NOWHERE, volumes: [{ name: "theirs", image: { reference: image } }] });
+    expect(await team.refusalToCreate(asVolume)).toContain("image.reference: neither the service account");
 
     const token = await owner.oc("create", "token", "default");
     const login = [`--docker-server=${INTERNAL_REGISTRY}`, "--docker-username=any", `--docker-password=${token}`];

@@ -90,6 +90,8 @@ const API_SERVER_FLAGS = flags({
   "authorization-mode": "Node,RBAC",
   "enable-admission-plugins": "NodeRestriction",
   "allow-privileged": true,
+  // Without it, an image volume and its mounts are dropped from a pod with no word.
+  "feature-gates": "ImageVolume=true",
   "service-account-issuer": `https://kubernetes.default.svc.${CLUSTER_DOMAIN}`,
   "service-account-key-file": "pki/service-accounts.key",
   "service-account-signing-key-file": "pki/service-accounts.key",

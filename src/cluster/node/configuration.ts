@@ -86,9 +86,9 @@ export function kubeletConfig(openFileLimit: number, ownRegistryNames: readonly 
     cgroupDriver: "cgroupfs",
     volumePluginDir: "/var/lib/kubelet/volume-plugins",
     serializeImagePulls: false,
+    featureGates: { ImageVolume: true, KubeletEnsureSecretPulledImages: true },
     // A pod gets a cached image only with a login that has pulled it. Admission guards those of Berth's registry,
     // which must start while Berth is down.
-    featureGates: { KubeletEnsureSecretPulledImages: true },
     imagePullCredentialsVerificationPolicy: "NeverVerifyAllowlistedImages",
     preloadedImagesVerificationAllowlist: ownRegistryNames.map((name) => `${name}/*`),
     // Neither asks for more than the caller has.
