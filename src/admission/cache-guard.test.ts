@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { ensureRepository } from "../images/repositories.ts";
 import { image } from "../images/testing/content.ts";
-import { APP, bareContext } from "../retention/testing/bare-context.ts";
+import { APP, bareContext } from "../services/holds/testing/bare-context.ts";
 import { CacheGuard } from "./cache-guard.ts";
 import { forcedPullsOf, pullHistories } from "./pull-history.ts";
 
