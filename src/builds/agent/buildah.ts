@@ -79,7 +79,7 @@ export class Buildah {
       await runLogged(shop.log, "buildah", ["--version"], { env, capture: true, noise: NOISE }),
     );
     if (!version) throw new Failure("the builder image's Buildah does not give its version");
-    // For an ADD of a repository. A variable can hide one from the check of the Dockerfile.
+    // For an ADD of a repository. This holds even if the check of the Dockerfile reads a variable otherwise.
     const forGit = hasUnsafeGit(version) ? { GIT_ALLOW_PROTOCOL: "none" } : gitSettings(LFS_FILTER);
     return new Buildah(shop, version, { ...env, ...forGit });
   }

@@ -36,6 +36,7 @@ export async function buildWithDockerfile(materials: Materials, strategy: Docker
   );
 
   return steps.run("build", async () => {
+    for (const addition of pinned.additions) refuseUnsafeFeatures(addition, buildah.version, "the Dockerfile");
     const lines = [
       ...pinned.instructions.map((one) => secrets.instruction(one)),
       // They differ for every build, so any sooner they would spoil the cache.

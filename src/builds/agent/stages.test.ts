@@ -8,7 +8,7 @@ const IMAGES = { versioned: { env: ["VERSION=7"] }, onbuild: { triggers: ["COPY 
 
 async function pin(lines: string[], { buildArgs = {}, replacements = {} } = {}) {
   const pulled: string[] = [];
-  const { instructions, flags } = await pinImages(parseDockerfile(lines.join("\n")), {
+  const { instructions, flags, additions } = await pinImages(parseDockerfile(lines.join("\n")), {
     buildArgs,
     replacements: new Map(Object.entries(replacements)),
     async pull(name, platform) {
@@ -16,7 +16,7 @@ async function pin(lines: string[], { buildArgs = {}, replacements = {} } = {}) 
       return { id: `id-of-${name}`, env: [], triggers: [], ...IMAGES[name] };
     },
   });
-  return { pulled, flags, lines: instructions.map(({ text }) => text) };
+  return { pulled, flags, additions, lines: instructions.map(({ text }) => text) };
 }
 
 test.for([
@@ -38,6 +38,12 @@ test.for([
 test("a build argument overrides a default, but only one that is declared", async () => {
   const buildArgs = { BASE: "given", TAG: "undeclared" };
   expect((await pin(["ARG BASE=default", "FROM $BASE:1$TAG"], { buildArgs })).pulled).toEqual(["given:1"]);
+});
+
+test("an ADD is given with its variables replaced", async () => {
+  expect((await pin(["FROM scratch", "ARG URL=https://host.test/a", "ADD $URL.git /a"])).additions).toEqual([
+    "ADD https://host.test/a.git /a",
+  ]);
 });
 
 test("stages are no images, and those that the last does not need pull nothing", async () => {

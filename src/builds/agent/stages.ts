@@ -25,6 +25,8 @@ export interface Pinned {
   instructions: Instruction[];
   /** For `buildah build`: the image for each name in a `--from` or a mount. */
   flags: string[];
+  /** Each ADD that the build runs, with its variables replaced. */
+  additions: string[];
 }
 
 interface Stage {
@@ -63,6 +65,7 @@ export async function pinImages(instructions: Instruction[], sources: ImageSourc
   const walked = new Map<Stage, Inheritance>();
   const bases = new Map<Instruction, Instruction>();
   const contexts = new Map<string, string>();
+  const additions: string[] = [];
 
   function declare({ words }: Instruction, args: Map<string, string>, scope: Scope): void {
     for (const [name, fallback] of assignmentsIn(words, scope)) {
@@ -118,6 +121,7 @@ export async function pinImages(instructions: Instruction[], sources: ImageSourc
       const scope = new Map([...env, ...args]);
       if (step.keyword === "ARG") declare(step, args, scope);
       if (step.keyword === "ENV") for (const [name, value = ""] of variablesIn(step, scope)) env.set(name, value);
+      if (step.keyword === "ADD") additions.push(`ADD ${expand(step.words.join(" "), scope)}`);
       if (step.keyword === "ONBUILD") result.triggers.push(...parseDockerfile(step.words.join(" ")));
       for (const name of sourcesOf(step, scope)) await read(name, stage);
     }
@@ -129,6 +133,7 @@ export async function pinImages(instructions: Instruction[], sources: ImageSourc
   return {
     instructions: instructions.map((one) => bases.get(one) ?? one),
     flags: [...contexts].map(([name, id]) => `--build-context=${name}=docker-image://${id}`),
+    additions,
   };
 }
 
