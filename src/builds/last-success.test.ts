@@ -86,7 +86,7 @@ test("the images of the spec count too", async () => {
 });
 
 test("a config with no record gains one from the log of its last complete build", async () => {
-  const { start, push, end, record, context, services, registry, holdersOf } = await setUp();
+  const { start, push, end, record, context, services, registry, holdersOf, bytes } = await setUp();
   const { store } = context;
   const build = await start();
   const lines: string[] = [];
@@ -110,7 +110,20 @@ test("a config with no record gains one from the log of its last complete build"
 
   const shortNames = { search: ["quay.test", INTERNAL_REGISTRY], aliases: { base: APP } };
   const names = new RegistryNames({ ...context.names, others: [], shortNames });
-  await recordEarlierSuccesses({ ...context, names });
+  await recordEarlierSuccesses({ ...context, names }, bytes);
   expect(await record()).toEqual({ number: 1, images: read.sort() });
   for (const image of read) expect(await holdersOf(image.split("@")[1])).toEqual(["web"]);
+});
+
+test("one whose builds are gone gains the base that its output's history names", async () => {
+  const { start, push, record, context, kube } = await setUp({ output: { to: { name: "app" } } });
+  await kube.delete(Builds, keyOf(await start()));
+  const base = `${APP}@${await push("base")}`;
+  await push("output");
+  const withConfig = (text) => recordEarlierSuccesses(context, { open: async () => ({ readAll: async () => text }) });
+
+  await withConfig("damaged");
+  expect(await record()).toBeUndefined();
+  await withConfig(JSON.stringify({ history: [{ comment: "FROM quay.test/os" }, { comment: `FROM ${base}` }, {}] }));
+  expect(await record()).toEqual({ number: 0, images: [base] });
 });

@@ -2,68 +2,51 @@
 // be named in its source. The record is in the config's status, where it holds them and outlives the Build.
 
 import type { Context } from "../api/context.ts";
-import { type ImageReference, tryParseReference } from "../images/reference.ts";
-import type { LocalReference, RegistryNames } from "../images/registry-names.ts";
-import { repositoryOfStream } from "../images/repositories.ts";
-import { readHistory } from "../images/tags.ts";
-import { keyOf } from "../kube/objects.ts";
+import type { RegistryNames } from "../images/registry-names.ts";
+import { keyOf, type ObjectKey } from "../kube/objects.ts";
+import type { BlobStore } from "../store/blob-store.ts";
 import type { Tx } from "../store/store.ts";
-import type { Db } from "../store/tables.ts";
-import { linesAfter } from "./log/stored.ts";
+import { messageOf } from "../support/errors.ts";
 import { numberOf } from "./names.ts";
 import { phaseOf } from "./phases.ts";
-import type { Build } from "./schema.ts";
+import type { Build, BuildConfig } from "./schema.ts";
 import { inputsOf, lastVersionOf } from "./spec.ts";
 import { buildsOf, configKeyOf, configTable, putConfig } from "./tables.ts";
+import { baseOfOutput, pulledInLog } from "./unreported-images.ts";
 
-/** How the log announces a pull: Berth's own line, and Buildah's for the images that only it came upon. */
-const PULL_LINES = ["Pulling image ", "Trying to pull "];
-
-/** Runs in the transaction that completes the build. One that ends after a later build has changes nothing. */
+/** Runs in the transaction that completes the build. */
 export async function recordSuccess(tx: Tx, build: Build, names: RegistryNames): Promise<void> {
   const key = configKeyOf(build);
-  const config = key && (await configTable.get(tx.db, key));
-  const number = numberOf(build);
-  if (!config || number < (config.status?.lastSuccessfulBuild?.number ?? 0)) return;
-
+  if (!key) return;
   const inSpec = inputsOf(build.spec).flatMap(({ from }) => names.findIn(from.name ?? ""));
-  const read = build.status?.inputImages ?? (await pulledInLog(tx.db, build, names));
   const pinned = inSpec.flatMap((local) => (local.digest ? names.pullSpec(local, local.digest) : []));
-  const lastSuccessfulBuild = { number, images: [...new Set([...pinned, ...read])].sort() };
-  await putConfig(tx, { ...config, status: { ...config.status, lastSuccessfulBuild } }, names);
+  const read = build.status?.inputImages ?? (await pulledInLog(tx.db, build, names));
+  await record(tx, key, { number: numberOf(build), images: [...new Set([...pinned, ...read])].sort() }, names);
 }
 
-/** Gives a record to each config that has a complete build and none, as those of a store of format 5 may. */
-export async function recordEarlierSuccesses({ store, names }: Context): Promise<void> {
+/** Gives a record to the configs that have built and have none, as those of a store of format 5 do. */
+export async function recordEarlierSuccesses(context: Context, bytes: Pick<BlobStore, "open">): Promise<void> {
+  const { store, names, log } = context;
+
+  async function derive(config: BuildConfig): Promise<void> {
+    const last = (await buildsOf(store.db, keyOf(config))).findLast((build) => phaseOf(build) === "Complete");
+    if (last) return store.write((tx) => recordSuccess(tx, last, names));
+    const images = await baseOfOutput(context, bytes, config);
+    if (images.length > 0) await store.write((tx) => record(tx, keyOf(config), { number: 0, images }, names));
+  }
+
   for (const config of await configTable.list(store.db)) {
     if (config.status?.lastSuccessfulBuild || lastVersionOf(config) === 0) continue;
-    const last = (await buildsOf(store.db, keyOf(config))).findLast((build) => phaseOf(build) === "Complete");
-    if (last) await store.write((tx) => recordSuccess(tx, last, names));
+    // One damaged image must not keep the server from starting. The next start tries again.
+    await derive(config).catch((error: unknown) =>
+      log.warn(keyOf(config), `cannot tell which images a config's last build read: ${messageOf(error)}`),
+    );
   }
 }
 
-/** For a build that reported no images. A tag counts as the image that it had at the time of the line. */
-async function pulledInLog(db: Db, build: Build, names: RegistryNames): Promise<string[]> {
-  const images: string[] = [];
-  for (const prefix of PULL_LINES) {
-    for (const { time, text } of await linesAfter(db, build, prefix)) {
-      const reference = tryParseReference(text.replace(/ ?\.\.\.$/, ""));
-      const local = reference && inOwnRegistry(reference, names);
-      const digest = local && (local.digest ?? (await digestAt(db, local, Date.parse(time))));
-      if (local && digest) images.push(names.pullSpec(local, digest));
-    }
-  }
-  return images;
-}
-
-function inOwnRegistry(reference: ImageReference, names: RegistryNames): LocalReference | undefined {
-  if (reference.registry) return names.localize(reference);
-  const repository = names.resolveShort(reference.path);
-  return repository && { ...repository, tag: reference.tag ?? "latest", digest: reference.digest };
-}
-
-async function digestAt(db: Db, local: LocalReference, time: number) {
-  const repository = await repositoryOfStream(db, local);
-  const history = repository ? await readHistory(db, repository, local.tag) : [];
-  return history.find(({ createdAt }) => createdAt <= time)?.digest;
+/** A build that ends after a later one has changes nothing. */
+async function record(tx: Tx, key: ObjectKey, last: { number: number; images: string[] }, names: RegistryNames) {
+  const config = await configTable.get(tx.db, key);
+  if (!config || last.number < (config.status?.lastSuccessfulBuild?.number ?? 0)) return;
+  await putConfig(tx, { ...config, status: { ...config.status, lastSuccessfulBuild: last } }, names);
 }

@@ -147,7 +147,7 @@ export const buildConfigSchema = kindSchema("How to make an image from source, a
       imported: z.boolean().describe("Its builds so far ran elsewhere: it, or they, came from an export."),
       imageChangeTriggers: z.array(triggerStatus).describe("The image that each followed tag last gave a build."),
       lastSuccessfulBuild: z
-        .object({ number: z.int().min(0), images: z.array(z.string()) })
+        .object({ number: z.int().min(0).describe("0 if it is not known."), images: z.array(z.string()) })
         .describe("The images of Berth's registry that the newest complete build read. The config holds them."),
     })
     .partial()
