@@ -11,7 +11,7 @@ import { outputOf } from "../../support/subprocess.ts";
 import { describeRange, versionFits, versionIn } from "../../support/version-range.ts";
 import { waitFor } from "../../support/wait.ts";
 import { launchable } from "./debian.ts";
-import { executablesNamed } from "./installed.ts";
+import { executablesNamed, versionOutput } from "./installed.ts";
 import { type Fetcher, type Program, type ProgramSpec, packagesOf } from "./spec.ts";
 
 // Each fetch fills a folder of its own, which never moves, because conda writes the path into programs.
@@ -63,7 +63,9 @@ async function checkFetched(root: string, spec: ProgramSpec): Promise<void> {
   const program = await findIn(root, spec);
   if (!program) throw new Failure(`${spec.package} has no ${name}`);
   if (!version) return;
-  const output = await outputOf(program.path, [...version.args], { timeoutMs: MINUTE });
+  const printed = await outputOf(program.path, [...version.args], { timeoutMs: MINUTE });
+  // ssh prints its version on the standard error.
+  const output = printed || (await versionOutput(program.path, version.args));
   if (!versionFits(output, version))
     throw new Failure(
       `its ${name} is version ${versionIn(output) ?? "unknown"}; Berth needs ${describeRange(version)}`,

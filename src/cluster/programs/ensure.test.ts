@@ -70,6 +70,11 @@ describe("ensurePrograms", () => {
     expect(await outputOf(unpacked.path, [])).toMatch(new RegExp(`${fetched[0]}/usr/lib/.* ${fetched[0]}/plugins`));
   });
 
+  test("a fetched program may print its version on the standard error", async () => {
+    const fetch = async (_, folder) => writeFiles(folder, { "bin/berth-tool": printing("v1.7 >&2") });
+    expect((await ensure({ tool }, { ...archive, fetch })).tool.path).toMatch(/bin\/berth-tool$/);
+  });
+
   test("a package with the wrong version is refused, every time", async () => {
     const newer = { ...tool, version: { ...version, atLeast: "1.8" } };
     const refusal = "its berth-tool is version 1.7; Berth needs at least 1.8, and below 2";
