@@ -20,6 +20,7 @@ import { ask } from "../src/retention/client.ts";
 import { HoldReviews } from "../src/retention/holds/schemas.ts";
 import { readAccess } from "../src/server/access.ts";
 import { DataDirectory } from "../src/server/data-directory.ts";
+import { ImageStreams } from "../src/streams/schemas.ts";
 import { mapConcurrently } from "../src/support/concurrency.ts";
 import { outputOf } from "../src/support/subprocess.ts";
 import { waitFor } from "../src/support/wait.ts";
@@ -83,16 +84,24 @@ async function seed(kube: KubeClient): Promise<void> {
   });
 }
 
-async function medianOf(work: () => Promise<unknown>): Promise<number> {
+async function medianOf(work: () => Promise<unknown>, before?: () => Promise<unknown>): Promise<number> {
   await work();
   const seconds: number[] = [];
-  for (let turn = 0; turn < TURNS; turn++) seconds.push(await secondsTaken(work));
+  for (let turn = 0; turn < TURNS; turn++) {
+    await before?.();
+    seconds.push(await secondsTaken(work));
+  }
   return median(seconds);
 }
 
 async function sweep(kube: KubeClient): Promise<void> {
   const { unseen } = await ask(kube, HoldReviews, { namespace: "bench-0", refresh: true });
   if (unseen) throw new Error(unseen);
+}
+
+/** After a new repository, the sweep searches every object again. */
+function addStream(kube: KubeClient): Promise<unknown> {
+  return kube.create(ImageStreams, { metadata: { namespace: "bench-0", generateName: "new-" } });
 }
 
 async function list(kube: KubeClient): Promise<void> {
@@ -108,15 +117,22 @@ try {
     const kube = adminClient(await waitFor("the cluster's address", () => readAccess(data)));
     if (main === releases[0]) await seed(kube);
     await waitFor("a whole sweep", () => sweep(kube).then(() => true), { timeoutMs: 300_000 });
-    seconds.push([await medianOf(() => sweep(kube)), await medianOf(() => list(kube))]);
+    seconds.push([
+      await medianOf(() => sweep(kube)),
+      await medianOf(
+        () => sweep(kube),
+        () => addStream(kube),
+      ),
+      await medianOf(() => list(kube)),
+    ]);
     await kube.close();
     await run(main, "down");
   }
-  const rows = seconds.map(([swept = 0, listed = 0], index) => [
+  const rows = seconds.map((own, index) => [
     releases[index] === current ? "this" : "earlier",
-    ...[swept, listed, swept / listed, swept / (seconds[0]?.[0] ?? 0)].map((figure) => figure.toFixed(2)),
+    ...own.map((figure, column) => `${figure.toFixed(2)} s, ${(figure / (seconds[0]?.[column] ?? 0)).toFixed(2)}x`),
   ]);
-  console.log(table(["RELEASE", "SWEEP, S", "LIST, S", "AGAINST THE LIST", "AGAINST THE FIRST (TARGET 1.5)"], rows));
+  console.log(table(["RELEASE", "SWEEP (TARGET 1.5x)", "WITH NOTHING CACHED", "ONLY THE LISTS"], rows));
 } finally {
   await run(current, "down", "--delete");
   await rm(join(data.root, ".."), { recursive: true, force: true });

@@ -13,8 +13,8 @@ const BUSY_TURN_MS = 0.15;
 const BUSY_TURNS_OF_A_LOAD = 3;
 const REST_PER_WORK = 2;
 
-/** Runs at full speed while the process is otherwise idle, and takes a third of the time while it is not. */
-export function pacer(signal: AbortSignal): Pace {
+/** Runs at full speed while the process is otherwise idle, and by default takes a third of the time while it is not. */
+export function pacer(signal: AbortSignal, restPerWork = REST_PER_WORK): Pace {
   let since = performance.now();
   let busyTurns = 0;
   return async () => {
@@ -26,7 +26,8 @@ export function pacer(signal: AbortSignal): Pace {
     await nextTurn();
     await nextTurn();
     busyTurns = performance.now() - before > BUSY_TURN_MS ? busyTurns + 1 : 0;
-    if (busyTurns >= BUSY_TURNS_OF_A_LOAD) await pause(Math.min(worked, 10 * SLICE_MS) * REST_PER_WORK);
+    if (restPerWork > 0 && busyTurns >= BUSY_TURNS_OF_A_LOAD)
+      await pause(Math.min(worked, 10 * SLICE_MS) * restPerWork);
     signal.throwIfAborted();
     since = performance.now();
   };

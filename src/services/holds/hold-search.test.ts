@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { deleteTags } from "../../images/delete.ts";
-import { isTagHeld } from "../../images/holds.ts";
+import { isTagHeld, resolveHolds } from "../../images/holds.ts";
 import { PROJECT_LABEL } from "../../images/projects.ts";
 import { INTERNAL_REGISTRY, RegistryNames } from "../../images/registry-names.ts";
 import { ACTOR } from "../../images/testing/bare-registry.ts";
@@ -111,6 +111,23 @@ test("a guess keeps a deleted tag resolving, until nothing has the word", async 
     await refresh();
     expect(await isTagHeld(context.store.db, repository, "v1", registry.now)).toBe(tag === "v1");
   }
+});
+
+test("an object that has not changed holds a repository, a tag and an image that come later", async () => {
+  const { api, refresh, registry, context } = await attached();
+  const later = image(["later"]);
+  const metadata = { namespace: "team", name: "values", uid: "uid", resourceVersion: "1" };
+  api.resources.set(ConfigMaps, [{ metadata, data: { repository: "team/later", tag: "v1", pinned: later.digest } }]);
+  async function held() {
+    await refresh();
+    const holds = await resolveHolds(context.store.db, await registry.repository("later"), registry.now);
+    return holds.map(({ tag, digest }) => tag ?? digest).sort();
+  }
+  expect([await held(), await held()]).toEqual([[], []]);
+  await registry.push(await registry.repository("later"), later);
+  expect(await held()).toEqual([later.digest]);
+  await registry.push(await registry.repository("later"), later, "v1");
+  expect(await held()).toEqual([later.digest, "v1"]);
 });
 
 describe.each(STORED_TYPES)("a stored $kind", (type) => {

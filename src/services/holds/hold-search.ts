@@ -3,17 +3,19 @@ import { holderOf } from "../../api/holder-of.ts";
 import { listReferenceTags, listTagsEver, locateImages } from "../../images/hold-lookups.ts";
 import { distinctHolds, type WantedHold } from "../../images/holds.ts";
 import { tryParseReference } from "../../images/reference.ts";
-import { formatPulled, type LocalReference } from "../../images/registry-names.ts";
+import { formatPulled, formatRepository, type LocalReference } from "../../images/registry-names.ts";
 import { listRepositories } from "../../images/repositories.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { type KubeObject, qualifiedName, type ResourceType } from "../../kube/objects.ts";
+import { fingerprint } from "../../support/cache.ts";
 import { uniqueBy } from "../../support/collections.ts";
-import { type Pace, pacer } from "../../support/pace.ts";
+import { pacer } from "../../support/pace.ts";
 import { type ObservedObject, versionOf } from "./hold-keeper.ts";
 import { subjectOf, toHold, toPlainHolds } from "./object-holds.ts";
 import { PullRights } from "./pull-rights.ts";
+import type { SearchCache } from "./search/cache.ts";
 import { Catalog } from "./search/catalog.ts";
-import { type Found, isGuess, search } from "./search/search.ts";
+import { type Found, isGuess, type Searched, type SearchOptions, search } from "./search/search.ts";
 
 /** An object with its plain holds, and with those that only the sweep finds. */
 export interface SearchedObject extends Omit<ObservedObject, "holds"> {
@@ -23,26 +25,28 @@ export interface SearchedObject extends Omit<ObservedObject, "holds"> {
 
 /** Searches objects for one refresh, against the registry's content and the rights as they are then. */
 export class HoldSearch {
-  readonly #context: Context;
-  readonly #catalog: Catalog;
+  readonly #options: SearchOptions;
   readonly #rights: PullRights;
   /** The image that pods get for each tag that only passes on another name in this registry. */
   readonly #targets: Map<string, LocalReference>;
-  readonly #pace: Pace;
 
-  private constructor(context: Context, catalog: Catalog, rights: PullRights, targets: Map<string, LocalReference>) {
-    this.#context = context;
-    this.#catalog = catalog;
+  private constructor(options: SearchOptions, rights: PullRights, targets: Map<string, LocalReference>) {
+    this.#options = options;
     this.#rights = rights;
     this.#targets = targets;
-    this.#pace = pacer(context.signal);
   }
 
   /** `kube` is the server's own cluster, if it has one. */
-  static async begin(context: Context, kube: KubeClient | undefined): Promise<HoldSearch> {
+  static async begin(
+    context: Context,
+    kube: KubeClient | undefined,
+    cache: SearchCache<Searched>,
+  ): Promise<HoldSearch> {
     const { store, names } = context;
+    const repositories = uniqueBy(await listRepositories(store.db), formatRepository);
+    cache.startSweep(fingerprint([names.all, repositories.map(formatRepository)]));
     const catalog = new Catalog({
-      repositories: uniqueBy(await listRepositories(store.db), ({ project, stream }) => `${project}/${stream}`),
+      repositories,
       tagsOf: (repository) => listTagsEver(store.db, repository),
       locate: (digests) => locateImages(store.db, digests),
     });
@@ -52,14 +56,19 @@ export class HoldSearch {
       const target = parsed && names.localize(parsed);
       if (target) targets.set(formatPulled(tag), target);
     }
-    return new HoldSearch(context, catalog, new PullRights(context, kube), targets);
+    // With no rests: the sweep's own lists would count as a load.
+    const pace = pacer(context.signal, 0);
+    return new HoldSearch({ names, catalog, pace, cache }, new PullRights(context, kube), targets);
   }
 
   /** `cluster` names the further cluster that the objects are in. */
   async objects(type: ResourceType, objects: KubeObject[], cluster?: string): Promise<SearchedObject[]> {
-    const { names } = this.#context;
-    const subjects = objects.map((object) => subjectOf(type, object));
-    const results = await search(subjects, { names, catalog: this.#catalog, pace: this.#pace });
+    const { names } = this.#options;
+    const subjects = objects.map((object) => ({
+      ...subjectOf(type, object),
+      version: cacheKeyOf(type, object, cluster),
+    }));
+    const results = await search(subjects, this.#options);
     const searched: SearchedObject[] = [];
     for (const [index, object] of objects.entries()) {
       const { plain: spelledOut = [], more = [] } = results[index] ?? {};
@@ -83,4 +92,9 @@ export class HoldSearch {
       return target ? { reference: target, by } : [];
     });
   }
+}
+
+function cacheKeyOf({ kind }: ResourceType, { metadata }: KubeObject, cluster = ""): string | undefined {
+  const { uid, resourceVersion } = metadata ?? {};
+  return uid && resourceVersion && [cluster, kind, uid, resourceVersion].join();
 }

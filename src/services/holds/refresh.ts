@@ -9,6 +9,8 @@ import { messageOf } from "../../support/errors.ts";
 import { describeFailures, isExcused } from "./failed-lists.ts";
 import { HoldSearch } from "./hold-search.ts";
 import { askLeaderToRefresh, refreshWhenAsked } from "./leader-refresh.ts";
+import { SearchCache } from "./search/cache.ts";
+import type { Searched } from "./search/search.ts";
 import { absentCluster, clusterSource } from "./sources/cluster.ts";
 import { droppedClusters, type FurtherCluster, furtherCluster } from "./sources/further-clusters.ts";
 import type { HoldSource } from "./sources/source.ts";
@@ -78,8 +80,9 @@ export async function followSources(
     ...(await Promise.all(further.map((one) => furtherCluster(context, one)))),
     droppedClusters(context, further, ignored),
   ];
+  const cache = new SearchCache<Searched>();
   async function refreshEach(some: HoldSource[]) {
-    const search = await HoldSearch.begin(context, cluster?.kube);
+    const search = await HoldSearch.begin(context, cluster?.kube, cache);
     return (await Promise.all(some.map((source) => source.refresh(search)))).flat();
   }
 

@@ -31,6 +31,7 @@ export function unescaped(escaped: string): string {
   let brokenWords = "";
   for (let depth = 0, length = -1; depth < MAX_ENCODINGS && text.length !== length; depth++) {
     length = text.length;
+    if (!["\\", "%", "&#"].some((start) => text.includes(start))) break;
     text = text.replace(BROKEN_WORD, (_, word: string) => {
       brokenWords += ` ${word.replace(ESCAPE, characterFor)}`;
       return "";

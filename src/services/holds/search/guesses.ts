@@ -1,10 +1,11 @@
 import { formatPulled, type LocalReference, type RepositoryName } from "../../../images/registry-names.ts";
 import { uniqueBy } from "../../../support/collections.ts";
+import type { Cacheable } from "./cache.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Mentions, PartialName } from "./mentions.ts";
 import { findWords, type Vocabulary } from "./vocabulary.ts";
 
-export interface Guesses {
+export interface Guesses extends Cacheable {
   tags: LocalReference[];
   /** Those that are named with no tag. Any digest of the object may be one of theirs. */
   repositories: RepositoryName[];
@@ -22,19 +23,21 @@ export async function guessTags(
   const named = uniqueBy(withProjects(mentions, texts, namespace, catalog), formatPulled);
   const written = new Set(outputs.map(formatPulled));
   const tags: LocalReference[] = [];
+  const consulted: Guesses["consulted"] = [];
   const repositories = new Map<RepositoryName, Vocabulary>();
   for (const reference of named) {
     const existing = await catalog.tagsOf(reference);
+    consulted.push({ repository: reference, tags: existing.fingerprint });
     if (!reference.tag) repositories.set(reference, existing);
     else if (existing.has(reference.tag) && !written.has(formatPulled(reference))) tags.push(reference);
   }
-  if (repositories.size === 0) return { tags, repositories: [] };
+  if (repositories.size === 0) return { tags, consulted, repositories: [] };
 
   const words = findWords(texts, [...repositories.values()]);
   for (const [index, [repository, existing]] of [...repositories].entries()) {
     for (const tag of ["latest", ...(words[index] ?? [])]) if (existing.has(tag)) tags.push({ ...repository, tag });
   }
-  return { tags, repositories: [...repositories.keys()] };
+  return { tags, consulted, repositories: [...repositories.keys()] };
 }
 
 /** A stream with no project may be in the object's own, or in any that is a word of the texts. */

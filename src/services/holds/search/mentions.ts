@@ -17,7 +17,7 @@ const NAME = new RegExp(
   String.raw`([\w.-]+(?::\d{1,5}(?=/))?(?:/[\w.-]+){0,16})(?::(?:(\w[\w.-]*)|[$\{]))?(?:@(${DIGEST_PATTERN}))?`,
   "y",
 );
-const HOST = /^localhost$|[.:]/;
+const WITH_HOST = /^(?:localhost|[^/.:]*[.:][^/]*)\//;
 /** Charts also write a digest without its algorithm. V8 skips ahead for a class that is written out, not for a count. */
 const HEX = new RegExp(`${"[0-9a-fA-F]".repeat(32)}+`, "g");
 /** Any word could be a stream's name, so one counts only behind a key such as `image`, `repository` or `IMAGE_NAME`. */
@@ -47,9 +47,7 @@ export class Mentions {
   }
 
   read(text: string): void {
-    const { found, rest } = this.#names.extract(text);
-    for (const reference of found) this.#addOwn(reference);
-    this.namesRegistry ||= this.#names.isNamedIn(rest);
+    const rest = this.#names.isNamedIn(text) ? this.#readOwn(text) : text;
 
     /** Where the digests end that belong to a full reference. */
     const settled = new Set<number>();
@@ -67,6 +65,14 @@ export class Mentions {
     for (const [, word = ""] of rest.matchAll(NAME_BEHIND_KEY)) this.#addOther(word, undefined, undefined);
   }
 
+  /** Gives the text without its references to this registry. */
+  #readOwn(text: string): string {
+    const { found, rest } = this.#names.extract(text);
+    for (const reference of found) this.#addOwn(reference);
+    this.namesRegistry ||= this.#names.isNamedIn(rest);
+    return rest;
+  }
+
   #addOwn(reference: LocalReference): void {
     const { project, stream, tag, digest } = reference;
     if (digest) this.#addDigest(digest, false);
@@ -79,8 +85,8 @@ export class Mentions {
 
   /** Adds a name that does not start with this registry's, and says whether it is known for certain what it means. */
   #addOther(name: string, tag: string | undefined, digest: Digest | undefined): boolean {
+    if (WITH_HOST.test(name)) return true;
     const [stream = "", project, ...prefix] = name.split("/").reverse();
-    if (project && HOST.test(prefix.at(-1) ?? project)) return true;
     const resolved = this.#names.resolveShort(name);
     if (resolved) {
       this.#addOwn({ ...resolved, tag: tag && isTag(tag) ? tag : undefined, digest });

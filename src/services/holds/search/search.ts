@@ -1,3 +1,4 @@
+import type { Digest } from "../../../images/digest.ts";
 import { tryParseReference } from "../../../images/reference.ts";
 import {
   formatPulled,
@@ -7,6 +8,7 @@ import {
 } from "../../../images/registry-names.ts";
 import { uniqueBy } from "../../../support/collections.ts";
 import type { Pace } from "../../../support/pace.ts";
+import type { Cacheable, SearchCache } from "./cache.ts";
 import type { Catalog } from "./catalog.ts";
 import { decodedLayers, unescaped } from "./decode.ts";
 import { type Contents, contentsOf } from "./document.ts";
@@ -18,6 +20,8 @@ import { Mentions } from "./mentions.ts";
 
 export interface Subject {
   document: unknown;
+  /** No other document has the same. Without it, the result is not cached. */
+  version?: string;
   /** The project of a stream that is named without one. */
   namespace?: string;
   /** The key of the map whose values are base64, if it is not `binaryData`. */
@@ -40,60 +44,76 @@ const SLICE_LENGTH = 1024 * 1024;
 
 /** The references that a document spells out in full. This is quick, and needs nothing but the document. */
 export function plainReferences(subject: Subject, names: RegistryNames): Found[] {
-  return read(subject, names).plain;
+  return detached(read(subject, names).plain);
 }
 
+export interface SearchOptions {
+  names: RegistryNames;
+  catalog: Catalog;
+  pace: Pace;
+  cache?: SearchCache<Searched>;
+}
+
+/** All that one document gives, but for the repositories that have its digests. */
+export interface Searched extends Cacheable {
+  plain: Found[];
+  more: Found[];
+  digests: [Digest, { isLoose: boolean }][];
+  /** The repositories that it names with no tag. */
+  named: string[];
+}
+
+const NOTHING: Searched = { plain: [], more: [], digests: [], named: [], consulted: [] };
+
 /** For each document, its plain references and all else that it may mean. */
-export async function search(
-  subjects: Subject[],
-  { names, catalog, pace }: { names: RegistryNames; catalog: Catalog; pace: Pace },
-): Promise<{ plain: Found[]; more: Found[] }[]> {
-  const searched = [];
+export async function search(subjects: Subject[], options: SearchOptions): Promise<Pick<Searched, "plain" | "more">[]> {
+  const { catalog, cache } = options;
+  const all: Searched[] = [];
   for (const subject of subjects) {
-    const { text, encoded, outputs, plain } = read(subject, names);
-    const mentions = new Mentions(
-      names,
-      catalog,
-      plain.map(({ reference }) => reference),
-    );
-    const texts: string[] = [];
-    async function readAll(layer: string): Promise<void> {
-      for (const slice of slicesOf(layer)) {
-        texts.push(slice);
-        mentions.read(slice);
-        await pace();
-      }
-    }
-    await readAll(text);
-    const inClear = mentions.references.length;
-    for await (const layer of decodedLayers(text, encoded)) await readAll(layer);
-    const guesses = await guessTags(mentions, texts, { namespace: subject.namespace, outputs, catalog });
-    searched.push({ plain, mentions, inClear, guesses });
+    const afresh = () => searchOne(subject, options);
+    all.push(await (cache && subject.version ? cache.get(subject.version, catalog, afresh) : afresh()));
   }
-
   // One question for all the documents, since most that have a digest have it from another registry.
-  const wanted = searched.map(({ mentions, guesses }) =>
-    [...mentions.digests].filter(([, { isLoose }]) => isLoose || guesses.repositories.length > 0),
-  );
-  const located = await catalog.locate([...new Set(wanted.flat().map(([digest]) => digest))]);
-
-  return searched.map(({ plain, mentions: { references }, inClear, guesses }, index) => {
-    const named = new Set(guesses.repositories.map(formatRepository));
-    const byDigest = (wanted[index] ?? []).flatMap(([digest, { isLoose }]) =>
+  const located = await catalog.locate([...new Set(all.flatMap(({ digests }) => digests.map(([digest]) => digest)))]);
+  return all.map(({ plain, more, digests, named }) => {
+    const byDigest = digests.flatMap(([digest, { isLoose }]) =>
       (located.get(digest) ?? []).flatMap((reference) => {
-        if (named.has(formatRepository(reference))) return foundBy("parts", [reference]);
+        if (named.includes(formatRepository(reference))) return foundBy("parts", [reference]);
         return foundBy("digest", isLoose ? [reference] : []);
       }),
     );
-    const all = distinct([
-      ...plain,
-      ...foundBy("reference", references.slice(0, inClear)),
-      ...foundBy("encoded reference", references.slice(inClear)),
-      ...foundBy("parts", guesses.tags),
-      ...byDigest,
-    ]);
-    return { plain, more: all.slice(plain.length) };
+    return { plain, more: distinct([...plain, ...more, ...byDigest]).slice(plain.length) };
   });
+}
+
+async function searchOne(subject: Subject, { names, catalog, pace }: SearchOptions): Promise<Searched> {
+  const { text, encoded, outputs, plain } = read(subject, names);
+  const known = plain.map(({ reference }) => reference);
+  const mentions = new Mentions(names, catalog, known);
+  const texts: string[] = [];
+  /** Gives the references in one layer of encoding. */
+  async function readLayer(layer: string): Promise<LocalReference[]> {
+    for (const slice of slicesOf(layer)) {
+      texts.push(slice);
+      mentions.read(slice);
+      await pace();
+    }
+    return mentions.references.splice(0);
+  }
+
+  let found = foundBy("reference", await readLayer(text));
+  for await (const layer of decodedLayers(text, encoded)) {
+    found = found.concat(foundBy("encoded reference", await readLayer(layer)));
+  }
+  const { tags, repositories, consulted } = await guessTags(mentions, texts, {
+    namespace: subject.namespace,
+    outputs,
+    catalog,
+  });
+  const digests = [...mentions.digests].filter(([, { isLoose }]) => isLoose || repositories.length > 0);
+  if (plain.length + found.length + digests.length + consulted.length === 0) return NOTHING;
+  const more = distinct([...plain, ...found, ...foundBy("parts", tags)]).slice(plain.length);
+  return detached({ plain, more, digests, named: repositories.map(formatRepository), consulted });
 }
 
 export function isGuess({ by }: Found): boolean {
@@ -135,6 +155,11 @@ function* slicesOf(text: string): Generator<string> {
     end = gap < 0 ? text.length : start + SLICE_LENGTH + gap;
     yield text.slice(start, end);
   }
+}
+
+/** A match is a slice, and would keep all of its text in memory. */
+function detached<T>(value: T): T {
+  return JSON.parse(JSON.stringify(value));
 }
 
 function foundBy(by: Found["by"], references: LocalReference[]): Found[] {

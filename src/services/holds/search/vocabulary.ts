@@ -1,3 +1,4 @@
+import { fingerprint } from "../../../support/cache.ts";
 import { append } from "../../../support/collections.ts";
 
 /** Punctuation at its end is not part of a word. Every manifest has an `apiVersion`, and its `v1` is no tag. */
@@ -5,11 +6,13 @@ const WORD = /apiVersion[\s\\"':]{1,8}[\w./-]+|\w(?:[\w.-]*\w)?/g;
 
 /** Some words to look for in texts. */
 export class Vocabulary {
+  readonly fingerprint: string;
   readonly #words: Set<string>;
   readonly #bySpelling = new Map<string, string[]>();
 
   constructor(words: Iterable<string>) {
     this.#words = new Set(words);
+    this.fingerprint = fingerprint([...this.#words].sort());
     // The base64 of a short word cannot be told from another word, and so is not decoded with the rest of the text.
     const inBase64 = (text: string) => Buffer.from(text).toString("base64url");
     for (const word of this.#words) {
@@ -23,9 +26,12 @@ export class Vocabulary {
   }
 
   /** Those of its words that are among `written`. */
-  among(written: Iterable<string>): string[] {
+  among(written: string[]): string[] {
     const found: string[] = [];
-    for (const spelling of written) for (const word of this.#bySpelling.get(spelling) ?? []) found.push(word);
+    for (const spelling of written) {
+      const words = this.#bySpelling.get(spelling);
+      if (words) found.push(...words);
+    }
     return found;
   }
 }
@@ -34,7 +40,7 @@ export class Vocabulary {
 export function findWords(texts: string[], vocabularies: Vocabulary[]): Set<string>[] {
   const found = vocabularies.map(() => new Set<string>());
   for (const text of texts) {
-    const written = new Set(text.match(WORD));
+    const written = text.match(WORD) ?? [];
     for (const [index, vocabulary] of vocabularies.entries()) {
       for (const word of vocabulary.among(written)) found[index]?.add(word);
     }

@@ -29,7 +29,7 @@ const UNSWEPT_RESOURCES = ["events", "nodes", "componentstatuses"];
 const WATCHED = WORKLOAD_TYPES.map(qualifiedName);
 
 /** Small pages, few at a time: any object may have 1.5 MiB. */
-const PAGE_SIZE = 50;
+const PAGE_SIZE = 100;
 const GROUPS_AT_ONCE = 3;
 
 /** Searches every object of every kind that is not watched. */
