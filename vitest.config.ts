@@ -1,6 +1,7 @@
 import { defineConfig } from "vitest/config";
 import { SHARED_CLUSTERS } from "./e2e/support/machine.ts";
 import { skipReport } from "./e2e/support/skip-report.ts";
+import { sourceAliases } from "./scripts/source-aliases.js";
 
 const isUnderSudo = Boolean(process.env.SUDO_UID);
 // The tests are to run as plain root, and to give no file to the caller.
@@ -13,10 +14,11 @@ export default defineConfig({
     ...(isUnderSudo && { cache: false }),
     projects: [
       {
+        resolve: { alias: sourceAliases },
         test: {
           name: "unit",
           include: ["src/**/*.test.ts", "console/**/*.test.ts"],
-          globalSetup: ["src/store/testing/test-store.ts"],
+          globalSetup: ["src/core/store/testing/test-store.ts"],
           maxWorkers: "100%",
           testTimeout: 30_000,
           hookTimeout: 60_000,
@@ -24,6 +26,7 @@ export default defineConfig({
         },
       },
       {
+        resolve: { alias: sourceAliases },
         test: {
           name: "e2e",
           include: ["e2e/**/*.test.ts"],

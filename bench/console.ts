@@ -5,13 +5,13 @@
 // The server runs alone, and each tag has an image of its own. A time runs from the start of a full page load until the
 // page has all its data. The two streams take turns in one browser, after a round that is not counted.
 import { parseArgs } from "node:util";
+import { print, table } from "#cli/output";
+import { Namespaces } from "#core/kube/types";
+import { sum } from "#core/support/collections";
 import { launchChromium } from "../e2e/support/chromium.ts";
 import { ConsoleTab } from "../e2e/support/console-tab.ts";
 import { ServerProcess } from "../e2e/support/server-process.ts";
 import { Site } from "../e2e/support/site.ts";
-import { print, table } from "../src/cli/output.ts";
-import { Namespaces } from "../src/kube/types.ts";
-import { sum } from "../src/support/collections.ts";
 import { median } from "./support/measure.ts";
 import { seedSqlite } from "./support/seed-images.ts";
 

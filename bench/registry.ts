@@ -9,14 +9,14 @@ import { devNull, tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { parseArgs } from "node:util";
+import { table } from "#cli/output";
+import { chunks } from "#core/support/collections";
+import { outputOf } from "#core/support/subprocess";
+import { caFile } from "#runtime/config/access";
+import { DataDirectory } from "#runtime/config/data-directory";
+import { newImage, randomLayer, withDigest } from "#services/registry/testing/wire-client";
 import { programPath } from "../e2e/support/programs.ts";
 import { ServerProcess } from "../e2e/support/server-process.ts";
-import { table } from "../src/cli/output.ts";
-import { newImage, randomLayer, withDigest } from "../src/registry/testing/wire-client.ts";
-import { caFile } from "../src/server/access.ts";
-import { DataDirectory } from "../src/server/data-directory.ts";
-import { chunks } from "../src/support/collections.ts";
-import { outputOf } from "../src/support/subprocess.ts";
 import {
   type Contender,
   contestOf,

@@ -6,13 +6,13 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import type { Deployment } from "kubernetes-types/apps/v1.js";
+import { table } from "#cli/output";
+import { type KubeObject, type ResourceType, resourceType } from "#core/kube/objects";
+import { Events, ReplicationControllers } from "#core/kube/types";
+import { waitFor } from "#core/support/wait";
+import { type DeploymentConfig, DeploymentConfigs } from "#features/apps/config/schema";
 import { WebProject } from "../e2e/support/deployment-config.ts";
 import { Site } from "../e2e/support/site.ts";
-import { type DeploymentConfig, DeploymentConfigs } from "../src/apps/config/schema.ts";
-import { table } from "../src/cli/output.ts";
-import { type KubeObject, type ResourceType, resourceType } from "../src/kube/objects.ts";
-import { Events, ReplicationControllers } from "../src/kube/types.ts";
-import { waitFor } from "../src/support/wait.ts";
 import { median, secondsTaken } from "./support/measure.ts";
 
 const Deployments = resourceType<Deployment>("apps/v1", "Deployment", "deployments", "namespaced");

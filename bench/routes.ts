@@ -3,8 +3,8 @@
 //
 //   npx tsx bench/routes.ts [--only rate|loss|scale] [--rounds 5] [--routes 1000]
 import { parseArgs } from "node:util";
+import { table } from "#cli/output";
 import { Site } from "../e2e/support/site.ts";
-import { table } from "../src/cli/output.ts";
 import { measureLoss } from "./routes/loss.ts";
 import { measureRate } from "./routes/rate.ts";
 import { measureScale } from "./routes/scale.ts";

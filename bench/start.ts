@@ -8,9 +8,9 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { table } from "../src/cli/output.ts";
-import { compiled } from "../src/cluster/commands.ts";
-import { outputOf } from "../src/support/subprocess.ts";
+import { table } from "#cli/output";
+import { outputOf } from "#core/support/subprocess";
+import { compiled } from "#operations/cluster/commands";
 import { median, memoryUnder, secondsTaken } from "./support/measure.ts";
 import { peerRunner } from "./support/peer.ts";
 

@@ -8,8 +8,8 @@ import { spawn } from "node:child_process";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { parseArgs } from "node:util";
-import { table } from "../src/cli/output.ts";
-import { compiled } from "../src/cluster/commands.ts";
+import { table } from "#cli/output";
+import { compiled } from "#operations/cluster/commands";
 import { median, secondsTaken } from "./support/measure.ts";
 
 const REPORT_PEAK = 'data:text/javascript,process.on("exit", () => console.error(process.resourceUsage().maxRSS))';

@@ -20,7 +20,7 @@ const sqlite = dirname(require.resolve("better-sqlite3/package.json"));
 try {
   require(`${sqlite}/build/Release/better_sqlite3.node`);
 } catch {
-  const { sh } = await import("../dist/support/shell.js");
+  const { sh } = await import("../dist/core/support/shell.js");
   fail(
     `SQLite is not built for Node.js ${process.version}: npm skipped its install script, or Node.js has changed. Run:\n` +
       sh`  npm run install --prefix ${sqlite}`,

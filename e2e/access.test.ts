@@ -1,10 +1,10 @@
 import { readFile } from "node:fs/promises";
 import { beforeAll, describe, expect, test } from "vitest";
-import { KubeClient } from "../src/kube/client.ts";
-import { Projects } from "../src/projects/schemas.ts";
-import type { Access } from "../src/server/access.ts";
-import { TestServer } from "../src/server/testing/test-server.ts";
-import { removeUser } from "../src/users/client.ts";
+import { KubeClient } from "#core/kube/client";
+import { Projects } from "#features/projects/schemas";
+import { removeUser } from "#features/users/client";
+import type { Access } from "#runtime/config/access";
+import { TestServer } from "#server/testing/test-server";
 import { type Survey, surveyApi, surveyPaths } from "./access/probes.ts";
 import { assemble, type Cast, tryAll } from "./access/trial.ts";
 import { NO_CLUSTER } from "./support/machine.ts";

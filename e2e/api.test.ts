@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { ConfigMaps, Namespaces, ReplicationControllers, Secrets, ServiceAccounts } from "../src/kube/types.ts";
-import { ImageStreams } from "../src/streams/schemas.ts";
+import { ConfigMaps, Namespaces, ReplicationControllers, Secrets, ServiceAccounts } from "#core/kube/types";
+import { ImageStreams } from "#services/streams/schemas";
 import { eventually } from "./support/eventually.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { shared as site } from "./support/shared.ts";

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect } from "vitest";
-import { HOST_NAME } from "../src/cluster/addresses.ts";
-import { waitFor } from "../src/support/wait.ts";
+import { waitFor } from "#core/support/wait";
+import { HOST_NAME } from "#operations/cluster/addresses";
 import { test } from "./support/build-project.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { sharedHostPort, shared as site } from "./support/shared.ts";

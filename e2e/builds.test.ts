@@ -2,8 +2,8 @@
 import { readdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { beforeAll, describe, expect } from "vitest";
-import { BuildConfigs } from "../src/builds/schema.ts";
-import { Pods } from "../src/kube/types.ts";
+import { Pods } from "#core/kube/types";
+import { BuildConfigs } from "#features/builds/schema";
 import { callWebhook, test } from "./support/build-project.ts";
 import { eventually } from "./support/eventually.ts";
 import { GitHost } from "./support/git-host.ts";

@@ -2,9 +2,10 @@ import { existsSync } from "node:fs";
 import { chmod, mkdir, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
-import { script } from "../src/support/shell.ts";
-import { waitFor } from "../src/support/wait.ts";
-import { freePort, NO_CLUSTER } from "./support/machine.ts";
+import { script } from "#core/support/shell";
+import { waitFor } from "#core/support/wait";
+import { freePort } from "#operations/cluster/testing/free-port";
+import { NO_CLUSTER } from "./support/machine.ts";
 import { Site } from "./support/site.ts";
 
 let site: Site;

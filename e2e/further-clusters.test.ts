@@ -1,8 +1,9 @@
 import { expect, onTestFinished, test } from "vitest";
-import { image } from "../src/images/testing/content.ts";
-import { formatKubeconfig } from "../src/kube/kubeconfig.ts";
-import { Team } from "../src/retention/testing/team.ts";
-import { freePort, NO_CLUSTER } from "./support/machine.ts";
+import { image } from "#core/images/testing/content";
+import { formatKubeconfig } from "#core/kube/kubeconfig";
+import { Team } from "#features/retention/testing/team";
+import { freePort } from "#operations/cluster/testing/free-port";
+import { NO_CLUSTER } from "./support/machine.ts";
 import { ServerProcess } from "./support/server-process.ts";
 import { shared } from "./support/shared.ts";
 import { Site, uniqueName } from "./support/site.ts";

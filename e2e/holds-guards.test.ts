@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { listGroups } from "../src/kube/discovery.ts";
-import { resourceType } from "../src/kube/objects.ts";
-import { ClusterRoles, Namespaces } from "../src/kube/types.ts";
-import { waitFor } from "../src/support/wait.ts";
+import { listGroups } from "#core/kube/discovery";
+import { resourceType } from "#core/kube/objects";
+import { ClusterRoles, Namespaces } from "#core/kube/types";
+import { waitFor } from "#core/support/wait";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { Promotion } from "./support/promotion.ts";
 import { shared as site } from "./support/shared.ts";

@@ -1,8 +1,8 @@
 import type { Deployment } from "kubernetes-types/apps/v1.js";
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { describe, expect, test } from "vitest";
-import { INTERNAL_REGISTRY } from "../src/images/registry-names.ts";
-import { Pods } from "../src/kube/types.ts";
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { Pods } from "#core/kube/types";
 import { eventually } from "./support/eventually.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { shared } from "./support/shared.ts";

@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { HOST_NAME } from "../src/cluster/addresses.ts";
-import { INTERNAL_REGISTRY } from "../src/images/registry-names.ts";
-import { type Interceptor, MockRegistry } from "../src/registry/client/testing/mock-registry.ts";
-import { imageOf } from "../src/server/testing/test-server.ts";
-import { publish } from "../src/streams/testing/upstream.ts";
-import { waitFor } from "../src/support/wait.ts";
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { waitFor } from "#core/support/wait";
+import { HOST_NAME } from "#operations/cluster/addresses";
+import { type Interceptor, MockRegistry } from "#runtime/registry-client/testing/mock-registry";
+import { imageOf } from "#server/testing/test-server";
+import { publish } from "#services/streams/testing/upstream";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { sharedHostPort, shared as site } from "./support/shared.ts";
 import { newProject, pushWebImage, webImage } from "./support/web-app.ts";

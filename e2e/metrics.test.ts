@@ -1,6 +1,6 @@
 import { describe, test } from "vitest";
-import { INTERNAL_REGISTRY } from "../src/images/registry-names.ts";
-import { Nodes } from "../src/kube/types.ts";
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { Nodes } from "#core/kube/types";
 import { eventually } from "./support/eventually.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { shared as site } from "./support/shared.ts";

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { attempt, outputOf } from "../src/support/subprocess.ts";
+import { attempt, outputOf } from "#core/support/subprocess";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 
@@ -16,7 +16,13 @@ describe("the tarball", () => {
   });
 
   test("has the programs, the console and the examples", async () => {
-    const needed = ["bin/berth.js", "dist/cli/main.js", "dist/builds/agent/main.js", "dist/web/index.html", "LICENSE"];
+    const needed = [
+      "bin/berth.js",
+      "dist/cli/main.js",
+      "dist/features/builds/agent/main.js",
+      "dist/web/index.html",
+      "LICENSE",
+    ];
     for (const folder of ["examples", "dist/web/assets"]) {
       const entries = await readdir(join(ROOT, folder), { recursive: true, withFileTypes: true });
       const files = entries.filter((entry) => entry.isFile());
@@ -50,7 +56,7 @@ test("an installation whose scripts did not run says what to do", async () => {
   await add("package.json", "bin/berth.js", "node_modules/better-sqlite3/package.json");
   expect(await berth()).toMatchObject({ code: 1, stderr: expect.stringMatching(/^error: Berth is not built.*\n$/) });
 
-  await add("dist/cli/main.js", "dist/support/shell.js");
+  await add("dist/cli/main.js", "dist/core/support/shell.js");
   const { code, stderr } = await berth();
   expect(code).toBe(1);
   expect(stderr.split("\n")).toEqual([

@@ -1,11 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
-import { compiled } from "../src/cluster/commands.ts";
-import { image } from "../src/images/testing/content.ts";
-import { Team } from "../src/retention/testing/team.ts";
-import { Images } from "../src/streams/schemas.ts";
-import { waitFor } from "../src/support/wait.ts";
+import { image } from "#core/images/testing/content";
+import { waitFor } from "#core/support/wait";
+import { Team } from "#features/retention/testing/team";
+import { compiled } from "#operations/cluster/commands";
+import { Images } from "#services/streams/schemas";
 import { Site } from "./support/site.ts";
 
 /** Runs `berth serve`, and gives its project `default`. */

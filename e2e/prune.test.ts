@@ -1,11 +1,11 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { INTERNAL_REGISTRY } from "../src/images/registry-names.ts";
-import { image } from "../src/images/testing/content.ts";
-import { resourceType } from "../src/kube/objects.ts";
-import { ConfigMaps, Events, Namespaces, ReplicationControllers } from "../src/kube/types.ts";
-import { digestsIn, Team } from "../src/retention/testing/team.ts";
-import { ImageStreams } from "../src/streams/schemas.ts";
-import { waitFor } from "../src/support/wait.ts";
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { image } from "#core/images/testing/content";
+import { resourceType } from "#core/kube/objects";
+import { ConfigMaps, Events, Namespaces, ReplicationControllers } from "#core/kube/types";
+import { waitFor } from "#core/support/wait";
+import { digestsIn, Team } from "#features/retention/testing/team";
+import { ImageStreams } from "#services/streams/schemas";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { shared as site } from "./support/shared.ts";
 import { newProject } from "./support/web-app.ts";

@@ -1,7 +1,7 @@
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { parseManifest } from "../src/images/manifest.ts";
+import { parseManifest } from "#core/images/manifest";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { saveLayout } from "./support/oci-layout.ts";
 import { shared as site } from "./support/shared.ts";

@@ -1,11 +1,11 @@
 import { readFile } from "node:fs/promises";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
-import { SERVER } from "../src/platform/manifests.ts";
-import { awaitApis } from "../src/platform/verify.ts";
-import { NO_POSTGRES } from "../src/store/testing/test-postgres.ts";
-import { NO_S3 } from "../src/store/testing/test-s3.ts";
-import { mapConcurrently } from "../src/support/concurrency.ts";
-import { waitFor } from "../src/support/wait.ts";
+import { NO_POSTGRES } from "#core/store/testing/test-postgres";
+import { NO_S3 } from "#core/store/testing/test-s3";
+import { mapConcurrently } from "#core/support/concurrency";
+import { waitFor } from "#core/support/wait";
+import { SERVER } from "#operations/platform/manifests";
+import { awaitApis } from "#operations/platform/verify";
 import { Deployment } from "./replicas/deployment.ts";
 import { Load } from "./replicas/load.ts";
 import { WebProject } from "./support/deployment-config.ts";

@@ -1,7 +1,7 @@
 import { describe } from "vitest";
-import { DeploymentConfigs } from "../src/apps/config/schema.ts";
-import { pathOf } from "../src/kube/objects.ts";
-import { waitFor } from "../src/support/wait.ts";
+import { pathOf } from "#core/kube/objects";
+import { waitFor } from "#core/support/wait";
+import { DeploymentConfigs } from "#features/apps/config/schema";
 import { release, shellHook } from "./support/deployment-config.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { test } from "./support/project-test.ts";

@@ -1,12 +1,12 @@
 import { existsSync, readFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { HOST_NAME } from "../src/cluster/addresses.ts";
-import { INTERNAL_REGISTRY } from "../src/images/registry-names.ts";
-import { assembleImage } from "../src/platform/assemble.ts";
-import { type Image, pushImage } from "../src/platform/image.ts";
-import { RegistryClient } from "../src/registry/client/client.ts";
-import { MockRegistry } from "../src/registry/client/testing/mock-registry.ts";
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { HOST_NAME } from "#operations/cluster/addresses";
+import { assembleImage } from "#operations/platform/assemble";
+import { type Image, pushImage } from "#operations/platform/image";
+import { RegistryClient } from "#runtime/registry-client/client";
+import { MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { eventually } from "./support/eventually.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { programPath } from "./support/programs.ts";

@@ -1,11 +1,11 @@
 import type { Pod, PodSpec } from "kubernetes-types/core/v1.js";
 import { beforeAll, describe, expect, test } from "vitest";
-import { INTERNAL_REGISTRY } from "../src/images/registry-names.ts";
-import type { KubeClient } from "../src/kube/client.ts";
-import { Events, Namespaces, Pods } from "../src/kube/types.ts";
-import { UID_RANGE } from "../src/security/ranges.ts";
-import { SCC_ANNOTATION } from "../src/security/schema.ts";
-import { waitFor } from "../src/support/wait.ts";
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import type { KubeClient } from "#core/kube/client";
+import { Events, Namespaces, Pods } from "#core/kube/types";
+import { waitFor } from "#core/support/wait";
+import { UID_RANGE } from "#features/security/ranges";
+import { SCC_ANNOTATION } from "#features/security/schema";
 import { eventually } from "./support/eventually.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { PrivateImage } from "./support/private-image.ts";

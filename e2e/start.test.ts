@@ -1,9 +1,9 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { compiled } from "../src/cluster/commands.ts";
-import { urlOf, visit } from "../src/routes/visit.ts";
-import { attempt } from "../src/support/subprocess.ts";
+import { attempt } from "#core/support/subprocess";
+import { urlOf, visit } from "#features/routes/visit";
+import { compiled } from "#operations/cluster/commands";
 import { eventually } from "./support/eventually.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { saveLayout } from "./support/oci-layout.ts";

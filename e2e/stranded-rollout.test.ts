@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { waitFor } from "../src/support/wait.ts";
+import { waitFor } from "#core/support/wait";
 import type { WebProject } from "./support/deployment-config.ts";
 import { eventually } from "./support/eventually.ts";
 import { NO_CLUSTER } from "./support/machine.ts";

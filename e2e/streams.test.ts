@@ -1,10 +1,10 @@
 import { readFile } from "node:fs/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { startLoneServer } from "../src/cluster/lone-server.ts";
-import { digestOf } from "../src/images/digest.ts";
-import { pushImage } from "../src/platform/image.ts";
-import { imageOf, TestServer } from "../src/server/testing/test-server.ts";
-import { waitFor } from "../src/support/wait.ts";
+import { digestOf } from "#core/images/digest";
+import { waitFor } from "#core/support/wait";
+import { startLoneServer } from "#operations/cluster/lone-server";
+import { pushImage } from "#operations/platform/image";
+import { imageOf, TestServer } from "#server/testing/test-server";
 import { Site, uniqueName } from "./support/site.ts";
 
 let site: Site;

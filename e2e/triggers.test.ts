@@ -1,8 +1,8 @@
 import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
 import { describe } from "vitest";
-import type { ConfigSpec } from "../src/apps/config/schema.ts";
-import { imageOf } from "../src/apps/config/spec.ts";
-import { waitFor } from "../src/support/wait.ts";
+import { waitFor } from "#core/support/wait";
+import type { ConfigSpec } from "#features/apps/config/schema";
+import { imageOf } from "#features/apps/config/spec";
 import type { WebProject } from "./support/deployment-config.ts";
 import { eventually } from "./support/eventually.ts";
 import { NO_CLUSTER } from "./support/machine.ts";

@@ -1,8 +1,8 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { delimiter, dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { MINUTE } from "../src/support/duration.ts";
-import { attempt } from "../src/support/subprocess.ts";
+import { MINUTE } from "#core/support/duration";
+import { attempt } from "#core/support/subprocess";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { programPath } from "./support/programs.ts";
 import { shared as site } from "./support/shared.ts";

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { DataDirectory } from "../src/server/data-directory.ts";
-import { TestServer } from "../src/server/testing/test-server.ts";
-import { grant, listGrants } from "../src/users/client.ts";
+import { grant, listGrants } from "#features/users/client";
+import { DataDirectory } from "#runtime/config/data-directory";
+import { TestServer } from "#server/testing/test-server";
 import { logIn } from "./support/person.ts";
 import { Site } from "./support/site.ts";
 

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { brotliCompress, constants, gzip } from "node:zlib";
+import { sourceAliases } from "./source-aliases.js";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const outDir = join(root, "dist", "web");
@@ -41,6 +42,7 @@ async function bundle() {
     base: "/console/",
     logLevel: "warn",
     plugins: [noteInputs],
+    resolve: { alias: sourceAliases },
     // The content security policy allows no data: URL.
     build: { outDir, emptyOutDir: true, assetsInlineLimit: 0, chunkSizeWarningLimit: 1000, license: true },
   });

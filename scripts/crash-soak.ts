@@ -7,10 +7,10 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { integerBetween } from "#cli/command";
+import { ProgressBar } from "#core/support/progress-bar";
+import { DataDirectory } from "#runtime/config/data-directory";
 import { crashRepeatedly } from "../e2e/support/crashes.ts";
-import { integerBetween } from "../src/cli/command.ts";
-import { DataDirectory } from "../src/server/data-directory.ts";
-import { ProgressBar } from "../src/support/progress-bar.ts";
 
 const { values } = parseArgs({ options: { kills: { type: "string", default: "200" } } });
 const kills = integerBetween(1, 100_000)(values.kills);

@@ -8,8 +8,8 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { executablesNamed } from "../src/cluster/programs/installed.ts";
-import { Failure } from "../src/support/errors.ts";
+import { Failure } from "#core/support/errors";
+import { executablesNamed } from "#operations/cluster/programs/installed";
 import { ensureSystem, makeDisk } from "./guest/disks.ts";
 import { QEMU, runInGuest } from "./guest/qemu.ts";
 

@@ -1,4 +1,4 @@
-// Keeps a small store of today's format, and a backup of it, for src/backup/fixtures.test.ts. Run it as root before
+// Keeps a small store of today's format, and a backup of it, for src/operations/backup/fixtures.test.ts. Run it as root before
 // each release that has a new migration, and commit the file. Never change or remove the fixture of a release.
 //
 //   npx tsc && npx tsx scripts/make-store-fixture.ts
@@ -7,26 +7,26 @@
 import { cp, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { Blobs } from "#core/images/blobs";
+import { PLATFORM_PROJECT } from "#core/images/projects";
+import { purgeImage } from "#core/images/purge";
+import { STORE_FORMAT } from "#core/store/migrate";
+import { countRows } from "#core/store/schema";
+import type { Store } from "#core/store/store";
+import { outputOf } from "#core/support/subprocess";
+import { copiedTables } from "#operations/backup/tables";
+import type { Expected } from "#operations/backup/testing/expected";
+import { HOST_NAME } from "#operations/cluster/addresses";
+import { withIdleStore } from "#runtime/config/idle-store";
+import { recallStorage } from "#runtime/config/storage";
+import { MockRegistry } from "#runtime/registry-client/testing/mock-registry";
+import { imageOf } from "#server/testing/test-server";
+import { descriptorOf, newImage, newIndex, randomLayer, WireClient } from "#services/registry/testing/wire-client";
+import { publish } from "#services/streams/testing/upstream";
 import { Site } from "../e2e/support/site.ts";
 import { newProject } from "../e2e/support/web-app.ts";
-import { copiedTables } from "../src/backup/tables.ts";
-import type { Expected } from "../src/backup/testing/expected.ts";
-import { HOST_NAME } from "../src/cluster/addresses.ts";
-import { Blobs } from "../src/images/blobs.ts";
-import { PLATFORM_PROJECT } from "../src/images/projects.ts";
-import { purgeImage } from "../src/images/purge.ts";
-import { MockRegistry } from "../src/registry/client/testing/mock-registry.ts";
-import { descriptorOf, newImage, newIndex, randomLayer, WireClient } from "../src/registry/testing/wire-client.ts";
-import { withIdleStore } from "../src/server/idle-store.ts";
-import { recallStorage } from "../src/server/storage.ts";
-import { imageOf } from "../src/server/testing/test-server.ts";
-import { STORE_FORMAT } from "../src/store/migrate.ts";
-import { countRows } from "../src/store/schema.ts";
-import type { Store } from "../src/store/store.ts";
-import { publish } from "../src/streams/testing/upstream.ts";
-import { outputOf } from "../src/support/subprocess.ts";
 
-const file = fileURLToPath(new URL(`../src/backup/fixtures/format-${STORE_FORMAT}.tar.gz`, import.meta.url));
+const file = fileURLToPath(new URL(`../src/operations/backup/fixtures/format-${STORE_FORMAT}.tar.gz`, import.meta.url));
 const [site, kept, upstream] = await Promise.all([Site.create(), Site.create(), MockRegistry.start()]);
 try {
   const port = new URL(`http://${upstream.host}`).port;

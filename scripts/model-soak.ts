@@ -4,7 +4,7 @@
 //
 // A failure names its seed; `--seed N --steps 300` plays that episode again.
 import { parseArgs } from "node:util";
-import { playEpisode } from "../src/images/testing/episode.ts";
+import { playEpisode } from "#core/images/testing/episode";
 
 const EPISODE_STEPS = 300;
 

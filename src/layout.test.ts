@@ -1,42 +1,75 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { dirname, join, relative, resolve, sep } from "node:path";
+import { dirname, join, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 
+const TIERS = ["cli", "operations", "server", "features", "services", "runtime", "core"];
+const UNDIVIDED = ["cli", "server"];
+
 const root = dirname(fileURLToPath(import.meta.url));
-const folderOf = (path) => relative(root, path).split(sep)[0];
+const tierOf = (file) => file.split(sep)[0];
+/** A subject's folder, such as `features/routes`. */
+const folderOf = (file) => file.split(sep, UNDIVIDED.includes(tierOf(file)) ? 1 : 2).join("/");
 
-const page = readFileSync(join(root, "../docs/architecture.md"), "utf8");
-const layers = new Map(
-  [...page.matchAll(/^\| (\d+) +\| `(\w+)`/gm)].map(([, layer, folder]) => [folder, Number(layer)]),
+const files = readdirSync(root, { recursive: true, encoding: "utf8" }).filter(
+  (file) => file.endsWith(".ts") && !file.endsWith(".test.ts") && !file.split(sep).includes("testing"),
 );
+const imports = files.flatMap((from) =>
+  [...readFileSync(join(root, from), "utf8").matchAll(/(?:\bfrom |\bimport\(?\s*)"([^"]+)"/g)].map(([, specifier]) => {
+    const relative = specifier.startsWith(".") ? join(dirname(from), specifier) : undefined;
+    return { from, specifier, to: specifier.startsWith("#") ? join(`${specifier.slice(1)}.ts`) : relative };
+  }),
+);
+const internal = imports.filter(({ to }) => to);
+const described = (some) => some.map(({ from, specifier }) => `${from} imports ${specifier}`);
 
-const imports = readdirSync(root, { recursive: true, encoding: "utf8" })
-  .filter((file) => file.endsWith(".ts") && !file.endsWith(".test.ts") && !file.split(sep).includes("testing"))
-  .flatMap((file) => {
-    const path = join(root, file);
-    const specifiers = readFileSync(path, "utf8").matchAll(/(?:\bfrom |\bimport\(?\s*)"([^"]+)"/g);
-    return [...specifiers].map(([, target]) => ({ file, from: folderOf(path), target, path }));
-  });
+/** One path for each import that closes a cycle. */
+function cyclesIn(edges) {
+  const cycles = [];
+  const done = new Set();
+  function visit(node, path) {
+    if (path.includes(node)) cycles.push([...path.slice(path.indexOf(node)), node].join(" > "));
+    if (path.includes(node) || done.has(node)) return;
+    for (const [, to] of edges.filter(([from, to]) => from === node && to !== node)) visit(to, [...path, node]);
+    done.add(node);
+  }
+  for (const [from] of edges) visit(from, []);
+  return [...new Set(cycles)];
+}
 
-test("the folders are those of the architecture page", () => {
-  const folders = readdirSync(root, { withFileTypes: true }).filter((entry) => entry.isDirectory());
-  expect(folders.map(({ name }) => name).sort()).toEqual([...layers.keys()].sort());
+test("the tiers and their folders are those of the architecture page", () => {
+  const page = readFileSync(join(root, "../docs/architecture.md"), "utf8");
+  const documented = [...page.matchAll(new RegExp(`^\\| \`((?:${TIERS.join("|")})(?:/[\\w-]+)?)\``, "gm"))];
+  expect(documented.map(([, folder]) => folder).sort()).toEqual([...new Set(files.map(folderOf))].sort());
 });
 
-test("imports run down the layout", () => {
-  const between = imports
-    .filter(({ target }) => target.startsWith("."))
-    .map((one) => ({ ...one, to: folderOf(resolve(dirname(one.path), one.target)) }))
-    .filter(({ from, to }) => from !== to);
-  expect(between.length).toBeGreaterThan(100);
-  const upward = between.filter(({ from, to }) => !(layers.get(to) > layers.get(from)));
-  expect(upward.map(({ file, target }) => `${file} imports ${target}`)).toEqual([]);
+test("a tier imports only from those below it", () => {
+  expect(internal.length).toBeGreaterThan(1000);
+  const rank = (file) => TIERS.indexOf(tierOf(file));
+  expect(described(internal.filter(({ from, to }) => rank(to) < rank(from)))).toEqual([]);
+});
+
+test("an import has an alias exactly if it leaves its folder", () => {
+  const wrong = internal.filter(
+    ({ from, to, specifier }) => (folderOf(from) === folderOf(to)) === specifier.startsWith("#"),
+  );
+  expect(described(wrong)).toEqual([]);
+});
+
+test("neither folders nor files import each other in a cycle, not even for types", () => {
+  expect(
+    cyclesIn([
+      ["a", "b"],
+      ["b", "a"],
+    ]),
+  ).toEqual(["a > b > a"]);
+  expect(cyclesIn(internal.map(({ from, to }) => [folderOf(from), folderOf(to)]))).toEqual([]);
+  expect(cyclesIn(internal.map(({ from, to }) => [from, to]))).toEqual([]);
 });
 
 test("the code that writes images knows no HTTP", () => {
   const http = imports.filter(
-    ({ from, target }) => from === "images" && /^(node:https?|undici)$|\/http\.ts$/.test(target),
+    ({ from, specifier }) => folderOf(from) === "core/images" && /^(node:https?|undici)$|\/http$/.test(specifier),
   );
-  expect(http.map(({ file }) => file)).toEqual([]);
+  expect(described(http)).toEqual([]);
 });

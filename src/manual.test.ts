@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { configSchema } from "./server/config-schema.ts";
+import { configSchema } from "#runtime/config/config-schema";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const manual = readdirSync(join(root, "docs")).filter((name) => name.endsWith(".md"));

@@ -1,10 +1,10 @@
 import { Agent } from "node:http";
 import { Agent as SecureAgent } from "node:https";
 import { setTimeout as pause } from "node:timers/promises";
-import { keyOf } from "../../src/kube/objects.ts";
-import { Routes } from "../../src/routes/route.ts";
-import { visit } from "../../src/routes/visit.ts";
-import { messageOf } from "../../src/support/errors.ts";
+import { keyOf } from "#core/kube/objects";
+import { messageOf } from "#core/support/errors";
+import { Routes } from "#features/routes/route";
+import { visit } from "#features/routes/visit";
 import { awaitRoute, type Bench, createRoute, type Result } from "./setting.ts";
 
 const CHANGES = 100;

@@ -1,9 +1,9 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { EndpointSlices } from "#core/kube/types";
+import { outputOf } from "#core/support/subprocess";
+import { SERVICE_LABEL } from "#features/routes/router/endpoints";
+import { GATEWAY } from "#operations/cluster/addresses";
 import { programPath } from "../../e2e/support/programs.ts";
-import { GATEWAY } from "../../src/cluster/addresses.ts";
-import { EndpointSlices } from "../../src/kube/types.ts";
-import { SERVICE_LABEL } from "../../src/routes/router/endpoints.ts";
-import { outputOf } from "../../src/support/subprocess.ts";
 import { median } from "../support/measure.ts";
 import { awaitRoute, type Bench, createRoute, type Result } from "./setting.ts";
 

@@ -1,7 +1,7 @@
-import { keyOf } from "../../src/kube/objects.ts";
-import { Routes } from "../../src/routes/route.ts";
-import { chunks } from "../../src/support/collections.ts";
-import { waitFor } from "../../src/support/wait.ts";
+import { keyOf } from "#core/kube/objects";
+import { chunks } from "#core/support/collections";
+import { waitFor } from "#core/support/wait";
+import { Routes } from "#features/routes/route";
 import { median, secondsTaken } from "../support/measure.ts";
 import { awaitRoute, type Bench, createRoute, type Result } from "./setting.ts";
 

@@ -1,12 +1,13 @@
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import type { KubeClient } from "#core/kube/client";
+import { resourceType } from "#core/kube/objects";
+import { Services } from "#core/kube/types";
+import { waitFor } from "#core/support/wait";
+import { type Route, Routes } from "#features/routes/route";
+import { visit } from "#features/routes/visit";
+import type { RouterAddresses } from "#runtime/config/router";
 import type { Site } from "../../e2e/support/site.ts";
 import { newProject, pushWebImage, WEB_PORT } from "../../e2e/support/web-app.ts";
-import { INTERNAL_REGISTRY } from "../../src/images/registry-names.ts";
-import type { KubeClient } from "../../src/kube/client.ts";
-import { resourceType } from "../../src/kube/objects.ts";
-import { Services } from "../../src/kube/types.ts";
-import { type Route, Routes } from "../../src/routes/route.ts";
-import { type RouterAddresses, visit } from "../../src/routes/visit.ts";
-import { waitFor } from "../../src/support/wait.ts";
 
 export interface Result {
   label: string;

@@ -1,7 +1,7 @@
+import { MediaType } from "#core/images/manifest";
+import { outputOf } from "#core/support/subprocess";
+import { newImage, randomLayer, type WireClient } from "#services/registry/testing/wire-client";
 import { programPath } from "../../e2e/support/programs.ts";
-import { MediaType } from "../../src/images/manifest.ts";
-import { newImage, randomLayer, type WireClient } from "../../src/registry/testing/wire-client.ts";
-import { outputOf } from "../../src/support/subprocess.ts";
 import { median, secondsTaken } from "./measure.ts";
 
 export interface Contender {

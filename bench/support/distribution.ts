@@ -2,10 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { freePort } from "../../e2e/support/machine.ts";
+import { waitFor } from "#core/support/wait";
+import { freePort } from "#operations/cluster/testing/free-port";
+import { WireClient } from "#services/registry/testing/wire-client";
 import { programPath } from "../../e2e/support/programs.ts";
-import { WireClient } from "../../src/registry/testing/wire-client.ts";
-import { waitFor } from "../../src/support/wait.ts";
 
 /** Debian's `docker-registry`, with its descriptor cache on and no authentication or access log to slow it. */
 export async function startDistribution(folder: string, certificateBase: string, ca: string) {

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { childrenOf } from "../../src/cluster/processes.ts";
+import { childrenOf } from "#operations/cluster/processes";
 
 export async function secondsTaken(work: () => Promise<unknown>): Promise<number> {
   const startedAt = performance.now();

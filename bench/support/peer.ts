@@ -1,11 +1,11 @@
 import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { SYSTEM_PATH } from "../../src/cluster/machine.ts";
-import { CLUSTER_PROGRAMS, NODE_PROGRAMS } from "../../src/cluster/programs/catalogue.ts";
-import { ensurePrograms } from "../../src/cluster/programs/ensure.ts";
-import type { ProgramSpec } from "../../src/cluster/programs/spec.ts";
-import { script, sh } from "../../src/support/shell.ts";
-import { outputOf } from "../../src/support/subprocess.ts";
+import { script, sh } from "#core/support/shell";
+import { outputOf } from "#core/support/subprocess";
+import { SYSTEM_PATH } from "#operations/cluster/machine";
+import { CLUSTER_PROGRAMS, NODE_PROGRAMS } from "#operations/cluster/programs/catalogue";
+import { ensurePrograms } from "#operations/cluster/programs/ensure";
+import type { ProgramSpec } from "#operations/cluster/programs/spec";
 
 const PEER_PROGRAMS: Record<string, ProgramSpec> = {
   ...CLUSTER_PROGRAMS,

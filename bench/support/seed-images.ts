@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import Database from "better-sqlite3";
 import pg from "pg";
-import { type Digest, digestOf } from "../../src/images/digest.ts";
-import { imageTable } from "../../src/images/image-objects.ts";
-import { MediaType } from "../../src/images/manifest.ts";
-import { streamTable } from "../../src/images/streams.ts";
-import { chunks } from "../../src/support/collections.ts";
-import { DAY, timestamp } from "../../src/support/duration.ts";
+import { type Digest, digestOf } from "#core/images/digest";
+import { imageTable } from "#core/images/image-objects";
+import { MediaType } from "#core/images/manifest";
+import { streamTable } from "#core/images/streams";
+import { chunks } from "#core/support/collections";
+import { DAY, timestamp } from "#core/support/duration";
 
 const TAGS = ["latest", "dev", "test", "prod", "next"];
 const BASE_LAYERS = 20;

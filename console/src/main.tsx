@@ -1,7 +1,7 @@
 import "@patternfly/react-core/dist/styles/base.css";
 import { createRoot } from "react-dom/client";
 import { Router } from "wouter";
-import { CONSOLE_PATH } from "../../src/console/protocol.ts";
+import { CONSOLE_PATH } from "#features/console/protocol";
 import { App } from "./app.tsx";
 import { applyTheme } from "./theme.ts";
 import "./console.css";

@@ -1,4 +1,4 @@
-import type { Holder } from "../../src/images/holder.ts";
+import type { Holder } from "#core/images/holder";
 import type { StreamName } from "./model/references.ts";
 
 // Relative to /console.

@@ -1,9 +1,9 @@
 import { beforeAll, describe, test } from "vitest";
-import { OpenShiftRoleBindings } from "../../src/api/openshift-rbac.ts";
-import { KubeClient } from "../../src/kube/client.ts";
-import { RoleBindings } from "../../src/kube/types.ts";
-import { STOCK_SCCS } from "../../src/security/stock.ts";
-import { addUser, grant } from "../../src/users/client.ts";
+import { KubeClient } from "#core/kube/client";
+import { RoleBindings } from "#core/kube/types";
+import { STOCK_SCCS } from "#features/security/stock";
+import { addUser, grant } from "#features/users/client";
+import { OpenShiftRoleBindings } from "#features/users/openshift-rbac";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { logIn, type Person } from "../support/person.ts";
 import { shared as site } from "../support/shared.ts";

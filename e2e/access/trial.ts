@@ -1,10 +1,10 @@
 import { Agent, request } from "undici";
-import type { KubeClient } from "../../src/kube/client.ts";
-import { Namespaces } from "../../src/kube/types.ts";
-import { ProjectRequests } from "../../src/projects/schemas.ts";
-import { ImageHolds } from "../../src/retention/holds/schemas.ts";
-import { addUser, grant } from "../../src/users/client.ts";
-import { GRANTABLE_ROLES } from "../../src/users/grantable.ts";
+import type { KubeClient } from "#core/kube/client";
+import { Namespaces } from "#core/kube/types";
+import { ProjectRequests } from "#features/projects/schemas";
+import { ImageHolds } from "#features/retention/holds/schemas";
+import { addUser, grant } from "#features/users/client";
+import { GRANTABLE_ROLES } from "#features/users/grantable";
 import { uniqueName } from "../support/site.ts";
 import type { Probe } from "./probes.ts";
 import { type Caller, CLUSTER_WIDE, DIGEST, PROJECT } from "./table.ts";

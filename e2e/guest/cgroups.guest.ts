@@ -1,10 +1,10 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { LEAF } from "../../src/cluster/cgroups.ts";
-import { Pods } from "../../src/kube/types.ts";
-import { urlOf, visit } from "../../src/routes/visit.ts";
-import { script, sh } from "../../src/support/shell.ts";
-import { outputOf } from "../../src/support/subprocess.ts";
+import { Pods } from "#core/kube/types";
+import { script, sh } from "#core/support/shell";
+import { outputOf } from "#core/support/subprocess";
+import { urlOf, visit } from "#features/routes/visit";
+import { LEAF } from "#operations/cluster/cgroups";
 import { WebProject } from "../support/deployment-config.ts";
 import { eventually } from "../support/eventually.ts";
 import { WEB_PORT } from "../support/web-app.ts";

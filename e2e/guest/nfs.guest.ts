@@ -1,7 +1,7 @@
 import { chmod, mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { beforeAll, describe, expect, test } from "vitest";
-import { HOST_NAME } from "../../src/cluster/addresses.ts";
-import { outputOf } from "../../src/support/subprocess.ts";
+import { outputOf } from "#core/support/subprocess";
+import { HOST_NAME } from "#operations/cluster/addresses";
 import { eventually } from "../support/eventually.ts";
 import { uniqueName } from "../support/site.ts";
 import { VolumeProject } from "../support/volume-project.ts";

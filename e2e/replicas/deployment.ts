@@ -1,16 +1,16 @@
 import { join } from "node:path";
-import { BERTH_PORT, GATEWAY, HOST_NAME } from "../../src/cluster/addresses.ts";
-import { compiled } from "../../src/cluster/commands.ts";
-import { SERVER_CONFIG } from "../../src/cluster/control-plane.ts";
-import { Descriptor } from "../../src/cluster/launch.ts";
-import { withClusterNames } from "../../src/cluster/network.ts";
-import { supervisorOf } from "../../src/cluster/run-record.ts";
-import { openListener } from "../../src/cluster/supervisor/sockets.ts";
-import { WireClient } from "../../src/registry/testing/wire-client.ts";
-import { DataDirectory } from "../../src/server/data-directory.ts";
-import { TestPostgres } from "../../src/store/testing/test-postgres.ts";
-import { TestS3 } from "../../src/store/testing/test-s3.ts";
-import { waitFor } from "../../src/support/wait.ts";
+import { TestPostgres } from "#core/store/testing/test-postgres";
+import { TestS3 } from "#core/store/testing/test-s3";
+import { waitFor } from "#core/support/wait";
+import { BERTH_PORT, GATEWAY, HOST_NAME } from "#operations/cluster/addresses";
+import { compiled } from "#operations/cluster/commands";
+import { SERVER_CONFIG } from "#operations/cluster/control-plane";
+import { Descriptor } from "#operations/cluster/launch";
+import { withClusterNames } from "#operations/cluster/network";
+import { supervisorOf } from "#operations/cluster/run-record";
+import { openListener } from "#operations/cluster/supervisor/sockets";
+import { DataDirectory } from "#runtime/config/data-directory";
+import { WireClient } from "#services/registry/testing/wire-client";
 import { ServerProcess } from "../support/server-process.ts";
 import { Site, uniqueName } from "../support/site.ts";
 import { Balancer } from "./balancer.ts";
@@ -57,7 +57,7 @@ export class Deployment {
     await Promise.all(Array.from({ length: replicas }, () => this.add()));
 
     const port = String(await this.#balancer.listen());
-    const relay = [process.execPath, compiled("cluster/supervisor/host-ports.js"), port, port];
+    const relay = [process.execPath, compiled("operations/cluster/supervisor/host-ports.js"), port, port];
     const supervisor = supervisorOf(site.data);
     await supervisor.stop(["berth"]);
     await supervisor.start({

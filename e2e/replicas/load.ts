@@ -1,8 +1,12 @@
 import { randomInt } from "node:crypto";
-import { imageOf } from "../../src/apps/config/spec.ts";
-import { digestOf } from "../../src/images/digest.ts";
-import { INTERNAL_REGISTRY } from "../../src/images/registry-names.ts";
-import { resourceType } from "../../src/kube/objects.ts";
+import { digestOf } from "#core/images/digest";
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { resourceType } from "#core/kube/objects";
+import { messageOf } from "#core/support/errors";
+import { pauseUnlessAborted, waitFor } from "#core/support/wait";
+import { imageOf } from "#features/apps/config/spec";
+import { ask } from "#features/retention/client";
+import { ImagePrunes, TrashPrunes } from "#features/retention/schemas";
 import {
   locationOf,
   newImage,
@@ -10,11 +14,7 @@ import {
   UnexpectedAnswer,
   type WireClient,
   withDigest,
-} from "../../src/registry/testing/wire-client.ts";
-import { ask } from "../../src/retention/client.ts";
-import { ImagePrunes, TrashPrunes } from "../../src/retention/schemas.ts";
-import { messageOf } from "../../src/support/errors.ts";
-import { pauseUnlessAborted, waitFor } from "../../src/support/wait.ts";
+} from "#services/registry/testing/wire-client";
 import type { WebProject } from "../support/deployment-config.ts";
 import { podSpec, scaledToZero } from "../support/workloads.ts";
 import type { Deployment } from "./deployment.ts";

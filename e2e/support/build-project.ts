@@ -1,10 +1,10 @@
 import { readFile } from "node:fs/promises";
 import { Agent, fetch, type Response } from "undici";
 import { test as base } from "vitest";
-import { type Build, BuildConfigs, Builds, type ConfigSpec } from "../../src/builds/schema.ts";
-import { Namespaces } from "../../src/kube/types.ts";
-import { ProjectRequests } from "../../src/projects/schemas.ts";
-import type { Outcome } from "../../src/support/subprocess.ts";
+import { Namespaces } from "#core/kube/types";
+import type { Outcome } from "#core/support/subprocess";
+import { type Build, BuildConfigs, Builds, type ConfigSpec } from "#features/builds/schema";
+import { ProjectRequests } from "#features/projects/schemas";
 import { eventually } from "./eventually.ts";
 import { logIn, type Person } from "./person.ts";
 import { shared as site } from "./shared.ts";

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Browser, chromium } from "playwright-core";
-import { ensurePrograms } from "../../src/cluster/programs/ensure.ts";
-import type { ProgramSpec } from "../../src/cluster/programs/spec.ts";
-import { lacks } from "../../src/cluster/programs/testing/lacks.ts";
-import { cachePath } from "../../src/support/cache.ts";
-import { writeAtomically } from "../../src/support/files.ts";
+import { cachePath } from "#core/support/cache";
+import { writeAtomically } from "#core/support/files";
+import { ensurePrograms } from "#operations/cluster/programs/ensure";
+import type { ProgramSpec } from "#operations/cluster/programs/spec";
+import { lacks } from "#operations/cluster/programs/testing/lacks";
 
 const CHROMIUM: ProgramSpec = {
   name: "chromium",

@@ -1,5 +1,5 @@
 import { readdir, readFile } from "node:fs/promises";
-import { NOTE_PREFIX } from "../../src/cluster/supervisor/log-file.ts";
+import { NOTE_PREFIX } from "#operations/cluster/supervisor/log-file";
 import type { Site } from "./site.ts";
 
 const CRASH = new RegExp(`^${NOTE_PREFIX}\\S+ (exited with [1-9]|was killed by SIG(ABRT|BUS|ILL|SEGV))`);

@@ -2,17 +2,17 @@ import { randomInt } from "node:crypto";
 import { readdir, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
-import { compiled } from "../../src/cluster/commands.ts";
+import { outputOf } from "#core/support/subprocess";
+import { waitFor } from "#core/support/wait";
+import { compiled } from "#operations/cluster/commands";
+import type { DataDirectory } from "#runtime/config/data-directory";
 import {
   newImage,
   randomLayer,
   type TestImage,
   UnexpectedAnswer,
   type WireClient,
-} from "../../src/registry/testing/wire-client.ts";
-import type { DataDirectory } from "../../src/server/data-directory.ts";
-import { outputOf } from "../../src/support/subprocess.ts";
-import { waitFor } from "../../src/support/wait.ts";
+} from "#services/registry/testing/wire-client";
 import { ServerProcess } from "./server-process.ts";
 
 const PUSHERS = 6;

@@ -1,4 +1,9 @@
 import type { Container, Pod, PodSpec, PodTemplateSpec } from "kubernetes-types/core/v1.js";
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import type { KubeClient } from "#core/kube/client";
+import { Events, Namespaces, Pods, ReplicationControllers } from "#core/kube/types";
+import type { Outcome } from "#core/support/subprocess";
+import { waitFor } from "#core/support/wait";
 import {
   APPS_V1,
   type Condition,
@@ -6,14 +11,9 @@ import {
   type DeploymentConfig,
   DeploymentConfigs,
   type Hook,
-} from "../../src/apps/config/schema.ts";
-import { CONFIG_NAME } from "../../src/apps/rollout/names.ts";
-import { type Revision, readRevision } from "../../src/apps/rollout/revision.ts";
-import { INTERNAL_REGISTRY } from "../../src/images/registry-names.ts";
-import type { KubeClient } from "../../src/kube/client.ts";
-import { Events, Namespaces, Pods, ReplicationControllers } from "../../src/kube/types.ts";
-import type { Outcome } from "../../src/support/subprocess.ts";
-import { waitFor } from "../../src/support/wait.ts";
+} from "#features/apps/config/schema";
+import { CONFIG_NAME } from "#features/apps/rollout/names";
+import { type Revision, readRevision } from "#features/apps/rollout/revision";
 import type { Site } from "./site.ts";
 import { newProject, pushWebImage } from "./web-app.ts";
 

@@ -1,7 +1,7 @@
-import type { KubeClient } from "../../src/kube/client.ts";
-import { GROUPS } from "../../src/platform/manifests.ts";
-import { MINUTE } from "../../src/support/duration.ts";
-import { waitFor } from "../../src/support/wait.ts";
+import type { KubeClient } from "#core/kube/client";
+import { MINUTE } from "#core/support/duration";
+import { waitFor } from "#core/support/wait";
+import { GROUPS } from "#operations/platform/manifests";
 
 interface Discovery {
   items: { metadata: { name: string }; versions: { freshness?: string }[] }[];

@@ -8,8 +8,8 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { buffer, json } from "node:stream/consumers";
-import { HOST_NAME } from "../../src/cluster/addresses.ts";
-import { outputOf } from "../../src/support/subprocess.ts";
+import { outputOf } from "#core/support/subprocess";
+import { HOST_NAME } from "#operations/cluster/addresses";
 import { programPath } from "./programs.ts";
 
 const GIT_ENV = {

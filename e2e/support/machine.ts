@@ -1,5 +1,3 @@
-export { freePort } from "../../src/cluster/testing/free-port.ts";
-
 /** For `describe.skipIf`. In CI nothing is skipped, so a machine that cannot run a cluster fails there. */
 export const NO_CLUSTER = !process.env.CI && (process.platform !== "linux" || process.getuid?.() !== 0);
 

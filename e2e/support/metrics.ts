@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { KubeClient } from "../../src/kube/client.ts";
+import { KubeClient } from "#core/kube/client";
 import type { Site } from "./site.ts";
 
 /** What Berth's server gives Prometheus. */

@@ -6,7 +6,7 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { networkInterfaces } from "node:os";
-import { SYSTEM_PATH } from "../../src/cluster/machine.ts";
+import { SYSTEM_PATH } from "#operations/cluster/machine";
 
 const [resolvConf = "", address = ""] = process.argv.slice(2);
 if (Object.keys(networkInterfaces()).length > 0) throw new Error("this must run in a new, empty network namespace");

@@ -2,8 +2,8 @@ import { createWriteStream } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { blobsOf, parseManifest } from "../../src/images/manifest.ts";
-import type { Image } from "../../src/platform/image.ts";
+import { blobsOf, parseManifest } from "#core/images/manifest";
+import type { Image } from "#operations/platform/image";
 
 /** Saves an image as an OCI layout, and gives the name by which skopeo reads it. */
 export async function saveLayout(image: Image, folder: string): Promise<string> {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { KubeClient } from "../../src/kube/client.ts";
-import type { Outcome } from "../../src/support/subprocess.ts";
+import { KubeClient } from "#core/kube/client";
+import type { Outcome } from "#core/support/subprocess";
 import { type Site, uniqueName } from "./site.ts";
 
 /** A user of a site, logged in with a kubeconfig of their own. */

@@ -1,39 +1,34 @@
 import { appendFile, copyFile, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { formatKubeconfig } from "#core/kube/kubeconfig";
+import type { ForwardedPort } from "#core/kube/port-forward";
+import { ConfigMaps, Nodes } from "#core/kube/types";
+import { writeAtomically } from "#core/support/files";
+import { waitFor } from "#core/support/wait";
+import { HOST_NAME, type NodeIdentity, nodeIdentity } from "#operations/cluster/addresses";
+import { childCgroups, removeCgroups } from "#operations/cluster/cgroups";
+import { type Cluster, nodeFolder } from "#operations/cluster/cluster";
+import { controlPlaneParts } from "#operations/cluster/control-plane";
+import { gatewayParts } from "#operations/cluster/network";
+import { containerdConfig, containerdConfigPath, NodePath, SNAPSHOTTERS } from "#operations/cluster/node/configuration";
+import { partNamesOf } from "#operations/cluster/node/parts";
+import { prepareNode } from "#operations/cluster/node/prepare";
+import { REGISTRY_FOLDER } from "#operations/cluster/node/registries";
+import { grantPartsTheirRoles } from "#operations/cluster/rbac";
+import { supervisorOf } from "#operations/cluster/run-record";
+import { effectiveConfig } from "#operations/cluster/settings";
+import { startCluster } from "#operations/cluster/up";
+import { CA_FILE, Names } from "#operations/install/names";
+import { tunnelTo } from "#operations/install/tunnel";
+import { ownRegistryNames } from "#operations/platform/containerd-hosts";
+import { type Image, pushImage } from "#operations/platform/image";
+import { REGISTRY } from "#operations/platform/manifests";
+import { whyNotReady } from "#operations/platform/verify";
+import { type Access, readAccess } from "#runtime/config/access";
+import { ensureAuthority, ensureCertificate, type KeyPair } from "#runtime/config/certificates";
+import { parseConfig } from "#runtime/config/config";
+import { RegistryClient } from "#runtime/registry-client/client";
 import { startDistribution } from "../../bench/support/distribution.ts";
-import { HOST_NAME, type NodeIdentity, nodeIdentity } from "../../src/cluster/addresses.ts";
-import { childCgroups, removeCgroups } from "../../src/cluster/cgroups.ts";
-import { type Cluster, nodeFolder } from "../../src/cluster/cluster.ts";
-import { controlPlaneParts } from "../../src/cluster/control-plane.ts";
-import { gatewayParts } from "../../src/cluster/network.ts";
-import {
-  containerdConfig,
-  containerdConfigPath,
-  NodePath,
-  SNAPSHOTTERS,
-} from "../../src/cluster/node/configuration.ts";
-import { partNamesOf } from "../../src/cluster/node/parts.ts";
-import { prepareNode } from "../../src/cluster/node/prepare.ts";
-import { REGISTRY_FOLDER } from "../../src/cluster/node/registries.ts";
-import { grantPartsTheirRoles } from "../../src/cluster/rbac.ts";
-import { supervisorOf } from "../../src/cluster/run-record.ts";
-import { effectiveConfig } from "../../src/cluster/settings.ts";
-import { startCluster } from "../../src/cluster/up.ts";
-import { CA_FILE, Names } from "../../src/install/names.ts";
-import { tunnelTo } from "../../src/install/tunnel.ts";
-import { formatKubeconfig } from "../../src/kube/kubeconfig.ts";
-import type { ForwardedPort } from "../../src/kube/port-forward.ts";
-import { ConfigMaps, Nodes } from "../../src/kube/types.ts";
-import { ownRegistryNames } from "../../src/platform/containerd-hosts.ts";
-import { type Image, pushImage } from "../../src/platform/image.ts";
-import { REGISTRY } from "../../src/platform/manifests.ts";
-import { whyNotReady } from "../../src/platform/verify.ts";
-import { RegistryClient } from "../../src/registry/client/client.ts";
-import { type Access, readAccess } from "../../src/server/access.ts";
-import { ensureAuthority, ensureCertificate, type KeyPair } from "../../src/server/certificates.ts";
-import { parseConfig } from "../../src/server/config.ts";
-import { writeAtomically } from "../../src/support/files.ts";
-import { waitFor } from "../../src/support/wait.ts";
 import { Site } from "./site.ts";
 
 /** Each node resolves it to itself, and trusts the company's authority for it. */

@@ -1,10 +1,10 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { expect } from "vitest";
-import { HOST_NAME } from "../../src/cluster/addresses.ts";
-import { Pods } from "../../src/kube/types.ts";
-import { pushImage } from "../../src/platform/image.ts";
-import { RegistryClient } from "../../src/registry/client/client.ts";
-import { MockRegistry } from "../../src/registry/client/testing/mock-registry.ts";
+import { Pods } from "#core/kube/types";
+import { HOST_NAME } from "#operations/cluster/addresses";
+import { pushImage } from "#operations/platform/image";
+import { RegistryClient } from "#runtime/registry-client/client";
+import { MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { eventually } from "./eventually.ts";
 import { type Site, uniqueName } from "./site.ts";
 import { webImage } from "./web-app.ts";

@@ -4,10 +4,10 @@ import {
   IMAGE_PROGRAMS,
   NODE_PROGRAMS,
   ROUTER_PROGRAMS,
-} from "../../src/cluster/programs/catalogue.ts";
-import { ensurePrograms } from "../../src/cluster/programs/ensure.ts";
-import type { ProgramSpec } from "../../src/cluster/programs/spec.ts";
-import { lacks } from "../../src/cluster/programs/testing/lacks.ts";
+} from "#operations/cluster/programs/catalogue";
+import { ensurePrograms } from "#operations/cluster/programs/ensure";
+import type { ProgramSpec } from "#operations/cluster/programs/spec";
+import { lacks } from "#operations/cluster/programs/testing/lacks";
 
 const fromConda = (name: string): ProgramSpec => ({ name, channel: "conda", package: name });
 const fromDebian = (name: string): ProgramSpec => ({ name, channel: "debian", package: name });

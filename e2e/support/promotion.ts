@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import type { Pod } from "kubernetes-types/core/v1.js";
-import type { Digest } from "../../src/images/digest.ts";
-import { INTERNAL_REGISTRY } from "../../src/images/registry-names.ts";
-import { Pods } from "../../src/kube/types.ts";
-import { type Image, pushImage } from "../../src/platform/image.ts";
-import type { PruneReport } from "../../src/retention/schemas.ts";
-import { imageOf } from "../../src/server/testing/test-server.ts";
-import type { Outcome } from "../../src/support/subprocess.ts";
-import { waitFor } from "../../src/support/wait.ts";
+import type { Digest } from "#core/images/digest";
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { Pods } from "#core/kube/types";
+import type { Outcome } from "#core/support/subprocess";
+import { waitFor } from "#core/support/wait";
+import type { PruneReport } from "#features/retention/schemas";
+import { type Image, pushImage } from "#operations/platform/image";
+import { imageOf } from "#server/testing/test-server";
 import { type Site, uniqueName } from "./site.ts";
 import { newProject, webImage } from "./web-app.ts";
 

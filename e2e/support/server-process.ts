@@ -3,13 +3,13 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
-import { compiled } from "../../src/cluster/commands.ts";
-import type { Listener } from "../../src/cluster/supervisor/sockets.ts";
-import { KubeClient } from "../../src/kube/client.ts";
-import { ProjectRequests } from "../../src/projects/schemas.ts";
-import { WireClient } from "../../src/registry/testing/wire-client.ts";
-import { adminToken, caFile } from "../../src/server/access.ts";
-import type { DataDirectory } from "../../src/server/data-directory.ts";
+import { KubeClient } from "#core/kube/client";
+import { ProjectRequests } from "#features/projects/schemas";
+import { compiled } from "#operations/cluster/commands";
+import type { Listener } from "#operations/cluster/supervisor/sockets";
+import { adminToken, caFile } from "#runtime/config/access";
+import type { DataDirectory } from "#runtime/config/data-directory";
+import { WireClient } from "#services/registry/testing/wire-client";
 
 /** `berth serve` alone, as a child of this process. It needs no root. */
 export class ServerProcess {

@@ -1,4 +1,4 @@
-import { HOST_NAME } from "../../src/cluster/addresses.ts";
+import { HOST_NAME } from "#operations/cluster/addresses";
 
 /** Another name of the shared cluster's registry. */
 export const SHARED_ALIAS = "registry.example.test:5000";

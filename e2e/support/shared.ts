@@ -2,11 +2,12 @@ import { existsSync } from "node:fs";
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { inject } from "vitest";
-import { MINUTE } from "../../src/support/duration.ts";
-import { tryLock } from "../../src/support/lock.ts";
-import { waitFor } from "../../src/support/wait.ts";
+import { MINUTE } from "#core/support/duration";
+import { tryLock } from "#core/support/lock";
+import { waitFor } from "#core/support/wait";
+import { freePort } from "#operations/cluster/testing/free-port";
 import { awaitFreshDiscovery } from "./discovery.ts";
-import { freePort, NO_CLUSTER, SHARED_CLUSTERS } from "./machine.ts";
+import { NO_CLUSTER, SHARED_CLUSTERS } from "./machine.ts";
 import { sharedConfig } from "./shared-config.ts";
 import { Site } from "./site.ts";
 

@@ -2,16 +2,16 @@ import { randomBytes } from "node:crypto";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { adminClient } from "../../src/cluster/cluster.ts";
-import { compiled } from "../../src/cluster/commands.ts";
-import { runningCluster } from "../../src/cluster/run-record.ts";
-import { type PartStatus, startedParts } from "../../src/cluster/status.ts";
-import type { KubeClient } from "../../src/kube/client.ts";
-import { RegistryClient } from "../../src/registry/client/client.ts";
-import { type Access, caFile, readAccess, registryOf } from "../../src/server/access.ts";
-import { DataDirectory } from "../../src/server/data-directory.ts";
-import { attempt, type Outcome, type RunOptions } from "../../src/support/subprocess.ts";
-import { waitFor } from "../../src/support/wait.ts";
+import type { KubeClient } from "#core/kube/client";
+import { attempt, type Outcome, type RunOptions } from "#core/support/subprocess";
+import { waitFor } from "#core/support/wait";
+import { adminClient } from "#operations/cluster/cluster";
+import { compiled } from "#operations/cluster/commands";
+import { runningCluster } from "#operations/cluster/run-record";
+import { type PartStatus, startedParts } from "#operations/cluster/status";
+import { type Access, caFile, readAccess, registryOf } from "#runtime/config/access";
+import { DataDirectory } from "#runtime/config/data-directory";
+import { RegistryClient } from "#runtime/registry-client/client";
 import { programPath, type TestProgram } from "./programs.ts";
 
 /** A data directory, and the commands that a user would run against what runs from it. */

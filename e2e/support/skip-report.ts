@@ -1,6 +1,5 @@
 import { basename } from "node:path";
 import type { Reporter } from "vitest/node";
-import { conda } from "../../src/cluster/programs/conda.ts";
 import { NO_CLUSTER } from "./machine.ts";
 
 const NEED_CONDA =
@@ -17,6 +16,8 @@ export const skipReport: Reporter = {
     if (isFilteredByName || files.length === 0) return;
     const root = process.platform === "linux" ? "root; `sudo npm test` runs them" : "Linux and root";
     if (NO_CLUSTER) console.log(`Tests that start a cluster or the like need ${root}.`);
+    // The configuration loads this file before the aliases are known.
+    const { conda } = await modules[0].project.import("../../src/operations/cluster/programs/conda.ts");
     if (await conda.obstacle()) console.log(NEED_CONDA);
     console.log("The skipped tests are in:");
     console.log(`${files.join(", ")}\n`);

@@ -1,6 +1,6 @@
-import type { KubeObject } from "../../src/kube/objects.ts";
-import { Namespaces, RoleBindings } from "../../src/kube/types.ts";
-import type { Outcome } from "../../src/support/subprocess.ts";
+import type { KubeObject } from "#core/kube/objects";
+import { Namespaces, RoleBindings } from "#core/kube/types";
+import type { Outcome } from "#core/support/subprocess";
 import { type Site, uniqueName } from "./site.ts";
 import { newProject } from "./web-app.ts";
 

@@ -4,10 +4,10 @@ import type {
   PersistentVolumeStatus,
   SecurityContext,
 } from "kubernetes-types/core/v1.js";
-import { INTERNAL_REGISTRY } from "../../src/images/registry-names.ts";
-import type { KubeClient } from "../../src/kube/client.ts";
-import type { ObjectKey } from "../../src/kube/objects.ts";
-import { PersistentVolumeClaims, PersistentVolumes, Pods } from "../../src/kube/types.ts";
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import type { KubeClient } from "#core/kube/client";
+import type { ObjectKey } from "#core/kube/objects";
+import { PersistentVolumeClaims, PersistentVolumes, Pods } from "#core/kube/types";
 import { eventually } from "./eventually.ts";
 import { type Site, uniqueName } from "./site.ts";
 import { newProject, pushWebImage } from "./web-app.ts";

@@ -1,12 +1,12 @@
 import type { Container, PodSpec } from "kubernetes-types/core/v1.js";
-import type { Digest } from "../../src/images/digest.ts";
-import { INTERNAL_REGISTRY } from "../../src/images/registry-names.ts";
-import { Pods, ServiceAccounts, Services } from "../../src/kube/types.ts";
-import { assembleImage } from "../../src/platform/assemble.ts";
-import { type Image, pushImage } from "../../src/platform/image.ts";
-import { busyboxLayer } from "../../src/platform/recipes.ts";
-import { type Outcome, outputOf } from "../../src/support/subprocess.ts";
-import { waitFor } from "../../src/support/wait.ts";
+import type { Digest } from "#core/images/digest";
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { Pods, ServiceAccounts, Services } from "#core/kube/types";
+import { type Outcome, outputOf } from "#core/support/subprocess";
+import { waitFor } from "#core/support/wait";
+import { assembleImage } from "#operations/platform/assemble";
+import { type Image, pushImage } from "#operations/platform/image";
+import { busyboxLayer } from "#operations/platform/recipes";
 import { programPath } from "./programs.ts";
 import { type Site, uniqueName } from "./site.ts";
 

@@ -3,13 +3,13 @@
 import { existsSync } from "node:fs";
 import { copyFile, mkdir, readdir, realpath, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { fetchIntoCache } from "../../src/cluster/programs/cache.ts";
-import { BUILD_PROGRAMS, CLUSTER_PROGRAMS } from "../../src/cluster/programs/catalogue.ts";
-import { conda } from "../../src/cluster/programs/conda.ts";
-import { type ProgramSpec, packagesOf } from "../../src/cluster/programs/spec.ts";
-import { cachePath, fingerprint } from "../../src/support/cache.ts";
-import { writeAtomically } from "../../src/support/files.ts";
-import { outputOf } from "../../src/support/subprocess.ts";
+import { cachePath, fingerprint } from "#core/support/cache";
+import { writeAtomically } from "#core/support/files";
+import { outputOf } from "#core/support/subprocess";
+import { fetchIntoCache } from "#operations/cluster/programs/cache";
+import { BUILD_PROGRAMS, CLUSTER_PROGRAMS } from "#operations/cluster/programs/catalogue";
+import { conda } from "#operations/cluster/programs/conda";
+import { type ProgramSpec, packagesOf } from "#operations/cluster/programs/spec";
 
 export const CHECKOUT = "/opt/berth-checkout";
 /** The name under which QEMU hands the guest the script to run. */

@@ -2,11 +2,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { cachePath } from "../../src/support/cache.ts";
-import { MINUTE } from "../../src/support/duration.ts";
-import { Failure } from "../../src/support/errors.ts";
-import { readIfPresent } from "../../src/support/files.ts";
-import { script, sh } from "../../src/support/shell.ts";
+import { cachePath } from "#core/support/cache";
+import { MINUTE } from "#core/support/duration";
+import { Failure } from "#core/support/errors";
+import { readIfPresent } from "#core/support/files";
+import { script, sh } from "#core/support/shell";
 import { SCRIPT_NAME, type System } from "./disks.ts";
 
 export const QEMU = "qemu-system-x86_64";

@@ -1,8 +1,8 @@
 import { Command } from "commander";
-import type { Reporter, Summary } from "../backup/contents.ts";
-import type { Restored } from "../backup/restore.ts";
-import { DataDirectory } from "../server/data-directory.ts";
-import { ProgressBar } from "../support/progress-bar.ts";
+import { ProgressBar } from "#core/support/progress-bar";
+import type { Reporter, Summary } from "#operations/backup/contents";
+import type { Restored } from "#operations/backup/restore";
+import { DataDirectory } from "#runtime/config/data-directory";
 import { command, type DataOptions, examples, outputOption, type ReportOptions } from "./command.ts";
 import { count, formatBytes, printable, progress, report } from "./output.ts";
 
@@ -17,7 +17,10 @@ const create = command("create <dir>", "copy the store, and the local cluster if
   .addOption(outputOption())
   .addHelpText("after", examples("berth backup create /mnt/backups/berth"))
   .action(async (folder: string, options: BackupOptions) => {
-    const [{ createBackup }, { data, storage }] = await Promise.all([import("../backup/create.ts"), locate(options)]);
+    const [{ createBackup }, { data, storage }] = await Promise.all([
+      import("#operations/backup/create"),
+      locate(options),
+    ]);
     const created = await reporting((reporter) => createBackup(folder, data, storage, reporter));
     for (const path of created.unsteady) progress(`warning: ${printable(path)} kept changing while it was copied`);
     report(
@@ -34,7 +37,7 @@ const restore = command("restore <dir>", "rebuild a backup in an empty store and
   .addOption(outputOption())
   .addHelpText("after", examples("berth backup restore /mnt/backups/berth --data /srv/berth --config postgres.yaml"))
   .action(async (folder: string, options: BackupOptions) => {
-    const [{ restoreBackup }, place] = await Promise.all([import("../backup/restore.ts"), locate(options)]);
+    const [{ restoreBackup }, place] = await Promise.all([import("#operations/backup/restore"), locate(options)]);
     const { newCluster, keepTokens } = options;
     const restored = await reporting((reporter) =>
       restoreBackup(folder, { ...place, newCluster, keepTokens }, reporter),
@@ -51,7 +54,7 @@ const verify = new Command("verify")
   .addOption(outputOption())
   .addHelpText("after", examples("berth backup verify /mnt/backups/berth"))
   .action(async (folder: string, options: ReportOptions) => {
-    const { verifyBackup } = await import("../backup/verify.ts");
+    const { verifyBackup } = await import("#operations/backup/verify");
     const found = await reporting((reporter) => verifyBackup(folder, reporter));
     report(options, found, () => `The backup of ${found.createdAt} is whole: ${describe(found)}.`);
   });
@@ -64,7 +67,7 @@ export const backup = new Command("backup")
   .addCommand(verify);
 
 async function locate(options: BackupOptions) {
-  const { findStorage } = await import("../cluster/storage.ts");
+  const { findStorage } = await import("#operations/cluster/storage");
   const data = new DataDirectory(options.data);
   return { data, storage: await findStorage(data, options.config) };
 }

@@ -1,5 +1,5 @@
-import { formatKey } from "../kube/objects.ts";
-import type { CheckReport, Finding } from "../retention/check/schemas.ts";
+import { formatKey } from "#core/kube/objects";
+import type { CheckReport, Finding } from "#features/retention/check/schemas";
 import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
 import { examples } from "./command.ts";
 import { count, printable, report } from "./output.ts";
@@ -15,8 +15,8 @@ export const check = clientCommand("check", "could a new node pull every image t
   .addHelpText("after", examples("berth check", "berth check -n shop -o json"))
   .action(async (options: Options) => {
     const [{ ask }, { ImageChecks }] = await Promise.all([
-      import("../retention/client.ts"),
-      import("../retention/check/schemas.ts"),
+      import("#features/retention/client"),
+      import("#features/retention/check/schemas"),
     ]);
     const result = await withClient(options, async (client) => {
       const run = () => ask(client, ImageChecks, { namespace: options.namespace });

@@ -1,7 +1,7 @@
 import type { Dispatcher } from "undici";
-import { KubeClient, type RequestOptions } from "../kube/client.ts";
-import { Failure } from "../support/errors.ts";
-import { isJsonObject } from "../support/json.ts";
+import { KubeClient, type RequestOptions } from "#core/kube/client";
+import { Failure } from "#core/support/errors";
+import { isJsonObject } from "#core/support/json";
 
 /** For a server that the user named, and that may be anything. What it answers is used only if it is an API object. */
 export class CheckedClient extends KubeClient {

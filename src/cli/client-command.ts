@@ -1,16 +1,10 @@
 import type { Command } from "commander";
-import type { KubeClient } from "../kube/client.ts";
-import type { KubeObject, ResourceType } from "../kube/objects.ts";
-import { command, type DataOptions, outputOption, type ReportOptions } from "./command.ts";
+import type { KubeClient } from "#core/kube/client";
+import type { KubeObject, ResourceType } from "#core/kube/objects";
+import { command, outputOption, type ReportOptions } from "./command.ts";
+import type { ConnectionOptions } from "./connection.ts";
 
-export interface ClientOptions extends DataOptions, ReportOptions {
-  server?: string;
-  token?: string;
-  certificateAuthority?: string;
-  kubeconfig?: string;
-  context?: string;
-  namespace?: string;
-}
+export type ClientOptions = ConnectionOptions & ReportOptions;
 
 /** A command that calls the server's API, with the caller's rights. */
 export function clientCommand(nameAndArguments: string, summary: string, { byProject = true } = {}): Command {
@@ -36,6 +30,6 @@ export async function askServer<T extends KubeObject & { spec: object; status?: 
   type: ResourceType<T>,
   spec: T["spec"],
 ): Promise<NonNullable<T["status"]>> {
-  const { ask } = await import("../retention/client.ts");
+  const { ask } = await import("#features/retention/client");
   return withClient(options, (client) => ask(client, type, spec));
 }

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import type { Errand } from "../install/errand.ts";
-import { DataDirectory } from "../server/data-directory.ts";
-import { parseDuration } from "../support/duration.ts";
-import { UsageError } from "../support/errors.ts";
+import { parseDuration } from "#core/support/duration";
+import { UsageError } from "#core/support/errors";
+import type { Errand } from "#operations/install/errand";
+import { DataDirectory } from "#runtime/config/data-directory";
 import { command, type DataOptions, duration } from "./command.ts";
 import { progress } from "./output.ts";
 
@@ -22,7 +22,7 @@ export function clusterCommand(name: string, summary: string): Command {
 
 export async function withCluster<T>(options: ClusterOptions, work: (errand: Errand) => Promise<T>): Promise<T> {
   const [{ loadKubeconfig, usualKubeconfigs }, { withConnection }] = await Promise.all([
-    import("../kube/kubeconfig.ts"),
+    import("#core/kube/kubeconfig"),
     import("./connection.ts"),
   ]);
   // Whoever names a data directory does not mean the cluster of the usual kubeconfig.

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { parseDuration } from "../support/duration.ts";
-import { messageOf } from "../support/errors.ts";
+import { parseDuration } from "#core/support/duration";
+import { messageOf } from "#core/support/errors";
 
 // Every command's file loads for `--help`, so each imports what it needs to run inside its action.
 

@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { kubeconfigFile } from "../kube/testing/kubeconfig.ts";
-import { DataDirectory } from "../server/data-directory.ts";
-import { TestServer } from "../server/testing/test-server.ts";
-import { scratchFolder } from "../support/testing/scratch.ts";
+import { kubeconfigFile } from "#core/kube/testing/kubeconfig";
+import { scratchFolder } from "#core/support/testing/scratch";
+import { DataDirectory } from "#runtime/config/data-directory";
+import { TestServer } from "#server/testing/test-server";
 import { run } from "./run.ts";
 import "./main.ts";
 

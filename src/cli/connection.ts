@@ -1,15 +1,25 @@
 import { existsSync } from "node:fs";
 import { rootCertificates } from "node:tls";
-import type { KubeClient } from "../kube/client.ts";
-import { type Connection, loadKubeconfig, namespaceOfContext, usualKubeconfigs } from "../kube/kubeconfig.ts";
-import { caFile, readAccess } from "../server/access.ts";
-import { DataDirectory } from "../server/data-directory.ts";
-import { Failure, UsageError } from "../support/errors.ts";
-import { readIfPresent, readUserFile } from "../support/files.ts";
+import type { KubeClient } from "#core/kube/client";
+import { type Connection, loadKubeconfig, namespaceOfContext, usualKubeconfigs } from "#core/kube/kubeconfig";
+import { Failure, UsageError } from "#core/support/errors";
+import { readIfPresent, readUserFile } from "#core/support/files";
+import { caFile, readAccess } from "#runtime/config/access";
+import { DataDirectory } from "#runtime/config/data-directory";
 import { CheckedClient } from "./checked-client.ts";
-import type { ClientOptions } from "./client-command.ts";
+import type { DataOptions } from "./command.ts";
 
-type Options = Omit<ClientOptions, "output">;
+/** The flags that say which server to call, and as whom. */
+export interface ConnectionOptions extends DataOptions {
+  server?: string;
+  token?: string;
+  certificateAuthority?: string;
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+}
+
+type Options = Omit<ConnectionOptions, "output">;
 /** A data directory knows two addresses: Berth's own listener, and the API of its cluster. */
 type Api = "berth" | "cluster";
 

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { InvalidArgumentError } from "commander";
-import { Failure } from "../support/errors.ts";
+import { Failure } from "#core/support/errors";
 import { type ClientOptions, clientCommand } from "./client-command.ts";
 import { examples } from "./command.ts";
 import { progress, report } from "./output.ts";
@@ -14,7 +14,7 @@ export const webConsole = clientCommand("console", "print a one-time link to the
   .action(async (options: ClientOptions & { open: boolean; url?: string }) => {
     const [{ findConnection, withConnection }, { makeLink }] = await Promise.all([
       import("./connection.ts"),
-      import("../console/link.ts"),
+      import("#features/console/link"),
     ]);
     const connection = await findConnection(options);
     const { token } = (await connection.renewed?.current()) ?? connection;

@@ -1,4 +1,4 @@
-import { DataDirectory } from "../server/data-directory.ts";
+import { DataDirectory } from "#runtime/config/data-directory";
 import { command, type DataOptions, examples } from "./command.ts";
 import { print, progress } from "./output.ts";
 
@@ -6,8 +6,8 @@ export const down = command("down", "stop the local cluster, or the server that 
   .option("--delete", "also delete the data directory, with every image and object in it")
   .addHelpText("after", examples("berth down", "berth down --delete --data /tmp/trial"))
   .action(async (options: DataOptions & { delete?: boolean }) => {
-    const { stopCluster } = await import("../cluster/down.ts");
-    const { stopServer } = await import("../server/process.ts");
+    const { stopCluster } = await import("#operations/cluster/down");
+    const { stopServer } = await import("#runtime/config/process");
     const data = new DataDirectory(options.data);
     const stopped = (await stopCluster(data, progress)) || ((await data.isClaimed()) && (await stopServer(data)));
     if (!options.delete)

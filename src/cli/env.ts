@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { delimiter } from "node:path";
-import { DataDirectory } from "../server/data-directory.ts";
-import { Failure } from "../support/errors.ts";
-import { quote } from "../support/shell.ts";
+import { Failure } from "#core/support/errors";
+import { quote } from "#core/support/shell";
+import { DataDirectory } from "#runtime/config/data-directory";
 import { command, type DataOptions, examples, outputOption, type ReportOptions } from "./command.ts";
 import { report } from "./output.ts";
 
@@ -10,7 +10,7 @@ export const env = command("env", 'print the variables for oc and other clients:
   .addOption(outputOption())
   .addHelpText("after", examples('eval "$(berth env)"'))
   .action(async (options: DataOptions & ReportOptions) => {
-    const { caFile, readAccess, registryOf } = await import("../server/access.ts");
+    const { caFile, readAccess, registryOf } = await import("#runtime/config/access");
     const data = new DataDirectory(options.data);
     const access = await readAccess(data);
     if (!access) throw new Failure(`no server has run from ${data.root}; start one with berth up or berth serve`);

@@ -1,6 +1,6 @@
-import type { StoreCheckStatus } from "../registry/store-check-schema.ts";
-import { DataDirectory } from "../server/data-directory.ts";
-import { ProgressBar } from "../support/progress-bar.ts";
+import { ProgressBar } from "#core/support/progress-bar";
+import { DataDirectory } from "#runtime/config/data-directory";
+import type { StoreCheckStatus } from "#services/registry/store-check-schema";
 import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
 import { examples } from "./command.ts";
 import { count, formatBytes, printable, report } from "./output.ts";
@@ -33,9 +33,9 @@ async function checkDirectly({
 }: ClientOptions): Promise<Findings | undefined> {
   if (server || kubeconfig || context) return undefined;
   const [{ withIdleStore }, { answerStoreCheck }, { findStorage, seenFromHost }] = await Promise.all([
-    import("../server/idle-store.ts"),
-    import("../registry/store-check.ts"),
-    import("../cluster/storage.ts"),
+    import("#runtime/config/idle-store"),
+    import("#services/registry/store-check"),
+    import("#operations/cluster/storage"),
   ]);
   const data = new DataDirectory(root);
   const storage = () => findStorage(data).then(seenFromHost);
@@ -44,8 +44,8 @@ async function checkDirectly({
 
 async function checkThroughServer(options: ClientOptions): Promise<Findings> {
   const [{ ask }, { StoreChecks }] = await Promise.all([
-    import("../retention/client.ts"),
-    import("../registry/store-check-schema.ts"),
+    import("#features/retention/client"),
+    import("#services/registry/store-check-schema"),
   ]);
   return withClient(options, (client) => walk((from) => ask(client, StoreChecks, { from })));
 }

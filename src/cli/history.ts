@@ -1,5 +1,5 @@
-import { shortDigest } from "../images/digest.ts";
-import type { HistoryReport } from "../retention/history-schema.ts";
+import { shortDigest } from "#core/images/digest";
+import type { HistoryReport } from "#features/retention/history-schema";
 import { askServer, type ClientOptions, clientCommand } from "./client-command.ts";
 import { examples, integerBetween } from "./command.ts";
 import { progress, report, table } from "./output.ts";
@@ -11,7 +11,7 @@ export const history = clientCommand(
   .option("--limit <n>", "show this many of the latest events", integerBetween(1, 100_000), 1000)
   .addHelpText("after", examples("berth history shop/app:prod --limit 20"))
   .action(async (reference: string, options: ClientOptions & { limit: number }) => {
-    const { HistoryReviews } = await import("../retention/history-schema.ts");
+    const { HistoryReviews } = await import("#features/retention/history-schema");
     const { namespace, limit } = options;
     const result = await askServer(options, HistoryReviews, { reference, namespace, limit });
     if (result.truncated) progress(`These are the latest ${limit} events; --limit shows more.`);

@@ -1,16 +1,16 @@
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
-import { shortDigest } from "../images/digest.ts";
-import { formatPulled, formatRepository, type LocalReference, RegistryNames } from "../images/registry-names.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { hasReason } from "../kube/status.ts";
-import type { ImageHold } from "../retention/holds/schemas.ts";
-import type { CatalogSource } from "../services/holds/search/catalog.ts";
-import { uniqueBy } from "../support/collections.ts";
-import { mapConcurrently } from "../support/concurrency.ts";
-import { parseDuration } from "../support/duration.ts";
-import { Failure, UsageError } from "../support/errors.ts";
-import { Memo } from "../support/memo.ts";
+import { shortDigest } from "#core/images/digest";
+import { formatPulled, formatRepository, type LocalReference, RegistryNames } from "#core/images/registry-names";
+import type { KubeClient } from "#core/kube/client";
+import { hasReason } from "#core/kube/status";
+import { uniqueBy } from "#core/support/collections";
+import { mapConcurrently } from "#core/support/concurrency";
+import { parseDuration } from "#core/support/duration";
+import { Failure, UsageError } from "#core/support/errors";
+import { Memo } from "#core/support/memo";
+import type { ImageHold } from "#features/retention/holds/schemas";
+import type { CatalogSource } from "#services/holds/search/catalog";
 import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
 import { examples } from "./command.ts";
 import { printable, progress, report } from "./output.ts";
@@ -48,7 +48,7 @@ export const addHold = clientCommand(
     const options = optionsOf(command, image);
     const { from, until, reason = from && `the manifests in ${resolve(from)} name it` } = options;
     if (!reason?.trim()) throw new UsageError("say who needs the image, with --reason");
-    const { declareHold } = await import("../retention/holds/declare.ts");
+    const { declareHold } = await import("#features/retention/holds/declare");
     const added: ImageHold[] = [];
     await withClient(options, async (client) => {
       for (const { reference, file, guess } of await findTargets(client, image, options)) {
@@ -78,7 +78,7 @@ export const removeHold = clientCommand("remove [image]", "end holds that were a
   .addHelpText("after", examples("berth holds remove shop/app:v1"))
   .action(async (image: string | undefined, _: unknown, command: Command) => {
     const options = optionsOf(command, image);
-    const { withdrawHolds } = await import("../retention/holds/declare.ts");
+    const { withdrawHolds } = await import("#features/retention/holds/declare");
     const removed: ImageHold[] = [];
     await withClient(options, async (client) => {
       for (const { reference } of await findTargets(client, image, options)) {
@@ -107,9 +107,9 @@ async function findTargets(
   { from, namespace }: Options,
 ): Promise<Target[]> {
   const [{ ask }, { ReferenceReviews }, { referencesAt }] = await Promise.all([
-    import("../retention/client.ts"),
-    import("../retention/holds/schemas.ts"),
-    import("../retention/holds/manifest-files.ts"),
+    import("#features/retention/client"),
+    import("#features/retention/holds/schemas"),
+    import("#features/retention/holds/manifest-files"),
   ]);
   const {
     names,

@@ -1,13 +1,13 @@
 import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { compiled } from "../cluster/commands.ts";
-import { Namespaces } from "../kube/types.ts";
-import { Projects } from "../projects/schemas.ts";
-import { ask } from "../retention/client.ts";
-import { HoldReviews } from "../retention/holds/schemas.ts";
-import { TestServer } from "../server/testing/test-server.ts";
-import { attempt } from "../support/subprocess.ts";
+import { Namespaces } from "#core/kube/types";
+import { attempt } from "#core/support/subprocess";
+import { Projects } from "#features/projects/schemas";
+import { ask } from "#features/retention/client";
+import { HoldReviews } from "#features/retention/holds/schemas";
+import { compiled } from "#operations/cluster/commands";
+import { TestServer } from "#server/testing/test-server";
 import { endTime } from "./holds-declared.ts";
 
 let server: TestServer;

@@ -1,7 +1,7 @@
-import { installationManifests, secretManifests } from "../install/manifests.ts";
-import { makePlan, type Wishes } from "../install/plan.ts";
-import { apiVersionOf, formatKey, keyOf } from "../kube/objects.ts";
-import { formatYaml } from "../support/yaml-documents.ts";
+import { apiVersionOf, formatKey, keyOf } from "#core/kube/objects";
+import { formatYaml } from "#core/support/yaml-documents";
+import { installationManifests, secretManifests } from "#operations/install/manifests";
+import { makePlan, type Wishes } from "#operations/install/plan";
 import { print, progress } from "./output.ts";
 
 export async function printManifests(

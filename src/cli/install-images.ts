@@ -1,11 +1,11 @@
-import { imagesForBuilds } from "../cluster/build-images.ts";
-import { IMAGE_PROGRAMS, ROUTER_PROGRAMS } from "../cluster/programs/catalogue.ts";
-import { ensurePrograms } from "../cluster/programs/ensure.ts";
-import { ownImage, pushOwnImage } from "../install/own-image.ts";
-import type { PlatformImages } from "../install/verify.ts";
-import { probeImage } from "../platform/recipes.ts";
-import type { Config } from "../server/config.ts";
-import { Failure } from "../support/errors.ts";
+import { Failure } from "#core/support/errors";
+import { imagesForBuilds } from "#operations/cluster/build-images";
+import { IMAGE_PROGRAMS, ROUTER_PROGRAMS } from "#operations/cluster/programs/catalogue";
+import { ensurePrograms } from "#operations/cluster/programs/ensure";
+import { ownImage, pushOwnImage } from "#operations/install/own-image";
+import type { PlatformImages } from "#operations/install/verify";
+import { probeImage } from "#operations/platform/recipes";
+import type { Config } from "#runtime/config/config";
 import { progress } from "./output.ts";
 
 // The images that `berth install` makes of this machine's programs.

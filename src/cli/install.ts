@@ -1,11 +1,11 @@
 import { isAbsolute } from "node:path";
 import { Option } from "commander";
-import { isRegistryHost, tryParseReference } from "../images/reference.ts";
-import type { InstallReport, Supplies } from "../install/install.ts";
-import type { Choices, Wishes } from "../install/plan.ts";
-import type { Config } from "../server/config.ts";
-import { requestedLogLevel } from "../server/log-level.ts";
-import { UsageError } from "../support/errors.ts";
+import { isRegistryHost, tryParseReference } from "#core/images/reference";
+import { UsageError } from "#core/support/errors";
+import type { InstallReport, Supplies } from "#operations/install/install";
+import type { Choices, Wishes } from "#operations/install/plan";
+import type { Config } from "#runtime/config/config";
+import { requestedLogLevel } from "#runtime/config/log-level";
 import { type ClusterOptions, clusterCommand, withCluster } from "./cluster-command.ts";
 import { checkedBy, examples, integerBetween } from "./command.ts";
 import { print } from "./output.ts";
@@ -92,7 +92,7 @@ export const install = clusterCommand("install", "put Berth on an existing clust
   )
   .action(async (options: InstallOptions) => {
     checkFlags(options);
-    const { loadConfig } = await import("../server/config.ts");
+    const { loadConfig } = await import("#runtime/config/config");
     const config = await loadConfig(options.config);
     if (options.dryRun)
       return (await import("./install-dry-run.ts")).printManifests(await wishesOf(options, config), options);
@@ -102,8 +102,8 @@ export const install = clusterCommand("install", "put Berth on an existing clust
     const pushOwnImage = pushImage === undefined ? undefined : () => publishOwnImage(pushImage, image, config);
     if (pushOwnImage && options.pushOnly) return print(await pushOwnImage());
 
-    const { install, verifyOnly } = await import("../install/install.ts");
-    const { pendingHandOvers } = await import("../projects/hand-over.ts");
+    const { install, verifyOnly } = await import("#operations/install/install");
+    const { pendingHandOvers } = await import("#features/projects/hand-over");
     const supplies: Supplies = { pushOwnImage, platformImages };
     const wishes = await wishesOf(options, config);
     const result = await withCluster(options, async (errand) => {
@@ -124,9 +124,9 @@ function checkFlags({ dryRun, showSecrets, output, pushOnly, pushImage, tlsCert,
 
 async function wishesOf(options: InstallOptions, config: Config): Promise<Wishes> {
   const [{ packConfig }, { readGivenCertificate }, { ARCHITECTURE }] = await Promise.all([
-    import("../install/config-bundle.ts"),
-    import("../server/given-certificate.ts"),
-    import("../platform/image.ts"),
+    import("#operations/install/config-bundle"),
+    import("#server/given-certificate"),
+    import("#operations/platform/image"),
   ]);
   const { pullSecret, replicas, storageClass, storageSize, serviceType, nodePort, registryHost } = options;
   const { pushImage, image = pushImage, containerdHostsDir: hostsDir, tlsCert: cert, tlsKey: key } = options;

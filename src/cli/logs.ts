@@ -1,5 +1,5 @@
-import { DataDirectory } from "../server/data-directory.ts";
-import { Failure, UsageError } from "../support/errors.ts";
+import { Failure, UsageError } from "#core/support/errors";
+import { DataDirectory } from "#runtime/config/data-directory";
 import { command, type DataOptions, examples, integerBetween } from "./command.ts";
 import { print } from "./output.ts";
 
@@ -7,8 +7,8 @@ export const logs = command("logs [part]", "print the log of a part (default: be
   .option("--tail <lines>", "print only the last lines", integerBetween(1, Number.MAX_SAFE_INTEGER))
   .addHelpText("after", examples("berth logs --tail 50", "berth logs node1-kubelet"))
   .action(async (named: string | undefined, options: DataOptions & { tail?: number }) => {
-    const { loggedParts, readLog } = await import("../cluster/logs.ts");
-    const { didYouMean } = await import("../support/nearest.ts");
+    const { loggedParts, readLog } = await import("#operations/cluster/logs");
+    const { didYouMean } = await import("#core/support/nearest");
     const data = new DataDirectory(options.data);
     const part = named ?? "berth";
     const parts = await loggedParts(data);

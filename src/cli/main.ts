@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { VERSION } from "../support/version.ts";
+import { VERSION } from "#core/support/version";
 import { backup } from "./backup.ts";
 import { check } from "./check.ts";
 import { examples } from "./command.ts";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import { UsageError } from "../support/errors.ts";
-import { decodeText, readUserFile } from "../support/files.ts";
+import { UsageError } from "#core/support/errors";
+import { decodeText, readUserFile } from "#core/support/files";
 import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
 import { examples } from "./command.ts";
 import { count, printable, progress, report } from "./output.ts";
@@ -21,7 +21,7 @@ export const migrate = clientCommand(
   });
 
 async function migrateFile(path: string, options: ClientOptions): Promise<void> {
-  const { migrateManifests } = await import("../templates/legacy.ts");
+  const { migrateManifests } = await import("#features/templates/legacy");
   const migration = migrateManifests(
     path === "-" ? decodeText(await buffer(process.stdin)) : await readUserFile(path, "the manifest"),
   );
@@ -31,9 +31,9 @@ async function migrateFile(path: string, options: ClientOptions): Promise<void> 
 
 async function migrateConfig(name: string, options: ClientOptions): Promise<void> {
   const [{ formatYaml }, { DeploymentConfigs }, { toDeployment }, { currentProject }] = await Promise.all([
-    import("../support/yaml-documents.ts"),
-    import("../apps/config/schema.ts"),
-    import("../apps/migrate.ts"),
+    import("#core/support/yaml-documents"),
+    import("#features/apps/config/schema"),
+    import("#features/apps/migrate"),
     import("./connection.ts"),
   ]);
   const namespace = await currentProject(options);

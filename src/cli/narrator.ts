@@ -1,4 +1,4 @@
-import type { Narrator } from "../sample/stage.ts";
+import type { Narrator } from "#operations/sample/stage";
 import { print } from "./output.ts";
 import { describePrune } from "./prune-report.ts";
 

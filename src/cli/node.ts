@@ -1,9 +1,9 @@
 import { Command } from "commander";
-import { DataDirectory } from "../server/data-directory.ts";
+import { DataDirectory } from "#runtime/config/data-directory";
 import { command, type DataOptions, examples } from "./command.ts";
 import { print, progress } from "./output.ts";
 
-const lifecycle = () => import("../cluster/node/lifecycle.ts");
+const lifecycle = () => import("#operations/cluster/node/lifecycle");
 
 const add = command("add", "add a node with an empty image cache, verify it, and print its name")
   .addHelpText("after", examples("berth node add"))

@@ -1,7 +1,7 @@
-import { stringifyJson } from "../support/json.ts";
+import { stringifyJson } from "#core/support/json";
 import type { ReportOptions } from "./command.ts";
 
-export { count, formatBytes } from "../support/amounts.ts";
+export { count, formatBytes } from "#core/support/amounts";
 
 /** Results go to standard output. */
 export function print(text: string): void {

@@ -1,8 +1,8 @@
-import { shortDigest } from "../images/digest.ts";
-import { formatKey } from "../kube/objects.ts";
-import type { DeploymentReport } from "../retention/revision-schemas.ts";
-import type { PruneReport } from "../retention/schemas.ts";
-import { sum } from "../support/collections.ts";
+import { shortDigest } from "#core/images/digest";
+import { formatKey } from "#core/kube/objects";
+import { sum } from "#core/support/collections";
+import type { DeploymentReport } from "#features/retention/revision-schemas";
+import type { PruneReport } from "#features/retention/schemas";
 import { count, formatBytes, table } from "./output.ts";
 
 export function describePrune(report: PruneReport, what: "images" | "trash"): string {

@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { UsageError } from "../support/errors.ts";
+import { UsageError } from "#core/support/errors";
 import { askServer, type ClientOptions, clientCommand } from "./client-command.ts";
 import { duration, examples, integerBetween } from "./command.ts";
 import { progress, report } from "./output.ts";
@@ -49,8 +49,8 @@ function pruneCommand(what: string, summary: string, age: string): Command {
 
 async function load() {
   return {
-    ...(await import("../retention/schemas.ts")),
-    ...(await import("../retention/revision-schemas.ts")),
+    ...(await import("#features/retention/schemas")),
+    ...(await import("#features/retention/revision-schemas")),
     ...(await import("./prune-report.ts")),
   };
 }

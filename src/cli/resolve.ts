@@ -1,4 +1,4 @@
-import type { Resolution } from "../admission/names/schema.ts";
+import type { Resolution } from "#features/admission/names/schema";
 import { askServer, type ClientOptions, clientCommand } from "./client-command.ts";
 import { examples } from "./command.ts";
 import { printable, report, table } from "./output.ts";
@@ -13,7 +13,7 @@ export const resolve = clientCommand("resolve <image>", "show, step by step, wha
   .option("--forget", "first drop what the project remembers of the name")
   .addHelpText("after", examples("berth resolve team/app:v1 -n shop"))
   .action(async (name: string, options: ResolveOptions) => {
-    const { NameReviews } = await import("../admission/names/schema.ts");
+    const { NameReviews } = await import("#features/admission/names/schema");
     const { namespace = "default", serviceAccount, forget = false } = options;
     const spec = { name, namespace, serviceAccount, forget };
     const resolution = await askServer(options, NameReviews, spec);

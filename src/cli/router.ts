@@ -3,11 +3,11 @@ import { isIP } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { Option } from "commander";
-import { parseKey } from "../kube/objects.ts";
-import { DEFAULT_DOMAIN, DEFAULT_ROUTER_PORTS, HOST_RULE, isHost } from "../routes/route.ts";
-import { DataDirectory } from "../server/data-directory.ts";
-import { Failure, messageOf, UsageError } from "../support/errors.ts";
-import { readUserFile } from "../support/files.ts";
+import { parseKey } from "#core/kube/objects";
+import { Failure, messageOf, UsageError } from "#core/support/errors";
+import { readUserFile } from "#core/support/files";
+import { DataDirectory } from "#runtime/config/data-directory";
+import { DEFAULT_DOMAIN, DEFAULT_ROUTER_PORTS, HOST_RULE, isHost } from "#runtime/config/router";
 import { checkedBy, command, type DataOptions, examples, integerBetween } from "./command.ts";
 import { abortOnInterrupt } from "./interrupt.ts";
 import { progress } from "./output.ts";
@@ -61,10 +61,10 @@ export const router = command("router", "serve a cluster's Routes with HAProxy, 
   .addHelpText("after", examples("berth router --kubeconfig router.kubeconfig --domain apps.example.com"))
   .action(async (flags: RouterFlags) => {
     const [{ runRouter }, { trustBundle }, { loadKubeconfig, podConnection }, { createLogger }] = await Promise.all([
-      import("../routes/router/main.ts"),
-      import("../routes/router/certificates.ts"),
-      import("../kube/kubeconfig.ts"),
-      import("../server/logger.ts"),
+      import("#features/routes/router/main"),
+      import("#features/routes/router/certificates"),
+      import("#core/kube/kubeconfig"),
+      import("#runtime/config/logger"),
     ]);
     const { listenFd, serviceCa } = flags;
     if (!flags.kubeconfig && !flags.inCluster)
@@ -85,10 +85,10 @@ export const router = command("router", "serve a cluster's Routes with HAProxy, 
   });
 
 async function defaultCertificate({ certificate, key, domain, data }: RouterFlags): Promise<string> {
-  const { servingBundle } = await import("../routes/router/certificates.ts");
+  const { servingBundle } = await import("#features/routes/router/certificates");
   if (!certificate) {
     if (key) throw new UsageError("--key needs --certificate");
-    const { routerCertificate } = await import("../server/own-authority.ts");
+    const { routerCertificate } = await import("#runtime/config/own-authority");
     const directory = new DataDirectory(data);
     await directory.claim();
     const pair = await routerCertificate(directory, domain);
@@ -108,7 +108,7 @@ async function defaultCertificate({ certificate, key, domain, data }: RouterFlag
 /** HAProxy runs in a folder of its own, so a relative path would not lead to it. */
 async function haproxyPath({ haproxy }: RouterFlags): Promise<string> {
   if (haproxy) return haproxy.includes("/") ? resolve(haproxy) : haproxy;
-  const { ROUTER_PROGRAMS } = await import("../cluster/programs/catalogue.ts");
-  const { ensurePrograms } = await import("../cluster/programs/ensure.ts");
+  const { ROUTER_PROGRAMS } = await import("#operations/cluster/programs/catalogue");
+  const { ensurePrograms } = await import("#operations/cluster/programs/ensure");
   return (await ensurePrograms(ROUTER_PROGRAMS, progress)).haproxy.path;
 }

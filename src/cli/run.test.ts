@@ -1,8 +1,8 @@
 import { Command } from "commander";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { StoreUnavailable } from "../store/engine.ts";
-import { noRoom } from "../store/file-transfer.ts";
-import { Failure, UsageError } from "../support/errors.ts";
+import { StoreUnavailable } from "#core/store/engine";
+import { noRoom } from "#core/store/file-transfer";
+import { Failure, UsageError } from "#core/support/errors";
 import { run } from "./run.ts";
 
 const failingWith = (error) =>

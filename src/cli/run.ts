@@ -1,6 +1,6 @@
 import { type Command, CommanderError } from "commander";
-import { StoreUnavailable } from "../store/engine.ts";
-import { Failure, fileProblemOf, isDiskFull, UsageError } from "../support/errors.ts";
+import { StoreUnavailable } from "#core/store/engine";
+import { Failure, fileProblemOf, isDiskFull, UsageError } from "#core/support/errors";
 import { progress } from "./output.ts";
 
 /** Runs a command line, and turns its outcome into an exit code: 1 for a failure, 2 for wrong usage. */

@@ -1,9 +1,9 @@
 import { Option } from "commander";
-import type { Surroundings } from "../install/in-cluster.ts";
-import { DataDirectory } from "../server/data-directory.ts";
-import type { ServerOptions } from "../server/options.ts";
-import { UsageError } from "../support/errors.ts";
-import { untilAborted } from "../support/wait.ts";
+import { UsageError } from "#core/support/errors";
+import { untilAborted } from "#core/support/wait";
+import type { Surroundings } from "#operations/install/in-cluster";
+import { DataDirectory } from "#runtime/config/data-directory";
+import type { ServerOptions } from "#server/options";
 import { command, type DataOptions, examples, integerBetween } from "./command.ts";
 import { abortOnInterrupt } from "./interrupt.ts";
 
@@ -38,15 +38,16 @@ export const serve = command("serve", "run the server in the foreground: alone, 
     // Where memory is plentiful, V8 lets the heap grow to four times what is live before it collects.
     (await import("node:v8")).setFlagsFromString("--heap-growing-percent=30");
     const [{ startServer }, { loadConfig }, { createLogger }] = await Promise.all([
-      import("../server/server.ts"),
-      import("../server/config.ts"),
-      import("../server/logger.ts"),
+      import("#server/server"),
+      import("#runtime/config/config"),
+      import("#runtime/config/logger"),
     ]);
     const [data, config, log] = [new DataDirectory(options.data), await loadConfig(options.config), createLogger()];
     await data.claim();
-    if (!options.kubeconfig && !options.inCluster) await (await import("../cluster/tools.ts")).installToolsAtHand(data);
+    if (!options.kubeconfig && !options.inCluster)
+      await (await import("#operations/cluster/tools")).installToolsAtHand(data);
 
-    const listProcesses = async () => (await import("../cluster/run-record.ts")).supervisorOf(data).list();
+    const listProcesses = async () => (await import("#operations/cluster/run-record")).supervisorOf(data).list();
     const inLocalCluster = options.listenFd === undefined ? {} : { listProcesses };
 
     const interrupt = abortOnInterrupt();
@@ -76,10 +77,10 @@ async function clusterOf(
   { kubeconfig, inCluster, registryHost }: ServeOptions,
   surroundings: Surroundings,
 ): Promise<Pick<ServerOptions, "connection" | "inPod">> {
-  const { loadKubeconfig, podConnection } = await import("../kube/kubeconfig.ts");
+  const { loadKubeconfig, podConnection } = await import("#core/kube/kubeconfig");
   if (!inCluster) return { connection: kubeconfig ? await loadKubeconfig(kubeconfig) : undefined };
   const connection = await podConnection();
-  await (await import("../install/in-cluster.ts")).settleIn(connection, surroundings);
+  await (await import("#operations/install/in-cluster")).settleIn(connection, surroundings);
   return { connection, inPod: { registryHost } };
 }
 

@@ -1,5 +1,5 @@
-import type { ClusterStatus, PartStatus } from "../cluster/status.ts";
-import { DataDirectory } from "../server/data-directory.ts";
+import type { ClusterStatus, PartStatus } from "#operations/cluster/status";
+import { DataDirectory } from "#runtime/config/data-directory";
 import { command, type DataOptions, examples, outputOption, type ReportOptions } from "./command.ts";
 import { report, table } from "./output.ts";
 
@@ -20,13 +20,13 @@ export const status = command("status", "show the health of each part; exit 1 un
   });
 
 async function inspect(dataFlag: string | undefined): Promise<Status> {
-  const { askParts, clusterStatus } = await import("../cluster/status.ts");
+  const { askParts, clusterStatus } = await import("#operations/cluster/status");
   const directory = new DataDirectory(dataFlag);
   const data = directory.root;
   const stopped: Status = { data, healthy: false, mode: "stopped", parts: [] };
   if (!(await directory.isClaimed())) return stopped;
 
-  const { readAccess } = await import("../server/access.ts");
+  const { readAccess } = await import("#runtime/config/access");
   const access = await readAccess(directory);
   if (access && directory.wasStartedByRoot()) {
     const parts = Object.entries(await askParts(directory, access)).map(([name, problem]) => ({ name, problem }));
@@ -38,7 +38,7 @@ async function inspect(dataFlag: string | undefined): Promise<Status> {
     const healthy = cluster.verified && cluster.parts.every(({ problem }) => !problem);
     return { data, healthy, mode: "cluster", ...cluster };
   }
-  const { runningServer } = await import("../server/process.ts");
+  const { runningServer } = await import("#runtime/config/process");
   if (!(await runningServer(directory))) return stopped;
   const url = access?.url;
   return { data, healthy: true, mode: "alone", url, parts: [{ name: "berth", state: "running", restarts: 0 }] };

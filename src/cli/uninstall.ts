@@ -8,7 +8,7 @@ export const uninstall = clusterCommand("uninstall", "remove Berth from a cluste
   .addHelpText("after", examples("berth uninstall --context staging"))
   .action(async (options: ClusterOptions & ReportOptions & { deleteData?: boolean }) => {
     const { deleteData = false } = options;
-    const { uninstall } = await import("../install/uninstall.ts");
+    const { uninstall } = await import("#operations/install/uninstall");
     const outcome = await withCluster(options, (errand) => uninstall(errand, { deleteData }));
     report(options, outcome, ({ removed, released }) => {
       if (removed === 0) return "Berth is not installed there.";

@@ -1,8 +1,8 @@
-import { MAX_NODES } from "../cluster/addresses.ts";
-import type { RequestedSettings } from "../cluster/settings.ts";
-import type { Access } from "../server/access.ts";
-import { DataDirectory } from "../server/data-directory.ts";
-import { sh } from "../support/shell.ts";
+import { sh } from "#core/support/shell";
+import { MAX_NODES } from "#operations/cluster/addresses";
+import type { RequestedSettings } from "#operations/cluster/settings";
+import type { Access } from "#runtime/config/access";
+import { DataDirectory } from "#runtime/config/data-directory";
 import { command, type DataOptions, examples, integerBetween } from "./command.ts";
 import { print, progress } from "./output.ts";
 
@@ -36,7 +36,7 @@ export function upFlags() {
 }
 
 export async function requestedSettings({ nodes, isolated, hostPort, config }: UpOptions): Promise<RequestedSettings> {
-  const { loadConfig } = await import("../server/config.ts");
+  const { loadConfig } = await import("#runtime/config/config");
   const hostPorts = hostPort === false ? [] : hostPort;
   return { nodes, isolated, hostPorts, config: config === undefined ? undefined : await loadConfig(config) };
 }
@@ -44,12 +44,12 @@ export async function requestedSettings({ nodes, isolated, hostPort, config }: U
 export const up = upFlags()
   .addHelpText("after", examples("berth up --sample", "berth up --isolated --nodes 2 --config berth.yaml"))
   .action(async (options: UpOptions) => {
-    const { startCluster } = await import("../cluster/up.ts");
+    const { startCluster } = await import("#operations/cluster/up");
     const data = new DataDirectory(options.data);
     const access = await startCluster(data, await requestedSettings(options), progress);
     if (options.sample) {
       const [{ playSample }, { terminalNarrator }] = await Promise.all([
-        import("../sample/play.ts"),
+        import("#operations/sample/play"),
         import("./narrator.ts"),
       ]);
       await playSample(data, access, terminalNarrator());
@@ -65,7 +65,7 @@ export const up = upFlags()
 async function handOvers({ apiServer: server, apiCa: ca, token }: Access): Promise<string[]> {
   const [{ withConnection }, { pendingHandOvers }] = await Promise.all([
     import("./connection.ts"),
-    import("../projects/hand-over.ts"),
+    import("#features/projects/hand-over"),
   ]);
   return withConnection({ server, ca, token }, pendingHandOvers);
 }

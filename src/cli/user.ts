@@ -1,9 +1,9 @@
 import { Command } from "commander";
-import type { KubeClient } from "../kube/client.ts";
-import { UsageError } from "../support/errors.ts";
-import type * as Requests from "../users/client.ts";
-import { GRANTABLE_ROLES, grantableRole } from "../users/grantable.ts";
-import type { Grant } from "../users/schemas.ts";
+import type { KubeClient } from "#core/kube/client";
+import { UsageError } from "#core/support/errors";
+import type * as Requests from "#features/users/client";
+import { GRANTABLE_ROLES, grantableRole } from "#features/users/grantable";
+import type { Grant } from "#features/users/schemas";
 import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
 import { duration, examples } from "./command.ts";
 import { count, printable, progress, report, table } from "./output.ts";
@@ -21,7 +21,7 @@ async function withUserApi<T>(
   options: ClientOptions,
   work: (requests: typeof Requests, client: KubeClient) => Promise<T>,
 ) {
-  const requests = await import("../users/client.ts");
+  const requests = await import("#features/users/client");
   return withClient(options, (client) => work(requests, client));
 }
 

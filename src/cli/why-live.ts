@@ -1,14 +1,14 @@
 import type { APIResourceList } from "kubernetes-types/meta/v1.js";
-import { lookupFromHost } from "../cluster/addresses.ts";
-import type { Diagnosis, Target } from "../diagnose/live/index.ts";
-import { type Kind, typeOf } from "../diagnose/live/kinds.ts";
-import { CauseReviews, causeReviewSchema } from "../diagnose/live/schema.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { apiVersionOf } from "../kube/objects.ts";
-import { hasReason } from "../kube/status.ts";
-import { ask } from "../retention/client.ts";
-import { SECOND } from "../support/duration.ts";
-import { UsageError } from "../support/errors.ts";
+import type { KubeClient } from "#core/kube/client";
+import { apiVersionOf } from "#core/kube/objects";
+import { hasReason } from "#core/kube/status";
+import { SECOND } from "#core/support/duration";
+import { UsageError } from "#core/support/errors";
+import { ask } from "#features/retention/client";
+import { lookupFromHost } from "#operations/cluster/addresses";
+import type { Diagnosis, Target } from "#services/diagnose/live/index";
+import { type Kind, typeOf } from "#services/diagnose/live/kinds";
+import { CauseReviews, causeReviewSchema } from "#services/diagnose/live/schema";
 import type { ClientOptions } from "./client-command.ts";
 import { currentProject, findConnection, withConnection } from "./connection.ts";
 
@@ -28,10 +28,10 @@ export async function diagnoseCluster(
   return withConnection(await findConnection(options, "cluster"), async (kube) => {
     if (!options.direct && (await servesReviews(kube))) return ask(kube, CauseReviews, target);
     const [{ diagnoseLive }, { ClusterReader }, { askingFromHere }, { askingStreamsFirst }] = await Promise.all([
-      import("../diagnose/live/index.ts"),
-      import("../diagnose/live/reader.ts"),
-      import("../diagnose/live/ask-outside.ts"),
-      import("../diagnose/live/ask-streams.ts"),
+      import("#services/diagnose/live/index"),
+      import("#services/diagnose/live/reader"),
+      import("#services/diagnose/live/ask-outside"),
+      import("#services/diagnose/live/ask-streams"),
     ]);
     const reader = new ClusterReader(kube);
     return diagnoseLive(reader, target, askingStreamsFirst(reader, askingFromHere(lookupFromHost)));

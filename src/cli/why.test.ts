@@ -1,8 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { paste } from "../diagnose/testing/pastes.ts";
-import { scratchFolder } from "../support/testing/scratch.ts";
+import { scratchFolder } from "#core/support/testing/scratch";
+import { paste } from "#services/diagnose/testing/pastes";
 import { why } from "./why.ts";
 
 async function printedFor(content, ...flags) {

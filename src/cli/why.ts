@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
-import type { Finding } from "../diagnose/finding.ts";
-import { ALL_KINDS, type Kind, kindNamed, wordFor } from "../diagnose/live/kinds.ts";
-import { UsageError } from "../support/errors.ts";
-import { streamUserFile } from "../support/files.ts";
+import { UsageError } from "#core/support/errors";
+import { streamUserFile } from "#core/support/files";
+import type { Finding } from "#services/diagnose/finding";
+import { ALL_KINDS, type Kind, kindNamed, wordFor } from "#services/diagnose/live/kinds";
 import { clientCommand } from "./client-command.ts";
 import { examples } from "./command.ts";
 import { printable, progress, report } from "./output.ts";
@@ -36,7 +36,7 @@ The kinds are ${KINDS}.`,
     if (source !== undefined && !named) {
       if (options.allNamespaces || options.direct)
         throw new UsageError("-A and --direct are for a cluster, not for text");
-      const { diagnoseText } = await import("../diagnose/index.ts");
+      const { diagnoseText } = await import("#services/diagnose/index");
       const input = source === "-" ? process.stdin : streamUserFile(source, "the file");
       return show(options, { findings: await diagnoseText(input) });
     }
@@ -57,7 +57,7 @@ function objectNamed(source: string, second: string | undefined): { kind: Kind; 
 }
 
 async function show<T extends { findings: Finding[] }>(options: LiveOptions, result: T): Promise<void> {
-  const { describeFindings } = await import("../diagnose/report.ts");
+  const { describeFindings } = await import("#services/diagnose/report");
   const width = Math.min(process.stdout.columns || MAX_WIDTH, MAX_WIDTH);
   report(options, result, ({ findings }) => describeFindings(findings, width));
 }

@@ -1,13 +1,13 @@
-import { admissionHandlers } from "../admission/index.ts";
-import type { WebhookPaths } from "../admission/paths.ts";
-import type { Context } from "../api/context.ts";
-import type { Resource } from "../api/resource.ts";
-import { keepWorkloadImages } from "../apps/triggers/annotation.ts";
-import type { Cluster } from "../kube/cluster.ts";
-import { projectGuard } from "../retention/holds/project-guard.ts";
-import { startSecurity } from "../security/index.ts";
-import { admitWorkload } from "../services/holds/admission.ts";
-import type { Handler } from "../support/http.ts";
+import type { Cluster } from "#core/kube/cluster";
+import type { Handler } from "#core/support/http";
+import { admissionHandlers } from "#features/admission/index";
+import type { WebhookPaths } from "#features/admission/paths";
+import { keepWorkloadImages } from "#features/apps/triggers/annotation";
+import { projectGuard } from "#features/retention/holds/project-guard";
+import { startSecurity } from "#features/security/index";
+import type { Resource } from "#runtime/api/resource";
+import type { Context } from "#runtime/controller/context";
+import { admitWorkload } from "#services/holds/admission";
 import type { Surroundings } from "./subjects.ts";
 
 /** Connects the webhooks to the subjects that decide them, and gives the resources that exist only for their sake. */

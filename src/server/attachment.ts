@@ -1,17 +1,17 @@
 import { LRUCache } from "lru-cache";
-import { FRONT_PROXY_CONFIG, type FrontProxy, parseFrontProxy } from "../api/front-proxy.ts";
-import type { Definitions } from "../api/json-schema.ts";
-import { KubeClient } from "../kube/client.ts";
-import { Cluster } from "../kube/cluster.ts";
-import { identityOf } from "../kube/identity.ts";
-import type { Connection } from "../kube/kubeconfig.ts";
-import { ConfigMaps } from "../kube/types.ts";
-import { adoptStoredNamespaces } from "../projects/adoption.ts";
-import { readSetting, writeSetting } from "../store/settings.ts";
-import type { Store } from "../store/store.ts";
-import { HOUR, MINUTE } from "../support/duration.ts";
-import { Failure } from "../support/errors.ts";
-import { waitFor } from "../support/wait.ts";
+import { KubeClient } from "#core/kube/client";
+import { Cluster } from "#core/kube/cluster";
+import { identityOf } from "#core/kube/identity";
+import type { Connection } from "#core/kube/kubeconfig";
+import { ConfigMaps } from "#core/kube/types";
+import { readSetting, writeSetting } from "#core/store/settings";
+import type { Store } from "#core/store/store";
+import { HOUR, MINUTE } from "#core/support/duration";
+import { Failure } from "#core/support/errors";
+import { waitFor } from "#core/support/wait";
+import { adoptStoredNamespaces } from "#features/projects/adoption";
+import type { Definitions } from "#runtime/api/json-schema";
+import { FRONT_PROXY_CONFIG, type FrontProxy, parseFrontProxy } from "#runtime/auth/front-proxy";
 import type { ServerOptions } from "./options.ts";
 
 /** The server's tie to a cluster. */

@@ -1,14 +1,14 @@
 import type { IncomingMessage } from "node:http";
-import { type Action, type Authority, authorize, type User } from "../api/authority.ts";
-import { ClusterAuthority } from "../api/cluster-authority.ts";
-import type { Context } from "../api/context.ts";
-import { badRequest } from "../api/errors.ts";
-import { type FrontProxy, forwardedUser } from "../api/front-proxy.ts";
-import type { Cluster } from "../kube/cluster.ts";
-import { StatusError } from "../kube/status.ts";
-import { tokenOf } from "../support/http.ts";
-import { loneAuthority, withStoredUsers } from "../users/authorities.ts";
-import { StoredPolicy } from "../users/stored-policy.ts";
+import type { Cluster } from "#core/kube/cluster";
+import { StatusError } from "#core/kube/status";
+import { tokenOf } from "#core/support/http";
+import { loneAuthority, withStoredUsers } from "#features/users/authorities";
+import { StoredPolicy } from "#features/users/stored-policy";
+import { badRequest } from "#runtime/api/errors";
+import { type Action, type Authority, authorize, type User } from "#runtime/auth/authority";
+import { ClusterAuthority } from "#runtime/auth/cluster-authority";
+import { type FrontProxy, forwardedUser } from "#runtime/auth/front-proxy";
+import type { Context } from "#runtime/controller/context";
 
 // Who a caller is, and who decides what they may do.
 

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { StoreUnavailable } from "../store/engine.ts";
+import { StoreUnavailable } from "#core/store/engine";
 import { dispatcher } from "./dispatch.ts";
 
 test.each([

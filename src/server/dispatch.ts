@@ -1,14 +1,14 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
-import type { Authority } from "../api/authority.ts";
-import type { Context } from "../api/context.ts";
-import { toStatusError } from "../api/errors.ts";
-import { isConsolePath } from "../console/handler.ts";
-import { StatusError } from "../kube/status.ts";
-import { isRegistryPath, REGISTRY_PATHS } from "../registry/handler.ts";
-import { StoreUnavailable } from "../store/engine.ts";
-import { endOfTurn } from "../support/concurrency.ts";
-import { type Handler, sendJson, splitUrl } from "../support/http.ts";
-import type { Log } from "../support/log.ts";
+import { StatusError } from "#core/kube/status";
+import { StoreUnavailable } from "#core/store/engine";
+import { endOfTurn } from "#core/support/concurrency";
+import { type Handler, sendJson, splitUrl } from "#core/support/http";
+import type { Log } from "#core/support/log";
+import { isConsolePath } from "#features/console/handler";
+import { toStatusError } from "#runtime/api/errors";
+import type { Authority } from "#runtime/auth/authority";
+import type { Context } from "#runtime/controller/context";
+import { isRegistryPath, REGISTRY_PATHS } from "#services/registry/handler";
 import { authorizeBearer } from "./callers.ts";
 
 export interface Handlers {

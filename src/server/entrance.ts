@@ -1,9 +1,9 @@
-import { coalesced } from "../support/concurrency.ts";
-import { DAY } from "../support/duration.ts";
-import { periodically } from "../support/periodic.ts";
-import { portOf, reachableAt, readAccess } from "./access.ts";
+import { coalesced } from "#core/support/concurrency";
+import { DAY } from "#core/support/duration";
+import { periodically } from "#core/support/periodic";
+import { portOf, reachableAt, readAccess } from "#runtime/config/access";
+import type { KeyPair } from "#runtime/config/certificates";
 import type { Attachment } from "./attachment.ts";
-import type { KeyPair } from "./certificates.ts";
 import { followGivenCertificate, type GivenCertificate } from "./given-certificate.ts";
 import { servingCertificate } from "./identity.ts";
 import { Listener } from "./listener.ts";

@@ -1,10 +1,10 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { createSecureContext } from "node:tls";
-import { SECOND } from "../support/duration.ts";
-import { Failure, messageOf } from "../support/errors.ts";
-import { readUserFile } from "../support/files.ts";
-import type { Log } from "../support/log.ts";
-import { periodically } from "../support/periodic.ts";
+import { SECOND } from "#core/support/duration";
+import { Failure, messageOf } from "#core/support/errors";
+import { readUserFile } from "#core/support/files";
+import type { Log } from "#core/support/log";
+import { periodically } from "#core/support/periodic";
 import { SERVICE_HOST } from "./identity.ts";
 import type { Tls } from "./listener.ts";
 

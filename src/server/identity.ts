@@ -1,11 +1,11 @@
-import { PLATFORM_PROJECT } from "../images/projects.ts";
-import { publishName } from "../images/published-names.ts";
-import { BUILT_IN_REGISTRY_NAMES, RegistryNames } from "../images/registry-names.ts";
-import type { Store } from "../store/store.ts";
-import { ensureCertificate, type KeyPair } from "./certificates.ts";
-import type { Config } from "./config.ts";
-import type { DataDirectory } from "./data-directory.ts";
-import { ownAuthority } from "./own-authority.ts";
+import { PLATFORM_PROJECT } from "#core/images/projects";
+import { publishName } from "#core/images/published-names";
+import { BUILT_IN_REGISTRY_NAMES, RegistryNames } from "#core/images/registry-names";
+import type { Store } from "#core/store/store";
+import { ensureCertificate, type KeyPair } from "#runtime/config/certificates";
+import type { Config } from "#runtime/config/config";
+import type { DataDirectory } from "#runtime/config/data-directory";
+import { ownAuthority } from "#runtime/config/own-authority";
 
 // The names that the server goes by, and the certificate that vouches for them.
 

@@ -7,8 +7,8 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { connect } from "node:tls";
 import { afterAll, expect, onTestFinished, test } from "vitest";
-import { startTestRegistry } from "../registry/testing/test-registry.ts";
-import { ensureAuthority, ensureCertificate } from "./certificates.ts";
+import { ensureAuthority, ensureCertificate } from "#runtime/config/certificates";
+import { startTestRegistry } from "#services/registry/testing/test-registry";
 import { LIMITS, Listener } from "./listener.ts";
 
 const folder = await mkdtemp(join(tmpdir(), "berth-listener-"));

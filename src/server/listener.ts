@@ -3,9 +3,9 @@ import { createServer as createPlainServer, type RequestListener, type Server } 
 import { createServer as createTlsServer, Server as TlsServer } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import { createSecureContext, DEFAULT_CIPHERS, type SecureContext, type SecureContextOptions } from "node:tls";
-import { MINUTE, SECOND } from "../support/duration.ts";
-import { Failure, hasCode } from "../support/errors.ts";
-import type { Certificate } from "./certificates.ts";
+import { MINUTE, SECOND } from "#core/support/duration";
+import { Failure, hasCode } from "#core/support/errors";
+import type { Certificate } from "#runtime/config/certificates";
 
 /** An address, or a socket that the parent process opened. */
 export type Endpoint = { host: string; port: number; orAnyPort?: boolean } | { fd: number };

@@ -1,10 +1,10 @@
 import { Counter, Gauge } from "prom-client";
-import type { Context } from "../api/context.ts";
-import type { BlobStore } from "../store/blob-store.ts";
-import { readRevisions } from "../store/objects.ts";
-import { SECOND } from "../support/duration.ts";
-import { type Handler, sendText, splitUrl } from "../support/http.ts";
-import { unlessAborted } from "../support/wait.ts";
+import type { BlobStore } from "#core/store/blob-store";
+import { readRevisions } from "#core/store/objects";
+import { SECOND } from "#core/support/duration";
+import { type Handler, sendText, splitUrl } from "#core/support/http";
+import { unlessAborted } from "#core/support/wait";
+import type { Context } from "#runtime/controller/context";
 import { authorizeBearer } from "./callers.ts";
 
 /** The right that OpenShift's registry asks for. */

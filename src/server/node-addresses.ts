@@ -1,8 +1,8 @@
 import { isIP } from "node:net";
 import type { Node } from "kubernetes-types/core/v1.js";
-import type { Cluster } from "../kube/cluster.ts";
-import { Nodes } from "../kube/types.ts";
-import { sameJson } from "../support/json.ts";
+import type { Cluster } from "#core/kube/cluster";
+import { Nodes } from "#core/kube/types";
+import { sameJson } from "#core/support/json";
 
 /** Tells of the addresses at which a NodePort answers, and again whenever they change. A failure is retried. */
 export function followNodeAddresses(cluster: Cluster, onChange: (addresses: string[]) => Promise<void>): void {

@@ -1,8 +1,8 @@
-import type { ListProcesses } from "../console/health.ts";
-import type { Connection } from "../kube/kubeconfig.ts";
-import type { Log } from "../support/log.ts";
-import type { Config } from "./config.ts";
-import type { DataDirectory } from "./data-directory.ts";
+import type { Connection } from "#core/kube/kubeconfig";
+import type { Log } from "#core/support/log";
+import type { ListProcesses } from "#features/console/health";
+import type { Config } from "#runtime/config/config";
+import type { DataDirectory } from "#runtime/config/data-directory";
 import type { CertificateFiles } from "./given-certificate.ts";
 
 export interface ServerOptions {

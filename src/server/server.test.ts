@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
-import { Projects } from "../projects/schemas.ts";
-import { ImageStreams } from "../streams/schemas.ts";
+import { Projects } from "#features/projects/schemas";
+import { ImageStreams } from "#services/streams/schemas";
 import { TestServer } from "./testing/test-server.ts";
 
 async function start(options = {}) {

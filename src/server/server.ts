@@ -1,12 +1,14 @@
 import { setMaxListeners } from "node:events";
 import { Registry as Metrics } from "prom-client";
-import type { Context } from "../api/context.ts";
-import { Blobs } from "../images/blobs.ts";
-import { INTERNAL_REGISTRY } from "../images/registry-names.ts";
-import { clusterNamespaceFinder } from "../projects/cluster-namespaces.ts";
-import { storedNamespaceFinder } from "../projects/stored-namespaces.ts";
-import type { Store } from "../store/store.ts";
-import { writeAccess } from "./access.ts";
+import { Blobs } from "#core/images/blobs";
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import type { Store } from "#core/store/store";
+import { clusterNamespaceFinder } from "#features/projects/cluster-namespaces";
+import { storedNamespaceFinder } from "#features/projects/stored-namespaces";
+import { writeAccess } from "#runtime/config/access";
+import { lockForServing, recordServer } from "#runtime/config/process";
+import { openBlobs, openStore, rememberStorage } from "#runtime/config/storage";
+import type { Context } from "#runtime/controller/context";
 import { attach } from "./attachment.ts";
 import { authorityOf } from "./callers.ts";
 import { dispatcher } from "./dispatch.ts";
@@ -15,9 +17,7 @@ import { readGivenCertificate } from "./given-certificate.ts";
 import { startHandlers } from "./handlers.ts";
 import { registryNames, SERVICE_HOST } from "./identity.ts";
 import type { Lifetime, ServerOptions } from "./options.ts";
-import { lockForServing, recordServer } from "./process.ts";
 import { agreeOnAdminToken, followRegistryNames, shareAuthority } from "./shared-identity.ts";
-import { openBlobs, openStore, rememberStorage } from "./storage.ts";
 
 export interface RunningServer {
   url: string;

@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
-import type { Context } from "../api/context.ts";
-import { learnNames } from "../images/published-names.ts";
-import { Note } from "../store/notes.ts";
-import type { Store } from "../store/store.ts";
-import { SECOND } from "../support/duration.ts";
-import { periodically } from "../support/periodic.ts";
-import { adminToken, caFile } from "./access.ts";
-import type { Certificate } from "./certificates.ts";
+import { learnNames } from "#core/images/published-names";
+import { Note } from "#core/store/notes";
+import type { Store } from "#core/store/store";
+import { SECOND } from "#core/support/duration";
+import { periodically } from "#core/support/periodic";
+import { adminToken, caFile } from "#runtime/config/access";
+import type { Certificate } from "#runtime/config/certificates";
+import { adoptAuthority, ownAuthority } from "#runtime/config/own-authority";
+import type { Context } from "#runtime/controller/context";
 import type { ServerOptions } from "./options.ts";
-import { adoptAuthority, ownAuthority } from "./own-authority.ts";
 
 // Each replica has a data directory of its own, but to a client they must all be one server.
 

@@ -1,54 +1,54 @@
-import type { ImageNames } from "../admission/names/index.ts";
-import type { Context } from "../api/context.ts";
-import { onLeader } from "../api/leader.ts";
-import type { Pruning } from "../api/pruning.ts";
-import type { Resource } from "../api/resource.ts";
-import { StoredObjects } from "../api/stored-objects.ts";
-import { causeReviewResource } from "../diagnose/live/resource.ts";
-import type { Blobs } from "../images/blobs.ts";
-import type { Cluster } from "../kube/cluster.ts";
-import { metricsResources } from "../metrics/resources.ts";
-import { Scraper } from "../metrics/scraper.ts";
-import { reissueAccountTokens } from "../projects/account-tokens.ts";
-import { clusterNamespaces } from "../projects/cluster-namespaces.ts";
-import { removeLeftovers } from "../projects/leftovers.ts";
-import { keepCopiesOfNamespaces } from "../projects/namespace-copies.ts";
-import type { DeletionGuard } from "../projects/namespace-storage.ts";
-import { projectReadiness, startProjectController } from "../projects/project-controller.ts";
-import { type Furnish, projectRequestResource } from "../projects/project-requests.ts";
-import { projectResource } from "../projects/projects.ts";
-import { startPullSecretController } from "../projects/pull-secrets.ts";
+import type { Blobs } from "#core/images/blobs";
+import type { Cluster } from "#core/kube/cluster";
+import { parseDuration } from "#core/support/duration";
+import type { ImageNames } from "#features/admission/names/index";
+import { metricsResources } from "#features/metrics/resources";
+import { Scraper } from "#features/metrics/scraper";
+import { reissueAccountTokens } from "#features/projects/account-tokens";
+import { clusterNamespaces } from "#features/projects/cluster-namespaces";
+import { removeLeftovers } from "#features/projects/leftovers";
+import { keepCopiesOfNamespaces } from "#features/projects/namespace-copies";
+import type { DeletionGuard } from "#features/projects/namespace-storage";
+import { projectReadiness, startProjectController } from "#features/projects/project-controller";
+import { type Furnish, projectRequestResource } from "#features/projects/project-requests";
+import { projectResource } from "#features/projects/projects";
+import { startPullSecretController } from "#features/projects/pull-secrets";
 import {
   ensureDefaultNamespace,
   type NamespaceContent,
   namespaceResource,
   storedNamespaces,
-} from "../projects/stored-namespaces.ts";
-import type { PullThrough } from "../registry/pull-through.ts";
-import { storeCheckResource } from "../registry/store-check.ts";
-import { startChecks } from "../retention/check/index.ts";
-import { imageHoldObjects } from "../retention/holds/image-holds.ts";
-import { holdApi } from "../retention/holds/index.ts";
-import { projectGuard } from "../retention/holds/project-guard.ts";
-import { startRetention } from "../retention/index.ts";
-import { routeResource } from "../routes/api/resource.ts";
-import { sccResource } from "../security/index.ts";
-import { Sccs } from "../security/schema.ts";
-import type { RefreshHolds } from "../services/holds/refresh.ts";
-import { streamObjects } from "../streams/imagestreams.ts";
-import { startImageApi } from "../streams/index.ts";
-import { parseDuration } from "../support/duration.ts";
-import { templateApi, templateObjects } from "../templates/index.ts";
-import { adoptStoredGrants } from "../users/adoption.ts";
-import { ClusterPolicy } from "../users/cluster-policy.ts";
-import { grantBindings } from "../users/grant-bindings.ts";
-import { userApi } from "../users/index.ts";
-import type { Policy } from "../users/policy.ts";
-import { rbacViews } from "../users/rbac-views.ts";
-import { StoredPolicy } from "../users/stored-policy.ts";
-import { startProvisioner } from "../volumes/provisioner.ts";
-import { startRecycler } from "../volumes/recycler.ts";
-import type { Config } from "./config.ts";
+} from "#features/projects/stored-namespaces";
+import { startChecks } from "#features/retention/check/index";
+import { imageHoldObjects } from "#features/retention/holds/image-holds";
+import { holdApi } from "#features/retention/holds/index";
+import { projectGuard } from "#features/retention/holds/project-guard";
+import { startRetention } from "#features/retention/index";
+import { routeResource } from "#features/routes/api/resource";
+import { sccResource } from "#features/security/index";
+import { Sccs } from "#features/security/schema";
+import { templateApi, templateObjects } from "#features/templates/index";
+import { adoptStoredGrants } from "#features/users/adoption";
+import { ClusterPolicy } from "#features/users/cluster-policy";
+import { grantBindings } from "#features/users/grant-bindings";
+import { userApi } from "#features/users/index";
+import type { Policy } from "#features/users/policy";
+import { rbacViews } from "#features/users/rbac-views";
+import { StoredPolicy } from "#features/users/stored-policy";
+import { startProvisioner } from "#features/volumes/provisioner";
+import { startRecycler } from "#features/volumes/recycler";
+import type { Resource } from "#runtime/api/resource";
+import { StoredObjects } from "#runtime/api/stored-objects";
+import type { Config } from "#runtime/config/config";
+import type { Context } from "#runtime/controller/context";
+import { onLeader } from "#runtime/controller/leader";
+import { causeReviewResource } from "#services/diagnose/live/resource";
+import type { RefreshHolds } from "#services/holds/refresh";
+import type { Pruning } from "#services/registry/pruning";
+import type { PullThrough } from "#services/registry/pull-through";
+import { storeCheckResource } from "#services/registry/store-check";
+import { streamObjects } from "#services/streams/imagestreams";
+import { startImageApi } from "#services/streams/index";
 
 export interface Surroundings {
   cluster: Cluster | undefined;
@@ -101,8 +101,8 @@ async function withCluster(
   { inLocalCluster, volumes, imageNames, config, blobs, ca }: Surroundings,
   guard: DeletionGuard,
 ): Promise<Resource[]> {
-  const { startApps } = await import("../apps/index.ts");
-  const { startBuilds } = await import("../builds/index.ts");
+  const { startApps } = await import("#features/apps/index");
+  const { startBuilds } = await import("#features/builds/index");
   const namespaces = clusterNamespaces(cluster, guard);
   const policy = new ClusterPolicy(cluster.kube);
   await adoptStoredGrants(context, policy);

@@ -1,6 +1,6 @@
 import { useLocation } from "wouter";
-import type { Build, BuildConfig } from "../../../src/builds/schema.ts";
-import { apiVersionOf, keyOf, pathOf } from "../../../src/kube/objects.ts";
+import { apiVersionOf, keyOf, pathOf } from "#core/kube/objects";
+import type { Build, BuildConfig } from "#features/builds/schema";
 import { BuildConfigs, Builds } from "../api/kinds.ts";
 import { write } from "../api/kube.ts";
 import { outputOf } from "../model/builds.ts";

@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
-import type { PruneReport } from "../../../src/retention/schemas.ts";
-import { count, formatBytes } from "../../../src/support/amounts.ts";
-import { chunks, groupBy, sum } from "../../../src/support/collections.ts";
+import { count, formatBytes } from "#core/support/amounts";
+import { chunks, groupBy, sum } from "#core/support/collections";
+import type { PruneReport } from "#features/retention/schemas";
 import { ImagePrunes, TrashPrunes } from "../api/kinds.ts";
 import { Reader } from "../api/kube.ts";
 import { useQuery } from "../api/use-query.ts";

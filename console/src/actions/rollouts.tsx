@@ -1,8 +1,8 @@
 import { useState } from "react";
-import { ANNOTATIONS } from "../../../src/apps/rollout/names.ts";
-import { pathOf } from "../../../src/kube/objects.ts";
-import { count } from "../../../src/support/amounts.ts";
-import { timestamp } from "../../../src/support/duration.ts";
+import { pathOf } from "#core/kube/objects";
+import { count } from "#core/support/amounts";
+import { timestamp } from "#core/support/duration";
+import { ANNOTATIONS } from "#features/apps/rollout/names";
 import { hasCode } from "../api/http.ts";
 import { DeploymentConfigs, Deployments, ReplicationControllers } from "../api/kinds.ts";
 import { write } from "../api/kube.ts";

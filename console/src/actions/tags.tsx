@@ -1,6 +1,6 @@
 import { Radio } from "@patternfly/react-core";
 import { useState } from "react";
-import type { TagSummary } from "../../../src/console/schemas.ts";
+import type { TagSummary } from "#features/console/schemas";
 import { deleteTag, moveTag, readHolds, readImages, readTags, restore } from "../api/streams.ts";
 import { useQuery } from "../api/use-query.ts";
 import { readUsers } from "../api/workloads.ts";

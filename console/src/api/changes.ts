@@ -1,5 +1,5 @@
-import { CHANGES_PATH, type Changes, HEARTBEAT_MS, MAX_WATCHES } from "../../../src/console/protocol.ts";
-import { linesOf } from "../../../src/support/lines.ts";
+import { linesOf } from "#core/support/lines";
+import { CHANGES_PATH, type Changes, HEARTBEAT_MS, MAX_WATCHES } from "#features/console/protocol";
 import { send } from "./http.ts";
 
 // One stream tells a tab of every change that it cares about. A browser gives a host only six connections, so a hidden

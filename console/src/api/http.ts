@@ -1,5 +1,5 @@
-import { KEY_HEADER } from "../../../src/console/protocol.ts";
-import { parseJson, stringifyJson } from "../../../src/support/json.ts";
+import { parseJson, stringifyJson } from "#core/support/json";
+import { KEY_HEADER } from "#features/console/protocol";
 
 export const KEY_ITEM = "berth.key";
 

@@ -1,18 +1,18 @@
 import type * as apps from "kubernetes-types/apps/v1.js";
 import type * as core from "kubernetes-types/core/v1.js";
-import type { DeploymentConfig } from "../../../src/apps/config/schema.ts";
-import type { Build, BuildConfig } from "../../../src/builds/schema.ts";
-import type { HealthReview, ImageReview, TagReview } from "../../../src/console/schemas.ts";
-import type { CauseReview } from "../../../src/diagnose/live/schema.ts";
-import { type KubeObject, resourceType } from "../../../src/kube/objects.ts";
-import type { ImageCheck } from "../../../src/retention/check/schemas.ts";
-import type { HistoryReview } from "../../../src/retention/history-schema.ts";
-import type { HoldReview, ImageHold } from "../../../src/retention/holds/schemas.ts";
-import type { Restore } from "../../../src/retention/restore-schema.ts";
-import type { ImagePrune, TrashPrune } from "../../../src/retention/schemas.ts";
-import type { StorageReview } from "../../../src/retention/usage-schema.ts";
-import type { Route } from "../../../src/routes/route.ts";
-import type { ImageStream, ImageStreamImage, ImageStreamTag } from "../../../src/streams/schemas.ts";
+import { type KubeObject, resourceType } from "#core/kube/objects";
+import type { DeploymentConfig } from "#features/apps/config/schema";
+import type { Build, BuildConfig } from "#features/builds/schema";
+import type { HealthReview, ImageReview, TagReview } from "#features/console/schemas";
+import type { ImageCheck } from "#features/retention/check/schemas";
+import type { HistoryReview } from "#features/retention/history-schema";
+import type { HoldReview, ImageHold } from "#features/retention/holds/schemas";
+import type { Restore } from "#features/retention/restore-schema";
+import type { ImagePrune, TrashPrune } from "#features/retention/schemas";
+import type { StorageReview } from "#features/retention/usage-schema";
+import type { Route } from "#features/routes/route";
+import type { CauseReview } from "#services/diagnose/live/schema";
+import type { ImageStream, ImageStreamImage, ImageStreamTag } from "#services/streams/schemas";
 
 // The server's files for these would bring their schemas, and Node.js, into the page.
 

@@ -1,4 +1,3 @@
-import { KUBE_PATH } from "../../../src/console/protocol.ts";
 import {
   apiVersionOf,
   type KubeList,
@@ -6,7 +5,8 @@ import {
   type ObjectKey,
   pathOf,
   type ResourceType,
-} from "../../../src/kube/objects.ts";
+} from "#core/kube/objects";
+import { KUBE_PATH } from "#features/console/protocol";
 import { type CallOptions, call, hasCode } from "./http.ts";
 
 export interface Selection {

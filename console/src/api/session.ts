@@ -1,6 +1,6 @@
 import { createContext, use, useEffect, useState } from "react";
-import { SESSION_PATH, type Session, type SignIn } from "../../../src/console/protocol.ts";
-import { messageOf } from "../../../src/support/errors.ts";
+import { messageOf } from "#core/support/errors";
+import { SESSION_PATH, type Session, type SignIn } from "#features/console/protocol";
 import { call, isPassing, KEY_ITEM, refusals } from "./http.ts";
 
 export type Standing =

@@ -1,7 +1,7 @@
-import type { ImageSummary, TagReport, TagReview, TagSummary } from "../../../src/console/schemas.ts";
-import type { Digest } from "../../../src/images/digest.ts";
-import { pathOf } from "../../../src/kube/objects.ts";
-import type { HoldReport } from "../../../src/retention/holds/schemas.ts";
+import type { Digest } from "#core/images/digest";
+import { pathOf } from "#core/kube/objects";
+import type { ImageSummary, TagReport, TagReview, TagSummary } from "#features/console/schemas";
+import type { HoldReport } from "#features/retention/holds/schemas";
 import type { StreamName } from "../model/references.ts";
 import { hasCode } from "./http.ts";
 import { HoldReviews, ImageReviews, ImageStreams, ImageStreamTags, Restores, TagReviews } from "./kinds.ts";

@@ -1,4 +1,4 @@
-import type { ResourceType } from "../../../src/kube/objects.ts";
+import type { ResourceType } from "#core/kube/objects";
 import { formatStream, type StreamName } from "../model/references.ts";
 import { type Workload, type WorkloadKind, type WorkloadObject, workloadsOf } from "../model/workloads.ts";
 import { DaemonSets, DeploymentConfigs, Deployments, Pods, StatefulSets } from "./kinds.ts";

@@ -1,7 +1,7 @@
-import { CONFIG_NAME, numberOf } from "../../../src/builds/names.ts";
-import type { Build, BuildConfig, Phase } from "../../../src/builds/schema.ts";
-import type { ImageSummary } from "../../../src/console/schemas.ts";
-import { compareText } from "../../../src/support/collections.ts";
+import { compareText } from "#core/support/collections";
+import { CONFIG_NAME, numberOf } from "#features/builds/names";
+import type { Build, BuildConfig, Phase } from "#features/builds/schema";
+import type { ImageSummary } from "#features/console/schemas";
 import { type StreamTag, streamTagOf } from "./references.ts";
 import type { Tone, Verdict } from "./workloads.ts";
 

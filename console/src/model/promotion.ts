@@ -1,8 +1,8 @@
-import type { Build } from "../../../src/builds/schema.ts";
-import type { ImageSummary, TagSummary } from "../../../src/console/schemas.ts";
-import { isServing } from "../../../src/kube/pod-status.ts";
-import { count } from "../../../src/support/amounts.ts";
-import { groupBy, sum } from "../../../src/support/collections.ts";
+import { isServing } from "#core/kube/pod-status";
+import { count } from "#core/support/amounts";
+import { groupBy, sum } from "#core/support/collections";
+import type { Build } from "#features/builds/schema";
+import type { ImageSummary, TagSummary } from "#features/console/schemas";
 import { buildVerdict, type Commit, commitOfBuild, commitOfImage, digestBuiltBy } from "./builds.ts";
 import { isSameStream, type StreamName, streamIn } from "./references.ts";
 import { imagesRunBy, type Verdict, type Workload, workloadVerdict } from "./workloads.ts";

@@ -1,6 +1,6 @@
-import type { PruneReport } from "../../../src/retention/schemas.ts";
-import { count } from "../../../src/support/amounts.ts";
-import { compareText } from "../../../src/support/collections.ts";
+import { count } from "#core/support/amounts";
+import { compareText } from "#core/support/collections";
+import type { PruneReport } from "#features/retention/schemas";
 
 /** An image that leaves one stream. */
 export interface Removal {

@@ -1,7 +1,7 @@
 import type { ReplicaSet } from "kubernetes-types/apps/v1.js";
 import type { PodTemplateSpec, ReplicationController } from "kubernetes-types/core/v1.js";
-import { ANNOTATIONS } from "../../../src/apps/rollout/names.ts";
-import { controllerOf, keyOf } from "../../../src/kube/objects.ts";
+import { controllerOf, keyOf } from "#core/kube/objects";
+import { ANNOTATIONS } from "#features/apps/rollout/names";
 import { type Tone, type Verdict, type Workload, workloadVerdict } from "./workloads.ts";
 
 export interface Revision {

@@ -1,6 +1,6 @@
-import { parseQuantity } from "../../../src/kube/quantity.ts";
-import { formatBytes } from "../../../src/support/amounts.ts";
-import { sum } from "../../../src/support/collections.ts";
+import { parseQuantity } from "#core/kube/quantity";
+import { formatBytes } from "#core/support/amounts";
+import { sum } from "#core/support/collections";
 
 type Usages = { usage: { cpu: string; memory: string } }[];
 

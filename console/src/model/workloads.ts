@@ -1,11 +1,11 @@
 import type { Pod, PodTemplateSpec, Service } from "kubernetes-types/core/v1.js";
-import type { DeploymentConfig } from "../../../src/apps/config/schema.ts";
-import type { Session } from "../../../src/console/protocol.ts";
-import { conditionOf } from "../../../src/kube/conditions.ts";
-import { controllerOf, type KubeObject, keyOf } from "../../../src/kube/objects.ts";
-import { containerStatusesOf, isServing } from "../../../src/kube/pod-status.ts";
-import type { Route } from "../../../src/routes/route.ts";
-import { compareText, groupBy } from "../../../src/support/collections.ts";
+import { conditionOf } from "#core/kube/conditions";
+import { controllerOf, type KubeObject, keyOf } from "#core/kube/objects";
+import { containerStatusesOf, isServing } from "#core/kube/pod-status";
+import { compareText, groupBy } from "#core/support/collections";
+import type { DeploymentConfig } from "#features/apps/config/schema";
+import type { Session } from "#features/console/protocol";
+import type { Route } from "#features/routes/route";
 import { digestIn, type StreamTag, streamIn, streamTagOf } from "./references.ts";
 
 export type WorkloadKind = "DeploymentConfig" | "Deployment" | "StatefulSet" | "DaemonSet" | "Pod";

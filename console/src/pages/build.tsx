@@ -1,8 +1,8 @@
 import { ProgressStep, ProgressStepper } from "@patternfly/react-core";
 import { Link } from "wouter";
-import type { Build } from "../../../src/builds/schema.ts";
-import { keyOf, pathOf } from "../../../src/kube/objects.ts";
-import { describeDuration } from "../../../src/support/duration.ts";
+import { keyOf, pathOf } from "#core/kube/objects";
+import { describeDuration } from "#core/support/duration";
+import type { Build } from "#features/builds/schema";
 import { CancelBuild, StartBuild } from "../actions/builds.tsx";
 import { BuildConfigs, Builds } from "../api/kinds.ts";
 import { useSession } from "../api/session.ts";

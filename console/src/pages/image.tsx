@@ -1,9 +1,9 @@
 import { Alert, Label } from "@patternfly/react-core";
-import type { ImageSummary } from "../../../src/console/schemas.ts";
-import { pathOf } from "../../../src/kube/objects.ts";
-import type { ImageStreamImage } from "../../../src/streams/schemas.ts";
-import { formatBytes } from "../../../src/support/amounts.ts";
-import { sh } from "../../../src/support/shell.ts";
+import { pathOf } from "#core/kube/objects";
+import { formatBytes } from "#core/support/amounts";
+import { sh } from "#core/support/shell";
+import type { ImageSummary } from "#features/console/schemas";
+import type { ImageStreamImage } from "#services/streams/schemas";
 import { Hold, Release } from "../actions/holds.tsx";
 import { RestoreImage } from "../actions/restore.tsx";
 import { Tag } from "../actions/tags.tsx";

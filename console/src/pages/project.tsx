@@ -1,7 +1,7 @@
 import { Link } from "wouter";
-import type { Build } from "../../../src/builds/schema.ts";
-import { keyOf } from "../../../src/kube/objects.ts";
-import { sh } from "../../../src/support/shell.ts";
+import { keyOf } from "#core/kube/objects";
+import { sh } from "#core/support/shell";
+import type { Build } from "#features/builds/schema";
 import { StartBuild } from "../actions/builds.tsx";
 import { Scale } from "../actions/rollouts.tsx";
 import { BuildConfigs, Builds, Projects, Routes, Services } from "../api/kinds.ts";

@@ -1,9 +1,9 @@
 import { Button, Form } from "@patternfly/react-core";
 import { useState } from "react";
 import { useSearchParams } from "wouter";
-import type { StorageReport } from "../../../src/retention/usage-schema.ts";
-import { formatBytes } from "../../../src/support/amounts.ts";
-import { sameJson } from "../../../src/support/json.ts";
+import { formatBytes } from "#core/support/amounts";
+import { sameJson } from "#core/support/json";
+import type { StorageReport } from "#features/retention/usage-schema";
 import { EmptyTrash, Prune, type Scope } from "../actions/prune.tsx";
 import { RestoreImage, RestoreStream } from "../actions/restore.tsx";
 import { ImagePrunes, ImageStreams, StorageReviews } from "../api/kinds.ts";

@@ -1,7 +1,7 @@
 import { Progress } from "@patternfly/react-core";
 import { Link, useSearchParams } from "wouter";
-import { keyOf, pathOf } from "../../../src/kube/objects.ts";
-import { sh } from "../../../src/support/shell.ts";
+import { keyOf, pathOf } from "#core/kube/objects";
+import { sh } from "#core/support/shell";
 import { CancelRollout, RetryRollout, Scale, StartRollout, Undo } from "../actions/rollouts.tsx";
 import { DeploymentConfigs, Pods, ReplicaSets, ReplicationControllers } from "../api/kinds.ts";
 import type { Reader } from "../api/kube.ts";

@@ -1,6 +1,6 @@
 import { Alert, Button, Card, CardBody, Form } from "@patternfly/react-core";
 import { useEffect, useState } from "react";
-import type { SignIn } from "../../../src/console/protocol.ts";
+import type { SignIn } from "#features/console/protocol";
 import mark from "../mark.svg";
 import { Field } from "../parts/dialog.tsx";
 import { Command, sentence } from "../parts/text.tsx";

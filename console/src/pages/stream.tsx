@@ -1,9 +1,9 @@
 import { Alert, Button, SearchInput } from "@patternfly/react-core";
 import type { ReactNode } from "react";
 import { Link, useSearchParams } from "wouter";
-import type { TagSummary } from "../../../src/console/schemas.ts";
-import { count, formatBytes } from "../../../src/support/amounts.ts";
-import { groupBy } from "../../../src/support/collections.ts";
+import { count, formatBytes } from "#core/support/amounts";
+import { groupBy } from "#core/support/collections";
+import type { TagSummary } from "#features/console/schemas";
 import { RestoreStream } from "../actions/restore.tsx";
 import { DeleteTag, RestoreTag, Tag } from "../actions/tags.tsx";
 import { useSession } from "../api/session.ts";

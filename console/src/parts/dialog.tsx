@@ -15,7 +15,7 @@ import {
 } from "@patternfly/react-core";
 import { createContext, type ReactNode, use, useId, useState } from "react";
 import { useLocation } from "wouter";
-import { messageOf } from "../../../src/support/errors.ts";
+import { messageOf } from "#core/support/errors";
 import { refreshAll } from "../api/changes.ts";
 import { hasCode } from "../api/http.ts";
 import { sentence } from "./text.tsx";

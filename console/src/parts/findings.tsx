@@ -1,6 +1,6 @@
 import { Label } from "@patternfly/react-core";
-import type { Finding } from "../../../src/diagnose/finding.ts";
-import type { CauseReview } from "../../../src/diagnose/live/schema.ts";
+import type { Finding } from "#services/diagnose/finding";
+import type { CauseReview } from "#services/diagnose/live/schema";
 import { CauseReviews, Pods } from "../api/kinds.ts";
 import { useQuery } from "../api/use-query.ts";
 import { Panel } from "./frame.tsx";

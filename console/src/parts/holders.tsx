@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
-import { managedFirst } from "../../../src/images/holder.ts";
-import type { HoldReport } from "../../../src/retention/holds/schemas.ts";
+import { managedFirst } from "#core/images/holder";
+import type { HoldReport } from "#features/retention/holds/schemas";
 import { Listing } from "./listing.tsx";
 import { ObjectLink } from "./text.tsx";
 

@@ -1,7 +1,7 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { Link } from "wouter";
-import { keyOf } from "../../../src/kube/objects.ts";
-import { sum } from "../../../src/support/collections.ts";
+import { keyOf } from "#core/kube/objects";
+import { sum } from "#core/support/collections";
 import { type PodMetrics, PodUsage } from "../api/kinds.ts";
 import { useQuery } from "../api/use-query.ts";
 import { digestIn, shortHex, streamIn } from "../model/references.ts";

@@ -1,6 +1,6 @@
 import { FormGroup, FormSelect, FormSelectOption } from "@patternfly/react-core";
 import { useId } from "react";
-import { keyOf } from "../../../src/kube/objects.ts";
+import { keyOf } from "#core/kube/objects";
 import { Projects } from "../api/kinds.ts";
 import { useQuery } from "../api/use-query.ts";
 

@@ -1,6 +1,6 @@
-import type { StorageReport } from "../../../src/retention/usage-schema.ts";
-import { formatBytes } from "../../../src/support/amounts.ts";
-import { sum } from "../../../src/support/collections.ts";
+import { formatBytes } from "#core/support/amounts";
+import { sum } from "#core/support/collections";
+import type { StorageReport } from "#features/retention/usage-schema";
 
 const USES = [
   ["held", "Held", "Something runs it, or needs it"],

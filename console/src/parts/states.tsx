@@ -3,7 +3,7 @@ import ExclamationCircleIcon from "@patternfly/react-icons/dist/esm/icons/exclam
 import LockIcon from "@patternfly/react-icons/dist/esm/icons/lock-icon";
 import SearchIcon from "@patternfly/react-icons/dist/esm/icons/search-icon";
 import type { ReactNode } from "react";
-import { messageOf } from "../../../src/support/errors.ts";
+import { messageOf } from "#core/support/errors";
 import { refreshAll } from "../api/changes.ts";
 import { hasCode } from "../api/http.ts";
 import type { Query } from "../api/use-query.ts";

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { sh } from "../../../src/support/shell.ts";
+import { sh } from "#core/support/shell";
 import { formatStream, type StreamName } from "../model/references.ts";
 import { projectPath, streamPath } from "../paths.ts";
 import { Frame } from "./frame.tsx";

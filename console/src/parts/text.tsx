@@ -1,9 +1,9 @@
 import { ClipboardCopy, Label, Spinner } from "@patternfly/react-core";
 import { useSyncExternalStore } from "react";
 import { Link } from "wouter";
-import type { Holder } from "../../../src/images/holder.ts";
-import { formatKey, type KubeObject, keyOf } from "../../../src/kube/objects.ts";
-import { describeDuration } from "../../../src/support/duration.ts";
+import type { Holder } from "#core/images/holder";
+import { formatKey, type KubeObject, keyOf } from "#core/kube/objects";
+import { describeDuration } from "#core/support/duration";
 import type { Commit } from "../model/builds.ts";
 import { type StreamName, shortHex } from "../model/references.ts";
 import type { Verdict } from "../model/workloads.ts";

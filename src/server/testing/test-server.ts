@@ -3,17 +3,17 @@ import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Agent, fetch, type RequestInit, type Response } from "undici";
-import { KubeClient } from "../../kube/client.ts";
-import { assembleImage } from "../../platform/assemble.ts";
-import { type Image, pushImage } from "../../platform/image.ts";
-import { ProjectRequests } from "../../projects/schemas.ts";
-import { RegistryClient } from "../../registry/client/client.ts";
-import { postgresInsteadOf } from "../../store/testing/test-store.ts";
-import { addUser } from "../../users/client.ts";
-import { adminToken, caFile } from "../access.ts";
-import { parseConfig } from "../config.ts";
-import { DataDirectory } from "../data-directory.ts";
-import { createLogger } from "../logger.ts";
+import { KubeClient } from "#core/kube/client";
+import { postgresInsteadOf } from "#core/store/testing/test-store";
+import { ProjectRequests } from "#features/projects/schemas";
+import { addUser } from "#features/users/client";
+import { assembleImage } from "#operations/platform/assemble";
+import { type Image, pushImage } from "#operations/platform/image";
+import { adminToken, caFile } from "#runtime/config/access";
+import { parseConfig } from "#runtime/config/config";
+import { DataDirectory } from "#runtime/config/data-directory";
+import { createLogger } from "#runtime/config/logger";
+import { RegistryClient } from "#runtime/registry-client/client";
 import { type RunningServer, startServer } from "../server.ts";
 
 /** An image with one layer for each text. */

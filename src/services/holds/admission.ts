@@ -1,13 +1,13 @@
-import type { User } from "../../api/authority.ts";
-import type { Context } from "../../api/context.ts";
-import { holderOf } from "../../api/holder-of.ts";
-import { holdForAdmission } from "../../images/cluster-holds.ts";
-import { formatPulled, type LocalReference } from "../../images/registry-names.ts";
-import { WORKLOAD_TYPES, type Workload } from "../../kube/workload-types.ts";
-import { layersAction } from "../../registry/access.ts";
-import { Lookups } from "../../registry/lookups.ts";
-import type { Tx } from "../../store/store.ts";
+import { holdForAdmission } from "#core/images/cluster-holds";
+import { formatPulled, type LocalReference } from "#core/images/registry-names";
+import { WORKLOAD_TYPES, type Workload } from "#core/kube/workload-types";
+import type { Tx } from "#core/store/store";
+import type { User } from "#runtime/auth/authority";
+import type { Context } from "#runtime/controller/context";
+import { layersAction } from "#services/registry/access";
+import { Lookups } from "#services/registry/lookups";
 import { versionOf } from "./hold-keeper.ts";
+import { holderOf } from "./holder-of.ts";
 import { plainHolds } from "./object-holds.ts";
 
 export interface WorkloadWrite {

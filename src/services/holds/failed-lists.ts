@@ -1,5 +1,5 @@
-import { qualifiedName, type ResourceType } from "../../kube/objects.ts";
-import { messageOf } from "../../support/errors.ts";
+import { qualifiedName, type ResourceType } from "#core/kube/objects";
+import { messageOf } from "#core/support/errors";
 
 /** Something that could hold an image, and could not be listed. What it held when it was last listed stays held. */
 export interface FailedList {

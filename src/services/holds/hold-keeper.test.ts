@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
-import { SYSTEM_USER } from "../../api/authority.ts";
-import { holderOf } from "../../api/holder-of.ts";
-import { ADMISSION_HOLD_MS } from "../../images/cluster-holds.ts";
-import type { Digest } from "../../images/digest.ts";
-import { Pods } from "../../kube/types.ts";
-import type { Workload } from "../../kube/workload-types.ts";
+import { ADMISSION_HOLD_MS } from "#core/images/cluster-holds";
+import type { Digest } from "#core/images/digest";
+import { Pods } from "#core/kube/types";
+import type { Workload } from "#core/kube/workload-types";
+import { SYSTEM_USER } from "#runtime/auth/authority";
 import { admitWorkload, type WorkloadWrite } from "./admission.ts";
 import { HoldKeeper, type ObservedObject, versionOf } from "./hold-keeper.ts";
+import { holderOf } from "./holder-of.ts";
 import { plainHolds } from "./object-holds.ts";
 import { APP, bareContext, NAMES, ONE, TWO } from "./testing/bare-context.ts";
 

@@ -1,12 +1,12 @@
-import { type HoldScope, type ObjectVersion, readRecordedHolds, recordHolds } from "../../images/cluster-holds.ts";
-import type { Holder } from "../../images/holder.ts";
-import type { WantedHold } from "../../images/holds.ts";
-import { formatPulled } from "../../images/registry-names.ts";
-import { formatKey, type KubeObject } from "../../kube/objects.ts";
-import type { Store, Tx } from "../../store/store.ts";
-import { fingerprint } from "../../support/cache.ts";
-import { chunks } from "../../support/collections.ts";
-import { KeyedMutex } from "../../support/keyed-mutex.ts";
+import { type HoldScope, type ObjectVersion, readRecordedHolds, recordHolds } from "#core/images/cluster-holds";
+import type { Holder } from "#core/images/holder";
+import type { WantedHold } from "#core/images/holds";
+import { formatPulled } from "#core/images/registry-names";
+import { formatKey, type KubeObject } from "#core/kube/objects";
+import type { Store, Tx } from "#core/store/store";
+import { fingerprint } from "#core/support/cache";
+import { chunks } from "#core/support/collections";
+import { KeyedMutex } from "#core/support/keyed-mutex";
 
 /** An object as it was at one version. One that is gone has no holds. */
 export interface ObservedObject extends ObjectVersion {

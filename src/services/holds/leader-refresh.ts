@@ -1,11 +1,11 @@
-import type { Context } from "../../api/context.ts";
-import { learnNames } from "../../images/published-names.ts";
-import { StatusError } from "../../kube/status.ts";
-import { Note } from "../../store/notes.ts";
-import { MINUTE, SECOND } from "../../support/duration.ts";
-import { messageOf } from "../../support/errors.ts";
-import { periodically } from "../../support/periodic.ts";
-import { withTimeout } from "../../support/wait.ts";
+import { learnNames } from "#core/images/published-names";
+import { StatusError } from "#core/kube/status";
+import { Note } from "#core/store/notes";
+import { MINUTE, SECOND } from "#core/support/duration";
+import { messageOf } from "#core/support/errors";
+import { periodically } from "#core/support/periodic";
+import { withTimeout } from "#core/support/wait";
+import type { Context } from "#runtime/controller/context";
 
 // Only the leader records what the clusters hold: of two writers, the one with the older list could release a hold
 // that the other had just taken. So a replica that is about to remove something asks the leader to refresh.

@@ -1,11 +1,11 @@
 import type { ContainerStatus, Secret } from "kubernetes-types/core/v1.js";
-import { type Digest, isDigest } from "../../images/digest.ts";
-import { distinctHolds, type WantedHold } from "../../images/holds.ts";
-import type { LocalReference, RegistryNames } from "../../images/registry-names.ts";
-import { controllerOf, type KubeObject, qualifiedName, type ResourceType } from "../../kube/objects.ts";
-import { pulledImages } from "../../kube/pod-spec.ts";
-import { WORKLOAD_TYPES, type Workload } from "../../kube/workload-types.ts";
-import { PULL_SECRET_TYPES } from "../../registry/client/pull-secrets.ts";
+import { type Digest, isDigest } from "#core/images/digest";
+import { distinctHolds, type WantedHold } from "#core/images/holds";
+import type { LocalReference, RegistryNames } from "#core/images/registry-names";
+import { controllerOf, type KubeObject, qualifiedName, type ResourceType } from "#core/kube/objects";
+import { pulledImages } from "#core/kube/pod-spec";
+import { WORKLOAD_TYPES, type Workload } from "#core/kube/workload-types";
+import { PULL_SECRET_TYPES } from "#runtime/registry-client/pull-secrets";
 import { type Found, isGuess, plainReferences, type Subject } from "./search/search.ts";
 
 // What an object's kind changes about its search: which part of it only reports the past, and why it needs an image.

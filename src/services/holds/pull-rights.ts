@@ -1,15 +1,15 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
-import type { Context } from "../../api/context.ts";
-import { serviceAccountUser } from "../../api/service-account.ts";
-import { isProject } from "../../images/projects.ts";
-import { formatRepository, type RepositoryName } from "../../images/registry-names.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { keyOf } from "../../kube/objects.ts";
-import { Secrets, ServiceAccounts } from "../../kube/types.ts";
-import { layersAction } from "../../registry/access.ts";
-import { credentialsFor, PULL_SECRET_TYPES } from "../../registry/client/pull-secrets.ts";
-import { secretsMayPull } from "../../registry/pull-rights.ts";
-import { Memo } from "../../support/memo.ts";
+import { isProject } from "#core/images/projects";
+import { formatRepository, type RepositoryName } from "#core/images/registry-names";
+import type { KubeClient } from "#core/kube/client";
+import { keyOf } from "#core/kube/objects";
+import { Secrets, ServiceAccounts } from "#core/kube/types";
+import { Memo } from "#core/support/memo";
+import { serviceAccountUser } from "#runtime/auth/service-account";
+import type { Context } from "#runtime/controller/context";
+import { credentialsFor, PULL_SECRET_TYPES } from "#runtime/registry-client/pull-secrets";
+import { layersAction } from "#services/registry/access";
+import { secretsMayPull } from "#services/registry/pull-rights";
 
 /** Decides how far a guess reaches, for one refresh. If the cluster cannot answer, it throws, and so nothing is pruned. */
 export class PullRights {

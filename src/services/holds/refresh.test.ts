@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { Registry as Metrics } from "prom-client";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { KubeClient } from "../../kube/client.ts";
-import { Cluster } from "../../kube/cluster.ts";
-import { pathOf, resourceType } from "../../kube/objects.ts";
-import { ConfigMaps, Events } from "../../kube/types.ts";
-import { WORKLOAD_TYPES } from "../../kube/workload-types.ts";
-import { writeSetting } from "../../store/settings.ts";
+import { KubeClient } from "#core/kube/client";
+import { Cluster } from "#core/kube/cluster";
+import { pathOf, resourceType } from "#core/kube/objects";
+import { ConfigMaps, Events } from "#core/kube/types";
+import { WORKLOAD_TYPES } from "#core/kube/workload-types";
+import { writeSetting } from "#core/store/settings";
 import { followSources, startHolds } from "./refresh.ts";
 import { APP, bareContext, ONE, TWO } from "./testing/bare-context.ts";
 import { ListingServer } from "./testing/listing-server.ts";

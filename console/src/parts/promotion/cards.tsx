@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { count } from "../../../../src/support/amounts.ts";
+import { count } from "#core/support/amounts";
 import { StartBuild } from "../../actions/builds.tsx";
 import { Promote, RestoreTag, RollBack } from "../../actions/tags.tsx";
 import type { Promotion } from "../../api/promotion.ts";

@@ -1,4 +1,4 @@
-import { count } from "../../../../src/support/amounts.ts";
+import { count } from "#core/support/amounts";
 import type { Promotion } from "../../api/promotion.ts";
 import { buildVerdict, type Commit, commitOfBuild, headlineOf } from "../../model/builds.ts";
 import type { Release } from "../../model/promotion.ts";

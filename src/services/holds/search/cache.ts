@@ -1,4 +1,4 @@
-import type { RepositoryName } from "../../../images/registry-names.ts";
+import type { RepositoryName } from "#core/images/registry-names";
 import type { Catalog } from "./catalog.ts";
 
 /** A result, and the fingerprint of the tags of each repository that it depends on. */

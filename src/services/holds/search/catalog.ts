@@ -1,7 +1,7 @@
-import type { Digest } from "../../../images/digest.ts";
-import { formatRepository, type LocalReference, type RepositoryName } from "../../../images/registry-names.ts";
-import { groupBy } from "../../../support/collections.ts";
-import { Memo } from "../../../support/memo.ts";
+import type { Digest } from "#core/images/digest";
+import { formatRepository, type LocalReference, type RepositoryName } from "#core/images/registry-names";
+import { groupBy } from "#core/support/collections";
+import { Memo } from "#core/support/memo";
 import { Vocabulary } from "./vocabulary.ts";
 
 /** What the registry has, as the server reads it from the store and a client from the API. */

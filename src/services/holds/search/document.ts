@@ -1,9 +1,9 @@
-import { isDigest } from "../../../images/digest.ts";
-import { isPathComponent, isTag } from "../../../images/reference.ts";
-import type { LocalReference } from "../../../images/registry-names.ts";
-import { pulledImages } from "../../../kube/pod-spec.ts";
-import { TRIGGERS_ANNOTATION } from "../../../kube/workload-types.ts";
-import { isJsonObject, type JsonObject } from "../../../support/json.ts";
+import { isDigest } from "#core/images/digest";
+import { isPathComponent, isTag } from "#core/images/reference";
+import type { LocalReference } from "#core/images/registry-names";
+import { pulledImages } from "#core/kube/pod-spec";
+import { TRIGGERS_ANNOTATION } from "#core/kube/workload-types";
+import { isJsonObject, type JsonObject } from "#core/support/json";
 
 /** All the text of a JSON document, and the few fields whose meaning Kubernetes or OpenShift defines. */
 export interface Contents {

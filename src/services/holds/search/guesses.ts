@@ -1,5 +1,5 @@
-import { formatPulled, type LocalReference, type RepositoryName } from "../../../images/registry-names.ts";
-import { uniqueBy } from "../../../support/collections.ts";
+import { formatPulled, type LocalReference, type RepositoryName } from "#core/images/registry-names";
+import { uniqueBy } from "#core/support/collections";
 import type { Cacheable } from "./cache.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Mentions, PartialName } from "./mentions.ts";

@@ -1,6 +1,6 @@
-import { DIGEST_PATTERN, type Digest, isDigest } from "../../../images/digest.ts";
-import { isPathComponent, isTag } from "../../../images/reference.ts";
-import type { LocalReference, RegistryNames } from "../../../images/registry-names.ts";
+import { DIGEST_PATTERN, type Digest, isDigest } from "#core/images/digest";
+import { isPathComponent, isTag } from "#core/images/reference";
+import type { LocalReference, RegistryNames } from "#core/images/registry-names";
 import type { Catalog } from "./catalog.ts";
 
 /** A stream, with its project and its tag where the text gives them. */

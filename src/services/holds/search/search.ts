@@ -1,13 +1,8 @@
-import type { Digest } from "../../../images/digest.ts";
-import { tryParseReference } from "../../../images/reference.ts";
-import {
-  formatPulled,
-  formatRepository,
-  type LocalReference,
-  type RegistryNames,
-} from "../../../images/registry-names.ts";
-import { uniqueBy } from "../../../support/collections.ts";
-import type { Pace } from "../../../support/pace.ts";
+import type { Digest } from "#core/images/digest";
+import { tryParseReference } from "#core/images/reference";
+import { formatPulled, formatRepository, type LocalReference, type RegistryNames } from "#core/images/registry-names";
+import { uniqueBy } from "#core/support/collections";
+import type { Pace } from "#core/support/pace";
 import type { Cacheable, SearchCache } from "./cache.ts";
 import type { Catalog } from "./catalog.ts";
 import { decodedLayers, unescaped } from "./decode.ts";

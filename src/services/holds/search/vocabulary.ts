@@ -1,5 +1,5 @@
-import { fingerprint } from "../../../support/cache.ts";
-import { append } from "../../../support/collections.ts";
+import { fingerprint } from "#core/support/cache";
+import { append } from "#core/support/collections";
 
 /** Punctuation at its end is not part of a word. Every manifest has an `apiVersion`, and its `v1` is no tag. */
 const WORD = /apiVersion[\s\\"':]{1,8}[\w./-]+|\w(?:[\w.-]*\w)?/g;

@@ -1,8 +1,8 @@
-import type { Context } from "../../../api/context.ts";
-import type { Cluster } from "../../../kube/cluster.ts";
-import { listGroups } from "../../../kube/discovery.ts";
-import { WORKLOAD_TYPES } from "../../../kube/workload-types.ts";
-import { readSetting } from "../../../store/settings.ts";
+import type { Cluster } from "#core/kube/cluster";
+import { listGroups } from "#core/kube/discovery";
+import { WORKLOAD_TYPES } from "#core/kube/workload-types";
+import { readSetting } from "#core/store/settings";
+import type { Context } from "#runtime/controller/context";
 import { unreachableCluster, WHOLE_CLUSTER } from "../failed-lists.ts";
 import type { HoldSource } from "./source.ts";
 import { sweep } from "./sweep.ts";

@@ -1,10 +1,10 @@
-import type { Context } from "../../../api/context.ts";
-import { forgetCluster, listFurtherClusters, rememberCluster } from "../../../images/cluster-holds.ts";
-import { KubeClient } from "../../../kube/client.ts";
-import { Cluster } from "../../../kube/cluster.ts";
-import { identityOf } from "../../../kube/identity.ts";
-import { loadKubeconfig } from "../../../kube/kubeconfig.ts";
-import { Failure } from "../../../support/errors.ts";
+import { forgetCluster, listFurtherClusters, rememberCluster } from "#core/images/cluster-holds";
+import { KubeClient } from "#core/kube/client";
+import { Cluster } from "#core/kube/cluster";
+import { identityOf } from "#core/kube/identity";
+import { loadKubeconfig } from "#core/kube/kubeconfig";
+import { Failure } from "#core/support/errors";
+import type { Context } from "#runtime/controller/context";
 import { type FailedList, isExcused, unreachableCluster, WHOLE_CLUSTER } from "../failed-lists.ts";
 import type { HoldSearch } from "../hold-search.ts";
 import { clusterSource } from "./cluster.ts";

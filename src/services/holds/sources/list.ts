@@ -1,7 +1,7 @@
-import type { KubeClient } from "../../../kube/client.ts";
-import type { ResourceType } from "../../../kube/objects.ts";
-import { hasReason } from "../../../kube/status.ts";
-import { awaitedLater } from "../../../support/concurrency.ts";
+import type { KubeClient } from "#core/kube/client";
+import type { ResourceType } from "#core/kube/objects";
+import { hasReason } from "#core/kube/status";
+import { awaitedLater } from "#core/support/concurrency";
 import { type ObservedList, versionOf } from "../hold-keeper.ts";
 import type { HoldSearch, SearchedObject } from "../hold-search.ts";
 

@@ -1,24 +1,17 @@
-import type { Context } from "../../../api/context.ts";
-import { holderOf } from "../../../api/holder-of.ts";
-import { readRecordedHolds } from "../../../images/cluster-holds.ts";
-import type { Holder } from "../../../images/holder.ts";
-import { replaceHolds } from "../../../images/holds.ts";
-import type { RegistryNames } from "../../../images/registry-names.ts";
-import {
-  formatKey,
-  type KubeObject,
-  keyOf,
-  qualifiedName,
-  type ResourceType,
-  resourceType,
-} from "../../../kube/objects.ts";
-import { ObjectTable } from "../../../store/objects.ts";
-import type { Tx } from "../../../store/store.ts";
-import { chunks } from "../../../support/collections.ts";
-import { pacer, pages } from "../../../support/pace.ts";
+import { readRecordedHolds } from "#core/images/cluster-holds";
+import type { Holder } from "#core/images/holder";
+import { replaceHolds } from "#core/images/holds";
+import type { RegistryNames } from "#core/images/registry-names";
+import { formatKey, type KubeObject, keyOf, qualifiedName, type ResourceType, resourceType } from "#core/kube/objects";
+import { ObjectTable } from "#core/store/objects";
+import type { Tx } from "#core/store/store";
+import { chunks } from "#core/support/collections";
+import { pacer, pages } from "#core/support/pace";
+import type { Context } from "#runtime/controller/context";
 import { failuresOf } from "../failed-lists.ts";
 import { fingerprintOf, recordSwept } from "../hold-keeper.ts";
 import type { HoldSearch, SearchedObject } from "../hold-search.ts";
+import { holderOf } from "../holder-of.ts";
 import { plainHolds } from "../object-holds.ts";
 import { only } from "./list.ts";
 import type { HoldSource } from "./source.ts";

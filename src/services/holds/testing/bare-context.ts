@@ -1,15 +1,15 @@
 import { setMaxListeners } from "node:events";
 import { Registry as Metrics } from "prom-client";
 import { onTestFinished } from "vitest";
-import { isMaster } from "../../../api/authority.ts";
-import type { Context } from "../../../api/context.ts";
-import { type Digest, digestOf } from "../../../images/digest.ts";
-import { resolveHolds } from "../../../images/holds.ts";
-import { PROJECT_LABEL } from "../../../images/projects.ts";
-import { INTERNAL_REGISTRY, RegistryNames } from "../../../images/registry-names.ts";
-import { BareRegistry } from "../../../images/testing/bare-registry.ts";
-import { createLogger } from "../../../server/logger.ts";
-import { uniqueBy } from "../../../support/collections.ts";
+import { type Digest, digestOf } from "#core/images/digest";
+import { resolveHolds } from "#core/images/holds";
+import { PROJECT_LABEL } from "#core/images/projects";
+import { INTERNAL_REGISTRY, RegistryNames } from "#core/images/registry-names";
+import { BareRegistry } from "#core/images/testing/bare-registry";
+import { uniqueBy } from "#core/support/collections";
+import { isMaster } from "#runtime/auth/authority";
+import { createLogger } from "#runtime/config/logger";
+import type { Context } from "#runtime/controller/context";
 
 export const NAMES = new RegistryNames({
   internal: INTERNAL_REGISTRY,

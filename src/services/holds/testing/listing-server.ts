@@ -2,10 +2,10 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { apiVersionOf, type KubeObject, pathOf, type ResourceType } from "../../../kube/objects.ts";
-import { WORKLOAD_TYPES } from "../../../kube/workload-types.ts";
-import { groupBy } from "../../../support/collections.ts";
-import { sendJson, splitUrl } from "../../../support/http.ts";
+import { apiVersionOf, type KubeObject, pathOf, type ResourceType } from "#core/kube/objects";
+import { WORKLOAD_TYPES } from "#core/kube/workload-types";
+import { groupBy } from "#core/support/collections";
+import { sendJson, splitUrl } from "#core/support/http";
 
 /**
  * Discovery and paged lists, for the faults that a real API server cannot be made to show. Its watches connect and

@@ -1,7 +1,7 @@
-import { digestOf } from "../../../images/digest.ts";
-import { formatPulled, type LocalReference, type RegistryNames } from "../../../images/registry-names.ts";
-import type { KubeObject, ResourceType } from "../../../kube/objects.ts";
-import { unpaced } from "../../../support/pace.ts";
+import { digestOf } from "#core/images/digest";
+import { formatPulled, type LocalReference, type RegistryNames } from "#core/images/registry-names";
+import type { KubeObject, ResourceType } from "#core/kube/objects";
+import { unpaced } from "#core/support/pace";
 import { subjectOf, toHold, toPlainHolds } from "../object-holds.ts";
 import { Catalog } from "../search/catalog.ts";
 import { search } from "../search/search.ts";

@@ -1,0 +1,135 @@
+import type { Tx } from "#core/store/store";
+import type { Db } from "#core/store/tables";
+import { findBlob } from "./blobs.ts";
+import type { Digest } from "./digest.ts";
+import { recordImageEvents } from "./history.ts";
+import { type Hold, resolveHolds } from "./holds.ts";
+import { syncImageObject } from "./image-objects.ts";
+import { findImage, type LinkState } from "./images.ts";
+import type { Repository } from "./repositories.ts";
+import { isLocal, specTagOf, streamKey, streamTable, touchStream } from "./streams.ts";
+import { type Actor, deleteTag } from "./tags.ts";
+
+// Explicit deletions. They only hide: the bytes stay until the trash is emptied.
+
+/** What stands in the way of a deletion. */
+export interface Needs {
+  /** On the thing itself, or on an image that reaches it. */
+  holds: Hold[];
+  /** The live images or indexes that name it. */
+  images: Digest[];
+}
+
+/** A guess stops no deletion, and is given with it. */
+export type Deletion = { result: "deleted"; guesses: Hold[] } | { result: "absent" } | ({ result: "needed" } & Needs);
+
+/** Removes tags from a stream's history and its spec, and says whether any existed. Their images stay. */
+export async function deleteTags(tx: Tx, repository: Repository, names: string[], actor: Actor): Promise<boolean> {
+  let existed = false;
+  const stream = await streamTable.get(tx.db, streamKey(repository));
+  for (const name of names) {
+    existed = (await deleteTag(tx, repository, name, actor, isLocal(specTagOf(stream, name)))) || existed;
+  }
+
+  const tags = stream?.spec?.tags?.filter(({ name }) => !names.includes(name)) ?? [];
+  if (tags.length === (stream?.spec?.tags?.length ?? 0)) {
+    if (existed) await touchStream(tx, repository);
+    return existed;
+  }
+  const metadata = { ...stream?.metadata, generation: (stream?.metadata?.generation ?? 0) + 1 };
+  await streamTable.put(tx, { ...stream, metadata, spec: { ...stream?.spec, tags: tags.length ? tags : undefined } });
+  return true;
+}
+
+/** Moves an image to the trash with the tags that point at it. The caller must have refreshed the holds. */
+export async function deleteManifest(tx: Tx, repository: Repository, digest: Digest, actor: Actor): Promise<Deletion> {
+  const { db, now } = tx;
+  const image = await findImage(db, repository, digest);
+  if (!image || image.state === "deleted") return { result: "absent" };
+  const needs = await needsOfManifest(db, repository, digest, now);
+  if (isNeeded(needs)) return { result: "needed", ...needs };
+
+  const here = { repository_id: repository.id, digest };
+  const tags = await db
+    .selectFrom("tags")
+    .select("name")
+    .where((e) => e.and(here))
+    .execute();
+  const names = tags.map(({ name }) => name);
+  const { numDeletedRows: revisions } = await db
+    .deleteFrom("tag_history")
+    .where((e) => e.and(here))
+    .executeTakeFirstOrThrow();
+  if (!(await deleteTags(tx, repository, names, actor)) && revisions > 0) await touchStream(tx, repository);
+
+  // A pull of a pruned index would bring its children back, so it can no longer be pulled either.
+  const going = new Set([digest]);
+  for (const one of going) {
+    await db
+      .updateTable("repository_images")
+      .set({ state: "deleted", trashed_at: now, deferred_by: null })
+      .where((e) => e.and({ ...here, digest: one }))
+      .execute();
+    await syncImageObject(tx, one);
+    for (const index of await imagesNaming(db, repository, one, "child")) going.add(index.digest);
+  }
+  await recordImageEvents(tx, repository, [...going], "deleted", actor);
+  return { result: "deleted", guesses: needs.holds };
+}
+
+/** Hides a blob in one repository. It shows again with an image that is restored. The holds must be fresh. */
+export async function deleteBlob({ db, now }: Tx, repository: Repository, digest: Digest): Promise<Deletion> {
+  if (!(await findBlob(db, repository, digest))) return { result: "absent" };
+  const needs = await needsOfBlob(db, repository, digest, now);
+  if (isNeeded(needs)) return { result: "needed", ...needs };
+  await db
+    .updateTable("repository_blobs")
+    .set({ deleted: 1, leased_until: 0 })
+    .where((e) => e.and({ repository_id: repository.id, digest }))
+    .execute();
+  return { result: "deleted", guesses: needs.holds };
+}
+
+async function needsOfManifest(db: Db, repository: Repository, digest: Digest, now: number): Promise<Needs> {
+  const indexes = await imagesNaming(db, repository, digest, "child");
+  return { holds: await holdsReaching(db, repository, [digest], now), images: liveAmong(indexes) };
+}
+
+async function needsOfBlob(db: Db, repository: Repository, digest: Digest, now: number): Promise<Needs> {
+  const images = await imagesNaming(db, repository, digest, "blob");
+  const digests = images.map((image) => image.digest);
+  return { holds: await holdsReaching(db, repository, digests, now), images: liveAmong(images) };
+}
+
+function isNeeded({ holds, images }: Needs): boolean {
+  return holds.some(({ guess }) => !guess) || images.length > 0;
+}
+
+/** The holds on these images, on the indexes above them, and on the images that they refer to. */
+async function holdsReaching(db: Db, repository: Repository, digests: Digest[], now: number): Promise<Hold[]> {
+  const holds = await resolveHolds(db, repository, now);
+  if (holds.length === 0) return [];
+  const above = new Set(digests);
+  for (const digest of above) {
+    for (const index of await imagesNaming(db, repository, digest, "child")) above.add(index.digest);
+    const image = await db.selectFrom("images").select("subject").where("digest", "=", digest).executeTakeFirst();
+    if (image?.subject) above.add(image.subject);
+  }
+  return holds.filter(({ digest }) => above.has(digest));
+}
+
+/** The images of a repository that have this part, and can be pulled. */
+function imagesNaming(db: Db, { id }: Repository, part: Digest, role: "blob" | "child") {
+  return db
+    .selectFrom("image_parts")
+    .crossJoin("repository_images as link")
+    .select(["link.digest", "link.state"])
+    .whereRef("link.digest", "=", "image_parts.image")
+    .where((e) => e.and({ part, role, repository_id: id }))
+    .where("link.state", "!=", "deleted")
+    .execute();
+}
+
+function liveAmong(images: { digest: Digest; state: LinkState }[]): Digest[] {
+  return images.filter(({ state }) => state === "live").map(({ digest }) => digest);
+}

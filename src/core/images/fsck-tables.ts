@@ -1,0 +1,107 @@
+import type { Db } from "#core/store/tables";
+import { groupBy } from "#core/support/collections";
+import { messageOf } from "#core/support/errors";
+import { algorithmOf, type Digest, digestOf } from "./digest.ts";
+import { blobsOf, type Manifest, neededBlobsOf, parseManifest } from "./manifest.ts";
+
+export interface Damage {
+  kind: "blob" | "manifest" | "tag";
+  digest: Digest;
+  why: string;
+  /** Set when it concerns only one repository. */
+  repositoryId?: number;
+}
+
+const IMAGES_PER_STEP = 50;
+
+/** Each tag of an image in this registry must point at one that its repository has. */
+export async function checkTags(db: Db): Promise<Damage[]> {
+  const rows = await db
+    .selectFrom("tags")
+    .innerJoin("repositories", "repositories.id", "tags.repository_id")
+    .leftJoin("repository_images as link", (join) =>
+      join.onRef("link.repository_id", "=", "tags.repository_id").onRef("link.digest", "=", "tags.digest"),
+    )
+    .select(["id", "project", "stream", "name", "tags.digest"])
+    .where("tags.digest", "is not", null)
+    .where((e) => e.or([e("link.state", "is", null), e("link.state", "=", "deleted")]))
+    .execute();
+  return rows.map(({ id, project, stream, name, digest }) => ({
+    kind: "tag",
+    digest: digest as Digest,
+    why: `${project}/${stream}:${name} points at it, but the repository does not have it`,
+    repositoryId: id,
+  }));
+}
+
+/** Checks the next few manifests against their digests, and against what each repository has of their parts. */
+export async function checkImages(db: Db, after: Digest): Promise<{ damage: Damage[]; digests: Digest[] }> {
+  const images = db.selectFrom("images");
+  const rows = await images
+    .select("digest")
+    .where("digest", ">", after)
+    .orderBy("digest")
+    .limit(IMAGES_PER_STEP)
+    .execute();
+  const damage: Damage[] = [];
+  for (const { digest } of rows) {
+    const row = await images.select(["manifest", "media_type"]).where("digest", "=", digest).executeTakeFirstOrThrow();
+    const manifest = readManifest(digest, row.manifest, row.media_type);
+    if (typeof manifest === "string") damage.push({ kind: "manifest", digest, why: manifest });
+    else damage.push(...(await checkParts(db, digest, manifest)));
+  }
+  return { damage, digests: rows.map(({ digest }) => digest) };
+}
+
+/** The manifest, or what is wrong with it. */
+function readManifest(digest: Digest, bytes: Buffer, mediaType: string): Manifest | string {
+  const actual = digestOf(bytes, algorithmOf(digest));
+  try {
+    return actual === digest ? parseManifest(bytes, mediaType) : `its content has the digest ${actual}`;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+async function checkParts(db: Db, digest: Digest, manifest: Manifest): Promise<Damage[]> {
+  const parts = db.selectFrom("image_parts").select("part").where("image", "=", digest);
+  const recorded = new Set((await parts.execute()).map(({ part }) => part));
+  const unrecorded = [...blobsOf(manifest), ...manifest.children].find((part) => !recorded.has(part.digest));
+  if (unrecorded) {
+    const why = `the tables do not know that it needs ${unrecorded.digest}, so a prune could take that away`;
+    return [{ kind: "manifest", digest, why }];
+  }
+
+  const linked = await db
+    .selectFrom(manifest.config ? "repository_blobs" : "repository_images")
+    .select(["repository_id", "digest"])
+    .where("digest", "in", parts)
+    .where(
+      "repository_id",
+      "in",
+      db.selectFrom("repository_images").select("repository_id").where("digest", "=", digest),
+    )
+    .execute();
+  const partsIn = groupBy(linked, ({ repository_id }) => repository_id);
+  const needed = [...neededBlobsOf(manifest), ...manifest.children];
+  return (await repositoriesNeedingWhole(db, digest)).flatMap(({ repository_id: repositoryId }) => {
+    const present = new Set(partsIn.get(repositoryId)?.map((part) => part.digest));
+    const absent = needed.filter((part) => !present.has(part.digest)).map((part) => part.digest);
+    const why = `its repository does not have ${absent.join(", ")}`;
+    return absent.length > 0 ? [{ kind: "manifest", digest, why, repositoryId }] : [];
+  });
+}
+
+/** An imported image may have its blobs in another registry. */
+function repositoriesNeedingWhole(db: Db, digest: Digest) {
+  return db
+    .selectFrom("repository_images")
+    .select("repository_id")
+    .where("digest", "=", digest)
+    .where(
+      "repository_id",
+      "not in",
+      db.selectFrom("remote_images").select("repository_id").where("digest", "=", digest),
+    )
+    .execute();
+}

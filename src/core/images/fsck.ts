@@ -1,0 +1,115 @@
+import { createHash } from "node:crypto";
+import { Writable } from "node:stream";
+import { type BlobStore, BlobStoreUnavailable } from "#core/store/blob-store";
+import type { Store } from "#core/store/store";
+import type { Db } from "#core/store/tables";
+import { messageOf } from "#core/support/errors";
+import { algorithmOf, type Digest } from "./digest.ts";
+import { checkImages, checkTags, type Damage } from "./fsck-tables.ts";
+
+// A check goes in short steps, so that it can show its progress and run beside a server's other work.
+
+export interface Problem extends Omit<Damage, "repositoryId"> {
+  /** The images that it harms, as `project/stream@digest`, each with its tags. */
+  images: { image: string; tags: string[]; inTrash: boolean }[];
+}
+
+export interface CheckStep {
+  problems: Problem[];
+  checked: { images: number; blobs: number; bytes: number };
+  /** Where the next step starts. The last step has none. */
+  next?: string;
+}
+
+const BLOBS_PER_STEP = 200;
+const BYTES_PER_STEP = 256 * 1024 * 1024;
+const NOTHING = { images: 0, blobs: 0, bytes: 0 };
+
+export async function checkTotals(db: Db): Promise<CheckStep["checked"]> {
+  const images = db.selectFrom("images").select((e) => e.fn.countAll().as("count"));
+  const blobs = db.selectFrom("blobs").select((e) => [e.fn.countAll().as("count"), e.fn.sum("size").as("bytes")]);
+  const [{ count }, ofBlobs] = await Promise.all([images.executeTakeFirstOrThrow(), blobs.executeTakeFirstOrThrow()]);
+  return { images: Number(count), blobs: Number(ofBlobs.count), bytes: Number(ofBlobs.bytes) };
+}
+
+/** Checks the tags, then the images, then the blobs. `from` is the `next` of the step before. */
+export async function checkStep(store: Store, bytes: BlobStore, from = ""): Promise<CheckStep> {
+  const [stage, reached = ""] = from.split(" ");
+  const after = reached as Digest;
+  const step = async (damage: Damage[], checked: Partial<CheckStep["checked"]>, next?: string) => ({
+    problems: await store.read((db) => Promise.all(damage.map((one) => withImages(db, one)))),
+    checked: { ...NOTHING, ...checked },
+    next,
+  });
+  if (stage === "blobs") {
+    const { damage, checked, last } = await checkBlobs(store.db, bytes, after);
+    return step(damage, checked, last && `blobs ${last}`);
+  }
+  if (stage === "images") {
+    const { damage, digests } = await store.read((db) => checkImages(db, after));
+    return step(damage, { images: digests.length }, digests.length > 0 ? `images ${digests.at(-1)}` : "blobs");
+  }
+  return step(await checkTags(store.db), {}, "images");
+}
+
+async function checkBlobs(db: Db, bytes: BlobStore, after: Digest) {
+  const blobs = db.selectFrom("blobs").select(["digest", "size", "created_at"]);
+  const damage: Damage[] = [];
+  const checked = { blobs: 0, bytes: 0 };
+  let last: Digest | undefined;
+  for (const row of await blobs.where("digest", ">", after).orderBy("digest").limit(BLOBS_PER_STEP).execute()) {
+    const { digest, size } = row;
+    const why = await whatIsWrong(bytes, digest, size).catch((error: unknown) => {
+      // An outage says nothing about the blob.
+      if (error instanceof BlobStoreUnavailable) throw error;
+      return `it cannot be read: ${messageOf(error)}`;
+    });
+    // A blob that was collected since it was listed is not damaged.
+    if (why && (await blobs.where((e) => e.and(row)).executeTakeFirst())) damage.push({ kind: "blob", digest, why });
+    last = digest;
+    checked.blobs++;
+    checked.bytes += size;
+    if (checked.bytes >= BYTES_PER_STEP) break;
+  }
+  return { damage, checked, last };
+}
+
+async function whatIsWrong(bytes: BlobStore, digest: Digest, size: number): Promise<string | undefined> {
+  const actualSize = await bytes.size(digest);
+  if (actualSize !== undefined && actualSize !== size) return `it has ${actualSize} bytes, not ${size}`;
+  const reader = await bytes.open(digest);
+  if (!reader) return "its bytes are missing";
+  const hash = createHash(algorithmOf(digest));
+  const hashing = new Writable({
+    write(piece, _encoding, done) {
+      hash.update(piece);
+      done();
+    },
+  });
+  await reader.copyTo(hashing, size);
+  const actual = `${algorithmOf(digest)}:${hash.digest("hex")}`;
+  return actual === digest ? undefined : `its content has the digest ${actual}`;
+}
+
+/** Damage harms the images that have the part, and the indexes above those. */
+async function withImages(db: Db, { repositoryId, ...damage }: Damage): Promise<Problem> {
+  const harmed = new Set([damage.digest]);
+  const images: Problem["images"] = [];
+  for (const digest of harmed) {
+    for (const { image } of await db.selectFrom("image_parts").select("image").where("part", "=", digest).execute())
+      harmed.add(image);
+    const links = await db
+      .selectFrom("repository_images as link")
+      .innerJoin("repositories", "repositories.id", "link.repository_id")
+      .select(["id", "project", "stream", "state"])
+      .where("digest", "=", digest)
+      .orderBy("id")
+      .execute();
+    for (const { id, project, stream, state } of links.filter(({ id }) => id === (repositoryId ?? id))) {
+      const query = db.selectFrom("tags").select("name").orderBy("name");
+      const tags = (await query.where((e) => e.and({ repository_id: id, digest })).execute()).map(({ name }) => name);
+      images.push({ image: `${project}/${stream}@${digest}`, tags, inTrash: state !== "live" });
+    }
+  }
+  return { ...damage, images };
+}

@@ -1,0 +1,141 @@
+import type { Tx } from "#core/store/store";
+import type { Db, Tables } from "#core/store/tables";
+import { chunks, uniqueBy } from "#core/support/collections";
+import type { Digest } from "./digest.ts";
+import type { ImageDetails } from "./image-details.ts";
+import { syncImageObject } from "./image-objects.ts";
+import { blobsOf, type Descriptor, type Manifest } from "./manifest.ts";
+import { requireParts } from "./parts.ts";
+import { carryRemote } from "./remote.ts";
+import type { Repository } from "./repositories.ts";
+
+export type LinkState = Tables["repository_images"]["state"];
+
+/** A manifest, byte for byte as it was pushed. */
+export interface ImageContent {
+  digest: Digest;
+  mediaType: string;
+  bytes: Buffer;
+}
+
+export interface NewImage {
+  digest: Digest;
+  bytes: Buffer;
+  manifest: Manifest;
+  details?: ImageDetails;
+}
+
+export function findImage(
+  db: Db,
+  { id }: Repository,
+  digest: Digest,
+): Promise<(ImageContent & { state: LinkState }) | undefined> {
+  return linkedImages(db, id).where("images.digest", "=", digest).executeTakeFirst();
+}
+
+/** The images in a repository whose subject is this digest: its signatures, attestations and the like. */
+function listReferrers(db: Db, { id }: Repository, subject: Digest): Promise<(ImageContent & { state: LinkState })[]> {
+  return linkedImages(db, id).where("images.subject", "=", subject).orderBy("images.digest").execute();
+}
+
+export function linkedImages(db: Db, repositoryId: number) {
+  return (
+    db
+      .selectFrom("images")
+      // Unlike an inner join, this keeps SQLite from going through every image of the repository.
+      .crossJoin("repository_images as link")
+      .whereRef("link.digest", "=", "images.digest")
+      .select(["images.digest", "images.media_type as mediaType", "images.manifest as bytes", "link.state"])
+      .where("link.repository_id", "=", repositoryId)
+  );
+}
+
+/** Stores a pushed manifest in a repository. */
+export async function putImage(tx: Tx, repository: Repository, image: NewImage): Promise<void> {
+  const { db } = tx;
+  const { digest, manifest } = image;
+  await requireParts(db, repository, manifest);
+  await recordManifest(db, image);
+  await releaseLeases(db, repository, digest);
+  await linkImage(tx, repository, repository, digest);
+}
+
+/** Stores a manifest and what it names. That gives no repository access to either. */
+export async function recordManifest(db: Db, { digest, bytes, manifest, details }: NewImage): Promise<void> {
+  const isNew = await db
+    .insertInto("images")
+    .values({
+      digest,
+      media_type: manifest.mediaType,
+      size: bytes.length,
+      subject: manifest.subject?.digest,
+      manifest: bytes,
+      details: details && JSON.stringify(details),
+    })
+    .onConflict((conflict) => conflict.doNothing())
+    .returning("digest")
+    .executeTakeFirst();
+  const parts = (descriptors: Descriptor[], role: "blob" | "child") =>
+    uniqueBy(descriptors, (part) => part.digest).map((part) => ({ image: digest, part: part.digest, role }));
+  const rows = isNew ? [...parts(blobsOf(manifest), "blob"), ...parts(manifest.children, "child")] : [];
+  for (const some of chunks(rows, 500)) await db.insertInto("image_parts").values(some).execute();
+}
+
+/** Once an image keeps its blobs, their leases have done their job. */
+export async function releaseLeases(db: Db, repository: Repository, digest: Digest): Promise<void> {
+  await db
+    .updateTable("repository_blobs")
+    .set({ leased_until: 0 })
+    .where("repository_id", "=", repository.id)
+    .where("digest", "in", blobsOfImage(db, digest))
+    .execute();
+}
+
+/**
+ * Makes an image of `source` live in `target`, with its children, its referrers and their blobs. Within one
+ * repository, this is how an image comes back from the trash.
+ */
+export async function linkImage(tx: Tx, source: Repository, target: Repository, root: Digest): Promise<void> {
+  const { db, now } = tx;
+  const reached = new Set([root]);
+  for (const digest of reached) {
+    const live = { state: "live", linked_at: now, trashed_at: null, deferred_by: null } as const;
+    await db
+      .insertInto("repository_images")
+      .values({ repository_id: target.id, digest, ...live })
+      .onConflict((conflict) => conflict.columns(["repository_id", "digest"]).doUpdateSet(live))
+      .execute();
+    await syncImageObject(tx, digest);
+    await linkBlobs(db, source, target, digest);
+    await carryRemote(tx, source, target, digest);
+
+    const children = await db
+      .selectFrom("image_parts")
+      .crossJoin("repository_images as link")
+      .whereRef("link.digest", "=", "image_parts.part")
+      .select("link.digest")
+      .where((e) => e.and({ image: digest, role: "child", repository_id: source.id }))
+      .execute();
+    const referrers = (await listReferrers(db, source, digest)).filter(({ state }) => state !== "deleted");
+    for (const next of [...children, ...referrers]) reached.add(next.digest);
+  }
+}
+
+function blobsOfImage(db: Db, image: Digest) {
+  return db.selectFrom("image_parts").select("part").where("image", "=", image).where("role", "=", "blob");
+}
+
+async function linkBlobs(db: Db, source: Repository, target: Repository, image: Digest): Promise<void> {
+  await db
+    .insertInto("repository_blobs")
+    .columns(["repository_id", "digest", "leased_until"])
+    .expression(
+      db
+        .selectFrom("repository_blobs")
+        .select((e) => [e.lit(target.id).as("repository_id"), "digest", e.lit(0).as("leased_until")])
+        .where("repository_id", "=", source.id)
+        .where("digest", "in", blobsOfImage(db, image)),
+    )
+    .onConflict((conflict) => conflict.columns(["repository_id", "digest"]).doUpdateSet({ deleted: 0 }))
+    .execute();
+}

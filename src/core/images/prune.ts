@@ -1,0 +1,93 @@
+import type { Store, Tx } from "#core/store/store";
+import { chunks } from "#core/support/collections";
+import type { Pace } from "#core/support/pace";
+import type { Digest } from "./digest.ts";
+import { digestsOf } from "./digest.ts";
+import { recordImageEvents } from "./history.ts";
+import type { LinkState } from "./images.ts";
+import { type Inventory, type InventoryImage, inventoryAbove, takeInventory } from "./inventory.ts";
+import {
+  confirmExpiry,
+  confirmPrune,
+  type Plan,
+  type PrunePolicy,
+  planExpiry,
+  planPrune,
+  type Verdict,
+} from "./prune-plan.ts";
+import type { Repository } from "./repositories.ts";
+import type { Actor } from "./tags.ts";
+import { forgetRevisions, moveToTrash, unlinkImages } from "./trash.ts";
+
+// A plan is made with no lock, and carried out in short transactions. Each of them looks again at all that could
+// keep its images, so a plan can be wrong only by keeping too much, and a crash between two of them harms nothing.
+
+export interface RepositoryPlan extends Plan {
+  repository: Repository;
+}
+
+/** One of the two steps by which an image goes: into the trash, and then out of it. */
+export interface Stage {
+  /** The states in which an image that is not removed goes on needing its blobs. */
+  staying: LinkState[];
+  plan(inventory: Inventory, now: number): Plan;
+  confirm(inventory: Inventory, chosen: (image: InventoryImage) => boolean): Verdict;
+  remove(tx: Tx, repository: Repository, digests: Digest[], actor: Actor): Promise<void>;
+}
+
+export const IMAGES_PER_TRANSACTION = 100;
+const REVISIONS_PER_TRANSACTION = 2000;
+
+export function pruning(policy: PrunePolicy): Stage {
+  const plan = (inventory: Inventory, now: number) => planPrune(inventory, policy, now);
+  return { staying: ["live"], plan, confirm: confirmPrune, remove: moveToTrash };
+}
+
+export function expiry(keepYoungerThanMs: number, exemption?: PrunePolicy["exemption"]): Stage {
+  return {
+    staying: ["live", "pruned", "deleted"],
+    plan: (inventory, now) => planExpiry(inventory, { keepYoungerThanMs, exemption }, now),
+    confirm: confirmExpiry,
+    async remove(tx, repository, digests, actor) {
+      await unlinkImages(tx, repository, digests);
+      await recordImageEvents(tx, repository, digests, "expired", actor);
+    },
+  };
+}
+
+export async function makePlan(store: Store, stage: Stage, repository: Repository, pace: Pace) {
+  const now = store.now();
+  return { repository, ...stage.plan(await takeInventory(store.db, repository, now, pace), now) };
+}
+
+/** Carries out as much of a plan as is still right, and gives what was done. */
+export async function carryOut(
+  store: Store,
+  stage: Stage,
+  plan: RepositoryPlan,
+  { actor, pace, batch = IMAGES_PER_TRANSACTION }: { actor: Actor; pace: Pace; batch?: number },
+): Promise<RepositoryPlan> {
+  const { repository } = plan;
+  const pending = new Map(plan.remove.map((image) => [image.digest, image]));
+  const isAsPlanned = ({ digest, linkedAt, trashedAt }: InventoryImage) =>
+    pending.get(digest)?.linkedAt === linkedAt && pending.get(digest)?.trashedAt === trashedAt;
+  const done: RepositoryPlan = { ...plan, remove: [], keep: new Map(plan.keep) };
+
+  for (const some of chunks(plan.remove, batch)) {
+    const digests = digestsOf(some).filter((digest) => pending.has(digest));
+    // An index that is due goes in the transaction of its first child, so none is ever left without one.
+    const { remove, keep } = await store.write(async (tx) => {
+      const verdict = stage.confirm(await inventoryAbove(tx.db, repository, digests, tx.now), isAsPlanned);
+      await stage.remove(tx, repository, digestsOf(verdict.remove), actor);
+      return verdict;
+    });
+    for (const image of remove) if (pending.delete(image.digest)) done.remove.push(image);
+    for (const [digest, reasons] of keep) if (pending.delete(digest)) done.keep.set(digest, reasons);
+    await pace();
+  }
+  for (const ids of chunks(plan.forget, REVISIONS_PER_TRANSACTION)) {
+    await store.write((tx) => forgetRevisions(tx, repository, ids));
+    await pace();
+  }
+  return done;
+}

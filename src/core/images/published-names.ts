@@ -1,0 +1,22 @@
+import { readSetting, writeSetting } from "#core/store/settings";
+import type { Tx } from "#core/store/store";
+import type { Db } from "#core/store/tables";
+import type { RegistryNames } from "./registry-names.ts";
+
+// A name once published, by any replica, stays a name of the registry, since a workload may still use it.
+
+/** Gives all the names so far. */
+export async function publishName({ db }: Tx, name: string): Promise<string[]> {
+  const all = [...new Set([...(await publishedNames(db)), name])];
+  await writeSetting(db, "registry-names", JSON.stringify(all));
+  return all;
+}
+
+/** Adds the names of the replicas that have started since this one. */
+export async function learnNames(db: Db, names: RegistryNames): Promise<void> {
+  names.add(await publishedNames(db));
+}
+
+async function publishedNames(db: Db): Promise<string[]> {
+  return JSON.parse((await readSetting(db, "registry-names")) ?? "[]");
+}

@@ -1,0 +1,88 @@
+import type { Tx } from "#core/store/store";
+import type { Db } from "#core/store/tables";
+import { chunks, groupBy } from "#core/support/collections";
+import { unpaced } from "#core/support/pace";
+import type { Digest } from "./digest.ts";
+import { digestsOf } from "./digest.ts";
+import { recordImageEvents } from "./history.ts";
+import type { Hold } from "./holds.ts";
+import { type Edge, takeInventory } from "./inventory.ts";
+import { type Repository, repositoriesWith } from "./repositories.ts";
+import { subjectOfTag } from "./signatures.ts";
+import type { Actor } from "./tags.ts";
+import { removeImageObjects, unlinkBlobs, unlinkImages, untag } from "./trash.ts";
+
+export interface Purged {
+  repositories: { repository: Repository; images: Digest[]; tags: string[]; holds: Hold[] }[];
+  /** The blobs that stay because another image has them too, each with one such image. */
+  shared: { blob: Digest; image: Digest }[];
+}
+
+const ROWS = 500;
+
+/**
+ * The one removal that holds do not stop. It takes an image out of every repository and past the trash, with the
+ * indexes that contain it, and the children and referrers that nothing else keeps.
+ */
+export async function purgeImage(tx: Tx, digest: Digest, actor: Actor): Promise<Purged> {
+  const purged: Purged = { repositories: [], shared: [] };
+  const blobs = new Set<Digest>();
+  for (const repository of await repositoriesWith(tx.db, digest)) {
+    const found = await findDoomed(tx, repository, digest);
+    for (const some of chunks(found.images, ROWS)) {
+      const parts = tx.db.selectFrom("image_parts").select("part").where("role", "=", "blob");
+      const named = (await parts.distinct().where("image", "in", some).execute()).map(({ part }) => part);
+      for (const blob of named) blobs.add(blob);
+      await recordImageEvents(tx, repository, named, "blob-purged", actor);
+      await untag(tx, repository, some, actor);
+      await unlinkImages(tx, repository, some);
+      await removeImageObjects(tx, some);
+    }
+    await recordImageEvents(tx, repository, found.images, "purged", actor);
+    purged.repositories.push({ repository, ...found });
+  }
+  for (const blob of blobs) {
+    // In every repository, and whatever its lease: it may have been mounted where no manifest names it yet.
+    const links = tx.db.selectFrom("repository_blobs").select("repository_id as id").where("digest", "=", blob);
+    for (const link of await links.execute()) await unlinkBlobs(tx, link, [blob], Number.MAX_SAFE_INTEGER);
+    const users = tx.db.selectFrom("image_parts").select("image").where("part", "=", blob);
+    const user = (await links.executeTakeFirst()) && (await users.limit(1).executeTakeFirst());
+    if (user) purged.shared.push({ blob, image: user.image });
+  }
+  return purged;
+}
+
+/** Whether a digest is that of an image in some repository or its trash, or of a stored blob of such an image. */
+export async function isStored(db: Db, digest: Digest): Promise<boolean> {
+  const image = db.selectFrom("images").select("digest").where("digest", "=", digest);
+  const parts = db.selectFrom("image_parts").innerJoin("blobs", "blobs.digest", "part").select("part");
+  const blob = parts.where("part", "=", digest).limit(1);
+  return Boolean((await image.executeTakeFirst()) ?? (await blob.executeTakeFirst()));
+}
+
+/** The image and the indexes above it go whatever keeps them. What lies below goes unless something else reaches it. */
+async function findDoomed({ db, now }: Tx, repository: Repository, digest: Digest) {
+  const { images, edges, history, holds } = await takeInventory(db, repository, now, unpaced);
+  const forced = reach([digest], edges, ({ from, to, as }) => (as === "child" ? [to, from] : []));
+  const below = reach(forced, edges, ({ from, to }) => [from, to]);
+  const tagged = new Set(history.filter(({ tag }) => !subjectOfTag(tag)).map((item) => item.digest));
+  const held = new Set(digestsOf(holds));
+  const standsAlone = (one: Digest) => !forced.has(one) && (!below.has(one) || tagged.has(one) || held.has(one));
+  const kept = reach([...images.keys()].filter(standsAlone), edges, ({ from, to }) =>
+    forced.has(to) ? [] : [from, to],
+  );
+  const doomed = new Set([...below].filter((one) => images.has(one) && !kept.has(one)));
+  return {
+    images: [...doomed],
+    tags: history.filter((item) => item.revision === 1 && item.digest && doomed.has(item.digest)).map(({ tag }) => tag),
+    holds: holds.filter((hold) => doomed.has(hold.digest)),
+  };
+}
+
+/** All that can be reached from `starts` by the steps that `stepOf` makes of the edges. */
+function reach(starts: Iterable<Digest>, edges: Edge[], stepOf: (edge: Edge) => Digest[]): Set<Digest> {
+  const steps = groupBy(edges.map(stepOf), ([from]) => from);
+  const reached = new Set(starts);
+  for (const digest of reached) for (const [, to] of steps.get(digest) ?? []) if (to) reached.add(to);
+  return reached;
+}

@@ -1,0 +1,41 @@
+import type { Container, PodSpec } from "kubernetes-types/core/v1.js";
+import { isJsonObject, type JsonObject } from "#core/support/json";
+
+const CONTAINER_LISTS = ["initContainers", "containers", "ephemeralContainers"] as const;
+
+/** Every container of a pod, each with the path of its field. */
+export function containersOf(spec: Partial<PodSpec>): { container: Container; field: string }[] {
+  return CONTAINER_LISTS.flatMap((list) =>
+    (spec[list] ?? []).map((container, index) => ({ container, field: `spec.${list}[${index}]` })),
+  );
+}
+
+export function accountNameOf(spec: Partial<PodSpec> | undefined): string {
+  return spec?.serviceAccountName || spec?.serviceAccount || "default";
+}
+
+export interface PulledImage {
+  image: string;
+  pullPolicy?: string;
+  /** The container's name. An image volume has none. */
+  container?: string;
+  isEphemeral?: boolean;
+}
+
+/** Every image that a node pulls for a pod. The spec may be part of a custom resource, and so of any shape. */
+export function pulledImages(spec: object): PulledImage[] {
+  const listed = (key: string) => [(spec as JsonObject)[key]].flat().filter(isJsonObject);
+  return [
+    ...CONTAINER_LISTS.flatMap((list) =>
+      listed(list).map(({ name, image, imagePullPolicy }) => ({
+        image,
+        pullPolicy: imagePullPolicy,
+        container: name,
+        isEphemeral: list === "ephemeralContainers",
+      })),
+    ),
+    ...listed("volumes").flatMap(({ image }) =>
+      isJsonObject(image) ? { image: image.reference, pullPolicy: image.pullPolicy } : [],
+    ),
+  ].filter(({ image }) => typeof image === "string" && image.trim() !== "") as PulledImage[];
+}

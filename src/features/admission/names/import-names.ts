@@ -1,0 +1,45 @@
+import type { Secret } from "kubernetes-types/core/v1.js";
+import { parseReference } from "#core/images/reference";
+import type { KubeClient } from "#core/kube/client";
+import { StatusError } from "#core/kube/status";
+import { Secrets } from "#core/kube/types";
+import type { Context } from "#runtime/controller/context";
+import { PULL_SECRET_TYPES } from "#runtime/registry-client/pull-secrets";
+import { layersAction } from "#services/registry/access";
+import type { ImportNames } from "#services/streams/imports/errand";
+import { PATIENCE_MS } from "./pod-names.ts";
+import type { NameResolver } from "./resolver.ts";
+
+/**
+ * The rule only says whose a name is. The import then asks that owner itself, even one that lacked the tag or gave no
+ * answer: an import has more logins than a pod, and knows which failures are worth a retry.
+ */
+export function importNames({ authority, names }: Context, resolver: NameResolver, kube?: KubeClient): ImportNames {
+  return ({ project, stream, user, dryRun }) => {
+    let secrets: Promise<Secret[]> | undefined;
+    return async (reference) => {
+      const {
+        steps,
+        image = "",
+        problem = "",
+      } = await resolver.resolve(reference, {
+        project,
+        anyStream: false,
+        exceptStream: stream,
+        binding: !dryRun,
+        deadline: performance.now() + PATIENCE_MS,
+        maySee: (repository) => authority.allows(user, layersAction(repository, "pull")),
+        secrets: () => (secrets ??= pullSecretsIn(kube, project)),
+      });
+      const last = steps.at(-1);
+      if (!last || last.outcome === "no-repository") throw new StatusError("NotFound", problem);
+      if (last.outcome === "skipped") return parseReference(image);
+      return parseReference(last.source === "stream" ? `${names.internal}/${project}/${last.name}` : last.name);
+    };
+  };
+}
+
+async function pullSecretsIn(kube: KubeClient | undefined, namespace: string): Promise<Secret[]> {
+  const lists = PULL_SECRET_TYPES.map((type) => kube?.list(Secrets, { namespace, fieldSelector: `type=${type}` }));
+  return (await Promise.all(lists)).flatMap((list) => list?.items ?? []);
+}

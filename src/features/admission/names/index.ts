@@ -1,0 +1,61 @@
+import type { Secret } from "kubernetes-types/core/v1.js";
+import { isProject } from "#core/images/projects";
+import { formatReference, type ImageReference } from "#core/images/reference";
+import type { Cluster } from "#core/kube/cluster";
+import type { KubeObject } from "#core/kube/objects";
+import { Namespaces } from "#core/kube/types";
+import type { Resource } from "#runtime/api/resource";
+import type { Context } from "#runtime/controller/context";
+import { onLeader } from "#runtime/controller/leader";
+import type { ImportNames } from "#services/streams/imports/errand";
+import { importNames } from "./import-names.ts";
+import { MissingImages, type MissingPolicy } from "./missing.ts";
+import { forgetProject } from "./owners.ts";
+import { PATIENCE_MS, wantsAnyStream } from "./pod-names.ts";
+import { type Asker, NameResolver, type NameSettings } from "./resolver.ts";
+import { nameReviewResource } from "./review.ts";
+import type { NameReview, Resolution } from "./schema.ts";
+
+export interface ImageNames extends Pick<MissingImages, "checkWorkload" | "checkTemplate"> {
+  resolver: NameResolver;
+  resource: Resource<NameReview>;
+  /** What a pod that is yet to be created would get for a name. */
+  foresee(reference: ImageReference, pod: FuturePod): Promise<Resolution>;
+  forImports: ImportNames;
+}
+
+interface FuturePod extends Pick<Asker, "maySee">, Partial<Pick<Asker, "binding">> {
+  namespace: string;
+  template: KubeObject;
+  secrets: Secret[];
+}
+
+export function startImageNames(
+  context: Context,
+  cluster: Cluster | undefined,
+  settings: NameSettings & { missing: MissingPolicy },
+): ImageNames {
+  const resolver = new NameResolver(context, settings);
+  const missing = new MissingImages(context, cluster, resolver, settings.missing);
+  onLeader(context, cluster, (context, cluster) =>
+    cluster?.informer(Namespaces).onChange(({ metadata }, gone) => {
+      if (!gone) return;
+      forgetProject(context.store, metadata?.uid ?? "").catch((error: unknown) =>
+        context.log.warn({ err: error }, "cannot drop the short names of a deleted project"),
+      );
+    }),
+  );
+  return {
+    resolver,
+    resource: nameReviewResource(context, resolver, cluster?.kube),
+    async foresee(reference, { namespace: project, template, secrets, maySee, binding = false }) {
+      if (!isProject(await context.findNamespace(project)))
+        return { image: formatReference(reference), missing: false, steps: [] };
+      const asker = { project, maySee, anyStream: wantsAnyStream(template), secrets: async () => secrets };
+      return resolver.resolve(reference, { ...asker, binding, deadline: performance.now() + PATIENCE_MS });
+    },
+    forImports: importNames(context, resolver, cluster?.kube),
+    checkWorkload: (...write) => missing.checkWorkload(...write),
+    checkTemplate: (...write) => missing.checkTemplate(...write),
+  };
+}

@@ -1,0 +1,84 @@
+import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
+import { isProject } from "#core/images/projects";
+import type { Cluster } from "#core/kube/cluster";
+import { accountNameOf } from "#core/kube/pod-spec";
+import { StatusError } from "#core/kube/status";
+import { ServiceAccounts } from "#core/kube/types";
+import { podTemplateOf, TRIGGERS_ANNOTATION, type Workload } from "#core/kube/workload-types";
+import { uniqueBy } from "#core/support/collections";
+import { SECOND } from "#core/support/duration";
+import type { User } from "#runtime/auth/authority";
+import type { Context } from "#runtime/controller/context";
+import { layersAction } from "#services/registry/access";
+import { newImagesOf } from "../pod-images.ts";
+import { pullerOf } from "../pull-rights.ts";
+import { wantsAnyStream } from "./pod-names.ts";
+import type { Asker, NameResolver } from "./resolver.ts";
+
+export type MissingPolicy = "warn" | "refuse";
+
+/** Who writes a workload, and where. */
+export interface Writer {
+  namespace?: string;
+  user: User;
+  warn(text: string): void;
+}
+
+/** Inside the time-out of the webhook for workloads. */
+const PATIENCE_MS = 2 * SECOND;
+const MAX_IMAGES = 20;
+
+/** Tells whoever writes a workload of the images in it that are known not to exist. */
+export class MissingImages {
+  readonly #context: Context;
+  readonly #cluster: Cluster | undefined;
+  readonly #resolver: NameResolver;
+  readonly #policy: MissingPolicy;
+
+  constructor(context: Context, cluster: Cluster | undefined, resolver: NameResolver, policy: MissingPolicy) {
+    this.#context = context;
+    this.#cluster = cluster;
+    this.#resolver = resolver;
+    this.#policy = policy;
+  }
+
+  /** What a controller makes was checked in its owner, and what a trigger fills in is only a placeholder. */
+  async checkWorkload(workload: Workload, before: Workload | undefined, writer: Writer): Promise<void> {
+    const { ownerReferences, annotations } = workload.metadata ?? {};
+    if (ownerReferences?.length || annotations?.[TRIGGERS_ANNOTATION]) return;
+    await this.checkTemplate(podTemplateOf(workload), before && podTemplateOf(before), writer);
+  }
+
+  async checkTemplate(template: PodTemplateSpec = {}, before: PodTemplateSpec | undefined, writer: Writer) {
+    const images = uniqueBy(newImagesOf(template.spec, before?.spec), ({ image }) => image).slice(0, MAX_IMAGES);
+    const namespace = images.length > 0 ? await this.#context.findNamespace(writer.namespace ?? "") : undefined;
+    if (!isProject(namespace)) return;
+
+    const asker = this.#askerFor(template, writer);
+    const problems = await Promise.all(
+      images.map(async ({ name, reference }) => {
+        // The holds already warn of a digest that Berth's registry lacks.
+        const isTold = this.#policy === "warn" && reference?.digest && this.#context.names.localize(reference);
+        if (!reference || isTold) return [];
+        const { missing, problem } = await this.#resolver.resolve(reference, asker);
+        return missing ? [`the image of "${name}" does not exist: ${problem}`] : [];
+      }),
+    ).then((lists) => lists.flat());
+    if (this.#policy === "refuse" && problems.length > 0) throw new StatusError("Forbidden", problems.join("; "));
+    for (const problem of problems) writer.warn(problem);
+  }
+
+  #askerFor(template: PodTemplateSpec, { namespace = "", user }: Writer): Asker {
+    const { spec } = template;
+    const account = this.#cluster?.informer(ServiceAccounts).get({ namespace, name: accountNameOf(spec) });
+    const imagePullSecrets = spec?.imagePullSecrets?.length ? spec.imagePullSecrets : account?.imagePullSecrets;
+    return {
+      project: namespace,
+      anyStream: wantsAnyStream(template),
+      binding: false,
+      deadline: performance.now() + PATIENCE_MS,
+      maySee: (repository) => this.#context.authority.allows(user, layersAction(repository, "pull")),
+      secrets: pullerOf(this.#cluster?.kube, namespace, { ...spec, imagePullSecrets }).secrets,
+    };
+  }
+}

@@ -1,0 +1,76 @@
+import type { Pod } from "kubernetes-types/core/v1.js";
+import { formatReference, type ImageReference } from "#core/images/reference";
+import type { KubeObject } from "#core/kube/objects";
+import { StatusError } from "#core/kube/status";
+import { SECOND } from "#core/support/duration";
+import { isJsonObject, type JsonObject } from "#core/support/json";
+import type { Context } from "#runtime/controller/context";
+import { type ImageSlot, imagesOf, isImageId, newImagesOf } from "../pod-images.ts";
+import { mayPull, type Puller } from "../pull-rights.ts";
+import type { Admission } from "../webhook.ts";
+import type { Asker, NameResolver } from "./resolver.ts";
+
+/** A JSON object with the name that each container had before it was resolved. */
+export const ORIGINAL_IMAGES = "berth.dev/original-images";
+/** What `oc set image-lookup` puts on a pod template. */
+const RESOLVE_NAMES = "alpha.image.policy.openshift.io/resolve-names";
+
+/** Well inside the webhook's time-out, so that the user reads which registry was silent. */
+export const PATIENCE_MS = 10 * SECOND;
+
+export function wantsAnyStream({ metadata }: KubeObject): boolean {
+  return metadata?.annotations?.[RESOLVE_NAMES] === "*";
+}
+
+/** Gives `pod`, in place, the full name of each image that is new in it. */
+export async function resolvePodNames(
+  context: Context,
+  resolver: NameResolver,
+  puller: Puller,
+  { object: pod, oldObject: before, dryRun, warn }: Admission<Pod>,
+): Promise<void> {
+  const asker: Asker = {
+    project: puller.project,
+    anyStream: wantsAnyStream(pod),
+    binding: !dryRun,
+    deadline: performance.now() + PATIENCE_MS,
+    maySee: (repository) => mayPull(context, puller, context.names.internal, repository),
+    secrets: puller.secrets,
+  };
+  const [originals, earlier] = [originalsOf(pod), originalsOf(before)];
+
+  async function fullNameOf({ name, field, image }: ImageSlot, reference: ImageReference): Promise<string> {
+    // The same manifest, applied again, must not restart the container.
+    const running = earlier[name] === image && imagesOf(before?.spec).find((slot) => slot.name === name);
+    if (running) return running.image;
+    if (reference.registry) {
+      const forNodes = resolver.forNodes(reference);
+      return forNodes === reference ? image : formatReference(forNodes);
+    }
+    const resolution = await resolver.resolve(reference, asker);
+    const problem = resolution.problem && `${field}: "${image}": ${resolution.problem}`;
+    if (!resolution.image) throw new StatusError("Forbidden", problem ?? "");
+    if (problem) warn(problem);
+    return resolution.image;
+  }
+
+  for (const slot of newImagesOf(pod.spec, before?.spec)) {
+    const fullName = slot.reference && !isImageId(slot.image) ? await fullNameOf(slot, slot.reference) : slot.image;
+    slot.setImage(fullName);
+    if (fullName !== slot.image) originals[slot.name] = slot.image;
+    else if (originals[slot.name] === earlier[slot.name]) delete originals[slot.name];
+  }
+  const text = Object.keys(originals).length > 0 ? JSON.stringify(originals) : undefined;
+  if (text === pod.metadata?.annotations?.[ORIGINAL_IMAGES]) return;
+  const { [ORIGINAL_IMAGES]: _, ...others } = pod.metadata?.annotations ?? {};
+  pod.metadata = { ...pod.metadata, annotations: text ? { ...others, [ORIGINAL_IMAGES]: text } : others };
+}
+
+function originalsOf(pod: Pod | undefined): JsonObject {
+  try {
+    const parsed: unknown = JSON.parse(pod?.metadata?.annotations?.[ORIGINAL_IMAGES] ?? "{}");
+    return isJsonObject(parsed) ? parsed : {};
+  } catch {
+    return {};
+  }
+}

@@ -1,0 +1,87 @@
+import type { Pod } from "kubernetes-types/core/v1.js";
+import type { KubeClient } from "#core/kube/client";
+import { controllerOf, type KubeObject } from "#core/kube/objects";
+import { accountNameOf } from "#core/kube/pod-spec";
+import { pullSecretName } from "#core/kube/pull-secret-name";
+import { hasReason, StatusError } from "#core/kube/status";
+import { Pods } from "#core/kube/types";
+import type { Workload } from "#core/kube/workload-types";
+import type { Context } from "#runtime/controller/context";
+import type { CacheGuard } from "./cache-guard.ts";
+import { resolvePodNames } from "./names/pod-names.ts";
+import type { NameResolver } from "./names/resolver.ts";
+import { imagesOf, newImagesOf } from "./pod-images.ts";
+import { checkPullRights, pullerOf } from "./pull-rights.ts";
+import type { Admission, Mutation, Validation } from "./webhook.ts";
+
+/** The security context constraints. */
+export interface Constraints {
+  complete(admission: Admission<Pod>): Promise<Pod>;
+  check(admission: Admission<Pod>): Promise<void>;
+}
+
+export interface PodRules {
+  context: Context;
+  kube: KubeClient;
+  constraints: Constraints;
+  resolver: NameResolver;
+}
+
+/** Fills in what a pod of a project leaves open. */
+export function completePod({ context, kube, constraints, resolver }: PodRules, guard: CacheGuard): Mutation<Pod> {
+  return async (sent, admission) => {
+    const pod = structuredClone(sent);
+    const { namespace = "", oldObject: before } = admission;
+    await resolvePodNames(context, resolver, pullerOf(kube, namespace, pod.spec), { ...admission, object: pod });
+    if (!before) addAccountSecret(context, pod, namespace);
+    await guard.complete(namespace, pod, before);
+    return constraints.complete({ ...admission, object: pod });
+  };
+}
+
+/**
+ * Judges a pod of a project as it will be stored, after every mutation. For a new pod it also does what is done for
+ * every workload, which saves a round trip.
+ */
+export function checkPod(
+  { context, kube, constraints }: PodRules,
+  guard: CacheGuard,
+  admitWorkload: Validation<Workload>,
+): Validation<Pod> {
+  return async (admission) => {
+    const { object: pod, oldObject: before, namespace = "" } = admission;
+    await constraints.check(admission);
+    await checkPullRights(context, pullerOf(kube, namespace, pod.spec), newImagesOf(pod.spec, before?.spec));
+    if (before) return guard.check(namespace, pod, before);
+    // This webhook fails closed, but a store that is full must not stop every pod: the watch will take the hold.
+    await admitWorkload(admission).catch((error: unknown) => {
+      if (hasReason(error, "Forbidden")) throw error;
+      context.log.error({ err: error, namespace }, "a pod was admitted without a hold");
+    });
+  };
+}
+
+/** A shell in a pod has all the pod's rights, so it is only for those who could have made that pod. */
+export function checkPodAccess({ kube, constraints }: PodRules): Validation<KubeObject> {
+  return async (admission) => {
+    const pod = await kube.get(Pods, { namespace: admission.namespace, name: admission.name ?? "" });
+    if (controllerOf(pod)?.kind === "Build") {
+      throw new StatusError("Forbidden", `${admission.subresource} is not allowed in the pod of a build; see oc logs`);
+    }
+    await constraints.check({ ...admission, object: pod, oldObject: undefined }).catch((error: unknown) => {
+      if (!hasReason(error, "Forbidden")) throw error;
+      throw new StatusError(
+        "Forbidden",
+        `${admission.subresource} is for those who could run the pod: ${error.message}`,
+      );
+    });
+  };
+}
+
+/** Kubernetes gives a pod its account's secrets only if it lists none itself. */
+function addAccountSecret({ names }: Context, { spec }: Pod, namespace: string): void {
+  if (!spec || !imagesOf(spec).some(({ reference }) => reference && names.localize(reference))) return;
+  const name = pullSecretName({ namespace, name: accountNameOf(spec) });
+  const secrets = spec.imagePullSecrets ?? [];
+  if (!secrets.some((secret) => secret.name === name)) spec.imagePullSecrets = [...secrets, { name }];
+}

@@ -1,0 +1,141 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Namespace, Pod } from "kubernetes-types/core/v1.js";
+import { isProject } from "#core/images/projects";
+import type { Cluster } from "#core/kube/cluster";
+import type { Informer } from "#core/kube/informer";
+import { controllerOf, keyOf, type ObjectKey } from "#core/kube/objects";
+import { accountNameOf } from "#core/kube/pod-spec";
+import { pullSecretName } from "#core/kube/pull-secret-name";
+import { findSecrets } from "#core/kube/secrets";
+import { Namespaces, Pods } from "#core/kube/types";
+import type { WorkQueue } from "#core/kube/work-queue";
+import { readSetting, writeSetting } from "#core/store/settings";
+import type { Db } from "#core/store/tables";
+import { SECOND } from "#core/support/duration";
+import type { Context } from "#runtime/controller/context";
+import { onLeader } from "#runtime/controller/leader";
+import { hasLoginFor, surveyCachedImages } from "./cached-images.ts";
+import {
+  type PullHistory,
+  pullHistories,
+  pullsNeedlessly,
+  type Use,
+  usesOf,
+  waitsForCache,
+  withoutDeleted,
+  withUse,
+} from "./pull-history.ts";
+
+/** All that is kept of a pod. */
+type PodUses = Pod & { uses?: Use[]; secrets?: string[] };
+
+/** Records who uses the repositories of other registries, where the kubelets cannot be told to. */
+export function startPullHistory(context: Context, cluster: Cluster): void {
+  onLeader(context, cluster, (context, cluster) => new PullHistoryController(context, cluster).start());
+}
+
+class PullHistoryController {
+  readonly #context: Context;
+  readonly #cluster: Cluster;
+  readonly #namespaces: Informer<Namespace>;
+  readonly #pods: Informer<PodUses>;
+  readonly #queue: WorkQueue;
+
+  constructor(context: Context, cluster: Cluster) {
+    this.#context = context;
+    this.#cluster = cluster;
+    this.#namespaces = cluster.informer(Namespaces);
+    this.#pods = cluster.informer<PodUses>(Pods, { trim: (pod) => trim(pod, context.names.all) });
+    this.#queue = cluster.queue("pull history", (key) => this.#reconcile(key));
+  }
+
+  /** Pods are judged only against a history that has the past in it. The queue is there for its retries. */
+  async start(): Promise<void> {
+    await this.#namespaces.synced;
+    const first = this.#cluster.queue("earlier pulls", async () => {
+      await this.#recordEarlierPulls();
+      this.#pods.onChange((pod, gone) => gone || !pod.uses?.length || this.#queue.add(keyOf(pod)));
+      return undefined;
+    });
+    first.add({ name: "nodes" });
+  }
+
+  async #recordEarlierPulls(): Promise<void> {
+    const { store, names } = this.#context;
+    if (await readSetting(store.db, "pull-history-since")) return;
+    const cached = await surveyCachedImages(this.#cluster.kube, names.all);
+    const uidsOf = (all: (string | undefined)[]) =>
+      [...new Set(all)].flatMap((name = "") => this.#namespaces.get({ name })?.metadata?.uid ?? []);
+    await store.write(async (tx) => {
+      for (const { name, logins, users } of cached) {
+        const entitled = users.filter((user) => logins.length === 0 || user.logins.length > 0);
+        await pullHistories.put(tx, {
+          metadata: { name },
+          withLogin: uidsOf(logins.map(({ metadata }) => metadata?.namespace)),
+          ran: uidsOf(entitled.map(({ namespace }) => namespace)),
+        });
+      }
+      await writeSetting(tx.db, "pull-history-since", String(tx.now));
+    });
+  }
+
+  async #reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
+    const pod = this.#pods.get(key);
+    if (!pod) return;
+    const namespace = this.#namespaces.get({ name: key.namespace ?? "" });
+    const uid = namespace?.metadata?.uid;
+    if (!uid) return { againInMs: SECOND / 10 };
+
+    const secrets = await findSecrets(this.#cluster.kube, key.namespace ?? "", pod.secrets ?? []);
+    let why: string | undefined;
+    for (const use of pod.uses ?? []) {
+      const hasLogin = secrets.some((secret) => hasLoginFor(use.repository, secret));
+      const history = await this.#record(uid, use, hasLogin);
+      if (pod.status?.phase === "Pending" && waitsForCache(history, uid, use, hasLogin))
+        why = `nodes may now cache private images of ${use.repository}, which this project must pull itself`;
+      if (controllerOf(pod) && pullsNeedlessly(history, uid, use))
+        why = `it cannot pull from ${use.repository}, and this project's new pods may use a node's copy`;
+    }
+    if (why && isProject(namespace) && !pod.metadata?.deletionTimestamp) await this.#replace(pod, why);
+    return undefined;
+  }
+
+  async #record(uid: string, use: Use, hasLogin: boolean): Promise<PullHistory> {
+    const { store } = this.#context;
+    const known = await historyOf(store.db, use.repository);
+    if (isDeepStrictEqual(withUse(known, uid, use, hasLogin), known)) return known;
+    const history = await store.write(async (tx) => {
+      const live = new Set(this.#namespaces.list().map(({ metadata }) => metadata?.uid));
+      const latest = await historyOf(tx.db, use.repository);
+      return pullHistories.put(tx, withoutDeleted(withUse(latest, uid, use, hasLogin), live));
+    });
+    if (hasLogin && !known.withLogin.includes(uid)) {
+      const affected = this.#pods.list().filter(({ uses }) => uses?.some((one) => one.repository === use.repository));
+      for (const pod of affected) this.#queue.add(keyOf(pod));
+    }
+    return history;
+  }
+
+  /** A pod's pull policy cannot change, but its successor's is set at admission. */
+  async #replace(pod: Pod, why: string): Promise<void> {
+    const { uid, resourceVersion } = pod.metadata ?? {};
+    await this.#cluster.kube.delete(Pods, keyOf(pod), { preconditions: { uid, resourceVersion } });
+    const message = `Deleted, since its pull policy cannot change: ${why}.`;
+    await this.#cluster.event({ apiVersion: "v1", kind: "Pod", ...pod }, "Warning", "PullPolicyOutdated", message);
+  }
+}
+
+async function historyOf(db: Db, name: string): Promise<PullHistory> {
+  return (await pullHistories.get(db, { name })) ?? { metadata: { name }, withLogin: [], ran: [] };
+}
+
+function trim(pod: Pod, ownNames: readonly string[]): PodUses {
+  const { namespace, name, uid, resourceVersion, deletionTimestamp, ownerReferences } = pod.metadata ?? {};
+  const forBerth = pullSecretName({ namespace, name: accountNameOf(pod.spec) });
+  return {
+    metadata: { namespace, name, uid, resourceVersion, deletionTimestamp, ownerReferences },
+    status: { phase: pod.status?.phase },
+    uses: usesOf(pod, ownNames),
+    secrets: pod.spec?.imagePullSecrets?.flatMap(({ name }) => (name && name !== forBerth ? name : [])),
+  };
+}

@@ -1,0 +1,121 @@
+import type { KubeClient } from "#core/kube/client";
+import { keyOf, pathOf } from "#core/kube/objects";
+import { Pods, ReplicationControllers } from "#core/kube/types";
+import { messageOf } from "#core/support/errors";
+import { pauseUnlessAborted } from "#core/support/wait";
+import { isTrue, wholeNumber } from "#runtime/api/query";
+import type { Call } from "#runtime/api/resource";
+import type { StoryEntry } from "../rollout/journal.ts";
+import { ANNOTATIONS, TASK_OF } from "../rollout/names.ts";
+import { isOver, type Revision, readRevision } from "../rollout/revision.ts";
+
+const POLL_MS = 200;
+
+type TaskPod = NonNullable<StoryEntry["pod"]>;
+
+/** What a deployer pod's log would have been: a rollout's steps, with the output of its hooks between them. */
+export async function tellStory(kube: KubeClient, revision: Revision, call: Call): Promise<AsyncIterable<string>> {
+  const tailLines = call.query.has("tailLines") ? wholeNumber(call, "tailLines") : Number.POSITIVE_INFINITY;
+  const story = new Story(kube, revision, call);
+  return isTrue(call.query.get("follow")) ? story.follow() : lastLines(story.soFar(), tailLines);
+}
+
+class Story {
+  readonly #kube: KubeClient;
+  readonly #call: Call;
+  readonly #podsShown = new Set<string | undefined>();
+  #revision: Revision;
+  #told = 0;
+  /** A pod that had not started when the story went on, as it does to tell of a slow node. */
+  #awaited: TaskPod | undefined;
+
+  constructor(kube: KubeClient, revision: Revision, call: Call) {
+    this.#kube = kube;
+    this.#revision = revision;
+    this.#call = call;
+  }
+
+  async *soFar(): AsyncGenerator<string> {
+    yield* this.#newEntries(false);
+    yield* this.#ending();
+  }
+
+  async *follow(): AsyncGenerator<string> {
+    while (this.#hasNews || !isOver(this.#revision)) {
+      if (this.#awaited) yield* this.#outputOf(this.#awaited, true);
+      if (this.#hasNews) yield* this.#newEntries(true);
+      else if (!(await this.#refresh())) return;
+    }
+    yield* this.#ending();
+  }
+
+  get #hasNews(): boolean {
+    return this.#revision.journal.told !== this.#told;
+  }
+
+  get #isQuiet(): boolean {
+    return !this.#hasNews && !isOver(this.#revision);
+  }
+
+  async *#newEntries(follow: boolean): AsyncGenerator<string> {
+    const { story, told } = this.#revision.journal;
+    const entries = story.slice(Math.max(0, story.length - (told - this.#told)));
+    this.#told = told;
+    for (const { at, text, pod } of entries) {
+      const time = isTrue(this.#call.query.get("timestamps")) ? `${new Date(at).toISOString()} ` : "";
+      yield `${time}--> ${text}\n`;
+      if (pod) yield* this.#outputOf(pod, follow);
+    }
+  }
+
+  async *#outputOf({ name, uid }: TaskPod, follow: boolean): AsyncGenerator<string> {
+    const key = { namespace: this.#call.namespace, name };
+    const find = () => this.#kube.find(Pods, key);
+    // A pod has no log until it starts, and meanwhile the story may go on without it.
+    let pod = await find();
+    while (follow && pod?.status?.phase === "Pending" && this.#isQuiet && (await this.#refresh())) pod = await find();
+    const isOwn = pod?.metadata?.uid === uid && pod.metadata.labels?.[TASK_OF] === this.#revision.name;
+    const isPending = pod?.status?.phase === "Pending";
+    this.#awaited = isOwn && isPending ? { name, uid } : undefined;
+    if (!isOwn || isPending) return;
+
+    try {
+      const options = { query: { follow }, signal: this.#call.signal };
+      let last = "\n";
+      for await (last of await this.#kube.stream(pathOf(Pods, key, "log"), options)) yield last;
+      if (!last.endsWith("\n")) yield "\n";
+      this.#podsShown.add(name);
+    } catch (error) {
+      yield `--> The log of ${name} cannot be read: ${messageOf(error)}\n`;
+    }
+  }
+
+  *#ending(): Generator<string> {
+    const { rc, name, phase, journal } = this.#revision;
+    const lines = rc.metadata?.annotations?.[ANNOTATIONS.lastLogLines];
+    if (journal.told === 0) yield `--> ${name} is ${phase}; Berth has no record of its rollout\n`;
+    if (phase === "Failed" && lines && journal.failure && !this.#podsShown.has(journal.failure.pod)) {
+      yield `--> The last lines of pod ${journal.failure.pod}:\n${lines.trimEnd()}\n`;
+    }
+  }
+
+  /** Waits a moment and reads the revision again. Says whether there is still a revision and a reader. */
+  async #refresh(): Promise<boolean> {
+    await pauseUnlessAborted(POLL_MS, this.#call.signal);
+    const rc = await this.#kube.find(ReplicationControllers, keyOf(this.#revision.rc));
+    if (rc) this.#revision = readRevision(rc);
+    return rc !== undefined && !this.#call.signal.aborted;
+  }
+}
+
+async function* lastLines(pieces: AsyncIterable<string>, count: number): AsyncGenerator<string> {
+  if (count === Number.POSITIVE_INFINITY) return yield* pieces;
+  let kept = "";
+  // A text that ends in a newline splits into one more part than it has lines.
+  for await (const piece of pieces)
+    kept = (kept + piece)
+      .split("\n")
+      .slice(-count - 1)
+      .join("\n");
+  yield kept;
+}

@@ -1,0 +1,52 @@
+import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
+import type { KubeClient } from "#core/kube/client";
+import { hasReason } from "#core/kube/status";
+import { PodTemplates } from "#core/kube/types";
+import { viaPlainJson } from "#core/support/json";
+import { droppedFields, reportUnknownFields } from "#runtime/api/decode";
+import { invalid } from "#runtime/api/errors";
+import type { Call } from "#runtime/api/resource";
+import { type ConfigSpec, DeploymentConfigs } from "./schema.ts";
+import { containersOf, imageOf, imageTriggersOf, isBlank } from "./spec.ts";
+
+/** Stands in for the digest that a trigger will give, so that the pull policy gets a digest's default. */
+const PLACEHOLDER_IMAGE = `placeholder.invalid/image@sha256:${"0".repeat(64)}`;
+
+/** Has the cluster validate and default a pod template, by creating a PodTemplate in a dry run. */
+export async function checkTemplate(
+  kube: KubeClient,
+  name: string,
+  spec: ConfigSpec,
+  call: Call,
+): Promise<PodTemplateSpec> {
+  const template = structuredClone(spec.template);
+  const triggered = imageTriggersOf(spec).flatMap(({ containerNames }) => containerNames);
+  for (const container of containersOf(template)) {
+    if (isBlank(container.image) && triggered.includes(container.name)) container.image = PLACEHOLDER_IMAGE;
+  }
+
+  const trial = { metadata: { namespace: call.namespace, generateName: "dry-run-" }, template };
+  const { template: checked = {} } = await kube
+    .create(PodTemplates, trial, { dryRun: "All", fieldValidation: "Ignore" })
+    .catch((error: unknown) => {
+      if (!hasReason(error, "Invalid", "BadRequest")) throw error;
+      const causes = error.details?.causes ?? [{ message: error.message }];
+      const problems = causes.map(({ field, message }) => ({ field: `spec.${field ?? "template"}`, message }));
+      throw invalid(DeploymentConfigs, name, problems);
+    });
+
+  reportUnknownFields(call, droppedFields(withoutZeroValues(template), checked, ["spec", "template"]));
+  // Some versions of Kubernetes give a null here.
+  checked.metadata = { ...checked.metadata, creationTimestamp: undefined };
+  for (const container of containersOf(checked)) container.image = imageOf(spec.template, container.name);
+  return checked;
+}
+
+/** The cluster drops a field such as `hostNetwork: false` too, although it knows it. */
+function withoutZeroValues(value: object): unknown {
+  const isZeroValue = (field: unknown) => !field || (typeof field === "object" && Object.keys(field).length === 0);
+  function unlessZero(this: unknown, _key: string, field: unknown): unknown {
+    return isZeroValue(field) && !Array.isArray(this) ? undefined : field;
+  }
+  return viaPlainJson([value], (plain) => JSON.parse(JSON.stringify(plain), unlessZero));
+}

@@ -1,0 +1,83 @@
+import { keyOf, type ObjectKey } from "#core/kube/objects";
+import { hasReason, ignore, type StatusReason } from "#core/kube/status";
+import { Namespaces, ReplicationControllers } from "#core/kube/types";
+import { messageOf } from "#core/support/errors";
+import { sameJson } from "#core/support/json";
+import { systemCall } from "#runtime/api/resource";
+import type { Apps } from "../services.ts";
+import { fireTriggers, watchTriggers } from "../triggers/config-triggers.ts";
+import { askAgainInMs } from "../triggers/resolve.ts";
+import { measureRollouts } from "./metrics.ts";
+import { isSameGeneration, perform } from "./perform.ts";
+import { RevisionStore, revisionsOf } from "./revision-store.ts";
+import type { Action, Situation, Step } from "./situation.ts";
+import { statusOf, type Troubles } from "./status.ts";
+import { nextStep } from "./step.ts";
+import { Surroundings } from "./surroundings.ts";
+
+const CONCURRENCY = 8;
+
+/** Refusals that the step function is told of, since they count against a hook. Any other error is just retried. */
+const REFUSALS: Partial<Record<Action["do"], StatusReason[]>> = {
+  startPod: ["Forbidden", "Invalid", "BadRequest", "InternalError"],
+  tagImage: ["Forbidden", "Invalid", "BadRequest", "NotFound"],
+};
+
+/** The shell around `nextStep`: it gathers the situation of one config, does the step, and reports the status. */
+export function startRollouts(apps: Apps): void {
+  const { cluster, context, configs } = apps;
+  const queue = cluster.queue("rollouts", reconcile, CONCURRENCY);
+  const enqueue = (config: ObjectKey) => queue.add(config);
+  const revisions = new RevisionStore(cluster, enqueue);
+  const surroundings = new Surroundings(cluster, context.store.now, enqueue);
+  const namespaces = cluster.informer(Namespaces);
+  const controllers = cluster.informer(ReplicationControllers);
+  const count = measureRollouts(context.metrics, () => controllers.list());
+  watchTriggers(apps, enqueue);
+
+  async function reconcile(key: ObjectKey): Promise<{ againInMs?: number } | undefined> {
+    await surroundings.synced;
+    // Its revisions are being deleted, and could not be made again.
+    if (namespaces.get({ name: key.namespace ?? "" })?.metadata?.deletionTimestamp) return undefined;
+    // In this order, a revision that was orphaned by its config's deletion is never seen with a config that lives.
+    const labelled = await revisions.read(key);
+    const fired = await fireTriggers(apps, key).catch(ignore("NotFound"));
+    if (!fired) return undefined;
+    const { config, problems } = fired;
+    const situation = await surroundings.situationOf(config, revisionsOf(config, labelled));
+
+    const { actions, againInMs } = await takeStep(situation).catch(async (error: unknown) => {
+      const refusal = hasReason(error, "Conflict", "NotFound") ? undefined : messageOf(error);
+      await report(situation, { triggers: problems, refusal });
+      throw error;
+    });
+    // Only the last of a run of passes need write the status.
+    const bringsAnotherPass = actions.some((action) => "rc" in action || action.do === "raiseVersion");
+    if (!bringsAnotherPass) await report(situation, { triggers: problems });
+    const waits = [againInMs, askAgainInMs(problems)].filter((ms) => ms !== undefined);
+    return waits.length > 0 ? { againInMs: Math.min(...waits) } : undefined;
+  }
+
+  async function takeStep(situation: Situation): Promise<Step> {
+    const step = nextStep(situation);
+    for (const action of step.actions) {
+      try {
+        await perform(apps, revisions, situation.config, action);
+        count(action, situation);
+      } catch (error) {
+        if (situation.refusal || !hasReason(error, ...(REFUSALS[action.do] ?? []))) throw error;
+        return takeStep({ ...situation, refusal: error.message });
+      }
+    }
+    return step;
+  }
+
+  async function report(situation: Situation, troubles: Troubles): Promise<void> {
+    const { config } = situation;
+    const status = statusOf(situation, troubles);
+    if (sameJson(status, config.status)) return;
+    await configs.modify(systemCall(keyOf(config)), (current) =>
+      isSameGeneration(current, config) ? { ...current, status } : current,
+    );
+  }
+}

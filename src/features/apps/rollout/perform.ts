@@ -1,0 +1,70 @@
+import type { ReplicationController } from "kubernetes-types/core/v1.js";
+import { keyOf, pathOf } from "#core/kube/objects";
+import { ignore } from "#core/kube/status";
+import { Pods } from "#core/kube/types";
+import { conflict } from "#runtime/api/errors";
+import { systemCall } from "#runtime/api/resource";
+import { type DeploymentConfig, DeploymentConfigs } from "../config/schema.ts";
+import type { Apps } from "../services.ts";
+import { ANNOTATIONS } from "./names.ts";
+import type { RevisionStore } from "./revision-store.ts";
+import type { Action, LogSource } from "./situation.ts";
+import { tagAsDeployer } from "./tagging.ts";
+
+const QUOTED_LINES = 20;
+const QUOTED_CHARACTERS = 4000;
+
+/** Does what a step decided for `config`. */
+export async function perform(
+  apps: Apps,
+  revisions: RevisionStore,
+  config: DeploymentConfig,
+  action: Action,
+): Promise<unknown> {
+  const { cluster, configs, context } = apps;
+  switch (action.do) {
+    case "raiseVersion":
+      return configs.modify(systemCall(keyOf(config)), (current) => {
+        if (!isSameGeneration(current, config)) throw conflict(DeploymentConfigs, keyOf(config).name);
+        // The generation rises too, so that the old rollout's conditions are not taken for the new one's.
+        const metadata = { ...current.metadata, generation: (current.metadata?.generation ?? 0) + 1 };
+        return {
+          ...current,
+          metadata,
+          status: { ...current.status, latestVersion: action.to, details: action.details },
+        };
+      });
+    case "createRevision":
+      return revisions.create(action.rc);
+    case "updateRevision":
+      return revisions.update(action.quoting ? await withLastLogLines(apps, action.rc, action.quoting) : action.rc);
+    case "deleteRevision":
+      return revisions.delete(action.rc);
+    case "startPod":
+      return cluster.kube.create(Pods, action.pod).catch(ignore("AlreadyExists"));
+    case "deletePod":
+      return cluster.kube.delete(Pods, keyOf(action.pod), { preconditions: { uid: action.pod.metadata?.uid } });
+    case "tagImage":
+      return tagAsDeployer(context, config.metadata?.namespace ?? "", action.image, action.to);
+    case "announce":
+      return cluster.event(config, action.type, action.reason, action.message);
+  }
+}
+
+export function isSameGeneration({ metadata: a }: DeploymentConfig, { metadata: b }: DeploymentConfig): boolean {
+  return a?.uid === b?.uid && a?.generation === b?.generation;
+}
+
+/** A log that cannot be had must not keep a rollout from failing. */
+async function withLastLogLines(
+  { cluster }: Apps,
+  rc: ReplicationController,
+  { pod, container, previous }: LogSource,
+): Promise<ReplicationController> {
+  const path = pathOf(Pods, { namespace: rc.metadata?.namespace, name: pod }, "log");
+  const query = { container, previous, tailLines: QUOTED_LINES, limitBytes: 1024 * 1024 };
+  const text = await cluster.kube.request<string>("GET", path, { query, timeoutMs: 3000 }).catch(() => "");
+  if (!text) return rc;
+  const annotations = { ...rc.metadata?.annotations, [ANNOTATIONS.lastLogLines]: text.slice(-QUOTED_CHARACTERS) };
+  return { ...rc, metadata: { ...rc.metadata, annotations } };
+}

@@ -1,0 +1,46 @@
+import type { Pod } from "kubernetes-types/core/v1.js";
+import { containerStatusesOf } from "#core/kube/pod-status";
+import { REVISION_NAME, TASK_OF } from "./names.ts";
+import type { Revision } from "./revision.ts";
+import type { LogSource } from "./situation.ts";
+
+export function hasEnded({ status }: Pod): boolean {
+  return status?.phase === "Succeeded" || status?.phase === "Failed";
+}
+
+export function isShuttingDown({ metadata }: Pod): boolean {
+  return Boolean(metadata?.deletionTimestamp);
+}
+
+/** A task is a pod that runs once for a rollout: a hook's, or a Custom strategy's. */
+export function isTask({ metadata }: Pod): boolean {
+  return metadata?.labels?.[TASK_OF] !== undefined;
+}
+
+/** The application's pods in these revisions that may still have a process running. */
+export function livePodsOf(revisions: readonly Revision[], pods: readonly Pod[]): Pod[] {
+  const names = new Set<string | undefined>(revisions.map(({ name }) => name));
+  return pods.filter((pod) => !isTask(pod) && !hasEnded(pod) && names.has(pod.metadata?.annotations?.[REVISION_NAME]));
+}
+
+/** Whether the kubelet is waiting before it tries a container or an image again. */
+export function isBackingOff(pod: Pod): boolean {
+  return containerStatusesOf(pod).some(({ state }) => state?.waiting?.reason?.endsWith("BackOff"));
+}
+
+/** Whether a container has yet to be created and none runs. The status does not say why; only Events do. */
+export function isBeingCreated(pod: Pod): boolean {
+  const states = containerStatusesOf(pod).map(({ state }) => state);
+  const reasons = states.flatMap((state) => state?.waiting?.reason ?? []);
+  const isCreation = (reason: string) => reason === "ContainerCreating" || reason === "PodInitializing";
+  return reasons.length > 0 && reasons.every(isCreation) && !states.some((state) => state?.running);
+}
+
+/** The log most likely to say why a pod is not ready, if any of its containers has run. */
+export function tellingLogOf(pod: Pod): LogSource | undefined {
+  const culprit = containerStatusesOf(pod).find(
+    ({ ready, state, lastState }) => !ready && (state?.running || state?.terminated || lastState?.terminated),
+  );
+  const previous = Boolean(culprit?.state?.running && culprit.lastState?.terminated);
+  return culprit && { pod: pod.metadata?.name ?? "", container: culprit.name, previous };
+}

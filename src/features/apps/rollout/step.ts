@@ -1,0 +1,114 @@
+import { controllerOf } from "#core/kube/objects";
+import { SECOND } from "#core/support/duration";
+import type { Details } from "../config/schema.ts";
+import { latestVersionOf } from "../config/spec.ts";
+import { causeOfRollout, containerWithoutImage } from "../triggers/cause.ts";
+import { advance, begin, cancel, retry } from "./advance.ts";
+import { Draft } from "./draft.ts";
+import { TASK_OF } from "./names.ts";
+import { nudgeIfRefused, refusedInOutage } from "./nudge.ts";
+import { hasEnded, isBackingOff, isShuttingDown, isTask, livePodsOf } from "./pods.ts";
+import { isOver, newRevision, ownerReferenceTo, type Revision } from "./revision.ts";
+import { retryTimeOf, settle, trimHistory } from "./settle.ts";
+import type { Action, Situation, Step } from "./situation.ts";
+
+/** How often a running rollout looks at its clocks. Everything else that it depends on is watched. */
+const TICK_MS = SECOND;
+
+/** The next thing to do for one config. All of a rollout follows from calling this again after each change. */
+export function nextStep(situation: Situation): Step {
+  const { config } = situation;
+  if (config.metadata?.deletionTimestamp) return { actions: [] };
+  for (const duty of [adoptOrphans, raiseVersion, cancelSuperseded, stopStrayTasks]) {
+    const actions = duty(situation);
+    if (actions.length > 0) return { actions };
+  }
+
+  const latest = latestRevisionOf(situation);
+  if (latest && !isOver(latest)) {
+    const change = latest.cancelled ? cancel : latest.phase === "Running" && latest.journal.attempt ? advance : begin;
+    return { actions: drafted(latest, situation, change), againInMs: latest.journal.waiting ? 2 * TICK_MS : TICK_MS };
+  }
+  if (!latest && latestVersionOf(config) > 0 && mayStart(situation)) {
+    return { actions: drafted(newRevision(config), situation, begin) };
+  }
+
+  const retryAt = latest && !config.spec.paused ? retryTimeOf(latest, situation.revisions) : undefined;
+  if (latest && retryAt !== undefined && (situation.now >= retryAt || hasRecovered(latest))) {
+    return { actions: [...replaceStuckPods(latest, situation), ...drafted(latest, situation, retry)] };
+  }
+  const scaling = settle(situation);
+  const refused = refusedInOutage(situation);
+  const nudges = refused.flatMap((revision) => drafted(revision, situation, nudgeIfRefused));
+  return {
+    actions: [scaling, nudges].find(({ length }) => length > 0) ?? trimHistory(situation),
+    againInMs: refused.length > 0 ? TICK_MS : retryAt && retryAt - situation.now,
+  };
+}
+
+export function latestRevisionOf({ config, revisions }: Situation): Revision | undefined {
+  return revisions.find(({ version }) => version === latestVersionOf(config));
+}
+
+/** Why the config is due a new version, whether or not one can start now. */
+export function pendingCauseOf(situation: Situation): Details | undefined {
+  const { config } = situation;
+  const latest = latestRevisionOf(situation);
+  // A version whose revision is yet to be made will take the spec as it then is.
+  return latest || latestVersionOf(config) === 0 ? causeOfRollout(config.spec, latest?.spec) : undefined;
+}
+
+function mayStart({ config }: Situation): boolean {
+  return !config.spec.paused && !containerWithoutImage(config.spec);
+}
+
+function adoptOrphans({ config, revisions }: Situation): Action[] {
+  return revisions
+    .filter(({ rc }) => !controllerOf(rc))
+    .map(({ rc }) => {
+      const ownerReferences = [...(rc.metadata?.ownerReferences ?? []), ownerReferenceTo(config)];
+      return { do: "updateRevision", rc: { ...rc, metadata: { ...rc.metadata, ownerReferences } } };
+    });
+}
+
+function raiseVersion(situation: Situation): Action[] {
+  const current = latestVersionOf(situation.config);
+  const adopted = situation.revisions.at(-1)?.version ?? 0;
+  if (adopted > current) return [{ do: "raiseVersion", to: adopted }];
+  const details = mayStart(situation) && pendingCauseOf(situation);
+  return details ? [{ do: "raiseVersion", to: current + 1, details }] : [];
+}
+
+function cancelSuperseded(situation: Situation): Action[] {
+  return situation.revisions
+    .filter((revision) => !isOver(revision) && revision.version < latestVersionOf(situation.config))
+    .flatMap((revision) =>
+      drafted(revision, situation, (draft) => cancel(draft, "newer deployment was found running")),
+    );
+}
+
+/** Tasks that have ended stay, for their logs. */
+function stopStrayTasks({ revisions, pods }: Situation): Action[] {
+  const over = new Set<string | undefined>(revisions.filter(isOver).map(({ name }) => name));
+  return pods
+    .filter((pod) => isTask(pod) && !hasEnded(pod) && !isShuttingDown(pod) && over.has(pod.metadata?.labels?.[TASK_OF]))
+    .map((pod) => ({ do: "deletePod", pod }));
+}
+
+/** Whether the pods that a rollout gave up on have all come up since. */
+function hasRecovered({ available, replicas, journal }: Revision): boolean {
+  return available === replicas && available > journal.mostAvailable;
+}
+
+/** The kubelet may wait five minutes before it tries again, but a new pod is tried at once. */
+function replaceStuckPods(revision: Revision, { pods }: Situation): Action[] {
+  return livePodsOf([revision], pods)
+    .filter((pod) => isBackingOff(pod) && !isShuttingDown(pod))
+    .map((pod) => ({ do: "deletePod", pod }));
+}
+
+function drafted(revision: Revision, situation: Situation, change: (draft: Draft) => void): Action[] {
+  const draft = new Draft(revision, situation);
+  change(draft);
+  return draft.actions;
+}

@@ -1,0 +1,69 @@
+import type { Event, Node, Pod } from "kubernetes-types/core/v1.js";
+import type { Cluster } from "#core/kube/cluster";
+import type { Informer } from "#core/kube/informer";
+import { MultiIndex } from "#core/kube/multi-index";
+import { keyOf, type ObjectKey } from "#core/kube/objects";
+import { Events, Namespaces, Nodes, Pods } from "#core/kube/types";
+import { compareText } from "#core/support/collections";
+import type { DeploymentConfig } from "../config/schema.ts";
+import { Contact } from "./contact.ts";
+import { isOverdue } from "./faults.ts";
+import { CONFIG_NAME } from "./names.ts";
+import { isBeingCreated, isShuttingDown } from "./pods.ts";
+import { isOver, type Revision } from "./revision.ts";
+import type { Situation } from "./situation.ts";
+
+/** Stuck pods of one revision mostly share a cause, so a few speak for all. */
+const PODS_TO_ASK_ABOUT = 3;
+
+/** Gathers what a step needs to know besides the config and its revisions. */
+export class Surroundings {
+  readonly #cluster: Cluster;
+  readonly #now: () => number;
+  readonly #nodes: Informer<Node>;
+  readonly #pods = new MultiIndex<Pod>();
+  readonly #contact: Contact;
+  readonly synced: Promise<unknown>;
+
+  constructor(cluster: Cluster, now: () => number, onChange: (config: ObjectKey) => void) {
+    const pods = cluster.informer(Pods);
+    this.#cluster = cluster;
+    this.#now = now;
+    this.#nodes = cluster.informer(Nodes);
+    // Any object will do: to find it or not, the API server must ask its own store.
+    this.#contact = new Contact(() => cluster.kube.find(Namespaces, { name: "default" }), now);
+    this.synced = Promise.all([pods.synced, this.#nodes.synced]);
+    pods.onChange((pod, gone) => {
+      const { namespace, annotations } = pod.metadata ?? {};
+      const config = { namespace, name: annotations?.[CONFIG_NAME] ?? "" };
+      this.#pods.file(keyOf(pod), pod, config.name && !gone ? [config] : []);
+      if (config.name) onChange(config);
+    });
+  }
+
+  async situationOf(config: DeploymentConfig, revisions: Revision[]): Promise<Situation> {
+    const pods = this.#pods.under(keyOf(config)).sort((a, b) => compareText(keyOf(a).name, keyOf(b).name));
+    const isRollingOut = !revisions.every(isOver);
+    const podEvents = isRollingOut ? await this.#eventsOf(pods) : new Map();
+    const inContactSince = isRollingOut ? this.#contact.since() : this.#now();
+    return { config, revisions, pods, nodes: this.#nodes.list(), podEvents, inContactSince, now: this.#now() };
+  }
+
+  async #eventsOf(pods: Pod[]): Promise<Map<string, Event>> {
+    // A little early, so that no pod is judged before it has been asked about.
+    const soon = { now: this.#now() + 500 };
+    const stuck = pods.filter(
+      (pod) => isBeingCreated(pod) && !isShuttingDown(pod) && isOverdue(pod.metadata?.creationTimestamp, soon),
+    );
+    const found = new Map<string, Event>();
+    for (const { metadata: { namespace, name = "", uid } = {} } of stuck.slice(0, PODS_TO_ASK_ABOUT)) {
+      const { items } = await this.#cluster.kube.list(Events, {
+        namespace,
+        fieldSelector: `involvedObject.uid=${uid}`,
+      });
+      const latest = items.sort((a, b) => compareText(a.lastTimestamp ?? "", b.lastTimestamp ?? "")).at(-1);
+      if (latest) found.set(name, latest);
+    }
+    return found;
+  }
+}

@@ -1,0 +1,105 @@
+import type { Pod } from "kubernetes-types/core/v1.js";
+import { containerStatusesOf } from "#core/kube/pod-status";
+import { formatStreamTag, streamTagOf } from "#services/streams/stream-tag";
+import type { Hook } from "../config/schema.ts";
+import type { HookName } from "../config/spec.ts";
+import { type Draft, shortened } from "./draft.ts";
+import { type Fault, faultOfPod, faultOfRefusal, faultOfStopping } from "./faults.ts";
+import { TASK_ATTEMPT } from "./names.ts";
+import { hasEnded, isShuttingDown, isTask } from "./pods.ts";
+import { BUSY, FINISHED, type Outcome, type Stage } from "./stage.ts";
+import { containerOf, customPod, hookPod } from "./task-pods.ts";
+
+const ON_FAILURE = { Abort: "abort", Ignore: "ignore", Retry: undefined } as const;
+
+export function hookStage(name: HookName, hook: Hook): Stage {
+  const title = `the ${name} hook`;
+  return {
+    name,
+    onFailure: ON_FAILURE[hook.failurePolicy],
+    run: (draft) =>
+      hook.execNewPod ? runPod(draft, title, hookPod(draft.revision, name, hook)) : tagImages(draft, title, hook),
+  };
+}
+
+export const customStage: Stage = {
+  name: "custom",
+  run: (draft) => runPod(draft, "the Custom strategy", customPod(draft.revision)),
+};
+
+function tagImages(draft: Draft, title: string, { tagImages = [], failurePolicy }: Hook): Outcome {
+  const { refusal, config } = draft.situation;
+  if (refusal) {
+    const by: Fault = { of: "application", reason: "TagRefused", message: `${title} failed: ${refusal}` };
+    return { is: failurePolicy === "Retry" ? "blocked" : "failed", by };
+  }
+  for (const tagging of tagImages) {
+    const image = containerOf(draft.revision, tagging.containerName)?.image ?? "";
+    const to = streamTagOf(tagging.to, config.metadata?.namespace);
+    draft.first({ do: "tagImage", image, to });
+    draft.tell(`Tagged ${image} as ${formatStreamTag(to)}, for ${title}`);
+  }
+  return FINISHED;
+}
+
+/** The pod has a fixed name and outlives its run, so its result is found again whenever the server was away. */
+function runPod(draft: Draft, title: string, wanted: Pod): Outcome {
+  const { situation, journal } = draft;
+  const blockedBy = (fault: Fault, is: "blocked" | "failed" = "blocked"): Outcome => ({
+    is,
+    by: { ...fault, message: `${title}: ${fault.message}` },
+  });
+  const pod = situation.pods.find(({ metadata }) => metadata?.name === wanted.metadata?.name);
+  if (!pod) {
+    if (situation.refusal) {
+      const fault = faultOfRefusal(situation.refusal);
+      // There is no pod to look at, so nothing else would tell of it before the time-out.
+      const text = shortened(`Cannot run ${title}: ${fault.message}`);
+      const isNews = fault.of === "application" && journal.story.at(-1)?.text !== text;
+      if (isNews) draft.announce("Warning", "FailedCreate", text);
+      return blockedBy(fault);
+    }
+    // A task of a cancelled rollout may still be shutting down, and two migrations must not overlap.
+    const earlier = situation.pods.find((other) => isTask(other) && !hasEnded(other));
+    if (earlier) return blockedBy(faultOfStopping(earlier, situation));
+    draft.first({ do: "startPod", pod: wanted });
+    return BUSY;
+  }
+
+  const { name = "", uid = "", annotations, ownerReferences = [] } = pod.metadata ?? {};
+  const isOwn = ownerReferences.some((owner) => owner.uid === draft.revision.rc.metadata?.uid);
+  const isCurrent = isOwn && annotations?.[TASK_ATTEMPT] === String(journal.attempt);
+  if (isCurrent && !journal.story.some((entry) => entry.pod?.uid === uid)) {
+    draft.tell(`Running ${title} in pod ${name}`, { name, uid });
+    draft.noteProgress();
+  }
+  if (isCurrent && pod.status?.phase === "Succeeded") {
+    draft.tell(`Finished ${title}`);
+    return FINISHED;
+  }
+  if (isShuttingDown(pod)) return blockedBy(faultOfStopping(pod, situation));
+  if (!isCurrent || wasDisrupted(pod)) {
+    draft.first({ do: "deletePod", pod });
+    return BUSY;
+  }
+  if (pod.status?.phase === "Failed") return blockedBy(failureOf(pod), "failed");
+
+  const fault = faultOfPod(pod, situation);
+  const isRunning = containerStatusesOf(pod).some(({ state }) => state?.running);
+  return isRunning && fault.of !== "infrastructure" ? BUSY : blockedBy(fault);
+}
+
+/** A pod that ended because its node did has given no verdict, and is run again. */
+function wasDisrupted(pod: Pod): boolean {
+  const { phase, conditions = [] } = pod.status ?? {};
+  const isLost = containerStatusesOf(pod).some(({ state }) => state?.terminated?.reason?.endsWith("Unknown"));
+  return phase === "Failed" && (isLost || conditions.some(({ type }) => type === "DisruptionTarget"));
+}
+
+function failureOf(pod: Pod): Fault {
+  const exit = containerStatusesOf(pod)[0]?.state?.terminated;
+  const how = exit ? `exited with code ${exit.exitCode}` : "failed";
+  const detail = exit?.message ?? pod.status?.message;
+  const message = `pod ${pod.metadata?.name} ${how}${detail ? `: ${detail.trim()}` : ""}`;
+  return { of: "application", reason: "TaskFailed", message, pod };
+}

@@ -1,0 +1,66 @@
+import type { PodSpec } from "kubernetes-types/core/v1.js";
+import { accountNameOf } from "#core/kube/pod-spec";
+import { SECOND } from "#core/support/duration";
+import { serviceAccountUser } from "#runtime/auth/service-account";
+import type { Context } from "#runtime/controller/context";
+import { layersAction } from "#services/registry/access";
+import { commandToAllowPull } from "#services/registry/pull-rights";
+import { resolveStreamTag } from "#services/streams/resolve";
+import { formatStreamTag, type StreamTag, streamTagOf } from "#services/streams/stream-tag";
+import type { DeploymentConfig, ImageTrigger } from "../config/schema.ts";
+import { imageTriggersOf } from "../config/spec.ts";
+import type { Resolution, TriggerProblem } from "./images.ts";
+
+/** A right can come from any role or binding, so a refused trigger simply asks again. */
+const ASK_AGAIN_MS = 3 * SECOND;
+
+/** Who follows a tag. */
+export interface Follower {
+  namespace: string;
+  podSpec: Pick<PodSpec, "serviceAccountName"> | undefined;
+  /** The image that the tag gave it last. */
+  lastImage: string | undefined;
+}
+
+/** The image that a tag gives a follower: never a new one that its pods may not pull. */
+export async function resolveTrigger(context: Context, source: StreamTag, follower: Follower): Promise<Resolution> {
+  const { namespace, podSpec, lastImage } = follower;
+  const tag = formatStreamTag(source);
+  const refuse = (reason: TriggerProblem["reason"], message: string) => ({
+    image: lastImage,
+    problem: { reason, message },
+  });
+
+  const found = await resolveStreamTag(context, source);
+  if (found && !found.deleted && found.pullSpec === lastImage) return { image: lastImage };
+
+  // Access comes first, so that a trigger cannot find out which tags another project has.
+  const user = serviceAccountUser(namespace, accountNameOf(podSpec));
+  if (!(await context.authority.allows(user, layersAction(source, "pull")))) {
+    const fix = commandToAllowPull(user, source);
+    return refuse("PullDenied", `${user.name} may not pull ${tag}; to allow it: ${fix}`);
+  }
+  if (!found || (found.deleted && !lastImage)) return refuse("TagNotFound", `the tag ${tag} does not exist`);
+  if (!found.deleted) return { image: found.pullSpec };
+  const message = `the tag ${tag} was deleted; its last image stays in use`;
+  return { image: found.pullSpec, problem: { reason: "TagDeleted", message } };
+}
+
+/** One entry for each image trigger of a config: undefined for those that are not `wanted`. */
+export function resolveTriggers(
+  context: Context,
+  { metadata: { namespace = "" } = {}, spec }: DeploymentConfig,
+  wanted: (trigger: ImageTrigger) => boolean | undefined,
+): Promise<(Resolution | undefined)[]> {
+  const resolve = ({ from, lastTriggeredImage: lastImage }: ImageTrigger) =>
+    resolveTrigger(context, streamTagOf(from, namespace), { namespace, podSpec: spec.template.spec, lastImage });
+  return Promise.all(imageTriggersOf(spec).map((trigger) => (wanted(trigger) ? resolve(trigger) : undefined)));
+}
+
+export function problemsOf(resolutions: (Resolution | undefined)[]): TriggerProblem[] {
+  return resolutions.flatMap((resolution) => resolution?.problem ?? []);
+}
+
+export function askAgainInMs(problems: TriggerProblem[]): number | undefined {
+  return problems.some(({ reason }) => reason === "PullDenied") ? ASK_AGAIN_MS : undefined;
+}

@@ -1,0 +1,107 @@
+import { isProject } from "#core/images/projects";
+import { streamKey, streamTable } from "#core/images/streams";
+import type { Cluster } from "#core/kube/cluster";
+import { MultiIndex } from "#core/kube/multi-index";
+import { apiVersionOf, formatKey, keyOf, type ObjectKey, pathOf, type ResourceType } from "#core/kube/objects";
+import { Namespaces } from "#core/kube/types";
+import {
+  podSpecOf,
+  TRIGGERABLE_KINDS,
+  TRIGGERS_ANNOTATION,
+  WORKLOAD_TYPES,
+  type Workload,
+} from "#core/kube/workload-types";
+import { messageOf } from "#core/support/errors";
+import { observe } from "#runtime/controller/change-feed";
+import type { Context } from "#runtime/controller/context";
+import { isFromStream, triggersOf, type WorkloadTrigger } from "./annotation.ts";
+import type { Resolution } from "./images.ts";
+import { askAgainInMs, problemsOf, resolveTrigger } from "./resolve.ts";
+
+const TYPES = WORKLOAD_TYPES.filter(({ kind }) => TRIGGERABLE_KINDS.includes(kind));
+
+interface Complaint {
+  reason: string;
+  message: string;
+}
+
+/** Keeps the images of Kubernetes' workloads in projects at what the triggers in their annotation resolve to. */
+export function startWorkloadTriggers(context: Context, cluster: Cluster): void {
+  const followers = TYPES.map((type) => followTags(context, cluster, type));
+  void observe(context, streamTable, (stream) => {
+    for (const onStreamChange of followers) onStreamChange(keyOf(stream));
+  });
+}
+
+/** Runs the controller for one kind, and gives the function that tells it of a change to a stream. */
+function followTags(context: Context, cluster: Cluster, type: ResourceType<Workload>): (stream: ObjectKey) => void {
+  const workloads = cluster.informer(type);
+  const namespaces = cluster.informer(Namespaces);
+  const queue = cluster.queue(`${type.plural} triggers`, reconcile);
+  const byStream = new MultiIndex<ObjectKey>();
+  /** These kinds have no condition to hold a problem, so it becomes an Event: once, until it changes. */
+  const lastComplaints = new Map<string, string>();
+
+  function notice(workload: Workload, gone = false): void {
+    const key = keyOf(workload);
+    if (!gone && workload.metadata?.annotations?.[TRIGGERS_ANNOTATION]) {
+      queue.add(key);
+      return;
+    }
+    byStream.file(key, key, []);
+    lastComplaints.delete(formatKey(key));
+  }
+  workloads.onChange(notice);
+  namespaces.onChange((namespace) => {
+    for (const workload of workloads.list(keyOf(namespace).name)) notice(workload);
+  });
+
+  async function reconcile(key: ObjectKey): Promise<{ againInMs?: number } | undefined> {
+    const workload = workloads.get(key);
+    if (!workload || !isProject(namespaces.get({ name: key.namespace ?? "" }))) return undefined;
+    let triggers: WorkloadTrigger[];
+    try {
+      triggers = triggersOf(workload).filter(({ paused }) => !paused);
+    } catch (error) {
+      await complain(workload, [{ reason: "InvalidTrigger", message: `${TRIGGERS_ANNOTATION}: ${messageOf(error)}` }]);
+      return undefined;
+    }
+    const streams = triggers.map(({ source }) => streamKey(source));
+    byStream.file(key, key, streams);
+
+    const resolutions = await Promise.all(triggers.map((trigger) => resolve(workload, trigger)));
+    const changes = triggers.flatMap(({ container, pointer }, index) => {
+      const image = resolutions[index]?.image;
+      return image && image !== container.image ? { op: "add", path: pointer, value: image } : [];
+    });
+    if (changes.length > 0) {
+      // Sending the version makes the patch a Conflict if the containers have moved since they were read.
+      const unchanged = { op: "replace", path: "/metadata/resourceVersion", value: workload.metadata?.resourceVersion };
+      const options = { body: [unchanged, ...changes], contentType: "application/json-patch+json" };
+      await cluster.kube.request("PATCH", pathOf(type, key), options);
+    }
+    const problems = problemsOf(resolutions);
+    await complain(workload, problems);
+    return { againInMs: askAgainInMs(problems) };
+  }
+
+  function resolve(workload: Workload, { source, container: { image } }: WorkloadTrigger): Promise<Resolution> {
+    return resolveTrigger(context, source, {
+      namespace: workload.metadata?.namespace ?? "",
+      podSpec: podSpecOf(workload),
+      lastImage: isFromStream(image, source) ? image : undefined,
+    });
+  }
+
+  async function complain(workload: Workload, complaints: Complaint[]): Promise<void> {
+    const [id, summary] = [formatKey(keyOf(workload)), JSON.stringify(complaints)];
+    if (lastComplaints.get(id) === summary) return;
+    lastComplaints.set(id, summary);
+    const about = { ...workload, apiVersion: apiVersionOf(type), kind: type.kind };
+    for (const { reason, message } of complaints) await cluster.event(about, "Warning", reason, message);
+  }
+
+  return (stream) => {
+    for (const key of byStream.under(stream)) queue.add(key);
+  };
+}

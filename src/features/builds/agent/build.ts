@@ -1,0 +1,83 @@
+import { stat } from "node:fs/promises";
+import { Failure } from "#core/support/errors";
+import type { BuildOrder } from "../pod/order.ts";
+import { Buildah } from "./buildah.ts";
+import { buildWithDockerfile } from "./docker-strategy.ts";
+import { fetchGit, type Origin } from "./git.ts";
+import { copyFromImages, readInputFiles } from "./inputs.ts";
+import { inside } from "./paths.ts";
+import { SecretAccess } from "./secret-access.ts";
+import { buildFromSource } from "./source-strategy.ts";
+import type { Steps } from "./steps.ts";
+import { resolveVariables } from "./variables.ts";
+import type { Workshop } from "./workshop.ts";
+
+/** Carries out the job, from its source to the push. */
+export async function build(shop: Workshop, steps: Steps): Promise<void> {
+  const { source, strategy, postCommit = {}, output } = shop.job.order;
+  const prepared = await steps.run("prepare", () => prepare(shop));
+  const { buildah, secrets } = prepared;
+  const origin = await steps.run("source", () => fetchSource(shop));
+  const { commit, author, committer, message } = origin;
+  if (commit) steps.noteCommit({ commit, author, committer, message });
+  if (source.images?.length) await steps.run("imageContent", () => copyFromImages(shop, buildah, source.images));
+  const context = await steps.run("context", () => contextOf(shop));
+
+  const materials = { ...prepared, shop, steps, origin, context };
+  const id = await (strategy.type === "Docker"
+    ? buildWithDockerfile(materials, strategy)
+    : buildFromSource(materials, strategy));
+  if (postCommit.script || postCommit.command?.length || postCommit.args?.length) {
+    await steps.run("postCommit", async () => {
+      shop.log.say("Running the postCommit hook ...");
+      const command = hookCommand(postCommit, (await buildah.inspect(id)).config.Entrypoint);
+      await buildah.runIn(id, secrets.command(command), secrets.flags);
+    });
+  }
+  if (!output) shop.log.say("The build has no output, so its image is not pushed");
+  steps.finish(output && (await steps.run("push", () => push(shop, buildah, id, output.image))));
+}
+
+async function prepare(shop: Workshop) {
+  const { strategy } = shop.job.order;
+  await shop.open();
+  const env = resolveVariables("env", strategy.env ?? [], process.env);
+  const buildArgs = resolveVariables(
+    "buildArgs",
+    (strategy.type === "Docker" && strategy.buildArgs) || [],
+    process.env,
+  );
+  const secrets = await SecretAccess.prepare(shop, { ...buildArgs.hidden, ...env.hidden });
+  return { env, buildArgs, secrets, buildah: await Buildah.prepare(shop), files: await readInputFiles(shop) };
+}
+
+async function fetchSource(shop: Workshop): Promise<Origin> {
+  const { binary, git, revision } = shop.job.order.source;
+  if (binary) await (await import("./binary.ts")).fetchBinary(shop, binary);
+  else if (git) return fetchGit(shop, git);
+  return { ...revision };
+}
+
+async function contextOf({ job, source }: Workshop): Promise<string> {
+  const { contextDir = "" } = job.order.source;
+  const context = await inside(source, contextDir);
+  if (!(await stat(context).catch(() => undefined))?.isDirectory())
+    throw new Failure(`the source has no folder ${contextDir}`);
+  return context;
+}
+
+/** A script gets the arguments as `$1` and on. Arguments alone go to the image's entry point. */
+function hookCommand(
+  { script, command, args = [] }: NonNullable<BuildOrder["postCommit"]>,
+  entrypoint: string[] = [],
+): string[] {
+  if (script) return ["/bin/sh", "-c", script, "/bin/sh", ...args];
+  return [...(command?.length ? command : entrypoint), ...args];
+}
+
+async function push({ log }: Workshop, buildah: Buildah, id: string, image: string): Promise<string> {
+  log.say(`Pushing image ${image} ...`);
+  const digest = await buildah.push(id, image);
+  log.say(`Successfully pushed ${image.replace(/:[^:/]+$/, "")}@${digest}\nPush successful`);
+  return digest;
+}

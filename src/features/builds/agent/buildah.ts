@@ -1,0 +1,177 @@
+import { mkdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { tryParseReference } from "#core/images/reference";
+import { Failure } from "#core/support/errors";
+import { versionFits, versionIn } from "#core/support/version-range";
+import { send } from "./download.ts";
+import { hasUnsafeGit, refuseUnsafeFeatures } from "./flaws.ts";
+import { gitSettings } from "./git-access.ts";
+import { LFS_FILTER } from "./lfs.ts";
+import { runLogged } from "./programs.ts";
+import { authFile, loginsIn, POLICY, registriesConf, withOwnHost } from "./registries.ts";
+import { askServer } from "./server.ts";
+import type { PulledImage } from "./stages.ts";
+import type { Workshop } from "./workshop.ts";
+
+export interface ImageConfig {
+  User?: string;
+  Env?: string[];
+  Entrypoint?: string[];
+  Labels?: Record<string, string>;
+}
+
+export interface LocalImage extends PulledImage {
+  config: ImageConfig;
+}
+
+export interface Recipe {
+  dockerfile: string;
+  context: string;
+  flags: string[];
+}
+
+type Purpose = "pull" | "push";
+
+/** Buildah 1.28 does not know `driver_priority`, says so at every call, and then picks a driver that works. */
+const NOISE = /^time=.*(storage\.driver_priority|The storage 'driver' option must be set)/;
+
+/** Buildah, set up for an unprivileged pod and for the registries of the job. */
+export class Buildah {
+  readonly version: string;
+  readonly #shop: Workshop;
+  readonly #env: Record<string, string>;
+  /** By platform and name, so that a name means one image for the whole build. */
+  readonly #inputs = new Map<string, LocalImage>();
+
+  private constructor(shop: Workshop, version: string, env: Record<string, string>) {
+    this.version = version;
+    this.#shop = shop;
+    this.#env = env;
+  }
+
+  static async prepare(shop: Workshop): Promise<Buildah> {
+    const { site } = shop.job;
+    const { work } = shop.volumes;
+    const authorities = { ...site.registries, [site.registry.host]: site.registry };
+    for (const [host, { ca }] of Object.entries(authorities)) {
+      if (ca) await shop.write(`.config/containers/certs.d/${host}/ca.crt`, ca);
+    }
+    await shop.write(".config/containers/policy.json", POLICY);
+    await mkdir(join(work, "tmp"));
+    const storage = [
+      "[storage]",
+      'driver_priority = ["overlay", "vfs"]',
+      `graphroot = "${work}/storage"`,
+      `rootless_storage_path = "${work}/storage"`,
+      `runroot = "${work}/run"`,
+    ];
+    const env = {
+      HOME: shop.scratch,
+      TMPDIR: join(work, "tmp"),
+      BUILDAH_ISOLATION: "chroot",
+      // The OCI format has no place for HEALTHCHECK, SHELL and ONBUILD.
+      BUILDAH_FORMAT: "docker",
+      CONTAINERS_CONF: await shop.write("containers.conf", "[containers]\ndefault_ulimits = []"),
+      CONTAINERS_STORAGE_CONF: await shop.write("storage.conf", storage.join("\n")),
+      CONTAINERS_REGISTRIES_CONF: await shop.write("registries.conf", registriesConf(site)),
+    };
+    const version = versionIn(
+      await runLogged(shop.log, "buildah", ["--version"], { env, capture: true, noise: NOISE }),
+    );
+    if (!version) throw new Failure("the builder image's Buildah does not give its version");
+    // For an ADD of a repository. This holds even if the check of the Dockerfile reads a variable otherwise.
+    const forGit = hasUnsafeGit(version) ? { GIT_ALLOW_PROTOCOL: "none" } : gitSettings(LFS_FILTER);
+    return new Buildah(shop, version, { ...env, ...forGit });
+  }
+
+  /** An older Buildah takes a here-document's lines for instructions. */
+  requireHereDocuments(): void {
+    const { version } = this;
+    if (!versionFits(version, { atLeast: "1.33" }))
+      throw new Failure(`it has a here-document, which needs Buildah 1.33, and the builder image has ${version}`);
+  }
+
+  /** Pulls an image that the build reads, by the name that its spec or its Dockerfile has. */
+  async pullInput(name: string, platform?: string): Promise<LocalImage> {
+    const key = `${platform} ${name}`;
+    const image = this.#inputs.get(key) ?? (await this.pull(await this.#resolve(name), { platform }));
+    this.#inputs.set(key, image);
+    return image;
+  }
+
+  async pull(image: string, { purpose, platform }: { purpose?: Purpose; platform?: string }): Promise<LocalImage> {
+    this.#shop.log.say(`Pulling image ${image} ...`);
+    const flags = platform ? [`--platform=${platform}`] : [];
+    const id = await this.#run(["pull", "--quiet", ...flags, "--", image], { purpose, capture: true });
+    const pulled = await this.inspect(id);
+    for (const trigger of pulled.triggers) refuseUnsafeFeatures(trigger, this.version, `an ONBUILD of ${image}`);
+    return pulled;
+  }
+
+  async inspect(id: string): Promise<LocalImage> {
+    const { OCIv1, Docker } = JSON.parse(await this.#run(["inspect", "--type=image", id], { capture: true }));
+    const config: ImageConfig = OCIv1.config ?? {};
+    return { id, config, env: config.Env ?? [], triggers: Docker.config?.OnBuild ?? [] };
+  }
+
+  /** Gives the image's ID. */
+  async build({ dockerfile, context, flags }: Recipe): Promise<string> {
+    const [file, idFile] = [await this.#shop.write("Dockerfile", dockerfile), join(this.#shop.scratch, "image-id")];
+    await this.#run(["build", "--pull=never", `--file=${file}`, `--iidfile=${idFile}`, ...flags, context]);
+    return (await readFile(idFile, "utf8")).replace("sha256:", "");
+  }
+
+  /** Runs a command in a container of the image, which stays as it is. */
+  async runIn(id: string, command: string[], flags: string[]): Promise<void> {
+    const container = await this.#run(["from", "--pull=never", id], { capture: true });
+    await this.#run(["run", ...flags, "--", container, ...command]);
+  }
+
+  /** Gives the manifest's digest. */
+  async push(id: string, image: string): Promise<string> {
+    const digestFile = join(this.#shop.scratch, "digest");
+    const target = `docker://${withOwnHost(image, this.#shop.job.site)}`;
+    await this.#run(["push", `--digestfile=${digestFile}`, id, target], { purpose: "push" });
+    return readFile(digestFile, "utf8");
+  }
+
+  /** The flags for the layer cache, if the service account may use it. */
+  async cacheFlags(reuse: boolean): Promise<string[]> {
+    const { job, log } = this.#shop;
+    if (!job.cache) return [];
+    const reply = await send(`https://${job.cache.replace("/", "/v2/")}/tags/list?n=1`, await this.#shop.login());
+    const { statusCode } = reply.resume();
+    if (statusCode !== 200 && statusCode !== 404) {
+      log.say(
+        `No layers are cached: the registry answered ${statusCode}. May the service account push in its project?`,
+      );
+      return [];
+    }
+    return [
+      "--layers",
+      `--cache-to=${job.cache}`,
+      ...(reuse && statusCode === 200 ? [`--cache-from=${job.cache}`] : []),
+    ];
+  }
+
+  /** The server says what a short name means, and notes which images of its own registry the build reads. */
+  async #resolve(written: string): Promise<string> {
+    const name = written.replace(/^docker:\/\//, "");
+    const { host, aliases } = this.#shop.job.site.registry;
+    const registry = tryParseReference(name)?.registry;
+    if (registry && ![host, ...aliases].includes(registry)) return name;
+    return (await askServer<{ image: string }>(this.#shop, "images", { name })).image;
+  }
+
+  async #run(args: string[], { purpose = "pull", capture }: { purpose?: Purpose; capture?: boolean } = {}) {
+    const env = { ...this.#env, REGISTRY_AUTH_FILE: await this.#logIn(purpose) };
+    return runLogged(this.#shop.log, "buildah", args, { env, capture, noise: NOISE, cwd: this.#shop.scratch });
+  }
+
+  async #logIn(purpose: Purpose): Promise<string> {
+    const shop = this.#shop;
+    const names = shop.job.order.registrySecrets?.[purpose] ?? [];
+    const logins = await Promise.all(names.map(async (name) => loginsIn(name, await shop.read("secrets", name))));
+    return shop.write("auth.json", authFile(shop.job.site, (await shop.login()).token, logins));
+  }
+}

@@ -1,0 +1,89 @@
+import { join } from "node:path";
+import { rootCertificates } from "node:tls";
+import { decodeText } from "#core/support/files";
+import { sh } from "#core/support/shell";
+import type { OrderSource } from "../pod/order.ts";
+import { trustFirstKeys } from "./host-keys.ts";
+import type { Workshop } from "./workshop.ts";
+
+export type GitSource = NonNullable<OrderSource["git"]>;
+
+/** Runs Git, and gives what it printed. */
+export type Git = (...args: string[]) => Promise<string>;
+
+const WEB_LOGIN = /^(https?:\/\/)([^/]*)@/i;
+
+/** A repository's address as it may be shown and stored. */
+export function withoutLogin(uri: string): string {
+  return uri.replace(WEB_LOGIN, "$1");
+}
+
+/** The environment in which Git can fetch a repository. Nothing of it ends up in the clone. */
+export async function gitEnvironment(shop: Workshop, git: GitSource): Promise<Record<string, string | undefined>> {
+  const { sourceSecret } = shop.job.order.source;
+  const secret = sourceSecret ? await shop.require("secrets", sourceSecret) : new Map<string, Buffer>();
+  const text = (key: string) => {
+    const value = secret.get(key);
+    return value && decodeText(value).trim();
+  };
+  const file = async (key: string) => text(key) && shop.write(`git/${key}`, `${text(key)}\n`);
+  shop.log.keepSecret(text("ssh-privatekey") ?? "");
+  const login = webLogin(git.uri, text("username"), text("password") ?? text("token"));
+  for (const value of login?.secrets ?? []) shop.log.keepSecret(value);
+
+  const settings = gitSettings({
+    "advice.detachedHead": "false",
+    "init.defaultBranch": "main",
+    // Git offers it to the repository's own host only, whichever hosts the submodules name.
+    "credential.helper": login ? sh`store --file ${await shop.write("git/credentials", `${login.url}\n`)}` : "",
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "120",
+    // In the clone, `COPY . .` would put each large file in the image twice.
+    "lfs.storage": join(shop.scratch, "lfs"),
+  });
+  return {
+    HOME: shop.scratch,
+    GIT_ALLOW_PROTOCOL: "http:https:git:ssh",
+    GIT_TERMINAL_PROMPT: "0",
+    GIT_TEMPLATE_DIR: "",
+    GIT_CONFIG_NOSYSTEM: "1",
+    GIT_CONFIG_GLOBAL: await file(".gitconfig"),
+    GIT_SSL_CAINFO: await shop.write("git/ca.crt", [...rootCertificates, text("ca.crt") ?? "", ""].join("\n")),
+    GIT_SSH_COMMAND: await sshCommand(shop, await file("ssh-privatekey"), await file("known_hosts")),
+    ...settings,
+    http_proxy: git.httpProxy,
+    https_proxy: git.httpsProxy,
+    no_proxy: git.noProxy,
+  };
+}
+
+/** Settings as variables, which override every file and also reach submodules. */
+export function gitSettings(values: Record<string, string>): Record<string, string> {
+  const settings = Object.entries(values);
+  return {
+    GIT_CONFIG_COUNT: String(settings.length),
+    ...Object.fromEntries(settings.map(([key], index) => [`GIT_CONFIG_KEY_${index}`, key])),
+    ...Object.fromEntries(settings.map(([, value], index) => [`GIT_CONFIG_VALUE_${index}`, value])),
+  };
+}
+
+/** The Secret's login, else the one in the address. A token with no user gets a name, which hosts ignore. */
+function webLogin(uri: string, username?: string, password?: string): { url: string; secrets: string[] } | undefined {
+  if (!/^https?:/i.test(uri)) return undefined;
+  const url = new URL(uri);
+  const [user, pass] =
+    password === undefined
+      ? [url.username, url.password]
+      : [encodeURIComponent(username || "builder"), encodeURIComponent(password)];
+  if (!user && !pass) return undefined;
+  return { url: `${url.protocol}//${user}:${pass}@${url.host}`, secrets: [pass || user, password ?? ""] };
+}
+
+async function sshCommand(shop: Workshop, key: string | undefined, knownHosts: string | undefined): Promise<string> {
+  const options = [
+    ...["BatchMode=yes", "ConnectTimeout=30", "ServerAliveInterval=30", "IdentitiesOnly=yes", "LogLevel=ERROR"],
+    ...(knownHosts ? ["StrictHostKeyChecking=yes", `UserKnownHostsFile="${knownHosts}"`] : await trustFirstKeys(shop)),
+    `IdentityFile="${key || "none"}"`,
+  ];
+  return sh`ssh -F /dev/null ${options.flatMap((option) => ["-o", option])}`;
+}

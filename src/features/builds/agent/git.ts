@@ -1,0 +1,84 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { MINUTE } from "#core/support/duration";
+import { Failure, messageOf } from "#core/support/errors";
+import { addressAndRef } from "../git-source.ts";
+import type { Commit } from "../pod/order.ts";
+import { type Git, type GitSource, gitEnvironment, withoutLogin } from "./git-access.ts";
+import { reportHostKeys } from "./host-keys.ts";
+import { fetchLargeFiles } from "./lfs.ts";
+import { runLogged } from "./programs.ts";
+import type { Workshop } from "./workshop.ts";
+
+/** What was built, for the image's labels. */
+export interface Origin extends Commit {
+  location?: string;
+  ref?: string;
+  date?: string;
+}
+
+const TIMEOUT_MS = 30 * MINUTE;
+/** Git's own rules for a name, which also keep it from being read as an option or a refspec. */
+const REF = /^(?![-+])[^\s~^:?*[\\\p{Cc}]+$/u;
+const HASH = /^[0-9a-f]{4,64}$/i;
+
+/** Checks out the order's commit, else its ref, else the default branch. */
+export function fetchGit(shop: Workshop, source: GitSource): Promise<Origin> {
+  // A changed key is why the clone failed, so that refusal takes the place of Git's.
+  return clone(shop, source).finally(() => reportHostKeys(shop));
+}
+
+async function clone(shop: Workshop, source: GitSource): Promise<Origin> {
+  const { address, ref: named } = addressAndRef(source);
+  const location = withoutLogin(address);
+  const asked = { ref: named, commit: shop.job.order.source.revision?.commit };
+  for (const [what, name] of Object.entries(asked)) {
+    if (name && !REF.test(name)) throw new Failure(`"${name}" is not the name of a Git ${what}`);
+  }
+  const env = await gitEnvironment(shop, source);
+  const git: Git = (...args) =>
+    runLogged(shop.log, "git", args, { cwd: shop.source, env, capture: true, timeoutMs: TIMEOUT_MS });
+
+  shop.log.say(`Cloning "${location}" ...`);
+  await git("init", "--quiet");
+  await git("remote", "add", "--", "origin", location);
+  const ref = asked.ref || (await defaultBranch(git));
+  await git("checkout", "--quiet", "--detach", await fetchRevision(git, asked.commit || asked.ref || "HEAD"));
+  if (existsSync(join(shop.source, ".gitmodules"))) await git("submodule", "update", "--init", "--recursive");
+  await fetchLargeFiles(shop, git);
+
+  const origin = { ...(await describeHead(git)), location, ref };
+  shop.log.say(`\tCommit:\t${origin.commit} (${origin.message})`);
+  shop.log.say(`\tAuthor:\t${origin.author?.name} <${origin.author?.email}>\n\tDate:\t${origin.date}`);
+  return origin;
+}
+
+async function defaultBranch(git: Git): Promise<string | undefined> {
+  const listing = await git("ls-remote", "--symref", "origin", "HEAD");
+  if (!listing) throw new Failure("the repository has no default branch: it is empty, or its HEAD names no branch");
+  return listing.match(/^ref: refs\/heads\/(\S+)/)?.[1];
+}
+
+/** Fetches as little as the host allows, and gives the commit. */
+async function fetchRevision(git: Git, wanted: string): Promise<string> {
+  const resolve = (name: string) => git("rev-parse", "--verify", "--quiet", "--end-of-options", `${name}^{commit}`);
+  const fetch = (...args: string[]) => git("fetch", "--quiet", "--no-recurse-submodules", ...args);
+  try {
+    await fetch("--depth=1", "--", "origin", wanted);
+  } catch (error) {
+    // A short hash can only be looked up in the whole history, and a plain file server has no shallow fetch.
+    if (HASH.test(wanted)) {
+      await fetch("--tags", "origin");
+      return resolve(wanted).catch(() => Promise.reject(new Failure(`the repository has no ref or commit ${wanted}`)));
+    }
+    if (!messageOf(error).includes("shallow")) throw error;
+    await fetch("--", "origin", wanted);
+  }
+  return resolve("FETCH_HEAD");
+}
+
+async function describeHead(git: Git): Promise<Origin> {
+  const fields = await git("log", "--max-count=1", "--format=%H%n%an%n%ae%n%cn%n%ce%n%ad%n%s");
+  const [commit, name, email, committerName, committerEmail, date, message = ""] = fields.split("\n");
+  return { commit, author: { name, email }, committer: { name: committerName, email: committerEmail }, date, message };
+}

@@ -1,0 +1,53 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import type { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { Failure } from "#core/support/errors";
+import type { BuildLog } from "./log.ts";
+
+export interface Call {
+  cwd?: string;
+  /** With PATH, the program's whole environment: the pod's own has secrets in it. */
+  env?: Record<string, string | undefined>;
+  /** Gives the standard output as the result, instead of logging it. */
+  capture?: boolean;
+  timeoutMs?: number;
+  /** Complaints that are not worth logging. */
+  noise?: RegExp;
+}
+
+const MAX_LINE = 1 << 20;
+const KEPT_LINES = 5;
+
+/** Runs a program with no shell, and logs what it prints. A failure quotes its last complaint. */
+export async function runLogged(log: BuildLog, file: string, args: string[], call: Call = {}): Promise<string> {
+  const env = { PATH: process.env.PATH, ...call.env };
+  const child = spawn(file, args, { cwd: call.cwd, env, timeout: call.timeoutMs, stdio: ["ignore", "pipe", "pipe"] });
+  const [[code, signal], output, complaints] = await Promise.all([
+    once(child, "close"),
+    call.capture ? text(child.stdout) : relay(child.stdout, log).then(() => ""),
+    relay(child.stderr, log, call.noise),
+  ]);
+  if (code === 0) return output.trim();
+  if (child.killed) throw new Failure(`${file} took too long`);
+  const verdict = complaints.findLast((line) => line.startsWith("Error: "))?.slice("Error: ".length);
+  throw new Failure(verdict ?? (complaints.join(" ") || `${file} ended with ${signal ?? `exit code ${code}`}`));
+}
+
+/** Logs whole lines, so that no secret is split, and gives the last few. */
+async function relay(stream: Readable, log: BuildLog, noise?: RegExp): Promise<string[]> {
+  let last: string[] = [];
+  let rest = "";
+  const say = (printed: string[]) => {
+    const lines = printed.filter((line) => !noise?.test(line));
+    if (lines.length > 0) log.say(lines.join("\n"));
+    last = [...last, ...lines.filter((line) => line.trim())].slice(-KEPT_LINES);
+  };
+  for await (const chunk of stream.setEncoding("utf8")) {
+    const lines = (rest + chunk).split("\n");
+    rest = (lines.at(-1)?.length ?? 0) > MAX_LINE ? "" : (lines.pop() ?? "");
+    say(lines);
+  }
+  say(rest ? [rest] : []);
+  return last;
+}

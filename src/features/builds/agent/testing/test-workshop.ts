@@ -1,0 +1,58 @@
+import { once } from "node:events";
+import { mkdir, writeFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { onTestFinished } from "vitest";
+import { scratchFolder } from "#core/support/testing/scratch";
+import type { BuildOrder, BuildSite, OrderSource } from "../../pod/order.ts";
+import { KNOWN_HOSTS_SECRET } from "../handover.ts";
+import { BuildLog } from "../log.ts";
+import { Workshop } from "../workshop.ts";
+
+export const SITE: BuildSite = {
+  builderImage: "own.test:5000/berth-system/builder@sha256:0",
+  registry: { host: "own.test:5000", aliases: ["alias.test"], ca: "" },
+  registries: {},
+};
+
+export function orderWith(fields: Partial<BuildOrder>): BuildOrder {
+  return {
+    namespace: "team",
+    name: "app-1",
+    url: "https://own.test:5000/build",
+    serviceAccount: "builder",
+    source: {},
+    strategy: { type: "Docker" },
+    ...fields,
+  };
+}
+
+/** A workshop in a scratch folder, with `secret` as its source secret, and the lines of its log. */
+export async function testWorkshop(source: OrderSource, secret?: Record<string, string>) {
+  const work = scratchFolder();
+  for (const name of ["login", KNOWN_HOSTS_SECRET]) await mkdir(join(work, name));
+  await writeFile(join(work, "token"), "the-account-token");
+  for (const [key, value] of Object.entries(secret ?? {})) await writeFile(join(work, "login", key), value);
+  const logged: string[] = [];
+  const order = orderWith({ source: { ...source, sourceSecret: secret && "login" } });
+  const volumes = { work, token: work, secrets: work, configMaps: work };
+  const shop = new Workshop({ order, site: SITE }, new BuildLog((text) => logged.push(text)), volumes);
+  await shop.open();
+  return { shop, logged };
+}
+
+type Reply = [status: number, body?: string | Buffer];
+
+/** Stands in for the subresources of the workshop's Build until the test ends. It demands the account's token. */
+export async function serveBuild(shop: Workshop, answer: (body: string) => Reply | Promise<Reply>): Promise<void> {
+  const server = createServer(async (request, response) => {
+    const isKnown = request.headers.authorization === "Bearer the-account-token";
+    const [status, body] = isKnown ? await answer(await text(request)) : [401];
+    response.writeHead(status).end(body);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  shop.job.order.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}

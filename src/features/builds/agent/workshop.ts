@@ -1,0 +1,62 @@
+import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { Failure } from "#core/support/errors";
+import type { Login } from "./download.ts";
+import { type Job, PodPath } from "./handover.ts";
+import type { BuildLog } from "./log.ts";
+
+export type Volumes = Record<"work" | "token" | "secrets" | "configMaps", string>;
+
+/** The keys and values of a Secret or a ConfigMap. */
+export type Data = Map<string, Buffer>;
+
+/** What every step of a build works with: the job, the log, and the pod's volumes. */
+export class Workshop {
+  readonly job: Job;
+  readonly log: BuildLog;
+  readonly volumes: Volumes;
+  /** Where the source is put. */
+  readonly source: string;
+  /** For files that no image or RUN step may see. */
+  readonly scratch: string;
+
+  constructor(job: Job, log: BuildLog, volumes: Volumes = PodPath) {
+    this.job = job;
+    this.log = log;
+    this.volumes = volumes;
+    this.source = join(volumes.work, "source");
+    this.scratch = join(volumes.work, "scratch");
+  }
+
+  async open(): Promise<void> {
+    for (const folder of [this.source, this.scratch]) await mkdir(folder);
+  }
+
+  /** Read anew each time, since the kubelet renews the token. */
+  async login(): Promise<Login> {
+    const token = await readFile(join(this.volumes.token, "token"), "utf8");
+    this.log.keepSecret(token);
+    return { token, ca: this.job.site.registry.ca };
+  }
+
+  /** Empty if there is no such object. */
+  async read(kind: "secrets" | "configMaps", name: string): Promise<Data> {
+    const folder = join(this.volumes[kind], name);
+    const keys = (await readdir(folder)).filter((key) => !key.startsWith(".."));
+    return new Map(await Promise.all(keys.map(async (key) => [key, await readFile(join(folder, key))] as const)));
+  }
+
+  async require(kind: "secrets" | "configMaps", name: string): Promise<Data> {
+    const data = await this.read(kind, name);
+    if (data.size > 0) return data;
+    throw new Failure(`the ${kind === "secrets" ? "Secret" : "ConfigMap"} "${name}" does not exist, or is empty`);
+  }
+
+  /** Writes a scratch file, and gives its path. */
+  async write(name: string, content: string | Uint8Array, mode = 0o600): Promise<string> {
+    const path = join(this.scratch, name);
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, content, { mode });
+    return path;
+  }
+}

@@ -1,0 +1,87 @@
+import { keyOf } from "#core/kube/objects";
+import { invalid, refuseInvalid } from "#runtime/api/errors";
+import { dnsNameProblem } from "#runtime/api/schema";
+import { StoredObjects } from "#runtime/api/stored-objects";
+import type { Context } from "#runtime/controller/context";
+import { holdStored, releaseStored } from "#services/holds/sources/stored-objects";
+import { adoptBuilds, asEnded, hasRunElsewhere, importedStatus, joinConfig, withOwnerKept } from "../exported.ts";
+import { newBuild } from "../generate.ts";
+import type { ResolveInputs } from "../inputs.ts";
+import { recordSuccess } from "../last-success.ts";
+import { removeLog } from "../log/stored.ts";
+import { isOver, phaseOf } from "../phases.ts";
+import { type Build, type BuildConfig, BuildConfigs, Builds } from "../schema.ts";
+import { lastVersionOf } from "../spec.ts";
+import { withTriggeredImages } from "../triggers/images.ts";
+import { withCommonDefaults, withConfigDefaults } from "./defaults.ts";
+import { sameMeaning } from "./same-meaning.ts";
+import { authorizeStrategy } from "./strategy-rights.ts";
+import { configProblems, MAX_BUILD_NAME, MAX_CONFIG_NAME, specProblems } from "./validate.ts";
+import { configWarnings } from "./warnings.ts";
+
+export function configStorage(context: Context): StoredObjects<BuildConfig> {
+  return new StoredObjects(BuildConfigs, context, {
+    nameProblem: (name) => dnsNameProblem(name, MAX_CONFIG_NAME),
+    async prepare(sent, previous, call) {
+      const spec = withConfigDefaults(sent.spec);
+      refuseInvalid(BuildConfigs, keyOf(sent).name, configProblems(spec));
+      if (!sameMeaning(spec, previous?.spec)) {
+        await authorizeStrategy(context.authority, call, spec);
+        for (const warning of configWarnings({ ...sent, spec }, context.names)) call.warn(warning);
+      }
+      const status = previous
+        ? { ...previous.status, lastVersion: Math.max(lastVersionOf(previous), lastVersionOf(sent)) }
+        : importedStatus({ ...sent, spec });
+      return withTriggeredImages({ ...sent, spec, status });
+    },
+    async onWrite(tx, stored, previous) {
+      await holdStored(tx, BuildConfigs, stored, context.names);
+      if (!previous) await adoptBuilds(tx, stored, context.names);
+    },
+    onRemove: (tx, last) => releaseStored(tx, BuildConfigs, last),
+  });
+}
+
+export function buildStorage(context: Context, resolveInputs: ResolveInputs): StoredObjects<Build> {
+  return new StoredObjects(Builds, context, {
+    nameProblem: (name) => dnsNameProblem(name, MAX_BUILD_NAME),
+    async prepare(sent, previous, call) {
+      const spec = withCommonDefaults(sent.spec);
+      refuseInvalid(Builds, keyOf(sent).name, specProblems(spec));
+      if (previous) return updated(previous, { ...sent, spec });
+      if (hasRunElsewhere(sent)) return asEnded({ ...sent, spec }, context.store.now());
+      if (spec.source?.binary) {
+        const noUpload = { field: "spec.source.binary", message: "needs an upload; use oc start-build" };
+        throw invalid(Builds, keyOf(sent).name, [noUpload]);
+      }
+      await authorizeStrategy(context.authority, call, spec);
+      const resolved = await resolveInputs({
+        namespace: call.namespace ?? "",
+        spec,
+        hasBuilt: false,
+        dryRun: call.dryRun,
+      });
+      return newBuild(sent.metadata ?? {}, resolved, undefined, context.store.now());
+    },
+    async onWrite(tx, stored, previous) {
+      await holdStored(tx, Builds, stored, context.names);
+      if (!previous && isOver(stored)) await joinConfig(tx, stored, context.names);
+      const hasEnded = previous && !isOver(previous) && phaseOf(stored) === "Complete";
+      if (hasEnded) await recordSuccess(tx, stored, context.names);
+    },
+    async onRemove(tx, last) {
+      await releaseStored(tx, Builds, last);
+      await removeLog(tx, last);
+    },
+  });
+}
+
+/** Besides the metadata, a client can only ask for the build to be cancelled. */
+function updated(previous: Build, sent: Build): Build {
+  if (!sameMeaning(sent.spec, withCommonDefaults(previous.spec))) {
+    throw invalid(Builds, keyOf(sent).name, [{ field: "spec", message: "cannot be changed; start another build" }]);
+  }
+  const cancels = sent.status?.cancelled && !isOver(previous);
+  const { metadata } = isOver(previous) ? withOwnerKept(sent, previous) : sent;
+  return { ...previous, metadata, status: { ...previous.status, ...(cancels && { cancelled: true }) } };
+}

@@ -1,0 +1,173 @@
+import type { Pod } from "kubernetes-types/core/v1.js";
+import type { Cluster } from "#core/kube/cluster";
+import { controllerOf, formatKey, keyOf, type ObjectKey } from "#core/kube/objects";
+import { ignore } from "#core/kube/status";
+import { Nodes, Pods } from "#core/kube/types";
+import { SECOND, timestamp } from "#core/support/duration";
+import { messageOf } from "#core/support/errors";
+import { systemCall } from "#runtime/api/resource";
+import { observe } from "#runtime/controller/change-feed";
+import { STEP_HEADING } from "../agent/handover.ts";
+import { LogRecorder } from "../log/recorder.ts";
+import { lastLineAfter, tailOf } from "../log/stored.ts";
+import { BUILD_NAME, POD_NAME, podNameOf } from "../names.ts";
+import { isOver, phaseOf, type Standing, withStanding } from "../phases.ts";
+import type { BuildSite } from "../pod/order.ts";
+import { readOutcome } from "../pod/outcome.ts";
+import { type Build, Builds } from "../schema.ts";
+import type { Services } from "../services.ts";
+import { buildsOf, buildTable, configKeyOf } from "../tables.ts";
+import { concluded } from "./conclusion.ts";
+import { type Decision, decide, type Situation } from "./decide.ts";
+import { launch } from "./launch.ts";
+import { countBuilds } from "./metrics.ts";
+import { outputOf } from "./order.ts";
+
+const CONCURRENCY = 8;
+/** Nothing announces that an obstacle has gone. */
+const RETRY_MS = SECOND;
+/** A timer stands still while the machine sleeps. */
+const LONGEST_WAIT_MS = 60 * SECOND;
+/** How long after a container's end the build waits for a log that cannot be read. */
+const LOG_PATIENCE_MS = 20 * SECOND;
+const TAIL_LINES = 200;
+
+/** The shell around `decide`. What it returns makes it look at a build again. */
+export function startBuildController(
+  { context, builds, uploads }: Services,
+  cluster: Cluster,
+  findSite: () => Promise<BuildSite | undefined>,
+): (build: ObjectKey) => void {
+  const { store, log } = context;
+  const { kube } = cluster;
+  const queue = cluster.queue("builds", reconcile, CONCURRENCY);
+  const recorder = new LogRecorder(context, kube);
+  const countEnd = countBuilds(context.metrics);
+  const pods = cluster.informer(Pods, { labelSelector: BUILD_NAME, trim: essentialsOf });
+  const nodes = cluster.informer(Nodes);
+
+  function enqueueOwner(pod: Pod): void {
+    const owner = controllerOf(pod);
+    if (owner?.kind === Builds.kind) queue.add({ ...keyOf(pod), name: owner.name });
+  }
+  pods.onChange(enqueueOwner);
+  nodes.onChange(({ metadata }) => {
+    for (const pod of pods.list()) if (pod.spec?.nodeName === metadata?.name && !readOutcome(pod)) enqueueOwner(pod);
+  });
+  void observe(context, buildTable, (build, gone) => {
+    if (gone) forget(build).catch((error) => log.warn(keyOf(build), `cannot clear up: ${messageOf(error)}`));
+    if (gone || !isOver(build)) queue.add(keyOf(build));
+  });
+
+  async function reconcile(key: ObjectKey): Promise<{ againInMs?: number } | undefined> {
+    const build = await buildTable.get(store.db, key);
+    await stopStrayPod(key, build);
+    if (!build || isOver(build)) return undefined;
+
+    let situation = await situationOf(build);
+    let decision = decide(situation);
+    if (decision.do === "start") {
+      situation = { ...situation, ...(await launch(context, kube, await findSite(), build)) };
+      decision = decide(situation);
+    }
+    if (decision.do === "end") await conclude(situation, decision);
+    if (decision.do === "queue") await change(build, (current) => withNews(current, decision.standing));
+    if (decision.do !== "watch") return undefined;
+
+    if (decision.standing.phase === "Running") recorder.follow(build);
+    await report(situation, decision.standing);
+    return { againInMs: Math.min(decision.until - store.now(), situation.obstacle ? RETRY_MS : LONGEST_WAIT_MS) };
+  }
+
+  /** The pod is read afresh: one that a cache has not heard of yet would look lost. */
+  async function situationOf(build: Build): Promise<Situation> {
+    const config = phaseOf(build) === "Running" ? undefined : configKeyOf(build);
+    const siblings = config ? await buildsOf(store.db, config) : [];
+    const named = await kube.find(Pods, { ...keyOf(build), name: podNameOf(build) });
+    const pod = named && controllerOf(named)?.uid === build.metadata?.uid ? named : undefined;
+    const name = pod?.spec?.nodeName;
+    const node = name ? (nodes.get({ name }) ?? (await kube.find(Nodes, { name })) ?? "gone") : undefined;
+    return { build, pod, node, siblings, now: store.now() };
+  }
+
+  async function report({ build, pod, now }: Situation, standing: Standing): Promise<void> {
+    const reported = await change(build, (current) => {
+      const { metadata, status, ...rest } = withNews(current, standing);
+      const annotations = pod ? { ...metadata?.annotations, [POD_NAME]: podNameOf(build) } : metadata?.annotations;
+      const outputDockerImageReference = outputOf(build, context.names);
+      const started = {
+        ...status,
+        startTimestamp: status?.startTimestamp ?? timestamp(now),
+        outputDockerImageReference,
+      };
+      return { ...rest, metadata: { ...metadata, annotations }, status: started };
+    });
+    const { phase, reason, message = "" } = standing;
+    if (reason && reason !== build.status?.reason) await cluster.event(reported, "Warning", reason, message);
+    if (phase === "Running" && phaseOf(build) !== phase) {
+      await cluster.event(reported, "Normal", "BuildStarted", `Build ${formatKey(keyOf(build))} is now running`);
+    }
+  }
+
+  /** The phase is stored before the pod is stopped, so that a restart in between cannot take that for a loss. */
+  async function conclude(situation: Situation, { standing, outcome }: Decision & { do: "end" }): Promise<void> {
+    const { build, pod } = situation;
+    await completeLog(situation);
+    const lastLines = await tailOf(store.db, build, TAIL_LINES);
+    const ending = { standing, outcome, lastLines, pod, step: await lastLineAfter(store.db, build, STEP_HEADING) };
+    const ended = await change(build, (current) => concluded(current, ending, store.now()));
+    countEnd(standing.phase);
+    queue.add(keyOf(build));
+    await forget(build);
+    const { phase, message = `Build ${formatKey(keyOf(build))} is complete` } = ended.status ?? {};
+    if (phase === "Complete") await cluster.event(ended, "Normal", "BuildCompleted", message);
+    else if (phase === "Cancelled") await cluster.event(ended, "Normal", "BuildCancelled", message);
+    else await cluster.event(ended, "Warning", "BuildFailed", message);
+  }
+
+  async function completeLog({ build, pod, now }: Situation): Promise<void> {
+    const { running, terminated } = pod?.status?.containerStatuses?.[0]?.state ?? {};
+    if (!running && !terminated) return recorder.stop(build);
+    await recorder.catchUp(build).catch((error: unknown) => {
+      const isWorthWaiting = now - Date.parse(terminated?.finishedAt ?? "") < LOG_PATIENCE_MS;
+      if (isWorthWaiting && !pod?.metadata?.deletionTimestamp) throw error;
+      log.info(keyOf(build), `the end of a build's log cannot be read: ${messageOf(error)}`);
+    });
+  }
+
+  /** One that outlives its build could still push. One that has ended stays with its build, for people to look at. */
+  async function stopStrayPod(key: ObjectKey, build: Build | undefined): Promise<void> {
+    const pod = pods.get({ ...key, name: podNameOf({ metadata: key }) });
+    const owner = pod && controllerOf(pod);
+    if (!pod || owner?.kind !== Builds.kind || pod.metadata?.deletionTimestamp) return;
+    const isOwn = build !== undefined && owner.uid === build.metadata?.uid;
+    if (isOwn && (!isOver(build) || readOutcome(pod) || endedByItself(build))) return;
+    await kube.delete(Pods, keyOf(pod), { preconditions: { uid: pod.metadata?.uid } }).catch(ignore("Conflict"));
+  }
+
+  async function forget(build: Build): Promise<void> {
+    await recorder.stop(build);
+    if (build.spec.source?.binary) await uploads.remove(build.metadata?.uid ?? "");
+  }
+
+  function withNews(build: Build, standing: Standing): Build {
+    return { ...build, status: withStanding(build.status ?? {}, standing, store.now()) };
+  }
+
+  function change(build: Build, edit: (current: Build) => Build): Promise<Build> {
+    return builds.modify(systemCall(keyOf(build)), (current) =>
+      current.metadata?.uid === build.metadata?.uid && !isOver(current) ? edit(current) : current,
+    );
+  }
+
+  return (key) => queue.add(key);
+}
+
+/** Only a pod that has ended reports its stages, and the cache may not show that end yet. */
+function endedByItself({ status }: Build): boolean {
+  return status?.stages !== undefined;
+}
+
+function essentialsOf({ metadata, spec, status }: Pod): Pod {
+  return { metadata, spec: { containers: [], nodeName: spec?.nodeName }, status };
+}

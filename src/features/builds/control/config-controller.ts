@@ -1,0 +1,67 @@
+import { streamKey, streamTable } from "#core/images/streams";
+import type { Cluster } from "#core/kube/cluster";
+import { MultiIndex } from "#core/kube/multi-index";
+import { formatKey, keyOf, type ObjectKey } from "#core/kube/objects";
+import { ignore } from "#core/kube/status";
+import { SECOND } from "#core/support/duration";
+import { systemCall } from "#runtime/api/resource";
+import { observe } from "#runtime/controller/change-feed";
+import { plainHolds } from "#services/holds/object-holds";
+import { isOver } from "../phases.ts";
+import { type BuildConfig, BuildConfigs } from "../schema.ts";
+import type { Services } from "../services.ts";
+import { buildsOf, buildTable, configKeyOf, configTable } from "../tables.ts";
+import { fireTriggers } from "../triggers/fire.ts";
+import { beyondHistory } from "./history.ts";
+
+/** A right can come from any role or binding, so a refused trigger simply asks again. */
+const ASK_AGAIN_MS = { Forbidden: 3 * SECOND, otherwise: 60 * SECOND };
+
+/** Fires a config's triggers, trims its history, and wakes the builds that wait for each other. */
+export function startConfigController(services: Services, cluster: Cluster, wake: (build: ObjectKey) => void): void {
+  const { context, builds } = services;
+  const { store, names } = context;
+  const queue = cluster.queue("buildconfigs", reconcile);
+  const byStream = new MultiIndex<ObjectKey>();
+  /** Only so that an event is not repeated. */
+  const lastComplaints = new Map<string, string>();
+
+  void observe(context, configTable, (config, gone) => {
+    const key = keyOf(config);
+    const streams = gone ? [] : plainHolds(BuildConfigs, config, names).map(({ reference }) => streamKey(reference));
+    byStream.file(key, key, streams);
+    if (gone) lastComplaints.delete(formatKey(key));
+    queue.add(key);
+  });
+  void observe(context, streamTable, (stream) => {
+    for (const key of byStream.under(keyOf(stream))) queue.add(key);
+  });
+  void observe(context, buildTable, (build, gone) => {
+    const key = configKeyOf(build);
+    if (key && (gone || isOver(build))) queue.add(key);
+  });
+
+  async function reconcile(key: ObjectKey): Promise<{ againInMs?: number } | undefined> {
+    const own = await buildsOf(store.db, key);
+    for (const build of own) if (!isOver(build)) wake(keyOf(build));
+    const config = await configTable.get(store.db, key);
+    if (!config || config.metadata?.deletionTimestamp) return undefined;
+    for (const build of beyondHistory(config.spec, own)) {
+      const preconditions = { uid: build.metadata?.uid };
+      await builds.delete(systemCall(keyOf(build)), { preconditions }).catch(ignore("NotFound", "Conflict"));
+    }
+
+    const { refusal, againInMs } = await fireTriggers(services, config);
+    await complain(config, refusal?.message);
+    if (againInMs) return { againInMs };
+    return refusal && { againInMs: ASK_AGAIN_MS[refusal.reason === "Forbidden" ? "Forbidden" : "otherwise"] };
+  }
+
+  async function complain(config: BuildConfig, complaint: string | undefined): Promise<void> {
+    const id = formatKey(keyOf(config));
+    if (complaint === lastComplaints.get(id)) return;
+    if (complaint === undefined) return void lastComplaints.delete(id);
+    lastComplaints.set(id, complaint);
+    await cluster.event(config, "Warning", "BuildConfigTriggerFailed", `A trigger cannot start a build: ${complaint}`);
+  }
+}

@@ -1,0 +1,92 @@
+import type { EnvVar, ObjectReference } from "kubernetes-types/core/v1.js";
+import type { ObjectMeta, OwnerReference } from "kubernetes-types/meta/v1.js";
+import { type KubeObject, keyOf } from "#core/kube/objects";
+import { asLabelValue, buildName, CONFIG_NAME, NUMBER, OLD_CONFIG_LABEL, POLICY_LABEL } from "./names.ts";
+import { withStanding } from "./phases.ts";
+import {
+  BUILD_V1,
+  type Build,
+  type BuildConfig,
+  BuildConfigs,
+  type BuildRequest,
+  type BuildSpec,
+  Builds,
+  type CommonSpec,
+} from "./schema.ts";
+import { accountOf, strategyOf } from "./spec.ts";
+
+// How a Build comes from a config and a request.
+
+export type Changes = Pick<
+  BuildRequest,
+  "env" | "revision" | "triggeredBy" | "dockerStrategyOptions" | "sourceStrategyOptions"
+>;
+
+/** What a config's builds inherit. A binary source counts only with an upload, which then takes the place of Git. */
+export function inheritedSpec(config: BuildConfig, upload?: { asFile?: string }): CommonSpec {
+  const { triggers, runPolicy, successfulBuildsHistoryLimit, failedBuildsHistoryLimit, ...common } = config.spec;
+  const source = { ...common.source, binary: undefined };
+  if (!upload) return { ...common, source };
+  const asFile = upload.asFile || common.source?.binary?.asFile;
+  const dockerfile = asFile === "Dockerfile" ? undefined : source.dockerfile;
+  return { ...common, source: { ...source, type: "Binary", git: undefined, binary: { asFile }, dockerfile } };
+}
+
+export function withChanges(inherited: CommonSpec, changes: Changes): BuildSpec {
+  const { env, revision, triggeredBy, dockerStrategyOptions = {}, sourceStrategyOptions = {} } = changes;
+  const spec = structuredClone(inherited);
+  const { dockerStrategy, sourceStrategy } = spec.strategy;
+  strategyOf(spec).env = overlay(strategyOf(spec).env, env);
+  if (dockerStrategy) {
+    dockerStrategy.buildArgs = overlay(dockerStrategy.buildArgs, dockerStrategyOptions.buildArgs);
+    dockerStrategy.noCache = dockerStrategyOptions.noCache ?? dockerStrategy.noCache;
+  }
+  if (sourceStrategy) sourceStrategy.incremental = sourceStrategyOptions.incremental ?? sourceStrategy.incremental;
+  return { ...spec, revision: revision ?? spec.revision, triggeredBy };
+}
+
+function overlay(base: EnvVar[] | undefined, added: EnvVar[] = []): EnvVar[] | undefined {
+  if (added.length === 0) return base;
+  return [...new Map([...(base ?? []), ...added].map((variable) => [variable.name, variable])).values()];
+}
+
+/** The metadata of a config's build, on top of what the request asks for. */
+export function numberedMetadata(config: BuildConfig, number: number, asked: ObjectMeta = {}): ObjectMeta {
+  const { namespace, name = "", labels } = config.metadata ?? {};
+  return {
+    namespace,
+    name: buildName(name, number),
+    labels: {
+      ...labels,
+      ...asked.labels,
+      [OLD_CONFIG_LABEL]: asLabelValue(name),
+      [CONFIG_NAME]: asLabelValue(name),
+      [POLICY_LABEL]: config.spec.runPolicy ?? "Serial",
+    },
+    annotations: { ...asked.annotations, [CONFIG_NAME]: name, [NUMBER]: String(number) },
+    ownerReferences: [referenceTo(config)],
+  };
+}
+
+/** The build with this config, or none, in place of any that it names as an owner. */
+export function ownedBy(build: Build, config: KubeObject | undefined): Build {
+  const others = build.metadata?.ownerReferences?.filter(({ kind }) => kind !== BuildConfigs.kind) ?? [];
+  const all = config ? [referenceTo(config), ...others] : others;
+  return { ...build, metadata: { ...build.metadata, ownerReferences: all.length > 0 ? all : undefined } };
+}
+
+function referenceTo({ metadata }: KubeObject): OwnerReference {
+  const { name = "", uid = "" } = metadata ?? {};
+  return { apiVersion: BUILD_V1, kind: BuildConfigs.kind, name, uid, controller: true };
+}
+
+export function newBuild(metadata: ObjectMeta, spec: BuildSpec, from: BuildConfig | undefined, now: number): Build {
+  const config: ObjectReference | undefined = from && { kind: BuildConfigs.kind, ...keyOf(from) };
+  return {
+    apiVersion: BUILD_V1,
+    kind: Builds.kind,
+    metadata,
+    spec: { ...spec, serviceAccount: accountOf(spec) },
+    status: withStanding({ config, output: {} }, { phase: "New" }, now),
+  };
+}

@@ -1,0 +1,77 @@
+import type { ObjectReference } from "kubernetes-types/core/v1.js";
+import { type ImageReference, parseReference } from "#core/images/reference";
+import { formatPulled, type RepositoryName } from "#core/images/registry-names";
+import { StatusError } from "#core/kube/status";
+import { badRequest } from "#runtime/api/errors";
+import { serviceAccountUser } from "#runtime/auth/service-account";
+import type { Context } from "#runtime/controller/context";
+import { layersAction } from "#services/registry/access";
+import { commandToAllowPull } from "#services/registry/pull-rights";
+import { resolveStreamTag } from "#services/streams/resolve";
+import { localize } from "./references.ts";
+import type { CommonSpec } from "./schema.ts";
+import { accountOf, inputsOf } from "./spec.ts";
+
+/** For whom an image is looked up. */
+export interface Reader {
+  namespace: string;
+  spec: CommonSpec;
+  /** A config that has built before goes on with the last image of a tag that was deleted. */
+  hasBuilt: boolean;
+  /** The project is not to remember whose a short name is. */
+  dryRun?: boolean;
+}
+
+/** The name that a pod of the project would get for one with no registry. It throws BadRequest if none. */
+export type ResolveShortName = (reference: ImageReference, reader: Reader) => Promise<string>;
+
+/** Gives the spec with every input as a DockerImage, by digest wherever Berth knows one. */
+export type ResolveInputs = <T extends CommonSpec>(reader: Reader & { spec: T }) => Promise<T>;
+
+export function inputResolver(context: Context, resolveShortName: ResolveShortName): ResolveInputs {
+  async function resolveName(name: string, reader: Reader): Promise<string> {
+    const reference = parseReference(name);
+    if (!reference.registry) return resolveShortName(reference, reader);
+    const local = context.names.localize(reference);
+    // A pull secret may still open what the account cannot see, and the pod says so if it does not.
+    if (!local || !(await mayPull(context, reader, local))) return name;
+    const digest = local.digest ?? (await resolveStreamTag(context, { ...local, tag: local.tag ?? "" }))?.digest;
+    return digest ? context.names.pullSpec(local, digest) : name;
+  }
+
+  return async (reader) => {
+    const spec = structuredClone(reader.spec);
+    for (const { from } of inputsOf(spec)) {
+      const name =
+        from.kind === "DockerImage"
+          ? await resolveName(from.name ?? "", reader)
+          : await resolveInStream(context, from, reader);
+      Object.assign(from, { kind: "DockerImage", namespace: undefined, name });
+    }
+    return spec;
+  };
+}
+
+/** The pull spec of an ImageStreamTag or an ImageStreamImage. It throws Forbidden or BadRequest if there is none. */
+export async function resolveInStream(context: Context, from: ObjectReference, reader: Reader): Promise<string> {
+  const local = localize(from, reader.namespace, context.names);
+  if (!local) throw badRequest(`"${from.name}" is not in an image stream`);
+  // Access comes first, so that a build cannot find out which tags another project has.
+  if (!(await mayPull(context, reader, local))) {
+    const account = serviceAccountUser(reader.namespace, accountOf(reader.spec));
+    const fix = commandToAllowPull(account, local);
+    throw new StatusError("Forbidden", `${account.name} may not pull ${formatPulled(local)}; to allow it: ${fix}`);
+  }
+  if (local.digest) return context.names.pullSpec(local, local.digest);
+  const found = await resolveStreamTag(context, { ...local, tag: local.tag ?? "" });
+  if (found && (!found.deleted || reader.hasBuilt)) return found.pullSpec;
+  throw badRequest(`the build needs the image stream tag ${formatPulled(local)}, which has no image`);
+}
+
+export function mayPull(
+  { authority }: Context,
+  { namespace, spec }: Reader,
+  repository: RepositoryName,
+): Promise<boolean> {
+  return authority.allows(serviceAccountUser(namespace, accountOf(spec)), layersAction(repository, "pull"));
+}

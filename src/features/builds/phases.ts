@@ -1,0 +1,45 @@
+import { conditionOf } from "#core/kube/conditions";
+import { timestamp } from "#core/support/duration";
+import type { Build, BuildStatus, Phase } from "./schema.ts";
+
+export interface Standing {
+  phase: Phase;
+  reason?: string;
+  message?: string;
+}
+
+export const FINAL_PHASES: Phase[] = ["Complete", "Failed", "Error", "Cancelled"];
+const NANOSECONDS_PER_MS = 1e6;
+
+export function phaseOf({ status }: Build): Phase {
+  return status?.phase || "New";
+}
+
+function isFinal(phase: Phase): boolean {
+  return FINAL_PHASES.includes(phase);
+}
+
+export function isOver(build: Build): boolean {
+  return isFinal(phaseOf(build));
+}
+
+/** The status in a new standing, with its times, and a condition for each phase seen of which only the last is true. */
+export function withStanding(status: BuildStatus, { phase, reason, message }: Standing, now: number): BuildStatus {
+  if (status.phase === phase && status.reason === reason && status.message === message) return status;
+  const time = timestamp(now);
+  const earlier = (status.conditions ?? [])
+    .filter(({ type }) => type !== phase)
+    .map((one) =>
+      one.status === "True" ? { type: one.type, status: "False", lastUpdateTime: time, lastTransitionTime: time } : one,
+    );
+  const lastTransitionTime = conditionOf({ status }, phase)?.lastTransitionTime ?? time;
+  const conditions = [
+    ...earlier,
+    { type: phase, status: "True", reason, message, lastUpdateTime: time, lastTransitionTime },
+  ];
+  const next = { ...status, phase, reason, message, conditions };
+  if (!isFinal(phase)) return next;
+  const { startTimestamp = time } = status;
+  const duration = Math.max(Date.parse(time) - Date.parse(startTimestamp), 0) * NANOSECONDS_PER_MS;
+  return { ...next, startTimestamp, completionTimestamp: time, duration };
+}

@@ -1,0 +1,73 @@
+import type { Secret } from "kubernetes-types/core/v1.js";
+import { formatReference, type ImageReference } from "#core/images/reference";
+import type { RepositoryName } from "#core/images/registry-names";
+import type { KubeClient } from "#core/kube/client";
+import type { KubeObject } from "#core/kube/objects";
+import { pullSecretName } from "#core/kube/pull-secret-name";
+import { findSecrets } from "#core/kube/secrets";
+import { ServiceAccounts } from "#core/kube/types";
+import { badRequest } from "#runtime/api/errors";
+import type { Context } from "#runtime/controller/context";
+import { PULL_SECRET_TYPES } from "#runtime/registry-client/pull-secrets";
+import { mayPull, type ResolveShortName } from "./inputs.ts";
+import type { CommonSpec } from "./schema.ts";
+import { accountOf, strategyOf } from "./spec.ts";
+
+export interface RegistrySecrets {
+  pull: string[];
+  push: string[];
+}
+
+/** Those that the spec names, and then those that `oc secrets link` gave its account. */
+export async function registrySecretsOf(
+  kube: Pick<KubeClient, "find">,
+  namespace: string,
+  spec: CommonSpec,
+): Promise<RegistrySecrets> {
+  const account = { namespace, name: accountOf(spec) };
+  const { secrets, imagePullSecrets } = (await kube.find(ServiceAccounts, account)) ?? {};
+  // The pod has a token of its own for Berth's registry, which ends with the pod.
+  const others = (links?: { name?: string }[]) => namesOf(links).filter((name) => name !== pullSecretName(account));
+  const mountable = await findSecrets(kube, namespace, others(secrets));
+  const linked = namesOf(mountable.filter(isForRegistry).map(({ metadata }) => metadata));
+  const named = [strategyOf(spec).pullSecret, ...(spec.source?.images ?? []).map(({ pullSecret }) => pullSecret)];
+  return {
+    pull: [...new Set([...namesOf(named), ...others(imagePullSecrets), ...linked])],
+    push: [...new Set([...namesOf([spec.output?.pushSecret]), ...linked])],
+  };
+}
+
+/** Admission's rule for the names of images. */
+export type ForeseeName = (
+  reference: ImageReference,
+  pod: {
+    namespace: string;
+    template: KubeObject;
+    secrets: Secret[];
+    binding: boolean;
+    maySee(name: RepositoryName): Promise<boolean>;
+  },
+) => Promise<{ image?: string; problem?: string }>;
+
+export function shortNameResolver(
+  context: Context,
+  kube: Pick<KubeClient, "find">,
+  foresee: ForeseeName,
+): ResolveShortName {
+  return async (reference, reader) => {
+    const { namespace, spec, dryRun } = reader;
+    const maySee = (repository: RepositoryName) => mayPull(context, reader, repository);
+    const secrets = await findSecrets(kube, namespace, (await registrySecretsOf(kube, namespace, spec)).pull);
+    const { image, problem } = await foresee(reference, { namespace, template: {}, secrets, binding: !dryRun, maySee });
+    if (!image) throw badRequest(`the build needs the image ${formatReference(reference)}: ${problem}`);
+    return image;
+  };
+}
+
+function isForRegistry({ type = "" }: Secret): boolean {
+  return PULL_SECRET_TYPES.includes(type);
+}
+
+function namesOf(references: ({ name?: string } | undefined)[] = []): string[] {
+  return references.flatMap((reference) => reference?.name || []);
+}

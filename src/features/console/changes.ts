@@ -1,0 +1,76 @@
+import { setMaxListeners } from "node:events";
+import type { ServerResponse } from "node:http";
+import type { KubeClient } from "#core/kube/client";
+import type { KubeList, KubeObject } from "#core/kube/objects";
+import { hasReason } from "#core/kube/status";
+import { SECOND } from "#core/support/duration";
+import { pauseUnlessAborted } from "#core/support/wait";
+import { type Changes, HEARTBEAT_MS } from "./protocol.ts";
+
+// A browser gives a host six connections, so all of a page's watches share one. It carries only the news that a
+// collection has changed: the page reads what it needs again, just as it does after a restart.
+
+const GATHER_MS = 50;
+const metadataAs = (kind: string) => `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
+
+export interface Subscription {
+  client: KubeClient;
+  /** Collections, each with or without selectors in its query. */
+  paths: string[];
+  /** Throws once the session is over. */
+  confirm(): Promise<unknown>;
+  signal: AbortSignal;
+}
+
+export async function streamChanges(response: ServerResponse, subscription: Subscription): Promise<void> {
+  const { client, paths, confirm } = subscription;
+  const ending = new AbortController();
+  setMaxListeners(0, ending.signal);
+  const changed = new Set<string>();
+  let gathering: NodeJS.Timeout | undefined;
+  function flush(): void {
+    gathering = undefined;
+    // For a reader that has fallen behind, the news waits in the set, which cannot grow.
+    if (ending.signal.aborted || response.writableNeedDrain) return;
+    response.write(`${JSON.stringify({ changed: [...changed] } satisfies Changes)}\n`);
+    changed.clear();
+  }
+  function announce(path: string): void {
+    changed.add(path);
+    if (!gathering) gathering = setTimeout(flush, GATHER_MS);
+  }
+
+  response.writeHead(200, { "content-type": "application/x-ndjson", "x-accel-buffering": "no" });
+  for (const path of paths) void follow(client, path, () => announce(path), ending.signal);
+  try {
+    while (!subscription.signal.aborted) {
+      await confirm();
+      flush();
+      await pauseUnlessAborted(HEARTBEAT_MS, subscription.signal);
+    }
+  } catch {
+    // The page calls again, and is told why.
+  } finally {
+    ending.abort();
+    response.end();
+    await client.close();
+  }
+}
+
+/** Also announces each start of the watch, since the page may have read before it. */
+async function follow(client: KubeClient, path: string, announce: () => void, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) {
+    let rest = SECOND;
+    try {
+      const first = { query: { limit: 1 }, accept: metadataAs("PartialObjectMetadataList") };
+      const { resourceVersion } = (await client.request<KubeList<KubeObject>>("GET", path, first)).metadata;
+      announce();
+      const query = { watch: true, resourceVersion, timeoutSeconds: 600 };
+      for await (const _ of await client.stream(path, { query, accept: metadataAs("PartialObjectMetadata") }))
+        announce();
+    } catch (error) {
+      if (hasReason(error, "Forbidden", "NotFound", "MethodNotAllowed")) rest = 15 * SECOND;
+    }
+    await pauseUnlessAborted(rest, signal);
+  }
+}

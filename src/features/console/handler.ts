@@ -1,0 +1,111 @@
+import type { IncomingMessage } from "node:http";
+import { z } from "zod";
+import type { Address } from "#core/kube/kubeconfig";
+import { StatusError } from "#core/kube/status";
+import { type Handler, readLimited, sendJson, splitUrl } from "#core/support/http";
+import { VERSION } from "#core/support/version";
+import { badRequest } from "#runtime/api/errors";
+import { lifetimeOf } from "#runtime/api/handler";
+import type { User } from "#runtime/auth/authority";
+import type { Context } from "#runtime/controller/context";
+import { BUILT_PAGES, sendAsset } from "./assets.ts";
+import { streamChanges } from "./changes.ts";
+import { GUARD_HEADERS, requireOwnOrigin } from "./guards.ts";
+import { CHANGES_PATH, CONSOLE_PATH, KUBE_PATH, MAX_WATCHES, SESSION_PATH, type Session } from "./protocol.ts";
+import { Sessions } from "./sessions.ts";
+import { requireApiPath, Upstream } from "./upstream.ts";
+
+const MAX_OWN_BODY = 64 * 1024;
+/** As much as the API takes. */
+const MAX_FORWARDED_BODY = 3 * 1024 * 1024;
+
+const secret = z
+  .string()
+  .max(16_000)
+  .regex(/^[!-~]+$/);
+const signInSchema = z.union([z.object({ link: secret }), z.object({ token: secret })]);
+const watchesSchema = z.array(z.string()).max(MAX_WATCHES);
+
+export interface Setting {
+  /** Where the pages' calls go. */
+  api: Address;
+  hasCluster: boolean;
+  routerPorts(): Promise<Session["routerPorts"]>;
+}
+
+export function isConsolePath(path: string): boolean {
+  return path === CONSOLE_PATH || path.startsWith(`${CONSOLE_PATH}/`);
+}
+
+/** Serves the pages to anyone, and their calls to whoever is signed in. */
+export function consoleHandler(context: Context, { api, hasCluster, routerPorts }: Setting): Handler {
+  const upstream = new Upstream(api, context.signal);
+  const sessions = new Sessions(context.store, context.authority, upstream);
+  const describe = async ({ name }: User): Promise<Session> => ({
+    user: name,
+    hasCluster,
+    registry: context.names.published,
+    routerPorts: await routerPorts(),
+    version: VERSION,
+  });
+
+  const calls: Record<string, Handler> = {
+    async [`POST ${SESSION_PATH}`](request, response) {
+      const proof = await readJson(request, signInSchema, "a link's secret or a token, which has no spaces");
+      const { user, key } = await sessions.begin(request, response, proof);
+      sendJson(response, 201, { ...(await describe(user)), key });
+    },
+    async [`GET ${SESSION_PATH}`](request, response) {
+      sendJson(response, 200, await describe((await sessions.visitorOf(request)).user));
+    },
+    async [`DELETE ${SESSION_PATH}`](request, response) {
+      await sessions.end(request, response);
+      response.writeHead(204).end();
+    },
+    async [`POST ${CHANGES_PATH}`](request, response) {
+      const confirm = () => sessions.visitorOf(request);
+      const { token } = await confirm();
+      const paths = await readJson(request, watchesSchema, `a list of at most ${MAX_WATCHES} paths`);
+      paths.forEach(requireApiPath);
+      const signal = lifetimeOf(response, context.signal);
+      await streamChanges(response, { client: upstream.clientFor(token), paths, confirm, signal });
+    },
+  };
+
+  const forward: Handler = async (request, response) => {
+    const { token } = await sessions.visitorOf(request);
+    const body = await readBody(request, MAX_FORWARDED_BODY);
+    const path = (request.url ?? "").slice(KUBE_PATH.length);
+    await upstream.forward({ path, body, token, signal: lifetimeOf(response, context.signal) }, request, response);
+  };
+
+  return async (request, response) => {
+    const { path } = splitUrl(request);
+    for (const [name, value] of Object.entries(GUARD_HEADERS)) response.setHeader(name, value);
+    const call = path.startsWith(`${KUBE_PATH}/`) ? forward : calls[`${request.method} ${path}`];
+    if (call) {
+      requireOwnOrigin(request);
+      return call(request, response);
+    }
+    if (request.method !== "GET" && request.method !== "HEAD")
+      throw new StatusError("MethodNotAllowed", `${request.method} is not supported here`);
+    if (path === CONSOLE_PATH) return void response.writeHead(308, { location: `${CONSOLE_PATH}/` }).end();
+    await sendAsset(BUILT_PAGES, path.slice(CONSOLE_PATH.length), request, response);
+  };
+}
+
+async function readBody(request: IncomingMessage, limit: number): Promise<Buffer> {
+  const body = await readLimited(request, limit);
+  if (!body) throw new StatusError("RequestEntityTooLarge", `a body may have ${limit / 1024} KiB at most`);
+  return body;
+}
+
+/** The error quotes nothing of the body, which may hold a secret. */
+async function readJson<T>(request: IncomingMessage, schema: z.ZodType<T>, expected: string): Promise<T> {
+  const body = await readBody(request, MAX_OWN_BODY);
+  try {
+    return schema.parse(JSON.parse(body.toString()));
+  } catch {
+    throw badRequest(`expected ${expected}`);
+  }
+}

@@ -1,0 +1,104 @@
+import type { Lease } from "kubernetes-types/coordination/v1.js";
+import { PLATFORM_PROJECT } from "#core/images/projects";
+import type { KubeClient } from "#core/kube/client";
+import { failedChecks } from "#core/kube/health-checks";
+import { keyOf, resourceType } from "#core/kube/objects";
+import { Deployments } from "#core/kube/types";
+import type { BlobStore } from "#core/store/blob-store";
+import { readRevisions } from "#core/store/objects";
+import { count } from "#core/support/amounts";
+import { groupBy } from "#core/support/collections";
+import { MINUTE, SECOND } from "#core/support/duration";
+import { messageOf } from "#core/support/errors";
+import { unlessAborted } from "#core/support/wait";
+import type { User } from "#runtime/auth/authority";
+import type { Context } from "#runtime/controller/context";
+import type { PartHealth } from "./schemas.ts";
+
+/** The processes of the local cluster, as its supervisor knows them. */
+export type ListProcesses = () => Promise<{ name: string; pid?: number; restarts: number; lastExit?: string }[]>;
+
+export interface Observed {
+  bytes: BlobStore;
+  kube: KubeClient | undefined;
+  listProcesses: ListProcesses | undefined;
+}
+
+const Leases = resourceType<Lease>("coordination.k8s.io/v1", "Lease", "leases", "namespaced");
+const LIST_NODES = { verb: "list", group: "", resource: "nodes" };
+const PATIENCE_MS = 3 * SECOND;
+
+/** Anyone learns what `/readyz` would tell them. Causes, and the cluster's parts, are for its operators. */
+export async function reviewHealth({ store, authority }: Context, observed: Observed, user: User) {
+  const { bytes, kube, listProcesses } = observed;
+  const own = await Promise.all([probe("store", readRevisions(store.db)), probe("blob store", bytes.freeBytes())]);
+  const parts: PartHealth[] = [{ name: "berth" }, ...own];
+  if (!(await authority.allows(user, LIST_NODES)))
+    return { parts: parts.map(({ name, problem }) => ({ name, problem: problem && "it is not ready" })) };
+  if (!kube) return { parts };
+
+  // Berth may not read /readyz/etcd, but a failing /readyz names the checks that fail.
+  const readiness = kube.request("GET", "/readyz");
+  const found = await Promise.all([
+    probe("kube-apiserver", readiness),
+    probe("etcd", readiness.catch(unlessPassed("etcd"))),
+    listProcesses
+      ? gather("supervisor", processes(listProcesses))
+      : gather("control plane", leaders(kube, store.now())),
+    gather(PLATFORM_PROJECT, platformWorkloads(kube)),
+  ]);
+  const byName = groupBy([...parts, ...found.flat()], ({ name }) => name);
+  const first = (reports: PartHealth[], field: "problem" | "note") => reports.find((one) => one[field])?.[field];
+  return {
+    parts: [...byName].map(([name, all]) => ({ name, problem: first(all, "problem"), note: first(all, "note") })),
+  };
+}
+
+function unlessPassed(check: string): (error: unknown) => void {
+  return (error) => {
+    const failed = failedChecks(messageOf(error));
+    if (failed.length === 0 || failed.some((line) => line.startsWith(`${check} `))) throw error;
+  };
+}
+
+function gather(name: string, parts: Promise<PartHealth[]>): Promise<PartHealth[]> {
+  return unlessAborted(parts, AbortSignal.timeout(PATIENCE_MS)).catch((error: unknown) => {
+    const message = error instanceof DOMException ? "it does not answer" : messageOf(error);
+    return [{ name, problem: failedChecks(message)[0] ?? message }];
+  });
+}
+
+async function probe(name: string, answer: Promise<unknown>): Promise<PartHealth> {
+  const [failed] = await gather(
+    name,
+    answer.then(() => []),
+  );
+  return failed ?? { name };
+}
+
+async function processes(list: ListProcesses): Promise<PartHealth[]> {
+  return (await list()).map(({ name, pid, restarts, lastExit }) => ({
+    name,
+    problem: pid === undefined ? `it ${lastExit ?? "is starting"}` : undefined,
+    note: restarts > 0 ? count(restarts, "restart") : undefined,
+  }));
+}
+
+/** A control plane that elects no leaders, or hides them, has no such leases. */
+async function leaders(kube: KubeClient, now: number): Promise<PartHealth[]> {
+  const names = ["kube-scheduler", "kube-controller-manager"];
+  const leases = await Promise.all(names.map((name) => kube.find(Leases, { namespace: "kube-system", name })));
+  return leases.flatMap((lease) => {
+    if (!lease) return [];
+    const isHeld = now - Date.parse(lease.spec?.renewTime ?? "") < MINUTE;
+    return { name: keyOf(lease).name, problem: isHeld ? undefined : "it has had no leader for over a minute" };
+  });
+}
+
+async function platformWorkloads(kube: KubeClient): Promise<PartHealth[]> {
+  return (await kube.list(Deployments, { namespace: PLATFORM_PROJECT })).items.map((deployment) => {
+    const [available, wanted] = [deployment.status?.availableReplicas ?? 0, deployment.spec?.replicas ?? 0];
+    const pods = `${available} of ${count(wanted, "pod")} available`;
+    return { name: keyOf(deployment).name, ...(available < wanted ? { problem: pods } : { note: pods }) };
+  });
+}

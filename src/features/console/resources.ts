@@ -1,0 +1,51 @@
+import { timestamp } from "#core/support/duration";
+import type { Resource } from "#runtime/api/resource";
+import { review } from "#runtime/api/review";
+import { authorize, type User } from "#runtime/auth/authority";
+import type { Context } from "#runtime/controller/context";
+import { requireRepository } from "#services/streams/repositories";
+import { type Observed, reviewHealth } from "./health.ts";
+import { summarizeImage } from "./image-review.ts";
+import { Passes } from "./passes.ts";
+import {
+  ConsoleLinks,
+  consoleLinkSchema,
+  HealthReviews,
+  healthReviewSchema,
+  ImageReviews,
+  imageReviewSchema,
+  TagReviews,
+  tagReviewSchema,
+} from "./schemas.ts";
+import { reviewTags } from "./tag-review.ts";
+
+/** The kinds of berth.dev that the console needs, and that nothing else serves. `url` is the server's, if it knows it. */
+export function consoleResources(context: Context, observed: Observed, url: string | undefined): Resource[] {
+  const { store, authority } = context;
+  const links = new Passes(store, "link");
+
+  async function readable(user: User, { namespace, stream }: { namespace: string; stream: string }) {
+    const action = { verb: "get", group: "image.openshift.io", resource: "imagestreams", namespace, name: stream };
+    await authorize(authority, user, action);
+    return requireRepository(context, { project: namespace, stream });
+  }
+
+  return [
+    review(ConsoleLinks, consoleLinkSchema, async (call, { spec }) => ({
+      url,
+      expiresAt: timestamp(await links.add(call.user.name, spec, call)),
+    })),
+    review(TagReviews, tagReviewSchema, async ({ user }, { spec }) => {
+      const repository = await readable(user, spec);
+      return store.read((db) => reviewTags(db, repository, spec));
+    }),
+    review(ImageReviews, imageReviewSchema, async ({ user }, { spec }) => {
+      const repository = await readable(user, spec);
+      const images = [];
+      for (const digest of new Set(spec.digests))
+        images.push(await store.read((db) => summarizeImage(db, repository, digest)));
+      return { images: images.filter(Boolean) };
+    }),
+    review(HealthReviews, healthReviewSchema, ({ user }) => reviewHealth(context, observed, user)),
+  ];
+}

@@ -1,0 +1,81 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { StatusError } from "#core/kube/status";
+import type { Store } from "#core/store/store";
+import type { Authority, User } from "#runtime/auth/authority";
+import { Passes } from "./passes.ts";
+import { KEY_HEADER, type SignIn } from "./protocol.ts";
+import { newSecret, seal } from "./sealing.ts";
+import type { Upstream } from "./upstream.ts";
+
+// A browser sends a cookie to every port of its host, where a neighbour may listen. So a session's secret has two
+// halves: the cookie, which no script can read, and a key that only pages of the console's own origin have.
+
+export interface Visitor {
+  user: User;
+  token: string;
+}
+
+/** With this prefix, a browser takes the cookie from no other host and from no page without TLS. */
+const SECURE_PREFIX = "__Host-";
+
+export class Sessions {
+  readonly #links: Passes;
+  readonly #sessions: Passes;
+  readonly #authority: Authority;
+  readonly #upstream: Upstream;
+
+  constructor(store: Store, authority: Authority, upstream: Upstream) {
+    this.#upstream = upstream;
+    this.#links = new Passes(store, "link");
+    this.#sessions = new Passes(store, "session");
+    this.#authority = authority;
+  }
+
+  /** Sets the cookie, and gives the key. */
+  async begin(request: IncomingMessage, response: ServerResponse, proof: SignIn): Promise<{ user: User; key: string }> {
+    const token = "link" in proof ? await this.#links.take(proof.link) : proof.token;
+    if (token === undefined)
+      throw new StatusError("Unauthorized", "this link has been used or has expired; berth console makes a new one");
+    const user = await this.#authority.authenticate(token);
+    if (!user) throw new StatusError("Unauthorized", "this token is not valid");
+    await this.#upstream.requireAccepted(token);
+    await this.#sessions.take(secretOf(request));
+    const [cookie, key] = [newSecret(), newSecret()];
+    await this.#sessions.add(user.name, seal(token, `${cookie}.${key}`));
+    setCookie(request, response, cookie);
+    return { user, key };
+  }
+
+  async visitorOf(request: IncomingMessage): Promise<Visitor> {
+    const token = await this.#sessions.read(secretOf(request));
+    const user = token && (await this.#authority.authenticate(token));
+    if (user) return { user, token };
+    if (token) await this.#sessions.take(secretOf(request));
+    throw new StatusError("Unauthorized", "you are not signed in");
+  }
+
+  async end(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    await this.#sessions.take(secretOf(request));
+    setCookie(request, response, "");
+  }
+}
+
+/** Has the port in it, so that two servers on one host do not sign each other's users out. */
+function cookieName({ headers }: IncomingMessage): string {
+  return `berth-console${/:(\d+)$/.exec(headers.host ?? "")?.[0].replace(":", "-") ?? ""}`;
+}
+
+function secretOf(request: IncomingMessage): string {
+  const cookies = (request.headers.cookie ?? "").split(/;\s*/);
+  const named = (name: string) => cookies.find((cookie) => cookie.startsWith(`${name}=`))?.slice(name.length + 1);
+  const name = cookieName(request);
+  return `${named(SECURE_PREFIX + name) ?? named(name)}.${request.headers[KEY_HEADER]}`;
+}
+
+function setCookie(request: IncomingMessage, response: ServerResponse, value: string): void {
+  // Behind a proxy that ends TLS, only the origin says what the browser sees.
+  const isSecure = !request.headers.origin?.startsWith("http:");
+  const parts = [`${isSecure ? SECURE_PREFIX : ""}${cookieName(request)}=${value}`, "Path=/", "HttpOnly"];
+  parts.push("SameSite=Strict", ...(isSecure ? ["Secure"] : []), ...(value ? [] : ["Max-Age=0"]));
+  response.setHeader("set-cookie", parts.join("; "));
+}

@@ -1,0 +1,112 @@
+import type { Node, Pod } from "kubernetes-types/core/v1.js";
+import { z } from "zod";
+import type { KubeClient } from "#core/kube/client";
+import { apiVersionOf, type KubeObject, keyOf, type ResourceType, resourceType } from "#core/kube/objects";
+import { containerStatusesOf } from "#core/kube/pod-status";
+import { Nodes, Pods } from "#core/kube/types";
+import { sum } from "#core/support/collections";
+import { timestamp } from "#core/support/duration";
+import { notFound } from "#runtime/api/errors";
+import { pageOf } from "#runtime/api/paging";
+import type { Call, Resource } from "#runtime/api/resource";
+import { kindSchema } from "#runtime/api/schema";
+import { NODE, type Usage, usageOf } from "./samples.ts";
+import type { Scraper } from "./scraper.ts";
+
+const API_VERSION = "metrics.k8s.io/v1beta1";
+
+const usage = z.object({ cpu: z.string(), memory: z.string().describe("The working set.") });
+const moment = { timestamp: z.string(), window: z.string().describe("The span over which CPU use is averaged.") };
+const nodeSchema = kindSchema("What a node uses.", { ...moment, usage });
+const podSchema = kindSchema("What a pod's containers use.", {
+  ...moment,
+  containers: z.array(z.object({ name: z.string(), usage })),
+});
+type NodeMetrics = z.infer<typeof nodeSchema>;
+type PodMetrics = z.infer<typeof podSchema>;
+type Quantities = z.infer<typeof usage>;
+
+export function metricsResources(kube: KubeClient, scraper: Scraper): Resource[] {
+  const usageAt = (node: string | undefined, id: string) => {
+    const track = scraper.tracksOn(node ?? "")?.get(id);
+    return track && usageOf(track);
+  };
+
+  function measureNode(node: Node): NodeMetrics | undefined {
+    const used = usageAt(keyOf(node).name, NODE);
+    return used && { ...momentOf(used), usage: quantities(used) };
+  }
+
+  /** A pod with a container still unmeasured would look idler than it is, so it has no figures yet. */
+  function measurePod(pod: Pod): PodMetrics | undefined {
+    const { metadata, spec } = pod;
+    const running = containerStatusesOf(pod).filter(({ state }) => state?.running);
+    const measured = running.flatMap(({ name }) => {
+      const used = usageAt(spec?.nodeName, `${metadata?.namespace}/${metadata?.name}/${name}`);
+      return used ? [{ name, used }] : [];
+    });
+    const [oldest] = measured.map(({ used }) => used).sort((a, b) => a.at - b.at);
+    if (!oldest || measured.length < running.length) return undefined;
+    return { ...momentOf(oldest), containers: measured.map(({ name, used }) => ({ name, usage: quantities(used) })) };
+  }
+
+  return [
+    resourceOf(kube, Nodes, nodeSchema, measureNode, (metrics) => [metrics.usage]),
+    resourceOf(kube, Pods, podSchema, measurePod, (metrics) => metrics.containers.map((container) => container.usage)),
+  ];
+}
+
+/** The metrics of a kind of object, with that object's name and labels. */
+function resourceOf<Subject extends KubeObject, Metrics extends NodeMetrics | PodMetrics>(
+  kube: KubeClient,
+  subjects: ResourceType<Subject>,
+  schema: z.ZodType<Metrics>,
+  measure: (subject: Subject) => Metrics | undefined,
+  partsOf: (metrics: Metrics) => Quantities[],
+): Resource<Metrics> {
+  const type = resourceType<Metrics>(
+    API_VERSION,
+    `${subjects.kind}Metrics`,
+    subjects.plural,
+    subjects.namespaced ? "namespaced" : "cluster",
+  );
+  const metricsOf = (subject: Subject | undefined): Metrics[] => {
+    const figures = subject && measure(subject);
+    if (!figures) return [];
+    const metadata = { ...keyOf(subject), labels: subject.metadata?.labels, creationTimestamp: timestamp() };
+    return [{ apiVersion: apiVersionOf(type), kind: type.kind, metadata, ...figures }];
+  };
+  const total = (metrics: Metrics, name: keyof Quantities) =>
+    sum(partsOf(metrics).map((part) => Number.parseInt(part[name], 10)));
+  return {
+    type,
+    schema,
+    columns: [
+      { name: "CPU", cell: (metrics) => `${total(metrics, "cpu")}n` },
+      { name: "Memory", cell: (metrics) => `${total(metrics, "memory")}Ki` },
+      { name: "Window", cell: ({ window }) => window },
+    ],
+    storage: {
+      async get(call: Call) {
+        const [metrics] = metricsOf(await kube.find(subjects, call));
+        if (!metrics) throw notFound(type, call.name);
+        return metrics;
+      },
+      async list({ namespace, query: parameters }, query) {
+        const { items, metadata } = await kube.list(subjects, {
+          namespace,
+          labelSelector: parameters.get("labelSelector") ?? undefined,
+        });
+        return pageOf(items.flatMap(metricsOf), metadata.resourceVersion ?? "", query);
+      },
+    },
+  };
+}
+
+function momentOf({ at, windowMs }: Usage): { timestamp: string; window: string } {
+  return { timestamp: timestamp(at), window: `${Math.round(windowMs) / 1000}s` };
+}
+
+function quantities({ cores, memoryBytes }: Usage): Quantities {
+  return { cpu: `${Math.round(cores * 1e9)}n`, memory: `${Math.round(memoryBytes / 1024)}Ki` };
+}

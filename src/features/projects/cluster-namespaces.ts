@@ -1,0 +1,76 @@
+import type { Namespace } from "kubernetes-types/core/v1.js";
+import { PROJECT_LABEL } from "#core/images/projects";
+import type { Cluster } from "#core/kube/cluster";
+import type { KubeList } from "#core/kube/objects";
+import { pathOf } from "#core/kube/objects";
+import { hasReason } from "#core/kube/status";
+import { Namespaces, RoleBindings } from "#core/kube/types";
+import { pageOf } from "#runtime/api/paging";
+import type { Call } from "#runtime/api/resource";
+import { DNS_LABEL } from "#runtime/api/schema";
+import type { FindNamespace } from "#runtime/controller/context";
+import type { DeletionGuard, NamespaceStorage } from "./namespace-storage.ts";
+
+const MAX_ATTEMPTS = 5;
+
+/** From the cache, and from the cluster when the cache may be behind: for one that is new, or being replaced. */
+export function clusterNamespaceFinder(cluster: Cluster): FindNamespace {
+  const cache = cluster.informer(Namespaces);
+  return async (name) => {
+    const cached = cache.get({ name });
+    if (cached && !cached.metadata?.deletionTimestamp) return cached;
+    return DNS_LABEL.test(name) ? cluster.kube.find(Namespaces, { name }) : undefined;
+  };
+}
+
+export function clusterNamespaces({ kube }: Cluster, guard: DeletionGuard): NamespaceStorage {
+  const labelSelector = PROJECT_LABEL;
+  const queryOf = ({ dryRun }: Call) => ({ dryRun: dryRun ? "All" : undefined });
+  return {
+    get: (call) => kube.get(Namespaces, call),
+
+    async list(_call, query) {
+      const { items, metadata } = await kube.list(Namespaces, { labelSelector });
+      return pageOf(items, metadata.resourceVersion ?? "", query);
+    },
+
+    async *watch({ signal }, { selector, resourceVersion }) {
+      for await (const event of kube.watch(Namespaces, { labelSelector, resourceVersion, signal })) {
+        if (event.type === "BOOKMARK" || selector.matches(event.object)) yield event;
+      }
+    },
+
+    async *accessChanges(signal) {
+      // With no version, the watch would first list every binding. A list of one gives the current version.
+      const { metadata } = await kube.request<KubeList<object>>("GET", pathOf(RoleBindings), { query: { limit: 1 } });
+      // A binding may have changed since the caller last asked, and before that version.
+      yield undefined;
+      for await (const { type, object } of kube.watch(RoleBindings, {
+        resourceVersion: metadata.resourceVersion,
+        signal,
+      })) {
+        if (type !== "BOOKMARK") yield object.metadata?.namespace;
+      }
+    },
+
+    create: (call, namespace) => kube.create(Namespaces, namespace, queryOf(call)),
+
+    async update(call, edit) {
+      for (let attempt = 1; ; attempt++) {
+        const body = await edit(await kube.get(Namespaces, call));
+        try {
+          return await kube.request<Namespace>("PUT", pathOf(Namespaces, call), { body, query: queryOf(call) });
+        } catch (error) {
+          if (attempt === MAX_ATTEMPTS || !hasReason(error, "Conflict")) throw error;
+        }
+      }
+    },
+
+    async delete(call, options) {
+      // Admission would refuse too, but in words meant for the server, which may see more than the caller.
+      await guard(await kube.get(Namespaces, call), call);
+      await kube.delete(Namespaces, call, { ...options, dryRun: call.dryRun ? ["All"] : undefined });
+      return undefined;
+    },
+  };
+}

@@ -1,0 +1,84 @@
+import type { RoleBinding, Subject } from "kubernetes-types/rbac/v1.js";
+import { isProject, isSystemNamespace, PROJECT_LABEL } from "#core/images/projects";
+import type { Cluster } from "#core/kube/cluster";
+import { keyOf } from "#core/kube/objects";
+import { ignore } from "#core/kube/status";
+import { Namespaces, RoleBindings, ServiceAccounts } from "#core/kube/types";
+import { waitFor } from "#core/support/wait";
+import { RBAC } from "#runtime/auth/roles";
+import type { Context } from "#runtime/controller/context";
+import type { Furnish } from "./project-requests.ts";
+import { hasPullSecret } from "./pull-secrets.ts";
+import { seeProject } from "./visibility.ts";
+
+const SERVICE_ACCOUNTS = ["default", "builder", "deployer"];
+export const DEFAULT_BINDING = "berth.dev/default-binding";
+
+function defaultBindings(namespace: string): RoleBinding[] {
+  const account = (name: string) => ({ kind: "ServiceAccount", namespace, name });
+  const everyAccount = { apiGroup: RBAC, kind: "Group", name: `system:serviceaccounts:${namespace}` };
+  return [
+    binding(namespace, "system:image-pullers", "system:image-puller", everyAccount),
+    binding(namespace, "system:image-builders", "system:image-builder", account("builder")),
+    binding(namespace, "system:deployers", "system:deployer", account("deployer")),
+  ];
+}
+
+function binding(namespace: string, name: string, role: string, subject: Subject): RoleBinding {
+  return {
+    metadata: { namespace, name, labels: { [DEFAULT_BINDING]: "true" } },
+    roleRef: { apiGroup: RBAC, kind: "ClusterRole", name: role },
+    subjects: [subject],
+  };
+}
+
+/**
+ * Gives every project its service accounts and role bindings. With `claimAll`, as in the local cluster, it also makes
+ * every namespace but the system's a project.
+ */
+export function startProjectController(cluster: Cluster, claimAll: boolean): void {
+  const { kube } = cluster;
+  const namespaces = cluster.informer(Namespaces);
+  const accounts = cluster.informer(ServiceAccounts);
+  const bindings = cluster.informer(RoleBindings, { labelSelector: DEFAULT_BINDING });
+
+  const queue = cluster.queue("projects", async ({ name }) => {
+    await Promise.all([accounts.synced, bindings.synced]);
+    const namespace = namespaces.get({ name });
+    if (!namespace || namespace.metadata?.deletionTimestamp) return;
+    if (!isProject(namespace)) {
+      const label = { metadata: { labels: { [PROJECT_LABEL]: "true" } } };
+      if (claimAll && !isSystemNamespace(name)) await kube.patch(Namespaces, { name }, label);
+      return;
+    }
+    const newAccounts = SERVICE_ACCOUNTS.map((account) => ({ namespace: name, name: account })).filter(
+      (key) => !accounts.get(key),
+    );
+    const newBindings = defaultBindings(name).filter((one) => !bindings.get(keyOf(one)));
+    const creations = [
+      ...newAccounts.map((metadata) => kube.create(ServiceAccounts, { metadata })),
+      ...newBindings.map((one) => kube.create(RoleBindings, one)),
+    ];
+    await Promise.all(creations.map((creation) => creation.catch(ignore("AlreadyExists"))));
+  });
+  namespaces.onChange((namespace) => queue.add(keyOf(namespace)));
+  for (const informer of [accounts, bindings]) {
+    informer.onChange(({ metadata }, gone) => gone && queue.add({ name: metadata?.namespace ?? "" }));
+  }
+}
+
+/** Waits until a pod can run in a new project. */
+export function projectReadiness({ authority }: Context, cluster: Cluster): Furnish {
+  const accounts = cluster.informer(ServiceAccounts);
+  return async (project, requester) => {
+    const hasBindings = async () => {
+      const { items } = await cluster.kube.list(RoleBindings, { namespace: project, labelSelector: DEFAULT_BINDING });
+      return items.length >= defaultBindings(project).length;
+    };
+    const isReady = async () =>
+      hasPullSecret(accounts.get({ namespace: project, name: "default" })) &&
+      (await hasBindings()) &&
+      authority.allows(requester, seeProject(project));
+    await waitFor(`the project ${project} to be ready`, isReady, { timeoutMs: 30_000, intervalMs: 10 });
+  };
+}

@@ -1,0 +1,91 @@
+import type { Namespace } from "kubernetes-types/core/v1.js";
+import { PROJECT_LABEL } from "#core/images/projects";
+import { ignore } from "#core/kube/status";
+import { Namespaces } from "#core/kube/types";
+import { ObjectTable } from "#core/store/objects";
+import { ReadCache } from "#core/store/read-cache";
+import type { Store, Tx } from "#core/store/store";
+import { SECOND } from "#core/support/duration";
+import { pauseUnlessAborted } from "#core/support/wait";
+import { forbidden } from "#runtime/api/errors";
+import { type Call, type Resource, systemCall } from "#runtime/api/resource";
+import { kindSchema } from "#runtime/api/schema";
+import { StoredObjects } from "#runtime/api/stored-objects";
+import { ago } from "#runtime/api/views";
+import type { FindNamespace } from "#runtime/controller/context";
+import type { DeletionGuard, NamespaceStorage } from "./namespace-storage.ts";
+import { namespaceFields, namespaceNameProblem } from "./schemas.ts";
+
+// With no cluster, namespaces live in the store.
+
+export const namespaceTable = new ObjectTable<Namespace>(Namespaces.plural);
+/** Marks a stored namespace that only stands for one of a cluster. */
+export const COPY = "berth.dev/copy-of-cluster";
+
+/** A kind whose objects go when their namespace does. */
+export interface NamespaceContent {
+  removeAllIn(tx: Tx, call: Call): Promise<void>;
+}
+
+export function storedNamespaceFinder(store: Store): FindNamespace {
+  const cache = new ReadCache<Namespace>(store, 1024 * 1024);
+  return (name) =>
+    cache.get(name, async (db) => {
+      const value = await namespaceTable.get(db, { name });
+      return value && { value, topics: [namespaceTable.topic] };
+    });
+}
+
+export function storedNamespaces(
+  store: Store,
+  contents: NamespaceContent[],
+  guard: DeletionGuard,
+): StoredObjects<Namespace> & NamespaceStorage {
+  const context = { store, findNamespace: storedNamespaceFinder(store) };
+  const objects = new StoredObjects<Namespace>(Namespaces, context, {
+    nameProblem: namespaceNameProblem,
+    prepare: ({ metadata, ...rest }) => ({
+      ...rest,
+      metadata: { ...metadata, labels: { ...metadata?.labels, [PROJECT_LABEL]: "true" } },
+      spec: {},
+      status: { phase: "Active" },
+    }),
+    beforeDelete: guard,
+    async onRemove(tx, namespace, call) {
+      if (namespace.metadata?.annotations?.[COPY]) {
+        throw forbidden(Namespaces, call.name, "it belongs to a cluster, which this server is not attached to now");
+      }
+      for (const content of contents) await content.removeAllIn(tx, { ...call, namespace: call.name });
+    },
+  });
+  return Object.assign(objects, { accessChanges: (signal: AbortSignal) => commits(store, signal) });
+}
+
+/** Any write may be a grant. Asking again is cheap with no cluster, and a burst of writes counts as one. */
+async function* commits(store: Store, signal: AbortSignal): AsyncGenerator<undefined> {
+  while (!signal.aborted) {
+    const seen = store.commits;
+    yield;
+    await pauseUnlessAborted(SECOND, signal);
+    await store.changedSince(seen, signal);
+  }
+}
+
+export function namespaceResource(storage: StoredObjects<Namespace>): Resource<Namespace> {
+  return {
+    type: Namespaces,
+    schema: kindSchema("A scope for names.", namespaceFields) as Resource<Namespace>["schema"],
+    storage,
+    shortNames: ["ns"],
+    // As in Kubernetes, a namespace counts as being in itself.
+    requires: (action) => ({ ...action, namespace: action.name }),
+    columns: [
+      { name: "Status", cell: ({ status }) => status?.phase ?? "" },
+      { name: "Created", cell: ({ metadata }) => ago(metadata?.creationTimestamp) },
+    ],
+  };
+}
+
+export async function ensureDefaultNamespace(namespaces: StoredObjects<Namespace>): Promise<void> {
+  await namespaces.create(systemCall(), { metadata: { name: "default" } }).catch(ignore("AlreadyExists"));
+}

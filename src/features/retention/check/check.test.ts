@@ -1,0 +1,40 @@
+import type { Node } from "kubernetes-types/core/v1.js";
+import { describe, expect, test } from "vitest";
+import { WORKLOAD_TYPES, type Workload } from "#core/kube/workload-types";
+import { reportOf } from "./findings.ts";
+import { needsOf } from "./needs.ts";
+
+describe("what a workload needs", () => {
+  const nodes: Node[] = ["amd64", "arm64"].map((arch) => ({
+    metadata: { labels: { "kubernetes.io/os": "linux", "kubernetes.io/arch": arch } },
+  }));
+  const spec = { containers: [{ name: "app", image: "app" }] };
+  const needs = (kind: string, workload: object) =>
+    needsOf(WORKLOAD_TYPES.find((type) => type.kind === kind) ?? expect.unreachable(), workload as Workload, nodes);
+
+  test("the platforms that its selector and affinity allow", () => {
+    const matchExpressions = [{ key: "kubernetes.io/arch", operator: "NotIn", values: ["arm64"] }];
+    const affinity = {
+      nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions }] } },
+    };
+    const platforms = (more: object) => needs("Pod", { spec: { ...spec, ...more } })[0]?.platforms;
+    expect(platforms({})).toEqual(["linux/amd64", "linux/arm64"]);
+    expect(platforms({ nodeSelector: { "kubernetes.io/arch": "arm64" } })).toEqual(["linux/arm64"]);
+    expect(platforms({ affinity })).toEqual(["linux/amd64"]);
+  });
+
+  test("nothing, once it has finished", () => {
+    const conditions = [{ type: "Complete", status: "True" }];
+    expect(needs("Pod", { spec, status: { phase: "Succeeded" } })).toEqual([]);
+    expect(needs("Job", { spec: { template: { spec } }, status: { conditions } })).toEqual([]);
+  });
+
+  test("a fault is a problem for a dormant workload, and a warning for an old revision", () => {
+    const dormant = { spec: { replicas: 0, template: { spec } } };
+    const fault = { cause: "tag-not-found", summary: "" } as const;
+    const judge = (kind: string, workload: object) => reportOf(needs(kind, workload).map((need) => ({ need, fault })));
+    expect(judge("CronJob", { spec: { jobTemplate: dormant } })).toMatchObject({ ok: false, problems: [fault] });
+    const revision = { ...dormant, metadata: { ownerReferences: [{ controller: true }] } };
+    expect(judge("ReplicaSet", revision)).toMatchObject({ ok: true, warnings: [fault] });
+  });
+});

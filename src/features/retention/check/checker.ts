@@ -1,0 +1,131 @@
+import type { Secret } from "kubernetes-types/core/v1.js";
+import { type ImageReference, parseReference } from "#core/images/reference";
+import { formatPulled, formatRepository, type LocalReference, type RepositoryName } from "#core/images/registry-names";
+import type { KubeClient } from "#core/kube/client";
+import type { KubeObject } from "#core/kube/objects";
+import { Secrets, ServiceAccounts } from "#core/kube/types";
+import { messageOf } from "#core/support/errors";
+import { Memo } from "#core/support/memo";
+import type { Context } from "#runtime/controller/context";
+import type { OutsideRegistries } from "#runtime/registry-client/outside";
+import type { ImageFault } from "#services/pull-check/image-fault";
+import { checkOutsideImage } from "#services/pull-check/outside-registry";
+import { admits, checkOwnImage, type OwnContent } from "#services/pull-check/own-registry";
+import type { Identity, Need } from "./needs.ts";
+
+/** What admission would make of a short name for a pod of `template`: a full name, or a refusal. */
+export type ForeseeName = (
+  reference: ImageReference,
+  pod: { namespace: string; template: KubeObject; secrets: Secret[]; maySee(name: RepositoryName): Promise<boolean> },
+) => Promise<{ image?: string; problem?: string; missing: boolean }>;
+
+export interface Reach {
+  kube: KubeClient | undefined;
+  own: OwnContent;
+  /** Without it, images in other registries are passed over. */
+  outside?: OutsideRegistries;
+  foreseeName?: ForeseeName;
+  signal: AbortSignal;
+}
+
+interface Keyring {
+  secrets: Secret[];
+  /** The names of those that do not exist. */
+  missing: string[];
+}
+
+/** Judges needs for one check. Each question is asked once, however many pods share it. */
+export class Checker {
+  readonly #context: Context;
+  readonly #reach: Reach;
+  readonly #answers = new Memo();
+
+  constructor(context: Context, reach: Reach) {
+    this.#context = context;
+    this.#reach = reach;
+  }
+
+  covers({ image }: Need): boolean {
+    return this.#reach.outside !== undefined || this.#context.names.findIn(image).length > 0;
+  }
+
+  async judge(need: Need): Promise<ImageFault | undefined> {
+    this.#reach.signal.throwIfAborted();
+    let reference: ImageReference;
+    try {
+      reference = parseReference(need.image);
+    } catch (error) {
+      return { cause: "invalid-reference", summary: messageOf(error) };
+    }
+    if (need.neverPulls) return { cause: "never-pull", summary: "its pull policy is Never, so a new node lacks it" };
+
+    const foreseen = reference.registry ? undefined : await this.#foresee(need, reference);
+    if (foreseen && !foreseen.image) {
+      return { cause: foreseen.missing ? "tag-not-found" : "registry-error", summary: foreseen.problem ?? "" };
+    }
+    if (foreseen?.image && foreseen.image !== need.image) {
+      return this.judge({ ...need, image: foreseen.image, template: undefined });
+    }
+
+    const { names } = this.#context;
+    const local = names.localize(reference);
+    if (!local && names.all.includes(reference.registry ?? "")) {
+      return { cause: "invalid-reference", summary: "a repository of this registry has two parts, project/stream" };
+    }
+    const { secrets, missing } = await this.#keyring(need.identity);
+    const fault = local
+      ? await this.#judgeOwn(need, reference.registry ?? "", local, secrets)
+      : await this.#judgeOutside(need, reference, secrets);
+    if (fault?.cause !== "auth-failed" || missing.length === 0) return fault;
+    return { cause: "pull-secret-missing", summary: `${need.identity?.namespace} has no secret ${missing.join(", ")}` };
+  }
+
+  async #foresee({ identity, template }: Need, reference: ImageReference) {
+    if (!identity || !template) return undefined;
+    const { secrets } = await this.#keyring(identity);
+    const maySee = (name: RepositoryName) => admits(this.#context, secrets, this.#context.names.internal, name);
+    return this.#reach.foreseeName?.(reference, { namespace: identity.namespace, template, secrets, maySee });
+  }
+
+  async #judgeOwn({ identity, platforms }: Need, host: string, image: LocalReference, secrets: Secret[]) {
+    const context = this.#context;
+    const repository = formatRepository(image);
+    // Access comes first, as in the registry, so that a pod cannot find out what another project has.
+    const question = ["admits", identity, host, repository];
+    if (identity && !(await this.#answers.once(question, () => admits(context, secrets, host, image)))) {
+      const summary = `no pull secret that its pods have in ${identity.namespace} may pull from ${repository}, or that project is gone`;
+      return { cause: "auth-failed", summary } as const;
+    }
+    return this.#answers.once(["own", formatPulled(image), platforms], () =>
+      checkOwnImage(context, this.#reach.own, image, platforms),
+    );
+  }
+
+  #judgeOutside({ image, identity, platforms }: Need, reference: ImageReference, secrets: Secret[]) {
+    const { outside, signal } = this.#reach;
+    const question = ["outside", image, platforms, identity?.namespace, secrets.map(({ metadata }) => metadata?.name)];
+    return (
+      outside && this.#answers.once(question, () => checkOutsideImage(outside, reference, secrets, platforms, signal))
+    );
+  }
+
+  #keyring(identity: Identity | undefined): Promise<Keyring> {
+    const { kube } = this.#reach;
+    return this.#answers.once(["keyring", identity], async () => {
+      const keyring: Keyring = { secrets: [], missing: [] };
+      if (!identity || !kube) return keyring;
+      const { namespace, secrets, serviceAccount } = identity;
+      const account = serviceAccount
+        ? await kube.find(ServiceAccounts, { namespace, name: serviceAccount })
+        : undefined;
+      for (const name of account?.imagePullSecrets?.flatMap((secret) => secret.name || []) ?? secrets) {
+        const secret = await kube.find(Secrets, { namespace, name });
+        if (secret) keyring.secrets.push(secret);
+        else keyring.missing.push(name);
+      }
+      const added = !account && identity.added && (await kube.find(Secrets, { namespace, name: identity.added }));
+      if (added) keyring.secrets.push(added);
+      return keyring;
+    });
+  }
+}

@@ -1,0 +1,118 @@
+import { Gauge } from "prom-client";
+import type { Blobs } from "#core/images/blobs";
+import { isProject } from "#core/images/projects";
+import type { Cluster } from "#core/kube/cluster";
+import { Namespaces } from "#core/kube/types";
+import { uniqueBy } from "#core/support/collections";
+import { mapConcurrently } from "#core/support/concurrency";
+import { SECOND } from "#core/support/duration";
+import { periodically } from "#core/support/periodic";
+import { pauseUnlessAborted } from "#core/support/wait";
+import { notFound } from "#runtime/api/errors";
+import type { Resource } from "#runtime/api/resource";
+import { review } from "#runtime/api/review";
+import { authorize, SYSTEM_USER, type User } from "#runtime/auth/authority";
+import type { Context } from "#runtime/controller/context";
+import { onLeader } from "#runtime/controller/leader";
+import type { RefreshHolds } from "#services/holds/refresh";
+import { ownContent } from "#services/pull-check/own-registry";
+import type { PullThrough } from "#services/registry/pull-through";
+import { ImageHolds } from "../holds/schemas.ts";
+import { LongAnswers } from "../long-answers.ts";
+import { Checker, type ForeseeName, type Reach } from "./checker.ts";
+import { isProblem, type Judged, reportOf } from "./findings.ts";
+import { ImageChecks, imageCheckSchema } from "./schemas.ts";
+import { CHECKED_TYPES, survey } from "./survey.ts";
+
+export interface CheckSurroundings {
+  cluster: Cluster | undefined;
+  blobs: Blobs;
+  pullThrough: PullThrough;
+  refreshHolds: RefreshHolds;
+  foreseeName: ForeseeName;
+}
+
+const NEEDS_AT_ONCE = 8;
+const MAX_EVENTS = 100;
+/** Time for the cluster to find its aggregated APIs again after a start. */
+const SETTLE_MS = 15 * SECOND;
+
+/** Starts the periodic sweep and check, and gives the resource of berth.dev that checks on request. */
+export function startChecks(context: Context, surroundings: CheckSurroundings, intervalMs: number): Resource {
+  onLeader(context, surroundings.cluster, (context, cluster) =>
+    patrol(context, { ...surroundings, cluster }, intervalMs),
+  );
+  const answers = new LongAnswers(context);
+  return review(ImageChecks, imageCheckSchema, ({ user }, { spec }) =>
+    answers.answer(user, spec.resume, () => checkOnRequest(context, surroundings, user, spec.namespace).then(reportOf)),
+  );
+}
+
+async function checkOnRequest(
+  context: Context,
+  surroundings: CheckSurroundings,
+  user: User,
+  namespace: string | undefined,
+): Promise<Judged[]> {
+  const { cluster, blobs, pullThrough, refreshHolds, foreseeName } = surroundings;
+  const { signal } = context;
+  for (const { group, plural: resource } of [ImageHolds, ...(cluster ? CHECKED_TYPES : [])]) {
+    await authorize(context.authority, user, { verb: "list", group, resource, namespace });
+  }
+  if (namespace !== undefined && !(await context.findNamespace(namespace))) throw notFound(Namespaces, namespace);
+  // A store that has lost sight of its cluster must not answer that all is well.
+  if (!cluster) await refreshHolds(user);
+  const own = ownContent(blobs.bytes, pullThrough, signal);
+  return check(context, { kube: cluster?.kube, own, outside: pullThrough.outside, foreseeName, signal }, namespace);
+}
+
+async function check(context: Context, reach: Reach, namespace?: string): Promise<Judged[]> {
+  const checker = new Checker(context, reach);
+  const needs = (await survey(context, reach.kube, namespace)).filter((need) => checker.covers(need));
+  return mapConcurrently(needs, NEEDS_AT_ONCE, async (need) => ({ need, fault: await checker.judge(need) }));
+}
+
+/** It calls no other registry: those count requests, and did not ask to be polled. */
+async function patrol(
+  context: Context,
+  { cluster, blobs, pullThrough, refreshHolds }: CheckSurroundings,
+  intervalMs: number,
+): Promise<void> {
+  const { log, signal, metrics } = context;
+  const gauge = (name: string, help: string) => new Gauge({ name, help, registers: [metrics] });
+  const problemCount = gauge(
+    "berth_check_problems",
+    "Images of this registry that are needed and that a new node could not pull.",
+  );
+  const checkedAt = gauge("berth_check_timestamp_seconds", "When the periodic check last finished.");
+  const own: Reach["own"] = {
+    bytes: blobs.bytes,
+    isAtOrigin: async (repository, blob) => (await pullThrough.find(repository, blob)).length > 0,
+  };
+
+  await pauseUnlessAborted(Math.min(SETTLE_MS, intervalMs), signal);
+  void periodically(context, "the sweep for holds", intervalMs, () => refreshHolds(SYSTEM_USER));
+  await periodically(context, "the check of images", intervalMs, async () => {
+    const judged = await check(context, { kube: cluster?.kube, own, signal });
+    const { problems } = reportOf(judged);
+    problemCount.set(problems.length);
+    checkedAt.setToCurrentTime();
+    for (const { image, cause } of problems) log.warn({ image, cause }, "a new node could not pull an image in use");
+    for (const { need, fault } of worthAnEvent(judged)) {
+      if (!isProject(await context.findNamespace(need.user.metadata?.namespace ?? ""))) continue;
+      await cluster?.event(
+        need.user,
+        "Warning",
+        "ImageNotPullable",
+        `A new node could not pull ${need.image}: ${fault?.summary}`,
+      );
+    }
+  });
+}
+
+/** Pods go last, so that a thousand of them cannot crowd out the workloads that people look at. */
+function worthAnEvent(judged: Judged[]): Judged[] {
+  const isPod = ({ need }: Judged) => Number(need.user.kind === "Pod");
+  const distinct = uniqueBy(judged.filter(isProblem), ({ need }) => JSON.stringify([need.user, need.image]));
+  return distinct.sort((a, b) => isPod(a) - isPod(b)).slice(0, MAX_EVENTS);
+}

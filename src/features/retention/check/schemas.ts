@@ -1,0 +1,46 @@
+import { z } from "zod";
+import { resourceType } from "#core/kube/objects";
+import { kindSchema } from "#runtime/api/schema";
+import { IMAGE_FAULTS } from "#services/pull-check/image-fault";
+import { digestText, objectName } from "../holds/schemas.ts";
+import { API_VERSION, pending } from "../schemas.ts";
+
+const finding = z.object({
+  image: z.string().describe("As the workloads spell it."),
+  cause: z.enum(IMAGE_FAULTS),
+  summary: z.string(),
+  usedBy: z.array(objectName),
+  lost: z
+    .object({
+      repository: z.string(),
+      tag: z.string().optional().describe("Set if the tag is lost too."),
+      digest: digestText.optional().describe("Absent if no record says what the tag was."),
+      blobs: z.array(digestText).optional().describe("Set if the manifests are there, and only these are lost."),
+    })
+    .optional()
+    .describe("What would have to be pushed to Berth's own registry to mend it."),
+});
+
+const checkReport = z.object({
+  pending,
+  ok: z.boolean(),
+  checked: z.int().describe("How many images were checked."),
+  problems: z.array(finding).describe("What a new node could not start."),
+  warnings: z.array(finding).describe("What still starts but needs attention, and what only a rollback would miss."),
+});
+
+export const imageCheckSchema = kindSchema("Asks whether a new node could pull all that the cluster needs.", {
+  spec: z
+    .object({
+      namespace: z.string().optional().describe("Only the workloads of this namespace."),
+      resume: z.string().optional().describe("The status.pending of an earlier reply: go on waiting for that check."),
+    })
+    .prefault({}),
+  status: checkReport.optional(),
+});
+
+export type Finding = z.infer<typeof finding>;
+export type CheckReport = z.infer<typeof checkReport>;
+export type ImageCheck = z.infer<typeof imageCheckSchema>;
+
+export const ImageChecks = resourceType<ImageCheck>(API_VERSION, "ImageCheck", "imagechecks", "cluster");

@@ -1,0 +1,64 @@
+import { PLATFORM_PROJECT } from "#core/images/projects";
+import { listRepositories } from "#core/images/repositories";
+import { readHistory } from "#core/images/tags";
+import type { KubeClient } from "#core/kube/client";
+import { keyOf, qualifiedName, resourceType } from "#core/kube/objects";
+import { StatusError } from "#core/kube/status";
+import { Nodes } from "#core/kube/types";
+import { WORKLOAD_TYPES, type Workload } from "#core/kube/workload-types";
+import { ObjectTable } from "#core/store/objects";
+import { uniqueBy } from "#core/support/collections";
+import { messageOf } from "#core/support/errors";
+import type { Context } from "#runtime/controller/context";
+import { type ImageHold, ImageHolds } from "../holds/schemas.ts";
+import { type Need, needsOf, platformOf } from "./needs.ts";
+
+export const CHECKED_TYPES = [
+  ...WORKLOAD_TYPES,
+  resourceType<Workload>("apps.openshift.io/v1", "DeploymentConfig", "deploymentconfigs", "namespaced"),
+];
+
+/** All that one namespace needs, or else all that the cluster and the platform do. */
+export async function survey(
+  context: Context,
+  kube: KubeClient | undefined,
+  namespace: string | undefined,
+): Promise<Need[]> {
+  const nodes = (await kube?.list(Nodes))?.items ?? [];
+  const needs = await declaredNeeds(context, namespace);
+  if (namespace === undefined) needs.push(...(await platformNeeds(context, [...new Set(nodes.map(platformOf))])));
+  for (const type of CHECKED_TYPES) {
+    try {
+      for await (const { items } of kube?.pages(type, { namespace }) ?? []) {
+        needs.push(...items.flatMap((workload) => needsOf(type, workload, nodes)));
+      }
+    } catch (error) {
+      throw new StatusError("ServiceUnavailable", `cannot list ${qualifiedName(type)}: ${messageOf(error)}`);
+    }
+  }
+  return needs;
+}
+
+async function declaredNeeds({ store, names }: Context, namespace: string | undefined): Promise<Need[]> {
+  const holds = await new ObjectTable<ImageHold>(qualifiedName(ImageHolds)).list(store.db, { namespace });
+  return holds.flatMap(({ spec: { stream, digest, until }, ...user }) => {
+    if (!digest || (until && Date.parse(until) <= store.now())) return [];
+    return { image: names.pullSpec({ project: keyOf(user).namespace ?? "", stream }, digest), user, platforms: [] };
+  });
+}
+
+async function platformNeeds({ store, names, findNamespace }: Context, platforms: string[]): Promise<Need[]> {
+  const uid = (await findNamespace(PLATFORM_PROJECT))?.metadata?.uid;
+  const needs: Need[] = [];
+  for (const repository of uid ? await listRepositories(store.db, uid) : []) {
+    const user = {
+      apiVersion: "berth.dev/v1",
+      kind: "PlatformImage",
+      metadata: { namespace: PLATFORM_PROJECT, name: repository.stream },
+    };
+    for (const { digest } of uniqueBy(await readHistory(store.db, repository), ({ tag }) => tag)) {
+      if (digest) needs.push({ image: names.pullSpec(repository, digest), user, platforms });
+    }
+  }
+  return needs;
+}

@@ -1,0 +1,37 @@
+import type { LocalReference } from "#core/images/registry-names";
+import type { KubeClient } from "#core/kube/client";
+import { keyOf } from "#core/kube/objects";
+import { hasReason } from "#core/kube/status";
+import { fingerprint } from "#core/support/cache";
+import { type ImageHold, ImageHolds } from "./schemas.ts";
+
+// The client's side of declared holds.
+
+/** The same image and reason make the same hold, so declaring it again renews it. Another reason makes another. */
+export async function declareHold(
+  client: KubeClient,
+  { project, stream, tag, digest }: LocalReference,
+  { reason, until }: Pick<ImageHold["spec"], "reason" | "until">,
+): Promise<ImageHold> {
+  const prefix = stream.replace(/[^a-z0-9]+/g, "-").slice(0, 40);
+  const metadata = { namespace: project, name: `${prefix}-${fingerprint([stream, tag, digest, reason]).slice(0, 10)}` };
+  const spec = { stream, tag, digest, reason, until };
+  return client.create(ImageHolds, { metadata, spec }).catch((error: unknown) => {
+    if (!hasReason(error, "AlreadyExists")) throw error;
+    return client.patch(ImageHolds, metadata, { spec: { ...spec, digest: digest ?? null, until: until ?? null } });
+  });
+}
+
+/** Removes the declared holds on an image, or only those with one reason, and gives them. */
+export async function withdrawHolds(
+  client: KubeClient,
+  { project, stream, tag, digest }: LocalReference,
+  reason: string | undefined,
+): Promise<ImageHold[]> {
+  const { items } = await client.list(ImageHolds, { namespace: project });
+  const matching = items
+    .filter(({ spec }) => spec.stream === stream && (digest ? spec.digest === digest : spec.tag === tag))
+    .filter(({ spec }) => reason === undefined || spec.reason === reason);
+  for (const hold of matching) await client.delete(ImageHolds, keyOf(hold));
+  return matching;
+}

@@ -1,0 +1,80 @@
+import type { Namespace } from "kubernetes-types/core/v1.js";
+import type { Holder } from "#core/images/holder";
+import { type Hold, resolveHolds } from "#core/images/holds";
+import { findImage } from "#core/images/images";
+import { listRepositories, type Repository } from "#core/images/repositories";
+import { Namespaces } from "#core/kube/types";
+import type { Db } from "#core/store/tables";
+import { SECOND } from "#core/support/duration";
+import { messageOf } from "#core/support/errors";
+import { unlessAborted } from "#core/support/wait";
+import { forbidden } from "#runtime/api/errors";
+import type { Call } from "#runtime/api/resource";
+import { SYSTEM_USER } from "#runtime/auth/authority";
+import { nameHolders } from "#runtime/auth/hold-visibility";
+import type { Context } from "#runtime/controller/context";
+import type { RefreshHolds } from "#services/holds/refresh";
+
+/** Only someone who may edit the namespace itself can set it, which a project's admin may not. */
+const FORCE_DELETE = "berth.dev/force-delete";
+
+/** Well inside the time that the API server gives the webhook. */
+const REFRESH_MS = 8 * SECOND;
+
+type Deleter = Pick<Call, "user" | "warn" | "dryRun">;
+
+/** Refuses the deletion of a project whose images are needed outside it: they could no longer be pulled. */
+export function projectGuard(context: Context, refreshHolds: RefreshHolds) {
+  const { store, authority, log } = context;
+  return async ({ metadata = {} }: Namespace, { user, warn, dryRun }: Deleter): Promise<void> => {
+    const { name: project = "", uid, annotations, deletionTimestamp } = metadata;
+    const repositories = uid && !deletionTimestamp ? await listRepositories(store.db, uid) : [];
+    if (repositories.length === 0) return;
+
+    await unlessAborted(refreshHolds(SYSTEM_USER), AbortSignal.timeout(REFRESH_MS)).catch((error: unknown) => {
+      log.warn({ project }, `cannot refresh the holds: ${messageOf(error)}`);
+      warn("part of the cluster could not be seen, so only the known users of its images were counted");
+    });
+
+    const holds: Hold[] = [];
+    const guesses: Hold[] = [];
+    for (const repository of repositories) {
+      for (const hold of await store.read((db) => holdsOnPresentImages(db, repository, store.now()))) {
+        if (await outlives(context, hold.holder, project)) (hold.guess ? guesses : holds).push(hold);
+      }
+    }
+    if (guesses.length > 0)
+      warn(`the images of ${project} may be in use by ${await nameHolders(authority, user, guesses)}`);
+    if (holds.length === 0) return;
+    const users = await nameHolders(authority, user, holds);
+    if (annotations?.[FORCE_DELETE] !== "true") {
+      const force = `a cluster admin can force it after: kubectl annotate namespace ${project} ${FORCE_DELETE}=true`;
+      throw forbidden(Namespaces, project, `its images are in use by ${users}; ${force}`);
+    }
+    warn(`the images of ${project} can no longer be pulled by their users: ${users}`);
+    if (!dryRun) log.warn({ project, user: user.name, users }, "a project whose images are in use is deleted by force");
+  };
+}
+
+async function holdsOnPresentImages(db: Db, repository: Repository, now: number): Promise<Hold[]> {
+  const present: Hold[] = [];
+  for (const hold of await resolveHolds(db, repository, now)) {
+    if (await findImage(db, repository, hold.digest)) present.push(hold);
+  }
+  return present;
+}
+
+/** Whether a holder will still need its image once the project is gone. */
+async function outlives(
+  { findNamespace }: Context,
+  { cluster, resource, namespace, name }: Holder,
+  project: string,
+): Promise<boolean> {
+  if (cluster) return true;
+  // Declared holds and the platform's are kept in the image's project, but speak for users elsewhere.
+  if (resource.endsWith(".berth.dev")) return true;
+  const home = resource === Namespaces.plural ? name : namespace;
+  if (!home) return true;
+  const found = home === project ? undefined : await findNamespace(home);
+  return found !== undefined && !found.metadata?.deletionTimestamp;
+}

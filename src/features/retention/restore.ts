@@ -1,0 +1,89 @@
+import type { Digest } from "#core/images/digest";
+import { findImage } from "#core/images/images";
+import { formatRepository, type LocalReference } from "#core/images/registry-names";
+import { type Repository, repositoriesWith } from "#core/images/repositories";
+import { deletedTags, type Restored, restoreImage, restoreStream, restoreTags } from "#core/images/restore";
+import { streamKey, streamTable } from "#core/images/streams";
+import { type Actor, currentItem } from "#core/images/tags";
+import { StatusError } from "#core/kube/status";
+import type { Tx } from "#core/store/store";
+import { requireActiveNamespace } from "#runtime/api/namespaces";
+import type { Call } from "#runtime/api/resource";
+import { authorize } from "#runtime/auth/authority";
+import type { Context } from "#runtime/controller/context";
+import { layersAction } from "#services/registry/access";
+import { requireRepository } from "#services/streams/repositories";
+import { type Restore, type RestoreReport, Restores } from "./restore-schema.ts";
+import { isOfLiveProject, parseSelection } from "./selection.ts";
+
+/** Whoever may push to a repository may restore in it. */
+export async function restore(context: Context, call: Call, spec: Restore["spec"]): Promise<RestoreReport> {
+  const { store, authority, findNamespace } = context;
+  const { user } = call;
+  const wanted = parseSelection(spec.reference, spec.namespace, context.names);
+  const { project, stream, digest } = wanted;
+  if (project && stream) await authorize(authority, user, layersAction({ project, stream }, "push"));
+  const repositories =
+    project && stream
+      ? [await requireRepository(context, { project, stream })]
+      : await trashesWith(context, call, digest as Digest, spec.namespace);
+
+  const restored: RestoreReport["restored"] = [];
+  for (const repository of repositories) {
+    await requireActiveNamespace(findNamespace, repository.project, Restores);
+    if (!(await streamTable.get(store.db, streamKey(repository)))) {
+      const create = { verb: "create", group: "image.openshift.io", resource: "imagestreams" };
+      await authorize(authority, user, { ...create, namespace: repository.project });
+    }
+    const result = await store.write(
+      (tx) => restoreIn(tx, repository, wanted, { user: user.name, via: "restore" }),
+      call,
+    );
+    restored.push({ repository: formatRepository(repository), ...result });
+  }
+  return { restored };
+}
+
+/** The repositories of existing projects that have an image in their trash, and that the caller may push to. */
+async function trashesWith(context: Context, { user }: Call, digest: Digest, project: string | undefined) {
+  const { store, authority } = context;
+  const found: Repository[] = [];
+  for (const repository of await repositoriesWith(store.db, digest)) {
+    if (project && repository.project !== project) continue;
+    if ((await findImage(store.db, repository, digest))?.state === "live") continue;
+    if (!(await isOfLiveProject(context, repository))) continue;
+    if (await authority.allows(user, layersAction(repository, "push"))) found.push(repository);
+  }
+  if (found.length === 0) throw new StatusError("NotFound", `${digest} is in no trash that you may restore from`);
+  return found;
+}
+
+async function restoreIn(
+  tx: Tx,
+  repository: Repository,
+  { tag, digest }: Partial<LocalReference>,
+  actor: Actor,
+): Promise<Restored> {
+  const name = formatRepository(repository);
+  if (digest) {
+    const image = await findImage(tx.db, repository, digest);
+    if (!image) throw new StatusError("NotFound", `${name} has no ${digest}, nor has its trash; see berth history`);
+    if (image.state === "live") throw new StatusError("Conflict", `${name}@${digest} is not in the trash`);
+    return restoreImage(tx, repository, digest, actor);
+  }
+  const deleted = await deletedTags(tx.db, repository);
+  if (tag) {
+    if (await currentItem(tx.db, repository, tag))
+      throw new StatusError("Conflict", `${name}:${tag} is not deleted; to move it back, see berth history and oc tag`);
+    const last = deleted.find((one) => one.tag === tag);
+    if (!last) throw new StatusError("NotFound", `${name} has never had a tag ${tag}`);
+    const restored = await restoreTags(tx, repository, [last], actor);
+    if (restored.lostTags.length === 0) return restored;
+    throw new StatusError("NotFound", `${name}:${tag} pointed at ${last.digest}, which has left the trash for good`);
+  }
+  const restored = await restoreStream(tx, repository, actor);
+  if (restored) return restored;
+  const latest = deleted.toSorted((a, b) => b.at - a.at).slice(0, 10);
+  const hint = latest.length > 0 ? `; name one of its deleted tags: ${latest.map((one) => one.tag).join(", ")}` : "";
+  throw new StatusError("Conflict", `the stream ${name} is not deleted${hint}`);
+}

@@ -1,0 +1,28 @@
+import { formatRepository, type RepositoryName } from "#core/images/registry-names";
+
+export interface Policy {
+  keepYoungerThan: string;
+  keepTagRevisions: number;
+  trash: string;
+}
+
+/** The `retention` section of the configuration. */
+export interface RetentionSettings extends Policy {
+  schedule?: string;
+  checkEvery: string;
+  /** By `project` or `project/stream`. */
+  overrides: Record<string, Partial<Policy>>;
+}
+
+/** Each key comes from the first that sets it: the request, the stream's override, its project's, the defaults. */
+export function policyFor(settings: RetentionSettings, repository: RepositoryName, asked: Partial<Policy>): Policy {
+  const { overrides } = settings;
+  const sources = [asked, overrides[formatRepository(repository)], overrides[repository.project]];
+  const first = <K extends keyof Policy>(key: K) =>
+    sources.map((source) => source?.[key]).find((value) => value !== undefined) ?? settings[key];
+  return {
+    keepYoungerThan: first("keepYoungerThan"),
+    keepTagRevisions: first("keepTagRevisions"),
+    trash: first("trash"),
+  };
+}

@@ -1,0 +1,102 @@
+import type { Digest } from "#core/images/digest";
+import { type Inventory, takeInventory } from "#core/images/inventory";
+import { type Plan, planPrune } from "#core/images/prune-plan";
+import { formatRepository } from "#core/images/registry-names";
+import type { Repository } from "#core/images/repositories";
+import { streamKey, streamTable } from "#core/images/streams";
+import type { Db } from "#core/store/tables";
+import { chunks, groupBy } from "#core/support/collections";
+import { parseDuration, timestamp } from "#core/support/duration";
+import { type Pace, pacer } from "#core/support/pace";
+import { authorize, type User } from "#runtime/auth/authority";
+import type { PrunerParts } from "./pruner.ts";
+import { allowedAmong, isOfLiveProject, repositoriesIn } from "./selection.ts";
+import { policyFor } from "./settings.ts";
+import type { StorageReport, StorageReview } from "./usage-schema.ts";
+
+/** Why bytes are on the disk. What several images share counts once, for the first of these that applies. */
+const USES = ["held", "kept", "reclaimable", "trash"] as const;
+type Use = (typeof USES)[number];
+type Contents = Map<Digest, { use: Use; size: number }>;
+
+const TRASH_SHOWN = 200;
+
+/** By the holds as they are now: unlike a prune, it does not search the cluster first. */
+export async function reviewStorage(
+  { context, settings }: PrunerParts,
+  user: User,
+  spec: StorageReview["spec"],
+): Promise<StorageReport> {
+  const { store, authority } = context;
+  const mayList = (namespace?: string) => ({
+    verb: "list",
+    group: "image.openshift.io",
+    resource: "imagestreams",
+    namespace,
+  });
+  if (spec.namespace !== undefined) await authorize(authority, user, mayList(spec.namespace));
+  const all = await repositoriesIn(context, spec.namespace);
+  const pace = pacer(context.signal);
+  const contents: Contents = new Map();
+  const trash: StorageReport["trash"] = [];
+  const deletedStreams: string[] = [];
+
+  for (const repository of await allowedAmong(context, user, all, ({ project }) => mayList(project))) {
+    const { keepYoungerThan, keepTagRevisions } = policyFor(settings, repository, spec);
+    const inventory = await takeInventory(store.db, repository, store.now(), pace);
+    const policy = { keepYoungerThanMs: parseDuration(keepYoungerThan), keepTagRevisions };
+    await addContents(contents, store.db, inventory, planPrune(inventory, policy, store.now()), pace);
+    // What a deleted project left takes up space, but cannot be restored.
+    if (!(await isOfLiveProject(context, repository))) continue;
+    const name = formatRepository(repository);
+    for (const { digest, state, trashedAt } of inventory.images.values())
+      if (state !== "live") trash.push({ repository: name, digest, state, since: timestamp(trashedAt ?? 0) });
+    if (await wasDeleted(store.db, repository)) deletedStreams.push(name);
+  }
+
+  const bytes = { held: 0, kept: 0, reclaimable: 0, trash: 0 };
+  for (const { use, size } of contents.values()) bytes[use] += size;
+  const { keepYoungerThan, keepTagRevisions, trash: trashLasts, schedule } = settings;
+  return {
+    bytes,
+    trash: trash.sort((a, b) => b.since.localeCompare(a.since)).slice(0, TRASH_SHOWN),
+    trashCount: trash.length,
+    deletedStreams,
+    policy: { keepYoungerThan, keepTagRevisions, trash: trashLasts, schedule },
+  };
+}
+
+async function addContents(contents: Contents, db: Db, inventory: Inventory, plan: Plan, pace: Pace): Promise<void> {
+  const held = heldImages(inventory);
+  const useOf = (digest: Digest): Use => {
+    if (held.has(digest)) return "held";
+    if (plan.keep.has(digest)) return "kept";
+    return inventory.images.get(digest)?.state === "live" ? "reclaimable" : "trash";
+  };
+  function add(digest: Digest, size: number, use: Use): void {
+    const known = contents.get(digest);
+    if (!known || USES.indexOf(use) < USES.indexOf(known.use)) contents.set(digest, { use, size });
+  }
+  for (const { digest, size } of inventory.images.values()) add(digest, size, useOf(digest));
+  for (const some of chunks([...inventory.images.keys()], 500)) {
+    const parts = db
+      .selectFrom("image_parts")
+      .innerJoin("blobs", "blobs.digest", "image_parts.part")
+      .select(["image", "part", "size"]);
+    for (const { image, part, size } of await parts.where("role", "=", "blob").where("image", "in", some).execute())
+      add(part, size, useOf(image));
+    await pace();
+  }
+}
+
+function heldImages({ holds, edges }: Inventory): Set<Digest> {
+  const edgesFrom = groupBy(edges, ({ from }) => from);
+  const held = new Set(holds.map(({ digest }) => digest));
+  for (const digest of held) for (const { to } of edgesFrom.get(digest) ?? []) held.add(to);
+  return held;
+}
+
+async function wasDeleted(db: Db, repository: Repository): Promise<boolean> {
+  const query = db.selectFrom("deleted_streams").select("repository_id").where("repository_id", "=", repository.id);
+  return Boolean(await query.executeTakeFirst()) && !(await streamTable.get(db, streamKey(repository)));
+}

@@ -1,0 +1,204 @@
+import { fingerprint } from "#core/support/cache";
+import { MAX_TIMEOUT_MS } from "../router/annotations.ts";
+import { GUARD_MAP, type Guards, guardRules, READING_RULES } from "./guards.ts";
+import {
+  type Backend,
+  BuiltIn,
+  type Layout,
+  MAP_FILES,
+  pemFile,
+  serverName,
+  serverSettings,
+  tlsSettings,
+} from "./layout.ts";
+import { PAGES } from "./pages.ts";
+import { PATH_RULES } from "./path-rules.ts";
+
+export interface Listener {
+  readonly port: number;
+  /** A socket of this process that already listens on the port. Without one, HAProxy opens its own. */
+  readonly descriptor?: number;
+}
+
+export interface ProxySettings {
+  readonly bind: string;
+  readonly http: Listener;
+  readonly https: Listener;
+  /** PEM text, with the chain and the key. */
+  readonly defaultCertificate: string;
+  /** For each of the two ports. */
+  readonly maxConnections: number;
+  readonly threads: number;
+  /** The user and group that HAProxy becomes, confined to its folder. Only root can ask for that. */
+  readonly runAs?: number;
+}
+
+export const CONFIGURATION_FILE = "haproxy.cfg";
+/** An empty list, which gains "yes" in a process once another has taken its place. */
+export const REPLACED = "replaced.acl";
+const CERTIFICATE_LIST = "certificates.list";
+const TLS_SOCKET = "unix@tls.sock";
+/** A browser's Host header has the port. Cutting at a slash keeps a false one from posing as part of the path. */
+const HOST = "req.fhdr(host),field(1,:/),rtrim(.),lower";
+
+/** Every file that HAProxy reads, by its name in the folder where it runs. */
+export function filesOf(layout: Layout, settings: ProxySettings, adminSocket: string): Map<string, string> {
+  const backends = [...layout.backends.values(), ...layout.spares];
+  const authorities = backends.flatMap(({ profile }) => profile.destination?.ca ?? []);
+  const pems = new Set([settings.defaultCertificate, ...layout.certificates.values(), ...authorities]);
+  const text = (lines: string[]) => lines.map((line) => `${line}\n`).join("");
+  // A certificate is served for its Route's host alone, whatever other names it has.
+  const certificates = [...layout.certificates].map(([host, pem]) => `${pemFile(pem)} ${host}`);
+  const sections = [
+    globalSection(settings, adminSocket),
+    frontendSections(settings, layout.guards),
+    sharedBackends(settings),
+    ...backends.map(backendSection),
+  ];
+  return new Map([
+    [CONFIGURATION_FILE, text(sections)],
+    [REPLACED, ""],
+    [GUARD_MAP, text(layout.guards.places)],
+    [CERTIFICATE_LIST, text([`${pemFile(settings.defaultCertificate)} !*`, ...certificates])],
+    ...MAP_FILES.map((file) => [file, text([...layout.maps[file]].map((entry) => entry.join(" ")))] as const),
+    ...Object.entries(PAGES).map(([name, html]) => [`${name}.html`, html] as const),
+    ...[...pems].map((pem) => [pemFile(pem), pem] as const),
+  ]);
+}
+
+/** A connection whose TLS ends here counts twice, since it comes in again by `TLS_SOCKET`. */
+function globalSection({ maxConnections, threads, runAs }: ProxySettings, adminSocket: string): string {
+  return `global
+  maxconn ${3 * maxConnections}
+  no strict-limits
+  nbthread ${threads}
+  noreuseport
+  stats socket unix@${adminSocket} mode 600 level admin expose-fd listeners
+  stats timeout ${MAX_TIMEOUT_MS}
+  ssl-default-bind-options ssl-min-ver TLSv1.2
+  ssl-load-extra-files none
+${runAs === undefined ? "" : `  chroot .\n  uid ${runAs}\n  gid ${runAs}\n`}`;
+}
+
+function frontendSections(settings: ProxySettings, guards: Guards): string {
+  const { bind, http, https, maxConnections } = settings;
+  const address = ({ port, descriptor }: Listener) => (descriptor ? `fd@${descriptor}` : `${bind}:${port}`);
+  return `defaults clients
+  mode http
+  maxconn ${maxConnections}
+  timeout client 30s
+  timeout client-fin 1s
+  timeout http-request 10s
+  timeout http-keep-alive 300s
+  # Without it, a reload closes idle connections under the requests that are on their way.
+  option idle-close-on-response
+
+frontend http from clients
+  bind ${address(http)}
+${routingRules("http", settings, guards)}
+
+frontend sni from clients
+  mode tcp
+  no option idle-close-on-response
+  bind ${address(https)}
+  tcp-request inspect-delay 5s
+  tcp-request content accept if { req.ssl_hello_type 1 }
+  use_backend %[req.ssl_sni,lower,map_str(passthrough.map,terminate_tls)]
+  default_backend terminate_tls
+
+frontend https from clients
+  ${innerBind(TLS_SOCKET, settings)} ssl crt-list ${CERTIFICATE_LIST} alpn http/1.1
+${routingRules("https", settings, guards)}
+`;
+}
+
+function sharedBackends({ https, defaultCertificate }: ProxySettings): string {
+  const page = (status: number, name: keyof typeof PAGES) =>
+    `status ${status} content-type text/html file ${name}.html hdr cache-control no-store`;
+  return `defaults tcp
+  mode tcp
+${SERVER_DEFAULTS}
+
+backend terminate_tls from tcp
+  timeout tunnel ${MAX_TIMEOUT_MS}
+  server self ${TLS_SOCKET} send-proxy-v2
+
+# A replaced process hears of no more changes, so it hands the last request of each connection to its successor.
+defaults successor
+  mode http
+  timeout connect 5s
+  timeout server ${MAX_TIMEOUT_MS}
+  timeout tunnel ${MAX_TIMEOUT_MS}
+
+backend successor_http from successor
+  server next unix@http.sock send-proxy-v2
+
+backend successor_https from successor
+  server next unix@https.sock send-proxy-v2
+
+defaults http
+  mode http
+${SERVER_DEFAULTS}
+  # A pod may end before the router hears of it. A request that is safe to repeat then goes to another.
+  retry-on conn-failure empty-response
+  http-request disable-l7-retry unless { method GET HEAD OPTIONS }
+  option forwardfor
+  timeout http-keep-alive 300s
+  dynamic-cookie-key ${fingerprint(["cookies", defaultCertificate])}
+  http-error ${page(403, "forbidden")}
+  http-error ${page(502, "bad-answer")}
+  http-error ${page(503, "no-pod")}
+  http-error ${page(504, "timeout")}
+
+backend ${BuiltIn.unknownHost} from http
+  http-request return ${page(503, "unknown-host")}
+
+backend ${BuiltIn.noMatch} from http
+  http-request return ${page(503, "no-match")}
+
+backend ${BuiltIn.forbidden} from http
+  http-request deny
+
+backend ${BuiltIn.redirect} from http
+  # A client that names no port came by port 80, so what stands in front of the router has port 443 too.
+  http-request redirect location https://%[${HOST}]:${https.port}%[pathq] if { req.fhdr(host) -m sub : }
+  http-request redirect scheme https
+`;
+}
+
+const SERVER_DEFAULTS = `  timeout connect 5s
+  timeout server 30s
+  timeout server-fin 1s
+  timeout tunnel 1h
+  retries 3
+  option redispatch 1`;
+
+function routingRules(scheme: "http" | "https", settings: ProxySettings, guards: Guards): string {
+  const client = settings.bind.includes(":") ? '"[%ci]"' : "%ci";
+  return `  ${innerBind(`unix@${scheme}.sock`, settings)}
+  acl replaced str(yes) -m str -f ${REPLACED}
+  http-request del-header Proxy
+  http-request set-header X-Forwarded-Host %[req.fhdr(host)]
+  http-request set-header X-Forwarded-Port ${settings[scheme].port}
+  http-request set-header X-Forwarded-Proto ${scheme}
+  http-request add-header Forwarded 'for=${client};host="%[req.fhdr(host),json]";proto=${scheme}' if !{ stopping } || !replaced
+  http-request set-var(txn.host) ${HOST}
+  ${[...PATH_RULES, ...READING_RULES].join("\n  ")}
+  use_backend successor_${scheme} if { stopping } replaced
+  ${guardRules(guards, BuiltIn.forbidden).join("\n  ")}
+  use_backend %[var(txn.host),concat(/,txn.key),map_beg(${scheme}.map,${BuiltIn.unknownHost})]
+  default_backend ${BuiltIn.unknownHost}`;
+}
+
+/** A socket by which HAProxy reaches itself. It believes what is said there of the client, so no one else may. */
+function innerBind(socket: string, { runAs }: ProxySettings): string {
+  return `bind ${socket} mode 600 ${runAs === undefined ? "" : `uid ${runAs} `}accept-proxy`;
+}
+
+function backendSection({ name, profile, servers }: Backend): string {
+  const ids = new Set<number>();
+  const serverLines = servers.map((server) => `server ${serverName(server)} ${serverSettings(server, profile, ids)}`);
+  // A server that is added at run time can name only an authority that the configuration has loaded.
+  const loader = profile.destination ? [`server loader ${TLS_SOCKET} disabled${tlsSettings(profile)}`] : [];
+  return [`backend ${name} from ${profile.mode}`, ...profile.lines, ...serverLines, ...loader].join("\n  ");
+}

@@ -1,0 +1,159 @@
+import { chmod, mkdir, mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { setTimeout as pause } from "node:timers/promises";
+import { Failure, messageOf } from "#core/support/errors";
+import type { Log } from "#core/support/log";
+import { attempt } from "#core/support/subprocess";
+import type { Site } from "../router/site.ts";
+import { planChange } from "./changes.ts";
+import { CONFIGURATION_FILE, filesOf, type ProxySettings } from "./configuration.ts";
+import { freshLayout, type Served } from "./layout.ts";
+import { alertIn, Haproxy } from "./process.ts";
+
+export interface ProxyOptions extends ProxySettings {
+  /** The path of HAProxy. */
+  readonly program: string;
+  /** For its files. The proxy empties it at the start, and removes it at the end. */
+  readonly folder: string;
+  readonly log: Log;
+}
+
+/** HAProxy as one lasting thing: changed through its runtime API where it can be, and else replaced without a gap. */
+export class ReloadingProxy {
+  readonly #options: ProxyOptions;
+  readonly #draining = new Set<Haproxy>();
+  #current: Haproxy | undefined;
+  /** False from a failed change until the next reload. */
+  #inStep = true;
+  #starts = 0;
+  #onExit = (): void => undefined;
+  #serving: Promise<unknown> = Promise.resolve();
+  #stopped = false;
+
+  constructor(options: ProxyOptions) {
+    this.#options = options;
+  }
+
+  /** How many processes it has started. */
+  get starts(): number {
+    return this.#starts;
+  }
+
+  /** Told when HAProxy dies. The next `serve` starts it again. */
+  onExit(listener: () => void): void {
+    this.#onExit = listener;
+  }
+
+  /** Serves exactly these, unless HAProxy refuses some: then it gives them with the causes, and goes on as before. */
+  serve(served: readonly Served[]): Promise<Map<Site, string>> {
+    const outcome = this.#serving.then(() => this.#serve(served));
+    this.#serving = outcome.catch(() => undefined);
+    return outcome;
+  }
+
+  /** Requests under way get `graceMs` to finish. */
+  async stop(graceMs = 0): Promise<void> {
+    this.#stopped = true;
+    await this.#serving;
+    await this.#replaceWith(undefined);
+    const all = [...this.#draining];
+    await Promise.race([Promise.all(all.map(({ ended }) => ended)), pause(graceMs, undefined, { ref: false })]);
+    await Promise.all(all.map((each) => each.kill()));
+    await rm(this.#options.folder, { recursive: true, force: true });
+  }
+
+  async #serve(served: readonly Served[]): Promise<Map<Site, string>> {
+    if (this.#stopped) throw new Failure("the router has stopped");
+    if (!(await this.#changeInPlace(served))) {
+      try {
+        await this.#reload(served);
+      } catch (error) {
+        const refused = await this.#findRefused(served);
+        if (refused.size > 0) return refused;
+        throw error;
+      }
+    }
+    return new Map();
+  }
+
+  async #changeInPlace(served: readonly Served[]): Promise<boolean> {
+    const change = this.#current && this.#inStep && planChange(this.#current.layout, served);
+    if (!change) return false;
+    try {
+      await this.#current?.apply(change);
+      return true;
+    } catch (error) {
+      this.#options.log.warn(`reloading, since a change at run time failed: ${messageOf(error)}`);
+      this.#inStep = false;
+      return false;
+    }
+  }
+
+  async #reload(served: readonly Served[]): Promise<void> {
+    const { program, folder, http, https, log } = this.#options;
+    if (this.#starts === 0) await rm(folder, { recursive: true, force: true });
+    const layout = freshLayout(served);
+    const adminSocket = `admin-${++this.#starts}.sock`;
+    await writeFolder(folder, filesOf(layout, this.#options, adminSocket));
+    const descriptors = [http.descriptor, https.descriptor].filter((each) => each !== undefined);
+    const predecessor = this.#current;
+    const started = await Haproxy.start(layout, { program, folder, adminSocket, descriptors, predecessor, log });
+    void started.ended.then((cause) => {
+      this.#draining.delete(started);
+      if (this.#current !== started) return;
+      log.error(`HAProxy ended: ${cause}`);
+      this.#current = undefined;
+      this.#onExit();
+    });
+    this.#inStep = true;
+    await this.#replaceWith(started);
+    log.info({ routes: served.length }, predecessor ? "reloaded HAProxy" : "started HAProxy");
+  }
+
+  async #replaceWith(next: Haproxy | undefined): Promise<void> {
+    const old = this.#current;
+    this.#current = next;
+    if (!old) return;
+    this.#draining.add(old);
+    await old.drain(next !== undefined);
+  }
+
+  /** HAProxy's TLS library may refuse what Node's took. Halving the list finds the Routes that it objects to. */
+  async #findRefused(served: readonly Served[]): Promise<Map<Site, string>> {
+    const search = async (some: readonly Served[]): Promise<[Site, string][]> => {
+      const objection = await this.#objectionTo(some);
+      if (!objection) return [];
+      if (some.length <= 1) return some.map(({ site }) => [site, `HAProxy refuses it: ${objection}`]);
+      const half = Math.ceil(some.length / 2);
+      return [...(await search(some.slice(0, half))), ...(await search(some.slice(half)))];
+    };
+    return new Map((await this.#objectionTo([])) ? [] : await search(served));
+  }
+
+  async #objectionTo(served: readonly Served[]): Promise<string | undefined> {
+    const { program, folder, http, https } = this.#options;
+    const settings = { ...this.#options, http: { port: http.port }, https: { port: https.port } };
+    const cwd = await mkdtemp(join(folder, "trial-"));
+    try {
+      await writeFolder(cwd, filesOf(freshLayout(served), settings, "admin.sock"));
+      const { stderr } = await attempt(program, ["-c", "-f", CONFIGURATION_FILE], { cwd });
+      return alertIn(stderr);
+    } catch (error) {
+      return messageOf(error);
+    } finally {
+      await rm(cwd, { recursive: true, force: true });
+    }
+  }
+}
+
+/** HAProxy reads its files only as it starts, so they can be replaced in place. A PEM file is named by its content. */
+async function writeFolder(folder: string, files: Map<string, string>): Promise<void> {
+  await mkdir(folder, { recursive: true });
+  // Without its privileges, HAProxy still has to reach its own socket here.
+  await chmod(folder, 0o711);
+  const pems = new Set((await readdir(folder)).filter((name) => name.endsWith(".pem")));
+  for (const name of pems) if (!files.has(name)) await rm(join(folder, name));
+  for (const [name, content] of files) {
+    if (!pems.has(name)) await writeFile(join(folder, name), content, { mode: 0o600 });
+  }
+}

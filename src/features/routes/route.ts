@@ -1,0 +1,16 @@
+import { resourceType } from "#core/kube/objects";
+import type { Route, RouteIngress, RouteTarget } from "./api/schema.ts";
+
+// What the API and the router both know of a Route. The router stays small, so this file loads no schema.
+
+export type { Route, RouteIngress, RouteTarget };
+
+export const Routes = resourceType<Route>("route.openshift.io/v1", "Route", "routes", "namespaced");
+
+export function targetsOf({ spec }: Route): RouteTarget[] {
+  return [spec.to, ...(spec.alternateBackends ?? [])];
+}
+
+export function admittedCondition(ingress: RouteIngress | undefined) {
+  return ingress?.conditions?.find(({ type }) => type === "Admitted");
+}

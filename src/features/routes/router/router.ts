@@ -1,0 +1,88 @@
+import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
+import type { Cluster } from "#core/kube/cluster";
+import { formatKey, keyOf, type ObjectKey, pathOf } from "#core/kube/objects";
+import { ignore } from "#core/kube/status";
+import { EndpointSlices, Services } from "#core/kube/types";
+import { sameJson } from "#core/support/json";
+import { unlessAborted } from "#core/support/wait";
+import type { ReloadingProxy } from "../haproxy/proxy.ts";
+import { type Route, Routes } from "../route.ts";
+import type { Verdict } from "./admission.ts";
+import { whyClientsAreHidden } from "./client-addresses.ts";
+import { SERVICE_LABEL } from "./endpoints.ts";
+import type { SiteDefaults } from "./site.ts";
+import { ingressWith, type RouterIdentity } from "./status.ts";
+import { RouteTable } from "./table.ts";
+
+export interface RouterSettings extends RouterIdentity, SiteDefaults {
+  /** The Service through which clients reach this router. */
+  readonly service?: ObjectKey;
+}
+
+/** The whole proxy is one piece of work, so changes that come during a pass share the next. */
+const PROXY = { name: "haproxy" };
+
+/**
+ * Keeps a proxy in step with a cluster's Routes and EndpointSlices, until the cluster's signal aborts.
+ * It resolves once the proxy serves them all, and throws if the proxy cannot start.
+ */
+export async function startRouter(cluster: Cluster, proxy: ReloadingProxy, router: RouterSettings): Promise<void> {
+  const routes = cluster.informer(Routes);
+  const slices = cluster.informer(EndpointSlices, { labelSelector: SERVICE_LABEL, trim: addressesOnly });
+  const { service } = router;
+  const services =
+    service &&
+    cluster.informer(Services, { namespace: service.namespace, fieldSelector: `metadata.name=${service.name}` });
+  const table = new RouteTable(proxy, router);
+  let verdicts = new Map<string, Verdict>();
+
+  /** The last verdict on a Route, if nothing but its status has changed since. */
+  function verdictOn(route: Route): Verdict | undefined {
+    const verdict = verdicts.get(formatKey(keyOf(route)));
+    const wishOf = ({ metadata }: Route) => [metadata?.uid, metadata?.generation, metadata?.annotations];
+    return verdict && sameJson(wishOf(verdict.route), wishOf(route)) ? { ...verdict, route } : undefined;
+  }
+
+  const statuses = cluster.queue("route-status", async (key: ObjectKey) => {
+    const route = routes.get(key);
+    // One that has no verdict yet is queued again by the next pass.
+    const verdict = route && verdictOn(route);
+    const ingress = verdict && ingressWith(verdict, router, Date.now());
+    if (!ingress) return;
+    const body = { metadata: { resourceVersion: verdict.route.metadata?.resourceVersion }, status: { ingress } };
+    await cluster.kube
+      .request("PATCH", pathOf(Routes, key, "status"), { body, contentType: "application/merge-patch+json" })
+      .catch(ignore("NotFound", "Conflict"));
+  });
+
+  // The status comes second, so that a Route answers by the time it says that it is admitted.
+  async function pass(): Promise<undefined> {
+    const before = verdicts;
+    verdicts = await table.serve(routes.list(), slices.list(), whyClientsAreHidden(services?.list()[0]));
+    for (const [key, { route, rejection }] of verdicts) {
+      const earlier = before.get(key);
+      if (earlier?.route !== route || earlier.rejection?.message !== rejection?.message) statuses.add(keyOf(route));
+    }
+  }
+
+  // Until it knows every Route, clients are better left waiting than told that their host is unknown.
+  await unlessAborted(Promise.all([routes.synced, slices.synced, services?.synced]), cluster.signal);
+  await pass();
+  const passes = cluster.queue("router", pass);
+  const again = () => passes.add(PROXY);
+  routes.onChange((route, gone) => (!gone && verdictOn(route) ? statuses.add(keyOf(route)) : again()));
+  slices.onChange(again);
+  services?.onChange(again);
+  proxy.onExit(again);
+  again();
+}
+
+function addressesOnly({ metadata, addressType, ports, endpoints }: EndpointSlice): EndpointSlice {
+  const { namespace, name, resourceVersion, labels } = metadata ?? {};
+  return {
+    metadata: { namespace, name, resourceVersion, labels },
+    addressType,
+    ports,
+    endpoints: (endpoints ?? []).map(({ addresses, conditions }) => ({ addresses, conditions })),
+  };
+}

@@ -1,0 +1,37 @@
+import { timestamp } from "#core/support/duration";
+import { sameJson } from "#core/support/json";
+import { admittedCondition, type RouteIngress } from "../route.ts";
+import type { Verdict } from "./admission.ts";
+import { ignoredAnnotations } from "./annotations.ts";
+
+export interface RouterIdentity {
+  /** Routers of one name share an entry in a Route's status. */
+  readonly name: string;
+  readonly domain: string;
+}
+
+/** A Route's `status.ingress` with this router's verdict in it, or undefined if it already says so. */
+export function ingressWith(verdict: Verdict, router: RouterIdentity, now: number): RouteIngress[] | undefined {
+  const { route, host, rejection } = verdict;
+  const entries = route.status?.ingress ?? [];
+  const before = entries.find(({ routerName }) => routerName === router.name);
+  const status = rejection ? "False" : "True";
+  const earlier = admittedCondition(before);
+  const ignored = ignoredAnnotations(route.metadata?.annotations);
+  const condition = {
+    type: "Admitted",
+    status,
+    reason: rejection?.reason,
+    message: rejection?.message ?? (ignored.length > 0 ? `this router ignores ${ignored.join(", ")}` : undefined),
+    lastTransitionTime: (earlier?.status === status && earlier.lastTransitionTime) || timestamp(now),
+  };
+  const own = {
+    host,
+    routerName: router.name,
+    routerCanonicalHostname: `router-${router.name}.${router.domain}`,
+    wildcardPolicy: route.spec.wildcardPolicy,
+    conditions: [condition],
+  };
+  if (sameJson(before, own)) return undefined;
+  return before ? entries.map((entry) => (entry === before ? own : entry)) : [...entries, own];
+}

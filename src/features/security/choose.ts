@@ -1,0 +1,75 @@
+import type { Pod, PodSpec } from "kubernetes-types/core/v1.js";
+import { accountNameOf } from "#core/kube/pod-spec";
+import { StatusError } from "#core/kube/status";
+import { didYouMean } from "#core/support/nearest";
+import type { FieldProblem } from "#runtime/api/errors";
+import { type Limits, limitsOf } from "./limits.ts";
+import { byPreference, byStrictness } from "./order.ts";
+import type { ProjectRanges } from "./ranges.ts";
+import { nameOf, REQUIRED_SCC_ANNOTATION, type Scc } from "./schema.ts";
+import { violationsOf } from "./violations.ts";
+
+export interface Case {
+  pod: Pod;
+  project: string;
+  ranges: ProjectRanges;
+  sccs: Scc[];
+  /** The one to try before all others: that which has admitted the pod before. */
+  first?: string;
+  /** The pod's spec with whatever defaults it may still be given. */
+  complete(limits: Limits): PodSpec;
+  mayUse(scc: Scc): Promise<boolean>;
+}
+
+interface Attempt {
+  scc: Scc;
+  spec: PodSpec;
+  violations: FieldProblem[];
+}
+
+const REFUSED = "unable to validate against any security context constraint";
+const MAX_VIOLATIONS = 10;
+
+/** The first constraint that the pod fits and may use, and the spec that it makes of it. */
+export async function chooseScc(matter: Case): Promise<{ scc: Scc; spec: PodSpec }> {
+  const attempts: Attempt[] = [];
+  for (const scc of candidatesFor(matter)) {
+    const limits = limitsOf(scc, matter.ranges);
+    const spec = matter.complete(limits);
+    const violations = violationsOf(spec, limits);
+    if (violations.length === 0 && (await matter.mayUse(scc))) return { scc, spec };
+    attempts.push({ scc, spec, violations });
+  }
+  throw await refusal(matter, attempts);
+}
+
+function candidatesFor({ pod, sccs, first }: Case): Scc[] {
+  const required = pod.metadata?.annotations?.[REQUIRED_SCC_ANNOTATION];
+  const isFirst = (scc: Scc) => Number(nameOf(scc) === first);
+  if (!required) return sccs.toSorted((a, b) => isFirst(b) - isFirst(a) || byPreference(a, b));
+  const named = sccs.filter((scc) => nameOf(scc) === required);
+  if (named.length > 0) return named;
+  const problem = `${REQUIRED_SCC_ANNOTATION} names "${required}", which does not exist.`;
+  throw new StatusError("Forbidden", `${REFUSED}: ${problem}${didYouMean(required, sccs.map(nameOf))}`);
+}
+
+async function refusal({ pod, project, mayUse }: Case, attempts: Attempt[]): Promise<StatusError> {
+  const misfits = attempts.filter(({ violations }) => violations.length > 0);
+  const usable = await Promise.all(misfits.map(({ scc }) => mayUse(scc)));
+  const relevant = attempts.length === 1 ? misfits : misfits.filter((_, index) => usable[index]);
+  const reasons = relevant.map(({ scc, violations }) => {
+    const listed = violations.slice(0, MAX_VIOLATIONS).map(({ field, message }) => `${field}: ${message}`);
+    return `under ${nameOf(scc)}, ${listed.join("; ")}.`;
+  });
+
+  const fitting = attempts.filter(({ violations }) => violations.length === 0).map(({ scc }) => scc);
+  const [least] = fitting.sort(byStrictness).map(nameOf);
+  const account = accountNameOf(pod.spec);
+  const remedy = least
+    ? `A cluster admin can allow it with: oc adm policy add-scc-to-user ${least} -z ${account} -n ${project}`
+    : "No constraint would allow it; see them with: oc get scc";
+  return new StatusError(
+    "Forbidden",
+    `${REFUSED}: ${reasons.join(" ") || "the pod may use none that fits."} ${remedy}`,
+  );
+}

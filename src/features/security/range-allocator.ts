@@ -1,0 +1,72 @@
+import type { Namespace } from "kubernetes-types/core/v1.js";
+import { isProject } from "#core/images/projects";
+import type { Cluster } from "#core/kube/cluster";
+import { keyOf } from "#core/kube/objects";
+import { ignore, StatusError } from "#core/kube/status";
+import { Namespaces } from "#core/kube/types";
+import { readSetting, writeSetting } from "#core/store/settings";
+import { KeyedMutex } from "#core/support/keyed-mutex";
+import type { Context } from "#runtime/controller/context";
+import { onLeader } from "#runtime/controller/leader";
+import { annotationsFor, freeBlock, hasRanges, type ProjectRanges, rangesOf } from "./ranges.ts";
+
+export type FindRanges = (project: string) => Promise<ProjectRanges>;
+
+/** Gives every project a range of UIDs. A pod that comes before the controller does not wait for its turn. */
+export function startRangeAllocator(context: Context, cluster: Cluster): FindRanges {
+  const allocations = new KeyedMutex();
+  onLeader(context, cluster, (context, cluster) => {
+    const namespaces = cluster.informer(Namespaces);
+    const withRanges = allocator(context, cluster, allocations);
+    const queue = cluster.queue("uid-ranges", async ({ name }) => {
+      if (needsRanges(namespaces.get({ name }))) await withRanges(name);
+      return undefined;
+    });
+    namespaces.onChange((namespace, gone) => !gone && needsRanges(namespace) && queue.add(keyOf(namespace)));
+  });
+  const withRanges = allocator(context, cluster, allocations);
+  return async (project) => rangesOf(await withRanges(project));
+}
+
+/** When two replicas race for a project, one block goes unused. */
+function allocator(
+  { store }: Context,
+  cluster: Cluster,
+  allocations: KeyedMutex,
+): (name: string) => Promise<Namespace> {
+  const namespaces = cluster.informer(Namespaces);
+
+  /** It counts on, so that a new project cannot read the files that a deleted one left on a volume. */
+  const takeBlock = () =>
+    store.write(async ({ db }) => {
+      const block = freeBlock(Number((await readSetting(db, "next-uid-block")) ?? 0), namespaces.list());
+      if (block === undefined) throw new StatusError("Forbidden", "every range of UIDs belongs to a project");
+      await writeSetting(db, "next-uid-block", String(block + 1));
+      return block;
+    });
+
+  async function allocate(name: string): Promise<Namespace> {
+    await namespaces.synced;
+    for (let block: number | undefined; ; ) {
+      const namespace = await cluster.kube.get(Namespaces, { name });
+      if (hasRanges(namespace)) return namespace;
+      block ??= await takeBlock();
+      const { resourceVersion } = namespace.metadata ?? {};
+      const metadata = { resourceVersion, annotations: annotationsFor(block, namespace) };
+      const patched = await cluster.kube.patch(Namespaces, { name }, { metadata }).catch(ignore("Conflict"));
+      if (patched) return patched;
+    }
+  }
+
+  return async (name) => {
+    const cached = namespaces.get({ name });
+    const isCurrent = cached && hasRanges(cached) && !cached.metadata?.deletionTimestamp;
+    return isCurrent ? cached : allocations.run(name, () => allocate(name));
+  };
+}
+
+function needsRanges(namespace: Namespace | undefined): boolean {
+  return (
+    namespace !== undefined && isProject(namespace) && !namespace.metadata?.deletionTimestamp && !hasRanges(namespace)
+  );
+}

@@ -1,0 +1,45 @@
+import type { Resource } from "#runtime/api/resource";
+import { StoredObjects } from "#runtime/api/stored-objects";
+import type { Context } from "#runtime/controller/context";
+import { processTemplate } from "./process.ts";
+import { type Template, Templates, templateSchema } from "./schema.ts";
+
+const DESCRIPTION_WIDTH = 80;
+
+export function templateObjects(context: Context): StoredObjects<Template> {
+  return new StoredObjects(Templates, context);
+}
+
+/** Two resources share the kind Template, and clients take the last one for it. */
+export function templateApi(storage: StoredObjects<Template>): Resource<Template>[] {
+  const common = { schema: templateSchema, alsoAccepts: ["v1"] };
+  return [
+    {
+      ...common,
+      type: { ...Templates, plural: "processedtemplates" },
+      storage: { create: async (_call, template) => processTemplate(template) },
+    },
+    {
+      ...common,
+      type: Templates,
+      storage,
+      columns: [
+        { name: "Description", cell: ({ metadata }) => firstLine(metadata?.annotations?.description ?? "") },
+        { name: "Parameters", cell: countParameters },
+        { name: "Objects", cell: ({ objects }) => objects.length },
+      ],
+    },
+  ];
+}
+
+function firstLine(text: string): string {
+  const [line = ""] = text.split("\n");
+  return line.length > DESCRIPTION_WIDTH ? `${line.slice(0, DESCRIPTION_WIDTH - 3)}...` : line;
+}
+
+function countParameters({ parameters = [] }: Template): string {
+  const unset = parameters.filter(({ value }) => !value);
+  const blank = unset.filter(({ generate }) => !generate).length;
+  if (blank > 0) return `${parameters.length} (${blank} blank)`;
+  return `${parameters.length} (${unset.length > 0 ? `${unset.length} generated` : "all set"})`;
+}

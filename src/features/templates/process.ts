@@ -1,0 +1,112 @@
+import { StatusError } from "#core/kube/status";
+import { Failure } from "#core/support/errors";
+import { isJsonObject, type JsonObject, parseJson } from "#core/support/json";
+import { checkShape } from "#runtime/api/decode";
+import type { FieldProblem } from "#runtime/api/errors";
+import { refuseInvalid } from "#runtime/api/errors";
+import { generate } from "./generate.ts";
+import { currentApiVersion } from "./legacy.ts";
+import { withKubernetesBinding } from "./role-bindings.ts";
+import { type Parameter, type Template, Templates } from "./schema.ts";
+
+/** How much text the parameters may add. A long value in many places would otherwise multiply. */
+const MAX_FILLED_BYTES = 16 * 1024 * 1024;
+const MAX_GENERATED = 1000;
+const IN_TEXT = /\$\{(\w+)\}/g;
+const WHOLE_VALUE = /^\$\{\{(\w+)\}\}$/;
+
+/** The template with its values generated and filled in. */
+export function processTemplate(template: Template): Template {
+  const parameters = withValues(template);
+  const filler = new Filler(parameters);
+  const labels =
+    template.labels && Object.fromEntries(Object.entries(template.labels).map((pair) => pair.map(filler.asText)));
+  const objects = template.objects.map((object) =>
+    withKubernetesBinding(finish(filler.fill(withoutFixedNamespace(object)) as JsonObject, labels)),
+  );
+  return { ...template, parameters, labels, objects, message: template.message && filler.asText(template.message) };
+}
+
+function withValues({ metadata, parameters = [] }: Template): Parameter[] {
+  const problems: FieldProblem[] = [];
+  let generated = 0;
+  const filled = parameters.map((parameter, index) => {
+    const complain = (message: string) => problems.push({ field: `template.parameters[${index}]`, message });
+    const { name, generate: generator, from = "", required } = parameter;
+    let { value } = parameter;
+    try {
+      if (!value && generator) {
+        if (generator !== "expression") throw new Failure('the only generator is "expression"');
+        if (++generated > MAX_GENERATED) throw new Failure(`at most ${MAX_GENERATED} are generated`);
+        value = generate(from);
+      }
+      if (!value && required) complain(`parameter ${name} is required and must be specified`);
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      complain(`parameter ${name} cannot be generated: ${error.message}`);
+    }
+    return { ...parameter, value };
+  });
+  refuseInvalid(Templates, metadata?.name ?? "", problems);
+  return filled;
+}
+
+/** Replaces references in one pass, so a value that looks like a reference stays text. Unknown names are left alone. */
+class Filler {
+  readonly #values: Map<string, string>;
+  #budget = MAX_FILLED_BYTES;
+
+  constructor(parameters: Parameter[]) {
+    this.#values = new Map(parameters.map(({ name, value = "" }) => [name, value]));
+  }
+
+  fill(node: unknown): unknown {
+    if (Array.isArray(node)) return node.map((item) => this.fill(item));
+    if (isJsonObject(node)) {
+      return Object.fromEntries(Object.entries(node).map(([key, value]) => [this.asText(key), this.fill(value)]));
+    }
+    if (typeof node !== "string") return node;
+    const whole = this.#valueOf(WHOLE_VALUE.exec(node)?.[1]);
+    return whole === undefined ? this.asText(node) : asJsonIfPossible(whole);
+  }
+
+  readonly asText = (text: string): string =>
+    this.#valueOf(WHOLE_VALUE.exec(text)?.[1]) ??
+    text.replace(IN_TEXT, (reference, name) => this.#valueOf(name) ?? reference);
+
+  #valueOf(name: string | undefined): string | undefined {
+    const value = name === undefined ? undefined : this.#values.get(name);
+    this.#budget -= value?.length ?? 0;
+    if (this.#budget >= 0) return value;
+    throw new StatusError("RequestEntityTooLarge", `the parameters would add over ${MAX_FILLED_BYTES} bytes`);
+  }
+}
+
+function asJsonIfPossible(text: string): unknown {
+  let value: unknown;
+  try {
+    value = parseJson(text);
+  } catch {
+    return text;
+  }
+  // Kubernetes does not take a number beyond a float's range for JSON, so a password such as 12e999 stays text.
+  if (typeof value === "number" && !Number.isFinite(value)) return text;
+  checkShape(value);
+  return value;
+}
+
+/** An object goes where the template is instantiated, unless a parameter says otherwise. */
+function withoutFixedNamespace(object: JsonObject): JsonObject {
+  if (!isJsonObject(object.metadata) || String(object.metadata.namespace).search(IN_TEXT) >= 0) return object;
+  const { namespace: _, ...metadata } = object.metadata;
+  return { ...object, metadata };
+}
+
+/** With the current name of its version, and the template's labels. */
+function finish(object: JsonObject, labels: Record<string, string> | undefined): JsonObject {
+  const apiVersion = currentApiVersion(object.apiVersion, object.kind) ?? object.apiVersion;
+  if (!labels || Object.keys(labels).length === 0) return { ...object, apiVersion };
+  const metadata = isJsonObject(object.metadata) ? object.metadata : {};
+  const own = isJsonObject(metadata.labels) ? metadata.labels : {};
+  return { ...object, apiVersion, metadata: { ...metadata, labels: { ...own, ...labels } } };
+}

@@ -1,0 +1,95 @@
+import { z } from "zod";
+import { resourceType } from "#core/kube/objects";
+import { badRequest } from "#runtime/api/errors";
+import type { Resource } from "#runtime/api/resource";
+import { kindSchema } from "#runtime/api/schema";
+import { type Action, authorize, MASTERS } from "#runtime/auth/authority";
+import type { Context } from "#runtime/controller/context";
+import { AUTHORIZATION_V1 } from "./openshift-rbac.ts";
+import type { Policy } from "./policy.ts";
+import { whoCan } from "./rbac.ts";
+import { RULES } from "./stored-policy.ts";
+
+// OpenShift's own forms of the access reviews, which `oc login`, `oc status` and `oc policy who-can` send.
+
+const text = z.string().default("");
+const actionFields = {
+  verb: text,
+  namespace: text,
+  resourceAPIGroup: text,
+  resourceAPIVersion: text,
+  resource: text,
+  resourceName: text,
+  path: text,
+  isNonResourceURL: z.boolean().optional(),
+};
+const whoCanSchema = kindSchema("Asks who may do something.", actionFields);
+const mayUserSchema = kindSchema("Asks whether a user, by default the caller, may do something.", {
+  ...actionFields,
+  user: text,
+  groups: z.array(z.string()).default([]),
+  scopes: z.array(z.string()).optional(),
+});
+type WhoCan = z.infer<typeof whoCanSchema>;
+
+function actionOf({ verb, namespace, resourceAPIGroup, resourceName: name, ...review }: WhoCan): Action {
+  if (review.isNonResourceURL) throw badRequest("a path cannot be reviewed here; use oc auth can-i");
+  // `oc` passes on a resource that discovery does not list as it was typed.
+  const [qualified = "", subresource] = review.resource.split("/");
+  const [resource = "", ...suffix] = qualified.split(".");
+  const group = resourceAPIGroup || suffix.join(".") || openShiftGroupOf(resource);
+  return { verb, group, resource, subresource, namespace, name };
+}
+
+/** As in OpenShift 3, its resources may be named with no group. `oc login` does so. */
+function openShiftGroupOf(resource: string): string {
+  const rules = Object.values(RULES)
+    .flat()
+    .filter(({ resources }) => resources?.includes(resource));
+  return rules.flatMap(({ apiGroups = [] }) => apiGroups).find((group) => group.endsWith(".openshift.io")) ?? "";
+}
+
+export function reviewResources(context: Context, policy: Policy): Resource[] {
+  return [
+    subjectAccessReview(context),
+    resourceAccessReview(policy, "ResourceAccessReview", "cluster"),
+    resourceAccessReview(policy, "LocalResourceAccessReview", "namespaced"),
+  ];
+}
+
+function subjectAccessReview({ authority }: Context): Resource<z.infer<typeof mayUserSchema>> {
+  return {
+    type: resourceType(AUTHORIZATION_V1, "SubjectAccessReview", "subjectaccessreviews", "cluster"),
+    schema: mayUserSchema,
+    requires: () => undefined,
+    storage: {
+      async create(call, { user, groups, ...review }) {
+        const aboutOthers = user !== "" || groups.length > 0;
+        const askAboutOthers = { verb: "create", group: "authorization.k8s.io", resource: "subjectaccessreviews" };
+        if (aboutOthers) await authorize(authority, call.user, askAboutOthers);
+        const allowed = await authority.allows(aboutOthers ? { name: user, groups } : call.user, actionOf(review));
+        return {
+          apiVersion: AUTHORIZATION_V1,
+          kind: "SubjectAccessReviewResponse",
+          namespace: review.namespace,
+          allowed,
+        };
+      },
+    },
+  };
+}
+
+function resourceAccessReview(policy: Policy, kind: string, scope: "cluster" | "namespaced"): Resource<WhoCan> {
+  return {
+    type: resourceType(AUTHORIZATION_V1, kind, `${kind.toLowerCase()}s`, scope),
+    schema: whoCanSchema,
+    storage: {
+      async create(call, review) {
+        const namespace = call.namespace ?? review.namespace;
+        const { users, groups } = whoCan(await policy.bindings(namespace), actionOf({ ...review, namespace }));
+        const answer = { namespace, users, groups: [...new Set([MASTERS, ...groups])] };
+        return { apiVersion: AUTHORIZATION_V1, kind: "ResourceAccessReviewResponse", ...answer };
+      },
+    },
+  };
+}

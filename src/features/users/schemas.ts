@@ -1,0 +1,72 @@
+import { z } from "zod";
+import { resourceType } from "#core/kube/objects";
+import { kindSchema } from "#runtime/api/schema";
+import { GRANTABLE_ROLES } from "./grantable.ts";
+
+export const userSchema = kindSchema('Someone who can be given tokens. The name "~" means the caller.', {
+  fullName: z.string().optional(),
+  identities: z.array(z.string()).optional().describe("Kept, but not used: Berth has no identity providers."),
+  groups: z.array(z.string()).optional().describe('Shown for "~" only. Membership is set on the Group.'),
+});
+
+export const groupSchema = kindSchema("A set of users, to which a role can be given.", {
+  users: z.array(z.string()).default([]),
+});
+
+export const userTokenSchema = kindSchema("A user's token. Its name is a hash of it, and deleting it revokes it.", {
+  spec: z.object({
+    user: z.string().min(1),
+    lifetime: z.string().optional().describe("Such as 12h or 90d. With none, it does not expire."),
+  }),
+  status: z
+    .object({
+      token: z.string().optional().describe("Only in the reply to its creation; it is not stored."),
+      expiresAt: z.string().optional(),
+    })
+    .optional(),
+});
+
+const grantSpec = z.object({
+  role: z.enum(GRANTABLE_ROLES),
+  kind: z.enum(["User", "Group"]).default("User"),
+  name: z.string().min(1).max(253),
+  project: z.string().min(1).optional().describe("With none, the role holds in every project."),
+});
+
+export const grantSchema = kindSchema("A stock role, given to a user or a group. In a cluster it is a role binding.", {
+  spec: grantSpec,
+});
+
+export type UserObject = z.infer<typeof userSchema>;
+export type Group = z.infer<typeof groupSchema>;
+export type UserToken = z.infer<typeof userTokenSchema>;
+export type GrantObject = z.infer<typeof grantSchema>;
+export type Grant = z.infer<typeof grantSpec>;
+
+export const Users = resourceType<UserObject>("user.openshift.io/v1", "User", "users", "cluster");
+export const Groups = resourceType<Group>("user.openshift.io/v1", "Group", "groups", "cluster");
+export const UserTokens = resourceType<UserToken>("berth.dev/v1", "UserToken", "usertokens", "cluster");
+export const Grants = resourceType<GrantObject>("berth.dev/v1", "Grant", "grants", "cluster");
+
+export const EVERY_PROJECT = "*";
+
+/** A grant's name says all of it, such as `shop:edit:User:alice`. */
+export function grantName({ project = EVERY_PROJECT, role, kind, name }: Grant): string {
+  return [project, role, kind, name].join(":");
+}
+
+export function parseGrantName(text: string): Grant | undefined {
+  const [project, role, kind, ...name] = text.split(":");
+  return grantSpec.safeParse({
+    project: project === EVERY_PROJECT ? undefined : project,
+    role,
+    kind,
+    name: name.join(":"),
+  }).data;
+}
+
+/** With no colon, nobody can be given a name or a group that Kubernetes or Berth has reserved, such as system:masters. */
+export function nameProblem(name: string): string | undefined {
+  if (/^[^\p{C}:/%]{1,253}$/u.test(name) && name === name.trim() && !["~", ".", ".."].includes(name)) return undefined;
+  return "must be at most 253 printable characters without ':', '/' or '%', with no space at either end, and not '~', '.' or '..'";
+}

@@ -1,0 +1,95 @@
+import type { PolicyRule } from "kubernetes-types/rbac/v1.js";
+import { type KubeObject, keyOf, qualifiedName } from "#core/kube/objects";
+import { ObjectTable } from "#core/store/objects";
+import { ReadCache } from "#core/store/read-cache";
+import type { Tx } from "#core/store/store";
+import type { Db } from "#core/store/tables";
+import { requireActiveNamespace } from "#runtime/api/namespaces";
+import type { Call } from "#runtime/api/resource";
+import { AGGREGATED, BINDINGS, ROLES } from "#runtime/auth/roles";
+import type { Context } from "#runtime/controller/context";
+import { clusterRoleOf } from "./grantable.ts";
+import type { Policy } from "./policy.ts";
+import type { Binding } from "./rbac.ts";
+import { EVERY_PROJECT, type Grant, Grants, grantName } from "./schemas.ts";
+
+interface StoredGrant extends KubeObject {
+  spec: Grant;
+  /** A new project of the same name inherits no grant. */
+  projectUid?: string;
+}
+
+export const storedGrants = new ObjectTable<StoredGrant>(qualifiedName(Grants));
+
+/** All that a lone server needs of Kubernetes's own `view`. */
+const seeNamespace = { verbs: ["get"], apiGroups: [""], resources: ["namespaces"] };
+const view = [seeNamespace, ...AGGREGATED.view];
+const edit = [...view, ...AGGREGATED.edit];
+export const RULES: Record<string, PolicyRule[]> = { ...ROLES, view, edit, admin: [...edit, ...AGGREGATED.admin] };
+
+type Surroundings = Pick<Context, "store" | "findNamespace">;
+
+/** The roles of a server with no cluster. */
+export class StoredPolicy implements Policy {
+  readonly #context: Surroundings;
+  readonly #cache: ReadCache<Binding[]>;
+
+  constructor(context: Surroundings) {
+    this.#context = context;
+    this.#cache = new ReadCache(context.store, 4 * 1024 * 1024);
+  }
+
+  async bindings(namespace: string | undefined): Promise<Binding[]> {
+    const scopes = namespace ? [EVERY_PROJECT, namespace] : [EVERY_PROJECT];
+    return (await Promise.all(scopes.map((scope) => this.#bindingsIn(scope)))).flat();
+  }
+
+  async grants(): Promise<Grant[]> {
+    return (await storedGrants.list(this.#context.store.db)).map(({ spec }) => spec);
+  }
+
+  async grant(spec: Grant): Promise<void> {
+    const { store, findNamespace } = this.#context;
+    const project = spec.project ? await requireActiveNamespace(findNamespace, spec.project, Grants) : {};
+    await store.write((tx) =>
+      storedGrants.put(tx, { metadata: keyFor(spec), spec, projectUid: project.metadata?.uid }),
+    );
+  }
+
+  revoke(grant: Grant): Promise<void> {
+    return this.#context.store.write((tx) => storedGrants.remove(tx, keyFor(grant)));
+  }
+
+  forget(user: string): Promise<void> {
+    return this.#context.store.write((tx) => removeWhere(tx, ({ kind, name }) => kind === "User" && name === user));
+  }
+
+  /** For the transaction that removes a project. */
+  removeAllIn(tx: Tx, { namespace }: Call): Promise<void> {
+    return removeWhere(tx, ({ project }) => project === namespace);
+  }
+
+  async #bindingsIn(scope: string): Promise<Binding[]> {
+    const uid = scope === EVERY_PROJECT ? undefined : (await this.#context.findNamespace(scope))?.metadata?.uid;
+    const read = async (db: Db) => ({ value: await readBindings(db, scope, uid), topics: [storedGrants.topic] });
+    return (await this.#cache.get(`${uid} ${scope}`, read)) ?? [];
+  }
+}
+
+async function readBindings(db: Db, scope: string, uid: string | undefined): Promise<Binding[]> {
+  const granted = (await storedGrants.list(db, { namespace: scope }))
+    .filter(({ projectUid }) => projectUid === uid)
+    .map(({ spec: { role, kind, name } }) => ({ role: clusterRoleOf(role), subjects: [{ kind, name }] }));
+  const stock = BINDINGS.filter(({ namespace = EVERY_PROJECT }) => namespace === scope);
+  return [...stock, ...granted].map(({ role, subjects }) => ({ subjects, rules: RULES[role] ?? [] }));
+}
+
+function keyFor(grant: Grant) {
+  return { namespace: grant.project ?? EVERY_PROJECT, name: grantName(grant) };
+}
+
+async function removeWhere(tx: Tx, doomed: (grant: Grant) => boolean): Promise<void> {
+  for (const stored of await storedGrants.list(tx.db)) {
+    if (doomed(stored.spec)) await storedGrants.remove(tx, keyOf(stored));
+  }
+}

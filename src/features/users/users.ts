@@ -1,0 +1,74 @@
+import { apiVersionOf, keyOf } from "#core/kube/objects";
+import type { Tx } from "#core/store/store";
+import { invalid } from "#runtime/api/errors";
+import type { Call, Resource } from "#runtime/api/resource";
+import { StoredObjects } from "#runtime/api/stored-objects";
+import { ADMIN_USER } from "#runtime/auth/authority";
+import type { Context } from "#runtime/controller/context";
+import type { Policy } from "./policy.ts";
+import { type Group, Groups, groupSchema, nameProblem, type UserObject, Users, userSchema } from "./schemas.ts";
+import { groupTable, sccTable, userTable } from "./tables.ts";
+import { removeTokens } from "./tokens.ts";
+
+const CALLER = "~";
+
+export function userResource(context: Context, policy: Policy): Resource<UserObject> {
+  const stored = new StoredObjects(Users, context, {
+    nameProblem: (name) => (name === ADMIN_USER ? "is the administrator's" : nameProblem(name)),
+    prepare(user) {
+      if (!user.groups?.length) return user;
+      throw invalid(Users, keyOf(user).name, [
+        { field: "groups", message: "cannot be set; use oc adm groups add-users" },
+      ]);
+    },
+    onRemove: (tx, _user, { name }) => removeTraces(tx, name),
+  });
+
+  /** The caller may be anyone whom the cluster knows. */
+  async function describeCaller({ user: { name, uid, groups } }: Call): Promise<UserObject> {
+    const known = (await userTable.get(context.store.db, { name })) ?? { metadata: { name, uid } };
+    return { ...known, apiVersion: apiVersionOf(Users), kind: Users.kind, groups };
+  }
+
+  return {
+    type: Users,
+    schema: userSchema,
+    columns: [
+      { name: "UID", cell: ({ metadata }) => metadata?.uid ?? "" },
+      { name: "Full Name", cell: ({ fullName }) => fullName ?? "" },
+    ],
+    requires: (action) => (action.verb === "get" && action.name === CALLER ? undefined : action),
+    storage: {
+      get: (call) => (call.name === CALLER ? describeCaller(call) : stored.get(call)),
+      list: (call, query) => stored.list(call, query),
+      watch: (call, query) => stored.watch(call, query),
+      create: (call, user) => stored.create(call, user),
+      update: (call, edit) => stored.update(call, edit),
+      async delete(call, options) {
+        const remaining = await stored.delete(call, options);
+        if (!call.dryRun) await policy.forget(call.name, call.user);
+        return remaining;
+      },
+    },
+  };
+}
+
+async function removeTraces(tx: Tx, user: string): Promise<void> {
+  await removeTokens(tx, ({ spec }) => spec.user === user);
+  for (const group of await groupTable.list(tx.db)) {
+    const users = group.users.filter((member) => member !== user);
+    if (users.length < group.users.length) await groupTable.put(tx, { ...group, users });
+  }
+  for (const scc of await sccTable.list(tx.db)) {
+    if (scc.users?.includes(user)) await sccTable.put(tx, { ...scc, users: scc.users.filter((one) => one !== user) });
+  }
+}
+
+export function groupResource(context: Context): Resource<Group> {
+  return {
+    type: Groups,
+    schema: groupSchema,
+    columns: [{ name: "Users", cell: ({ users }) => users.join(", ") }],
+    storage: new StoredObjects(Groups, context, { nameProblem }),
+  };
+}

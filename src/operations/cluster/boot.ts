@@ -1,0 +1,106 @@
+import { PLATFORM_PROJECT } from "#core/images/projects";
+import { KubeClient } from "#core/kube/client";
+import { awaitedLater } from "#core/support/concurrency";
+import type { Progress } from "#core/support/progress";
+import { type WaitOptions, waitFor } from "#core/support/wait";
+import { type BuildImages, installBuildImages } from "#operations/platform/build-images/index";
+import { type Image, pushImage } from "#operations/platform/image";
+import { applyManifest, platformManifests, SERVER } from "#operations/platform/manifests";
+import { awaitApis } from "#operations/platform/verify";
+import { registryOf } from "#runtime/config/access";
+import { RegistryClient } from "#runtime/registry-client/client";
+import { BERTH_PORT, GATEWAY, nodeIdentity } from "./addresses.ts";
+import { accessTo, type Cluster } from "./cluster.ts";
+import { controlPlaneParts } from "./control-plane.ts";
+import { watchingForFaults } from "./fault-watch.ts";
+import { gitHostParts } from "./git-host.ts";
+import { gatewayParts } from "./network.ts";
+import { checkNode } from "./node/lifecycle.ts";
+import { prepareNode } from "./node/prepare.ts";
+import { recordEarlierPulls } from "./node/pull-records.ts";
+import { grantPartsTheirRoles } from "./rbac.ts";
+import { checkRouter, prepareRouter } from "./router.ts";
+import { type PlatformDigests, supervisorOf } from "./run-record.ts";
+
+export type PlatformImages = Record<keyof PlatformDigests, Image> & { forBuilds(): Promise<BuildImages> };
+
+/** Starts every part under a new supervisor, each as soon as what it needs is there, and verifies every node. */
+export function boot(cluster: Cluster, images: PlatformImages, progress: Progress): Promise<void> {
+  const { data, settings, programs, kube } = cluster;
+  const supervisor = supervisorOf(data);
+  const parts = controlPlaneParts(programs, data.path("cluster"), data.root);
+  const nodes = settings.nodes.map(nodeIdentity);
+  const nodeNames = nodes.map(({ name }) => name).join(", ");
+  const { forBuilds, ...forNodes } = images;
+  // They are made meanwhile, and a failure is thrown where they are needed.
+  const buildImages = awaitedLater(forBuilds());
+
+  return watchingForFaults(data, async (step) => {
+    progress("Starting etcd and the Kubernetes API");
+    // Parts stop in reverse, so Berth has none of the API server's connections to wait for.
+    await supervisor.start(parts.etcd, parts.berth, parts.apiServer, ...gatewayParts(programs, settings));
+    const nodeParts = await Promise.all(nodes.map((node) => prepareNode(cluster, node)));
+    const router = await prepareRouter(cluster);
+    await step(parts.apiServer.name, (wait) => waitFor("it to be ready", () => isReady(kube), wait));
+
+    progress("Starting Berth's registry and APIs");
+    await step(parts.apiServer.name, (wait) => waitFor("it to take Berth's objects", () => register(cluster), wait));
+    await supervisor.start(parts.scheduler, parts.dns, ...(await gitHostParts(data)));
+    await step(parts.berth.name, (wait) => awaitServer(cluster, wait));
+    // Started any sooner, its garbage collector would miss Berth's APIs and stall for 30 seconds.
+    await supervisor.start(parts.controllerManager, router);
+
+    progress("Pushing the platform images");
+    const push = (task: (registry: RegistryClient) => Promise<unknown>) =>
+      step(parts.berth.name, (wait) => withRegistry(cluster, wait, task));
+    await push((registry) => pushPlatformImages(registry, forNodes));
+
+    progress(`Starting ${nodeNames}`);
+    const recorded = () => recordEarlierPulls(cluster, nodes).then(() => true);
+    await step(parts.apiServer.name, (wait) => waitFor("it to list the workloads", recorded, wait));
+    await supervisor.start(...nodeParts.flat());
+    progress(`Checking that ${nodeNames} can pull an image, run it and reach a Service, and that a Route answers`);
+    await Promise.all([
+      checkRouter(cluster, step),
+      ...nodes.map((node) => checkNode(cluster, node, step)),
+      // These are large, and the checks are mostly waiting.
+      buildImages.then((made) => push((registry) => installBuildImages(registry, kube, made))),
+    ]);
+  });
+}
+
+async function isReady(server: KubeClient): Promise<true> {
+  await server.request("GET", "/readyz", { timeoutMs: 5000 });
+  return true;
+}
+
+async function register({ kube, credentials }: Cluster): Promise<true> {
+  await grantPartsTheirRoles(kube);
+  const { berthCa: caBundle, webhookPaths } = credentials;
+  const endpoint = { address: GATEWAY, port: BERTH_PORT, caBundle, webhookPaths };
+  for (const stage of platformManifests(endpoint)) await Promise.all(stage.map((one) => applyManifest(kube, one)));
+  return true;
+}
+
+async function awaitServer({ kube, settings, credentials }: Cluster, wait: WaitOptions): Promise<void> {
+  const server = new KubeClient({ server: accessTo(settings, credentials).url, ca: credentials.berthCa });
+  await waitFor("it to be ready", () => isReady(server), wait).finally(() => server.close());
+  await awaitApis(kube, SERVER, wait);
+}
+
+async function withRegistry(
+  { settings, credentials }: Cluster,
+  wait: WaitOptions,
+  push: (registry: RegistryClient) => Promise<unknown>,
+): Promise<void> {
+  const access = accessTo(settings, credentials);
+  const registry = new RegistryClient(registryOf(access), { ca: credentials.berthCa, token: access.token });
+  const pushed = () => push(registry).then(() => true);
+  await waitFor("it to take the platform images", pushed, wait).finally(() => registry.close());
+}
+
+function pushPlatformImages(registry: RegistryClient, images: Record<string, Image>): Promise<unknown> {
+  return Promise.all(
+    Object.entries(images).map(([name, image]) => pushImage(registry, `${PLATFORM_PROJECT}/${name}`, "latest", image)),
+  );
+}

@@ -1,0 +1,85 @@
+import { rm } from "node:fs/promises";
+import { keyOf } from "#core/kube/objects";
+import { Nodes, Pods } from "#core/kube/types";
+import { Failure } from "#core/support/errors";
+import { didYouMean } from "#core/support/nearest";
+import type { Progress } from "#core/support/progress";
+import { verifyNode } from "#operations/platform/verify";
+import type { DataDirectory } from "#runtime/config/data-directory";
+import { type NodeIdentity, nodeIdentity } from "../addresses.ts";
+import { childCgroups, removeCgroups } from "../cgroups.ts";
+import { type Cluster, nodeFolder, pinned, withRunningCluster } from "../cluster.ts";
+import { type Step, watchingForFaults } from "../fault-watch.ts";
+import { supervisorOf } from "../run-record.ts";
+import { freeNodeNumber, writeSettings } from "../settings.ts";
+import { partNamesOf } from "./parts.ts";
+import { prepareNode } from "./prepare.ts";
+
+/** Adds a node with an empty image cache, and gives its name once it has passed its verification. */
+export function addNode(data: DataDirectory, progress: Progress): Promise<string> {
+  return withRunningCluster(data, progress, async (cluster) => {
+    const { settings } = cluster;
+    const number = freeNodeNumber(settings.nodes);
+    const identity = nodeIdentity(number);
+    await rm(nodeFolder(data, identity), { recursive: true, force: true });
+    await writeSettings(data, { ...settings, nodes: [...settings.nodes, number] });
+    await bringUp(cluster, identity, progress);
+    return identity.name;
+  });
+}
+
+export function startNode(data: DataDirectory, name: string, progress: Progress): Promise<void> {
+  return withRunningCluster(data, progress, (cluster) => bringUp(cluster, nodeNamed(cluster, name), progress));
+}
+
+/** Switches a node off. Kubernetes notices by itself, as it would with a real machine. */
+export function stopNode(data: DataDirectory, name: string, progress: Progress): Promise<void> {
+  return withRunningCluster(data, progress, (cluster) => switchOff(cluster, nodeNamed(cluster, name), progress));
+}
+
+export function removeNode(data: DataDirectory, name: string, progress: Progress): Promise<void> {
+  return withRunningCluster(data, progress, async (cluster) => {
+    const { kube, settings } = cluster;
+    const identity = nodeNamed(cluster, name);
+    const nodes = settings.nodes.filter((number) => nodeIdentity(number).name !== name);
+    if (nodes.length === 0) throw new Failure(`${name} is the only node; add another first, with \`berth node add\``);
+    await switchOff(cluster, identity, progress);
+
+    progress(`Removing ${name} with its pods, images and volumes`);
+    await kube.delete(Nodes, { name });
+    // Kubernetes would wait a minute for the node to return before it replaced them.
+    const { items: pods } = await kube.list(Pods, { fieldSelector: `spec.nodeName=${name}` });
+    await Promise.all(pods.map((pod) => kube.delete(Pods, keyOf(pod), { gracePeriodSeconds: 0 })));
+    await writeSettings(data, { ...settings, nodes });
+    await rm(nodeFolder(data, identity), { recursive: true, force: true });
+  });
+}
+
+export function checkNode({ kube, images }: Cluster, { name }: NodeIdentity, step: Step): Promise<void> {
+  const tried = { probe: pinned(images, "probe"), recycler: pinned(images, "recycler") };
+  return step(`${name}-kubelet`, (wait) => verifyNode(kube, name, tried, wait));
+}
+
+async function bringUp(cluster: Cluster, identity: NodeIdentity, progress: Progress): Promise<void> {
+  const supervisor = supervisorOf(cluster.data);
+  if (!(await supervisor.list()).some(({ name }) => name === identity.name)) {
+    progress(`Starting ${identity.name}`);
+    await supervisor.start(...(await prepareNode(cluster, identity)));
+  }
+  progress(`Checking that ${identity.name} can pull an image, run it and reach a Service`);
+  await watchingForFaults(cluster.data, (step) => checkNode(cluster, identity, step));
+}
+
+async function switchOff({ data, cgroups }: Cluster, identity: NodeIdentity, progress: Progress): Promise<void> {
+  progress(`Stopping ${identity.name}`);
+  await supervisorOf(data).stop(partNamesOf(identity));
+  await removeCgroups(childCgroups(cgroups, identity.name));
+}
+
+function nodeNamed({ settings }: Cluster, name: string): NodeIdentity {
+  const nodes = settings.nodes.map(nodeIdentity);
+  const found = nodes.find((node) => node.name === name);
+  if (found) return found;
+  const names = nodes.map((node) => node.name);
+  throw new Failure(`there is no node "${name}".${didYouMean(name, names)}`);
+}

@@ -1,0 +1,43 @@
+import { readUserFile } from "#core/support/files";
+import { hostsToml, ownRegistryNames } from "#operations/platform/containerd-hosts";
+import type { Config } from "#runtime/config/config";
+import { apiHostOf } from "#runtime/registry-client/client";
+import { BERTH_PORT, GATEWAY } from "../addresses.ts";
+
+export const REGISTRY_FOLDER = "/etc/containerd/registries";
+
+/** Where nodes really find Berth's registry, whichever of its names a pod uses. */
+export const REGISTRY_ENDPOINT = `${GATEWAY}:${BERTH_PORT}`;
+
+/** How to trust a registry. `ca` is PEM text. */
+export interface Trust {
+  insecure?: boolean;
+  ca?: string;
+}
+
+/** The outside registries of a configuration, with their certificates read. */
+export async function readTrust({ registries }: Config): Promise<Record<string, Trust>> {
+  const trust: Record<string, Trust> = {};
+  for (const [name, { insecure, ca }] of Object.entries(registries)) {
+    trust[name] = { insecure, ca: ca && (await readUserFile(ca, `the certificates of ${name}`)) };
+  }
+  return trust;
+}
+
+/** containerd's `hosts.toml` for each registry, with the certificates that they name. */
+export function registryFiles(
+  berthCa: string,
+  aliases: string[],
+  outside: Record<string, Trust>,
+): Record<string, string> {
+  return Object.fromEntries([
+    ...Object.entries(outside).flatMap(([name, trust]) => hostFiles(name, apiHostOf(name), trust)),
+    ...ownRegistryNames(aliases).flatMap((name) => hostFiles(name, REGISTRY_ENDPOINT, { ca: berthCa })),
+  ]);
+}
+
+function hostFiles(name: string, endpoint: string, trust: Trust): [string, string][] {
+  const folder = `${REGISTRY_FOLDER}/${name}`;
+  const hosts: [string, string] = [`${folder}/hosts.toml`, hostsToml(endpoint, trust)];
+  return trust.ca ? [hosts, [`${folder}/ca.crt`, trust.ca]] : [hosts];
+}

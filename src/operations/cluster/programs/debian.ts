@@ -1,0 +1,75 @@
+import { existsSync } from "node:fs";
+import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
+import { machine } from "node:os";
+import { join } from "node:path";
+import { writeAtomically } from "#core/support/files";
+import { script, sh } from "#core/support/shell";
+import { outputOf } from "#core/support/subprocess";
+import { describeRange } from "#core/support/version-range";
+import { executablesNamed } from "./installed.ts";
+import { type Fetcher, type Program, type ProgramSpec, packagesOf } from "./spec.ts";
+
+export const LIBRARIES = `usr/lib/${machine()}-linux-gnu`;
+
+const LIBRARY_FOLDERS = [LIBRARIES, `${LIBRARIES}/pulseaudio`, `lib/${machine()}-linux-gnu`];
+
+/** Unpacks packages, with the libraries that the machine lacks. Nothing is installed, and apt's own state stays. */
+export const debian: Fetcher = {
+  source: "the system's package archive",
+
+  obstacle: async () => ((await executablesNamed("apt-get")).length > 0 ? undefined : "this machine has no apt-get"),
+
+  async fetch(specs, folder) {
+    const packages = packagesOf(specs);
+    const work = join(folder, "apt");
+    const apt = await privateApt(work);
+    await apt("update");
+    const plan = await apt("--simulate", "--no-install-recommends", "install", ...packages);
+    await apt("download", ...new Set([...packages, ...librariesIn(plan)]));
+    for (const file of await readdir(work)) {
+      if (file.endsWith(".deb")) await outputOf("dpkg-deb", ["--extract", join(work, file), folder]);
+    }
+    await rm(work, { recursive: true });
+  },
+
+  advice(specs) {
+    const packages = new Map(specs.map((spec) => [spec.package, describePackage(spec)]));
+    const lines = [...packages.values()].map((line) => `\n    ${line}`).join("");
+    const byConda = specs.filter((spec) => spec.withoutConda).map(({ name }) => name);
+    const orConda = byConda.length > 0 ? `\n  Or install micromamba, which brings ${byConda.join(", ")}.` : "";
+    return `Install them yourself. In Debian, their packages are:${lines}${orConda}`;
+  },
+};
+
+function describePackage(spec: ProgramSpec): string {
+  const terms = [spec.version && describeRange(spec.version), spec.isStatic && "statically linked"].filter(Boolean);
+  return packagesOf([spec]).join(", ") + (terms.length > 0 ? ` (${terms.join("; ")})` : "");
+}
+
+/** An unpacked program looks for its libraries and plugins in the system's folders, unless a launcher tells it not to. */
+export async function launchable(root: string, path: string, spec: ProgramSpec): Promise<Program> {
+  const launcher = join(root, "launchers", spec.name);
+  const libraryPath = LIBRARY_FOLDERS.map((folder) => join(root, folder)).join(":");
+  if (!existsSync(launcher)) {
+    const folders = Object.entries(spec.folderVariables ?? {}).map(([name, folder]) => `${name}=${join(root, folder)}`);
+    const text = script(sh`export ${[`LD_LIBRARY_PATH=${libraryPath}`, ...folders]}`, sh`exec ${path} "$@"`);
+    await writeAtomically(launcher, text, 0o755);
+  }
+  return { path: launcher, needs: [root], launches: { path, libraryPath } };
+}
+
+/** The library packages that a simulated installation would add. */
+export function librariesIn(plan: string): string[] {
+  return [...plan.matchAll(/^Inst (lib\S+) (?!\[)/gm)].map(([, name = ""]) => name);
+}
+
+async function privateApt(work: string): Promise<(...args: string[]) => Promise<string>> {
+  await mkdir(join(work, "lists", "partial"), { recursive: true });
+  await mkdir(join(work, "cache", "archives", "partial"), { recursive: true });
+  // The machine's update hooks would refresh or clean the system's own caches.
+  const hooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"].map((hook) => `#clear APT::Update::${hook};\n`);
+  await writeFile(join(work, "apt.conf"), hooks.join(""));
+  const settings = [`Dir::State::Lists=${work}/lists`, `Dir::Cache=${work}/cache`, "Acquire::Languages=none"];
+  const flags = ["--quiet", "--config-file", "apt.conf", ...settings.flatMap((setting) => ["--option", setting])];
+  return (...args) => outputOf("apt-get", [...flags, ...args], { cwd: work, env: { LC_ALL: "C" } });
+}

@@ -1,0 +1,141 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { outputOf } from "#core/support/subprocess";
+import { scratchFolder, writeFiles } from "#core/support/testing/scratch";
+import { versionFits } from "#core/support/version-range";
+import { ClusterUnavailable } from "../unavailable.ts";
+import { debian, librariesIn } from "./debian.ts";
+import { ensurePrograms, isSubstitute } from "./ensure.ts";
+import { isStaticExecutable } from "./installed.ts";
+import { type Fetcher, type ProgramSpec, packagesOf } from "./spec.ts";
+
+const version = { args: ["--version"], atLeast: "1.6", below: "2" };
+const tool: ProgramSpec = { name: "berth-tool", channel: "conda", package: "berth-tool", version };
+const printing = (text: string) => `#!/bin/sh\necho ${text}\n`;
+
+describe("ensurePrograms", () => {
+  let fetched: string[];
+  const archive: Fetcher = {
+    source: "the archive",
+    advice: (specs) => `get ${packagesOf(specs)}`,
+    obstacle: async () => undefined,
+    async fetch(specs, folder) {
+      fetched.push(folder);
+      const program = printing('v1.7 "$LD_LIBRARY_PATH" "$PLUGINS"');
+      writeFiles(folder, Object.fromEntries(specs.map(({ name }) => [`bin/${name}`, program])));
+    },
+  };
+  const broken: Fetcher = {
+    ...archive,
+    async fetch(specs, folder) {
+      await archive.fetch(specs, folder);
+      throw new Error("the line dropped");
+    },
+  };
+  const ensure = <Key extends string>(specs: Record<Key, ProgramSpec>, conda = archive, debian = conda) =>
+    ensurePrograms(specs, () => undefined, { conda: { ...conda }, debian: { ...debian }, release: archive });
+  const absent: Fetcher = { ...archive, obstacle: async () => "it is not here" };
+
+  beforeEach(() => {
+    fetched = [];
+    vi.stubEnv("XDG_CACHE_HOME", scratchFolder());
+  });
+  afterEach(() => vi.unstubAllEnvs());
+
+  test("it takes the first copy on PATH whose version fits", async () => {
+    const folder = scratchFolder({ "old/berth-tool": printing("v1.5.9"), "good/berth-tool": printing("v1.10.0") });
+    vi.stubEnv("PATH", `${folder}/old:${folder}/good`);
+    expect((await ensure({ tool })).tool.path).toBe(join(folder, "good/berth-tool"));
+    expect(fetched).toEqual([]);
+  });
+
+  test("it fetches once, however many ask at the same time", async () => {
+    const found = await Promise.all([ensure({ tool }), ensure({ tool }), ensure({ tool })]);
+    expect(fetched).toHaveLength(1);
+    expect(found.map((each) => each.tool.path)).toEqual(Array(3).fill(`${fetched[0]}/bin/berth-tool`));
+  });
+
+  test("what an interrupted fetch left is never used, and is removed by the next", async () => {
+    await expect(ensure({ tool }, broken)).rejects.toThrow(ClusterUnavailable);
+    const { tool: program } = await ensure({ tool });
+    expect(program.needs).toEqual([fetched[1]]);
+    expect(fetched.map((folder) => existsSync(folder))).toEqual([false, true]);
+  });
+
+  test("an unpacked Debian program finds the libraries and folders that came with it", async () => {
+    const { unpacked } = await ensure({
+      unpacked: { ...tool, channel: "debian", folderVariables: { PLUGINS: "plugins" } },
+    });
+    expect(await outputOf(unpacked.path, [])).toMatch(new RegExp(`${fetched[0]}/usr/lib/.* ${fetched[0]}/plugins`));
+  });
+
+  test("a fetched program may print its version on the standard error", async () => {
+    const fetch = async (_, folder) => writeFiles(folder, { "bin/berth-tool": printing("v1.7 >&2") });
+    expect((await ensure({ tool }, { ...archive, fetch })).tool.path).toMatch(/bin\/berth-tool$/);
+  });
+
+  test("a package with the wrong version is refused, every time", async () => {
+    const newer = { ...tool, version: { ...version, atLeast: "1.8" } };
+    const refusal = "its berth-tool is version 1.7; Berth needs at least 1.8, and below 2";
+    await expect(ensure({ newer })).rejects.toThrow(refusal);
+    await expect(ensure({ newer })).rejects.toThrow(refusal);
+  });
+
+  test("an older version does without conda, until conda is there", async () => {
+    vi.stubEnv("PATH", scratchFolder({ "berth-tool": printing("v1.2") }));
+    const withoutConda = { channel: "debian", package: "old", version: { ...version, atLeast: "1.0" } } as const;
+    const spec = { ...tool, withoutConda };
+    expect(await isSubstitute((await ensure({ spec }, absent)).spec, spec)).toBe(true);
+    expect(fetched).toEqual([]);
+    expect(await isSubstitute((await ensure({ spec })).spec, spec)).toBe(false);
+  });
+
+  test("with neither conda nor apt, it fetches nothing and says what to install", async () => {
+    const wanted = {
+      tool: { ...tool, withoutConda: { channel: "debian", package: "tools" } },
+      shell: { name: "berth-shell", channel: "debian", package: "shell-static", isStatic: true },
+      other: { name: "berth-other", channel: "release", package: "example.test/other" },
+    } as const;
+    await expect(ensure(wanted, absent, { ...debian, obstacle: absent.obstacle })).rejects.toThrow(
+      [
+        "cannot get berth-tool, berth-shell from the system's package archive: it is not here",
+        "  Install them yourself. In Debian, their packages are:",
+        "    tools (at least 1.6, and below 2)",
+        "    shell-static (statically linked)",
+        "  Or install micromamba, which brings berth-tool.",
+      ].join("\n"),
+    );
+    expect(fetched).toEqual([]);
+  });
+
+  test("all that cannot be had is named in one message, with what to do", async () => {
+    const other: ProgramSpec = { name: "berth-other", channel: "debian", package: "others" };
+    await expect(ensure({ tool, other }, broken)).rejects.toThrow(
+      "cannot get berth-tool from the archive: the line dropped\n  get berth-tool\n" +
+        "cannot get berth-other from the archive: the line dropped\n  get others",
+    );
+  });
+});
+
+test.each([
+  ["containerd github.com/containerd/containerd 1.6.20~ds1 1.6.20~ds1-1", true],
+  ["tool v1.6", true],
+  ["CoreDNS-1.12.4", true],
+  ["tini version 0.1.7_catatonit", false],
+  ["containerd github.com/containerd/containerd/v2 v2.0.0", false],
+  ["version unknown", false],
+])("%s is from 1.6 and below 2: %s", (output, fits) => {
+  expect(versionFits(output, version)).toBe(fits);
+});
+
+test("only libraries that the machine lacks are taken from apt's plan", () => {
+  const plan =
+    "Inst libc6 [2.36-8] (2.36-9 stable)\nInst libnftnl11 (1.2.4 stable)\nInst runc (1.1)\nConf libnftnl11 (1.2.4)\n";
+  expect(librariesIn(plan)).toEqual(["libnftnl11"]);
+});
+
+test("neither a script nor a dynamically linked program is static", () => {
+  expect(isStaticExecutable(Buffer.from(printing("x".repeat(100))))).toBe(false);
+  expect(isStaticExecutable(readFileSync("/bin/sh"))).toBe(false);
+});

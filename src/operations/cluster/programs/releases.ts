@@ -1,0 +1,39 @@
+import { chmod, mkdir, rm } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { Failure } from "#core/support/errors";
+import { outputOf } from "#core/support/subprocess";
+import type { Fetcher, Source } from "./spec.ts";
+
+/** Downloads programs from their makers, or from `$BERTH_MIRROR`, which has each file under its host and path. */
+export const releases: Fetcher = {
+  source: "their makers",
+
+  obstacle: async () => (process.platform === "linux" ? undefined : "Berth knows only their downloads for Linux"),
+
+  async fetch(specs, folder) {
+    await mkdir(folder);
+    for (const source of new Map(specs.map((spec) => [spec.package, spec])).values()) await install(source, folder);
+  },
+
+  advice() {
+    return "Set BERTH_MIRROR to a mirror of those downloads, or install micromamba, or put the programs on PATH.";
+  },
+};
+
+async function install({ package: file, checksums }: Source, folder: string): Promise<void> {
+  if (!checksums) throw new Error(`${file} has no list of checksums`);
+  const { downloadVerified } = await import("./download.ts");
+  const [url, saved] = [locate(file), join(folder, basename(file))];
+  await downloadVerified(url, new URL(checksums, url), saved);
+  if (!/\.(tar\.gz|tgz)$/.test(file)) return chmod(saved, 0o755);
+  await outputOf("tar", ["-xzf", saved, "-C", folder, "--no-same-owner"]);
+  await rm(saved);
+}
+
+function locate(file: string): URL {
+  const mirror = process.env.BERTH_MIRROR;
+  if (!mirror) return new URL(`https://${file}`);
+  if (!/^https?:\/\//.test(mirror) || !URL.canParse(mirror))
+    throw new Failure("BERTH_MIRROR is not an http or https URL");
+  return new URL(`${mirror.replace(/\/+$/, "")}/${file}`);
+}

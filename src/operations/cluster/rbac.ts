@@ -1,0 +1,31 @@
+import type { ClusterRole, ClusterRoleBinding } from "kubernetes-types/rbac/v1.js";
+import type { KubeClient } from "#core/kube/client";
+import { ClusterRoleBindings, ClusterRoles } from "#core/kube/types";
+import { DNS_USER, KUBELET_CLIENT } from "./credentials.ts";
+
+const GROUP = "rbac.authorization.k8s.io";
+
+const DNS_ROLE: ClusterRole = {
+  metadata: { name: DNS_USER },
+  rules: [
+    { apiGroups: [""], resources: ["services", "endpoints", "namespaces"], verbs: ["list", "watch"] },
+    { apiGroups: ["discovery.k8s.io"], resources: ["endpointslices"], verbs: ["list", "watch"] },
+  ],
+};
+
+/** Gives their rights to the parts for which Kubernetes has no binding of its own. */
+export async function grantPartsTheirRoles(kube: KubeClient): Promise<void> {
+  await Promise.all([
+    kube.apply(ClusterRoles, DNS_ROLE),
+    kube.apply(ClusterRoleBindings, binding(DNS_USER, DNS_USER)),
+    kube.apply(ClusterRoleBindings, binding(KUBELET_CLIENT, "system:kubelet-api-admin")),
+  ]);
+}
+
+function binding(user: string, role: string): ClusterRoleBinding {
+  return {
+    metadata: { name: user },
+    roleRef: { apiGroup: GROUP, kind: "ClusterRole", name: role },
+    subjects: [{ apiGroup: GROUP, kind: "User", name: user }],
+  };
+}

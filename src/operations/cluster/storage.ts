@@ -1,0 +1,18 @@
+import { loadConfig } from "#runtime/config/config";
+import type { DataDirectory } from "#runtime/config/data-directory";
+import { recallStorage, type Storage } from "#runtime/config/storage";
+import { HOST_NAME } from "./addresses.ts";
+
+/** The storage that a configuration file names, or else the one that the data directory last had. */
+export async function findStorage(data: DataDirectory, configFile?: string): Promise<Storage> {
+  return configFile === undefined ? recallStorage(data) : loadConfig(configFile);
+}
+
+/** A local cluster has a name of its own for the host's loopback, which the host does not know. */
+export function seenFromHost({ store, blobs: { s3 } }: Storage): Storage {
+  const fromHost = (address: string | undefined) => {
+    const url = address === undefined ? undefined : new URL(address);
+    return url?.hostname === HOST_NAME ? Object.assign(url, { hostname: "127.0.0.1" }).href : address;
+  };
+  return { store: { url: fromHost(store.url) }, blobs: { s3: s3 && { ...s3, endpoint: fromHost(s3.endpoint) } } };
+}

@@ -1,0 +1,31 @@
+import { copyFile, link, mkdir, rm, symlink } from "node:fs/promises";
+import { cachePath } from "#core/support/cache";
+import { writeAtomically } from "#core/support/files";
+import { script, sh } from "#core/support/shell";
+import { sudoCaller } from "#core/support/sudo";
+import type { DataDirectory } from "#runtime/config/data-directory";
+import { compiled } from "./commands.ts";
+import { CLIENT_PROGRAMS } from "./programs/catalogue.ts";
+import { findProgram } from "./programs/ensure.ts";
+import type { Program } from "./programs/spec.ts";
+
+/** Fills the data directory's `bin/`, which `berth env` puts on PATH, with `berth` and whichever clients there are. */
+export async function installTools(data: DataDirectory, clients: { oc?: Program; kubectl?: Program }): Promise<void> {
+  await mkdir(data.path("bin"), { recursive: true });
+  for (const name of ["oc", "kubectl"] as const) {
+    const [path, target] = [data.path("bin", name), clients[name]?.path];
+    if (!target || target === path) continue;
+    await rm(path, { force: true });
+    // Root's cache is closed to the user who called sudo.
+    if (sudoCaller() && target.startsWith(cachePath())) await link(target, path).catch(() => copyFile(target, path));
+    else await symlink(target, path);
+  }
+  const shim = script(sh`exec ${process.execPath} ${compiled("cli/main.js")} "$@"`);
+  await writeAtomically(data.path("bin", "berth"), shim, 0o755);
+}
+
+/** The same with the clients that the machine or the cache already has. */
+export async function installToolsAtHand(data: DataDirectory): Promise<void> {
+  const [oc, kubectl] = await Promise.all([CLIENT_PROGRAMS.oc, CLIENT_PROGRAMS.kubectl].map(findProgram));
+  await installTools(data, { oc, kubectl });
+}

@@ -1,0 +1,43 @@
+import { posix } from "node:path";
+import { fromBase64, toBase64 } from "#core/support/base64";
+import { UsageError } from "#core/support/errors";
+import { readUserFile } from "#core/support/files";
+import { sameJson } from "#core/support/json";
+import { type Config, loadConfig, parseConfig, renameFiles } from "#runtime/config/config";
+import { CONFIG_FILE, PodPath } from "./names.ts";
+import { requireSelfContained } from "./portable-kubeconfig.ts";
+
+/** The `data` of a Secret that holds a configuration, and the files that it names. */
+export type ConfigBundle = Record<string, string>;
+
+/** The keys that are about the machine of a local cluster. */
+const LOCAL_ONLY: Record<string, (config: Config) => unknown> = {
+  mounts: ({ mounts }) => mounts,
+  "images.sandbox": ({ images }) => images.sandbox,
+  "images.recycler": ({ images }) => images.recycler,
+  "images.builder": ({ images }) => images.builder,
+  "router.bind": ({ router }) => router.bind,
+  "router.ports": ({ router }) => router.ports,
+  metrics: ({ metrics }) => metrics,
+};
+
+export async function packConfig(given: Config): Promise<ConfigBundle> {
+  const defaults = await loadConfig(undefined);
+  const local = Object.entries(LOCAL_ONLY).filter(([, read]) => !sameJson(read(given), read(defaults)));
+  if (local.length > 0) throw new UsageError(`only a local cluster can use ${local.map(([key]) => key).join(", ")}`);
+  for (const cluster of given.clusters) await requireSelfContained(cluster);
+
+  const config = structuredClone(given);
+  const files: string[] = [];
+  renameFiles(config, (file) => `file-${files.push(file)}`);
+  const bundle: ConfigBundle = { [CONFIG_FILE]: toBase64(JSON.stringify(config)) };
+  for (const [index, file] of files.entries()) {
+    bundle[`file-${index + 1}`] = toBase64(await readUserFile(file, "the configuration's file"));
+  }
+  return bundle;
+}
+
+/** The configuration as the server's pod reads it. */
+export function unpackConfig(bundle: ConfigBundle): Config {
+  return parseConfig(fromBase64(bundle[CONFIG_FILE] ?? ""), posix.join(PodPath.config, CONFIG_FILE));
+}

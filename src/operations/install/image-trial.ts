@@ -1,0 +1,54 @@
+import { formatReference, parseReference, tryParseReference } from "#core/images/reference";
+import type { KubeClient } from "#core/kube/client";
+import { keyOf, pathOf } from "#core/kube/objects";
+import { Pods } from "#core/kube/types";
+import { Failure } from "#core/support/errors";
+import { sameJson } from "#core/support/json";
+import { VERSION } from "#core/support/version";
+import { type WaitOptions, waitFor } from "#core/support/wait";
+import { clearAway } from "#operations/platform/probes";
+import { locate } from "#runtime/registry-client/client";
+import { HOME, podLabelsOf, podsOf } from "./names.ts";
+import type { Choices } from "./plan.ts";
+import { problemOf } from "./readiness.ts";
+import { podSpec } from "./workloads.ts";
+
+const TRIAL = { namespace: HOME, name: "image-trial" };
+const CANNOT_PULL = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName"];
+
+/** Has a node run the image before a working server is stopped for it. It gives the image's name by digest. */
+export async function tryImage(kube: KubeClient, choices: Choices, wait: WaitOptions): Promise<string> {
+  const { image } = choices;
+  const container = { name: "berth", args: ["--version"], imagePullPolicy: "Always" };
+  const create = () =>
+    kube.create(Pods, {
+      metadata: { namespace: HOME, generateName: `${TRIAL.name}-`, labels: podLabelsOf(TRIAL) },
+      spec: podSpec(choices, container, [], { restartPolicy: "Never", automountServiceAccountToken: false }),
+    });
+  try {
+    const key = keyOf(await waitFor("a pod to be admitted", create, wait));
+    const ended = async () => {
+      const pod = await kube.get(Pods, key);
+      const { state, imageID = "" } = pod.status?.containerStatuses?.[0] ?? {};
+      if (state?.terminated?.exitCode === 0) return { imageID };
+      const problem = await problemOf(kube, pod);
+      if (state?.terminated || CANNOT_PULL.includes(state?.waiting?.reason ?? "")) return { problem };
+      throw new Failure(problem);
+    };
+    const { imageID = "", problem } = await waitFor(`a node to run ${image}`, ended, wait);
+    if (problem) throw new Failure(`a node cannot run ${image}: ${problem}`);
+    const version = (await kube.request<string>("GET", pathOf(Pods, key, "log"), { accept: "*/*" })).trim();
+    if (version !== VERSION)
+      throw new Failure(`${image} is not Berth ${VERSION}, as this command is; use its own version`);
+    return pinnedBy(image, imageID);
+  } finally {
+    await clearAway(kube, Pods, { ...podsOf(TRIAL), gracePeriodSeconds: 0 });
+  }
+}
+
+/** A runtime may report an image under another name that it knows it by, whose digest this registry need not have. */
+export function pinnedBy(image: string, imageId: string): string {
+  const [asked, got] = [parseReference(image), tryParseReference(imageId)];
+  if (asked.digest || !got?.digest || !sameJson(locate(asked), locate(got))) return image;
+  return formatReference({ ...asked, digest: got.digest });
+}

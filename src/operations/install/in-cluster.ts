@@ -1,0 +1,88 @@
+import { X509Certificate } from "node:crypto";
+import type { Secret } from "kubernetes-types/core/v1.js";
+import { KubeClient } from "#core/kube/client";
+import { Cluster } from "#core/kube/cluster";
+import type { Connection } from "#core/kube/kubeconfig";
+import { ignore } from "#core/kube/status";
+import { ConfigMaps, Deployments, Secrets } from "#core/kube/types";
+import { fromBase64 } from "#core/support/base64";
+import { DAY, MINUTE } from "#core/support/duration";
+import type { Log } from "#core/support/log";
+import { periodically } from "#core/support/periodic";
+import { waitFor } from "#core/support/wait";
+import type { Certificate } from "#runtime/config/certificates";
+import { stillServes } from "#runtime/config/certificates";
+import type { Config } from "#runtime/config/config";
+import type { DataDirectory } from "#runtime/config/data-directory";
+import { adoptAuthority, ownAuthority, routerCertificate } from "#runtime/config/own-authority";
+import { lockForServing } from "#runtime/config/process";
+import { openStore } from "#runtime/config/storage";
+import { refuseEmptyStore } from "./empty-store.ts";
+import { tlsSecret } from "./manifests.ts";
+import { CA_FILE, markedAsOurs, Names } from "./names.ts";
+import { keepRegistered } from "./registration.ts";
+
+export interface Surroundings {
+  data: DataDirectory;
+  config: Config;
+  log: Log;
+  signal: AbortSignal;
+}
+
+/** What a server in a pod does before it serves: it makes and publishes all that no manifest can hold. */
+export async function settleIn(connection: Connection, { data, config, log, signal }: Surroundings): Promise<void> {
+  const kube = new KubeClient(connection);
+  signal.addEventListener("abort", () => void kube.close());
+  const cluster = new Cluster(kube, log, signal);
+  const renew = (authority: Certificate) => renewRouterCertificate(kube, data, authority, config.router.domain);
+  const publish = async () => {
+    const authority = await sharedAuthority(kube, data);
+    await kube.apply(ConfigMaps, markedAsOurs({ metadata: Names.trust, data: { [CA_FILE]: authority.cert } }));
+    await renew(authority);
+    await keepRegistered(cluster, authority);
+    return authority;
+  };
+  // After a restart of its node, the pod may be up before the way to the API server is.
+  const authority = await waitFor("the cluster", publish, { timeoutMs: 2 * MINUTE, intervalMs: 250, signal });
+  void periodically(cluster, "renewing the router's certificate", DAY, () => renew(authority));
+  await checkStore(kube, data, config);
+}
+
+async function checkStore(kube: KubeClient, data: DataDirectory, config: Config): Promise<void> {
+  const lock = await lockForServing(data);
+  try {
+    const store = await openStore(data, config);
+    await refuseEmptyStore(store, kube).finally(() => store.close());
+  } finally {
+    await lock.release();
+  }
+}
+
+/** The first replica to start makes it, and every one keeps a copy where the server looks for it. */
+async function sharedAuthority(kube: KubeClient, data: DataDirectory): Promise<Certificate> {
+  const create = async () => kube.create(Secrets, tlsSecret(Names.authority, await ownAuthority(data)));
+  const authority = certificateIn((await kube.find(Secrets, Names.authority)) ?? (await create()));
+  await adoptAuthority(data, authority);
+  return authority;
+}
+
+/** One that the cluster's owner put there is left alone. The router reads it as it starts, so it is restarted. */
+async function renewRouterCertificate(kube: KubeClient, data: DataDirectory, authority: Certificate, domain: string) {
+  const stored = await kube.find(Secrets, Names.routerCertificate);
+  if (stored && !isDue(certificateIn(stored), authority, domain)) return;
+  const issued = await routerCertificate(data, domain);
+  await kube.apply(Secrets, tlsSecret(Names.routerCertificate, issued));
+  const annotations = { "berth.dev/certificate": new X509Certificate(issued.cert).serialNumber };
+  await kube
+    .patch(Deployments, Names.router, { spec: { template: { metadata: { annotations } } } })
+    .catch(ignore("NotFound"));
+}
+
+function isDue(stored: Certificate, authority: Certificate, domain: string): boolean {
+  const isBerths = new X509Certificate(stored.cert).issuer === new X509Certificate(authority.cert).subject;
+  return isBerths && !stillServes(stored, authority, { hosts: [`*.${domain}`] });
+}
+
+function certificateIn({ data = {} }: Secret): Certificate {
+  return { cert: fromBase64(data["tls.crt"] ?? ""), key: fromBase64(data["tls.key"] ?? "") };
+}

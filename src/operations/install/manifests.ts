@@ -1,0 +1,149 @@
+import { scryptSync } from "node:crypto";
+import type { Subject } from "kubernetes-types/rbac/v1.js";
+import type { ObjectKey } from "#core/kube/objects";
+import {
+  ClusterRoleBindings,
+  ClusterRoles,
+  ConfigMaps,
+  DaemonSets,
+  Deployments,
+  Namespaces,
+  PersistentVolumeClaims,
+  RoleBindings,
+  Roles,
+  Secrets,
+  ServiceAccounts,
+  Services,
+} from "#core/kube/types";
+import { toBase64 } from "#core/support/base64";
+import { groupBy } from "#core/support/collections";
+import type { Manifest } from "#operations/platform/manifest";
+import { apiServiceManifests, manifest, platformNamespaces, REGISTRY } from "#operations/platform/manifests";
+import { projectPolicyManifests } from "#operations/platform/project-policy";
+import { rbacManifests } from "#operations/platform/rbac";
+import { webhookManifests } from "#operations/platform/webhooks";
+import { RBAC, ROUTER_USER, SERVER_USER } from "#runtime/auth/roles";
+import { serviceAccountUser } from "#runtime/auth/service-account";
+import type { Certificate } from "#runtime/config/certificates";
+import { HOME, markedAsOurs, Names, podLabelsOf, ROUTER_PORTS } from "./names.ts";
+import { CHOICES_KEY, needsVolume, type Plan } from "./plan.ts";
+import { nodeSetupDaemonSet, routerDeployment, serverDeployment } from "./workloads.ts";
+
+/** In the order in which the installer applies them. Applied all at once, they get there too. */
+export type Stages = Record<"namespaces" | "foundations" | "server" | "registrations" | "attendants", Manifest[]>;
+
+const ACCOUNTS: Record<string, ObjectKey> = { [SERVER_USER]: Names.server, [ROUTER_USER]: Names.router };
+
+/** Without `withSecrets`, nothing in them is secret, or derived from what is. */
+export function installationManifests(plan: Plan, { withSecrets }: { withSecrets: boolean }): Stages {
+  const { choices, bundle } = plan;
+  // A slow hash, since whoever may see the pod could try passwords against it.
+  const configStamp =
+    withSecrets && bundle ? scryptSync(JSON.stringify(bundle), "berth", 8).toString("hex") : undefined;
+  const stages: Stages = {
+    namespaces: [
+      // Setting up a node takes a hostPath volume.
+      manifest(Namespaces, {
+        metadata: { name: HOME, labels: { "pod-security.kubernetes.io/enforce": "privileged" } },
+      }),
+      ...platformNamespaces(),
+    ],
+    foundations: [
+      ...Object.values(ACCOUNTS).map((metadata) => manifest(ServiceAccounts, { metadata })),
+      ...rbacManifests(asAccount),
+      ...rightsToRegister(),
+      ...projectPolicyManifests(serviceAccountUser(HOME, Names.server.name).name),
+      manifest(ConfigMaps, { metadata: Names.choices, data: { [CHOICES_KEY]: JSON.stringify(choices) } }),
+      ...(withSecrets ? secretManifests(plan) : []),
+      ...storage(plan),
+      ...services(plan),
+    ],
+    server: [manifest(Deployments, serverDeployment(plan, configStamp))],
+    registrations: blankRegistrations(),
+    attendants: [
+      manifest(Deployments, routerDeployment(plan)),
+      ...(choices.hostsDir ? [manifest(DaemonSets, nodeSetupDaemonSet(plan, choices.hostsDir))] : []),
+    ],
+  };
+  for (const one of Object.values(stages).flat()) one.object = markedAsOurs(one.object);
+  return stages;
+}
+
+export function secretManifests({ bundle, certificate }: Plan): Manifest[] {
+  return [
+    ...(bundle ? [manifest(Secrets, { metadata: Names.config, data: bundle })] : []),
+    ...(certificate ? [manifest(Secrets, tlsSecret(Names.registryCertificate, certificate))] : []),
+  ];
+}
+
+export function tlsSecret(metadata: ObjectKey, { cert, key }: Certificate) {
+  return markedAsOurs({
+    metadata,
+    type: "kubernetes.io/tls",
+    data: { "tls.crt": toBase64(cert), "tls.key": toBase64(key) },
+  });
+}
+
+/** The APIServices and webhook configurations, less what only the server knows: see registration.ts. */
+export function blankRegistrations(): Manifest[] {
+  const blank = ({ type, object: { metadata } }: Manifest) => manifest(type, { metadata });
+  return [...apiServiceManifests(REGISTRY), ...webhookManifests(() => ({})).map(blank)];
+}
+
+function asAccount(subject: Subject): Subject {
+  const account = subject.kind === "User" ? ACCOUNTS[subject.name] : undefined;
+  return account ? { kind: "ServiceAccount", ...account } : subject;
+}
+
+/** The server may complete its registrations but not make them, so that it cannot undo their removal. */
+function rightsToRegister(): Manifest[] {
+  const name = "berth:registration";
+  const rules = [...groupBy(blankRegistrations(), ({ type }) => type.plural).values()].map((some) => ({
+    verbs: ["patch"],
+    apiGroups: some.slice(0, 1).map(({ type }) => type.group),
+    resources: some.slice(0, 1).map(({ type }) => type.plural),
+    resourceNames: some.map(({ object }) => object.metadata?.name),
+  }));
+  const publishing = [{ verbs: ["create", "patch"], apiGroups: [""], resources: [ConfigMaps.plural] }];
+  const bound = (kind: string) => ({
+    roleRef: { apiGroup: RBAC, kind, name },
+    subjects: [{ kind: "ServiceAccount", ...Names.server }],
+  });
+  return [
+    manifest(ClusterRoles, { metadata: { name }, rules }),
+    manifest(ClusterRoleBindings, { metadata: { name }, ...bound(ClusterRoles.kind) }),
+    manifest(Roles, { metadata: { namespace: HOME, name }, rules: publishing }),
+    manifest(RoleBindings, { metadata: { namespace: HOME, name }, ...bound(Roles.kind) }),
+  ];
+}
+
+function storage({ choices: { storageClass, storageSize }, config, changesClaim }: Plan): Manifest[] {
+  const spec = {
+    accessModes: ["ReadWriteOnce"],
+    storageClassName: storageClass,
+    resources: { requests: { storage: storageSize } },
+  };
+  const claim = { ...manifest(PersistentVolumeClaims, { metadata: Names.claim, spec }), onlyIfAbsent: !changesClaim };
+  return needsVolume(config) ? [claim] : [];
+}
+
+/** The router takes no port of a node's own, so it gets in the way of no other ingress. */
+function services({ choices: { serviceType: type, nodePort } }: Plan): Manifest[] {
+  const { port, ...registry } = REGISTRY;
+  const routerPorts = [
+    { name: "http", port: 80, targetPort: ROUTER_PORTS.http },
+    { name: "https", port: 443, targetPort: ROUTER_PORTS.https },
+  ];
+  // Allowlists need the client's own address. On a NodePort, this would close the nodes that run no router.
+  const externalTrafficPolicy = type === "LoadBalancer" ? "Local" : undefined;
+  return [
+    manifest(Services, {
+      metadata: registry,
+      spec: { type, selector: podLabelsOf(Names.server), ports: [{ name: "https", port, nodePort }] },
+    }),
+    manifest(Services, {
+      metadata: Names.router,
+      spec: { type, externalTrafficPolicy, selector: podLabelsOf(Names.router), ports: routerPorts },
+    }),
+  ];
+}

@@ -1,0 +1,102 @@
+import type { SelfSubjectAccessReview } from "kubernetes-types/authorization/v1.js";
+import type { Node } from "kubernetes-types/core/v1.js";
+import { isProject } from "#core/images/projects";
+import { parseReference } from "#core/images/reference";
+import type { KubeClient } from "#core/kube/client";
+import { formatKey, keyOf, type ResourceType, resourceType } from "#core/kube/objects";
+import { ConfigMaps, Deployments, Namespaces, Nodes, PersistentVolumeClaims, Secrets } from "#core/kube/types";
+import { hostAndPort } from "#core/support/address";
+import { mapConcurrently } from "#core/support/concurrency";
+import { Failure } from "#core/support/errors";
+import type { Manifest } from "#operations/platform/manifest";
+import { ApiServices, GROUPS } from "#operations/platform/manifests";
+import { FRONT_PROXY_CONFIG, parseFrontProxy } from "#runtime/auth/front-proxy";
+import { addressesOf } from "#server/node-addresses";
+import { HOME, isOurs, Names } from "./names.ts";
+import { type Plan, servesItself, storesOf } from "./plan.ts";
+
+/** The first with ValidatingAdmissionPolicy in v1. */
+const OLDEST_MINOR = 30;
+
+const OWNERS_MAY_MAKE: ResourceType[] = [Secrets, PersistentVolumeClaims];
+
+const SelfReviews = resourceType<SelfSubjectAccessReview>(
+  "authorization.k8s.io/v1",
+  "SelfSubjectAccessReview",
+  "selfsubjectaccessreviews",
+  "cluster",
+);
+
+export async function requireClusterAdmin(kube: KubeClient): Promise<void> {
+  const { status } = await kube.create(SelfReviews, {
+    spec: { resourceAttributes: { verb: "*", group: "*", resource: "*" } },
+  });
+  if (!status?.allowed) throw new Failure(`this needs a cluster admin of ${kube.server}`);
+}
+
+/** Refuses a cluster that Berth cannot serve. It changes nothing. */
+export async function checkCluster(kube: KubeClient): Promise<void> {
+  await requireClusterAdmin(kube);
+  const { minor, gitVersion } = await kube.request<{ minor: string; gitVersion: string }>("GET", "/version");
+  if (Number.parseInt(minor, 10) < OLDEST_MINOR) {
+    throw new Failure(`the cluster runs Kubernetes ${gitVersion}, and Berth needs 1.${OLDEST_MINOR} or later`);
+  }
+  // Custom resources have an APIService too.
+  const taken = (await kube.list(ApiServices)).items.filter((one) => GROUPS.includes(one.spec.group) && !isOurs(one));
+  if (taken.length > 0) {
+    const groups = [...new Set(taken.map(({ spec }) => spec.group))].join(", ");
+    throw new Failure(`the cluster already serves OpenShift's APIs, which Berth would replace: ${groups}`);
+  }
+  if (!parseFrontProxy((await kube.find(ConfigMaps, FRONT_PROXY_CONFIG)) ?? {})) {
+    throw new Failure("the cluster's API server has no aggregation layer: it lacks --requestheader-client-ca-file");
+  }
+}
+
+/** Refuses a plan that would not work in this cluster, or would take what is somebody else's. It changes nothing. */
+export async function checkPlanFits(
+  kube: KubeClient,
+  plan: Plan,
+  manifests: Manifest[],
+  earlier?: Plan,
+): Promise<void> {
+  checkNodes(plan, (await kube.list(Nodes)).items);
+  await refuseTakeovers(kube, manifests);
+  if (plan.choices.registryHost && !plan.certificate && !(await kube.find(Secrets, Names.registryCertificate))) {
+    const secret = formatKey(Names.registryCertificate);
+    throw new Failure(`--registry-host needs --tls-cert and --tls-key, or the TLS Secret ${secret}`);
+  }
+  // With an empty store the DeploymentConfigs would be gone, and the garbage collector would take their pods.
+  const [from, to] = [storesOf((earlier ?? plan).config), storesOf(plan.config)];
+  if (from !== to && (await kube.find(Deployments, Names.server))) {
+    throw new Failure(
+      `the data is in ${from}, and this configuration would look for it in ${to}. ` +
+        "To move it, run berth uninstall, which keeps workloads running; restore a backup there; and install again.",
+    );
+  }
+}
+
+export function checkNodes({ choices: { image, nodePort, registryHost } }: Plan, nodes: Node[]): void {
+  const nodePorts = nodes.flatMap(addressesOf).map((address) => hostAndPort(address, nodePort));
+  if (nodePorts.includes(parseReference(image).registry ?? "")) throw servesItself(image);
+  const other = nodes.find(({ status }) => status?.nodeInfo?.containerRuntimeVersion.match(/^(?!containerd:)./));
+  if (other && !registryHost) {
+    throw new Failure(
+      `the node ${keyOf(other).name} runs ${other.status?.nodeInfo?.containerRuntimeVersion}, and Berth can set up ` +
+        "only containerd. Give the registry a name that nodes resolve and trust, with --registry-host.",
+    );
+  }
+}
+
+async function refuseTakeovers(kube: KubeClient, manifests: Manifest[]): Promise<void> {
+  const problems = await mapConcurrently(manifests, 8, async ({ type, object, onlyIfAbsent }) => {
+    const key = keyOf(object);
+    const found = await kube.find(type, key);
+    const what = `the ${type.kind} ${formatKey(key)}`;
+    if (!found || onlyIfAbsent || OWNERS_MAY_MAKE.includes(type)) return [];
+    if (found.metadata?.deletionTimestamp) return [`${what} is being deleted`];
+    // Its owner may have made it, to put those in.
+    if (type === Namespaces && key.name === HOME) return isProject(found) ? [`${what} is a project`] : [];
+    return isOurs(found) ? [] : [`${what} is not Berth's`];
+  });
+  if (problems.flat().length > 0) throw new Failure(`Berth needs names that are taken: ${problems.flat().join("; ")}`);
+}

@@ -1,0 +1,60 @@
+import type { MutatingWebhook, MutatingWebhookConfiguration } from "kubernetes-types/admissionregistration/v1.js";
+import type { Cluster } from "#core/kube/cluster";
+import { type KubeObject, keyOf } from "#core/kube/objects";
+import { ignore } from "#core/kube/status";
+import { toBase64 } from "#core/support/base64";
+import { groupBy } from "#core/support/collections";
+import { webhookPaths } from "#features/admission/paths";
+import type { Manifest } from "#operations/platform/manifest";
+import { apiServiceManifests, REGISTRY } from "#operations/platform/manifests";
+import { webhookManifests } from "#operations/platform/webhooks";
+import type { Certificate } from "#runtime/config/certificates";
+import { HOME, OURS } from "./names.ts";
+
+// The webhooks' paths are passwords, and the certificate authority is made in the cluster. So manifests leave both out,
+// and the server fills them in.
+
+/** Berth's own pods and the system's never wait for Berth, not even for a time-out. Watches take their holds. */
+const NEVER_ASKED = { key: "kubernetes.io/metadata.name", operator: "NotIn", values: [HOME, "kube-system"] };
+/** It makes every new namespace a project, which is for the local cluster. */
+const CLAIMS_NAMESPACES = "namespaces.berth.dev";
+
+export function registrations(authority: Certificate): Manifest[] {
+  const caBundle = toBase64(authority.cert);
+  const paths = webhookPaths(authority.key);
+  const narrowed = ({ namespaceSelector, ...webhook }: MutatingWebhook) => ({
+    ...webhook,
+    namespaceSelector: { matchExpressions: [...(namespaceSelector?.matchExpressions ?? []), NEVER_ASKED] },
+  });
+  const webhooks = webhookManifests((name) => ({ caBundle, service: { ...REGISTRY, path: paths(name) } })).map(
+    ({ type, object }) => {
+      const { metadata, webhooks = [] } = object as MutatingWebhookConfiguration;
+      const wanted = webhooks.filter(({ name }) => name !== CLAIMS_NAMESPACES);
+      return { type, object: { metadata, webhooks: wanted.map(narrowed) } };
+    },
+  );
+  return [...apiServiceManifests(REGISTRY, caBundle), ...webhooks];
+}
+
+export function isFilledIn({ webhooks, spec }: KubeObject & { webhooks?: unknown[]; spec?: { caBundle?: string } }) {
+  return Boolean(webhooks?.length || spec?.caBundle);
+}
+
+/**
+ * Fills in the registrations that exist, and later each that is blank. It leaves a filled one alone after that, so two
+ * versions do not fight over it during an upgrade.
+ */
+export async function keepRegistered(cluster: Cluster, authority: Certificate): Promise<void> {
+  const fill = ({ type, object }: Manifest) =>
+    cluster.kube.patch(type, keyOf(object), object).catch(ignore("NotFound"));
+  const all = registrations(authority);
+  await Promise.all(all.map(fill));
+  for (const [type, wanted] of groupBy(all, (one) => one.type)) {
+    const informer = cluster.informer(type, { labelSelector: OURS });
+    const queue = cluster.queue(type.plural, async ({ name }) => {
+      await Promise.all(wanted.filter(({ object }) => keyOf(object).name === name).map(fill));
+      return undefined;
+    });
+    informer.onChange((object, gone) => !gone && !isFilledIn(object) && queue.add(keyOf(object)));
+  }
+}

@@ -1,0 +1,16 @@
+import type { KubeClient } from "#core/kube/client";
+import { keyOf, type ObjectKey } from "#core/kube/objects";
+import { isServing } from "#core/kube/pod-status";
+import { type ForwardedPort, forwardPort } from "#core/kube/port-forward";
+import { Pods } from "#core/kube/types";
+import { Failure } from "#core/support/errors";
+import { podsOf } from "./names.ts";
+
+/** A way to a workload through the API server, which is all of a cluster that the installer can count on reaching. */
+export function tunnelTo(kube: KubeClient, workload: ObjectKey, port: number): Promise<ForwardedPort> {
+  return forwardPort(kube, port, async () => {
+    const pod = (await kube.list(Pods, podsOf(workload))).items.find(isServing);
+    if (!pod) throw new Failure(`${workload.name} has no pod that is ready`);
+    return keyOf(pod);
+  });
+}

@@ -1,0 +1,121 @@
+import type { OwnerReference } from "kubernetes-types/meta/v1.js";
+import type { KubeClient } from "#core/kube/client";
+import { listableTypes, listGroups } from "#core/kube/discovery";
+import { type KubeObject, keyOf, type ResourceType } from "#core/kube/objects";
+import { hasReason, ignore } from "#core/kube/status";
+import {
+  ClusterRoleBindings,
+  ConfigMaps,
+  DaemonSets,
+  Deployments,
+  Namespaces,
+  PersistentVolumeClaims,
+  Pods,
+  Secrets,
+} from "#core/kube/types";
+import { uniqueBy } from "#core/support/collections";
+import { mapConcurrently } from "#core/support/concurrency";
+import { MINUTE } from "#core/support/duration";
+import { messageOf } from "#core/support/errors";
+import { waitFor } from "#core/support/wait";
+import { ApiServices, GROUPS } from "#operations/platform/manifests";
+import type { Errand } from "./errand.ts";
+import { blankRegistrations, installationManifests } from "./manifests.ts";
+import { Names, OURS, podsOf } from "./names.ts";
+import { makePlan } from "./plan.ts";
+import { requireClusterAdmin } from "./preflight.ts";
+
+export interface UninstallReport {
+  /** How many of the installation's objects were there. */
+  removed: number;
+  /** How many objects lost an owner of one of Berth's kinds, and go on without it. */
+  released: number;
+}
+
+/** The data, and what a later installation needs to find and trust it. */
+const KEPT: ResourceType[] = [Namespaces, PersistentVolumeClaims, Secrets, ConfigMaps];
+
+/** Removes Berth, and leaves every workload running. If it is interrupted, it can be run again. */
+export async function uninstall(errand: Errand, { deleteData }: { deleteData: boolean }): Promise<UninstallReport> {
+  const { kube, wait, progress } = errand;
+  await requireClusterAdmin(kube);
+  progress(`Removing Berth from the cluster at ${kube.server}`);
+  const report = { removed: 0, released: 0 };
+  const remove = async (types: ResourceType[]) => {
+    for (const type of uniqueBy(types, ({ plural }) => plural)) {
+      const { items } = await kube.list(type, { labelSelector: OURS });
+      await mapConcurrently(items, 8, (object) => kube.delete(type, keyOf(object)));
+      report.removed += items.length;
+    }
+  };
+
+  // The webhooks go first, since they would keep pods out of projects once the server is gone.
+  await remove(blankRegistrations().flatMap(({ type }) => (type === ApiServices ? [] : type)));
+  progress("Stopping the server and the router");
+  await remove([Deployments, DaemonSets]);
+  const hasStopped = async () => (await kube.list(Pods, podsOf(Names.server))).items.length === 0;
+  // One on a node that is down never says that it has. Without its rights, it can adopt nothing again.
+  await waitFor("the server to stop", hasStopped, { ...wait, timeoutMs: MINUTE }).catch((error) =>
+    progress(messageOf(error)),
+  );
+  await remove([ClusterRoleBindings]);
+
+  // While the APIs are registered and do not answer, the garbage collector cannot conclude that an owner is gone.
+  if ((await kube.list(ApiServices, { labelSelector: OURS })).items.length > 0) {
+    progress("Releasing what DeploymentConfigs and Builds own");
+    report.released = await releaseDependents(errand);
+  }
+  const types = await installedTypes();
+  await remove([ApiServices, ...types.filter((type) => !KEPT.includes(type))]);
+  if (deleteData) {
+    progress("Deleting the data");
+    await remove([Namespaces]);
+    const areGone = async () => (await kube.list(Namespaces, { labelSelector: OURS })).items.length === 0;
+    await waitFor("Berth's namespaces to go", areGone, wait);
+  }
+  return report;
+}
+
+async function installedTypes(): Promise<ResourceType[]> {
+  const stages = installationManifests(await makePlan({ choices: { image: "any" } }), { withSecrets: false });
+  return Object.values(stages).flatMap((stage) => stage.map(({ type }) => type));
+}
+
+/** Any kind can have one of Berth's as its owner. */
+async function releaseDependents({ kube, wait, progress }: Errand): Promise<number> {
+  let released = 0;
+  for (const group of (await listGroups(kube)).filter(({ name }) => !GROUPS.includes(name))) {
+    const types = await listableTypes(kube, group).catch((error: unknown) => {
+      // Somebody else's broken API must not make Berth impossible to remove.
+      if (!hasReason(error, "ServiceUnavailable") || !group.name.includes(".")) throw error;
+      progress(`Passing over ${group.name}, which does not answer`);
+      return [];
+    });
+    for (const type of types.filter(({ kind }) => kind !== "Event")) {
+      const releaseAll = async () => {
+        for await (const { items } of kube.pages(type)) {
+          await mapConcurrently(items.filter(hasOwnerInBerth), 8, (object) =>
+            release(kube, type, object).then(() => released++),
+          );
+        }
+        return true;
+      };
+      await waitFor(`the owners of ${type.plural} to be checked`, releaseAll, wait);
+    }
+  }
+  return released;
+}
+
+function isBerths({ apiVersion }: OwnerReference): boolean {
+  return GROUPS.includes(apiVersion.split("/")[0] ?? "");
+}
+
+function hasOwnerInBerth({ metadata }: KubeObject): boolean {
+  return metadata?.ownerReferences?.some(isBerths) ?? false;
+}
+
+async function release(kube: KubeClient, type: ResourceType, object: KubeObject): Promise<void> {
+  const { resourceVersion, ownerReferences = [] } = object.metadata ?? {};
+  const metadata = { resourceVersion, ownerReferences: ownerReferences.filter((owner) => !isBerths(owner)) };
+  await kube.patch(type, keyOf(object), { metadata }).catch(ignore("NotFound"));
+}

@@ -1,0 +1,184 @@
+import type { DaemonSet, Deployment } from "kubernetes-types/apps/v1.js";
+import type { Container, PodSpec, PodTemplateSpec, Volume } from "kubernetes-types/core/v1.js";
+import type { ObjectKey } from "#core/kube/objects";
+import { formatKey } from "#core/kube/objects";
+import { hostsToml, ownRegistryNames } from "#operations/platform/containerd-hosts";
+import { REGISTRY } from "#operations/platform/manifests";
+import { LOG_LEVEL_VARIABLE } from "#runtime/config/log-level";
+import { BERTH_UID, CA_FILE, CONFIG_FILE, HAPROXY, Names, PodPath, podLabelsOf, ROUTER_PORTS } from "./names.ts";
+import { NodeSetupPath, nodeSetupScript } from "./node-setup.ts";
+import { type Choices, needsVolume, type Plan } from "./plan.ts";
+
+interface Mount {
+  name: string;
+  path: string;
+  source: Omit<Volume, "name">;
+}
+
+const TMP: Mount = { name: "tmp", path: "/tmp", source: { emptyDir: {} } };
+const TRUST: Mount = { name: "ca", path: NodeSetupPath.trust, source: { configMap: { name: Names.trust.name } } };
+const LOCKED_DOWN = { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } };
+/** Nodes take a moment to stop sending it connections. */
+const LINGER = { preStop: { exec: { command: ["sleep", "3"] } } };
+
+const secretAt = (path: string, { name }: ObjectKey): Mount => ({
+  name,
+  path,
+  source: { secret: { secretName: name } },
+});
+
+/** A pod of Berth's image, which by default may do no more than the strictest Pod Security level allows. */
+export function podSpec(
+  choices: Choices,
+  container: Container,
+  mounts: Mount[] = [],
+  more?: Partial<PodSpec>,
+): PodSpec {
+  const { image, architecture, pullSecret } = choices;
+  return {
+    nodeSelector: { "kubernetes.io/os": "linux", ...(architecture && { "kubernetes.io/arch": architecture }) },
+    imagePullSecrets: pullSecret ? [{ name: pullSecret }] : undefined,
+    enableServiceLinks: false,
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: BERTH_UID,
+      fsGroup: BERTH_UID,
+      fsGroupChangePolicy: "OnRootMismatch",
+      seccompProfile: { type: "RuntimeDefault" },
+    },
+    containers: [
+      {
+        image,
+        securityContext: LOCKED_DOWN,
+        terminationMessagePolicy: "FallbackToLogsOnError",
+        volumeMounts: [TMP, ...mounts].map(({ name, path }) => ({ name, mountPath: path })),
+        ...container,
+      },
+    ],
+    volumes: [TMP, ...mounts].map(({ name, source }) => ({ name, ...source })),
+    ...more,
+  };
+}
+
+function templated(key: ObjectKey, spec: PodSpec, annotations?: Record<string, string>) {
+  const template: PodTemplateSpec = { metadata: { labels: podLabelsOf(key), annotations }, spec };
+  return { selector: { matchLabels: podLabelsOf(key) }, template };
+}
+
+function runsAs(key: ObjectKey): Partial<PodSpec> {
+  const apart = { maxSkew: 1, topologyKey: "kubernetes.io/hostname", whenUnsatisfiable: "ScheduleAnyway" };
+  return {
+    serviceAccountName: key.name,
+    topologySpreadConstraints: [{ ...apart, labelSelector: { matchLabels: podLabelsOf(key) } }],
+  };
+}
+
+function loggingOf({ logLevel }: Choices): Container["env"] {
+  return logLevel ? [{ name: LOG_LEVEL_VARIABLE, value: logLevel }] : undefined;
+}
+
+/** A change of `configStamp` restarts the server. */
+export function serverDeployment({ choices, config, bundle }: Plan, configStamp?: string): Deployment {
+  const { replicas, registryHost } = choices;
+  const onClaim = needsVolume(config);
+  const source = onClaim ? { persistentVolumeClaim: { claimName: Names.claim.name } } : { emptyDir: {} };
+  const mounts = [
+    { name: "data", path: PodPath.volume, source },
+    ...(bundle ? [secretAt(PodPath.config, Names.config)] : []),
+    ...(registryHost ? [secretAt(PodPath.certificate, Names.registryCertificate)] : []),
+  ];
+  const ask = (path: string) => ({ httpGet: { scheme: "HTTPS", port: REGISTRY.port, path }, timeoutSeconds: 5 });
+  const container: Container = {
+    name: "server",
+    args: [
+      ...["serve", "--in-cluster", `--data=${PodPath.volume}/data`, "--bind=0.0.0.0", `--port=${REGISTRY.port}`],
+      ...(bundle ? [`--config=${PodPath.config}/${CONFIG_FILE}`] : []),
+      ...(registryHost ? [`--registry-host=${registryHost}`] : []),
+      ...(registryHost
+        ? [`--tls-cert=${PodPath.certificate}/tls.crt`, `--tls-key=${PodPath.certificate}/tls.key`]
+        : []),
+    ],
+    env: loggingOf(choices),
+    ports: [{ name: "https", containerPort: REGISTRY.port }],
+    resources: { requests: { cpu: "500m", memory: "256Mi" } },
+    // A migration of a large store may take long.
+    startupProbe: { ...ask("/livez"), periodSeconds: 1, failureThreshold: 1800 },
+    // All replicas lose their blobs together, and the cluster still needs their API and webhooks then.
+    readinessProbe: { ...ask("/readyz?exclude=blobs"), periodSeconds: 2, failureThreshold: 5 },
+    livenessProbe: { ...ask("/livez"), periodSeconds: 10, failureThreshold: 6 },
+    lifecycle: onClaim ? undefined : LINGER,
+  };
+  const annotations = configStamp ? { "berth.dev/config": configStamp } : undefined;
+  return {
+    metadata: Names.server,
+    spec: {
+      replicas,
+      strategy: onClaim
+        ? { type: "Recreate" }
+        : { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
+      ...templated(Names.server, podSpec(choices, container, mounts, runsAs(Names.server)), annotations),
+    },
+  };
+}
+
+/** It leaves `replicas` to the cluster's owner. */
+export function routerDeployment({ choices, config }: Plan): Deployment {
+  const container: Container = {
+    name: "router",
+    args: [
+      ...["router", "--in-cluster", "--name=default", `--domain=${config.router.domain}`, `--haproxy=${HAPROXY}`],
+      ...["--bind=0.0.0.0", `--http-port=${ROUTER_PORTS.http}`, `--https-port=${ROUTER_PORTS.https}`],
+      ...[`--certificate=${PodPath.certificate}/tls.crt`, `--key=${PodPath.certificate}/tls.key`],
+      ...[`--service-ca=${TRUST.path}/${CA_FILE}`, `--service=${formatKey(Names.router)}`],
+    ],
+    env: loggingOf(choices),
+    ports: Object.entries(ROUTER_PORTS).map(([name, containerPort]) => ({ name, containerPort })),
+    resources: { requests: { cpu: "100m", memory: "128Mi" } },
+    // HAProxy starts only once the router knows every Route.
+    readinessProbe: { tcpSocket: { port: ROUTER_PORTS.http }, periodSeconds: 1 },
+    lifecycle: LINGER,
+  };
+  const mounts = [TRUST, secretAt(PodPath.certificate, Names.routerCertificate)];
+  return {
+    metadata: Names.router,
+    spec: templated(Names.router, podSpec(choices, container, mounts, runsAs(Names.router))),
+  };
+}
+
+export function nodeSetupDaemonSet({ choices, config }: Plan, hostsDir: string): DaemonSet {
+  const container: Container = {
+    name: "node-setup",
+    command: [
+      "catatonit",
+      "--",
+      "sh",
+      "-c",
+      nodeSetupScript(NodeSetupPath),
+      "sh",
+      ...ownRegistryNames(config.registry.aliases),
+    ],
+    env: [
+      { name: "NODE_ADDRESS", valueFrom: { fieldRef: { fieldPath: "status.hostIP" } } },
+      // Not the loopback address, at which only one of kube-proxy's modes serves a NodePort.
+      { name: "HOSTS_TOML", value: hostsToml(`$(NODE_ADDRESS):${choices.nodePort}`, { ca: true }) },
+    ],
+    resources: { requests: { cpu: "1m", memory: "8Mi" } },
+    startupProbe: { exec: { command: ["test", "-e", NodeSetupPath.done] }, periodSeconds: 1, failureThreshold: 60 },
+  };
+  const hosts = {
+    name: "hosts",
+    path: NodeSetupPath.hosts,
+    source: { hostPath: { path: hostsDir, type: "DirectoryOrCreate" } },
+  };
+  const spec = podSpec(choices, container, [TRUST, hosts], {
+    // The folder is root's, and with SELinux the host's.
+    securityContext: { runAsUser: 0, seLinuxOptions: { type: "spc_t" }, seccompProfile: { type: "RuntimeDefault" } },
+    automountServiceAccountToken: false,
+    tolerations: [{ operator: "Exists" }],
+  });
+  return {
+    metadata: Names.nodeSetup,
+    // The files outlast the pod, so all can be replaced at once, and a node that is down holds up no other.
+    spec: { updateStrategy: { rollingUpdate: { maxUnavailable: "100%" } }, ...templated(Names.nodeSetup, spec) },
+  };
+}

@@ -1,0 +1,104 @@
+import { realpath } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { rootCertificates } from "node:tls";
+import { PLATFORM_PROJECT, SHARED_PROJECT } from "#core/images/projects";
+import { formatRepository } from "#core/images/registry-names";
+import type { KubeClient } from "#core/kube/client";
+import type { Progress } from "#core/support/progress";
+import { outputOf } from "#core/support/subprocess";
+import { BUILDER_IMAGE } from "#features/builds/pod/site";
+import type { RegistryClient } from "#runtime/registry-client/client";
+import { ImageStreamTags } from "#services/streams/schemas";
+import { stackImages } from "../assemble.ts";
+import { type Image, pushImage } from "../image.ts";
+import { busyboxLayer, cachedImage, type ImagePrograms } from "../recipes.ts";
+import { agentFiles } from "./agent-files.ts";
+import { BUILDER_CONFIG, type Tools, toolFiles } from "./builder.ts";
+import { nodejsAnnotations, nodejsConfig, npmFiles, S2I_FILES } from "./nodejs.ts";
+import { type Files, type HostProgram, keptLayer, programFiles } from "./programs.ts";
+
+export type BuildPrograms = ImagePrograms & Tools & { node: HostProgram };
+
+export interface BuildImages {
+  /** What a build's pod runs. */
+  builder?: Image;
+  /** With its major version. */
+  nodejs?: Image & { version: string };
+}
+
+const NODEJS = "nodejs";
+
+const SYSTEM_FILES: Files = {
+  "/etc/passwd": { content: "root:x:0:0::/root:/bin/sh\ndefault:x:1001:0::/opt/app-root/src:/bin/sh\n" },
+  "/etc/group": { content: "root:x:0:\n" },
+  "/etc/nsswitch.conf": { content: "hosts: files dns\n" },
+  "/etc/ssl/certs/ca-certificates.crt": { content: `${rootCertificates.join("\n")}\n` },
+  "/usr/bin/env": { linkTo: "/bin/busybox" },
+  "/var/tmp": { scratch: true },
+};
+
+async function layer(files: Files | Promise<Files>): Promise<Image> {
+  return cachedImage({ layers: [await files], config: {} });
+}
+
+/** A shell and Node.js. */
+export function nodeLayers(
+  programs: ImagePrograms & Pick<BuildPrograms, "node">,
+  progress: Progress,
+): Promise<Image>[] {
+  const { node } = programs;
+  return [
+    layer(busyboxLayer(programs).then((busybox) => ({ ...busybox, ...SYSTEM_FILES }))),
+    keptLayer("node", [node.path], () => programFiles("node", node), progress),
+  ];
+}
+
+/** The two share their lower layers, so Node.js is stored once and pulled once by a node. */
+export async function buildImages(
+  programs: BuildPrograms,
+  builderOverride: Image | undefined,
+  progress: Progress,
+): Promise<BuildImages> {
+  const { buildah, git, gitLfs, ssh } = programs;
+  const toolPaths = [buildah, git, gitLfs, ssh].flatMap((program) => program?.path ?? []);
+  const node = await realpath(programs.node.path);
+  const npm = join(dirname(node), "../lib/node_modules/npm");
+  const base = nodeLayers({ ...programs, node: { path: node } }, progress);
+  const stack = async (more: Promise<Image>[], config: typeof BUILDER_CONFIG) =>
+    stackImages(await Promise.all([...base, ...more]), config);
+  const tools = () => keptLayer("buildah", toolPaths, () => toolFiles(programs), progress);
+  const nodejsVersion = (await outputOf(node, ["--version"])).match(/\d+/)?.[0] ?? "";
+  const [builder, nodejs] = await Promise.all([
+    builderOverride ?? stack([tools(), layer(agentFiles())], BUILDER_CONFIG),
+    stack(
+      [keptLayer("npm", [join(npm, "package.json")], () => npmFiles(npm), progress), layer(S2I_FILES)],
+      nodejsConfig(nodejsVersion),
+    ),
+  ]);
+  return { builder, nodejs: { ...nodejs, version: nodejsVersion } };
+}
+
+/**
+ * Gives an installation, local or not, what builds need. Both images go to the platform's project, which holds them,
+ * and the shared project gets tags of the one for Node.js. A tag there that an administrator has set is left alone.
+ */
+export async function installBuildImages(
+  registry: RegistryClient,
+  kube: KubeClient,
+  images: BuildImages,
+): Promise<void> {
+  const { builder, nodejs } = images;
+  if (builder) await pushImage(registry, formatRepository(BUILDER_IMAGE), BUILDER_IMAGE.tag, builder);
+  if (!nodejs) return;
+  await pushImage(registry, `${PLATFORM_PROJECT}/${NODEJS}`, "latest", nodejs, formatRepository(BUILDER_IMAGE));
+
+  const from = { kind: "ImageStreamImage", namespace: PLATFORM_PROJECT, name: `${NODEJS}@${nodejs.digest}` };
+  for (const name of [nodejs.version, "latest"]) {
+    const metadata = { namespace: SHARED_PROJECT, name: `${NODEJS}:${name}` };
+    const existing = await kube.find(ImageStreamTags, metadata);
+    const earlier = existing?.tag?.from;
+    if (existing && (earlier?.namespace !== PLATFORM_PROJECT || earlier.name === from.name)) continue;
+    const annotations = nodejsAnnotations(nodejs.version);
+    await kube.replace(ImageStreamTags, { metadata: { ...metadata, annotations }, tag: { name, from, annotations } });
+  }
+}

@@ -1,0 +1,44 @@
+import type { Pod } from "kubernetes-types/core/v1.js";
+import type { KubeClient } from "#core/kube/client";
+import { keyOf } from "#core/kube/objects";
+import { Nodes } from "#core/kube/types";
+import { Failure, messageOf } from "#core/support/errors";
+import { type Finding, isVague } from "#services/diagnose/finding";
+
+// The engine is loaded only once a verification is in trouble.
+
+/** Waiting mends none of these: the platform's images were pushed before any pod was made. */
+const LASTING = ["tag-not-found", "digest-not-found", "blob-not-found", "platform-mismatch", "unsupported-manifest"];
+
+/** Whether what a kubelet says of a pod shows that it will never start. */
+export async function isLasting(message: string): Promise<boolean> {
+  const { classifyMessage } = await import("#services/diagnose/classify");
+  const verdict = classifyMessage(message);
+  return verdict !== undefined && !verdict.likely && LASTING.includes(verdict.cause);
+}
+
+/** The failure of a node's verification, with the root cause that the node or its test pod shows. */
+export async function explained(
+  error: unknown,
+  kube: KubeClient,
+  node: string,
+  pod: Pod | undefined,
+): Promise<unknown> {
+  if (!(error instanceof Failure)) return error;
+  // The API server may be what has failed.
+  const findings = await findingsOn(kube, node, pod).catch(() => []);
+  const finding = findings.find(({ cause }) => !isVague(cause));
+  if (!finding) return error;
+  const { cause, summary, image, advice, fix } = finding;
+  const lines = [`cause: ${cause}. ${summary}`, ...(image ? [`image: ${image}`] : []), `next: ${advice}`, `  ${fix}`];
+  return new Failure([messageOf(error), ...lines].join("\n  "));
+}
+
+async function findingsOn(kube: KubeClient, node: string, pod: Pod | undefined): Promise<Finding[]> {
+  if (!pod) return (await import("#services/diagnose/index")).diagnoseObjects([await kube.get(Nodes, { name: node })]);
+  const [{ diagnoseLive }, { ClusterReader }] = await Promise.all([
+    import("#services/diagnose/live/index"),
+    import("#services/diagnose/live/reader"),
+  ]);
+  return (await diagnoseLive(new ClusterReader(kube), { kind: "Pod", ...keyOf(pod) })).findings;
+}

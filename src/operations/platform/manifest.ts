@@ -1,0 +1,9 @@
+import type { KubeObject, ResourceType } from "#core/kube/objects";
+
+/** An object that Berth applies to a cluster. */
+export interface Manifest {
+  type: ResourceType;
+  object: KubeObject;
+  /** For what a cluster's owner may change or replace. */
+  onlyIfAbsent?: boolean;
+}

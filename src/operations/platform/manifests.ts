@@ -1,0 +1,126 @@
+import { BUILD_CACHE_NAMESPACE } from "#core/images/build-cache";
+import { PLATFORM_PROJECT, PROJECT_LABEL, SHARED_PROJECT } from "#core/images/projects";
+import type { KubeClient } from "#core/kube/client";
+import { type KubeObject, type ResourceType, resourceType } from "#core/kube/objects";
+import { ignore } from "#core/kube/status";
+import { EndpointSlices, Namespaces, Services } from "#core/kube/types";
+import { toBase64 } from "#core/support/base64";
+import type { WebhookName, WebhookPaths } from "#features/admission/paths";
+import { RECYCLER_NAMESPACE } from "#features/volumes/recycler-pod";
+import { DEFAULT_STORAGE_CLASS, StorageClasses } from "#features/volumes/storage-class";
+import type { Manifest } from "./manifest.ts";
+import { projectPolicyManifests } from "./project-policy.ts";
+import { rbacManifests } from "./rbac.ts";
+import { webhookManifests } from "./webhooks.ts";
+
+/** Where the cluster reaches the server, and the certificate authority (PEM) that vouches for it. */
+export interface ServerEndpoint {
+  address: string;
+  port: number;
+  caBundle: string;
+  webhookPaths: WebhookPaths;
+}
+
+export const GROUPS = [
+  "apps.openshift.io",
+  "build.openshift.io",
+  "image.openshift.io",
+  "project.openshift.io",
+  "route.openshift.io",
+  "template.openshift.io",
+  "user.openshift.io",
+  "authorization.openshift.io",
+  "security.openshift.io",
+  "berth.dev",
+];
+const METRICS_SERVICE = "v1beta1.metrics.k8s.io";
+
+interface ApiService extends KubeObject {
+  spec: { group: string; service?: { namespace: string; name: string }; caBundle?: string };
+  status?: { conditions?: { type: string; status: string; message?: string }[] };
+}
+
+export const ApiServices = resourceType<ApiService>(
+  "apiregistration.k8s.io/v1",
+  "APIService",
+  "apiservices",
+  "cluster",
+);
+
+export const SERVER = { namespace: PLATFORM_PROJECT, name: "berth", port: 443 };
+export const REGISTRY = { namespace: "openshift-image-registry", name: "image-registry", port: 5000 };
+const LEGACY_REGISTRY = { namespace: "default", name: "docker-registry", port: 5000 };
+
+const AS_PROJECT = { [PROJECT_LABEL]: "true" };
+
+/** Those that have images of Berth's own making. */
+export function platformNamespaces(): Manifest[] {
+  return [
+    manifest(Namespaces, { metadata: { name: PLATFORM_PROJECT, labels: AS_PROJECT } }),
+    manifest(Namespaces, { metadata: { name: SHARED_PROJECT, labels: AS_PROJECT } }),
+    manifest(Namespaces, { metadata: { name: BUILD_CACHE_NAMESPACE } }),
+  ];
+}
+
+/** What a cluster needs for Berth to serve it, in stages: each depends only on those before it. */
+export function platformManifests(endpoint: ServerEndpoint): Manifest[][] {
+  const caBundle = toBase64(endpoint.caBundle);
+  const clientConfig = (name: WebhookName) => ({ caBundle, service: { ...SERVER, path: endpoint.webhookPaths(name) } });
+  return [
+    [
+      ...platformNamespaces(),
+      manifest(Namespaces, { metadata: { name: "default", labels: AS_PROJECT } }),
+      manifest(Namespaces, { metadata: { name: REGISTRY.namespace } }),
+      manifest(Namespaces, { metadata: { name: RECYCLER_NAMESPACE } }),
+      { ...manifest(StorageClasses, DEFAULT_STORAGE_CLASS), onlyIfAbsent: true },
+    ],
+    [...rbacManifests(), ...[SERVER, REGISTRY, LEGACY_REGISTRY].flatMap((service) => pointAt(service, endpoint))],
+    [
+      ...apiServiceManifests(SERVER, caBundle),
+      metricsService(caBundle),
+      ...webhookManifests(clientConfig),
+      ...projectPolicyManifests(),
+    ],
+  ];
+}
+
+export async function applyManifest(kube: KubeClient, { type, object, onlyIfAbsent }: Manifest): Promise<void> {
+  await (onlyIfAbsent ? kube.create(type, object).catch(ignore("AlreadyExists")) : kube.apply(type, object));
+}
+
+export function manifest<T extends KubeObject>(type: ResourceType, object: T): Manifest {
+  return { type, object };
+}
+
+/** A Service with no selector, whose one endpoint is the server. */
+function pointAt({ namespace, name, port }: typeof SERVER, endpoint: ServerEndpoint): Manifest[] {
+  const labels = { "kubernetes.io/service-name": name, "endpointslice.kubernetes.io/managed-by": "berth.dev" };
+  return [
+    manifest(Services, {
+      metadata: { namespace, name },
+      spec: { ports: [{ name: "https", port, targetPort: endpoint.port }] },
+    }),
+    manifest(EndpointSlices, {
+      metadata: { namespace, name, labels },
+      addressType: "IPv4",
+      endpoints: [{ addresses: [endpoint.address], conditions: { ready: true } }],
+      ports: [{ name: "https", port: endpoint.port }],
+    }),
+  ];
+}
+
+export function apiServiceManifests(service: typeof SERVER, caBundle?: string): Manifest[] {
+  return GROUPS.map((group) =>
+    manifest(ApiServices, {
+      metadata: { name: `v1.${group}` },
+      spec: { group, version: "v1", service, caBundle, groupPriorityMinimum: 9900, versionPriority: 15 },
+    }),
+  );
+}
+
+/** A cluster may have a provider already. The low priority leaves "pods" and "nodes" meaning the core kinds. */
+function metricsService(caBundle: string): Manifest {
+  const [group, version] = ["metrics.k8s.io", "v1beta1"];
+  const spec = { group, version, service: SERVER, caBundle, groupPriorityMinimum: 100, versionPriority: 100 };
+  return { ...manifest(ApiServices, { metadata: { name: METRICS_SERVICE }, spec }), onlyIfAbsent: true };
+}

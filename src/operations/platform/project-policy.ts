@@ -1,0 +1,85 @@
+import { PROJECT_LABEL } from "#core/images/projects";
+import { resourceType } from "#core/kube/objects";
+import { BUILD_V1 } from "#features/builds/schema";
+import { RANGE_ANNOTATIONS } from "#features/security/ranges";
+import { SCC_ANNOTATION } from "#features/security/schema";
+import { BUILD_SCC } from "#features/security/stock";
+import { SERVER_USER } from "#runtime/auth/roles";
+import type { Manifest } from "./manifest.ts";
+import { IN_PROJECTS } from "./webhooks.ts";
+
+const NAME = "projects.berth.dev";
+const API_VERSION = "admissionregistration.k8s.io/v1";
+const Policies = resourceType(API_VERSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", "cluster");
+const Bindings = resourceType(API_VERSION, `${Policies.kind}Binding`, "validatingadmissionpolicybindings", "cluster");
+
+const IS_ADMIN = "authorizer.group('*').resource('*').check('*').allowed()";
+
+/**
+ * The label puts a namespace under the security context constraints, and the annotations say which UIDs it has.
+ * The API server guards them by itself, so also while Berth is down.
+ */
+export function projectPolicyManifests(serverUser = SERVER_USER): Manifest[] {
+  const entry = (object: string, map: string, key: string) => `${object}.metadata.?${map}[?'${key}']`;
+  const kept = (map: string, key: string) => `${entry("object", map, key)} == ${entry("oldObject", map, key)}`;
+  const onlyAdmins = (what: string, harmless: string) => ({
+    expression: `(${harmless}) || request.userInfo.username == '${serverUser}' || ${IS_ADMIN}`,
+    message: `only a cluster admin may change ${what}`,
+    reason: "Forbidden",
+  });
+  const validations = [
+    onlyAdmins(`the label ${PROJECT_LABEL}`, `oldObject == null || ${kept("labels", PROJECT_LABEL)}`),
+    ...RANGE_ANNOTATIONS.map((key) =>
+      onlyAdmins(
+        `the annotation ${key}`,
+        `oldObject == null ? !${entry("object", "annotations", key)}.hasValue() : ${kept("annotations", key)}`,
+      ),
+    ),
+  ];
+  // A write to a subresource can change the metadata too.
+  const resources = ["namespaces", "namespaces/status", "namespaces/finalize"];
+  const resourceRules = [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE", "UPDATE"], resources }];
+  return [...denying(NAME, { matchConstraints: { resourceRules }, validations }), ...buildPodPolicy(serverUser)];
+}
+
+/**
+ * A build's pod has rights that its author lacks, and the controller believes what it reports. So only the server makes
+ * one, and only those who may change every pod, such as the garbage collector, change one.
+ */
+function buildPodPolicy(serverUser: string): Manifest[] {
+  const isBuildPod = (pod: string) => `(
+    ${pod}.metadata.?annotations[?'${SCC_ANNOTATION}'].orValue('') == '${BUILD_SCC.metadata?.name}'
+    || ${pod}.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'Build' && o.apiVersion == '${BUILD_V1}'))`;
+  const resources = ["pods", "pods/ephemeralcontainers", "pods/resize", "pods/status"];
+  const mayChangeEveryPod = `authorizer.group('').resource('pods').subresource(request.?subResource.orValue(''))
+    .check('patch').allowed()`;
+  const isKubelet = "'system:nodes' in request.userInfo.groups";
+  return denying("build-pods.berth.dev", {
+    matchConstraints: {
+      namespaceSelector: IN_PROJECTS,
+      resourceRules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE", "UPDATE"], resources }],
+    },
+    matchConditions: [
+      {
+        name: "is-build-pod",
+        expression: `${isBuildPod("object")} || oldObject != null && ${isBuildPod("oldObject")}`,
+      },
+    ],
+    validations: [
+      {
+        expression: `request.userInfo.username == '${serverUser}' || ${isKubelet} || ${mayChangeEveryPod}`,
+        message: "only Berth makes or changes the pod of a build; use oc start-build and oc cancel-build",
+        reason: "Forbidden",
+      },
+    ],
+  });
+}
+
+function denying(name: string, spec: object): Manifest[] {
+  const policy = { metadata: { name }, spec };
+  const binding = { metadata: { name }, spec: { policyName: name, validationActions: ["Deny"] } };
+  return [
+    { type: Policies, object: policy },
+    { type: Bindings, object: binding },
+  ];
+}

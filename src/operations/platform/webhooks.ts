@@ -1,0 +1,95 @@
+import type {
+  MutatingWebhook,
+  ValidatingWebhook,
+  WebhookClientConfig,
+} from "kubernetes-types/admissionregistration/v1.js";
+import { PROJECT_LABEL } from "#core/images/projects";
+import { type ResourceType, resourceType } from "#core/kube/objects";
+import { Namespaces, Pods, ServiceAccounts } from "#core/kube/types";
+import { TRIGGERABLE_KINDS, TRIGGERS_ANNOTATION, WORKLOAD_TYPES } from "#core/kube/workload-types";
+import type { WebhookName } from "#features/admission/paths";
+import { SCC_ANNOTATION } from "#features/security/schema";
+import type { Manifest } from "./manifest.ts";
+
+type Rule = Record<"apiGroups" | "apiVersions" | "resources" | "operations", string[]>;
+
+export const IN_PROJECTS = { matchExpressions: [{ key: PROJECT_LABEL, operator: "Exists" }] };
+const OUTSIDE_PROJECTS = { matchExpressions: [{ key: PROJECT_LABEL, operator: "DoesNotExist" }] };
+
+/** For a webhook that nothing can make up for afterwards. It fails closed, so it leaves the cluster's own alone. */
+const GUARD = { namespaceSelector: IN_PROJECTS, failurePolicy: "Fail", timeoutSeconds: 15 };
+
+/** A change of labels or finalizers goes through while Berth is down. */
+const CHANGES_WHAT_RUNS = {
+  name: "changes-what-runs",
+  expression: `
+    ['containers', 'initContainers', 'ephemeralContainers'].exists(list, list in object.spec && (
+      !(list in oldObject.spec) || object.spec[list].map(c, c.image) != oldObject.spec[list].map(c, c.image)))
+    || object.metadata.?annotations[?'${SCC_ANNOTATION}'] != oldObject.metadata.?annotations[?'${SCC_ANNOTATION}']`,
+};
+
+const HAS_TRIGGERS = {
+  name: "has-triggers",
+  expression: `has(object.metadata.annotations) && '${TRIGGERS_ANNOTATION}' in object.metadata.annotations`,
+};
+
+const NOT_A_MASTER = { name: "not-a-master", expression: "!('system:masters' in request.userInfo.groups)" };
+
+export function webhookManifests(clientConfig: (name: WebhookName) => WebhookClientConfig): Manifest[] {
+  const webhook = (name: WebhookName, rules: Rule[], more?: Partial<MutatingWebhook>) => ({
+    name: `${name}.berth.dev`,
+    clientConfig: clientConfig(name),
+    rules,
+    admissionReviewVersions: ["v1"],
+    sideEffects: "None",
+    // A controller does the same a moment later, so the cluster need not wait for a server that is down.
+    failurePolicy: "Ignore",
+    timeoutSeconds: 3,
+    ...more,
+  });
+  const podChanges = { ...rule(Pods, "UPDATE"), resources: ["pods", "pods/ephemeralcontainers"] };
+  const podAccess = { ...rule(Pods, "CONNECT"), resources: ["pods/exec", "pods/attach"] };
+  const workloadWrites = [
+    ...WORKLOAD_TYPES.filter(({ kind }) => kind !== Pods.kind).map((type) => rule(type, "CREATE", "UPDATE")),
+    podChanges,
+  ];
+  const triggerableUpdates = WORKLOAD_TYPES.filter(({ kind }) => TRIGGERABLE_KINDS.includes(kind)).map((type) =>
+    rule(type, "UPDATE"),
+  );
+  // Changes have an entry of their own, so that the API server evaluates no condition for a new pod.
+  const forPods = (name: WebhookName, more: Partial<MutatingWebhook>) => [
+    webhook(name, [rule(Pods, "CREATE")], { ...GUARD, ...more }),
+    webhook(name, [podChanges], { ...GUARD, name: `changed-${name}.berth.dev`, matchConditions: [CHANGES_WHAT_RUNS] }),
+  ];
+  return [
+    configuration("Mutating", [
+      webhook("namespaces", [rule(Namespaces, "CREATE")]),
+      webhook("serviceaccounts", [rule(ServiceAccounts, "CREATE")], { namespaceSelector: IN_PROJECTS }),
+      webhook("triggers", triggerableUpdates, { namespaceSelector: IN_PROJECTS, matchConditions: [HAS_TRIGGERS] }),
+      // It runs again if another webhook then adds a container.
+      ...forPods("pod-defaults", { sideEffects: "NoneOnDryRun", reinvocationPolicy: "IfNeeded" }),
+    ]),
+    configuration("Validating", [
+      // It runs after every mutation, so it sees the images that will really be stored.
+      webhook("workloads", workloadWrites, { sideEffects: "NoneOnDryRun" }),
+      webhook("workloads", [rule(Pods, "CREATE")], {
+        name: "other-pods.berth.dev",
+        namespaceSelector: OUTSIDE_PROJECTS,
+        sideEffects: "NoneOnDryRun",
+      }),
+      ...forPods("pod-rules", { sideEffects: "NoneOnDryRun" }),
+      webhook("pod-access", [podAccess], { ...GUARD, matchConditions: [NOT_A_MASTER] }),
+      webhook("project-deletion", [rule(Namespaces, "DELETE")], GUARD),
+    ]),
+  ];
+}
+
+function rule({ group, version, plural }: ResourceType, ...operations: string[]): Rule {
+  return { apiGroups: [group], apiVersions: [version], resources: [plural], operations };
+}
+
+function configuration(phase: "Mutating" | "Validating", webhooks: ValidatingWebhook[]): Manifest {
+  const kind = `${phase}WebhookConfiguration`;
+  const object = { metadata: { name: "berth" }, webhooks };
+  return { type: resourceType("admissionregistration.k8s.io/v1", kind, `${kind.toLowerCase()}s`, "cluster"), object };
+}

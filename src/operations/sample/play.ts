@@ -1,0 +1,54 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import type { KubeClient } from "#core/kube/client";
+import { Namespaces } from "#core/kube/types";
+import { timestamp } from "#core/support/duration";
+import { writeJson } from "#core/support/files";
+import { adminClient } from "#operations/cluster/cluster";
+import { addNode } from "#operations/cluster/node/lifecycle";
+import { IMAGE_PROGRAMS } from "#operations/cluster/programs/catalogue";
+import { findProgram } from "#operations/cluster/programs/ensure";
+import { busyboxLayer } from "#operations/platform/recipes";
+import { type Access, caFile, registryOf } from "#runtime/config/access";
+import type { DataDirectory } from "#runtime/config/data-directory";
+import { RegistryClient } from "#runtime/registry-client/client";
+import { Repository } from "./repository.ts";
+import { type Narrator, Stage, type StageParts, TOOLS } from "./stage.ts";
+import { ENVIRONMENTS, playAlone, playOnCluster } from "./story.ts";
+
+/** Plays the story, unless it could touch something of the user's: it prunes, so it plays once, in new projects. */
+export async function playSample(data: DataDirectory, access: Access, narrator: Narrator): Promise<void> {
+  if (existsSync(data.path("sample"))) return narrator.say("The sample was played before in this data directory.");
+  const kube = adminClient(access);
+  const ca = await readFile(caFile(data), "utf8");
+  const registry = new RegistryClient(registryOf(access), { ca, token: access.token });
+  try {
+    const taken = await takenProject(kube);
+    if (taken) return narrator.say(`The sample is skipped, because a project named ${taken} exists.`);
+    await writeJson(data.path("sample"), { startedAt: timestamp() });
+
+    const stage = new Stage({
+      kube,
+      registry,
+      narrator,
+      data,
+      router: access.router,
+      serverLayer: await serverLayer(),
+    });
+    const isAlone = access.apiServer === access.url;
+    if (isAlone) await playAlone(stage);
+    else await playOnCluster(stage, await Repository.find(stage, data), () => addNode(data, narrator.say));
+  } finally {
+    await Promise.all([kube.close(), registry.close()]);
+  }
+}
+
+async function takenProject(kube: KubeClient): Promise<string | undefined> {
+  for (const name of [TOOLS, ...ENVIRONMENTS]) if (await kube.find(Namespaces, { name })) return name;
+  return undefined;
+}
+
+async function serverLayer(): Promise<StageParts["serverLayer"]> {
+  const [busybox, catatonit] = await Promise.all([IMAGE_PROGRAMS.busybox, IMAGE_PROGRAMS.catatonit].map(findProgram));
+  return busybox && catatonit && busyboxLayer({ busybox, catatonit });
+}

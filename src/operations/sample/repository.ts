@@ -1,0 +1,117 @@
+import { cp, readdir, readFile, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { SHARED_PROJECT } from "#core/images/projects";
+import { MINUTE } from "#core/support/duration";
+import { Failure } from "#core/support/errors";
+import { writeAtomically } from "#core/support/files";
+import { script, sh } from "#core/support/shell";
+import { attempt, outputOf } from "#core/support/subprocess";
+import { giveToCaller } from "#core/support/sudo";
+import { waitFor } from "#core/support/wait";
+import { BUILDER_IMAGE } from "#features/builds/pod/site";
+import { Builds } from "#features/builds/schema";
+import { gitHostParts, hostedRepository } from "#operations/cluster/git-host";
+import { BUILD_PROGRAMS } from "#operations/cluster/programs/catalogue";
+import { findProgram } from "#operations/cluster/programs/ensure";
+import { supervisorOf } from "#operations/cluster/run-record";
+import type { DataDirectory } from "#runtime/config/data-directory";
+import { ImageStreamTags } from "#services/streams/schemas";
+import { example } from "./examples.ts";
+import { greeting, STREAM, type Stage, TOOLS } from "./stage.ts";
+
+const IDENTITY = { "user.name": "Berth sample", "user.email": "sample@berth.invalid" };
+/** The user's own settings might sign the story's commits, or run other hooks. */
+const OWN_SETTINGS = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" };
+
+/** The sample application's Git repository, where each commit starts a build. It stays for the user to commit to. */
+export class Repository {
+  readonly folder: string;
+  readonly #url: string;
+  readonly #stage: Stage;
+  readonly #data: DataDirectory;
+  readonly #gitPath: string;
+
+  private constructor(stage: Stage, data: DataDirectory, gitPath: string) {
+    ({ folder: this.folder, url: this.#url } = hostedRepository(data, STREAM));
+    this.#stage = stage;
+    this.#data = data;
+    this.#gitPath = gitPath;
+  }
+
+  /** Nothing, if this cluster cannot build. */
+  static async find(stage: Stage, data: DataDirectory): Promise<Repository | undefined> {
+    const [git, ...images] = await Promise.all([
+      findProgram(BUILD_PROGRAMS.git),
+      stage.kube.find(ImageStreamTags, { namespace: SHARED_PROJECT, name: "nodejs:latest" }),
+      stage.kube.find(ImageStreamTags, {
+        namespace: BUILDER_IMAGE.project,
+        name: `${BUILDER_IMAGE.stream}:${BUILDER_IMAGE.tag}`,
+      }),
+    ]);
+    return git && images.every(Boolean) ? new Repository(stage, data, git.path) : undefined;
+  }
+
+  async create(): Promise<void> {
+    const { folder } = this;
+    this.#stage.narrator.command(sh`cp -r examples/app ${folder}; cd ${folder}; git init`);
+    await cp(example("app"), folder, { recursive: true });
+    await this.#git("init", "--initial-branch=main");
+    await this.#git("config", "core.hooksPath", ".git/hooks");
+    // So that the user's own commit works also where Git has never been set up.
+    for (const [key, value] of Object.entries(IDENTITY)) {
+      if ((await attempt(this.#gitPath, ["config", key], { cwd: folder })).code !== 0)
+        await this.#git("config", key, value);
+    }
+    await this.#installHook();
+    await supervisorOf(this.#data).start(...(await gitHostParts(this.#data)));
+    await this.#stage.newApp(TOOLS, "build.yaml", `GIT_URL=${this.#url}`);
+  }
+
+  /** Commits a version, and waits for the build that its webhook starts. */
+  async release(version: number): Promise<void> {
+    const { kube, narrator } = this.#stage;
+    const source = await readFile(example("app/server.js"), "utf8");
+    await writeFile(join(this.folder, "server.js"), source.replace(greeting(1), greeting(version)));
+    narrator.command(`git commit -am "Version ${version}"`);
+    await this.#git("add", "--all");
+    const identity = Object.entries(IDENTITY).flatMap(([key, value]) => ["-c", `${key}=${value}`]);
+    const { stderr } = await attempt(this.#gitPath, [...identity, "commit", "-m", `Version ${version}`], {
+      cwd: this.folder,
+      env: OWN_SETTINGS,
+    });
+
+    const key = { namespace: TOOLS, name: `${STREAM}-${version}` };
+    if (!(await kube.find(Builds, key))) throw new Failure(`the commit started no build: ${stderr.trim()}`);
+    narrator.say(`Its webhook started the build ${key.name}`);
+    const ended = async () => {
+      const { status } = await kube.get(Builds, key);
+      return status?.completionTimestamp ? status : undefined;
+    };
+    const { phase, message } = await waitFor(`the build ${key.name}`, ended, {
+      timeoutMs: 10 * MINUTE,
+      intervalMs: 200,
+    });
+    if (phase !== "Complete") throw new Failure(`${message}\nSee: oc logs -n ${TOOLS} build/${key.name}`);
+    narrator.say(`${key.name} built it on nodejs, and pushed ${TOOLS}/${STREAM}:latest`);
+  }
+
+  /** Under sudo, lets the user who called it commit. */
+  async handOver(): Promise<void> {
+    const inside = await readdir(this.folder, { recursive: true });
+    await giveToCaller(...inside.map((path) => join(this.folder, path)), this.folder);
+  }
+
+  /** The example's hook, made to find this cluster from any shell. */
+  async #installHook(): Promise<void> {
+    const path = `${this.#data.path("bin")}:${dirname(this.#gitPath)}`;
+    const hook = script(
+      sh`export PATH=${path}:$PATH KUBECONFIG=${this.#data.path("kubeconfig")}`,
+      (await readFile(example("post-commit"), "utf8")).split("\n").slice(1),
+    );
+    await writeAtomically(join(this.folder, ".git/hooks/post-commit"), hook, 0o755);
+  }
+
+  #git(...args: string[]): Promise<string> {
+    return outputOf(this.#gitPath, args, { cwd: this.folder, env: OWN_SETTINGS });
+  }
+}

@@ -1,0 +1,116 @@
+import { shortDigest } from "#core/images/digest";
+import type { KubeClient } from "#core/kube/client";
+import { sh } from "#core/support/shell";
+import { outputOf } from "#core/support/subprocess";
+import { ProjectRequests } from "#features/projects/schemas";
+import { ask } from "#features/retention/client";
+import { ImagePrunes, type PruneReport, TrashPrunes } from "#features/retention/schemas";
+import { assembleImage, type ImageFile } from "#operations/platform/assemble";
+import { pushImage } from "#operations/platform/image";
+import type { DataDirectory } from "#runtime/config/data-directory";
+import type { RouterAddresses } from "#runtime/config/router";
+import type { RegistryClient } from "#runtime/registry-client/client";
+import { ImageStreamTags } from "#services/streams/schemas";
+import { example } from "./examples.ts";
+
+export const TOOLS = "tools";
+export const STREAM = "app";
+const WEB_PORT = 8080;
+
+export interface Narrator {
+  /** Starts the next numbered step. */
+  step(text: string): void;
+  /** The command that would do what the story does next. */
+  command(line: string): void;
+  say(text: string): void;
+  pruned(report: PruneReport, what: "images" | "trash"): void;
+}
+
+export interface StageParts {
+  kube: KubeClient;
+  registry: RegistryClient;
+  narrator: Narrator;
+  data: DataDirectory;
+  /** Absent when there is no cluster. */
+  router?: RouterAddresses;
+  /** The files of a web server. With none, the images are pushed but cannot run. */
+  serverLayer?: Record<string, ImageFile>;
+}
+
+export function greeting(version: number): string {
+  return `Hello from version ${version}`;
+}
+
+/** The moves of the story that concern projects and images. */
+export class Stage {
+  readonly kube: KubeClient;
+  readonly narrator: Narrator;
+  readonly router: RouterAddresses | undefined;
+  readonly #parts: StageParts;
+
+  constructor(parts: StageParts) {
+    this.kube = parts.kube;
+    this.narrator = parts.narrator;
+    this.router = parts.router;
+    this.#parts = parts;
+  }
+
+  async newProject(name: string): Promise<void> {
+    this.narrator.command(`oc new-project ${name}`);
+    await this.kube.create(ProjectRequests, { metadata: { name } });
+  }
+
+  /** Only with a cluster, which brings `oc`. */
+  async oc(...args: string[]): Promise<void> {
+    const { data } = this.#parts;
+    this.narrator.command(sh`oc ${args}`);
+    const env = { KUBECONFIG: data.path("kubeconfig"), KUBECACHEDIR: data.path("run", "oc-cache") };
+    await outputOf(data.path("bin", "oc"), args, { cwd: example(".."), env });
+  }
+
+  newApp(project: string, template: string, parameter: string): Promise<void> {
+    return this.oc("new-app", "-n", project, "-f", `examples/${template}`, "-p", parameter);
+  }
+
+  /** Where nothing can be built, the story pushes ready-made images. */
+  async push(version: number): Promise<void> {
+    const { serverLayer, registry } = this.#parts;
+    const page = { "/www/index.html": { content: `${greeting(version)}\n` } };
+    const image = await assembleImage({
+      layers: serverLayer ? [serverLayer, page] : [page],
+      config: {
+        Entrypoint: ["/bin/catatonit", "--", "/bin/httpd", "-f", "-p", String(WEB_PORT), "-h", "/www"],
+        ExposedPorts: { [`${WEB_PORT}/tcp`]: {} },
+        User: "1001",
+      },
+    });
+    this.narrator.command(`skopeo copy oci:app-v${version} docker://$BERTH_REGISTRY/${TOOLS}/${STREAM}:latest`);
+    await pushImage(registry, `${TOOLS}/${STREAM}`, "latest", image);
+    this.narrator.say(`The image stream ${TOOLS}/${STREAM} now has ${shortDigest(image.digest)}`);
+  }
+
+  async tag(from: string, to: string): Promise<void> {
+    this.narrator.command(`oc tag -n ${TOOLS} ${STREAM}:${from} ${STREAM}:${to}`);
+    const { image } = await this.kube.get(ImageStreamTags, tagKey(from));
+    const tag = { name: to, from: { kind: "ImageStreamImage", name: `${STREAM}@${image?.metadata?.name}` } };
+    await this.kube.replace(ImageStreamTags, { metadata: tagKey(to), tag });
+  }
+
+  async deleteTag(tag: string): Promise<void> {
+    this.narrator.command(`oc tag -n ${TOOLS} -d ${STREAM}:${tag}`);
+    await this.kube.delete(ImageStreamTags, tagKey(tag));
+  }
+
+  /** The harshest prune there is, and then the trash, in the story's own project only. */
+  async prune(): Promise<void> {
+    const spec = { namespace: TOOLS, keepYoungerThan: "0s", confirm: true };
+    this.narrator.command(`berth prune images -n ${TOOLS} --keep-younger-than=0s --keep-tag-revisions=0 --confirm`);
+    this.narrator.pruned(await ask(this.kube, ImagePrunes, { ...spec, keepTagRevisions: 0 }), "images");
+    this.narrator.command(`berth prune trash -n ${TOOLS} --keep-younger-than=0s --confirm`);
+    this.narrator.pruned(await ask(this.kube, TrashPrunes, spec), "trash");
+  }
+}
+
+function tagKey(tag: string): { namespace: string; name: string } {
+  return { namespace: TOOLS, name: `${STREAM}:${tag}` };
+}

@@ -1,0 +1,23 @@
+import type { Namespace } from "kubernetes-types/core/v1.js";
+import { isProject, notAProject } from "#core/images/projects";
+import type { ResourceType } from "#core/kube/objects";
+import { StatusError } from "#core/kube/status";
+import { Namespaces } from "#core/kube/types";
+import type { FindNamespace } from "#runtime/controller/context";
+import { notFound } from "./errors.ts";
+
+/** Kubernetes leaves it to an aggregated server to refuse new objects in a missing or terminating namespace. Berth's kinds also need a project. */
+export async function requireActiveNamespace(
+  find: FindNamespace,
+  name: string,
+  type: ResourceType,
+): Promise<Namespace> {
+  const namespace = await find(name);
+  if (!namespace) throw notFound(Namespaces, name);
+  if (!isProject(namespace))
+    throw new StatusError("Forbidden", notAProject(name), { group: type.group, kind: type.plural });
+  if (!namespace.metadata?.deletionTimestamp) return namespace;
+  const message = `unable to create new content in namespace ${name} because it is being terminated`;
+  const causes = [{ reason: "NamespaceTerminating", message, field: "metadata.namespace" }];
+  throw new StatusError("Forbidden", message, { group: type.group, kind: type.plural, causes });
+}

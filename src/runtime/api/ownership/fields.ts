@@ -1,0 +1,72 @@
+import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "#core/support/json";
+import type { Shape } from "./shape.ts";
+
+/** The steps from an object's root to one of its fields, each after a separator. */
+export type FieldPath = string;
+
+const SEPARATOR = "\0";
+/** In FieldsV1: the field itself, beside those inside it. */
+const ITSELF = ".";
+
+export function childPath(parent: FieldPath, step: string): FieldPath {
+  return parent + SEPARATOR + step;
+}
+
+/** Every field that can be owned, with its value. An item of a list is a field too, whose value is its presence. */
+export function fieldsOf(
+  value: unknown,
+  shape: Shape,
+  path: FieldPath = "",
+  found = new Map<FieldPath, unknown>(),
+): Map<FieldPath, unknown> {
+  for (const part of shape.partsOf(value) ?? []) {
+    const partPath = childPath(path, part.step);
+    const inside = part.shape.partsOf(part.value);
+    if (!inside) found.set(partPath, part.value);
+    else if (part.step.startsWith("k:") || inside.length === 0) found.set(partPath, true);
+    if (inside) fieldsOf(part.value, part.shape, partPath, found);
+  }
+  return found;
+}
+
+/** These paths, and all that lead to them. */
+export function withAncestors(paths: Iterable<FieldPath>): Set<FieldPath> {
+  const all = new Set(paths);
+  for (const path of all) if (path) all.add(path.slice(0, path.lastIndexOf(SEPARATOR)));
+  return all;
+}
+
+export function toFieldsV1(paths: Iterable<FieldPath>): JsonObject {
+  const root: JsonObject = {};
+  // Sorted, a field comes just before those inside it.
+  for (const path of [...paths].sort()) {
+    let node = root;
+    for (const step of path.split(SEPARATOR).slice(1)) {
+      const existing = node[step] as JsonObject | undefined;
+      if (existing && Object.keys(existing).length === 0) existing[ITSELF] = {};
+      node[step] = existing ?? {};
+      node = node[step] as JsonObject;
+    }
+  }
+  return root;
+}
+
+export function fromFieldsV1(node: unknown, path: FieldPath = ""): FieldPath[] {
+  const entries = isJsonObject(node) ? Object.entries(node) : [];
+  if (entries.length === 0) return path ? [path] : [];
+  return entries.flatMap(([step, child]) => {
+    if (step === ITSELF) return [path];
+    return /^[fkv]:/.test(step) ? fromFieldsV1(child, childPath(path, step)) : [];
+  });
+}
+
+/** As Kubernetes writes a path in a conflict: `.spec.containers[name="web"].image`. */
+export function describePath(path: FieldPath): string {
+  const describe = (step: string) => {
+    const text = step.slice(2);
+    if (step.startsWith("f:")) return `.${text}`;
+    if (step.startsWith("v:")) return `[=${text}]`;
+    return `[${Object.entries(parseJson<JsonObject>(text)).map(([key, value]) => `${key}=${stringifyJson(value)}`)}]`;
+  };
+  return path.split(SEPARATOR).slice(1).map(describe).join("");
+}

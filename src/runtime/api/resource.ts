@@ -1,0 +1,125 @@
+import type { IncomingMessage } from "node:http";
+import type { z } from "zod";
+import type { KubeList, KubeObject, ObjectKey, ResourceType, WatchEvent } from "#core/kube/objects";
+import { type Action, SYSTEM_USER, type User } from "#runtime/auth/authority";
+import type { SelectableField, Selector } from "./selectors.ts";
+
+/** One request to the API, once its caller is known. */
+export interface Call {
+  readonly user: User;
+  readonly namespace?: string;
+  /** Empty for a call on a collection. */
+  readonly name: string;
+  readonly query: URLSearchParams;
+  /** Do everything but store the result. */
+  readonly dryRun: boolean;
+  /** The caller will see only metadata, so the rest need not be worked out. */
+  readonly metadataOnly: boolean;
+  /** Aborts when the caller goes away, or the server stops. */
+  readonly signal: AbortSignal;
+  warn(text: string): void;
+  /** Gives an object that is about to be stored its managedFields. Controllers own no fields, so their calls lack it. */
+  recordOwners?<T extends KubeObject>(type: ResourceType<T>, before: T | undefined, after: T): Promise<T>;
+}
+
+export interface ListQuery {
+  selector: Selector;
+  limit?: number;
+  continue?: string;
+}
+
+export interface WatchQuery {
+  selector: Selector;
+  /** With none, the watch starts with an ADDED event for all that exists. */
+  resourceVersion?: string;
+}
+
+export interface DeleteOptions {
+  propagationPolicy?: "Background" | "Foreground" | "Orphan";
+  preconditions?: { uid?: string; resourceVersion?: string };
+}
+
+/** Gives the wanted object from the current one. It runs again if another writer gets in between. */
+export type Edit<T> = (current: T) => T | Promise<T>;
+
+/** What can be done with a resource. Discovery advertises exactly the methods that exist. */
+export interface Storage<T extends KubeObject> {
+  get?(call: Call): Promise<KubeObject>;
+  /** A GET that answers with plain text, such as a log. */
+  stream?(call: Call): Promise<AsyncIterable<string | Uint8Array>>;
+  list?(call: Call, query: ListQuery): Promise<KubeList<T>>;
+  /** A GET of the collection that answers with something other than a list. */
+  probe?(call: Call): Promise<object>;
+  watch?(call: Call, query: WatchQuery): AsyncIterable<WatchEvent<T>>;
+  /** Undefined is answered with 204: there was nothing to do. */
+  create?(call: Call, object: T): Promise<object | undefined>;
+  /** A POST whose body is no API object, such as an archive. `rest` is what follows the subresource in the path. */
+  receive?(call: Call, request: IncomingMessage, rest: string[]): Promise<object>;
+  update?(call: Call, edit: Edit<T>): Promise<T>;
+  /** A server-side apply, for a view of an object whose fields another server keeps the owners of. */
+  apply?(call: Call, config: T): Promise<T>;
+  /** Gives the object while finalizers keep it, and undefined once it is gone. */
+  delete?(call: Call, options: DeleteOptions): Promise<T | undefined>;
+}
+
+/** A resource or a subresource: a kind of body, and what is done with it. */
+export interface Endpoint<T extends KubeObject = KubeObject> {
+  type: ResourceType<T>;
+  schema: z.ZodType<T>;
+  storage: Storage<T>;
+  /** Other group versions that clients give this kind. */
+  alsoAccepts?: string[];
+  /** Of what `stream` gives, if that is not text. */
+  mediaType?: string;
+  /** Its path goes on with a secret, so a caller may come with no credentials, and a POST is answered with 200. */
+  isWebhook?: boolean;
+}
+
+export interface Column<T> {
+  name: string;
+  /** Shown only with `-o wide`. */
+  wide?: boolean;
+  cell(object: T): string | number;
+}
+
+export interface Resource<T extends KubeObject = KubeObject> extends Endpoint<T> {
+  shortNames?: string[];
+  categories?: string[];
+  /** Table columns after the name. */
+  columns?: Column<T>[];
+  /** What field selectors may use, besides the name and the namespace. */
+  selectableFields?: SelectableField<T>[];
+  subresources?: Record<string, Endpoint>;
+  /** What a call must be allowed to do, where that is not simply its verb on this resource. */
+  requires?(action: Action): Action | undefined;
+  /** Takes out what the caller may not see. All objects of this kind pass through it on their way to a client. */
+  redact?(call: Call, objects: T[]): Promise<T[]>;
+}
+
+/** The call with which a controller acts on an object. */
+export function systemCall({ namespace, name = "" }: Partial<ObjectKey> = {}, signal?: AbortSignal): Call {
+  return {
+    user: SYSTEM_USER,
+    namespace,
+    name,
+    query: new URLSearchParams(),
+    dryRun: false,
+    metadataOnly: false,
+    signal: signal ?? new AbortController().signal,
+    warn: () => undefined,
+  };
+}
+
+export function verbsOf({ storage }: Endpoint): string[] {
+  const available = {
+    create: storage.create ?? storage.receive,
+    delete: storage.delete,
+    deletecollection: storage.delete && storage.list,
+    get: storage.get ?? storage.stream,
+    list: storage.list ?? storage.probe,
+    patch: storage.update,
+    update: storage.update,
+    watch: storage.watch,
+  };
+  return Object.entries(available).flatMap(([verb, method]) => (method ? [verb] : []));
+}

@@ -1,0 +1,152 @@
+import { apiVersionOf, formatKey, type KubeObject, keyOf, type ResourceType } from "#core/kube/objects";
+import type { Store, Tx } from "#core/store/store";
+import { sameJson } from "#core/support/json";
+import { KeyedMutex } from "#core/support/keyed-mutex";
+import type { FindNamespace } from "#runtime/controller/context";
+import { alreadyExists, conflict, invalid } from "./errors.ts";
+import { checkPreconditions, isFinalized, metadataOnCreate, metadataOnDelete, metadataOnUpdate } from "./metadata.ts";
+import { requireActiveNamespace } from "./namespaces.ts";
+import type { Call, DeleteOptions, Edit, Storage } from "./resource.ts";
+import { dnsNameProblem } from "./schema.ts";
+import { type Present, StoredReader } from "./stored-reader.ts";
+
+export interface SpecAndStatus extends KubeObject {
+  spec?: unknown;
+  status?: unknown;
+}
+
+/** What makes one stored kind differ from another. `previous` is undefined for a creation. */
+export interface Rules<T> {
+  /** Why a name is not allowed, if it is not. By default it must be a DNS subdomain. */
+  nameProblem?(name: string): string | undefined;
+  /**
+   * Defaults and validates what a client sent, status included, and gives what is to be stored. It runs outside the
+   * transaction, so it may ask the cluster. The generation rises by itself if the spec then differs.
+   */
+  prepare?(sent: T, previous: T | undefined, call: Call): T | Promise<T>;
+  /** Runs first in the transaction that creates an object. */
+  onCreate?(tx: Tx, created: T, namespaceUid: string): Promise<void>;
+  /** Keeps other tables in step, in the transaction that stores the object. */
+  onWrite?(tx: Tx, stored: T, previous: T | undefined, call: Call): Promise<void>;
+  /** Runs before a client's deletion, outside the transaction, so it may ask the cluster. It can refuse, or warn. */
+  beforeDelete?(current: T, call: Call): Promise<void>;
+  onRemove?(tx: Tx, last: T, call: Call): Promise<void>;
+  present?: Present<T>;
+}
+
+const MAX_ATTEMPTS = 20;
+
+/** The storage of a kind that lives in the store's table of objects. */
+export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> implements Storage<T> {
+  readonly #findNamespace: FindNamespace;
+  readonly #rules: Rules<T>;
+  readonly #writers = new KeyedMutex();
+
+  constructor(type: ResourceType<T>, context: { store: Store; findNamespace: FindNamespace }, rules: Rules<T> = {}) {
+    super(type, context.store, rules.present);
+    this.#findNamespace = context.findNamespace;
+    this.#rules = rules;
+  }
+
+  async create(call: Call, sent: T): Promise<T> {
+    const metadata = metadataOnCreate({ ...sent.metadata, namespace: call.namespace }, this.store.now());
+    const { name } = keyOf({ metadata });
+    const problem = name ? (this.#rules.nameProblem ?? dnsNameProblem)(name) : "a name or generateName is required";
+    if (problem) throw invalid(this.type, name, [{ field: "metadata.name", message: problem }]);
+    const namespace = call.namespace
+      ? await requireActiveNamespace(this.#findNamespace, call.namespace, this.type)
+      : {};
+
+    const fresh = { ...sent, apiVersion: apiVersionOf(this.type), kind: this.type.kind, metadata };
+    const prepared = await this.#withOwners(await this.#prepare(fresh, undefined, call), undefined, call);
+    return this.store.write(async (tx) => {
+      if (await this.table.get(tx.db, keyOf(prepared))) throw alreadyExists(this.type, name);
+      await this.#rules.onCreate?.(tx, prepared, namespace.metadata?.uid ?? "");
+      return this.#put(tx, prepared, undefined, call);
+    }, call);
+  }
+
+  update(call: Call, edit: Edit<T>): Promise<T> {
+    return this.modify(call, async (previous) => {
+      const sent = await edit(await this.store.read((db) => this.shown(db, structuredClone(previous), call)));
+      const metadata = metadataOnUpdate(this.type, sent.metadata, previous.metadata);
+      return this.#prepare({ ...sent, metadata }, previous, call);
+    });
+  }
+
+  delete(call: Call, options: DeleteOptions): Promise<T | undefined> {
+    return this.modify(call, async (current) => {
+      checkPreconditions(this.type, current, options.preconditions);
+      await this.#rules.beforeDelete?.(current, call);
+      return { ...current, metadata: metadataOnDelete(current.metadata, options, this.store.now()) };
+    }).then((last) => (isFinalized(last) ? undefined : last));
+  }
+
+  /** Removes every object in the call's namespace, whatever its finalizers. */
+  async removeAllIn(tx: Tx, call: Call): Promise<void> {
+    for (const object of await this.table.list(tx.db, { namespace: call.namespace })) {
+      await this.#remove(tx, object, { ...call, ...keyOf(object) });
+    }
+  }
+
+  /** The storage of the `status` subresource, which changes nothing else. */
+  statusStorage(): Storage<T> {
+    const update = (call: Call, edit: Edit<T>) =>
+      this.modify(call, async (current) => {
+        const { metadata, status } = await edit(structuredClone(current));
+        checkPreconditions(this.type, current, metadata);
+        return { ...current, status };
+      });
+    return { get: (call) => this.get(call), update };
+  }
+
+  /**
+   * Stores what `edit` makes of the stored object, past `prepare`: the way in for controllers and subresources.
+   * An edit that changes nothing writes nothing.
+   */
+  modify(call: Call, edit: Edit<T>): Promise<T> {
+    return this.#writers.run(formatKey(call), async () => {
+      for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+        const previous = await this.require(this.store.db, call);
+        const edited = withGeneration(await edit(structuredClone(previous)), previous);
+        const next = await this.#withOwners(edited, previous, call);
+        if (sameJson(next, previous)) return this.get(call);
+        const written = await this.store.write(async (tx) => {
+          const latest = await this.require(tx.db, call);
+          if (latest.metadata?.resourceVersion !== previous.metadata?.resourceVersion) return undefined;
+          return isFinalized(next) ? this.#remove(tx, next, call) : this.#put(tx, next, previous, call);
+        }, call);
+        if (written) return written;
+      }
+      throw conflict(this.type, call.name);
+    });
+  }
+
+  async #prepare(sent: T, previous: T | undefined, call: Call): Promise<T> {
+    return this.#rules.prepare ? this.#rules.prepare(sent, previous, call) : sent;
+  }
+
+  async #withOwners(next: T, previous: T | undefined, call: Call): Promise<T> {
+    return call.recordOwners ? call.recordOwners(this.type, previous, next) : next;
+  }
+
+  async #put(tx: Tx, object: T, previous: T | undefined, call: Call): Promise<T> {
+    const written = await this.table.put(tx, object);
+    await this.#rules.onWrite?.(tx, written, previous, call);
+    const stored = await this.require(tx.db, keyOf(object));
+    // A dry run's revision is rolled back, and will be another write's.
+    if (call.dryRun) stored.metadata = { ...stored.metadata, resourceVersion: previous?.metadata?.resourceVersion };
+    return this.shown(tx.db, stored, call);
+  }
+
+  async #remove(tx: Tx, last: T, call: Call): Promise<T> {
+    await this.#rules.onRemove?.(tx, last, call);
+    await this.table.remove(tx, call);
+    return last;
+  }
+}
+
+function withGeneration<T extends SpecAndStatus>(next: T, previous: T): T {
+  if (sameJson(next.spec, previous.spec)) return next;
+  return { ...next, metadata: { ...next.metadata, generation: (previous.metadata?.generation ?? 0) + 1 } };
+}

@@ -1,0 +1,84 @@
+import { apiVersionOf, type KubeList, type KubeObject } from "#core/kube/objects";
+import { StatusError } from "#core/kube/status";
+import { describeDuration } from "#core/support/duration";
+import type { Resource } from "./resource.ts";
+
+/** How a client wants objects shown: whole, as metadata alone, or as the rows of a table. */
+export interface View {
+  metadataOnly: boolean;
+  contentType: string;
+  one(object: KubeObject): object;
+  many(list: KubeList<KubeObject>): object;
+}
+
+const META = "meta.k8s.io/v1";
+
+/** The first view in an Accept header that Berth can give. It writes JSON only. */
+export function chooseView(resource: Resource, accept: string | undefined, query: URLSearchParams): View {
+  for (const offer of (accept || "*/*").split(",")) {
+    const [mediaType = "", ...parameters] = offer.split(";").map((part) => part.trim());
+    if (!["application/json", "application/*", "*/*"].includes(mediaType)) continue;
+    const as = parameters.find((parameter) => parameter.startsWith("as="))?.slice("as=".length);
+    if (!as) return wholeView(resource);
+    if (!parameters.includes("v=v1")) continue;
+    if (as === "Table") return tableView(resource, query.get("includeObject"));
+    if (as.startsWith("PartialObjectMetadata")) return metadataView(as);
+  }
+  throw new StatusError("NotAcceptable", "only application/json is served");
+}
+
+/** For table cells: "5 minutes ago". */
+export function ago(time: string | undefined): string {
+  return time ? `${describeDuration(Date.now() - Date.parse(time))} ago` : "";
+}
+
+function wholeView({ type }: Resource): View {
+  return {
+    metadataOnly: false,
+    contentType: "application/json",
+    one: (object) => object,
+    many: (list) => ({ apiVersion: apiVersionOf(type), kind: `${type.kind}List`, ...list }),
+  };
+}
+
+function metadataOf({ metadata }: KubeObject): KubeObject {
+  return { apiVersion: META, kind: "PartialObjectMetadata", metadata };
+}
+
+function metadataView(as: string): View {
+  return {
+    metadataOnly: true,
+    contentType: `application/json;as=${as};g=meta.k8s.io;v=v1`,
+    one: metadataOf,
+    many: ({ metadata, items }) => ({
+      apiVersion: META,
+      kind: "PartialObjectMetadataList",
+      metadata,
+      items: items.map(metadataOf),
+    }),
+  };
+}
+
+function tableView({ columns = [] }: Resource, includeObject: string | null): View {
+  const columnDefinitions = [
+    { name: "Name", type: "string", format: "name", description: "", priority: 0 },
+    ...columns.map(({ name, wide }) => ({ name, type: "string", format: "", description: "", priority: wide ? 1 : 0 })),
+  ];
+  const row = (object: KubeObject) => ({
+    cells: [object.metadata?.name, ...columns.map((column) => column.cell(object))],
+    object: includeObject === "Object" ? object : includeObject === "None" ? null : metadataOf(object),
+  });
+  const many = ({ metadata, items }: KubeList<KubeObject>) => ({
+    apiVersion: META,
+    kind: "Table",
+    metadata,
+    columnDefinitions,
+    rows: items.map(row),
+  });
+  return {
+    metadataOnly: false,
+    contentType: "application/json",
+    one: (object) => many({ metadata: { resourceVersion: object.metadata?.resourceVersion }, items: [object] }),
+    many,
+  };
+}

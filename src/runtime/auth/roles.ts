@@ -1,0 +1,212 @@
+import type { PolicyRule, Subject } from "kubernetes-types/rbac/v1.js";
+import { PLATFORM_PROJECT, SHARED_PROJECT } from "#core/images/projects";
+
+// Every role that Berth defines. A cluster is given them as ClusterRoles; alone, the server evaluates them itself.
+
+export const RBAC = "rbac.authorization.k8s.io";
+const IMAGE = "image.openshift.io";
+const APPS = "apps.openshift.io";
+const BUILD = "build.openshift.io";
+const TEMPLATE = "template.openshift.io";
+const PROJECT = "project.openshift.io";
+const ROUTE = "route.openshift.io";
+const AUTHORIZATION = "authorization.openshift.io";
+const SECURITY = "security.openshift.io";
+const BERTH = "berth.dev";
+const READ = "get list watch";
+const WRITE = "create update patch delete deletecollection";
+
+function allow(verbs: string, group: string, resources: string, names?: string): PolicyRule {
+  return {
+    verbs: verbs.split(" "),
+    apiGroups: [group],
+    resources: resources.split(" "),
+    resourceNames: names?.split(" "),
+  };
+}
+
+const pull = allow("get", IMAGE, "imagestreams/layers");
+const push = allow("get update", IMAGE, "imagestreams/layers");
+
+/** Kubernetes folds these into its own roles: view into edit, and edit into admin. */
+export const AGGREGATED: Record<"view" | "edit" | "admin", PolicyRule[]> = {
+  view: [
+    allow(READ, TEMPLATE, "templates"),
+    allow("get list", "metrics.k8s.io", "pods"),
+    pull,
+    allow(READ, BERTH, "imageholds"),
+    allow(READ, IMAGE, "imagestreams imagestreams/status imagestreamtags imagetags imagestreamimages"),
+    allow(READ, APPS, "deploymentconfigs deploymentconfigs/status deploymentconfigs/scale deploymentconfigs/log"),
+    allow(READ, BUILD, "buildconfigs builds builds/log"),
+    allow(READ, ROUTE, "routes routes/status"),
+  ],
+  edit: [
+    allow(WRITE, TEMPLATE, "templates"),
+    allow("create", TEMPLATE, "processedtemplates"),
+    push,
+    allow(WRITE, BERTH, "imageholds"),
+    allow(WRITE, IMAGE, "imagestreams imagestreamtags imagetags"),
+    allow("create", IMAGE, "imagestreamimports imagestreammappings"),
+    allow(WRITE, APPS, "deploymentconfigs deploymentconfigs/scale"),
+    allow("create", APPS, "deploymentconfigs/instantiate deploymentconfigs/rollback"),
+    allow(WRITE, BUILD, "buildconfigs builds"),
+    allow(
+      "create",
+      BUILD,
+      "buildconfigs/instantiate buildconfigs/instantiatebinary buildconfigs/webhooks builds/clone",
+    ),
+    allow(WRITE, ROUTE, "routes"),
+    allow("create", ROUTE, "routes/custom-host"),
+  ],
+  admin: [
+    allow("update patch delete", BERTH, "projects"),
+    allow("prune", BERTH, "images trash"),
+    allow("grant", BERTH, "roles"),
+    allow("create", AUTHORIZATION, "localresourceaccessreviews"),
+    allow(`get list ${WRITE}`, AUTHORIZATION, "roles rolebindings"),
+  ],
+};
+
+export const ROLES: Record<string, PolicyRule[]> = {
+  "system:image-puller": [pull],
+  "system:image-pusher": [push],
+  "system:image-builder": [push, allow("create", IMAGE, "imagestreams")],
+  "system:build-strategy-docker": [allow("create", BUILD, "builds/docker builds/optimizeddocker")],
+  "system:build-strategy-source": [allow("create", BUILD, "builds/source")],
+  "system:webhook": [allow("create", BUILD, "buildconfigs/webhooks")],
+  // For the pod of a Custom strategy, and for tagImages hooks.
+  "system:deployer": [
+    allow(`${READ} update patch delete`, "", "replicationcontrollers"),
+    allow("get update patch", "", "replicationcontrollers/scale"),
+    allow(`${READ} create`, "", "pods"),
+    allow("get", "", "pods/log"),
+    allow("create list", "", "events"),
+    allow("create update", IMAGE, "imagestreamtags"),
+  ],
+  "system:image-pruner": [
+    allow("prune", BERTH, "images trash"),
+    allow("get list delete", IMAGE, "images"),
+    allow("get list", IMAGE, "imagestreams"),
+    allow("update", IMAGE, "imagestreams/status"),
+    // All that `oc adm prune images` lists.
+    allow("list", APPS, "deploymentconfigs"),
+    allow("list", BUILD, "buildconfigs builds"),
+    allow("list", "", "pods replicationcontrollers limitranges"),
+    allow("list", "apps", "daemonsets deployments replicasets statefulsets"),
+    allow("list", "batch", "jobs cronjobs"),
+  ],
+  "shared-resource-viewer": [
+    pull,
+    allow(READ, IMAGE, "imagestreams imagestreamtags imagetags imagestreamimages"),
+    allow(READ, TEMPLATE, "templates"),
+  ],
+  "berth:metrics-reader": [allow("get", IMAGE, "registry/metrics")],
+  // `oc adm policy add-scc-to-user` makes such a role by itself for any other constraint.
+  ...Object.fromEntries(
+    ["restricted-v2", "restricted", "nonroot", "anyuid", "hostmount-anyuid", "privileged"].map((scc) => [
+      `system:openshift:scc:${scc}`,
+      [allow("use", SECURITY, "securitycontextconstraints", scc)],
+    ]),
+  ),
+  "self-provisioner": [allow("create", PROJECT, "projectrequests")],
+  // Kubernetes can only grant these cluster-wide. The server checks each call again, against the project it concerns.
+  "berth:basic-user": [
+    allow(`${READ} update patch delete`, PROJECT, "projects"),
+    allow("list", PROJECT, "projectrequests"),
+    allow("get", "user.openshift.io", "users", "~"),
+    allow("create", AUTHORIZATION, "subjectaccessreviews"),
+    allow("create", BERTH, "deploymentprunes buildprunes historyreviews restores imagepurges"),
+    allow("create list delete", BERTH, "grants"),
+    allow("create", BERTH, "imageprunes trashprunes holdreviews"),
+    allow("create", BERTH, "referencereviews imagechecks"),
+    allow("create", BERTH, "imagenamereviews causereviews"),
+    allow("create", BERTH, "consolelinks healthreviews storagereviews tagreviews imagereviews"),
+  ],
+  "berth:router": [
+    allow("list watch", ROUTE, "routes"),
+    allow("patch", ROUTE, "routes/status"),
+    allow("list watch", "discovery.k8s.io", "endpointslices"),
+    allow("list watch", "", "services"),
+  ],
+  "berth:server": [
+    // A reference to an image may stand in an object of any kind.
+    allow(READ, "*", "*"),
+    allow("create", "authentication.k8s.io", "tokenreviews"),
+    allow("create", "authorization.k8s.io", "subjectaccessreviews"),
+    allow(WRITE, "", "namespaces serviceaccounts secrets replicationcontrollers pods events"),
+    allow("delete", "apps", "replicasets"),
+    allow("delete", BUILD, "builds"),
+    allow("create", "", "serviceaccounts/token podtemplates"),
+    allow("update", APPS, "deploymentconfigs/finalizers"),
+    // For volumes.
+    allow("create update delete", "", "persistentvolumes persistentvolumes/status"),
+    // For image triggers.
+    allow("patch", "apps", "deployments statefulsets daemonsets"),
+    allow("patch", "batch", "cronjobs"),
+    // For the default bindings of projects, and for grants.
+    allow("create update delete", RBAC, "rolebindings clusterrolebindings"),
+    allow("bind", RBAC, "clusterroles", "admin edit view system:deployer"),
+    allow("bind", RBAC, "clusterroles", "system:image-puller system:image-pusher system:image-builder"),
+    allow("bind", RBAC, "clusterroles", "system:image-pruner berth:metrics-reader"),
+    // For OpenShift's views of roles and bindings. No narrower rule covers every extra that a user may have.
+    allow("impersonate", "", "users groups serviceaccounts"),
+    allow("impersonate", "authentication.k8s.io", "*"),
+  ],
+};
+
+/** Who the server and the router are to the local cluster. */
+export const SERVER_USER = "berth:server";
+export const ROUTER_USER = "berth:router";
+
+/** As in OpenShift, the group of people, as against service accounts. */
+export const PEOPLE = "system:authenticated:oauth";
+
+/** With no namespace, it holds in the whole cluster. */
+export interface StockBinding {
+  name: string;
+  role: string;
+  subjects: Subject[];
+  namespace?: string;
+  /** A cluster's owner may change whom it names. */
+  editable?: boolean;
+}
+
+const user = (name: string): Subject => ({ apiGroup: RBAC, kind: "User", name });
+const group = (name: string): Subject => ({ apiGroup: RBAC, kind: "Group", name });
+
+export const BINDINGS: StockBinding[] = [
+  { name: "berth:server", role: "berth:server", subjects: [user(SERVER_USER)] },
+  { name: "berth:router", role: "berth:router", subjects: [user(ROUTER_USER)] },
+  { name: "berth:basic-users", role: "berth:basic-user", subjects: [group("system:authenticated")] },
+  {
+    name: "system:openshift:scc:restricted-v2",
+    role: "system:openshift:scc:restricted-v2",
+    subjects: [group("system:authenticated")],
+  },
+  { name: "self-provisioners", role: "self-provisioner", subjects: [group(PEOPLE)], editable: true },
+  ...["system:build-strategy-docker", "system:build-strategy-source"].map((role) => ({
+    name: `${role}-binding`,
+    role,
+    subjects: [group("system:authenticated")],
+    editable: true,
+  })),
+  // A Git host has no account here. The secret in the webhook's URL is what it shows.
+  {
+    name: "system:webhooks",
+    role: "system:webhook",
+    subjects: [group("system:authenticated"), group("system:unauthenticated")],
+    editable: true,
+  },
+  {
+    name: "shared-resource-viewers",
+    role: "shared-resource-viewer",
+    subjects: [group("system:authenticated")],
+    namespace: SHARED_PROJECT,
+  },
+  {
+    name: "berth:platform-pullers",
+    role: "system:image-puller",
+    subjects: [group("system:serviceaccounts"), user("berth:node-puller")],
+    namespace: PLATFORM_PROJECT,
+  },
+];

@@ -1,0 +1,73 @@
+import { randomBytes } from "node:crypto";
+import { formatKubeconfig } from "#core/kube/kubeconfig";
+import { hostAndPort } from "#core/support/address";
+import { readIfPresent, readJsonIfPresent, writeAtomically, writeJson } from "#core/support/files";
+import { giveToCaller } from "#core/support/sudo";
+import { ADMIN_USER } from "#runtime/auth/authority";
+import type { DataDirectory } from "./data-directory.ts";
+import type { RouterAddresses } from "./router.ts";
+
+/** How the administrator of a data directory reaches what runs from it. */
+export interface Access {
+  /** The Kubernetes API: the local cluster's, or Berth's own when it runs alone. */
+  apiServer: string;
+  /** The certificates that `apiServer` is trusted by, as PEM text. */
+  apiCa?: string;
+  /** The name to ask for in TLS, where an address alone could get the operator's certificate. */
+  serverName?: string;
+  /** Berth's own listener. */
+  url: string;
+  token: string;
+  /** The local cluster's router. */
+  router?: RouterAddresses;
+}
+
+export function readAccess(data: DataDirectory): Promise<Access | undefined> {
+  return readJsonIfPresent<Access>(data.path("access"));
+}
+
+/** The administrator's token, which a data directory keeps for good. */
+export async function adminToken(data: DataDirectory): Promise<string> {
+  return (await readAccess(data))?.token ?? `sha256~${randomBytes(32).toString("base64url")}`;
+}
+
+/** Records the access, and the kubeconfig for it. `oc` keeps its current project there, so a right one is left alone. */
+export async function writeAccess(data: DataDirectory, access: Access): Promise<void> {
+  const before = await readAccess(data);
+  const { apiServer: server, apiCa: ca, serverName, token } = access;
+  const unchanged =
+    before?.apiServer === server && before.apiCa === ca && before.serverName === serverName && before.token === token;
+  if (!unchanged || (await readIfPresent(data.path("kubeconfig"))) === undefined) {
+    await writeAtomically(data.path("kubeconfig"), formatKubeconfig({ server, ca, serverName, token }, ADMIN_USER));
+  }
+  await writeJson(data.path("access"), access);
+  await giveToCaller(data.path("access"), data.path("kubeconfig"));
+}
+
+/** Where the local cluster's router listens on the host, if one has run from this directory. */
+export async function routerPorts(data: DataDirectory): Promise<{ http: number; https: number } | undefined> {
+  const router = (await readAccess(data))?.router;
+  const portAt = (address: string) => Number(address.split(":").at(-1));
+  return router && { http: portAt(router.http), https: portAt(router.https) };
+}
+
+/** A URL leaves out the usual port of its scheme. */
+export function portOf({ url }: Pick<Access, "url">): number {
+  const { port, protocol } = new URL(url);
+  return Number(port || (protocol === "http:" ? 80 : 443));
+}
+
+/** The registry's host and port. */
+export function registryOf({ url }: Access): string {
+  return new URL(url).host;
+}
+
+/** The certificate of Berth's own authority, which clients trust. */
+export function caFile(data: DataDirectory): string {
+  return data.path("tls", "ca.crt");
+}
+
+/** The host and port at which a client reaches an address that the server listens on. */
+export function reachableAt({ address, port }: { address: string; port: number }): string {
+  return hostAndPort(address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address, port);
+}

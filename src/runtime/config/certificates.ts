@@ -1,0 +1,130 @@
+import "reflect-metadata";
+import { createPrivateKey, KeyObject, randomBytes, webcrypto, X509Certificate } from "node:crypto";
+import { isIP } from "node:net";
+import * as x509 from "@peculiar/x509";
+import { DAY, HOUR } from "#core/support/duration";
+import { readIfPresent, writeAtomically } from "#core/support/files";
+
+/** A certificate and its key, as PEM text. */
+export interface Certificate {
+  cert: string;
+  key: string;
+}
+
+/** One that is also in the files `{base}.crt` and `{base}.key`. */
+export interface KeyPair extends Certificate {
+  readonly certFile: string;
+  readonly keyFile: string;
+}
+
+export interface Subject {
+  /** Kubernetes reads it as the user's name. */
+  commonName: string;
+  /** Kubernetes reads them as the user's groups. */
+  organizations?: string[];
+  /** The DNS names and IP addresses that a server answers to. */
+  hosts?: string[];
+  usages: ("server" | "client")[];
+}
+
+const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
+const USAGES = { server: x509.ExtendedKeyUsage.serverAuth, client: x509.ExtendedKeyUsage.clientAuth };
+const AUTHORITY_LIFE = 20 * 365 * DAY;
+const LEAF_LIFE = 365 * DAY;
+const RENEW_WITHIN = 120 * DAY;
+
+/** The certificate authority stored at `base`, made on first use. */
+export async function ensureAuthority(base: string, commonName: string): Promise<KeyPair> {
+  const stored = await load(base);
+  if (stored) return stored;
+  const keys = await generateKeys();
+  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
+    ...validity(AUTHORITY_LIFE),
+    name: [{ CN: [commonName] }],
+    keys,
+    signingAlgorithm: ALGORITHM,
+    extensions: [
+      new x509.BasicConstraintsExtension(true, 0, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.digitalSignature, true),
+      await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
+    ],
+  });
+  return save(base, certificate, keys.privateKey);
+}
+
+/** The certificate stored at `base`, issued again when it is missing, near its end, or lacks one of the hosts. */
+export async function ensureCertificate(base: string, authority: KeyPair, subject: Subject): Promise<KeyPair> {
+  const stored = await load(base);
+  if (stored && stillServes(stored, authority, subject)) return stored;
+
+  const { commonName, organizations = [], hosts = [], usages } = subject;
+  const issuer = new x509.X509Certificate(authority.cert);
+  const keys = await generateKeys();
+  const names = hosts.map((value) => ({ type: isIP(value) ? ("ip" as const) : ("dns" as const), value }));
+  const certificate = await x509.X509CertificateGenerator.create({
+    ...validity(LEAF_LIFE),
+    subject: [...organizations.map((name) => ({ O: [name] })), { CN: [commonName] }],
+    issuer: issuer.subjectName,
+    publicKey: keys.publicKey,
+    signingKey: await importKey(authority.key),
+    signingAlgorithm: ALGORITHM,
+    extensions: [
+      new x509.BasicConstraintsExtension(false, undefined, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+      new x509.ExtendedKeyUsageExtension(usages.map((usage) => USAGES[usage])),
+      await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
+      ...(names.length > 0 ? [new x509.SubjectAlternativeNameExtension(names)] : []),
+    ],
+  });
+  return save(base, certificate, keys.privateKey);
+}
+
+export function stillServes(
+  { cert, key }: Certificate,
+  authority: Pick<KeyPair, "cert">,
+  { hosts = [] }: Pick<Subject, "hosts">,
+): boolean {
+  const certificate = new X509Certificate(cert);
+  return (
+    certificate.verify(new X509Certificate(authority.cert).publicKey) &&
+    certificate.checkPrivateKey(createPrivateKey(key)) &&
+    Date.parse(certificate.validTo) > Date.now() + RENEW_WITHIN &&
+    hosts.every((host) => (isIP(host) ? certificate.checkIP(host) : certificate.checkHost(host)))
+  );
+}
+
+function validity(life: number): { serialNumber: string; notBefore: Date; notAfter: Date } {
+  const now = Date.now();
+  return {
+    serialNumber: `01${randomBytes(15).toString("hex")}`,
+    notBefore: new Date(now - HOUR),
+    notAfter: new Date(now + life),
+  };
+}
+
+function generateKeys(): Promise<webcrypto.CryptoKeyPair> {
+  return webcrypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
+}
+
+function importKey(pem: string): Promise<webcrypto.CryptoKey> {
+  const der = createPrivateKey(pem).export({ type: "pkcs8", format: "der" });
+  return webcrypto.subtle.importKey("pkcs8", der, ALGORITHM, false, ["sign"]);
+}
+
+async function load(base: string): Promise<KeyPair | undefined> {
+  const [certFile, keyFile] = [`${base}.crt`, `${base}.key`];
+  const [cert, key] = await Promise.all([readIfPresent(certFile), readIfPresent(keyFile)]);
+  return cert && key ? { cert, key, certFile, keyFile } : undefined;
+}
+
+function save(base: string, certificate: x509.X509Certificate, privateKey: webcrypto.CryptoKey): Promise<KeyPair> {
+  const key = KeyObject.from(privateKey).export({ type: "pkcs8", format: "pem" }).toString();
+  return savePair(base, { cert: `${certificate.toString("pem")}\n`, key });
+}
+
+export async function savePair(base: string, { cert, key }: Certificate): Promise<KeyPair> {
+  const [certFile, keyFile] = [`${base}.crt`, `${base}.key`];
+  await writeAtomically(keyFile, key);
+  await writeAtomically(certFile, cert, 0o644);
+  return { cert, key, certFile, keyFile };
+}

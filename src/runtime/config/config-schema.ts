@@ -1,0 +1,179 @@
+import { isIP } from "node:net";
+import { isAbsolute } from "node:path";
+import { Cron } from "croner";
+import { z } from "zod";
+import { isPathComponent, isRegistryHost, parseReference } from "#core/images/reference";
+import { isWellFormed } from "#core/store/postgres/url";
+import { DAY, HOUR, parseDuration, SECOND } from "#core/support/duration";
+import { messageOf, UsageError } from "#core/support/errors";
+import { didYouMean } from "#core/support/nearest";
+import { DEFAULT_DOMAIN, HOST_RULE, isHost } from "./router.ts";
+
+/** A mapping that names the nearest right key for a wrong one. */
+function section<Shape extends z.ZodRawShape>(shape: Shape) {
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === "unrecognized_keys"
+        ? issue.keys.map((key) => `unknown key "${key}".${didYouMean(key, Object.keys(shape))}`).join(" ")
+        : undefined,
+  });
+}
+
+function parsedBy(parse: (text: string) => unknown) {
+  return z.string().superRefine((text, context) => {
+    try {
+      parse(text);
+    } catch (error) {
+      context.addIssue(messageOf(error));
+    }
+  });
+}
+
+const registryHost = z.string().refine(isRegistryHost, "expected a host or host:port, with no scheme or path");
+const port = z.int().min(1).max(65_535);
+const duration = parsedBy(parseDuration);
+
+/** Without a dot or a port, a runtime would take it for a user's name on Docker Hub. */
+const searchedRegistry = registryHost
+  .toLowerCase()
+  .refine((host) => /[.:]|^localhost$/.test(host), "expected a host with a dot or a port");
+
+function repositoryName(form: "short" | "full") {
+  return parsedBy((text) => {
+    const { registry, tag, digest } = parseReference(text);
+    if (tag || digest) throw new UsageError(`"${text}" has a tag or a digest; an alias is for a whole repository`);
+    if (form === "short" && registry) throw new UsageError(`"${text}" is not a short name: it has a registry`);
+    if (form === "full" && !registry) throw new UsageError(`"${text}" is not a full name: it has no registry`);
+  });
+}
+
+const outsideRegistry = section({
+  /** Allows plain HTTP, or a certificate that cannot be verified. */
+  insecure: z.boolean().default(false),
+  /** A file with the certificates to trust. */
+  ca: z.string().optional(),
+  credentials: section({ username: z.string(), password: z.string() }).optional(),
+});
+
+const mount = section({
+  host: z.string(),
+  /** Where the folder appears on each node; the same path by default. */
+  node: z.string().refine(isAbsolute, "expected an absolute path").optional(),
+  readOnly: z.boolean().default(false),
+});
+
+const furtherCluster = section({
+  name: z.string().regex(/^[a-z0-9][a-z0-9-]{0,62}$/, "expected lower-case letters, digits and dashes"),
+  kubeconfig: z.string(),
+});
+
+const projectOrStream = z
+  .string()
+  .refine(
+    (name) => name.split("/").length <= 2 && name.split("/").every(isPathComponent),
+    "expected project or project/stream",
+  );
+
+const retentionOverride = section({
+  keepYoungerThan: duration.optional(),
+  keepTagRevisions: z.int().nonnegative().optional(),
+  trash: duration.optional(),
+});
+
+const s3 = section({
+  bucket: z.string().regex(/^[\w][\w.-]*$/, "expected the name of a bucket"),
+  endpoint: z
+    .url({ protocol: /^https?$/, error: "expected a URL such as https://s3.example.com", abort: true })
+    .refine((url) => !url.includes("@"), "credentials belong under credentials")
+    .optional(),
+  region: z.string().min(1).optional(),
+  prefix: z
+    .string()
+    .overwrite((prefix) => prefix.replace(/^\/+|\/+$/g, ""))
+    .regex(/^(\w[\w.-]*(\/\w[\w.-]*)*)?$/, "expected names of letters, digits, dots and dashes, joined by slashes")
+    .default(""),
+  /** Puts the bucket's name in the path and not in the host. */
+  pathStyle: z.boolean().default(false),
+  ca: z.string().optional(),
+  credentials: section({
+    accessKeyId: z.string().min(1),
+    secretAccessKey: z.string().min(1),
+    sessionToken: z.string().optional(),
+  }).optional(),
+  /** Sends those who pull to the bucket. */
+  redirect: z.boolean().default(false),
+  timeout: parsedBy((text) => {
+    if (parseDuration(text) < SECOND || parseDuration(text) > HOUR) throw new UsageError("expected 1s to 1h");
+  }).default("30s"),
+});
+
+function checkSchedule(text: string): void {
+  if (!new Cron(text, { timezone: "UTC" }).nextRun()) throw new UsageError("that time never comes");
+}
+
+export const configSchema = section({
+  images: section({
+    sandbox: parsedBy(parseReference).optional(),
+    recycler: parsedBy(parseReference).optional(),
+    builder: parsedBy(parseReference).optional(),
+    /** What becomes of a workload whose image is known not to exist. */
+    missing: z.enum(["warn", "refuse"]).default("warn"),
+  }).prefault({}),
+  registry: section({ aliases: z.array(registryHost).default([]) }).prefault({}),
+  blobs: section({ s3: s3.optional() }).prefault({}),
+  registries: z.record(registryHost, outsideRegistry.prefault({})).default({}),
+  imports: section({
+    /** How often scheduled tags are imported again. */
+    interval: parsedBy((text) => {
+      if (parseDuration(text) < SECOND) throw new UsageError("it must be at least 1s");
+    }).default("15m"),
+    /** How many tags an import of a whole repository takes. */
+    maxTags: z.int().positive().default(50),
+  }).prefault({}),
+  shortNames: section({
+    search: z.array(searchedRegistry).max(10).default([]),
+    aliases: z.record(repositoryName("short"), repositoryName("full")).default({}),
+  }).prefault({}),
+  retention: section({
+    schedule: parsedBy(checkSchedule).optional(),
+    keepYoungerThan: duration.default("60m"),
+    keepTagRevisions: z.int().nonnegative().default(3),
+    trash: duration.default("336h"),
+    overrides: z.record(projectOrStream, retentionOverride.prefault({})).default({}),
+    /** How often the server sweeps the cluster for holds, and checks that what is needed can be pulled. */
+    checkEvery: parsedBy((text) => {
+      if (parseDuration(text) < SECOND || parseDuration(text) > 7 * DAY) throw new UsageError("expected 1s to 7d");
+    }).default("5m"),
+    /** What may stay unseen without stopping a removal: a resource, an API group, "cluster", or "cluster/NAME[/RESOURCE]". */
+    ignore: z
+      .array(
+        z
+          .string()
+          .regex(
+            /^(cluster\/([a-z0-9-]+\/)?)?[a-z0-9][a-z0-9.-]*$/,
+            "expected a name such as widgets.example.com or cluster/east",
+          ),
+      )
+      .default([]),
+  }).prefault({}),
+  clusters: z
+    .array(furtherCluster)
+    .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, "two clusters have the same name")
+    .default([]),
+  metrics: section({ insecureKubelets: z.boolean().default(false) }).prefault({}),
+  router: section({
+    /** Generated hosts are NAME-PROJECT under it. */
+    domain: z.string().refine(isHost, HOST_RULE).default(DEFAULT_DOMAIN),
+    bind: z.string().refine(isIP, "expected an IP address").default("127.0.0.1"),
+    /** One that is not set is replaced by a free one when it is taken. */
+    ports: section({ http: port.optional(), https: port.optional() }).prefault({}),
+  }).prefault({}),
+  store: section({
+    /** A PostgreSQL database, which replicas can share. Without it, the store is SQLite in the data directory. */
+    url: z
+      .string()
+      .refine(isWellFormed, "expected postgres://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded")
+      .optional(),
+  }).prefault({}),
+  mounts: z.array(mount).default([]),
+});

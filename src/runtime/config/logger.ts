@@ -1,0 +1,12 @@
+import pino from "pino";
+import type { Log } from "#core/support/log";
+import { requestedLogLevel } from "./log-level.ts";
+
+/** One JSON object a line, on standard error. */
+export function createLogger(level = requestedLogLevel() ?? "info"): Log {
+  const formatters = { level: (name: string) => ({ level: name }) };
+  return pino(
+    { level, formatters, base: undefined, timestamp: pino.stdTimeFunctions.isoTime },
+    pino.destination(process.stderr.fd),
+  );
+}

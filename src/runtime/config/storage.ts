@@ -1,0 +1,48 @@
+import { rm } from "node:fs/promises";
+import type { BlobStore } from "#core/store/blob-store";
+import { openBlobStore } from "#core/store/open-blob-store";
+import { readSetting } from "#core/store/settings";
+import { Store, type StoreAccess } from "#core/store/store";
+import type { Db } from "#core/store/tables";
+import { Failure } from "#core/support/errors";
+import { readJsonIfPresent, writeJson } from "#core/support/files";
+import type { Config } from "./config.ts";
+import type { DataDirectory } from "./data-directory.ts";
+
+/** Where the tables and the blobs are. What is not named is in the data directory. */
+export type Storage = Pick<Config, "store" | "blobs">;
+
+const recordFile = (data: DataDirectory) => data.path("store", "elsewhere.json");
+
+/** The URL of a PostgreSQL database, or else the data directory's SQLite file. */
+export function storeAddress(data: DataDirectory, { store }: Pick<Storage, "store">): string {
+  return store.url ?? data.path("store", "berth.db");
+}
+
+/** Opens, and migrates or creates, the store that a configuration names. */
+export async function openStore(data: DataDirectory, storage: Pick<Storage, "store">): Promise<Store> {
+  const store = await Store.open(storeAddress(data, storage));
+  await refuseHalfRestored(store).catch(async (error: unknown) => {
+    await store.close();
+    throw error;
+  });
+  return store;
+}
+
+export async function refuseHalfRestored({ db, location }: { db: Db; location: string }): Promise<void> {
+  if (await readSetting(db, "restoring"))
+    throw new Failure(`a restore into ${location} has not finished; if it was interrupted, run it again`);
+}
+
+export function openBlobs(data: DataDirectory, store: StoreAccess, { blobs }: Storage): Promise<BlobStore> {
+  return openBlobStore(store, data.path("store"), blobs.s3);
+}
+
+/** So that a later command finds the store with no --config. */
+export function rememberStorage(data: DataDirectory, { store, blobs }: Storage): Promise<void> {
+  return store.url || blobs.s3 ? writeJson(recordFile(data), { store, blobs }) : rm(recordFile(data), { force: true });
+}
+
+export async function recallStorage(data: DataDirectory): Promise<Storage> {
+  return (await readJsonIfPresent<Storage>(recordFile(data))) ?? { store: {}, blobs: {} };
+}

@@ -1,0 +1,106 @@
+import type { Secret } from "kubernetes-types/core/v1.js";
+import { RegistryError } from "#core/images/errors";
+import { type ImageReference, parseReference } from "#core/images/reference";
+import type { KubeClient } from "#core/kube/client";
+import { Secrets } from "#core/kube/types";
+import { uniqueBy } from "#core/support/collections";
+import { readUserFile } from "#core/support/files";
+import { AddressGuard } from "./address-guard.ts";
+import { locate, RegistryClient } from "./client.ts";
+import { type Credentials, credentialsFor, PULL_SECRET_TYPES } from "./pull-secrets.ts";
+import type { TransportOptions } from "./transport.ts";
+
+/** What the configuration says of a registry. `ca` is a file. */
+export interface RegistrySettings {
+  insecure?: boolean;
+  ca?: string;
+  credentials?: Credentials;
+}
+
+/** One errand to a repository of another registry. */
+export interface Visit {
+  /** The repository with its registry, such as `quay.io/team/app`. */
+  origin: string;
+  /** A user allows plain HTTP, or a certificate that cannot be verified. */
+  insecure: boolean;
+  /** The projects whose pull secrets may be used. */
+  projects: string[];
+  signal: AbortSignal;
+}
+
+interface Errand extends Pick<Visit, "insecure" | "signal"> {
+  secrets: Secret[];
+  mayUseConfigured: boolean;
+}
+
+type Work<T> = (client: RegistryClient, repository: string) => Promise<T>;
+
+const MAX_LOGINS = 5;
+
+/** Other registries, as projects may reach them: with their own pull secrets, and past the address guard. */
+export class OutsideRegistries {
+  readonly #settings: Map<string, RegistrySettings>;
+  #network: Pick<TransportOptions, "guard" | "lookup">;
+  readonly #kube: KubeClient | undefined;
+
+  constructor(settings: Record<string, RegistrySettings>, kube?: KubeClient) {
+    this.#settings = new Map(Object.entries(settings).map(([host, one]) => [host.toLowerCase(), one]));
+    this.#network = { guard: new AddressGuard(this.#settings.keys()) };
+    this.#kube = kube;
+  }
+
+  /** For a command on a user's own machine, which may reach whatever that user can. */
+  static unguarded(settings: Record<string, RegistrySettings>, lookup?: TransportOptions["lookup"]): OutsideRegistries {
+    const registries = new OutsideRegistries(settings);
+    registries.#network = { lookup };
+    return registries;
+  }
+
+  async visit<T>(visit: Visit, work: Work<T>): Promise<T> {
+    const errand = { ...visit, secrets: await this.#secretsOf(visit.projects), mayUseConfigured: true };
+    return this.#visit(parseReference(visit.origin), errand, work);
+  }
+
+  /** As a node would for a pod with these secrets. Nodes do not have the credentials in the configuration. */
+  visitAsPod<T>(image: ImageReference, secrets: Secret[], signal: AbortSignal, work: Work<T>): Promise<T> {
+    return this.#visit(image, { secrets, signal, insecure: false, mayUseConfigured: false }, work);
+  }
+
+  /** Runs `work` with each login that may fit, until the registry accepts one. */
+  async #visit<T>(image: ImageReference, visit: Errand, work: Work<T>): Promise<T> {
+    const { registry, repository } = locate(image);
+    const settings = this.#settings.get(registry) ?? {};
+    const ca = settings.ca && (await readUserFile(settings.ca, `the certificates of ${registry}`));
+    const insecure = settings.insecure || visit.insecure;
+    const fromSecrets = credentialsFor(visit.secrets, registry, repository);
+    const configured = visit.mayUseConfigured ? settings.credentials : undefined;
+    const logins = [
+      ...uniqueBy(fromSecrets, (credentials) => JSON.stringify(credentials))
+        .slice(0, MAX_LOGINS)
+        .map((credentials) => ({ credentials, insecure })),
+      // No user may have the administrator's password sent over a connection that is not verified.
+      { credentials: configured, insecure: configured ? settings.insecure : insecure },
+    ];
+
+    let refusal: unknown;
+    for (const login of logins) {
+      const client = new RegistryClient(registry, { ...login, ca, ...this.#network, signal: visit.signal });
+      try {
+        return await work(client, repository);
+      } catch (error) {
+        if (!(error instanceof RegistryError && [401, 403].includes(error.status))) throw error;
+        refusal ??= error;
+      } finally {
+        await client.close();
+      }
+    }
+    throw refusal;
+  }
+
+  async #secretsOf(projects: string[]): Promise<Secret[]> {
+    const lists = [...new Set(projects)].flatMap((namespace) =>
+      PULL_SECRET_TYPES.map((type) => this.#kube?.list(Secrets, { namespace, fieldSelector: `type=${type}` })),
+    );
+    return (await Promise.all(lists)).flatMap((list) => list?.items ?? []);
+  }
+}

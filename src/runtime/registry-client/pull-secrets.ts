@@ -1,0 +1,61 @@
+import type { Secret } from "kubernetes-types/core/v1.js";
+import { z } from "zod";
+import { fromBase64 } from "#core/support/base64";
+import { decodeText } from "#core/support/files";
+
+export interface Credentials {
+  username: string;
+  password: string;
+}
+
+export const PULL_SECRET_TYPES = ["kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg"];
+
+const HUB_HOSTS = ["index.docker.io", "registry-1.docker.io"];
+const entries = z.record(
+  z.string(),
+  z.object({ auth: z.string(), username: z.string(), password: z.string() }).partial(),
+);
+const dockerConfig = z.union([z.object({ auths: entries }).transform(({ auths }) => auths), entries]);
+
+/** The credentials in these secrets that are for a repository, matched as the kubelet does, the most specific first. */
+export function credentialsFor(secrets: Secret[], registry: string, repository: string): Credentials[] {
+  return secrets
+    .flatMap(entriesOf)
+    .map(([key, entry]) => ({ ...scopeOf(key), credentials: credentialsOf(entry) }))
+    .filter(({ host, path }) => hostMatches(host, registry) && `${repository}/`.startsWith(path))
+    .sort((a, b) => b.path.length - a.path.length)
+    .flatMap(({ credentials }) => credentials ?? []);
+}
+
+/** One secret that cannot be read must not stop every import of its project. */
+function entriesOf({ data = {} }: Secret) {
+  try {
+    const text = decodeText(Buffer.from(data[".dockerconfigjson"] ?? data[".dockercfg"] ?? "", "base64"));
+    return Object.entries(dockerConfig.parse(JSON.parse(text)));
+  } catch {
+    return [];
+  }
+}
+
+/** A key is a host, perhaps with a path, or a URL such as `https://index.docker.io/v1/`. */
+function scopeOf(key: string): { host: string; path: string } {
+  const [host = "", ...segments] = key.replace(/^https?:\/\//, "").split("/");
+  const path = segments.filter((segment, index) => segment && !(index === 0 && /^v[12]$/.test(segment)));
+  return {
+    host: HUB_HOSTS.includes(host) ? "docker.io" : host.toLowerCase(),
+    path: path.map((segment) => `${segment}/`).join(""),
+  };
+}
+
+/** A `*` stands for one label of the host's name. */
+function hostMatches(pattern: string, host: string): boolean {
+  const labels = (name: string) => name.replace(/:443$/, "").split(/\.|(?=:)/);
+  const [wanted, actual] = [labels(pattern), labels(host)];
+  return wanted.length === actual.length && wanted.every((label, index) => label === "*" || label === actual[index]);
+}
+
+function credentialsOf({ auth, username, password }: z.infer<typeof entries>[string]): Credentials | undefined {
+  if (!auth) return username && password ? { username, password } : undefined;
+  const [user = "", ...rest] = fromBase64(auth).split(":");
+  return { username: user, password: rest.join(":") };
+}

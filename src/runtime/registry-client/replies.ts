@@ -1,0 +1,70 @@
+import type { Dispatcher } from "undici";
+import { REGISTRY_CODES, type RegistryCode, RegistryError } from "#core/images/errors";
+import { messageOf } from "#core/support/errors";
+
+export interface Reply extends Pick<Dispatcher.ResponseData, "statusCode" | "headers" | "body"> {
+  /** Where it came from, after any redirects. */
+  url: URL;
+}
+
+const MAX_JSON_BYTES = 16 * 1024 * 1024;
+const CODES_BY_STATUS: Record<number, RegistryCode> = {
+  401: "UNAUTHORIZED",
+  403: "DENIED",
+  405: "UNSUPPORTED",
+  429: "TOOMANYREQUESTS",
+  502: "UNAVAILABLE",
+  503: "UNAVAILABLE",
+  504: "UNAVAILABLE",
+};
+
+export function headerOf({ headers }: Reply, name: string): string | undefined {
+  return [headers[name]].flat()[0];
+}
+
+export async function* chunksOf({ body }: Reply): AsyncGenerator<Buffer> {
+  try {
+    yield* body;
+  } catch (error) {
+    throw new RegistryError("UNAVAILABLE", `the registry's reply broke off: ${messageOf(error)}`);
+  }
+}
+
+export async function readBytes(reply: Reply, limit: number): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of chunksOf(reply)) {
+    size += chunk.length;
+    if (size > limit) throw new RegistryError("SIZE_INVALID", `the registry's reply is over ${limit} bytes`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+/** The fields of a JSON reply; none, if it is something else. */
+export async function readFields(reply: Reply): Promise<Record<string, unknown>> {
+  const text = (await readBytes(reply, MAX_JSON_BYTES)).toString();
+  try {
+    return { ...JSON.parse(text) };
+  } catch {
+    return {};
+  }
+}
+
+/** The error that a reply stands for. `notFound` is what a 404 means when the registry does not say. */
+export async function refusalOf(reply: Reply, subject: string, notFound: RegistryCode): Promise<RegistryError> {
+  const { errors } = await readFields(reply);
+  const first: { code?: unknown; message?: unknown } | undefined = Array.isArray(errors) ? errors[0] : undefined;
+  const status = reply.statusCode;
+  const stated = Object.hasOwn(REGISTRY_CODES, String(first?.code)) ? (first?.code as RegistryCode) : undefined;
+  const code = stated ?? (status === 404 ? notFound : CODES_BY_STATUS[status]) ?? "UNKNOWN";
+  const said = typeof first?.message === "string" ? first.message : code.toLowerCase().replaceAll("_", " ");
+  return new RegistryError(code, `${subject}: ${said.replace(/\p{Cc}/gu, " ").slice(0, 500)} (${status})`, status);
+}
+
+/** How long `Retry-After` asks a client to wait. It gives seconds or a date. */
+export function retryAfterMs(header: string | undefined, now = Date.now()): number | undefined {
+  if (header === undefined) return undefined;
+  const delay = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now;
+  return Number.isNaN(delay) ? undefined : Math.max(delay, 0);
+}

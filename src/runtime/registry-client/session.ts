@@ -1,0 +1,86 @@
+import { RegistryError } from "#core/images/errors";
+import { toBase64 } from "#core/support/base64";
+import { type Challenge, parseChallenge } from "./challenge.ts";
+import type { Credentials } from "./pull-secrets.ts";
+import { type Reply, readFields, refusalOf } from "./replies.ts";
+import { type Request, resolveUrl, Transport, type TransportOptions } from "./transport.ts";
+
+export interface RegistryOptions extends TransportOptions {
+  credentials?: Credentials;
+  /** A bearer token that the registry accepts as it is. */
+  token?: string;
+}
+
+/** No proxy could reach these. */
+const LOOPBACK = /^(localhost|host\.berth\.internal|127\.[\d.]+|\[::1\])(:\d+)?$/;
+
+/** Authenticated requests to one registry. */
+export class Session {
+  readonly #host: string;
+  readonly #options: RegistryOptions;
+  readonly #transport: Transport;
+  /** The Authorization header that last worked, for each scope. */
+  readonly #authorizations = new Map<string, string>();
+  #origin: URL | undefined;
+
+  constructor(host: string, options: RegistryOptions) {
+    this.#host = host;
+    this.#options = options;
+    this.#transport = new Transport({ direct: LOOPBACK.test(host), ...options });
+  }
+
+  async url(path: string): Promise<URL> {
+    this.#origin ??= await this.#findOrigin();
+    return new URL(path, this.#origin);
+  }
+
+  /** Sends a request with the rights of `scope`, such as `repository:team/app:pull`. */
+  async send(scope: string, request: Request): Promise<Reply> {
+    // An upload or a next page can be on another host, which must not see the credentials.
+    if (request.url.origin !== this.#origin?.origin) return this.#transport.send(request);
+    const sendWith = (authorization: string | undefined) =>
+      this.#transport.send({ ...request, headers: { ...request.headers, authorization } });
+    if (this.#options.token) return sendWith(`Bearer ${this.#options.token}`);
+
+    const reply = await sendWith(this.#authorizations.get(scope));
+    // A host that a redirect led to has no say in where the password goes.
+    const isChallenge = reply.statusCode === 401 && reply.url.origin === request.url.origin;
+    const challenge = isChallenge && parseChallenge(reply.headers["www-authenticate"]);
+    if (!challenge) return reply;
+    await reply.body.dump();
+    const authorization = await this.#answer(challenge, scope);
+    if (authorization) this.#authorizations.set(scope, authorization);
+    return sendWith(authorization);
+  }
+
+  close(): Promise<void> {
+    return this.#transport.close();
+  }
+
+  async #findOrigin(): Promise<URL> {
+    const secure = new URL(`https://${this.#host}/v2/`);
+    if (!this.#options.insecure) return secure;
+    try {
+      await (await this.#transport.send({ method: "GET", url: secure })).body.dump();
+      return secure;
+    } catch {
+      return new URL(`http://${this.#host}/v2/`);
+    }
+  }
+
+  async #answer(challenge: Challenge, scope: string): Promise<string | undefined> {
+    const { credentials } = this.#options;
+    const basic = credentials && `Basic ${toBase64(`${credentials.username}:${credentials.password}`)}`;
+    if (challenge.scheme === "basic") return basic;
+
+    const url = resolveUrl(challenge.realm, await this.url("/"));
+    url.searchParams.set("scope", scope);
+    if (challenge.service) url.searchParams.set("service", challenge.service);
+    const reply = await this.#transport.send({ method: "GET", url, headers: { authorization: basic } });
+    if (reply.statusCode !== 200) throw await refusalOf(reply, `logging in to ${this.#host}`, "UNAUTHORIZED");
+    const fields = await readFields(reply);
+    const token = fields.token || fields.access_token;
+    if (typeof token !== "string") throw new RegistryError("UNAUTHORIZED", `${url.host} gave no token`);
+    return `Bearer ${token}`;
+  }
+}

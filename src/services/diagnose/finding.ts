@@ -1,0 +1,99 @@
+import { uniqueBy } from "#core/support/collections";
+
+/** Causes that are about an image, in the order of a pull. */
+const IMAGE_CAUSES = [
+  "sandbox-image",
+  "invalid-reference",
+  "never-pull",
+  "short-name-resolution",
+  "signature-rejected",
+  "dns-failure",
+  "registry-unreachable",
+  "plain-http-registry",
+  "tls-untrusted",
+  "tls-expired",
+  "tls-name-mismatch",
+  "pull-secret-missing",
+  "auth-failed",
+  "repository-not-found-or-denied",
+  "rate-limited",
+  "registry-error",
+  "tag-not-found",
+  "digest-not-found",
+  "unsupported-manifest",
+  "platform-mismatch",
+  "blob-not-found",
+  "corrupt-content",
+  "pull-timeout",
+] as const;
+
+/** Of two findings that are equally well founded, the one whose cause comes first here leads. */
+export const CAUSES = [
+  ...IMAGE_CAUSES,
+  "disk-full",
+  "security-policy",
+  "config-missing",
+  "out-of-memory",
+  "network-plugin",
+  "volume-mount",
+  "nodes-not-ready",
+  "unschedulable",
+  "crash-loop",
+  "recycle-failed",
+  "rollout-failed",
+  // Only a live cluster shows these three.
+  "build-failed",
+  "route-not-admitted",
+  "no-endpoints",
+  "unknown",
+  "healthy",
+] as const;
+
+export type Cause = (typeof CAUSES)[number];
+
+/** A registry answers so when it does not let a client in. */
+export const REFUSALS: Cause[] = ["auth-failed", "repository-not-found-or-denied"];
+
+/** The command that the reader uses, and so the one that a fix names. */
+export type Client = "oc" | "kubectl";
+
+export interface ObjectName {
+  kind: string;
+  name: string;
+  namespace?: string;
+}
+
+/** Every text in a finding is safe to show: credentials are masked and control characters are gone. */
+export interface Finding {
+  cause: Cause;
+  /** As the pod spelled it. Null when none is named or the cause is not about an image. */
+  image: string | null;
+  /** "likely" when the cause was inferred, or its words stood outside any program's message. */
+  confidence: "certain" | "likely";
+  /** One sentence. */
+  summary: string;
+  /** From the root cause to its last symptom, deepest first. */
+  chain: string[];
+  /** The lines that show it. */
+  evidence: string[];
+  /** What else the input tells, such as a tag that nearly matches. */
+  notes: string[];
+  /** What to do, in words. */
+  advice: string;
+  /** The next step as one shell command. A word in capitals stands for a value that the input lacks. */
+  fix: string;
+  affected: ObjectName[];
+}
+
+export function uniqueNames(names: ObjectName[]): ObjectName[] {
+  return uniqueBy(names, ({ kind, namespace, name }) => `${kind}/${namespace}/${name}`);
+}
+
+export function isImageCause(cause: Cause): boolean {
+  return (IMAGE_CAUSES as readonly Cause[]).includes(cause);
+}
+
+/** Whether a cause says no more than that something failed, or that nothing did. */
+export function isVague(cause: Cause): boolean {
+  return ["unknown", "healthy", "rollout-failed", "recycle-failed"].includes(cause);
+}

@@ -1,0 +1,87 @@
+import type { Event, Pod } from "kubernetes-types/core/v1.js";
+import { type KubeObject, keyOf } from "#core/kube/objects";
+import { Events } from "#core/kube/types";
+import { compareText } from "#core/support/collections";
+import type { Client, Finding, ObjectName } from "../finding.ts";
+import { isKind, wordFor } from "./kinds.ts";
+import type { ClusterReader } from "./reader.ts";
+
+/** What follows from several objects together, where no message says it. */
+export interface Remark extends Pick<Finding, "cause" | "evidence">, Partial<Pick<Finding, "advice" | "fix">> {
+  about: KubeObject;
+  /** A clause in plain words. */
+  says: string;
+  image?: string | null;
+  /** The visible end of something deeper, and the answer only if nothing deeper is found. */
+  symptom?: true;
+}
+
+/** All that bears on one object. It stays empty if nothing is wrong with it. */
+export class Dossier {
+  readonly reader: ClusterReader;
+  readonly subject: KubeObject;
+  /** For the engine to read. */
+  readonly objects: KubeObject[] = [];
+  /** Deepest first. */
+  readonly remarks: Remark[] = [];
+  /** Those that are in trouble. */
+  readonly pods: Pod[] = [];
+  /** What a person would edit to change those pods. */
+  workload: KubeObject | undefined;
+
+  constructor(reader: ClusterReader, subject: KubeObject) {
+    this.reader = reader;
+    this.subject = subject;
+  }
+
+  get isEmpty(): boolean {
+    return this.objects.length === 0 && this.remarks.length === 0;
+  }
+
+  /** The command that the people of this cluster use. */
+  get client(): Client {
+    const isOpenShift = ({ apiVersion, metadata }: KubeObject) =>
+      apiVersion?.includes(".openshift.io/") || metadata?.annotations?.["openshift.io/scc"];
+    return [this.subject, ...this.objects].some(isOpenShift) ? "oc" : "kubectl";
+  }
+
+  /** The words that start a command about an object. */
+  clientFor({ metadata }: KubeObject): string[] {
+    return metadata?.namespace ? [this.client, "-n", metadata.namespace] : [this.client];
+  }
+
+  /** Oldest first. Those of an earlier object of the same name are left out. */
+  async eventsOf({ metadata }: KubeObject): Promise<Event[]> {
+    const events = await this.reader.list(Events, { namespace: metadata?.namespace ?? "default" });
+    const timeOf = (event: Event) => event.lastTimestamp ?? event.eventTime ?? "";
+    return (events ?? [])
+      .filter(({ involvedObject }) => involvedObject.uid === metadata?.uid)
+      .sort((a, b) => compareText(timeOf(a), timeOf(b)));
+  }
+
+  async addWithEvents(object: KubeObject): Promise<Event[]> {
+    const events = await this.eventsOf(object);
+    this.objects.push(object, ...events);
+    return events;
+  }
+}
+
+export function nameOf(object: KubeObject): ObjectName {
+  const { namespace, name } = keyOf(object);
+  return { kind: object.kind ?? "", name, ...(namespace && { namespace }) };
+}
+
+/** As a command line names it: `dc/web`. */
+export function argumentFor({ kind = "", metadata }: KubeObject): string {
+  return `${isKind(kind) ? wordFor(kind) : kind.toLowerCase()}/${metadata?.name}`;
+}
+
+export function isOwnedBy({ metadata }: KubeObject, owner: KubeObject): boolean {
+  return metadata?.ownerReferences?.some(({ uid }) => uid === owner.metadata?.uid) ?? false;
+}
+
+export function newestFirst<T extends KubeObject>(objects: T[]): T[] {
+  // Timestamps have whole seconds. Builds and revisions of the same second differ in the number in their names.
+  const order = ({ metadata }: T) => `${metadata?.creationTimestamp} ${metadata?.name?.padStart(253)}`;
+  return objects.toSorted((a, b) => compareText(order(b), order(a)));
+}

@@ -1,0 +1,93 @@
+import type { ContainerStatus, Event, Pod } from "kubernetes-types/core/v1.js";
+import { controllerOf, type KubeObject, keyOf } from "#core/kube/objects";
+import { containerStatusesOf, isReady } from "#core/kube/pod-status";
+import { Nodes, PersistentVolumeClaims, Pods } from "#core/kube/types";
+import { sh } from "#core/support/shell";
+import { argumentFor, type Dossier, isOwnedBy, newestFirst, type Remark } from "./dossier.ts";
+import { isTroubled } from "./health.ts";
+import { isKind, typeOf } from "./kinds.ts";
+
+/** The pods of one owner mostly share a cause. */
+const MAX_PODS = 50;
+const MAX_OWNERS = 3;
+
+export async function followPod(dossier: Dossier, pod: Pod): Promise<void> {
+  if (!isTroubled("Pod", pod)) return;
+  const { reader } = dossier;
+  const { namespace } = keyOf(pod);
+  dossier.pods.push(pod);
+  const events = await dossier.addWithEvents(pod);
+  dossier.workload ??= await topOwnerOf(dossier, pod);
+
+  const node = pod.spec?.nodeName && (await reader.find(Nodes, { name: pod.spec.nodeName }));
+  if (node && !isReady(node)) dossier.objects.push(node);
+  for (const { persistentVolumeClaim } of pod.spec?.volumes ?? []) {
+    const name = persistentVolumeClaim?.claimName;
+    const claim = name && (await reader.find(PersistentVolumeClaims, { namespace, name }));
+    if (claim && isTroubled("PersistentVolumeClaim", claim)) await dossier.addWithEvents(claim);
+  }
+  dossier.objects.push(...(await runningTheSameDigests(dossier, pod)));
+  dossier.remarks.push(await remarkOn(dossier, pod, events));
+}
+
+/** Follows those of these pods that are in trouble, and says whether there were any. */
+export async function followPods(dossier: Dossier, pods: Pod[]): Promise<boolean> {
+  const troubled = newestFirst(pods).filter((pod) => !pod.metadata?.deletionTimestamp && isTroubled("Pod", pod));
+  const alive = troubled.filter(({ status }) => status?.phase !== "Failed");
+  // A pod that has ended was replaced, and speaks only if its replacement does not.
+  for (const pod of alive.length > 0 ? alive.slice(0, MAX_PODS) : troubled.slice(0, 1)) await followPod(dossier, pod);
+  return troubled.length > 0;
+}
+
+export async function podsIn({ reader }: Dossier, namespace: string | undefined): Promise<Pod[]> {
+  return (await reader.list(Pods, { namespace })) ?? [];
+}
+
+export async function podsOf(dossier: Dossier, owner: KubeObject): Promise<Pod[]> {
+  return (await podsIn(dossier, keyOf(owner).namespace)).filter((pod) => isOwnedBy(pod, owner));
+}
+
+async function topOwnerOf({ reader }: Dossier, pod: Pod): Promise<KubeObject> {
+  let top: KubeObject = pod;
+  for (let depth = 0; depth < MAX_OWNERS; depth++) {
+    const { kind, name = "" } = controllerOf(top) ?? {};
+    const owner = isKind(kind) && (await reader.find(typeOf(kind), { ...keyOf(pod), name }));
+    if (!owner) break;
+    top = owner;
+  }
+  return top;
+}
+
+/** A node that still runs an image may be the last to have it. */
+async function runningTheSameDigests(dossier: Dossier, pod: Pod): Promise<Pod[]> {
+  const wanted = containerStatusesOf(pod).flatMap(({ image, imageID }) => (!imageID && image.split("@")[1]) || []);
+  if (wanted.length === 0) return [];
+  const runsOne = ({ imageID }: ContainerStatus) => wanted.some((digest) => imageID.endsWith(digest));
+  const pods = await podsIn(dossier, keyOf(pod).namespace);
+  return pods.filter((other) => isReady(other) && containerStatusesOf(other).some(runsOne)).slice(0, 1);
+}
+
+/** What can be said of a pod if no message names a cause. */
+async function remarkOn(dossier: Dossier, pod: Pod, events: Event[]): Promise<Remark> {
+  const client = dossier.clientFor(pod);
+  const { name } = keyOf(pod);
+  const common = { about: pod, symptom: true, fix: sh`${client} logs ${name} --all-containers` } as const;
+  for (const { name: container, ready, state, lastState } of containerStatusesOf(pod)) {
+    const exit = state?.terminated ?? (state?.waiting?.reason === "CrashLoopBackOff" && lastState?.terminated);
+    // An init container, or a pod that runs once, is meant to end.
+    if (ready || !exit || (state?.terminated?.exitCode === 0 && pod.spec?.restartPolicy !== "Always")) continue;
+    const isFirst = dossier.pods[0] === pod;
+    const lines = isFirst ? await dossier.reader.lastLogLines(pod, container) : [];
+    const says = `container ${container} exited with code ${exit.exitCode}`;
+    return { ...common, cause: "crash-loop", says, evidence: lines.map((line) => `log: ${line}`) };
+  }
+  const warning = events.findLast(({ type }) => type === "Warning");
+  const evidence = warning ? [`Warning ${warning.reason}: ${warning.message}`] : [];
+  if (pod.status?.phase === "Running") {
+    const advice = "See what its readiness probe asks, and what the program says.";
+    return { ...common, cause: "unknown", says: "the pod runs, but is not ready", evidence, advice };
+  }
+  const advice = "If it was made a moment ago, it may only be starting. Otherwise the kubelet's log would tell.";
+  const fix = sh`${client} describe ${argumentFor(pod)}`;
+  return { ...common, cause: "unknown", says: "the pod is not running", evidence, advice, fix };
+}

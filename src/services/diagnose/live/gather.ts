@@ -1,0 +1,65 @@
+import type { Pod } from "kubernetes-types/core/v1.js";
+import type { KubeObject, ObjectKey } from "#core/kube/objects";
+import { StatusError } from "#core/kube/status";
+import { Namespaces, Pods } from "#core/kube/types";
+import { uniqueBy } from "#core/support/collections";
+import { mapConcurrently } from "#core/support/concurrency";
+import { Dossier, newestFirst } from "./dossier.ts";
+import { followPod } from "./follow-pods.ts";
+import { followRoute } from "./follow-routes.ts";
+import { followClaim, followVolume, isMeantToRun } from "./follow-volumes.ts";
+import { followBuild, followConfig, followDeployment, followOwnerOfPods } from "./follow-workloads.ts";
+import { ALL_KINDS, type Kind, typeOf } from "./kinds.ts";
+import type { ClusterReader } from "./reader.ts";
+
+const FOLLOWERS: Record<Kind, (dossier: Dossier, object: never) => Promise<void>> = {
+  Pod: followPod,
+  DeploymentConfig: followConfig,
+  Deployment: followDeployment,
+  ReplicationController: followOwnerOfPods,
+  ReplicaSet: followOwnerOfPods,
+  StatefulSet: followOwnerOfPods,
+  DaemonSet: followOwnerOfPods,
+  Job: followOwnerOfPods,
+  Build: followBuild,
+  Route: followRoute,
+  PersistentVolumeClaim: followClaim,
+  PersistentVolume: followVolume,
+};
+
+const AT_ONCE = 8;
+
+export async function gatherOne(reader: ClusterReader, kind: Kind, key: ObjectKey): Promise<Dossier> {
+  return follow(reader, await reader.get(typeOf(kind), key));
+}
+
+/** For everything in a namespace, or in all, that nothing else there owns. */
+export async function gatherAll(reader: ClusterReader, namespace: string | undefined): Promise<Dossier[]> {
+  // With no sight of the pods, "nothing is wrong" would mean nothing.
+  await reader.listAll(Pods, { namespace });
+  if (namespace !== undefined && (await reader.find(Namespaces, { name: namespace })) === null) {
+    throw new StatusError("NotFound", `there is no project "${namespace}"`);
+  }
+  const types = ALL_KINDS.map((kind) => typeOf(kind)).filter((type) => type.namespaced || namespace === undefined);
+  const objects = (await Promise.all(types.map((type) => reader.list(type, { namespace })))).flatMap(
+    (all) => all ?? [],
+  );
+
+  const uids = new Set(objects.map(({ metadata }) => metadata?.uid));
+  const roots = objects.filter(
+    ({ metadata }) => !metadata?.deletionTimestamp && !metadata?.ownerReferences?.some(({ uid }) => uids.has(uid)),
+  );
+  const current = uniqueBy(newestFirst(roots), seriesOf).filter((root) => isMeantToRun(root as Pod));
+  return mapConcurrently(current, AT_ONCE, (root) => follow(reader, root));
+}
+
+/** Of the builds of a BuildConfig and the jobs of a CronJob, only the latest matters. */
+function seriesOf({ kind, metadata }: KubeObject): string | undefined {
+  return ((kind === "Build" || kind === "Job") && metadata?.ownerReferences?.[0]?.uid) || metadata?.uid;
+}
+
+async function follow(reader: ClusterReader, subject: KubeObject): Promise<Dossier> {
+  const dossier = new Dossier(reader, subject);
+  await FOLLOWERS[subject.kind as Kind](dossier, subject as never);
+  return dossier;
+}

@@ -1,0 +1,78 @@
+import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
+import { type KubeObject, type ResourceType, resourceType } from "#core/kube/objects";
+
+// The command line reads this file to tell an object's name from a file's, so it loads nothing heavy.
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+}
+
+/** What is read of most kinds. Each kind has some of these fields. */
+export interface Subject extends KubeObject {
+  spec?: object & {
+    replicas?: number;
+    template?: PodTemplateSpec;
+    suspend?: boolean;
+    persistentVolumeReclaimPolicy?: string;
+  };
+  status?: {
+    phase?: string;
+    reason?: string;
+    message?: string;
+    logSnippet?: string;
+    conditions?: Condition[];
+    replicas?: number;
+    readyReplicas?: number;
+    updatedReplicas?: number;
+    desiredNumberScheduled?: number;
+    numberReady?: number;
+    active?: number;
+    ready?: number;
+  };
+}
+
+/** Each kind that can be asked about, with its API version and its short name. */
+const KINDS = {
+  Pod: ["v1", "po"],
+  DeploymentConfig: ["apps.openshift.io/v1", "dc"],
+  ReplicationController: ["v1", "rc"],
+  Deployment: ["apps/v1", "deploy"],
+  ReplicaSet: ["apps/v1", "rs"],
+  StatefulSet: ["apps/v1", "sts"],
+  DaemonSet: ["apps/v1", "ds"],
+  Job: ["batch/v1"],
+  Build: ["build.openshift.io/v1"],
+  Route: ["route.openshift.io/v1"],
+  PersistentVolumeClaim: ["v1", "pvc"],
+  PersistentVolume: ["v1", "pv"],
+} as const;
+
+export type Kind = keyof typeof KINDS;
+
+export const ALL_KINDS = Object.keys(KINDS) as Kind[];
+
+export function isKind(kind: string | undefined): kind is Kind {
+  return Object.hasOwn(KINDS, kind ?? "");
+}
+
+export function typeOf<T extends KubeObject = Subject>(kind: Kind): ResourceType<T> {
+  const scope = kind === "PersistentVolume" ? "cluster" : "namespaced";
+  return resourceType<T>(KINDS[kind][0], kind, `${kind.toLowerCase()}s`, scope);
+}
+
+/** The kind that a word means to `oc`: `dc`, `Deployment`, `deployments.apps`. */
+export function kindNamed(word: string): Kind | undefined {
+  return ALL_KINDS.find((kind) => {
+    const { group, plural } = typeOf(kind);
+    const names = [kind.toLowerCase(), plural, ...KINDS[kind].slice(1)];
+    return names.some((name) => [name, `${name}.${group}`].includes(word.toLowerCase()));
+  });
+}
+
+/** How a command line names an object of this kind. */
+export function wordFor(kind: Kind): string {
+  return kind.startsWith("Persistent") || kind === "DeploymentConfig" ? (KINDS[kind][1] ?? "") : kind.toLowerCase();
+}

@@ -1,0 +1,103 @@
+import type { Pod } from "kubernetes-types/core/v1.js";
+import type { KubeClient, ListOptions } from "#core/kube/client";
+import {
+  apiVersionOf,
+  formatKey,
+  type KubeObject,
+  keyOf,
+  type ObjectKey,
+  pathOf,
+  qualifiedName,
+  type ResourceType,
+} from "#core/kube/objects";
+import { hasReason, StatusError } from "#core/kube/status";
+import { Namespaces, Pods } from "#core/kube/types";
+import { Memo } from "#core/support/memo";
+import type { Action } from "#runtime/auth/authority";
+
+/** Throws Forbidden unless the one who asks may do this. */
+export type Authorize = (action: Action) => Promise<void>;
+
+const LOG_QUERY = { tailLines: 5, limitBytes: 2000 };
+const LOG_PATIENCE_MS = 5000;
+
+/** Reads a cluster for one diagnosis: each thing once, and going on without what it may not or cannot read. */
+export class ClusterReader {
+  readonly #kube: KubeClient;
+  readonly #authorize: Authorize | undefined;
+  readonly #reads = new Memo();
+  readonly #unseen = new Map<string, string>();
+
+  /** `authorize` is for a client that has more rights than the one who asks. */
+  constructor(kube: KubeClient, authorize?: Authorize) {
+    this.#kube = kube;
+    this.#authorize = authorize;
+  }
+
+  /** What could not be read, each with the reason. */
+  get unseen(): string[] {
+    return [...this.#unseen].map(([resource, why]) => `${resource} (${why})`).sort();
+  }
+
+  /** For what the diagnosis cannot do without. */
+  get<T extends KubeObject>(type: ResourceType<T>, key: ObjectKey): Promise<T> {
+    return this.#reads.once(["get", type, key], async () => {
+      await this.#permit("get", type, key);
+      return this.#kube.get(type, key);
+    });
+  }
+
+  /** Null if it does not exist, and undefined if that is not known. */
+  find<T extends KubeObject>(type: ResourceType<T>, key: ObjectKey): Promise<T | null | undefined> {
+    return this.get(type, key).catch((error: unknown) =>
+      hasReason(error, "NotFound") ? null : this.#goWithout(qualifiedName(type), error),
+    );
+  }
+
+  /** For what the diagnosis cannot do without. A kind that the cluster does not have has no objects. */
+  listAll<T extends KubeObject>(type: ResourceType<T>, options: ListOptions): Promise<T[]> {
+    return this.#reads
+      .once(["list", type, options], async () => {
+        await this.#permit("list", type, { namespace: options.namespace });
+        const { items } = await this.#kube.list(type, options);
+        // The items of a list do not say what they are.
+        return items.map((item) => ({ ...item, apiVersion: apiVersionOf(type), kind: type.kind }));
+      })
+      .catch((error: unknown) => (hasReason(error, "NotFound") ? [] : Promise.reject(error)));
+  }
+
+  /** Undefined if they cannot be listed. */
+  list<T extends KubeObject>(type: ResourceType<T>, options: ListOptions): Promise<T[] | undefined> {
+    return this.listAll(type, options).catch((error: unknown) => this.#goWithout(qualifiedName(type), error));
+  }
+
+  /** Of a container that has ended, its last run. */
+  async lastLogLines(pod: Pod, container: string): Promise<string[]> {
+    const query = { ...LOG_QUERY, container };
+    try {
+      await this.#permit("get", Pods, keyOf(pod), "log");
+      const request = { query, accept: "*/*", timeoutMs: LOG_PATIENCE_MS };
+      const log = await this.#kube.request<string>("GET", pathOf(Pods, keyOf(pod), "log"), request);
+      return String(log).split("\n").filter(Boolean);
+    } catch (error) {
+      // The container has not run, or its node has removed it.
+      return hasReason(error, "BadRequest", "NotFound") ? [] : (this.#goWithout("pods/log", error) ?? []);
+    }
+  }
+
+  async #permit(verb: string, type: ResourceType, key: Partial<ObjectKey>, subresource?: string): Promise<void> {
+    // Names come from fields that anyone may fill in. These would make the path that of something else.
+    if ([key.name, key.namespace].some((part) => part !== undefined && /^\.{0,2}$|[/%]/.test(part))) {
+      throw new StatusError("NotFound", `${type.plural} "${formatKey({ name: "", ...key })}" not found`);
+    }
+    // To RBAC, a namespace is inside itself.
+    const namespace = type.namespaced ? key.namespace : type === Namespaces ? key.name : undefined;
+    await this.#authorize?.({ verb, group: type.group, resource: type.plural, subresource, namespace, name: key.name });
+  }
+
+  #goWithout(resource: string, error: unknown): undefined {
+    if (!(error instanceof StatusError) || error.reason === "Unauthorized") throw error;
+    this.#unseen.set(resource, error.reason === "Forbidden" ? "forbidden" : error.message);
+    return undefined;
+  }
+}

@@ -1,0 +1,65 @@
+import type { KubeClient } from "#core/kube/client";
+import type { BlobStore } from "#core/store/blob-store";
+import { Failure } from "#core/support/errors";
+import { badRequest } from "#runtime/api/errors";
+import type { Call, Resource } from "#runtime/api/resource";
+import { review } from "#runtime/api/review";
+import { authorize, type User } from "#runtime/auth/authority";
+import type { Context } from "#runtime/controller/context";
+import { ownContent } from "#services/pull-check/own-registry";
+import type { PullThrough } from "#services/registry/pull-through";
+import { askOutside } from "./ask-outside.ts";
+import { askOwn } from "./ask-own.ts";
+import type { Diagnosis, Target } from "./index.ts";
+import { ALL_KINDS, kindNamed, typeOf } from "./kinds.ts";
+import type { AskRegistry } from "./question.ts";
+import { ClusterReader } from "./reader.ts";
+import { type CauseReview, CauseReviews, causeReviewSchema } from "./schema.ts";
+
+export interface Sight {
+  /** The server's own client. Absent when it runs alone. */
+  kube: KubeClient | undefined;
+  bytes: BlobStore;
+  pullThrough: PullThrough;
+}
+
+/** `berth why` as a resource of berth.dev. It reads only what the caller could. */
+export function causeReviewResource(context: Context, sight: Sight): Resource {
+  return review(CauseReviews, causeReviewSchema, (call, { spec }) =>
+    spec.text === undefined ? reviewLive(context, sight, call, targetOf(spec)) : reviewText(spec),
+  );
+}
+
+async function reviewText({ text = "", ...others }: CauseReview["spec"]): Promise<Diagnosis> {
+  if (Object.values(others).some(Boolean)) throw badRequest("give either spec.text or an object, not both");
+  const { diagnoseText } = await import("../index.ts");
+  try {
+    return { findings: await diagnoseText(text), unseen: [] };
+  } catch (error) {
+    throw error instanceof Failure ? badRequest(error.message) : error;
+  }
+}
+
+function targetOf({ kind: word, namespace, name }: CauseReview["spec"]): Target {
+  if (!word && !name) return { namespace };
+  if (!word || !name) throw badRequest("spec.kind and spec.name go together");
+  const kind = kindNamed(word);
+  if (!kind) throw badRequest(`spec.kind must be one of ${ALL_KINDS.join(", ")}`);
+  if (typeOf(kind).namespaced && !namespace) throw badRequest(`a ${kind} needs spec.namespace`);
+  return { kind, namespace, name };
+}
+
+async function reviewLive(context: Context, sight: Sight, { user }: Call, target: Target): Promise<Diagnosis> {
+  if (!sight.kube) throw badRequest("this server runs with no cluster, so it can explain only text");
+  const { diagnoseLive } = await import("./index.ts");
+  const reader = new ClusterReader(sight.kube, (action) => authorize(context.authority, user, action));
+  return diagnoseLive(reader, target, askingAs(context, sight, user));
+}
+
+function askingAs(context: Context, { bytes, pullThrough }: Sight, user: User): AskRegistry {
+  return async (question, signal) => {
+    const local = context.names.localize(question.image);
+    if (local) return askOwn(context, ownContent(bytes, pullThrough, signal), user, local, question);
+    return askOutside(pullThrough.outside, "Berth's server", question, signal);
+  };
+}

@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { resourceType } from "#core/kube/objects";
+import { DNS_LABEL, DNS_SUBDOMAIN, kindSchema } from "#runtime/api/schema";
+import { CAUSES, type Finding } from "../finding.ts";
+
+export const MAX_TEXT_LENGTH = 1024 * 1024;
+
+const texts = z.array(z.string());
+
+const findingSchema = z.object({
+  cause: z.enum(CAUSES),
+  image: z.string().nullable().describe("As the pod spells it. Null if the cause is not about an image."),
+  confidence: z.enum(["certain", "likely"]),
+  summary: z.string(),
+  chain: texts.describe("From the root cause to its last symptom."),
+  evidence: texts,
+  notes: texts,
+  advice: z.string(),
+  fix: z.string().describe("The next step, as a shell command."),
+  affected: z.array(z.object({ kind: z.string(), namespace: z.string().optional(), name: z.string() })),
+}) satisfies z.ZodType<Finding>;
+
+export const causeReviewSchema = kindSchema("Asks why something does not run. Nothing is stored.", {
+  spec: z.object({
+    text: z
+      .string()
+      .max(MAX_TEXT_LENGTH, `may have ${MAX_TEXT_LENGTH} characters; berth why FILE reads any size`)
+      .optional()
+      .describe("Whatever was pasted. With it, the other fields must be absent."),
+    kind: z.string().max(100).optional().describe("Such as Pod or dc. With none, all that is unhealthy."),
+    namespace: z.string().regex(DNS_LABEL, "expected the name of a project").optional().describe("With none, all."),
+    name: z.string().regex(DNS_SUBDOMAIN, "expected the name of an object").optional(),
+  }),
+  status: z
+    .object({
+      findings: z.array(findingSchema).describe("At least one, the best founded first."),
+      unseen: texts.describe("The resources that could not be read, each with the reason."),
+    })
+    .optional(),
+});
+
+export type CauseReview = z.infer<typeof causeReviewSchema>;
+
+export const CauseReviews = resourceType<CauseReview>("berth.dev/v1", "CauseReview", "causereviews", "cluster");

@@ -1,0 +1,143 @@
+import { z } from "zod";
+import { isTrueOf } from "#core/kube/conditions";
+import { lenient } from "#core/support/lenient";
+import { MAX_MESSAGE_LENGTH } from "./classify.ts";
+import type { ObjectName } from "./finding.ts";
+import type { Ledger } from "./ledger.ts";
+import { imageIn, type Message, observe } from "./observe.ts";
+
+// Pasted objects may be cut or edited, so a field of the wrong type counts as absent.
+const text = lenient(z.string());
+const part = <Shape extends z.ZodRawShape>(shape: Shape) => lenient(z.object(shape));
+const list = <Shape extends z.ZodRawShape>(shape: Shape) => z.array(z.object(shape)).catch([]);
+
+const said = { reason: text, message: text };
+const state = part({ waiting: part(said), terminated: part({ ...said, exitCode: lenient(z.number()) }) });
+const containers = list({ name: text, image: text });
+const statuses = list({ name: text, image: text, imageID: text, ready: lenient(z.boolean()), state, lastState: state });
+const reference = part({ kind: text, name: text, namespace: text });
+
+const anyObject = z.object({
+  kind: text,
+  metadata: part({
+    name: text,
+    namespace: text,
+    creationTimestamp: text,
+    annotations: part({ "openshift.io/deployment.phase": text, "openshift.io/scc": text }),
+  }),
+  spec: part({ nodeName: text, containers, initContainers: containers }),
+  status: part({
+    ...said,
+    phase: text,
+    conditions: list({ ...said, type: text, status: text }),
+    containerStatuses: statuses,
+    initContainerStatuses: statuses,
+  }),
+  // Events, of both API groups.
+  ...said,
+  type: text,
+  note: text,
+  involvedObject: reference,
+  regarding: reference,
+  lastTimestamp: text,
+  eventTime: text,
+  series: part({ lastObservedTime: text }),
+});
+type AnyObject = z.infer<typeof anyObject>;
+type Say = (words: (string | undefined)[], more?: Partial<Message>) => void;
+
+/** Enters what objects say of themselves, and what events say of them. */
+export function readObjects(objects: Iterable<unknown>, ledger: Ledger): void {
+  let order = 0;
+  for (const given of objects) {
+    const one = anyObject.safeParse(given).data;
+    if (!one) continue;
+    const about = one.involvedObject ?? one.regarding;
+    const {
+      kind = one.spec?.containers.length ? "Pod" : "Object",
+      name = "",
+      namespace,
+    } = about ?? { kind: one.kind, ...one.metadata };
+    const object = { kind, name, namespace };
+    const say: Say = (words, more) => {
+      const text = words
+        .filter(Boolean)
+        .join(": ")
+        .slice(0, MAX_MESSAGE_LENGTH)
+        .replace(/\\+"/g, '"')
+        .replace(/\s+/g, " ");
+      const moment = { order: order++, clock: "object", time: about ? timeOf(one) : Number.MAX_SAFE_INTEGER };
+      observe({ text, source: about ? "event" : "status", moment, object, image: imageIn(text), ...more }, ledger);
+    };
+    if (one.metadata?.annotations?.["openshift.io/scc"] || kind === "DeploymentConfig")
+      ledger.addHint({ is: "openshift" });
+    if (about) say([[one.type, one.reason].join(" ").trim(), one.message ?? one.note]);
+    else if (kind === "Pod") readPod(one, object, say, ledger);
+    else readStatus(one, object, say, ledger);
+  }
+}
+
+function timeOf({ series, lastTimestamp, eventTime, metadata }: AnyObject): number {
+  return Date.parse(series?.lastObservedTime ?? lastTimestamp ?? eventTime ?? metadata?.creationTimestamp ?? "") || 0;
+}
+
+const NOW = { order: -1, clock: "object", time: Number.MAX_SAFE_INTEGER };
+
+function readPod({ spec, status }: AnyObject, object: ObjectName, say: Say, ledger: Ledger): void {
+  const asked = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
+  for (const { image } of asked) if (image) ledger.addHint({ is: "asked", image, object });
+  if (!status) return;
+  const seen = { source: "status", moment: NOW, object } as const;
+  const isReady = isTrueOf({ status }, "Ready");
+  const isWell = isReady || status.phase === "Succeeded";
+  if (isWell)
+    ledger.addProgress({ ...seen, passed: "run", text: `pod ${object.name} is ${isReady ? "ready" : "done"}` });
+  else if (spec?.nodeName) ledger.addProgress({ ...seen, passed: "schedule", text: `pod ${object.name} has a node` });
+
+  if (status.reason) say([status.reason, status.message]);
+  for (const { type, status: value, reason, message } of status.conditions) {
+    if (type === "PodScheduled" && value === "False") say(["reason", reason, message]);
+  }
+  const imageOf = new Map(asked.map(({ name, image }) => [name, image]));
+  for (const container of [...status.initContainerStatuses, ...status.containerStatuses]) {
+    const image = imageOf.get(container.name) ?? container.image;
+    const { waiting, terminated } = container.state ?? {};
+    if (container.imageID) {
+      ledger.addHint({ is: "running", image: container.imageID, node: spec?.nodeName });
+      if (!/Image|Registry|Signature/.test(waiting?.reason ?? ""))
+        ledger.addProgress({ ...seen, passed: "pull", image, text: `container ${container.name} has its image` });
+    }
+    if (isWell || container.ready) continue;
+    if (waiting) say([`container ${container.name} is waiting`, waiting.reason, waiting.message], { image });
+    const exit = terminated ?? container.lastState?.terminated;
+    if (exit?.exitCode === undefined || terminated?.exitCode === 0) continue;
+    ledger.addHint({ is: "exit", code: exit.exitCode, object });
+    say([`container ${container.name} exited with code ${exit.exitCode}`, exit.reason, exit.message], { image });
+  }
+  if (!isWell) say([`pod ${object.name} is ${status.phase ?? "Pending"} and not ready`]);
+}
+
+/** Conditions whose being true is the bad news. */
+const BAD_IF_TRUE = /Pressure$|Unavailable$|Failure$|^Failed$|^Degraded$/;
+
+function readStatus({ metadata, status }: AnyObject, object: ObjectName, say: Say, ledger: Ledger): void {
+  const phase = metadata?.annotations?.["openshift.io/deployment.phase"];
+  if (phase === "Failed") say(["openshift.io/deployment.phase", phase]);
+  if (status?.message) say([status.reason, status.message]);
+  const conditions = status?.conditions ?? [];
+  const bad = conditions.filter(({ type = "", status }) => (status === "True") === BAD_IF_TRUE.test(type));
+  for (const { type, reason, message } of bad) {
+    say([object.kind === "Node" && type === "Ready" ? "NodeNotReady" : type, reason, message]);
+  }
+  const isWell = status?.phase
+    ? ["Bound", "Available", "Complete"].includes(status.phase)
+    : conditions.length > 0 && bad.length === 0;
+  if (isWell)
+    ledger.addProgress({
+      source: "status",
+      moment: NOW,
+      object,
+      passed: "run",
+      text: `${object.kind} ${object.name} is in order`,
+    });
+}

@@ -1,0 +1,52 @@
+import { setImmediate } from "node:timers/promises";
+import { Failure } from "#core/support/errors";
+import { Ledger } from "../ledger.ts";
+import { readObjects } from "../objects.ts";
+import { clean } from "./clean.ts";
+import { decoded, type TextInput } from "./decode.ts";
+import { MAX_DOCUMENT_LENGTH, objectsIn } from "./documents.ts";
+import { StatementReader } from "./reader.ts";
+import { StatementSplitter } from "./statements.ts";
+
+const BLOCK_LENGTH = 1 << 16;
+
+/** Reads any text in one pass. */
+export async function readText(input: TextInput): Promise<Ledger> {
+  const ledger = new Ledger();
+  const splitter = new StatementSplitter();
+  const reader = new StatementReader(ledger);
+  let pending = "";
+  let isWhole = true;
+  let isBlank = true;
+
+  const readBlocks = async (isEnd: boolean) => {
+    while (pending.length > BLOCK_LENGTH || (isEnd && pending)) {
+      const block = pending.slice(0, endOfBlock(pending));
+      pending = pending.slice(block.length);
+      for (const statement of splitter.split(clean(block), isEnd && !pending)) reader.read(statement);
+      // The server reads pastes too, and has other requests to answer.
+      if (pending) await setImmediate();
+    }
+  };
+
+  for await (const piece of decoded(input)) {
+    pending += piece;
+    isBlank &&= !/\S/.test(piece);
+    isWhole &&= pending.length <= MAX_DOCUMENT_LENGTH;
+    if (!isWhole) await readBlocks(false);
+  }
+  if (isBlank) throw new Failure("the input is empty; try: kubectl describe pod POD | berth why -");
+  const objects = isWhole ? await objectsIn(pending) : undefined;
+  if (objects) readObjects(objects, ledger);
+  else await readBlocks(true);
+  return ledger;
+}
+
+/** After a line if possible, else after a word, so that no escape or colour code is cut in two. */
+function endOfBlock(text: string): number {
+  if (text.length <= BLOCK_LENGTH) return text.length;
+  const half = BLOCK_LENGTH / 2;
+  const window = text.slice(half, BLOCK_LENGTH);
+  const at = window.includes("\n") ? window.lastIndexOf("\n") : window.lastIndexOf(" ");
+  return at < 0 ? BLOCK_LENGTH : half + at + 1;
+}

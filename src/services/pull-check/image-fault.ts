@@ -1,0 +1,38 @@
+import type { Digest } from "#core/images/digest";
+
+/** The causes that asking a registry can show. */
+const PULL_FAULTS = [
+  "tag-not-found",
+  "digest-not-found",
+  "blob-not-found",
+  "corrupt-content",
+  "repository-not-found-or-denied",
+  "auth-failed",
+  "pull-secret-missing",
+  "platform-mismatch",
+  "unsupported-manifest",
+  "invalid-reference",
+  "never-pull",
+  "rate-limited",
+  "registry-unreachable",
+  "registry-error",
+] as const;
+
+/** With the last three, the image may well be pulled. */
+export const IMAGE_FAULTS = [...PULL_FAULTS, "not-checked", "tag-deleted", "in-trash"] as const;
+
+/** What is wrong with one image, whoever uses it. */
+export interface ImageFault {
+  cause: (typeof IMAGE_FAULTS)[number];
+  summary: string;
+  /** What would have to be pushed to Berth's own registry to mend it. */
+  lost?: { repository: string; tag?: string; digest?: Digest; blobs?: Digest[] };
+}
+
+export interface PullFault extends ImageFault {
+  cause: (typeof PULL_FAULTS)[number];
+}
+
+export function isPullFault(fault: ImageFault): fault is PullFault {
+  return PULL_FAULTS.some((cause) => cause === fault.cause);
+}

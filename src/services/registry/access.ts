@@ -1,0 +1,96 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { BUILD_CACHE_NAMESPACE, cacheOwnerOf, isLiveCache } from "#core/images/build-cache";
+import { RegistryError } from "#core/images/errors";
+import { isProject, notAProject } from "#core/images/projects";
+import { isPathComponent } from "#core/images/reference";
+import { formatRepository, type RepositoryName } from "#core/images/registry-names";
+import type { RepositoryKey } from "#core/images/repositories";
+import { sendJson, tokenOf } from "#core/support/http";
+import type { Action, User } from "#runtime/auth/authority";
+import type { Context } from "#runtime/controller/context";
+
+export const TOKEN_PATH = "/openshift/token";
+export type Need = "pull" | "push" | "delete";
+
+const ANONYMOUS_TOKEN = "anonymous";
+
+/** A build cache has layers that the built image leaves out, so it is only for those who may push in its project. */
+export function layersAction(name: RepositoryName, need: "pull" | "push"): Action {
+  const cacheOwner = cacheOwnerOf(name);
+  const verb = need === "pull" && !cacheOwner ? "get" : "update";
+  return {
+    verb,
+    group: "image.openshift.io",
+    resource: "imagestreams",
+    subresource: "layers",
+    namespace: (cacheOwner ?? name).project,
+    name: name.stream,
+  };
+}
+
+export async function authenticate({ authority }: Context, request: IncomingMessage): Promise<User> {
+  const token = tokenOf(request);
+  if (!token || token === ANONYMOUS_TOKEN) throw new RegistryError("UNAUTHORIZED", "authentication required");
+  const user = await authority.authenticate(token);
+  if (!user) throw new RegistryError("UNAUTHORIZED", "the token is not valid");
+  return user;
+}
+
+/** As in OpenShift, the password is an API token and comes back as it is; each request is authorized on its own. */
+export async function issueToken(context: Context, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  // Clients try OAuth's POST first, and fall back to GET on a 404.
+  if (request.method !== "GET") throw new RegistryError("UNSUPPORTED", "ask for a token with GET", 404);
+  const token = tokenOf(request) ?? ANONYMOUS_TOKEN;
+  if (token !== ANONYMOUS_TOKEN) await authenticate(context, request);
+  sendJson(response, 200, { token, access_token: token }, { "cache-control": "no-store" });
+}
+
+/** OpenShift answers a refusal with 401, and its clients expect that. */
+export function denied({ name }: User, what: string): RegistryError {
+  return new RegistryError("DENIED", `access denied: ${name} may not ${what}`, 401);
+}
+
+export function parseRepositoryName(name: string): RepositoryName {
+  const [project = "", stream, ...deeper] = name.split("/");
+  if (stream === undefined || deeper.length > 0) {
+    throw new RegistryError(
+      "NAME_INVALID",
+      `"${name}" is not a repository: a name has exactly two parts, project/stream`,
+    );
+  }
+  if (![project, stream].every(isPathComponent)) {
+    throw new RegistryError(
+      "NAME_INVALID",
+      `"${name}" is not a repository: use lower-case letters, digits and separators`,
+    );
+  }
+  return { project, stream };
+}
+
+const WORDS: Record<Need, string> = { pull: "pull from", push: "push to", delete: "delete from" };
+
+async function may({ authority }: Context, user: User, name: RepositoryName, need: Need): Promise<boolean> {
+  if (need !== "delete") return authority.allows(user, layersAction(name, need));
+  const deletion = { verb: "delete", group: "image.openshift.io" };
+  return (
+    (await authority.allows(user, { ...deletion, resource: "images" })) ||
+    authority.allows(user, { ...deletion, resource: "imagestreamtags", namespace: name.project })
+  );
+}
+
+/** Checks the caller's right before anything else, so that a refusal tells nothing of what exists. */
+export async function admit(context: Context, user: User, name: RepositoryName, need: Need): Promise<RepositoryKey> {
+  if (!(await may(context, user, name, need))) throw denied(user, `${WORDS[need]} ${formatRepository(name)}`);
+  const namespace = await context.findNamespace(name.project);
+  const { uid: projectUid, deletionTimestamp } = namespace?.metadata ?? {};
+  if (!projectUid) {
+    throw new RegistryError("NAME_UNKNOWN", `there is no project ${name.project}; make it with oc new-project`);
+  }
+  if (name.project === BUILD_CACHE_NAMESPACE) {
+    if (!(await isLiveCache(context.store.db, name)))
+      throw new RegistryError("DENIED", "no BuildConfig has this cache");
+  } else if (need === "push" && !isProject(namespace)) throw new RegistryError("DENIED", notAProject(name.project));
+  if (deletionTimestamp && need === "push")
+    throw new RegistryError("DENIED", `the project ${name.project} is being deleted`);
+  return { project: name.project, stream: name.stream, projectUid };
+}

@@ -1,0 +1,71 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Blobs } from "#core/images/blobs";
+import { type Digest, isDigest } from "#core/images/digest";
+import { RegistryError } from "#core/images/errors";
+import { formatRepository } from "#core/images/registry-names";
+import { findRepository, type Repository, type RepositoryKey } from "#core/images/repositories";
+import type { Db } from "#core/store/tables";
+import { MINUTE } from "#core/support/duration";
+import type { User } from "#runtime/auth/authority";
+import type { Context } from "#runtime/controller/context";
+import type { Leases } from "./leases.ts";
+import type { Lookups } from "./lookups.ts";
+import type { Pruning } from "./pruning.ts";
+import type { PullThrough } from "./pull-through.ts";
+import type { Uploads } from "./uploads.ts";
+
+export interface Registry extends Context {
+  readonly blobs: Blobs;
+  readonly uploads: Uploads;
+  readonly pruning: Pruning;
+  readonly pullThrough: PullThrough;
+  readonly lookups: Lookups;
+  readonly leases: Leases;
+  /** Brings the holds up to date, or throws with as much of the cause as `asker` may know. */
+  readonly refreshHolds: (asker: User) => Promise<void>;
+  /** What a tag's history says of a push by this caller, if not just "push". */
+  readonly doorOfPush?: (db: Db, user: User) => Promise<string | undefined>;
+}
+
+/** A request whose caller is known. */
+export interface Exchange {
+  readonly registry: Registry;
+  readonly request: IncomingMessage;
+  readonly response: ServerResponse;
+  readonly query: URLSearchParams;
+  readonly user: User;
+}
+
+/** A request on one repository, which its caller is allowed to make. */
+export interface RepositoryExchange extends Exchange {
+  readonly key: RepositoryKey;
+  /** The last segment of the path: a tag, a digest or the id of an upload. */
+  readonly target: string;
+}
+
+const STALLED_AFTER_MS = 2 * MINUTE;
+
+/** Closes the connection if a transfer stops moving, which frees the file or the upload that it has. */
+export function cutIfStalled({ request }: Exchange): void {
+  request.socket.setTimeout(STALLED_AFTER_MS);
+}
+
+export async function requireRepository({ registry, key }: RepositoryExchange): Promise<Repository> {
+  const repository = await findRepository(registry.store.db, key);
+  if (!repository) throw new RegistryError("NAME_UNKNOWN", `there is no repository ${formatRepository(key)}`);
+  return repository;
+}
+
+export function requireDigest(text: string | null): Digest {
+  if (text && isDigest(text)) return text;
+  throw new RegistryError("DIGEST_INVALID", `"${text ?? ""}" is not a sha256 or sha512 digest`);
+}
+
+export function unknown({ key, target }: RepositoryExchange, kind: "manifest" | "blob"): RegistryError {
+  const code = kind === "blob" ? "BLOB_UNKNOWN" : "MANIFEST_UNKNOWN";
+  return new RegistryError(code, `${kind} unknown: ${formatRepository(key)} has no ${target}`);
+}
+
+export function locationIn({ key }: RepositoryExchange, rest: string): string {
+  return `/v2/${formatRepository(key)}/${rest}`;
+}

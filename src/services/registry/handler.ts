@@ -1,0 +1,117 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { RegistryError } from "#core/images/errors";
+import { type Handler, sendJson, splitUrl } from "#core/support/http";
+import { admit, authenticate, issueToken, type Need, parseRepositoryName, TOKEN_PATH } from "./access.ts";
+import { removeBlob, removeManifest } from "./delete-routes.ts";
+import type { Registry, RepositoryExchange } from "./exchange.ts";
+import { Leases } from "./leases.ts";
+import { getCatalog, getReferrers, getTags } from "./listing-routes.ts";
+import { Lookups } from "./lookups.ts";
+import { getManifest, putManifest } from "./manifest-routes.ts";
+import { registryMetrics } from "./metrics.ts";
+import { ADMIN_BLOBS, pruneBlob } from "./pruner-routes.ts";
+import { refuse } from "./refusal.ts";
+import { getAnyBlob, headAnyBlob } from "./remote-blob-routes.ts";
+import { cancelUpload, finishUpload, startUpload, uploadChunk, uploadStatus } from "./upload-routes.ts";
+
+type Operation = [Need, (exchange: RepositoryExchange) => Promise<void>];
+
+interface Route {
+  /** What it serves, for metrics. */
+  subject: string;
+  /** Captures the repository and the target. */
+  pattern: RegExp;
+  operations: Record<string, Operation>;
+}
+
+const ROUTES: Route[] = [
+  {
+    subject: "manifest",
+    pattern: /^\/v2\/(.+)\/manifests\/([^/]+)$/,
+    operations: {
+      GET: ["pull", getManifest],
+      HEAD: ["pull", getManifest],
+      PUT: ["push", putManifest],
+      DELETE: ["delete", removeManifest],
+    },
+  },
+  { subject: "upload", pattern: /^\/v2\/(.+)\/blobs\/uploads\/?()$/, operations: { POST: ["push", startUpload] } },
+  {
+    subject: "blob",
+    pattern: /^\/v2\/(.+)\/blobs\/([^/]+)$/,
+    operations: { GET: ["pull", getAnyBlob], HEAD: ["pull", headAnyBlob], DELETE: ["delete", removeBlob] },
+  },
+  {
+    subject: "upload",
+    pattern: /^\/v2\/(.+)\/blobs\/uploads\/([^/]+)$/,
+    operations: {
+      GET: ["push", uploadStatus],
+      PATCH: ["push", uploadChunk],
+      PUT: ["push", finishUpload],
+      DELETE: ["push", cancelUpload],
+    },
+  },
+  { subject: "tags", pattern: /^\/v2\/(.+)\/tags\/(list)$/, operations: { GET: ["pull", getTags] } },
+  { subject: "referrers", pattern: /^\/v2\/(.+)\/referrers\/([^/]+)$/, operations: { GET: ["pull", getReferrers] } },
+];
+
+/** Every method and pattern that the registry answers. */
+export const REGISTRY_PATHS = [
+  ...ROUTES.flatMap(({ pattern, operations }) =>
+    Object.keys(operations).map((method) => ({ method, pattern: pattern.source })),
+  ),
+  ...["^/v2/?$", "^/v2/_catalog$", `^${TOKEN_PATH}$`].map((pattern) => ({ method: "GET", pattern })),
+  { method: "DELETE", pattern: `^${ADMIN_BLOBS}` },
+];
+
+export function isRegistryPath(path: string): boolean {
+  return path === "/v2" || path.startsWith("/v2/") || path === TOKEN_PATH || path.startsWith(ADMIN_BLOBS);
+}
+
+/** The OCI distribution protocol. */
+export function registryHandler(given: Omit<Registry, "lookups" | "leases">): Handler {
+  const registry = { ...given, lookups: Lookups.of(given.store), leases: new Leases(given, given.blobs) };
+  const observe = registryMetrics(registry);
+  return async (request, response) => {
+    const startedAt = performance.now();
+    const { path, query } = splitUrl(request);
+    const { method = "" } = request;
+    const route = ROUTES.find(({ pattern }) => pattern.test(path));
+    // Clients look for it when they first make contact. A header set ahead of time would slow every pull.
+    if (!route) response.setHeader("docker-distribution-api-version", "registry/2.0");
+    try {
+      if (path === TOKEN_PATH) await issueToken(registry, request, response);
+      else await dispatch(registry, request, response, { path, query, route });
+    } catch (error) {
+      refuse(registry.log, request, response, error);
+    }
+    observe(route?.operations[method] ? `${method} ${route.subject}` : "other", response, startedAt);
+    registry.log.debug({ method, path, status: response.statusCode }, "a registry request");
+  };
+}
+
+async function dispatch(
+  registry: Registry,
+  request: IncomingMessage,
+  response: ServerResponse,
+  { path, query, route }: { path: string; query: URLSearchParams; route: Route | undefined },
+): Promise<void> {
+  const { method = "" } = request;
+  const user = await authenticate(registry, request);
+  if (!route) {
+    if (path === "/v2/" || path === "/v2") return sendJson(response, 200, {});
+    if (path === "/v2/_catalog" && method === "GET") return getCatalog({ registry, request, response, query, user });
+    if (path.startsWith(ADMIN_BLOBS))
+      return pruneBlob({ registry, request, response, query, user }, path.slice(ADMIN_BLOBS.length));
+    throw new RegistryError("UNSUPPORTED", "there is no such endpoint", 404);
+  }
+  const operation = route.operations[method];
+  if (!operation) {
+    response.setHeader("allow", Object.keys(route.operations).join(", "));
+    throw new RegistryError("UNSUPPORTED", `${method} is not supported here`);
+  }
+  const [need, operate] = operation;
+  const [, name = "", target = ""] = route.pattern.exec(path) ?? [];
+  const key = await admit(registry, user, parseRepositoryName(name), need);
+  return operate({ registry, request, response, query, user, key, target: target.replace(/%3a/i, ":") });
+}

@@ -1,0 +1,65 @@
+import { findBlob, type LinkedBlob } from "#core/images/blobs";
+import { type Digest, isDigest } from "#core/images/digest";
+import { findPullable, findPullables, type ImageKey, type Pullable } from "#core/images/pull";
+import { findRepository, type Repository, type RepositoryKey } from "#core/images/repositories";
+import type { Topic } from "#core/store/changes";
+import { ReadCache } from "#core/store/read-cache";
+import type { Store } from "#core/store/store";
+import { batched } from "#core/support/concurrency";
+
+export interface FoundBlob extends LinkedBlob {
+  repository: Repository;
+  digest: Digest;
+}
+
+const MIB = 1024 * 1024;
+const DIGESTS_AT_ONCE = 16;
+const shared = new WeakMap<Store, Lookups>();
+
+/** The reads behind every pull. Each is remembered until its own repository changes. */
+export class Lookups {
+  readonly #store: Store;
+  readonly #images: ReadCache<Pullable>;
+  readonly #blobs: ReadCache<FoundBlob>;
+  /** A query costs more than a row, so pulls that miss the cache together share one. */
+  readonly #byDigest = batched(DIGESTS_AT_ONCE, (wanted: ImageKey[]) => findPullables(this.#store.db, wanted));
+
+  /** The registry and admission ask for the same images, so they share what is remembered. */
+  static of(store: Store): Lookups {
+    const lookups = shared.get(store) ?? new Lookups(store);
+    shared.set(store, lookups);
+    return lookups;
+  }
+
+  private constructor(store: Store) {
+    this.#store = store;
+    this.#images = new ReadCache(store, 16 * MIB, ({ bytes }) => bytes.length);
+    this.#blobs = new ReadCache(store, 4 * MIB);
+  }
+
+  image(key: RepositoryKey, reference: string): Promise<Pullable | undefined> {
+    return this.#images.get(cacheKey(key, reference), async (db) => {
+      const image = await (isDigest(reference)
+        ? this.#byDigest({ key, digest: reference })
+        : findPullable(db, key, reference, this.#store.now()));
+      // A deleted tag resolves only while a hold lasts, and holds end with time.
+      return image && { value: image, topics: image.byDeletedTag ? undefined : topicsOf(image.repository) };
+    });
+  }
+
+  blob(key: RepositoryKey, digest: Digest): Promise<FoundBlob | undefined> {
+    return this.#blobs.get(cacheKey(key, digest), async (db) => {
+      const repository = await findRepository(db, key);
+      const blob = repository && (await findBlob(db, repository, digest));
+      return blob && { value: { ...blob, repository, digest }, topics: topicsOf(repository) };
+    });
+  }
+}
+
+function cacheKey({ projectUid, stream }: RepositoryKey, reference: string): string {
+  return `${projectUid}/${stream}/${reference}`;
+}
+
+function topicsOf({ id }: Repository): Topic[] {
+  return ["repositories", `repository ${id}`];
+}

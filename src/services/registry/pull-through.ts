@@ -1,0 +1,149 @@
+import { randomUUID } from "node:crypto";
+import type { ServerResponse } from "node:http";
+import type { Blobs } from "#core/images/blobs";
+import type { Digest } from "#core/images/digest";
+import { RegistryError } from "#core/images/errors";
+import { missingBlobs, type RemoteImage, remotesWithBlob, wantCopy } from "#core/images/remote";
+import type { Repository } from "#core/images/repositories";
+import { messageOf } from "#core/support/errors";
+import { writePiece } from "#core/support/http";
+import { KeyedMutex } from "#core/support/keyed-mutex";
+import type { Context } from "#runtime/controller/context";
+import type { RegistryClient } from "#runtime/registry-client/client";
+import type { OutsideRegistries } from "#runtime/registry-client/outside";
+import type { BlobIdentity } from "#runtime/registry-client/verified";
+
+/** A blob that a repository lacks, and the imported image of that repository which names it. */
+export interface RemoteBlob {
+  image: RemoteImage;
+  blob: BlobIdentity;
+}
+
+/** This also ends a pull that goes round in a circle, between registries that imported from each other. */
+const MAX_PULLS_PER_REPOSITORY = 256;
+
+/** Gets the blobs of imported images from where those came from. */
+export class PullThrough {
+  readonly outside: OutsideRegistries;
+  readonly #context: Context;
+  readonly #blobs: Blobs;
+  readonly #copies = new KeyedMutex();
+  /** The repository of each pull that is under way. */
+  readonly #pulls = new Map<AbortSignal, number>();
+
+  constructor(context: Context, blobs: Blobs, outside: OutsideRegistries) {
+    this.#context = context;
+    this.#blobs = blobs;
+    this.outside = outside;
+  }
+
+  /** Every way to a blob that the repository lacks. */
+  async find(repository: Repository, digest: Digest): Promise<RemoteBlob[]> {
+    const { db } = this.#context.store;
+    const ways = [];
+    for (const image of await remotesWithBlob(db, repository, digest)) {
+      const blob = (await missingBlobs(db, repository, image.digest)).find((missing) => missing.digest === digest);
+      if (blob) ways.push({ image, blob });
+    }
+    return ways;
+  }
+
+  /** Answers a GET as the bytes arrive. Someone relies on this registry for the image, so it is then copied too. */
+  async serve(
+    ways: [RemoteBlob, ...RemoteBlob[]],
+    response: ServerResponse,
+    start: (blob: BlobIdentity) => void,
+  ): Promise<void> {
+    const left = this.#admit(ways[0].image.repository, response);
+    let failure: unknown;
+    for (const way of ways) {
+      try {
+        return await this.#relay(way, response, start, left);
+      } catch (error) {
+        if (response.headersSent) throw error;
+        failure ??= error;
+      }
+    }
+    // Whatever the other registry's status was, it must not read as this one's, and ask the client to log in.
+    throw new RegistryError(
+      "UNAVAILABLE",
+      `the blob is not copied yet, and its origin fails: ${messageOf(failure)}`,
+      502,
+    );
+  }
+
+  /** Whether a pull would get a blob that the repository lacks. Asking changes nothing. */
+  async isAtOrigin(repository: Repository, digest: Digest, signal: AbortSignal): Promise<boolean> {
+    for (const { image } of await this.find(repository, digest)) {
+      if (await this.#visit(image, signal, (client, name) => client.hasBlob(name, digest)).catch(() => false))
+        return true;
+    }
+    return false;
+  }
+
+  /** Makes the blob one of the image's repository. */
+  copy({ image, blob }: RemoteBlob): Promise<void> {
+    const { store, signal } = this.#context;
+    const { bytes } = this.#blobs;
+    return this.#copies.run(`${image.repository.id}/${blob.digest}`, async () => {
+      const missing = await store.read((db) => missingBlobs(db, image.repository, image.digest));
+      if (!missing.some(({ digest }) => digest === blob.digest)) return;
+      await this.#visit(image, signal, async (client, name) => {
+        const upload = randomUUID();
+        await bytes.createUpload(upload);
+        try {
+          await bytes.appendToUpload(upload, 0, client.getBlob(name, blob));
+          await this.#blobs.commit(image.repository, upload, blob.digest, blob.size);
+        } catch (error) {
+          await bytes.removeUpload(upload);
+          throw error;
+        }
+      });
+    });
+  }
+
+  /** Counts a pull until its reply ends, and gives a signal that aborts then. */
+  #admit({ id }: Repository, response: ServerResponse): AbortSignal {
+    if (response.destroyed) return AbortSignal.abort();
+    if ([...this.#pulls.values()].filter((other) => other === id).length >= MAX_PULLS_PER_REPOSITORY) {
+      throw new RegistryError("TOOMANYREQUESTS", "too many blobs of this repository are being pulled through");
+    }
+    const ended = new AbortController();
+    this.#pulls.set(ended.signal, id);
+    response.once("close", () => {
+      this.#pulls.delete(ended.signal);
+      ended.abort();
+    });
+    return ended.signal;
+  }
+
+  #relay(
+    { image, blob }: RemoteBlob,
+    response: ServerResponse,
+    start: (blob: BlobIdentity) => void,
+    signal: AbortSignal,
+  ): Promise<void> {
+    return this.#visit(image, signal, async (client, name) => {
+      if (!image.wanted) await this.#context.store.write((tx) => wantCopy(tx, image.repository, image.digest));
+      for await (const piece of client.getBlob(name, blob)) {
+        if (!response.headersSent) start(blob);
+        await writePiece(response, piece, signal);
+      }
+      if (!response.headersSent) start(blob);
+      response.end();
+    });
+  }
+
+  /** The importer's secrets serve a stream that was tagged from its own: whoever tagged it could pull these blobs. */
+  async #visit<T>(
+    { origin, insecure, importer, repository }: RemoteImage,
+    signal: AbortSignal,
+    work: (client: RegistryClient, name: string) => Promise<T>,
+  ): Promise<T> {
+    const projects = [];
+    for (const { project, projectUid } of [repository, importer]) {
+      if ((await this.#context.findNamespace(project))?.metadata?.uid === projectUid) projects.push(project);
+    }
+    return this.outside.visit({ origin, insecure, projects, signal }, work);
+  }
+}

@@ -1,0 +1,48 @@
+import { RegistryError } from "#core/images/errors";
+import { findRepository } from "#core/images/repositories";
+import { Failure } from "#core/support/errors";
+import { getBlob, headBlob, headersOf } from "./blob-routes.ts";
+import { cutIfStalled, type RepositoryExchange, requireDigest } from "./exchange.ts";
+import type { RemoteBlob } from "./pull-through.ts";
+
+// A blob that a repository lacks may belong to an image that it imported. A copy can end at any moment, so a blob
+// that is neither here nor remote is looked for here once more.
+
+/** A range is not passed on: only a whole blob can be verified, and HTTP lets a server send it all. */
+export async function getAnyBlob(exchange: RepositoryExchange): Promise<void> {
+  const ways = await unlessHere(exchange, getBlob);
+  if (!ways) return;
+  const [first, ...others] = ways;
+  if (!first) return getBlob(exchange);
+  const { registry, response } = exchange;
+  cutIfStalled(exchange);
+  await registry.pullThrough.serve([first, ...others], response, ({ digest, size }) =>
+    response.writeHead(200, headersOf(digest, size)),
+  );
+}
+
+/** A pusher who hears that a blob is there will not send it, so it is fetched before that is said. */
+export async function headAnyBlob(exchange: RepositoryExchange): Promise<void> {
+  const ways = await unlessHere(exchange, headBlob);
+  if (!ways) return;
+  for (const way of ways) {
+    await exchange.registry.pullThrough.copy(way).catch((error: unknown) => {
+      if (!(error instanceof Failure)) throw error;
+    });
+  }
+  await headBlob(exchange);
+}
+
+/** Answers from this registry, or else gives the ways to the blob. */
+async function unlessHere(exchange: RepositoryExchange, answer: typeof getBlob): Promise<RemoteBlob[] | undefined> {
+  try {
+    await answer(exchange);
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof RegistryError && error.code === "BLOB_UNKNOWN")) throw error;
+    const { store, pullThrough } = exchange.registry;
+    const repository = await findRepository(store.db, exchange.key);
+    if (!repository) throw error;
+    return pullThrough.find(repository, requireDigest(exchange.target));
+  }
+}

@@ -1,0 +1,78 @@
+import type { Digest } from "#core/images/digest";
+import { imageTable } from "#core/images/image-objects";
+import { outsideNameOf } from "#core/images/imports";
+import { describeImage, homeOf, type ImageDescription } from "#core/images/lookup";
+import { imageSizeOf } from "#core/images/manifest";
+import type { Db } from "#core/store/tables";
+import { timestamp } from "#core/support/duration";
+import type { Resource } from "#runtime/api/resource";
+import { StoredObjects } from "#runtime/api/stored-objects";
+import type { Context } from "#runtime/controller/context";
+import type { Pruning } from "#services/registry/pruning";
+import { imageDeletion } from "./pruning.ts";
+import { type Image, Images, imageSchema } from "./schemas.ts";
+
+export function imageResource(context: Context, pruning: Pruning): Resource<Image> {
+  const objects = new StoredObjects(Images, context, {
+    async present(db, stored) {
+      const digest = stored.metadata?.name as Digest;
+      const home = await homeOf(db, digest);
+      const name = home && ((await outsideNameOf(db, home, digest)) ?? context.names.pullSpec(home, digest));
+      return { ...(await readImage(db, digest, name ?? "")), ...stored };
+    },
+  });
+  return {
+    type: Images,
+    schema: imageSchema,
+    columns: [{ name: "Image Reference", cell: (image) => image.dockerImageReference ?? "" }],
+    storage: {
+      get: (call) => objects.get(call),
+      list: (call, query) => objects.list(call, query),
+      watch: (call, query) => objects.watch(call, query),
+      delete: imageDeletion(context, pruning),
+    },
+  };
+}
+
+/** The Image with this digest, under the name by which the caller knows it. */
+export async function readImage(db: Db, digest: Digest, dockerImageReference: string): Promise<Image> {
+  const [stored, description] = [await imageTable.get(db, { name: digest }), await describeImage(db, digest)];
+  const fields = description && imageFields(description, stored?.metadata?.creationTimestamp);
+  return { metadata: { name: digest }, ...stored, dockerImageReference, ...fields };
+}
+
+/** `storedAt` stands in for the time of an index, or of a config that gives none. */
+export function imageFields(
+  { digest, manifest, details = {} }: Omit<ImageDescription, "size">,
+  storedAt?: string,
+): Image {
+  const created = Date.parse(details.created ?? storedAt ?? "");
+  const children = manifest.children.map(({ digest, mediaType, size, platform }) => ({
+    digest,
+    mediaType,
+    manifestSize: size,
+    architecture: platform?.architecture ?? "",
+    os: platform?.os ?? "",
+    variant: platform?.variant,
+  }));
+  return {
+    dockerImageManifestMediaType: manifest.mediaType,
+    dockerImageLayers: manifest.layers.map(({ digest: name, size, mediaType }) => ({ name, size, mediaType })),
+    dockerImageManifests: children.length > 0 ? children : undefined,
+    dockerImageMetadataVersion: "1.0",
+    dockerImageMetadata: {
+      kind: "DockerImage",
+      apiVersion: "image.openshift.io/1.0",
+      Id: manifest.config?.digest ?? digest,
+      // A time that Go cannot parse would break every listing that has this image.
+      Created: created >= 0 && created < Date.UTC(10_000) ? timestamp(created) : null,
+      Architecture: details.architecture,
+      Author: details.author,
+      Comment: details.comment,
+      DockerVersion: details.docker_version,
+      Size: imageSizeOf(manifest),
+      Config: details.config ?? {},
+      ContainerConfig: {},
+    },
+  };
+}

@@ -1,0 +1,135 @@
+import { type SpecTag, type StoredStream, streamTable } from "#core/images/streams";
+import { formatKey, keyOf, type ObjectKey } from "#core/kube/objects";
+import { StatusError } from "#core/kube/status";
+import { WorkQueue } from "#core/kube/work-queue";
+import type { Db } from "#core/store/tables";
+import { MINUTE, parseDuration, SECOND, timestamp } from "#core/support/duration";
+import { backoff } from "#core/support/wait";
+import { SYSTEM_USER } from "#runtime/auth/authority";
+import { serviceAccountUser } from "#runtime/auth/service-account";
+import { observe } from "#runtime/controller/change-feed";
+import type { Context } from "#runtime/controller/context";
+import { nameOf, specTagsByName } from "../spec-tags.ts";
+import { type OpenStream, openStream } from "../tag-target.ts";
+import { LAST_CHECK } from "./annotations.ts";
+import type { Errand } from "./errand.ts";
+import type { Importer } from "./importer.ts";
+import { listRepository, lookUpTags, type Outcome } from "./lookups.ts";
+import { isNews, isPending, type Progress, readProgress, recordImports } from "./record.ts";
+
+/** Failures that may pass by themselves. */
+const TRANSIENT = ["ServiceUnavailable", "TooManyRequests", "Timeout"];
+const TIMEOUT_MS = 5 * MINUTE;
+const ACTOR = { user: SYSTEM_USER.name, via: "import" };
+
+/** When a stream is next to look again. It is kept in memory, so that a check which finds nothing writes nothing. */
+interface Timers {
+  scheduledAt: number;
+  retryAt: number;
+  retries: number;
+}
+
+interface Round {
+  outcomes: Outcome[];
+  /** Set if `spec.dockerImageRepository` was listed. */
+  listing?: { failure?: StatusError };
+}
+
+/** Imports the spec tags that name an outside image: when they change, on schedule, and after a passing failure. */
+export function startImportController(context: Context, importer: Importer): void {
+  const { store, log, signal } = context;
+  const interval = parseDuration(importer.settings.interval);
+  const timersByStream = new Map<string, Timers>();
+  const queue = new WorkQueue(reconcile, { name: "imports", log, signal });
+  void observe(context, streamTable, (stream, gone) => {
+    if (gone || !importsAnything(stream)) timersByStream.delete(formatKey(keyOf(stream)));
+    else queue.add(keyOf(stream));
+  });
+
+  async function reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
+    const state = await store.read((db) => readState(db, key));
+    if (!state || !importsAnything(state.stream)) return undefined;
+    const { stream, tags, progress } = state;
+    const now = store.now();
+    const lastCheck = Math.min(Date.parse(stream.metadata?.annotations?.[LAST_CHECK] ?? "") || 0, now);
+    const timers = timersByStream.get(formatKey(key)) ?? { scheduledAt: lastCheck + interval, retryAt: 0, retries: 0 };
+    timersByStream.set(formatKey(key), timers);
+
+    const scheduled = tags.filter(({ importPolicy }) => importPolicy?.scheduled);
+    const failing = tags.filter(({ name }) => TRANSIENT.includes(progress.get(name)?.failure?.reason ?? ""));
+    const due = new Set(tags.filter((tag) => isPending(tag, progress.get(tag.name))));
+    const [isRoundDue, isRetryDue] = [now >= timers.scheduledAt, failing.length > 0 && now >= timers.retryAt];
+    for (const tag of [...(isRoundDue ? scheduled : []), ...(isRetryDue ? failing : [])]) due.add(tag);
+    if (due.size > 0 || needsListing(stream)) await importTags(key, stream, [...due]);
+
+    if (isRoundDue) timers.scheduledAt = store.now() + interval;
+    if (isRetryDue) timers.retryAt = store.now() + backoff(timers.retries++, SECOND, interval);
+    if (failing.length === 0) timers.retries = 0;
+    const next = [scheduled.length > 0 && timers.scheduledAt, failing.length > 0 && timers.retryAt].filter(
+      (at) => at !== false,
+    );
+    return next.length > 0 ? { againInMs: Math.max(Math.min(...next) - store.now(), 0) } : undefined;
+  }
+
+  async function importTags(key: ObjectKey, stream: StoredStream, tags: SpecTag[]): Promise<void> {
+    const { project } = nameOf(stream);
+    const principal = { project, stream: key.name, user: serviceAccountUser(project, "default") };
+    const round = await importer.run(principal, signal, TIMEOUT_MS, (errand) => lookUp(errand, stream, tags));
+    if (!(await store.read((db) => newsOf(db, key, stream, round)))) return;
+    await store.write(async (tx) => {
+      const news = await newsOf(tx.db, key, stream, round);
+      const check = round.listing?.failure?.message ?? timestamp(tx.now);
+      if (news) await recordImports(tx, news, news.outcomes, { actor: ACTOR, check });
+    });
+  }
+
+  async function lookUp(errand: Errand, stream: StoredStream, tags: SpecTag[]): Promise<Round> {
+    const outcomes = await lookUpTags(errand, stream, tags);
+    if (!needsListing(stream)) return { outcomes };
+    const listed = await listRepository(errand, stream, stream.spec?.dockerImageRepository ?? "", {});
+    if (listed instanceof StatusError) return { outcomes, listing: { failure: listed } };
+    const own = specTagsByName(stream);
+    const others = listed.filter(({ name }) => !own.get(name)?.from).slice(0, importer.settings.maxTags);
+    const merged = others.map((tag) => ({ ...own.get(tag.name), ...tag }));
+    return { outcomes: [...outcomes, ...(await lookUpTags(errand, stream, merged))], listing: {} };
+  }
+}
+
+function importedTags(stream: StoredStream): SpecTag[] {
+  return (stream.spec?.tags ?? []).filter(({ from, reference }) => from?.kind === "DockerImage" && !reference);
+}
+
+function needsListing({ spec, metadata }: StoredStream): boolean {
+  return Boolean(spec?.dockerImageRepository) && !metadata?.annotations?.[LAST_CHECK];
+}
+
+function importsAnything(stream: StoredStream): boolean {
+  return needsListing(stream) || importedTags(stream).length > 0;
+}
+
+async function readState(
+  db: Db,
+  { namespace = "", name }: ObjectKey,
+): Promise<(OpenStream & { tags: SpecTag[]; progress: Map<string, Progress> }) | undefined> {
+  const found = await openStream(db, { project: namespace, stream: name });
+  const tags = found ? importedTags(found.stream) : [];
+  return found && { ...found, tags, progress: await readProgress(db, found, tags) };
+}
+
+/** What of a round is still to be stored. A tag that was changed or deleted while it was looked up is left alone. */
+async function newsOf(
+  db: Db,
+  key: ObjectKey,
+  before: StoredStream,
+  round: Round,
+): Promise<(OpenStream & { outcomes: Outcome[] }) | undefined> {
+  const state = await readState(db, key);
+  const identity = ({ metadata, spec }: StoredStream) => `${metadata?.uid} ${spec?.dockerImageRepository}`;
+  if (!state || identity(state.stream) !== identity(before)) return undefined;
+  const current = specTagsByName(state.stream);
+  const outcomes = round.outcomes
+    .filter(({ tag }) => current.get(tag.name)?.generation === tag.generation)
+    .map(({ tag, result }) => ({ tag: { ...tag, ...current.get(tag.name), from: tag.from }, result }))
+    .filter((outcome) => isNews(outcome, state.progress.get(outcome.tag.name)));
+  return outcomes.length > 0 || round.listing ? { ...state, outcomes } : undefined;
+}

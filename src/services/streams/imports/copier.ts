@@ -1,0 +1,88 @@
+import { Gauge } from "prom-client";
+import type { Digest } from "#core/images/digest";
+import { finishCopy } from "#core/images/imports";
+import { formatRepository } from "#core/images/registry-names";
+import { findRemote, listWanted, missingBlobs, noteCopyFailure, type RemoteImage } from "#core/images/remote";
+import { touchStream } from "#core/images/streams";
+import { formatKey, type ObjectKey } from "#core/kube/objects";
+import { WorkQueue } from "#core/kube/work-queue";
+import { MINUTE, SECOND } from "#core/support/duration";
+import { Failure, messageOf } from "#core/support/errors";
+import { periodically } from "#core/support/periodic";
+import { backoff } from "#core/support/wait";
+import type { Context } from "#runtime/controller/context";
+import type { PullThrough } from "#services/registry/pull-through";
+
+/** However busy the store is, it is asked for new work no more often than this. */
+const PAUSE_MS = 200;
+const CONCURRENCY = 4;
+
+/** Copies the blobs of the imported images that are wanted here. The store says what is left, so a restart goes on. */
+export function startCopier(context: Context, pullThrough: PullThrough): void {
+  const { store, log, signal } = context;
+  /** The copies that the queue has, and how often each has failed. One with a new way to its blobs starts anew. */
+  let failures = new Map<string, { count: number; way: string }>();
+  const queue = new WorkQueue(reconcile, { name: "copies", log, signal, concurrency: CONCURRENCY });
+  countCopies(context);
+
+  void periodically(context, "looking for images to copy", PAUSE_MS, async () => {
+    const seen = store.commits;
+    const wanted = await listWanted(store.db);
+    const known = failures;
+    failures = new Map();
+    for (const { repository, digest, origin, insecure } of wanted) {
+      const key = { namespace: String(repository.id), name: digest };
+      const way = `${origin} ${insecure}`;
+      const old = known.get(formatKey(key));
+      failures.set(formatKey(key), old?.way === way ? old : { count: 0, way });
+      if (old?.way !== way) queue.add(key);
+    }
+    await store.changedSince(seen, signal);
+  });
+
+  async function reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
+    const tries = failures.get(formatKey(key));
+    const image = tries && (await findRemote(store.db, { id: Number(key.namespace) }, key.name as Digest));
+    if (!image) {
+      failures.delete(formatKey(key));
+      return undefined;
+    }
+    try {
+      const missing = await store.read((db) => missingBlobs(db, image.repository, image.digest));
+      for (const blob of missing) await pullThrough.copy({ image, blob });
+      await store.write((tx) => finishCopy(tx, image));
+      failures.delete(formatKey(key));
+      return undefined;
+    } catch (error) {
+      if (!signal.aborted) await report(image, error);
+      return { againInMs: backoff(tries.count++, SECOND, 5 * MINUTE) };
+    }
+  }
+
+  async function report(image: RemoteImage, error: unknown): Promise<void> {
+    const { repository, digest } = image;
+    const failure =
+      error instanceof Failure ? error.message : "a blob cannot be stored; the server's log has the cause";
+    if (failure === image.failure) return;
+    log.warn({ repository: formatRepository(repository), digest }, `cannot copy an image: ${messageOf(error)}`);
+    await store.write(async (tx) => {
+      await noteCopyFailure(tx, image, failure);
+      await touchStream(tx, repository);
+    });
+  }
+}
+
+function countCopies({ store, metrics }: Context): void {
+  new Gauge({
+    name: "berth_image_copies",
+    help: "How many imported images that are pulled from here still lack some of their blobs.",
+    labelNames: ["state"],
+    registers: [metrics],
+    async collect() {
+      const wanted = await listWanted(store.db);
+      const failing = wanted.filter(({ failure }) => failure).length;
+      this.set({ state: "copying" }, wanted.length - failing);
+      this.set({ state: "failing" }, failing);
+    },
+  });
+}

@@ -1,0 +1,64 @@
+import { setMaxListeners } from "node:events";
+import { SECOND } from "#core/support/duration";
+import type { Call } from "#runtime/api/resource";
+import type { Context } from "#runtime/controller/context";
+import type { OutsideRegistries } from "#runtime/registry-client/outside";
+import { Errand, type ImportNames, type Principal } from "./errand.ts";
+
+/** The `imports` section of the configuration. */
+export interface ImportSettings {
+  interval: string;
+  maxTags: number;
+}
+
+/** How many images one import looks up at a time. */
+export const IMPORT_CONCURRENCY = 4;
+/** Kubernetes cuts off a call to an aggregated server after a minute. */
+const CALL_TIMEOUT_MS = 45 * SECOND;
+
+/** Gives each import an Errand for its look-ups, and aborts those that outlast it or its time. */
+export class Importer {
+  readonly settings: ImportSettings;
+  readonly #context: Context;
+  readonly #outside: OutsideRegistries;
+  readonly #names: ImportNames;
+
+  constructor(context: Context, outside: OutsideRegistries, names: ImportNames, settings: ImportSettings) {
+    this.#context = context;
+    this.#outside = outside;
+    this.#names = names;
+    this.settings = settings;
+  }
+
+  forCall<T>(
+    { namespace = "", user, dryRun, signal }: Call,
+    stream: string,
+    work: (errand: Errand) => Promise<T>,
+  ): Promise<T> {
+    return this.run({ project: namespace, stream, user, dryRun }, signal, CALL_TIMEOUT_MS, work);
+  }
+
+  /** Throws if `signal` aborts, so that an import that was called off is not taken for one that failed. */
+  async run<T>(
+    principal: Principal,
+    signal: AbortSignal,
+    timeoutMs: number,
+    work: (errand: Errand) => Promise<T>,
+  ): Promise<T> {
+    const deadline = new AbortController();
+    setMaxListeners(0, deadline.signal);
+    const end = () => deadline.abort();
+    const timer = setTimeout(end, timeoutMs);
+    signal.addEventListener("abort", end);
+    try {
+      const qualify = this.#names(principal);
+      const result = await work(new Errand(this.#context, this.#outside, principal, qualify, deadline.signal));
+      signal.throwIfAborted();
+      return result;
+    } finally {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", end);
+      end();
+    }
+  }
+}

@@ -1,0 +1,53 @@
+import type { SpecTag, StoredStream } from "#core/images/streams";
+import { StatusError } from "#core/kube/status";
+import { compareText } from "#core/support/collections";
+import { mapConcurrently } from "#core/support/concurrency";
+import { allowsInsecure } from "./annotations.ts";
+import type { Errand, Found } from "./errand.ts";
+import { IMPORT_CONCURRENCY } from "./importer.ts";
+
+/** What came of looking for the image that a spec tag names. */
+export interface Outcome {
+  tag: SpecTag;
+  result: Found | StatusError;
+}
+
+export type Policies = Pick<SpecTag, "importPolicy" | "referencePolicy">;
+
+export function lookUpTags(errand: Errand, stream: StoredStream | undefined, tags: SpecTag[]): Promise<Outcome[]> {
+  return mapConcurrently(tags, IMPORT_CONCURRENCY, async (tag) => ({
+    tag,
+    result: await errand.find(tag.from?.name ?? "", policyOf(stream, tag)),
+  }));
+}
+
+/** A spec tag for each tag of a repository, the most wanted first. */
+export async function listRepository(
+  errand: Errand,
+  stream: StoredStream | undefined,
+  repository: string,
+  policies: Policies,
+): Promise<SpecTag[] | StatusError> {
+  const names = await errand.listTags(repository, policyOf(stream, policies));
+  if (names instanceof StatusError) return names;
+  return prioritize(names).map((name) => ({
+    ...policies,
+    name,
+    from: { kind: "DockerImage", name: `${repository}:${name}` },
+  }));
+}
+
+function policyOf(stream: StoredStream | undefined, { importPolicy }: Policies) {
+  return { ...importPolicy, insecure: importPolicy?.insecure || allowsInsecure(stream) };
+}
+
+const numerically = new Intl.Collator("en", { numeric: true }).compare;
+
+/** `latest`, then versions from the highest down, then the rest by name. */
+export function prioritize(tags: string[]): string[] {
+  const bare = (tag: string) => tag.replace(/^v/, "");
+  const rank = (tag: string) => (tag === "latest" ? 0 : /^v?\d+(\.\d+)*$/.test(tag) ? 1 : 2);
+  return tags.toSorted(
+    (a, b) => rank(a) - rank(b) || (rank(a) === 1 && numerically(bare(b), bare(a))) || compareText(a, b),
+  );
+}

@@ -1,0 +1,93 @@
+import { type ImportFailure, noteFailure, readFailures } from "#core/images/import-failures";
+import { moveTag, type SpecTag, type StoredStream, streamTable } from "#core/images/streams";
+import { type Actor, currentItem, type HistoryItem } from "#core/images/tags";
+import { StatusError } from "#core/kube/status";
+import type { Tx } from "#core/store/store";
+import type { Db } from "#core/store/tables";
+import { sameJson } from "#core/support/json";
+import { copyLocalTags, prepareSpecTags, specTagsByName } from "../spec-tags.ts";
+import type { OpenStream } from "../tag-target.ts";
+import { LAST_CHECK } from "./annotations.ts";
+import type { Outcome } from "./lookups.ts";
+
+/** What a tag has got so far. */
+export interface Progress {
+  item?: HistoryItem;
+  failure?: ImportFailure;
+}
+
+export async function readProgress(
+  db: Db,
+  { repository }: OpenStream,
+  tags: SpecTag[],
+): Promise<Map<string, Progress>> {
+  const failures = await readFailures(db, repository);
+  const progress = new Map<string, Progress>();
+  for (const { name } of tags)
+    progress.set(name, { item: await currentItem(db, repository, name), failure: failures.get(name) });
+  return progress;
+}
+
+/** Whether nothing has been tried since the spec tag last changed. */
+export function isPending({ generation = 0 }: SpecTag, { item, failure }: Progress = {}): boolean {
+  return generation > Math.max(item?.generation ?? 0, failure?.generation ?? 0);
+}
+
+/** Whether an outcome says anything that the stream does not say already. */
+export function isNews({ tag, result }: Outcome, progress: Progress = {}): boolean {
+  if (isPending(tag, progress)) return true;
+  const { failure } = progress;
+  if (result instanceof StatusError) return failure?.message !== result.message;
+  return failure !== undefined || moves({ tag, result }, progress);
+}
+
+function moves({ result }: Outcome, { item }: Progress = {}): boolean {
+  if (result instanceof StatusError) return false;
+  return item?.digest !== result.target.digest || item.source !== result.target.source;
+}
+
+/**
+ * Stores the spec tags of an import, with the image or the failure of each, and gives the stream. A tag that was
+ * imported before and now gets another image takes a new generation. `check` is what the stream's annotation is to say.
+ */
+export async function recordImports(
+  tx: Tx,
+  { stream, repository }: OpenStream,
+  outcomes: Outcome[],
+  { actor, check, isNew = false }: { actor: Actor; check: string; isNew?: boolean },
+): Promise<StoredStream> {
+  const progress = await readProgress(
+    tx.db,
+    { stream, repository },
+    outcomes.map(({ tag }) => tag),
+  );
+  const specTags = specTagsByName(stream);
+  for (const outcome of outcomes) {
+    const { name } = outcome.tag;
+    const old = specTags.get(name);
+    const again = old && !isPending(old, progress.get(name)) && moves(outcome, progress.get(name));
+    specTags.set(name, { ...old, ...outcome.tag, reference: undefined, generation: again ? 0 : old?.generation });
+  }
+
+  const previous = isNew ? undefined : stream;
+  const tags = prepareSpecTags({ spec: { tags: [...specTags.values()] } }, previous);
+  const spec = { ...stream.spec, tags: tags.length > 0 ? tags : undefined };
+  const generation = (previous?.metadata?.generation ?? 0) + (sameJson(spec, previous?.spec) ? 0 : 1);
+  const annotations = { ...stream.metadata?.annotations, [LAST_CHECK]: check };
+  const stored = await streamTable.put(tx, {
+    ...stream,
+    metadata: { ...stream.metadata, generation, annotations },
+    spec,
+  });
+
+  for (const { tag, result } of outcomes) {
+    if (result instanceof StatusError) {
+      await noteFailure(tx, repository, tag.name, { generation, reason: result.reason, message: result.message });
+    } else {
+      await result.store(tx, repository);
+      await moveTag(tx, repository, stored, { tag: tag.name, target: result.target, actor });
+    }
+  }
+  await copyLocalTags(tx, { stream: stored, repository }, previous);
+  return stored;
+}

@@ -1,0 +1,133 @@
+import { parseReference } from "#core/images/reference";
+import { ensureRepository, type RepositoryKey } from "#core/images/repositories";
+import {
+  ensureStream,
+  isLocal,
+  type SpecTag,
+  type StoredStream,
+  specTagOf,
+  streamKey,
+  streamTable,
+} from "#core/images/streams";
+import { StatusError, success } from "#core/kube/status";
+import { timestamp } from "#core/support/duration";
+import { invalid, notFound } from "#runtime/api/errors";
+import { checkPreconditions } from "#runtime/api/metadata";
+import { requireActiveNamespace } from "#runtime/api/namespaces";
+import type { Call, Resource } from "#runtime/api/resource";
+import type { Context } from "#runtime/controller/context";
+import { streamNameProblem } from "../imagestreams.ts";
+import { type ImageStream, ImageStreams } from "../schemas.ts";
+import { withStatus } from "../status.ts";
+import type { Errand } from "./errand.ts";
+import type { Importer } from "./importer.ts";
+import { listRepository, lookUpTags, type Outcome } from "./lookups.ts";
+import { recordImports } from "./record.ts";
+import { type ImageImportStatus, type ImageStreamImport, ImageStreamImports, importSchema } from "./schema.ts";
+
+type Spec = ImageStreamImport["spec"];
+
+/** What `oc import-image` calls. An image that fails is reported in the reply, which is a success all the same. */
+export function importResource(context: Context, importer: Importer): Resource<ImageStreamImport> {
+  async function create(call: Call, sent: ImageStreamImport): Promise<ImageStreamImport> {
+    const { spec, metadata } = sent;
+    validate(sent);
+    const project = call.namespace ?? "";
+    const namespace = await requireActiveNamespace(context.findNamespace, project, ImageStreamImports);
+    const key = { project, projectUid: namespace.metadata?.uid ?? "", stream: metadata?.name ?? "" };
+    const stream = await streamTable.get(context.store.db, streamKey(key));
+    if (spec.import) requireVersion(stream, sent);
+
+    const dryRun = call.dryRun || !spec.import;
+    const { named, all } = await importer.forCall({ ...call, dryRun }, key.stream, async (errand) => ({
+      named: await lookUpTags(errand, stream, (spec.images ?? []).map(requestedTag)),
+      all: spec.repository && (await lookUpRepository(errand, stream, spec.repository, importer.settings.maxTags)),
+    }));
+    // An image that is asked for by name wins over the repository's tag of that name.
+    const kept = [...(all?.outcomes ?? []), ...named.filter((_, index) => spec.images?.[index]?.to)];
+    const outcomes = [...new Map(kept.map((outcome) => [outcome.tag.name, outcome])).values()];
+    const status = {
+      images: spec.images && named.map((outcome, index) => report(outcome, spec.images?.[index]?.includeManifest)),
+      repository: all?.report,
+      import: spec.import ? await store(context, call, key, sent, outcomes) : undefined,
+    };
+    return { ...sent, status };
+  }
+  return { type: ImageStreamImports, schema: importSchema, storage: { create } };
+}
+
+function validate({ metadata, spec }: ImageStreamImport): void {
+  const name = metadata?.name ?? "";
+  const problem = streamNameProblem(name);
+  if (problem) throw invalid(ImageStreamImports, name, [{ field: "metadata.name", message: problem }]);
+  if (!spec.repository && !spec.images?.length) {
+    throw invalid(ImageStreamImports, name, [{ field: "spec", message: "name a repository, or at least one image" }]);
+  }
+}
+
+function requireVersion(stream: StoredStream | undefined, { metadata }: ImageStreamImport): void {
+  if (stream) checkPreconditions(ImageStreams, stream, metadata);
+  else if (metadata?.resourceVersion) throw notFound(ImageStreams, metadata.name ?? "");
+}
+
+function requestedTag({ from, to, importPolicy, referencePolicy }: NonNullable<Spec["images"]>[number]): SpecTag {
+  return { name: to?.name ?? parseReference(from.name).tag ?? "latest", from, importPolicy, referencePolicy };
+}
+
+async function lookUpRepository(
+  errand: Errand,
+  stream: StoredStream | undefined,
+  request: NonNullable<Spec["repository"]>,
+  maxTags: number,
+) {
+  const { from, importPolicy, referencePolicy, includeManifest } = request;
+  const tags = await listRepository(errand, stream, from.name, { importPolicy, referencePolicy });
+  if (tags instanceof StatusError) return { outcomes: [], report: { status: { ...tags.toStatus() } } };
+  const outcomes = await lookUpTags(errand, stream, tags.slice(0, maxTags));
+  const images = outcomes.map((outcome) => report(outcome, includeManifest));
+  const additionalTags = tags.length > maxTags ? tags.slice(maxTags).map(({ name }) => name) : undefined;
+  return { outcomes, report: { status: { ...success() }, images, additionalTags } };
+}
+
+function report({ tag: { name: tag }, result }: Outcome, includeManifest = false): ImageImportStatus {
+  if (result instanceof StatusError) return { tag, status: { ...result.toStatus() } };
+  const image = { ...result.image, dockerImageManifest: includeManifest ? result.manifest?.toString() : undefined };
+  return {
+    tag,
+    status: { ...success() },
+    image,
+    manifests: result.manifests.length > 0 ? result.manifests : undefined,
+  };
+}
+
+function store(
+  context: Context,
+  call: Call,
+  key: RepositoryKey,
+  sent: ImageStreamImport,
+  outcomes: Outcome[],
+): Promise<ImageStream> {
+  return context.store.write(async (tx) => {
+    const existing = await streamTable.get(tx.db, streamKey(key));
+    // The version was checked before the look-up. A push or a copy that ended since then is no reason to refuse.
+    if (existing) checkPreconditions(ImageStreams, existing, { uid: sent.metadata?.uid });
+    else requireVersion(existing, sent);
+    const repository = await ensureRepository(tx, key);
+    const stream = existing ?? (await ensureStream(tx, repository));
+    const options = { actor: { user: call.user.name, via: "import" }, check: timestamp(tx.now), isNew: !existing };
+    return withStatus(
+      context.names,
+      tx.db,
+      await recordImports(tx, { stream, repository }, keepingLocal(stream, outcomes, call), options),
+    );
+  }, call);
+}
+
+/** `oc` sends Source when it is told nothing, and a plain import must not make pods depend on upstream again. */
+function keepingLocal(stream: StoredStream, outcomes: Outcome[], call: Call): Outcome[] {
+  const kept = new Set(outcomes.filter(({ tag }) => !isLocal(tag) && isLocal(specTagOf(stream, tag.name))));
+  if (kept.size > 0) call.warn("a tag whose reference policy is Local keeps it; use oc tag to change that");
+  return outcomes.map((outcome) =>
+    kept.has(outcome) ? { ...outcome, tag: { ...outcome.tag, referencePolicy: { type: "Local" } } } : outcome,
+  );
+}

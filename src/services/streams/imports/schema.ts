@@ -1,0 +1,73 @@
+import { z } from "zod";
+import { resourceType } from "#core/kube/objects";
+import { kindSchema } from "#runtime/api/schema";
+import {
+  API_VERSION,
+  imageSchema,
+  imageStreamSchema,
+  importPolicy,
+  outsideName,
+  referencePolicy,
+  tagName,
+} from "../schemas.ts";
+
+const MAX_IMAGES = 500;
+
+function request(what: "image" | "repository") {
+  return z.object({
+    from: z.object({ kind: z.literal("DockerImage"), name: outsideName(what) }).describe(`The ${what} to import.`),
+    importPolicy: importPolicy.optional(),
+    referencePolicy: referencePolicy.optional(),
+    includeManifest: z.boolean().optional().describe("Put the text of the manifest in the reply."),
+  });
+}
+
+const status = z.looseObject({
+  status: z.string().optional(),
+  reason: z.string().optional(),
+  message: z.string().optional(),
+});
+const imageStatus = z.object({
+  tag: z.string().optional(),
+  status,
+  image: imageSchema.optional(),
+  manifests: z.array(imageSchema).optional(),
+});
+
+export const importSchema = kindSchema(
+  "Looks up images in other registries, and imports them into the stream with this name.",
+  {
+    spec: z.object({
+      import: z.boolean().default(false).describe("Store what is found. Without it, only look."),
+      repository: request("repository").optional(),
+      images: z
+        .array(
+          request("image").extend({ to: z.object({ name: tagName }).optional().describe("The tag to import it as.") }),
+        )
+        .max(MAX_IMAGES)
+        .optional(),
+    }),
+    status: z
+      .object({
+        import: imageStreamSchema.optional(),
+        images: z.array(imageStatus).optional(),
+        repository: z
+          .object({
+            status,
+            images: z.array(imageStatus).optional(),
+            additionalTags: z.array(z.string()).optional().describe("The tags that were left out, being too many."),
+          })
+          .optional(),
+      })
+      .optional(),
+  },
+);
+
+export type ImageStreamImport = z.infer<typeof importSchema>;
+export type ImageImportStatus = z.infer<typeof imageStatus>;
+export const ImageStreamImports = resourceType<ImageStreamImport>(
+  API_VERSION,
+  "ImageStreamImport",
+  "imagestreamimports",
+  "namespaced",
+);

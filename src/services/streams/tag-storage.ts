@@ -1,0 +1,127 @@
+import { deleteTags } from "#core/images/delete";
+import { isTag } from "#core/images/reference";
+import { type SpecTag, streamTable } from "#core/images/streams";
+import type { KubeList, KubeObject, ResourceType } from "#core/kube/objects";
+import { hasReason } from "#core/kube/status";
+import { alreadyExists, badRequest, invalid, notFound } from "#runtime/api/errors";
+import { checkPreconditions } from "#runtime/api/metadata";
+import { pageOf } from "#runtime/api/paging";
+import type { Call, DeleteOptions, Edit, ListQuery, Storage } from "#runtime/api/resource";
+import { EVERYTHING } from "#runtime/api/selectors";
+import type { Context } from "#runtime/controller/context";
+import { warnOfUsers } from "./deletion-warning.ts";
+import type { StreamObjects } from "./imagestreams.ts";
+import type { ImageStream } from "./schemas.ts";
+import { actorOf } from "./spec-tags.ts";
+import { withStatus } from "./status.ts";
+import { openStream } from "./tag-target.ts";
+import { readTag, type Tag, tagsOf } from "./tag-views.ts";
+
+/** A kind that shows one tag of a stream. */
+export interface TagKind<T extends KubeObject> {
+  type: ResourceType<T>;
+  exists(tag: Tag): boolean;
+  view(tag: Tag): T;
+  /** The spec tag that a client's object asks for. */
+  specOf(sent: T, current: Tag): Omit<SpecTag, "name"> | undefined;
+}
+
+/** The storage of a kind that is named `stream:tag`. Its writes are edits of the stream's spec. */
+export class TagStorage<T extends KubeObject> implements Storage<T> {
+  readonly #kind: TagKind<T>;
+  readonly #context: Context;
+  readonly #streams: StreamObjects;
+
+  constructor(kind: TagKind<T>, context: Context, streams: StreamObjects) {
+    this.#kind = kind;
+    this.#context = context;
+    this.#streams = streams;
+  }
+
+  async get(call: Call): Promise<T> {
+    const { store, names } = this.#context;
+    const { onStream, name } = split(call);
+    const tag = await store.read(async (db) => {
+      const stream = await streamTable.get(db, onStream);
+      return stream && readTag(db, await withStatus(names, db, stream, name), name);
+    });
+    if (!tag || !this.#kind.exists(tag)) throw notFound(this.#kind.type, call.name);
+    return this.#kind.view(tag);
+  }
+
+  async list(call: Call, query: ListQuery): Promise<KubeList<T>> {
+    const { items, metadata } = await this.#streams.list({ ...call, metadataOnly: false }, { selector: EVERYTHING });
+    const views = items.flatMap(tagsOf).filter(this.#kind.exists).map(this.#kind.view);
+    return pageOf(views, metadata.resourceVersion ?? "", query);
+  }
+
+  create(call: Call, sent: T): Promise<T> {
+    const name = sent.metadata?.name ?? "";
+    return this.#write({ ...call, name }, async (current) => {
+      if (current.spec) throw alreadyExists(this.#kind.type, name);
+      // An object that was exported from elsewhere still has its old identity.
+      return { ...sent, metadata: { ...sent.metadata, uid: undefined, resourceVersion: undefined } };
+    });
+  }
+
+  /** Also creates the tag, and its stream: `oc tag` counts on that. */
+  update(call: Call, edit: Edit<T>): Promise<T> {
+    return this.#write(call, async (current) => {
+      const sent = await edit(this.#kind.view(current));
+      // A patch of a tag that is not there must not make an empty one.
+      const isNew = !current.spec && !current.status;
+      if (isNew && !this.#kind.specOf(sent, current)?.from) throw notFound(this.#kind.type, call.name);
+      const labels = Object.entries(sent.metadata?.labels ?? {});
+      if (sent.metadata?.resourceVersion && labels.some(([key, to]) => current.stream.metadata?.labels?.[key] !== to)) {
+        const problem = { field: "metadata.labels", message: "a tag has the labels of its image stream" };
+        throw invalid(this.#kind.type, call.name, [problem]);
+      }
+      return sent;
+    });
+  }
+
+  /** Removes the spec tag and the history. The images stay. */
+  async delete(call: Call, { preconditions }: DeleteOptions): Promise<undefined> {
+    const { onStream, name } = split(call);
+    const { type } = this.#kind;
+    const stream = { project: call.namespace ?? "", stream: onStream.name };
+    await this.#context.store.write(async (tx) => {
+      const found = await openStream(tx.db, stream);
+      if (found) checkPreconditions(type, found.stream, preconditions);
+      if (!found || !(await deleteTags(tx, found.repository, [name], actorOf(call)))) throw notFound(type, call.name);
+    }, call);
+    await warnOfUsers(this.#context, call, { ...stream, tag: name });
+  }
+
+  async #write(call: Call, edit: (current: Tag) => Promise<T>): Promise<T> {
+    const { store } = this.#context;
+    const { type, specOf, view } = this.#kind;
+    const { onStream, name } = split(call);
+    const withEdit = async (stream: ImageStream): Promise<ImageStream> => {
+      const current = await store.read((db) => readTag(db, stream, name));
+      const sent = await edit(current);
+      checkPreconditions(type, view(current), sent.metadata);
+      const spec = specOf(sent, current);
+      // A write that is not based on a read says where the tag should be, even if the spec already says so.
+      const generation = sent.metadata?.resourceVersion ? spec?.generation : 0;
+      const others = stream.spec?.tags?.filter((other) => other.name !== name) ?? [];
+      return { ...stream, spec: { ...stream.spec, tags: spec ? [...others, { ...spec, name, generation }] : others } };
+    };
+    const update = () => this.#streams.update(onStream, withEdit);
+    const create = async () => {
+      const metadata = { namespace: onStream.namespace, name: onStream.name };
+      return this.#streams.create(onStream, await withEdit({ metadata }));
+    };
+    const stream = await update().catch((error) => {
+      if (!hasReason(error, "NotFound")) throw error;
+      return create().catch((raced) => (hasReason(raced, "AlreadyExists") ? update() : Promise.reject(raced)));
+    });
+    return view(await store.read((db) => readTag(db, stream, name)));
+  }
+}
+
+function split(call: Call): { onStream: Call; name: string } {
+  const [stream, name = "", extra] = call.name.split(":");
+  if (!stream || !isTag(name) || extra !== undefined) throw badRequest(`"${call.name}" is not of the form stream:tag`);
+  return { onStream: { ...call, name: stream }, name };
+}
