@@ -9,7 +9,7 @@ import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { table } from "#cli/output";
-import { pathOf } from "#core/kube/objects";
+import { pathOf } from "#core/kinds/objects";
 import { waitFor } from "#core/support/wait";
 import { BuildConfigs, Builds } from "#features/builds/schema";
 import { freePort } from "#operations/cluster/testing/free-port";

@@ -6,7 +6,7 @@
 // page has all its data. The two streams take turns in one browser, after a round that is not counted.
 import { parseArgs } from "node:util";
 import { print, table } from "#cli/output";
-import { Namespaces } from "#core/kube/types";
+import { Namespaces } from "#core/kinds/kubernetes";
 import { sum } from "#core/support/collections";
 import { launchChromium } from "../e2e/support/chromium.ts";
 import { ConsoleTab } from "../e2e/support/console-tab.ts";

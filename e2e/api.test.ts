@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { ConfigMaps, Namespaces, ReplicationControllers, Secrets, ServiceAccounts } from "#core/kube/types";
+import { ConfigMaps, Namespaces, ReplicationControllers, Secrets, ServiceAccounts } from "#core/kinds/kubernetes";
 import { ImageStreams } from "#services/streams/schemas";
 import { eventually } from "./support/eventually.ts";
 import { NO_CLUSTER } from "./support/machine.ts";

@@ -3,7 +3,7 @@ import { gunzipSync } from "node:zlib";
 import { afterAll, beforeAll, describe, expect } from "vitest";
 import { BUILD_CACHE_NAMESPACE } from "#core/images/build-cache";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { Pods } from "#core/kube/types";
+import { Pods } from "#core/kinds/kubernetes";
 import { script } from "#core/support/shell";
 import { waitFor } from "#core/support/wait";
 import { Builds } from "#features/builds/schema";

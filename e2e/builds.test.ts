@@ -2,7 +2,7 @@
 import { readdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { beforeAll, describe, expect } from "vitest";
-import { Pods } from "#core/kube/types";
+import { Pods } from "#core/kinds/kubernetes";
 import { BuildConfigs } from "#features/builds/schema";
 import { callWebhook, test } from "./support/build-project.ts";
 import { eventually } from "./support/eventually.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { Digest } from "#core/images/digest";
 import { parseManifest } from "#core/images/manifest";
-import { Events } from "#core/kube/types";
+import { Events } from "#core/kinds/kubernetes";
 import { waitFor } from "#core/support/wait";
 import type { CheckReport } from "#features/retention/check/schemas";
 import { HOST_NAME } from "#operations/cluster/addresses";

@@ -3,7 +3,7 @@ import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { PersistentVolumeClaims, Pods } from "#core/kube/types";
+import { PersistentVolumeClaims, Pods } from "#core/kinds/kubernetes";
 import { waitFor } from "#core/support/wait";
 import { HOST_NAME } from "#operations/cluster/addresses";
 import { childrenOf, identify, isAlive, type ProcessIdentity } from "#operations/cluster/processes";

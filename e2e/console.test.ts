@@ -1,7 +1,7 @@
 import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, describe, expect } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { Pods, Services } from "#core/kube/types";
+import { Pods, Services } from "#core/kinds/kubernetes";
 import { BuildConfigs } from "#features/builds/schema";
 import { makeLink } from "#features/console/link";
 import { Routes } from "#features/routes/route";

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { ClusterRoles, Namespaces } from "#core/kinds/kubernetes";
+import { resourceType } from "#core/kinds/objects";
 import { listGroups } from "#core/kube/discovery";
-import { resourceType } from "#core/kube/objects";
-import { ClusterRoles, Namespaces } from "#core/kube/types";
 import { waitFor } from "#core/support/wait";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { Promotion } from "./support/promotion.ts";

@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { Digest } from "#core/images/digest";
 import { BUILT_IN_REGISTRY_NAMES } from "#core/images/registry-names";
-import { Pods } from "#core/kube/types";
+import { Pods } from "#core/kinds/kubernetes";
 import { waitFor } from "#core/support/wait";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { metricsOf } from "./support/metrics.ts";

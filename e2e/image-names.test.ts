@@ -2,7 +2,7 @@ import type { Deployment } from "kubernetes-types/apps/v1.js";
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { describe, expect, test } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { Pods } from "#core/kube/types";
+import { Pods } from "#core/kinds/kubernetes";
 import { eventually } from "./support/eventually.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { shared } from "./support/shared.ts";

@@ -1,6 +1,6 @@
 import { describe, test } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { Nodes } from "#core/kube/types";
+import { Nodes } from "#core/kinds/kubernetes";
 import { eventually } from "./support/eventually.ts";
 import { NO_CLUSTER } from "./support/machine.ts";
 import { shared as site } from "./support/shared.ts";

@@ -1,8 +1,8 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { image } from "#core/images/testing/content";
-import { resourceType } from "#core/kube/objects";
-import { ConfigMaps, Events, Namespaces, ReplicationControllers } from "#core/kube/types";
+import { ConfigMaps, Events, Namespaces, ReplicationControllers } from "#core/kinds/kubernetes";
+import { resourceType } from "#core/kinds/objects";
 import { waitFor } from "#core/support/wait";
 import { digestsIn, Team } from "#features/retention/testing/team";
 import { ImageStreams } from "#services/streams/schemas";

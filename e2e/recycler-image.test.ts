@@ -3,7 +3,7 @@ import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { Pods } from "#core/kube/types";
+import { Pods } from "#core/kinds/kubernetes";
 import { outputOf } from "#core/support/subprocess";
 import { HOST_NAME } from "#operations/cluster/addresses";
 import { pushImage } from "#operations/platform/image";

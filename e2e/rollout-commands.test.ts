@@ -1,5 +1,5 @@
 import { describe } from "vitest";
-import { pathOf } from "#core/kube/objects";
+import { pathOf } from "#core/kinds/objects";
 import { waitFor } from "#core/support/wait";
 import { DeploymentConfigs } from "#features/apps/config/schema";
 import { release, shellHook } from "./support/deployment-config.ts";

@@ -1,9 +1,9 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { describe, expect } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { isReady } from "#core/kube/pod-status";
+import { Pods, Secrets } from "#core/kinds/kubernetes";
+import { isReady } from "#core/kinds/pod-status";
 import { pullSecretName } from "#core/kube/pull-secret-name";
-import { Pods, Secrets } from "#core/kube/types";
 import { sum } from "#core/support/collections";
 import { waitFor } from "#core/support/wait";
 import { DeploymentConfigs, type Strategy } from "#features/apps/config/schema";

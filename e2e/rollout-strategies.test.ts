@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { describe } from "vitest";
-import { Pods, Services } from "#core/kube/types";
+import { Pods, Services } from "#core/kinds/kubernetes";
 import type { Hook } from "#features/apps/config/schema";
 import { release, shellHook } from "./support/deployment-config.ts";
 import { NO_CLUSTER } from "./support/machine.ts";

@@ -1,8 +1,8 @@
 import type { Pod, PodSpec } from "kubernetes-types/core/v1.js";
 import { beforeAll, describe, expect, test } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { Events, Namespaces, Pods } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
-import { Events, Namespaces, Pods } from "#core/kube/types";
 import { waitFor } from "#core/support/wait";
 import { UID_RANGE } from "#features/security/ranges";
 import { SCC_ANNOTATION } from "#features/security/schema";

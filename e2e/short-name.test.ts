@@ -1,7 +1,7 @@
 import type { Deployment } from "kubernetes-types/apps/v1.js";
 import type { PodSpec } from "kubernetes-types/core/v1.js";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { ConfigMaps, Pods, Secrets } from "#core/kube/types";
+import { ConfigMaps, Pods, Secrets } from "#core/kinds/kubernetes";
 import { ORIGINAL_IMAGES } from "#features/admission/names/pod-names";
 import { SearchedRegistry } from "#features/admission/names/testing/searched-registry";
 import { Builds } from "#features/builds/schema";

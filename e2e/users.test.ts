@@ -1,9 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { ClusterRoleBindings, RoleBindings, ServiceAccounts } from "#core/kinds/kubernetes";
+import { keyOf } from "#core/kinds/objects";
 import { KubeClient } from "#core/kube/client";
-import { keyOf } from "#core/kube/objects";
-import { ClusterRoleBindings, RoleBindings, ServiceAccounts } from "#core/kube/types";
 import { Projects } from "#features/projects/schemas";
 import { addUser, grant, removeUser, revoke } from "#features/users/client";
 import { Users } from "#features/users/schemas";

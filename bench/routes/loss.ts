@@ -1,7 +1,7 @@
 import { Agent } from "node:http";
 import { Agent as SecureAgent } from "node:https";
 import { setTimeout as pause } from "node:timers/promises";
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import { messageOf } from "#core/support/errors";
 import { Routes } from "#features/routes/route";
 import { visit } from "#features/routes/visit";

@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { EndpointSlices } from "#core/kube/types";
+import { EndpointSlices } from "#core/kinds/kubernetes";
 import { outputOf } from "#core/support/subprocess";
 import { SERVICE_LABEL } from "#features/routes/router/endpoints";
 import { GATEWAY } from "#operations/cluster/addresses";

@@ -1,4 +1,4 @@
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import { chunks } from "#core/support/collections";
 import { waitFor } from "#core/support/wait";
 import { Routes } from "#features/routes/route";

@@ -1,7 +1,7 @@
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { Services } from "#core/kinds/kubernetes";
+import { resourceType } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { resourceType } from "#core/kube/objects";
-import { Services } from "#core/kube/types";
 import { waitFor } from "#core/support/wait";
 import { type Route, Routes } from "#features/routes/route";
 import { visit } from "#features/routes/visit";

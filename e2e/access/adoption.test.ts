@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { listRepositories } from "#core/images/repositories";
-import { keyOf } from "#core/kube/objects";
-import { Namespaces } from "#core/kube/types";
+import { Namespaces } from "#core/kinds/kubernetes";
+import { keyOf } from "#core/kinds/objects";
 import { outputOf } from "#core/support/subprocess";
 import { adoptStoredNamespaces } from "#features/projects/adoption";
 import { FORMER_NAME } from "#features/projects/hand-over";

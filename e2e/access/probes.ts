@@ -1,6 +1,6 @@
 import type { APIGroupList, APIResourceList } from "kubernetes-types/meta/v1.js";
+import { ignore } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
-import { ignore } from "#core/kube/status";
 import { API, type Caller, CLUSTER_WIDE, PATHS, PROJECT, type Target } from "./table.ts";
 
 /** A request that changes nothing, and those for whom it must not be refused. */

@@ -1,6 +1,6 @@
 import { beforeAll, describe, test } from "vitest";
+import { RoleBindings } from "#core/kinds/kubernetes";
 import { KubeClient } from "#core/kube/client";
-import { RoleBindings } from "#core/kube/types";
 import { STOCK_SCCS } from "#features/security/stock";
 import { addUser, grant } from "#features/users/client";
 import { OpenShiftRoleBindings } from "#features/users/openshift-rbac";

@@ -1,6 +1,6 @@
 import { Agent, request } from "undici";
+import { Namespaces } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
-import { Namespaces } from "#core/kube/types";
 import { ProjectRequests } from "#features/projects/schemas";
 import { ImageHolds } from "#features/retention/holds/schemas";
 import { addUser, grant } from "#features/users/client";

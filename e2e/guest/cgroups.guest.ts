@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { Pods } from "#core/kube/types";
+import { Pods } from "#core/kinds/kubernetes";
 import { script, sh } from "#core/support/shell";
 import { outputOf } from "#core/support/subprocess";
 import { urlOf, visit } from "#features/routes/visit";

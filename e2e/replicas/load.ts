@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import { digestOf } from "#core/images/digest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { messageOf } from "#core/support/errors";
 import { pauseUnlessAborted, waitFor } from "#core/support/wait";
 import { imageOf } from "#features/apps/config/spec";

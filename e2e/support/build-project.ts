@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { Agent, fetch, type Response } from "undici";
 import { test as base } from "vitest";
-import { Namespaces } from "#core/kube/types";
+import { Namespaces } from "#core/kinds/kubernetes";
 import type { Outcome } from "#core/support/subprocess";
 import { type Build, BuildConfigs, Builds, type ConfigSpec } from "#features/builds/schema";
 import { ProjectRequests } from "#features/projects/schemas";

@@ -1,7 +1,7 @@
 import type { Container, Pod, PodSpec, PodTemplateSpec } from "kubernetes-types/core/v1.js";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { Events, Namespaces, Pods, ReplicationControllers } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
-import { Events, Namespaces, Pods, ReplicationControllers } from "#core/kube/types";
 import type { Outcome } from "#core/support/subprocess";
 import { waitFor } from "#core/support/wait";
 import {

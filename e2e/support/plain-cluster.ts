@@ -1,8 +1,8 @@
 import { appendFile, copyFile, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { ConfigMaps, Nodes } from "#core/kinds/kubernetes";
 import { formatKubeconfig } from "#core/kube/kubeconfig";
 import type { ForwardedPort } from "#core/kube/port-forward";
-import { ConfigMaps, Nodes } from "#core/kube/types";
 import { writeAtomically } from "#core/support/files";
 import { waitFor } from "#core/support/wait";
 import { HOST_NAME, type NodeIdentity, nodeIdentity } from "#operations/cluster/addresses";

@@ -1,6 +1,6 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { expect } from "vitest";
-import { Pods } from "#core/kube/types";
+import { Pods } from "#core/kinds/kubernetes";
 import { HOST_NAME } from "#operations/cluster/addresses";
 import { pushImage } from "#operations/platform/image";
 import { RegistryClient } from "#runtime/registry-client/client";

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Pod } from "kubernetes-types/core/v1.js";
 import type { Digest } from "#core/images/digest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { Pods } from "#core/kube/types";
+import { Pods } from "#core/kinds/kubernetes";
 import type { Outcome } from "#core/support/subprocess";
 import { waitFor } from "#core/support/wait";
 import type { PruneReport } from "#features/retention/schemas";

@@ -1,5 +1,5 @@
-import type { KubeObject } from "#core/kube/objects";
-import { Namespaces, RoleBindings } from "#core/kube/types";
+import { Namespaces, RoleBindings } from "#core/kinds/kubernetes";
+import type { KubeObject } from "#core/kinds/objects";
 import type { Outcome } from "#core/support/subprocess";
 import { type Site, uniqueName } from "./site.ts";
 import { newProject } from "./web-app.ts";

@@ -5,9 +5,9 @@ import type {
   SecurityContext,
 } from "kubernetes-types/core/v1.js";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { PersistentVolumeClaims, PersistentVolumes, Pods } from "#core/kinds/kubernetes";
+import type { ObjectKey } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import type { ObjectKey } from "#core/kube/objects";
-import { PersistentVolumeClaims, PersistentVolumes, Pods } from "#core/kube/types";
 import { eventually } from "./eventually.ts";
 import { type Site, uniqueName } from "./site.ts";
 import { newProject, pushWebImage } from "./web-app.ts";

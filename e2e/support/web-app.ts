@@ -1,7 +1,7 @@
 import type { Container, PodSpec } from "kubernetes-types/core/v1.js";
 import type { Digest } from "#core/images/digest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { Pods, ServiceAccounts, Services } from "#core/kube/types";
+import { Pods, ServiceAccounts, Services } from "#core/kinds/kubernetes";
 import { type Outcome, outputOf } from "#core/support/subprocess";
 import { waitFor } from "#core/support/wait";
 import { assembleImage } from "#operations/platform/assemble";

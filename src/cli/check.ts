@@ -1,4 +1,4 @@
-import { formatKey } from "#core/kube/objects";
+import { formatKey } from "#core/kinds/objects";
 import type { CheckReport, Finding } from "#features/retention/check/schemas";
 import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
 import { examples } from "./command.ts";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
+import type { KubeObject, ResourceType } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import type { KubeObject, ResourceType } from "#core/kube/objects";
 import { command, outputOption, type ReportOptions } from "./command.ts";
 import type { ConnectionOptions } from "./connection.ts";
 

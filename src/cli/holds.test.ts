@@ -1,7 +1,7 @@
 import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { Namespaces } from "#core/kube/types";
+import { Namespaces } from "#core/kinds/kubernetes";
 import { attempt } from "#core/support/subprocess";
 import { Projects } from "#features/projects/schemas";
 import { ask } from "#features/retention/client";

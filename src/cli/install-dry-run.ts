@@ -1,4 +1,4 @@
-import { apiVersionOf, formatKey, keyOf } from "#core/kube/objects";
+import { apiVersionOf, formatKey, keyOf } from "#core/kinds/objects";
 import { formatYaml } from "#core/support/yaml-documents";
 import { installationManifests, secretManifests } from "#operations/install/manifests";
 import { makePlan, type Wishes } from "#operations/install/plan";

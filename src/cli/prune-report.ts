@@ -1,5 +1,5 @@
 import { shortDigest } from "#core/images/digest";
-import { formatKey } from "#core/kube/objects";
+import { formatKey } from "#core/kinds/objects";
 import { sum } from "#core/support/collections";
 import type { DeploymentReport } from "#features/retention/revision-schemas";
 import type { PruneReport } from "#features/retention/schemas";

@@ -3,7 +3,7 @@ import { isIP } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { Option } from "commander";
-import { parseKey } from "#core/kube/objects";
+import { parseKey } from "#core/kinds/objects";
 import { Failure, messageOf, UsageError } from "#core/support/errors";
 import { readUserFile } from "#core/support/files";
 import { DataDirectory } from "#runtime/config/data-directory";

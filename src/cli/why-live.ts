@@ -1,7 +1,7 @@
 import type { APIResourceList } from "kubernetes-types/meta/v1.js";
+import { apiVersionOf } from "#core/kinds/objects";
+import { hasReason } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
-import { apiVersionOf } from "#core/kube/objects";
-import { hasReason } from "#core/kube/status";
 import { SECOND } from "#core/support/duration";
 import { UsageError } from "#core/support/errors";
 import { ask } from "#features/retention/client";

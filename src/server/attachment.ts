@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
+import { ConfigMaps } from "#core/kinds/kubernetes";
 import { KubeClient } from "#core/kube/client";
 import { Cluster } from "#core/kube/cluster";
 import { identityOf } from "#core/kube/identity";
 import type { Connection } from "#core/kube/kubeconfig";
-import { ConfigMaps } from "#core/kube/types";
 import { readSetting, writeSetting } from "#core/store/settings";
 import type { Store } from "#core/store/store";
 import { HOUR, MINUTE } from "#core/support/duration";

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
+import { StatusError } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
-import { StatusError } from "#core/kube/status";
 import { tokenOf } from "#core/support/http";
 import { loneAuthority, withStoredUsers } from "#features/users/authorities";
 import { StoredPolicy } from "#features/users/stored-policy";

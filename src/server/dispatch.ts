@@ -1,5 +1,5 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import { StoreUnavailable } from "#core/store/engine";
 import { endOfTurn } from "#core/support/concurrency";
 import { type Handler, sendJson, splitUrl } from "#core/support/http";

@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import type { Node } from "kubernetes-types/core/v1.js";
+import { Nodes } from "#core/kinds/kubernetes";
 import type { Cluster } from "#core/kube/cluster";
-import { Nodes } from "#core/kube/types";
 import { sameJson } from "#core/support/json";
 
 /** Tells of the addresses at which a NodePort answers, and again whenever they change. A failure is retried. */

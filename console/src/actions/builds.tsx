@@ -1,5 +1,5 @@
 import { useLocation } from "wouter";
-import { apiVersionOf, keyOf, pathOf } from "#core/kube/objects";
+import { apiVersionOf, keyOf, pathOf } from "#core/kinds/objects";
 import type { Build, BuildConfig } from "#features/builds/schema";
 import { BuildConfigs, Builds } from "../api/kinds.ts";
 import { write } from "../api/kube.ts";

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { type ObjectKey, pathOf } from "#core/kube/objects";
+import { type ObjectKey, pathOf } from "#core/kinds/objects";
 import { hasCode } from "../api/http.ts";
 import { ImageHolds } from "../api/kinds.ts";
 import { withType, write } from "../api/kube.ts";

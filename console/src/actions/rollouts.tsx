@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { pathOf } from "#core/kube/objects";
+import { pathOf } from "#core/kinds/objects";
 import { count } from "#core/support/amounts";
 import { timestamp } from "#core/support/duration";
 import { ANNOTATIONS } from "#features/apps/rollout/names";

@@ -1,6 +1,6 @@
 import type * as apps from "kubernetes-types/apps/v1.js";
 import type * as core from "kubernetes-types/core/v1.js";
-import { type KubeObject, resourceType } from "#core/kube/objects";
+import { type KubeObject, resourceType } from "#core/kinds/objects";
 import type { DeploymentConfig } from "#features/apps/config/schema";
 import type { Build, BuildConfig } from "#features/builds/schema";
 import type { HealthReview, ImageReview, TagReview } from "#features/console/schemas";

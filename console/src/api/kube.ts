@@ -5,7 +5,7 @@ import {
   type ObjectKey,
   pathOf,
   type ResourceType,
-} from "#core/kube/objects";
+} from "#core/kinds/objects";
 import { KUBE_PATH } from "#features/console/protocol";
 import { type CallOptions, call, hasCode } from "./http.ts";
 

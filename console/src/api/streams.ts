@@ -1,5 +1,5 @@
 import type { Digest } from "#core/images/digest";
-import { pathOf } from "#core/kube/objects";
+import { pathOf } from "#core/kinds/objects";
 import type { ImageSummary, TagReport, TagReview, TagSummary } from "#features/console/schemas";
 import type { HoldReport } from "#features/retention/holds/schemas";
 import type { StreamName } from "../model/references.ts";

@@ -1,4 +1,4 @@
-import type { ResourceType } from "#core/kube/objects";
+import type { ResourceType } from "#core/kinds/objects";
 import { formatStream, type StreamName } from "../model/references.ts";
 import { type Workload, type WorkloadKind, type WorkloadObject, workloadsOf } from "../model/workloads.ts";
 import { DaemonSets, DeploymentConfigs, Deployments, Pods, StatefulSets } from "./kinds.ts";

@@ -1,4 +1,4 @@
-import { isServing } from "#core/kube/pod-status";
+import { isServing } from "#core/kinds/pod-status";
 import { count } from "#core/support/amounts";
 import { groupBy, sum } from "#core/support/collections";
 import type { Build } from "#features/builds/schema";

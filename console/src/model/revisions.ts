@@ -1,6 +1,6 @@
 import type { ReplicaSet } from "kubernetes-types/apps/v1.js";
 import type { PodTemplateSpec, ReplicationController } from "kubernetes-types/core/v1.js";
-import { controllerOf, keyOf } from "#core/kube/objects";
+import { controllerOf, keyOf } from "#core/kinds/objects";
 import { ANNOTATIONS } from "#features/apps/rollout/names";
 import { type Tone, type Verdict, type Workload, workloadVerdict } from "./workloads.ts";
 

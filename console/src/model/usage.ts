@@ -1,4 +1,4 @@
-import { parseQuantity } from "#core/kube/quantity";
+import { parseQuantity } from "#core/kinds/quantity";
 import { formatBytes } from "#core/support/amounts";
 import { sum } from "#core/support/collections";
 

@@ -1,7 +1,7 @@
 import type { Pod, PodTemplateSpec, Service } from "kubernetes-types/core/v1.js";
-import { conditionOf } from "#core/kube/conditions";
-import { controllerOf, type KubeObject, keyOf } from "#core/kube/objects";
-import { containerStatusesOf, isServing } from "#core/kube/pod-status";
+import { conditionOf } from "#core/kinds/conditions";
+import { controllerOf, type KubeObject, keyOf } from "#core/kinds/objects";
+import { containerStatusesOf, isServing } from "#core/kinds/pod-status";
 import { compareText, groupBy } from "#core/support/collections";
 import type { DeploymentConfig } from "#features/apps/config/schema";
 import type { Session } from "#features/console/protocol";

@@ -1,6 +1,6 @@
 import { ProgressStep, ProgressStepper } from "@patternfly/react-core";
 import { Link } from "wouter";
-import { keyOf, pathOf } from "#core/kube/objects";
+import { keyOf, pathOf } from "#core/kinds/objects";
 import { describeDuration } from "#core/support/duration";
 import type { Build } from "#features/builds/schema";
 import { CancelBuild, StartBuild } from "../actions/builds.tsx";

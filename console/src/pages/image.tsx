@@ -1,5 +1,5 @@
 import { Alert, Label } from "@patternfly/react-core";
-import { pathOf } from "#core/kube/objects";
+import { pathOf } from "#core/kinds/objects";
 import { formatBytes } from "#core/support/amounts";
 import { sh } from "#core/support/shell";
 import type { ImageSummary } from "#features/console/schemas";

@@ -2,7 +2,7 @@ import { Alert, Button } from "@patternfly/react-core";
 import type { Node } from "kubernetes-types/core/v1.js";
 import { useState } from "react";
 import { Link } from "wouter";
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import { count } from "#core/support/amounts";
 import { sum } from "#core/support/collections";
 import type { CheckReport, Finding } from "#features/retention/check/schemas";

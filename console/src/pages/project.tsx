@@ -1,5 +1,5 @@
 import { Link } from "wouter";
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import { sh } from "#core/support/shell";
 import type { Build } from "#features/builds/schema";
 import { StartBuild } from "../actions/builds.tsx";

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import { Link, useLocation } from "wouter";
-import { keyOf, pathOf } from "#core/kube/objects";
+import { keyOf, pathOf } from "#core/kinds/objects";
 import { ProjectRequests, Projects } from "../api/kinds.ts";
 import { withType, write } from "../api/kube.ts";
 import { useQuery } from "../api/use-query.ts";

@@ -1,6 +1,6 @@
 import { Progress } from "@patternfly/react-core";
 import { Link, useSearchParams } from "wouter";
-import { keyOf, pathOf } from "#core/kube/objects";
+import { keyOf, pathOf } from "#core/kinds/objects";
 import { sh } from "#core/support/shell";
 import { CancelRollout, RetryRollout, Scale, StartRollout, Undo } from "../actions/rollouts.tsx";
 import { DeploymentConfigs, Pods, ReplicaSets, ReplicationControllers } from "../api/kinds.ts";

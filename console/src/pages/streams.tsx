@@ -1,5 +1,5 @@
 import { Link } from "wouter";
-import { type KubeObject, keyOf } from "#core/kube/objects";
+import { type KubeObject, keyOf } from "#core/kinds/objects";
 import { hasCode } from "../api/http.ts";
 import { ImageStreams, Projects } from "../api/kinds.ts";
 import { orElse, type Reader } from "../api/kube.ts";

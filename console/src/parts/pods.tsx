@@ -1,6 +1,6 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { Link } from "wouter";
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import { sum } from "#core/support/collections";
 import { type PodMetrics, PodUsage } from "../api/kinds.ts";
 import { useQuery } from "../api/use-query.ts";

@@ -1,6 +1,6 @@
 import { FormGroup, FormSelect, FormSelectOption } from "@patternfly/react-core";
 import { useId } from "react";
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import { Projects } from "../api/kinds.ts";
 import { useQuery } from "../api/use-query.ts";
 

@@ -2,7 +2,7 @@ import { ClipboardCopy, Label, Spinner } from "@patternfly/react-core";
 import { useSyncExternalStore } from "react";
 import { Link } from "wouter";
 import type { Holder } from "#core/images/holder";
-import { formatKey, type KubeObject, keyOf } from "#core/kube/objects";
+import { formatKey, type KubeObject, keyOf } from "#core/kinds/objects";
 import { describeDuration } from "#core/support/duration";
 import type { Commit } from "../model/builds.ts";
 import { type StreamName, shortHex } from "../model/references.ts";

@@ -1,12 +1,6 @@
 import type { Socket } from "node:net";
 import { ReadableStream, TextDecoderStream } from "node:stream/web";
 import { Agent, buildConnector, type Dispatcher, ProxyAgent, request, WebSocket } from "undici";
-import { Failure, hasCode, messageOf } from "#core/support/errors";
-import { parseJson, stringifyJson } from "#core/support/json";
-import { linesOf } from "#core/support/lines";
-import type { Credential } from "./credentials.ts";
-import { excerptOf } from "./health-checks.ts";
-import type { Address, Connection } from "./kubeconfig.ts";
 import {
   apiVersionOf,
   type KubeList,
@@ -16,8 +10,14 @@ import {
   pathOf,
   type ResourceType,
   type WatchEvent,
-} from "./objects.ts";
-import { hasReason, ignore, type Status, StatusError } from "./status.ts";
+} from "#core/kinds/objects";
+import { hasReason, ignore, type Status, StatusError } from "#core/kinds/status";
+import { Failure, hasCode, messageOf } from "#core/support/errors";
+import { parseJson, stringifyJson } from "#core/support/json";
+import { linesOf } from "#core/support/lines";
+import type { Credential } from "./credentials.ts";
+import { excerptOf } from "./health-checks.ts";
+import type { Address, Connection } from "./kubeconfig.ts";
 
 export interface RequestOptions {
   query?: Record<string, string | number | boolean | undefined>;

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
+import { Events } from "#core/kinds/kubernetes";
+import { type KubeObject, qualifiedName, type ResourceType } from "#core/kinds/objects";
 import { timestamp } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
 import type { Log } from "#core/support/log";
 import type { KubeClient } from "./client.ts";
 import { Informer, type InformerOptions } from "./informer.ts";
-import { type KubeObject, qualifiedName, type ResourceType } from "./objects.ts";
-import { Events } from "./types.ts";
 import { type Reconcile, WorkQueue } from "./work-queue.ts";
 
 /** What controllers share of the cluster that the server is attached to. All of it stops with `signal`. */

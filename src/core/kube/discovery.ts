@@ -1,7 +1,7 @@
 import type { APIGroupList, APIResourceList } from "kubernetes-types/meta/v1.js";
+import { apiVersionOf, type ResourceType, resourceType } from "#core/kinds/objects";
 import { uniqueBy } from "#core/support/collections";
 import type { KubeClient } from "./client.ts";
-import { apiVersionOf, type ResourceType, resourceType } from "./objects.ts";
 
 export interface ApiGroup {
   /** Empty for the core group. */

@@ -1,5 +1,5 @@
+import { Namespaces } from "#core/kinds/kubernetes";
 import type { KubeClient } from "./client.ts";
-import { Namespaces } from "./types.ts";
 
 /** What tells one cluster from another for all its life: the UID of a namespace that cannot be deleted. */
 export async function identityOf(kube: KubeClient): Promise<string> {

@@ -1,9 +1,16 @@
+import {
+  formatKey,
+  type KubeObject,
+  keyOf,
+  type ObjectKey,
+  qualifiedName,
+  type ResourceType,
+} from "#core/kinds/objects";
+import { hasReason } from "#core/kinds/status";
 import { messageOf } from "#core/support/errors";
 import type { Log } from "#core/support/log";
 import { backoff, pauseUnlessAborted } from "#core/support/wait";
 import type { KubeClient, ListOptions } from "./client.ts";
-import { formatKey, type KubeObject, keyOf, type ObjectKey, qualifiedName, type ResourceType } from "./objects.ts";
-import { hasReason } from "./status.ts";
 
 export interface InformerOptions<T> extends ListOptions {
   /** Drops what no listener needs, to keep the cache small. */

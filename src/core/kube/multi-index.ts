@@ -1,4 +1,4 @@
-import { formatKey, type ObjectKey } from "./objects.ts";
+import { formatKey, type ObjectKey } from "#core/kinds/objects";
 
 /** Files each object under any number of other objects, so that a change to one of those costs only its own. */
 export class MultiIndex<T> {

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import { setTimeout as pause } from "node:timers/promises";
+import { Pods } from "#core/kinds/kubernetes";
+import type { ObjectKey } from "#core/kinds/objects";
+import { pathOf } from "#core/kinds/objects";
 import { messageOf } from "#core/support/errors";
 import type { KubeClient } from "./client.ts";
-import type { ObjectKey } from "./objects.ts";
-import { pathOf } from "./objects.ts";
-import { Pods } from "./types.ts";
 
 export interface ForwardedPort {
   /** On this machine's loopback. */

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { formatKey, type ObjectKey } from "./objects.ts";
+import { formatKey, type ObjectKey } from "#core/kinds/objects";
 
 /** The name of a service account's pull secret. It is known beforehand, so an account can list it from its birth. */
 export function pullSecretName(account: ObjectKey): string {

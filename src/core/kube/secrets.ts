@@ -1,6 +1,6 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
+import { Secrets } from "#core/kinds/kubernetes";
 import type { KubeClient } from "./client.ts";
-import { Secrets } from "./types.ts";
 
 /** Each is a request, and the list is a user's. */
 const MAX_SECRETS = 20;

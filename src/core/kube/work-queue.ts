@@ -1,8 +1,8 @@
+import { formatKey, type ObjectKey, parseKey } from "#core/kinds/objects";
+import { hasReason } from "#core/kinds/status";
 import { messageOf } from "#core/support/errors";
 import type { Log } from "#core/support/log";
 import { backoff } from "#core/support/wait";
-import { formatKey, type ObjectKey, parseKey } from "./objects.ts";
-import { hasReason } from "./status.ts";
 
 /** Closes the gap for one object, from its current state. It may ask to run again after some milliseconds. */
 export type Reconcile = (key: ObjectKey) => Promise<{ againInMs?: number } | undefined>;

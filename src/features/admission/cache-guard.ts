@@ -1,6 +1,6 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { formatPulled, type LocalReference } from "#core/images/registry-names";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import { ReadCache } from "#core/store/read-cache";
 import type { Context } from "#runtime/controller/context";
 import { outsideRepositoryOf } from "./cached-images.ts";

@@ -1,12 +1,12 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import type { Digest } from "#core/images/digest";
 import { type ImageReference, tryParseReference } from "#core/images/reference";
+import { Nodes, Secrets, ServiceAccounts } from "#core/kinds/kubernetes";
+import { formatKey, keyOf } from "#core/kinds/objects";
+import { accountNameOf } from "#core/kinds/pod-spec";
+import { containerStatusesOf } from "#core/kinds/pod-status";
+import { podSpecOf, WORKLOAD_TYPES, type Workload } from "#core/kinds/workloads";
 import type { KubeClient } from "#core/kube/client";
-import { formatKey, keyOf } from "#core/kube/objects";
-import { accountNameOf } from "#core/kube/pod-spec";
-import { containerStatusesOf } from "#core/kube/pod-status";
-import { Nodes, Secrets, ServiceAccounts } from "#core/kube/types";
-import { podSpecOf, WORKLOAD_TYPES, type Workload } from "#core/kube/workload-types";
 import { groupBy, uniqueBy } from "#core/support/collections";
 import { locate } from "#runtime/registry-client/client";
 import { credentialsFor, PULL_SECRET_TYPES } from "#runtime/registry-client/pull-secrets";

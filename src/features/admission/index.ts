@@ -1,8 +1,8 @@
 import type { Namespace, ServiceAccount } from "kubernetes-types/core/v1.js";
 import { isSystemNamespace, PROJECT_LABEL } from "#core/images/projects";
+import { StatusError } from "#core/kinds/status";
+import type { Workload } from "#core/kinds/workloads";
 import { pullSecretName } from "#core/kube/pull-secret-name";
-import { StatusError } from "#core/kube/status";
-import type { Workload } from "#core/kube/workload-types";
 import type { Handler } from "#core/support/http";
 import type { Log } from "#core/support/log";
 import { CacheGuard } from "./cache-guard.ts";

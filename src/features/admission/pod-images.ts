@@ -1,6 +1,6 @@
 import type { PodSpec } from "kubernetes-types/core/v1.js";
 import { type ImageReference, tryParseReference } from "#core/images/reference";
-import { containersOf } from "#core/kube/pod-spec";
+import { containersOf } from "#core/kinds/pod-spec";
 
 /** A place where a pod names an image: a container, or an image volume. */
 export interface ImageSlot {

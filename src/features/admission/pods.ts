@@ -1,11 +1,11 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
+import { Pods } from "#core/kinds/kubernetes";
+import { controllerOf, type KubeObject } from "#core/kinds/objects";
+import { accountNameOf } from "#core/kinds/pod-spec";
+import { hasReason, StatusError } from "#core/kinds/status";
+import type { Workload } from "#core/kinds/workloads";
 import type { KubeClient } from "#core/kube/client";
-import { controllerOf, type KubeObject } from "#core/kube/objects";
-import { accountNameOf } from "#core/kube/pod-spec";
 import { pullSecretName } from "#core/kube/pull-secret-name";
-import { hasReason, StatusError } from "#core/kube/status";
-import { Pods } from "#core/kube/types";
-import type { Workload } from "#core/kube/workload-types";
 import type { Context } from "#runtime/controller/context";
 import type { CacheGuard } from "./cache-guard.ts";
 import { resolvePodNames } from "./names/pod-names.ts";

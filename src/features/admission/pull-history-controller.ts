@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Namespace, Pod } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
+import { Namespaces, Pods } from "#core/kinds/kubernetes";
+import { controllerOf, keyOf, type ObjectKey } from "#core/kinds/objects";
+import { accountNameOf } from "#core/kinds/pod-spec";
 import type { Cluster } from "#core/kube/cluster";
 import type { Informer } from "#core/kube/informer";
-import { controllerOf, keyOf, type ObjectKey } from "#core/kube/objects";
-import { accountNameOf } from "#core/kube/pod-spec";
 import { pullSecretName } from "#core/kube/pull-secret-name";
 import { findSecrets } from "#core/kube/secrets";
-import { Namespaces, Pods } from "#core/kube/types";
 import type { WorkQueue } from "#core/kube/work-queue";
 import { readSetting, writeSetting } from "#core/store/settings";
 import type { Db } from "#core/store/tables";

@@ -1,7 +1,7 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { tryParseReference } from "#core/images/reference";
-import { containersOf } from "#core/kube/pod-spec";
-import { containerStatusesOf } from "#core/kube/pod-status";
+import { containersOf } from "#core/kinds/pod-spec";
+import { containerStatusesOf } from "#core/kinds/pod-status";
 import { ObjectTable } from "#core/store/objects";
 import { outsideRepositoryOf } from "./cached-images.ts";
 import { type ImageSlot, imagesOf } from "./pod-images.ts";

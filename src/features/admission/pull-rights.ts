@@ -1,9 +1,9 @@
 import type { PodSpec, Secret } from "kubernetes-types/core/v1.js";
 import { formatRepository, type RepositoryName } from "#core/images/registry-names";
+import { accountNameOf } from "#core/kinds/pod-spec";
+import { StatusError } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
-import { accountNameOf } from "#core/kube/pod-spec";
 import { findSecrets } from "#core/kube/secrets";
-import { StatusError } from "#core/kube/status";
 import { serviceAccountUser } from "#runtime/auth/service-account";
 import type { Context } from "#runtime/controller/context";
 import { layersAction } from "#services/registry/access";

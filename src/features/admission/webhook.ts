@@ -1,6 +1,6 @@
 import jsonPatch from "fast-json-patch";
-import type { KubeObject } from "#core/kube/objects";
-import { hasReason, StatusError } from "#core/kube/status";
+import type { KubeObject } from "#core/kinds/objects";
+import { hasReason, StatusError } from "#core/kinds/status";
 import { toBase64 } from "#core/support/base64";
 import { type Handler, sendJson } from "#core/support/http";
 import { stringifyJson, viaPlainJson } from "#core/support/json";

@@ -1,6 +1,6 @@
 import type { Deployment, DeploymentStrategy } from "kubernetes-types/apps/v1.js";
-import { LAST_APPLIED } from "#core/kube/objects";
-import { TRIGGERS_ANNOTATION } from "#core/kube/workload-types";
+import { LAST_APPLIED } from "#core/kinds/objects";
+import { TRIGGERS_ANNOTATION } from "#core/kinds/workloads";
 import { uniqueBy } from "#core/support/collections";
 import { toJson } from "#core/support/json";
 import type { ConfigSpec, DeploymentConfig } from "./config/schema.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { keyOf, pathOf } from "#core/kube/objects";
+import { keyOf, pathOf } from "#core/kinds/objects";
 import { APP } from "#services/holds/testing/bare-context";
 import { beyondHistory } from "./control/history.ts";
 import { BuildConfigs, Builds } from "./schema.ts";

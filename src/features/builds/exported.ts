@@ -2,7 +2,7 @@
 // or reuse its number.
 
 import type { RegistryNames } from "#core/images/registry-names";
-import { controllerOf, keyOf } from "#core/kube/objects";
+import { controllerOf, keyOf } from "#core/kinds/objects";
 import type { Tx } from "#core/store/store";
 import { ownedBy } from "./generate.ts";
 import { CONFIG_NAME, numberOf, OLD_CONFIG_LABEL } from "./names.ts";

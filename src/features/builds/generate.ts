@@ -1,6 +1,6 @@
 import type { EnvVar, ObjectReference } from "kubernetes-types/core/v1.js";
 import type { ObjectMeta, OwnerReference } from "kubernetes-types/meta/v1.js";
-import { type KubeObject, keyOf } from "#core/kube/objects";
+import { type KubeObject, keyOf } from "#core/kinds/objects";
 import { asLabelValue, buildName, CONFIG_NAME, NUMBER, OLD_CONFIG_LABEL, POLICY_LABEL } from "./names.ts";
 import { withStanding } from "./phases.ts";
 import {

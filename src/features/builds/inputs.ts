@@ -1,7 +1,7 @@
 import type { ObjectReference } from "kubernetes-types/core/v1.js";
 import { type ImageReference, parseReference } from "#core/images/reference";
 import { formatPulled, type RepositoryName } from "#core/images/registry-names";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import { badRequest } from "#runtime/api/errors";
 import { serviceAccountUser } from "#runtime/auth/service-account";
 import type { Context } from "#runtime/controller/context";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { formatReference } from "#core/images/reference";
 import { INTERNAL_REGISTRY, RegistryNames } from "#core/images/registry-names";
-import { keyOf, pathOf } from "#core/kube/objects";
+import { keyOf, pathOf } from "#core/kinds/objects";
 import { systemCall } from "#runtime/api/resource";
 import { APP } from "#services/holds/testing/bare-context";
 import { MAX_INPUT_IMAGES } from "./api/images.ts";

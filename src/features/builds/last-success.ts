@@ -2,7 +2,7 @@
 // be named in its source. The record is in the config's status, where it holds them and outlives the Build.
 
 import type { RegistryNames } from "#core/images/registry-names";
-import { keyOf, type ObjectKey } from "#core/kube/objects";
+import { keyOf, type ObjectKey } from "#core/kinds/objects";
 import type { BlobStore } from "#core/store/blob-store";
 import type { Tx } from "#core/store/store";
 import { messageOf } from "#core/support/errors";

@@ -1,4 +1,4 @@
-import type { KubeObject } from "#core/kube/objects";
+import type { KubeObject } from "#core/kinds/objects";
 
 // The labels and annotations are OpenShift's: `oc` finds builds and their pods by them.
 

@@ -1,4 +1,4 @@
-import { conditionOf } from "#core/kube/conditions";
+import { conditionOf } from "#core/kinds/conditions";
 import { timestamp } from "#core/support/duration";
 import type { Build, BuildStatus, Phase } from "./schema.ts";
 

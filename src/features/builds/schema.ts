@@ -1,6 +1,6 @@
 import type { EnvVar, ResourceRequirements } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import {
   condition,
   int64,

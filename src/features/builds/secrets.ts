@@ -1,11 +1,11 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { formatReference, type ImageReference } from "#core/images/reference";
 import type { RepositoryName } from "#core/images/registry-names";
+import { ServiceAccounts } from "#core/kinds/kubernetes";
+import type { KubeObject } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import type { KubeObject } from "#core/kube/objects";
 import { pullSecretName } from "#core/kube/pull-secret-name";
 import { findSecrets } from "#core/kube/secrets";
-import { ServiceAccounts } from "#core/kube/types";
 import { badRequest } from "#runtime/api/errors";
 import type { Context } from "#runtime/controller/context";
 import { PULL_SECRET_TYPES } from "#runtime/registry-client/pull-secrets";

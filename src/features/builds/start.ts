@@ -1,6 +1,6 @@
 import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
-import { keyOf } from "#core/kube/objects";
-import { hasReason, StatusError } from "#core/kube/status";
+import { keyOf } from "#core/kinds/objects";
+import { hasReason, StatusError } from "#core/kinds/status";
 import type { Tx } from "#core/store/store";
 import { badRequest, conflict, refuseInvalid } from "#runtime/api/errors";
 import { metadataOnCreate } from "#runtime/api/metadata";

@@ -1,5 +1,5 @@
 import type { RegistryNames } from "#core/images/registry-names";
-import { keyOf, type ObjectKey, qualifiedName } from "#core/kube/objects";
+import { keyOf, type ObjectKey, qualifiedName } from "#core/kinds/objects";
 import { ObjectTable } from "#core/store/objects";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";

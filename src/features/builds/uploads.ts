@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import type { BlobStore } from "#core/store/blob-store";
 import { isDiskFull } from "#core/support/errors";
 import { badRequest } from "#runtime/api/errors";

@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
 import type { ServerResponse } from "node:http";
+import type { KubeList, KubeObject } from "#core/kinds/objects";
+import { hasReason } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
-import type { KubeList, KubeObject } from "#core/kube/objects";
-import { hasReason } from "#core/kube/status";
 import { SECOND } from "#core/support/duration";
 import { pauseUnlessAborted } from "#core/support/wait";
 import { type Changes, HEARTBEAT_MS } from "./protocol.ts";

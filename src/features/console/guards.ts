@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 
 const POLICY = [
   "default-src 'none'",

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { z } from "zod";
+import { StatusError } from "#core/kinds/status";
 import type { Address } from "#core/kube/kubeconfig";
-import { StatusError } from "#core/kube/status";
 import { type Handler, readLimited, sendJson, splitUrl } from "#core/support/http";
 import { VERSION } from "#core/support/version";
 import { badRequest } from "#runtime/api/errors";

@@ -1,9 +1,9 @@
 import type { Lease } from "kubernetes-types/coordination/v1.js";
 import { PLATFORM_PROJECT } from "#core/images/projects";
+import { Deployments } from "#core/kinds/kubernetes";
+import { keyOf, resourceType } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
 import { failedChecks } from "#core/kube/health-checks";
-import { keyOf, resourceType } from "#core/kube/objects";
-import { Deployments } from "#core/kube/types";
 import type { BlobStore } from "#core/store/blob-store";
 import { readRevisions } from "#core/store/objects";
 import { count } from "#core/support/amounts";

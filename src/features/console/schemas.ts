@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Digest, isDigest } from "#core/images/digest";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { kindSchema } from "#runtime/api/schema";
 
 // These kinds are answered, and not stored as objects.

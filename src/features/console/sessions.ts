@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import type { Store } from "#core/store/store";
 import type { Authority, User } from "#runtime/auth/authority";
 import { Passes } from "./passes.ts";

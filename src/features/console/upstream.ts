@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { Agent, type Dispatcher, ProxyAgent, request as send } from "undici";
+import { hasReason, StatusError } from "#core/kinds/status";
 import { KubeClient } from "#core/kube/client";
 import type { Address } from "#core/kube/kubeconfig";
-import { hasReason, StatusError } from "#core/kube/status";
 import { SECOND } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
 import { badRequest } from "#runtime/api/errors";

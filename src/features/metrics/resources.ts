@@ -1,9 +1,9 @@
 import type { Node, Pod } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
+import { Nodes, Pods } from "#core/kinds/kubernetes";
+import { apiVersionOf, type KubeObject, keyOf, type ResourceType, resourceType } from "#core/kinds/objects";
+import { containerStatusesOf } from "#core/kinds/pod-status";
 import type { KubeClient } from "#core/kube/client";
-import { apiVersionOf, type KubeObject, keyOf, type ResourceType, resourceType } from "#core/kube/objects";
-import { containerStatusesOf } from "#core/kube/pod-status";
-import { Nodes, Pods } from "#core/kube/types";
 import { sum } from "#core/support/collections";
 import { timestamp } from "#core/support/duration";
 import { notFound } from "#runtime/api/errors";

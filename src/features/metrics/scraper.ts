@@ -1,7 +1,7 @@
 import type { Node } from "kubernetes-types/core/v1.js";
+import { Nodes } from "#core/kinds/kubernetes";
+import { keyOf } from "#core/kinds/objects";
 import type { Cluster } from "#core/kube/cluster";
-import { keyOf } from "#core/kube/objects";
-import { Nodes } from "#core/kube/types";
 import { hostAndPort } from "#core/support/address";
 import { SECOND } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";

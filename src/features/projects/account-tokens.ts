@@ -1,8 +1,8 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
+import { Secrets, ServiceAccounts } from "#core/kinds/kubernetes";
+import { controllerOf, formatKey, keyOf } from "#core/kinds/objects";
+import { hasReason, ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
-import { controllerOf, formatKey, keyOf } from "#core/kube/objects";
-import { hasReason, ignore } from "#core/kube/status";
-import { Secrets, ServiceAccounts } from "#core/kube/types";
 import { readSetting } from "#core/store/settings";
 import type { Store } from "#core/store/store";
 import { messageOf } from "#core/support/errors";

@@ -1,10 +1,10 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
 import { PROJECT_LABEL } from "#core/images/projects";
+import { Namespaces, RoleBindings } from "#core/kinds/kubernetes";
+import type { KubeList } from "#core/kinds/objects";
+import { pathOf } from "#core/kinds/objects";
+import { hasReason } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
-import type { KubeList } from "#core/kube/objects";
-import { pathOf } from "#core/kube/objects";
-import { hasReason } from "#core/kube/status";
-import { Namespaces, RoleBindings } from "#core/kube/types";
 import { pageOf } from "#runtime/api/paging";
 import type { Call } from "#runtime/api/resource";
 import { DNS_LABEL } from "#runtime/api/schema";

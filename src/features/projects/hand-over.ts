@@ -1,6 +1,6 @@
+import { Namespaces } from "#core/kinds/kubernetes";
+import { keyOf } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { keyOf } from "#core/kube/objects";
-import { Namespaces } from "#core/kube/types";
 
 /** The label of a project that had to give up its name, which is its value. */
 export const FORMER_NAME = "berth.dev/former-name";

@@ -1,7 +1,7 @@
+import { Namespaces } from "#core/kinds/kubernetes";
+import { type KubeObject, keyOf } from "#core/kinds/objects";
+import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
-import { type KubeObject, keyOf } from "#core/kube/objects";
-import { ignore } from "#core/kube/status";
-import { Namespaces } from "#core/kube/types";
 import { occupiedNamespaces } from "#core/store/objects";
 import type { Store } from "#core/store/store";
 import { type Resource, systemCall } from "#runtime/api/resource";

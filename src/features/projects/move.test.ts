@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { image } from "#core/images/testing/content";
-import { Namespaces } from "#core/kube/types";
+import { Namespaces } from "#core/kinds/kubernetes";
 import { ImageHolds } from "#features/retention/holds/schemas";
 import { Team } from "#features/retention/testing/team";
 import { Templates } from "#features/templates/schema";

@@ -1,8 +1,8 @@
 import { learnNames } from "#core/images/published-names";
 import { INTERNAL_REGISTRY, RegistryNames } from "#core/images/registry-names";
 import { listRepositories, type ProjectKey, transferProject } from "#core/images/repositories";
-import { type KubeObject, keyOf } from "#core/kube/objects";
-import { Namespaces } from "#core/kube/types";
+import { Namespaces } from "#core/kinds/kubernetes";
+import { type KubeObject, keyOf } from "#core/kinds/objects";
 import { ObjectTable } from "#core/store/objects";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";

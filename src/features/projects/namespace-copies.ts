@@ -1,9 +1,9 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
 import { BUILD_CACHE_NAMESPACE } from "#core/images/build-cache";
 import { isProject, PROJECT_LABEL } from "#core/images/projects";
+import { Namespaces } from "#core/kinds/kubernetes";
+import { keyOf } from "#core/kinds/objects";
 import type { Cluster } from "#core/kube/cluster";
-import { keyOf } from "#core/kube/objects";
-import { Namespaces } from "#core/kube/types";
 import type { Store, Tx } from "#core/store/store";
 import { sameJson } from "#core/support/json";
 import { hasContent } from "./move.ts";

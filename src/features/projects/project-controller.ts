@@ -1,9 +1,9 @@
 import type { RoleBinding, Subject } from "kubernetes-types/rbac/v1.js";
 import { isProject, isSystemNamespace, PROJECT_LABEL } from "#core/images/projects";
+import { Namespaces, RoleBindings, ServiceAccounts } from "#core/kinds/kubernetes";
+import { keyOf } from "#core/kinds/objects";
+import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
-import { keyOf } from "#core/kube/objects";
-import { ignore } from "#core/kube/status";
-import { Namespaces, RoleBindings, ServiceAccounts } from "#core/kube/types";
 import { waitFor } from "#core/support/wait";
 import { RBAC } from "#runtime/auth/roles";
 import type { Context } from "#runtime/controller/context";

@@ -1,5 +1,5 @@
 import { PLATFORM_PROJECT, PROJECT_LABEL } from "#core/images/projects";
-import { ignore, success } from "#core/kube/status";
+import { ignore, success } from "#core/kinds/status";
 import { alreadyExists, forbidden, invalid } from "#runtime/api/errors";
 import type { Resource } from "#runtime/api/resource";
 import type { User } from "#runtime/auth/authority";

@@ -1,7 +1,7 @@
 import { once, setMaxListeners } from "node:events";
 import { PassThrough } from "node:stream";
 import type { Namespace } from "kubernetes-types/core/v1.js";
-import { keyOf, type WatchEvent } from "#core/kube/objects";
+import { keyOf, type WatchEvent } from "#core/kinds/objects";
 import { pauseUnlessAborted } from "#core/support/wait";
 import type { Call, WatchQuery } from "#runtime/api/resource";
 import { type Authority, CACHE_MS } from "#runtime/auth/authority";

@@ -1,6 +1,6 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
-import { ignore } from "#core/kube/status";
+import { ignore } from "#core/kinds/status";
 import { type FieldProblem, notFound, refuseInvalid } from "#runtime/api/errors";
 import { checkPreconditions } from "#runtime/api/metadata";
 import { pageOf } from "#runtime/api/paging";

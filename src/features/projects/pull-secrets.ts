@@ -1,10 +1,10 @@
 import type { TokenRequest } from "kubernetes-types/authentication/v1.js";
 import type { Secret, ServiceAccount } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
+import { Namespaces, Secrets, ServiceAccounts } from "#core/kinds/kubernetes";
+import { controllerOf, keyOf, pathOf } from "#core/kinds/objects";
 import type { Cluster } from "#core/kube/cluster";
-import { controllerOf, keyOf, pathOf } from "#core/kube/objects";
 import { pullSecretName } from "#core/kube/pull-secret-name";
-import { Namespaces, Secrets, ServiceAccounts } from "#core/kube/types";
 import { DAY, SECOND } from "#core/support/duration";
 import type { Context } from "#runtime/controller/context";
 

@@ -1,6 +1,6 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { condition, DNS_LABEL, kindSchema, mergedList } from "#runtime/api/schema";
 
 export const DISPLAY_NAME = "openshift.io/display-name";

@@ -1,7 +1,7 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
 import { PROJECT_LABEL } from "#core/images/projects";
-import { ignore } from "#core/kube/status";
-import { Namespaces } from "#core/kube/types";
+import { Namespaces } from "#core/kinds/kubernetes";
+import { ignore } from "#core/kinds/status";
 import { ObjectTable } from "#core/store/objects";
 import { ReadCache } from "#core/store/read-cache";
 import type { Store, Tx } from "#core/store/store";

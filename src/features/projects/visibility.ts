@@ -1,6 +1,6 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import { type Action, type Authority, filterAllowed, type User } from "#runtime/auth/authority";
 
 /** The right to see a project, which its admins, editors and viewers have. With no name, to see them all. */

@@ -1,5 +1,5 @@
+import { apiVersionOf, type KubeObject, pathOf, type ResourceType } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { apiVersionOf, type KubeObject, pathOf, type ResourceType } from "#core/kube/objects";
 import { HOUR } from "#core/support/duration";
 
 interface Review extends KubeObject {

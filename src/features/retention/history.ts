@@ -1,6 +1,6 @@
 import { readEvents } from "#core/images/history";
 import { formatRepository } from "#core/images/registry-names";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import { timestamp } from "#core/support/duration";
 import { badRequest } from "#runtime/api/errors";
 import { authorize, type User } from "#runtime/auth/authority";

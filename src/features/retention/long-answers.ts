@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { type Status, StatusError } from "#core/kube/status";
+import { type Status, StatusError } from "#core/kinds/status";
 import { Note } from "#core/store/notes";
 import { MINUTE, SECOND } from "#core/support/duration";
 import { periodically } from "#core/support/periodic";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { digestOf } from "#core/images/digest";
 import { image, index, signatureTag } from "#core/images/testing/content";
-import { pathOf } from "#core/kube/objects";
+import { pathOf } from "#core/kinds/objects";
 import { waitFor } from "#core/support/wait";
 import { ImageStreams, Images } from "#services/streams/schemas";
 import { ask } from "./client.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { kindSchema } from "#runtime/api/schema";
 import { reportedHold } from "./holds/schemas.ts";
 import { API_VERSION } from "./schemas.ts";

@@ -1,7 +1,7 @@
 import { isDigest } from "#core/images/digest";
 import { purgeImage } from "#core/images/purge";
 import { formatRepository } from "#core/images/registry-names";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import { messageOf } from "#core/support/errors";
 import { pacer } from "#core/support/pace";
 import { badRequest } from "#runtime/api/errors";

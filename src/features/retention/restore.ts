@@ -5,7 +5,7 @@ import { type Repository, repositoriesWith } from "#core/images/repositories";
 import { deletedTags, type Restored, restoreImage, restoreStream, restoreTags } from "#core/images/restore";
 import { streamKey, streamTable } from "#core/images/streams";
 import { type Actor, currentItem } from "#core/images/tags";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import type { Tx } from "#core/store/store";
 import { requireActiveNamespace } from "#runtime/api/namespaces";
 import type { Call } from "#runtime/api/resource";

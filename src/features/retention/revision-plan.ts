@@ -1,4 +1,4 @@
-import type { KubeObject } from "#core/kube/objects";
+import type { KubeObject } from "#core/kinds/objects";
 import { groupBy } from "#core/support/collections";
 
 /** One revision of a DeploymentConfig or a Deployment, or one build of a BuildConfig. */

@@ -1,9 +1,9 @@
 import type { ReplicationController } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
+import { Deployments, ReplicationControllers } from "#core/kinds/kubernetes";
+import { type KubeObject, keyOf, type ResourceType, resourceType } from "#core/kinds/objects";
+import { hasReason } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
-import { type KubeObject, keyOf, type ResourceType, resourceType } from "#core/kube/objects";
-import { hasReason } from "#core/kube/status";
-import { Deployments, ReplicationControllers } from "#core/kube/types";
 import { parseDuration } from "#core/support/duration";
 import { badRequest } from "#runtime/api/errors";
 import { authorize, type User } from "#runtime/auth/authority";

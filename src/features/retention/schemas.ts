@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { kindSchema } from "#runtime/api/schema";
 
 // All kinds of retention but ImageHold are questions and orders: the reply has the result in its status, and nothing

@@ -2,7 +2,7 @@ import { isDigest } from "#core/images/digest";
 import { parseReference } from "#core/images/reference";
 import type { LocalReference, RegistryNames } from "#core/images/registry-names";
 import { listRepositories, type Repository } from "#core/images/repositories";
-import { Namespaces } from "#core/kube/types";
+import { Namespaces } from "#core/kinds/kubernetes";
 import { badRequest, notFound } from "#runtime/api/errors";
 import { type Action, filterAllowed, type User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";

@@ -1,4 +1,4 @@
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import type { Route, RouteIngress, RouteTarget } from "./api/schema.ts";
 
 // What the API and the router both know of a Route. The router stays small, so this file loads no schema.

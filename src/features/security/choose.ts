@@ -1,6 +1,6 @@
 import type { Pod, PodSpec } from "kubernetes-types/core/v1.js";
-import { accountNameOf } from "#core/kube/pod-spec";
-import { StatusError } from "#core/kube/status";
+import { accountNameOf } from "#core/kinds/pod-spec";
+import { StatusError } from "#core/kinds/status";
 import { didYouMean } from "#core/support/nearest";
 import type { FieldProblem } from "#runtime/api/errors";
 import { type Limits, limitsOf } from "./limits.ts";

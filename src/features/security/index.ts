@@ -1,7 +1,7 @@
 import type { SelfSubjectReview } from "kubernetes-types/authentication/v1.js";
+import { keyOf, resourceType } from "#core/kinds/objects";
+import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
-import { keyOf, resourceType } from "#core/kube/objects";
-import { ignore } from "#core/kube/status";
 import { ReadCache, type Reading } from "#core/store/read-cache";
 import type { Db } from "#core/store/tables";
 import { type Column, type Resource, systemCall } from "#runtime/api/resource";

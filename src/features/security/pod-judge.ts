@@ -1,6 +1,6 @@
 import type { Pod, PodSpec } from "kubernetes-types/core/v1.js";
-import { controllerOf } from "#core/kube/objects";
-import { accountNameOf } from "#core/kube/pod-spec";
+import { controllerOf } from "#core/kinds/objects";
+import { accountNameOf } from "#core/kinds/pod-spec";
 import type { User } from "#runtime/auth/authority";
 import { serviceAccountUser } from "#runtime/auth/service-account";
 import { type Case, chooseScc } from "./choose.ts";

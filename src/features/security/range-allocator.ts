@@ -1,9 +1,9 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
+import { Namespaces } from "#core/kinds/kubernetes";
+import { keyOf } from "#core/kinds/objects";
+import { ignore, StatusError } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
-import { keyOf } from "#core/kube/objects";
-import { ignore, StatusError } from "#core/kube/status";
-import { Namespaces } from "#core/kube/types";
 import { readSetting, writeSetting } from "#core/store/settings";
 import { KeyedMutex } from "#core/support/keyed-mutex";
 import type { Context } from "#runtime/controller/context";

@@ -1,5 +1,5 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import type { IdRange } from "./schema.ts";
 
 export const UID_RANGE = "openshift.io/sa.scc.uid-range";

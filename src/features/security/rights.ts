@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
+import { ClusterRoleBindings, ClusterRoles, RoleBindings, Roles } from "#core/kinds/kubernetes";
+import type { KubeObject, ResourceType } from "#core/kinds/objects";
 import type { Cluster } from "#core/kube/cluster";
-import type { KubeObject, ResourceType } from "#core/kube/objects";
-import { ClusterRoleBindings, ClusterRoles, RoleBindings, Roles } from "#core/kube/types";
 import { SECOND } from "#core/support/duration";
 import type { Authority, User } from "#runtime/auth/authority";
 import { nameOf, type Scc, Sccs } from "./schema.ts";

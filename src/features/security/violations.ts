@@ -5,7 +5,7 @@ import type {
   SELinuxOptions,
   SecurityContext,
 } from "kubernetes-types/core/v1.js";
-import { containersOf } from "#core/kube/pod-spec";
+import { containersOf } from "#core/kinds/pod-spec";
 import type { FieldProblem } from "#runtime/api/errors";
 import { isDropped } from "./defaults.ts";
 import { allowsVolume, type Limits, seccompProfileOf } from "./limits.ts";

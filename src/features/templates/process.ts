@@ -1,4 +1,4 @@
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import { Failure } from "#core/support/errors";
 import { isJsonObject, type JsonObject, parseJson } from "#core/support/json";
 import { checkShape } from "#runtime/api/decode";

@@ -1,5 +1,5 @@
 import { ADOPTED_FROM } from "#core/images/projects";
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import type { Context } from "#runtime/controller/context";
 import type { Policy } from "./policy.ts";
 import { grantName } from "./schemas.ts";

@@ -1,6 +1,6 @@
+import { keyOf, pathOf } from "#core/kinds/objects";
+import { ignore } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
-import { keyOf, pathOf } from "#core/kube/objects";
-import { ignore } from "#core/kube/status";
 import { Failure, messageOf } from "#core/support/errors";
 import { type Grant, Grants, Groups, grantName, Users, UserTokens } from "./schemas.ts";
 

@@ -1,8 +1,8 @@
 import type { RoleBinding, Subject } from "kubernetes-types/rbac/v1.js";
+import { ClusterRoleBindings, ClusterRoles, RoleBindings, Roles } from "#core/kinds/kubernetes";
+import { formatKey, keyOf, pathOf, type ResourceType } from "#core/kinds/objects";
+import { hasReason, StatusError } from "#core/kinds/status";
 import type { KubeClient, RequestOptions } from "#core/kube/client";
-import { formatKey, keyOf, pathOf, type ResourceType } from "#core/kube/objects";
-import { hasReason, StatusError } from "#core/kube/status";
-import { ClusterRoleBindings, ClusterRoles, RoleBindings, Roles } from "#core/kube/types";
 import { uniqueBy } from "#core/support/collections";
 import type { User } from "#runtime/auth/authority";
 import { RBAC } from "#runtime/auth/roles";

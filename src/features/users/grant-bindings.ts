@@ -1,5 +1,5 @@
-import type { ResourceType } from "#core/kube/objects";
-import { ClusterRoles } from "#core/kube/types";
+import { ClusterRoles } from "#core/kinds/kubernetes";
+import type { ResourceType } from "#core/kinds/objects";
 import { fingerprint } from "#core/support/cache";
 import { groupBy } from "#core/support/collections";
 import { sameJson } from "#core/support/json";

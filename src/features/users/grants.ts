@@ -1,4 +1,4 @@
-import { apiVersionOf } from "#core/kube/objects";
+import { apiVersionOf } from "#core/kinds/objects";
 import { notFound } from "#runtime/api/errors";
 import { requireActiveNamespace } from "#runtime/api/namespaces";
 import { pageOf } from "#runtime/api/paging";

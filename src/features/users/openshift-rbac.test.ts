@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { LAST_APPLIED } from "#core/kube/objects";
+import { LAST_APPLIED } from "#core/kinds/objects";
 import { fromRbacBinding, toRbacBinding, toRbacRole } from "./openshift-rbac.ts";
 
 const user = (name) => ({ kind: "User", name });

@@ -1,7 +1,7 @@
 import type { ClusterRole, PolicyRule, RoleBinding, Subject } from "kubernetes-types/rbac/v1.js";
 import { z } from "zod";
-import { type KubeObject, LAST_APPLIED, resourceType } from "#core/kube/objects";
-import { ClusterRoles, Roles } from "#core/kube/types";
+import { ClusterRoles, Roles } from "#core/kinds/kubernetes";
+import { type KubeObject, LAST_APPLIED, resourceType } from "#core/kinds/objects";
 import { sameJson } from "#core/support/json";
 import { withoutNulls } from "#runtime/api/decode";
 import { kindSchema, objectReference } from "#runtime/api/schema";

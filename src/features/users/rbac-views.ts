@@ -1,7 +1,7 @@
 import type { Dispatcher } from "undici";
+import { apiVersionOf, type KubeList, type KubeObject, keyOf, pathOf, type ResourceType } from "#core/kinds/objects";
+import { hasReason } from "#core/kinds/status";
 import type { KubeClient, RequestOptions } from "#core/kube/client";
-import { apiVersionOf, type KubeList, type KubeObject, keyOf, pathOf, type ResourceType } from "#core/kube/objects";
-import { hasReason } from "#core/kube/status";
 import { invalid } from "#runtime/api/errors";
 import type { Call, Column, Resource, Storage } from "#runtime/api/resource";
 import { RBAC } from "#runtime/auth/roles";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { badRequest } from "#runtime/api/errors";
 import type { Resource } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";

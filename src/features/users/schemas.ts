@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { kindSchema } from "#runtime/api/schema";
 import { GRANTABLE_ROLES } from "./grantable.ts";
 

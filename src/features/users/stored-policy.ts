@@ -1,5 +1,5 @@
 import type { PolicyRule } from "kubernetes-types/rbac/v1.js";
-import { type KubeObject, keyOf, qualifiedName } from "#core/kube/objects";
+import { type KubeObject, keyOf, qualifiedName } from "#core/kinds/objects";
 import { ObjectTable } from "#core/store/objects";
 import { ReadCache } from "#core/store/read-cache";
 import type { Tx } from "#core/store/store";

@@ -1,4 +1,4 @@
-import { type KubeObject, qualifiedName } from "#core/kube/objects";
+import { type KubeObject, qualifiedName } from "#core/kinds/objects";
 import { ObjectTable } from "#core/store/objects";
 import { type Group, Groups, type UserObject, Users, type UserToken, UserTokens } from "./schemas.ts";
 

@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from "node:crypto";
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import { ReadCache } from "#core/store/read-cache";
 import type { Store, Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";

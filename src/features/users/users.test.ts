@@ -1,7 +1,7 @@
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { Namespaces } from "#core/kube/types";
+import { Namespaces } from "#core/kinds/kubernetes";
 import { waitFor } from "#core/support/wait";
 import { ProjectRequests, Projects } from "#features/projects/schemas";
 import { Sccs } from "#features/security/schema";

@@ -1,4 +1,4 @@
-import { apiVersionOf, keyOf } from "#core/kube/objects";
+import { apiVersionOf, keyOf } from "#core/kinds/objects";
 import type { Tx } from "#core/store/store";
 import { invalid } from "#runtime/api/errors";
 import type { Call, Resource } from "#runtime/api/resource";

@@ -2,10 +2,10 @@ import { chmod, mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { PersistentVolume, PersistentVolumeClaim } from "kubernetes-types/core/v1.js";
 import type { StorageClass } from "kubernetes-types/storage/v1.js";
+import { PersistentVolumeClaims, PersistentVolumes } from "#core/kinds/kubernetes";
+import { keyOf } from "#core/kinds/objects";
+import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
-import { keyOf } from "#core/kube/objects";
-import { ignore } from "#core/kube/status";
-import { PersistentVolumeClaims, PersistentVolumes } from "#core/kube/types";
 import { messageOf } from "#core/support/errors";
 import { PROVISIONER, StorageClasses, VOLUMES_ON_NODE } from "./storage-class.ts";
 

@@ -1,10 +1,10 @@
 import type { PersistentVolume, Pod } from "kubernetes-types/core/v1.js";
 import { PLATFORM_PROJECT } from "#core/images/projects";
+import { Nodes, PersistentVolumes, Pods } from "#core/kinds/kubernetes";
+import { controllerOf, keyOf, pathOf } from "#core/kinds/objects";
+import { ignore } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import type { Cluster } from "#core/kube/cluster";
-import { controllerOf, keyOf, pathOf } from "#core/kube/objects";
-import { ignore } from "#core/kube/status";
-import { Nodes, PersistentVolumes, Pods } from "#core/kube/types";
 import { SECOND } from "#core/support/duration";
 import { Failure } from "#core/support/errors";
 import type { Context } from "#runtime/controller/context";

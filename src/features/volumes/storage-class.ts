@@ -1,5 +1,5 @@
 import type { StorageClass } from "kubernetes-types/storage/v1.js";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 
 export const PROVISIONER = "berth.dev/local";
 /** Where every node of the local cluster sees the folder of volumes. */

@@ -1,6 +1,6 @@
 import type { ClusterRole, ClusterRoleBinding } from "kubernetes-types/rbac/v1.js";
+import { ClusterRoleBindings, ClusterRoles } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
-import { ClusterRoleBindings, ClusterRoles } from "#core/kube/types";
 import { DNS_USER, KUBELET_CLIENT } from "./credentials.ts";
 
 const GROUP = "rbac.authorization.k8s.io";

@@ -1,6 +1,6 @@
+import { Nodes } from "#core/kinds/kubernetes";
 import { KubeClient } from "#core/kube/client";
 import { failedChecks } from "#core/kube/health-checks";
-import { Nodes } from "#core/kube/types";
 import { messageOf } from "#core/support/errors";
 import { readIfPresent } from "#core/support/files";
 import { unlessAborted } from "#core/support/wait";

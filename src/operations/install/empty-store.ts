@@ -1,6 +1,6 @@
+import { ReplicationControllers } from "#core/kinds/kubernetes";
+import { apiVersionOf, controllerOf, formatKey, keyOf, qualifiedName } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { apiVersionOf, controllerOf, formatKey, keyOf, qualifiedName } from "#core/kube/objects";
-import { ReplicationControllers } from "#core/kube/types";
 import { ObjectTable } from "#core/store/objects";
 import { readSetting } from "#core/store/settings";
 import type { Store } from "#core/store/store";

@@ -1,7 +1,7 @@
 import { formatReference, parseReference, tryParseReference } from "#core/images/reference";
+import { Pods } from "#core/kinds/kubernetes";
+import { keyOf, pathOf } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { keyOf, pathOf } from "#core/kube/objects";
-import { Pods } from "#core/kube/types";
 import { Failure } from "#core/support/errors";
 import { sameJson } from "#core/support/json";
 import { VERSION } from "#core/support/version";

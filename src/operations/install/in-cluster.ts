@@ -1,10 +1,10 @@
 import { X509Certificate } from "node:crypto";
 import type { Secret } from "kubernetes-types/core/v1.js";
+import { ConfigMaps, Deployments, Secrets } from "#core/kinds/kubernetes";
+import { ignore } from "#core/kinds/status";
 import { KubeClient } from "#core/kube/client";
 import { Cluster } from "#core/kube/cluster";
 import type { Connection } from "#core/kube/kubeconfig";
-import { ignore } from "#core/kube/status";
-import { ConfigMaps, Deployments, Secrets } from "#core/kube/types";
 import { fromBase64 } from "#core/support/base64";
 import { DAY, MINUTE } from "#core/support/duration";
 import type { Log } from "#core/support/log";

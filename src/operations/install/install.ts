@@ -1,5 +1,5 @@
+import { Nodes, Services } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
-import { Nodes, Services } from "#core/kube/types";
 import { hostAndPort } from "#core/support/address";
 import { mapConcurrently } from "#core/support/concurrency";
 import { Failure, messageOf } from "#core/support/errors";

@@ -1,6 +1,5 @@
 import { scryptSync } from "node:crypto";
 import type { Subject } from "kubernetes-types/rbac/v1.js";
-import type { ObjectKey } from "#core/kube/objects";
 import {
   ClusterRoleBindings,
   ClusterRoles,
@@ -14,7 +13,8 @@ import {
   Secrets,
   ServiceAccounts,
   Services,
-} from "#core/kube/types";
+} from "#core/kinds/kubernetes";
+import type { ObjectKey } from "#core/kinds/objects";
 import { toBase64 } from "#core/support/base64";
 import { groupBy } from "#core/support/collections";
 import type { Manifest } from "#operations/platform/manifest";

@@ -1,5 +1,5 @@
 import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
-import type { KubeObject, ObjectKey } from "#core/kube/objects";
+import type { KubeObject, ObjectKey } from "#core/kinds/objects";
 import { REGISTRY } from "#operations/platform/manifests";
 
 // What an installation's objects are called.

@@ -1,7 +1,7 @@
 import { parseReference } from "#core/images/reference";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { ConfigMaps, Secrets } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
-import { ConfigMaps, Secrets } from "#core/kube/types";
 import { type Failure, UsageError } from "#core/support/errors";
 import { ownRegistryNames } from "#operations/platform/containerd-hosts";
 import type { Certificate } from "#runtime/config/certificates";

@@ -2,9 +2,9 @@ import type { SelfSubjectAccessReview } from "kubernetes-types/authorization/v1.
 import type { Node } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
 import { parseReference } from "#core/images/reference";
+import { ConfigMaps, Deployments, Namespaces, Nodes, PersistentVolumeClaims, Secrets } from "#core/kinds/kubernetes";
+import { formatKey, keyOf, type ResourceType, resourceType } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { formatKey, keyOf, type ResourceType, resourceType } from "#core/kube/objects";
-import { ConfigMaps, Deployments, Namespaces, Nodes, PersistentVolumeClaims, Secrets } from "#core/kube/types";
 import { hostAndPort } from "#core/support/address";
 import { mapConcurrently } from "#core/support/concurrency";
 import { Failure } from "#core/support/errors";

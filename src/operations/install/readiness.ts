@@ -1,9 +1,9 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
+import { conditionOf } from "#core/kinds/conditions";
+import { DaemonSets, Deployments, Events, Pods } from "#core/kinds/kubernetes";
+import { keyOf, type ObjectKey } from "#core/kinds/objects";
+import { isReady } from "#core/kinds/pod-status";
 import type { KubeClient } from "#core/kube/client";
-import { conditionOf } from "#core/kube/conditions";
-import { keyOf, type ObjectKey } from "#core/kube/objects";
-import { isReady } from "#core/kube/pod-status";
-import { DaemonSets, Deployments, Events, Pods } from "#core/kube/types";
 import { Failure } from "#core/support/errors";
 import { type WaitOptions, waitFor } from "#core/support/wait";
 import { podsOf } from "./names.ts";

@@ -1,7 +1,7 @@
 import type { MutatingWebhook, MutatingWebhookConfiguration } from "kubernetes-types/admissionregistration/v1.js";
+import { type KubeObject, keyOf } from "#core/kinds/objects";
+import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
-import { type KubeObject, keyOf } from "#core/kube/objects";
-import { ignore } from "#core/kube/status";
 import { toBase64 } from "#core/support/base64";
 import { groupBy } from "#core/support/collections";
 import { webhookPaths } from "#features/admission/paths";

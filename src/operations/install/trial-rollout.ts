@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { PLATFORM_PROJECT } from "#core/images/projects";
+import { Pods, ReplicationControllers, Services } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
-import { Pods, ReplicationControllers, Services } from "#core/kube/types";
 import { Failure } from "#core/support/errors";
 import { type WaitOptions, waitFor } from "#core/support/wait";
 import { type DeploymentConfig, DeploymentConfigs } from "#features/apps/config/schema";

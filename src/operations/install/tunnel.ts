@@ -1,8 +1,8 @@
+import { Pods } from "#core/kinds/kubernetes";
+import { keyOf, type ObjectKey } from "#core/kinds/objects";
+import { isServing } from "#core/kinds/pod-status";
 import type { KubeClient } from "#core/kube/client";
-import { keyOf, type ObjectKey } from "#core/kube/objects";
-import { isServing } from "#core/kube/pod-status";
 import { type ForwardedPort, forwardPort } from "#core/kube/port-forward";
-import { Pods } from "#core/kube/types";
 import { Failure } from "#core/support/errors";
 import { podsOf } from "./names.ts";
 

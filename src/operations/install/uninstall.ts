@@ -1,8 +1,4 @@
 import type { OwnerReference } from "kubernetes-types/meta/v1.js";
-import type { KubeClient } from "#core/kube/client";
-import { listableTypes, listGroups } from "#core/kube/discovery";
-import { type KubeObject, keyOf, type ResourceType } from "#core/kube/objects";
-import { hasReason, ignore } from "#core/kube/status";
 import {
   ClusterRoleBindings,
   ConfigMaps,
@@ -12,7 +8,11 @@ import {
   PersistentVolumeClaims,
   Pods,
   Secrets,
-} from "#core/kube/types";
+} from "#core/kinds/kubernetes";
+import { type KubeObject, keyOf, type ResourceType } from "#core/kinds/objects";
+import { hasReason, ignore } from "#core/kinds/status";
+import type { KubeClient } from "#core/kube/client";
+import { listableTypes, listGroups } from "#core/kube/discovery";
 import { uniqueBy } from "#core/support/collections";
 import { mapConcurrently } from "#core/support/concurrency";
 import { MINUTE } from "#core/support/duration";

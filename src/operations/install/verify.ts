@@ -1,9 +1,9 @@
 import type { TokenRequest } from "kubernetes-types/authentication/v1.js";
 import type { Node } from "kubernetes-types/core/v1.js";
 import { PLATFORM_PROJECT } from "#core/images/projects";
-import { keyOf, pathOf } from "#core/kube/objects";
+import { ConfigMaps, Nodes, ServiceAccounts } from "#core/kinds/kubernetes";
+import { keyOf, pathOf } from "#core/kinds/objects";
 import type { ForwardedPort } from "#core/kube/port-forward";
-import { ConfigMaps, Nodes, ServiceAccounts } from "#core/kube/types";
 import { mapConcurrently } from "#core/support/concurrency";
 import { Failure, messageOf } from "#core/support/errors";
 import { waitFor } from "#core/support/wait";

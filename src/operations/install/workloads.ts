@@ -1,7 +1,7 @@
 import type { DaemonSet, Deployment } from "kubernetes-types/apps/v1.js";
 import type { Container, PodSpec, PodTemplateSpec, Volume } from "kubernetes-types/core/v1.js";
-import type { ObjectKey } from "#core/kube/objects";
-import { formatKey } from "#core/kube/objects";
+import type { ObjectKey } from "#core/kinds/objects";
+import { formatKey } from "#core/kinds/objects";
 import { hostsToml, ownRegistryNames } from "#operations/platform/containerd-hosts";
 import { REGISTRY } from "#operations/platform/manifests";
 import { LOG_LEVEL_VARIABLE } from "#runtime/config/log-level";

@@ -1,7 +1,7 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
+import { Nodes } from "#core/kinds/kubernetes";
+import { keyOf } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { keyOf } from "#core/kube/objects";
-import { Nodes } from "#core/kube/types";
 import { Failure, messageOf } from "#core/support/errors";
 import { type Finding, isVague } from "#services/diagnose/finding";
 

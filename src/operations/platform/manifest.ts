@@ -1,4 +1,4 @@
-import type { KubeObject, ResourceType } from "#core/kube/objects";
+import type { KubeObject, ResourceType } from "#core/kinds/objects";
 
 /** An object that Berth applies to a cluster. */
 export interface Manifest {

@@ -1,9 +1,9 @@
 import { BUILD_CACHE_NAMESPACE } from "#core/images/build-cache";
 import { PLATFORM_PROJECT, PROJECT_LABEL, SHARED_PROJECT } from "#core/images/projects";
+import { EndpointSlices, Namespaces, Services } from "#core/kinds/kubernetes";
+import { type KubeObject, type ResourceType, resourceType } from "#core/kinds/objects";
+import { ignore } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
-import { type KubeObject, type ResourceType, resourceType } from "#core/kube/objects";
-import { ignore } from "#core/kube/status";
-import { EndpointSlices, Namespaces, Services } from "#core/kube/types";
 import { toBase64 } from "#core/support/base64";
 import type { WebhookName, WebhookPaths } from "#features/admission/paths";
 import { RECYCLER_NAMESPACE } from "#features/volumes/recycler-pod";

@@ -1,6 +1,6 @@
 import type { SecurityContext } from "kubernetes-types/core/v1.js";
+import { pathOf, type ResourceType } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { pathOf, type ResourceType } from "#core/kube/objects";
 
 // What the objects that a verification makes have in common.
 

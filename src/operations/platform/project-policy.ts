@@ -1,5 +1,5 @@
 import { PROJECT_LABEL } from "#core/images/projects";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { BUILD_V1 } from "#features/builds/schema";
 import { RANGE_ANNOTATIONS } from "#features/security/ranges";
 import { SCC_ANNOTATION } from "#features/security/schema";

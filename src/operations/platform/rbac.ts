@@ -1,5 +1,5 @@
 import type { PolicyRule, Subject } from "kubernetes-types/rbac/v1.js";
-import { ClusterRoleBindings, ClusterRoles, RoleBindings } from "#core/kube/types";
+import { ClusterRoleBindings, ClusterRoles, RoleBindings } from "#core/kinds/kubernetes";
 import { AGGREGATED, BINDINGS, RBAC, ROLES, type StockBinding } from "#runtime/auth/roles";
 import type { Manifest } from "./manifest.ts";
 

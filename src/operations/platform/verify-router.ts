@@ -1,7 +1,7 @@
 import type { RequestOptions } from "node:https";
 import { PLATFORM_PROJECT } from "#core/images/projects";
+import { keyOf } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { keyOf } from "#core/kube/objects";
 import { Failure } from "#core/support/errors";
 import { type WaitOptions, waitFor } from "#core/support/wait";
 import { admittedCondition, Routes } from "#features/routes/route";

@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import type { LocalObjectReference, Node, Pod } from "kubernetes-types/core/v1.js";
 import { PLATFORM_PROJECT } from "#core/images/projects";
+import { conditionOf } from "#core/kinds/conditions";
+import { Events, Nodes, Pods, ServiceAccounts } from "#core/kinds/kubernetes";
+import { formatKey, keyOf, type ObjectKey, pathOf } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { conditionOf } from "#core/kube/conditions";
-import { formatKey, keyOf, type ObjectKey, pathOf } from "#core/kube/objects";
-import { Events, Nodes, Pods, ServiceAccounts } from "#core/kube/types";
 import { fingerprint } from "#core/support/cache";
 import { Failure } from "#core/support/errors";
 import { type WaitOptions, waitFor } from "#core/support/wait";

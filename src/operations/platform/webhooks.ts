@@ -4,9 +4,9 @@ import type {
   WebhookClientConfig,
 } from "kubernetes-types/admissionregistration/v1.js";
 import { PROJECT_LABEL } from "#core/images/projects";
-import { type ResourceType, resourceType } from "#core/kube/objects";
-import { Namespaces, Pods, ServiceAccounts } from "#core/kube/types";
-import { TRIGGERABLE_KINDS, TRIGGERS_ANNOTATION, WORKLOAD_TYPES } from "#core/kube/workload-types";
+import { Namespaces, Pods, ServiceAccounts } from "#core/kinds/kubernetes";
+import { type ResourceType, resourceType } from "#core/kinds/objects";
+import { TRIGGERABLE_KINDS, TRIGGERS_ANNOTATION, WORKLOAD_TYPES } from "#core/kinds/workloads";
 import type { WebhookName } from "#features/admission/paths";
 import { SCC_ANNOTATION } from "#features/security/schema";
 import type { Manifest } from "./manifest.ts";

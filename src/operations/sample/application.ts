@@ -1,7 +1,7 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
-import { keyOf } from "#core/kube/objects";
-import { isReady } from "#core/kube/pod-status";
-import { Nodes, Pods } from "#core/kube/types";
+import { Nodes, Pods } from "#core/kinds/kubernetes";
+import { keyOf } from "#core/kinds/objects";
+import { isReady } from "#core/kinds/pod-status";
 import { MINUTE } from "#core/support/duration";
 import { Failure } from "#core/support/errors";
 import { waitFor } from "#core/support/wait";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
+import { Namespaces } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
-import { Namespaces } from "#core/kube/types";
 import { timestamp } from "#core/support/duration";
 import { writeJson } from "#core/support/files";
 import { adminClient } from "#operations/cluster/cluster";

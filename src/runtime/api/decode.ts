@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { z } from "zod";
-import { apiVersionOf, type KubeObject } from "#core/kube/objects";
-import { StatusError } from "#core/kube/status";
+import { apiVersionOf, type KubeObject } from "#core/kinds/objects";
+import { StatusError } from "#core/kinds/status";
 import { messageOf } from "#core/support/errors";
 import { decodeText } from "#core/support/files";
 import { readLimited } from "#core/support/http";

@@ -1,4 +1,4 @@
-import { apiVersionOf } from "#core/kube/objects";
+import { apiVersionOf } from "#core/kinds/objects";
 import { groupBy } from "#core/support/collections";
 import { VERSION } from "#core/support/version";
 import { type Resource, verbsOf } from "./resource.ts";

@@ -1,5 +1,5 @@
-import { qualifiedName, type ResourceType } from "#core/kube/objects";
-import { StatusError } from "#core/kube/status";
+import { qualifiedName, type ResourceType } from "#core/kinds/objects";
+import { StatusError } from "#core/kinds/status";
 import { BlobStoreUnavailable } from "#core/store/blob-store";
 import { StoreUnavailable } from "#core/store/engine";
 import { Failure } from "#core/support/errors";

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { KubeList, KubeObject } from "#core/kube/objects";
+import type { KubeList, KubeObject } from "#core/kinds/objects";
 import { sendJson } from "#core/support/http";
 import { decodeObject } from "./decode.ts";
 import { badRequest } from "./errors.ts";

@@ -1,5 +1,5 @@
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
-import { pathOf } from "#core/kube/objects";
+import { pathOf } from "#core/kinds/objects";
 import { TestServer } from "#server/testing/test-server";
 import { ImageStreams } from "#services/streams/schemas";
 

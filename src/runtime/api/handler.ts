@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import { BlobStoreUnavailable } from "#core/store/blob-store";
 import { addWarning, type Handler, sendJson, splitUrl } from "#core/support/http";
 import type { Log } from "#core/support/log";

@@ -1,6 +1,6 @@
 import { randomInt, randomUUID } from "node:crypto";
 import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
-import { type KubeObject, keyOf, type ResourceType } from "#core/kube/objects";
+import { type KubeObject, keyOf, type ResourceType } from "#core/kinds/objects";
 import { timestamp } from "#core/support/duration";
 import { conflict, invalid } from "./errors.ts";
 import type { DeleteOptions } from "./resource.ts";

@@ -1,8 +1,8 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
 import { isProject, notAProject } from "#core/images/projects";
-import type { ResourceType } from "#core/kube/objects";
-import { StatusError } from "#core/kube/status";
-import { Namespaces } from "#core/kube/types";
+import { Namespaces } from "#core/kinds/kubernetes";
+import type { ResourceType } from "#core/kinds/objects";
+import { StatusError } from "#core/kinds/status";
 import type { FindNamespace } from "#runtime/controller/context";
 import { notFound } from "./errors.ts";
 

@@ -1,6 +1,6 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are OpenShift's references, not JavaScript's.
 import { afterAll, beforeEach, expect, test } from "vitest";
-import { pathOf } from "#core/kube/objects";
+import { pathOf } from "#core/kinds/objects";
 import { Templates } from "#features/templates/schema";
 import { TestServer } from "#server/testing/test-server";
 

@@ -1,4 +1,4 @@
-import { formatKey, type KubeList, type KubeObject, keyOf, type ObjectKey } from "#core/kube/objects";
+import { formatKey, type KubeList, type KubeObject, keyOf, type ObjectKey } from "#core/kinds/objects";
 import { compareText } from "#core/support/collections";
 import { badRequest } from "./errors.ts";
 import type { ListQuery } from "./resource.ts";

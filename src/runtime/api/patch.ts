@@ -1,5 +1,5 @@
 import jsonPatch, { type Operation } from "fast-json-patch";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import { messageOf } from "#core/support/errors";
 import { isJsonObject, toJson, viaPlainJson } from "#core/support/json";
 import { MAX_BODY_BYTES } from "./decode.ts";

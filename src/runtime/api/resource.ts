@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { z } from "zod";
-import type { KubeList, KubeObject, ObjectKey, ResourceType, WatchEvent } from "#core/kube/objects";
+import type { KubeList, KubeObject, ObjectKey, ResourceType, WatchEvent } from "#core/kinds/objects";
 import { type Action, SYSTEM_USER, type User } from "#runtime/auth/authority";
 import type { SelectableField, Selector } from "./selectors.ts";
 

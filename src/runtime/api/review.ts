@@ -1,4 +1,4 @@
-import type { KubeObject } from "#core/kube/objects";
+import type { KubeObject } from "#core/kinds/objects";
 import type { Call, Resource } from "./resource.ts";
 
 /** A kind that is answered and not stored. Its project is in its spec, so `answer` does the authorizing. */

@@ -1,5 +1,5 @@
-import { qualifiedName } from "#core/kube/objects";
-import { StatusError } from "#core/kube/status";
+import { qualifiedName } from "#core/kinds/objects";
+import { StatusError } from "#core/kinds/status";
 import type { Action } from "#runtime/auth/authority";
 import { rootOf } from "./discovery.ts";
 import { badRequest } from "./errors.ts";

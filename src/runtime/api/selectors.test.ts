@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import { parseSelector } from "./selectors.ts";
 
 const object = {

@@ -1,4 +1,4 @@
-import type { KubeObject } from "#core/kube/objects";
+import type { KubeObject } from "#core/kinds/objects";
 import { isJsonObject } from "#core/support/json";
 import { badRequest } from "./errors.ts";
 

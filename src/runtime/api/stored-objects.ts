@@ -1,4 +1,4 @@
-import { apiVersionOf, formatKey, type KubeObject, keyOf, type ResourceType } from "#core/kube/objects";
+import { apiVersionOf, formatKey, type KubeObject, keyOf, type ResourceType } from "#core/kinds/objects";
 import type { Store, Tx } from "#core/store/store";
 import { sameJson } from "#core/support/json";
 import { KeyedMutex } from "#core/support/keyed-mutex";

@@ -6,7 +6,7 @@ import {
   qualifiedName,
   type ResourceType,
   type WatchEvent,
-} from "#core/kube/objects";
+} from "#core/kinds/objects";
 import { ObjectTable, readRevisions } from "#core/store/objects";
 import type { Store } from "#core/store/store";
 import type { Db } from "#core/store/tables";

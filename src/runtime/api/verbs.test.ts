@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { Pods } from "#core/kube/types";
+import { Pods } from "#core/kinds/kubernetes";
 import { untilAborted } from "#core/support/wait";
 import { systemCall } from "./resource.ts";
 import { VERBS } from "./verbs.ts";

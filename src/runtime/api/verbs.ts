@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { apiVersionOf, keyOf } from "#core/kube/objects";
-import { ignore, StatusError, success } from "#core/kube/status";
+import { apiVersionOf, keyOf } from "#core/kinds/objects";
+import { ignore, StatusError, success } from "#core/kinds/status";
 import { SECOND } from "#core/support/duration";
 import { sendJson, writePiece } from "#core/support/http";
 import { stringifyJson } from "#core/support/json";

@@ -1,5 +1,5 @@
-import { apiVersionOf, type KubeList, type KubeObject } from "#core/kube/objects";
-import { StatusError } from "#core/kube/status";
+import { apiVersionOf, type KubeList, type KubeObject } from "#core/kinds/objects";
+import { StatusError } from "#core/kinds/status";
 import { describeDuration } from "#core/support/duration";
 import type { Resource } from "./resource.ts";
 

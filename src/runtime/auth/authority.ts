@@ -1,4 +1,4 @@
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import { chunks } from "#core/support/collections";
 
 export interface User {

@@ -1,8 +1,8 @@
 import type { TokenReview } from "kubernetes-types/authentication/v1.js";
 import type { SubjectAccessReview } from "kubernetes-types/authorization/v1.js";
 import { LRUCache } from "lru-cache";
+import { resourceType } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { resourceType } from "#core/kube/objects";
 import { type Action, type Authority, CACHE_MS, isMaster, type User } from "./authority.ts";
 
 const TokenReviews = resourceType<TokenReview>("authentication.k8s.io/v1", "TokenReview", "tokenreviews", "cluster");

@@ -1,7 +1,7 @@
 import { setImmediate as yieldToOthers } from "node:timers/promises";
-import type { KubeObject, WatchEvent } from "#core/kube/objects";
-import { hasReason, StatusError } from "#core/kube/status";
-import { Namespaces } from "#core/kube/types";
+import { Namespaces } from "#core/kinds/kubernetes";
+import type { KubeObject, WatchEvent } from "#core/kinds/objects";
+import { hasReason, StatusError } from "#core/kinds/status";
 import type { Topic } from "#core/store/changes";
 import { FEED_LENGTH, ObjectTable, readRevisions } from "#core/store/objects";
 import type { Store } from "#core/store/store";

@@ -1,8 +1,8 @@
 import { Counter, Registry as Metrics } from "prom-client";
 import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { Pods } from "#core/kinds/kubernetes";
 import { KubeClient } from "#core/kube/client";
 import { Cluster } from "#core/kube/cluster";
-import { Pods } from "#core/kube/types";
 import { Deposed } from "#core/store/engine";
 import { writeSetting } from "#core/store/settings";
 import { Store } from "#core/store/store";

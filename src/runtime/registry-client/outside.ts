@@ -1,8 +1,8 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { RegistryError } from "#core/images/errors";
 import { type ImageReference, parseReference } from "#core/images/reference";
+import { Secrets } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
-import { Secrets } from "#core/kube/types";
 import { uniqueBy } from "#core/support/collections";
 import { readUserFile } from "#core/support/files";
 import { AddressGuard } from "./address-guard.ts";

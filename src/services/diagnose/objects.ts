@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { isTrueOf } from "#core/kube/conditions";
+import { isTrueOf } from "#core/kinds/conditions";
 import { lenient } from "#core/support/lenient";
 import { MAX_MESSAGE_LENGTH } from "./classify.ts";
 import type { ObjectName } from "./finding.ts";

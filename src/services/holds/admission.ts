@@ -1,6 +1,6 @@
 import { holdForAdmission } from "#core/images/cluster-holds";
 import { formatPulled, type LocalReference } from "#core/images/registry-names";
-import { WORKLOAD_TYPES, type Workload } from "#core/kube/workload-types";
+import { WORKLOAD_TYPES, type Workload } from "#core/kinds/workloads";
 import type { Tx } from "#core/store/store";
 import type { User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";

@@ -1,4 +1,4 @@
-import { qualifiedName, type ResourceType } from "#core/kube/objects";
+import { qualifiedName, type ResourceType } from "#core/kinds/objects";
 import { messageOf } from "#core/support/errors";
 
 /** Something that could hold an image, and could not be listed. What it held when it was last listed stays held. */

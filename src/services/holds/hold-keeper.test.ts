@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { ADMISSION_HOLD_MS } from "#core/images/cluster-holds";
 import type { Digest } from "#core/images/digest";
-import { Pods } from "#core/kube/types";
-import type { Workload } from "#core/kube/workload-types";
+import { Pods } from "#core/kinds/kubernetes";
+import type { Workload } from "#core/kinds/workloads";
 import { SYSTEM_USER } from "#runtime/auth/authority";
 import { admitWorkload, type WorkloadWrite } from "./admission.ts";
 import { HoldKeeper, type ObservedObject, versionOf } from "./hold-keeper.ts";

@@ -2,7 +2,7 @@ import { type HoldScope, type ObjectVersion, readRecordedHolds, recordHolds } fr
 import type { Holder } from "#core/images/holder";
 import type { WantedHold } from "#core/images/holds";
 import { formatPulled } from "#core/images/registry-names";
-import { formatKey, type KubeObject } from "#core/kube/objects";
+import { formatKey, type KubeObject } from "#core/kinds/objects";
 import type { Store, Tx } from "#core/store/store";
 import { fingerprint } from "#core/support/cache";
 import { chunks } from "#core/support/collections";

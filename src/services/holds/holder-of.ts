@@ -1,5 +1,5 @@
 import type { Holder } from "#core/images/holder";
-import { type KubeObject, keyOf, qualifiedName, type ResourceType } from "#core/kube/objects";
+import { type KubeObject, keyOf, qualifiedName, type ResourceType } from "#core/kinds/objects";
 import { fingerprint } from "#core/support/cache";
 
 const LONGEST_NAME = 253;

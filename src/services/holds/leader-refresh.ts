@@ -1,5 +1,5 @@
 import { learnNames } from "#core/images/published-names";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import { Note } from "#core/store/notes";
 import { MINUTE, SECOND } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";

@@ -2,9 +2,9 @@ import type { ContainerStatus, Secret } from "kubernetes-types/core/v1.js";
 import { type Digest, isDigest } from "#core/images/digest";
 import { distinctHolds, type WantedHold } from "#core/images/holds";
 import type { LocalReference, RegistryNames } from "#core/images/registry-names";
-import { controllerOf, type KubeObject, qualifiedName, type ResourceType } from "#core/kube/objects";
-import { pulledImages } from "#core/kube/pod-spec";
-import { WORKLOAD_TYPES, type Workload } from "#core/kube/workload-types";
+import { controllerOf, type KubeObject, qualifiedName, type ResourceType } from "#core/kinds/objects";
+import { pulledImages } from "#core/kinds/pod-spec";
+import { WORKLOAD_TYPES, type Workload } from "#core/kinds/workloads";
 import { PULL_SECRET_TYPES } from "#runtime/registry-client/pull-secrets";
 import { type Found, isGuess, plainReferences, type Subject } from "./search/search.ts";
 

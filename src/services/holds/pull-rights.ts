@@ -1,9 +1,9 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
 import { formatRepository, type RepositoryName } from "#core/images/registry-names";
+import { Secrets, ServiceAccounts } from "#core/kinds/kubernetes";
+import { keyOf } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { keyOf } from "#core/kube/objects";
-import { Secrets, ServiceAccounts } from "#core/kube/types";
 import { Memo } from "#core/support/memo";
 import { serviceAccountUser } from "#runtime/auth/service-account";
 import type { Context } from "#runtime/controller/context";

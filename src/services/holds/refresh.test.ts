@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { Registry as Metrics } from "prom-client";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { ConfigMaps, Events } from "#core/kinds/kubernetes";
+import { pathOf, resourceType } from "#core/kinds/objects";
+import { WORKLOAD_TYPES } from "#core/kinds/workloads";
 import { KubeClient } from "#core/kube/client";
 import { Cluster } from "#core/kube/cluster";
-import { pathOf, resourceType } from "#core/kube/objects";
-import { ConfigMaps, Events } from "#core/kube/types";
-import { WORKLOAD_TYPES } from "#core/kube/workload-types";
 import { writeSetting } from "#core/store/settings";
 import { followSources, startHolds } from "./refresh.ts";
 import { APP, bareContext, ONE, TWO } from "./testing/bare-context.ts";

@@ -1,6 +1,6 @@
+import { StatusError } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
 import { loadKubeconfig } from "#core/kube/kubeconfig";
-import { StatusError } from "#core/kube/status";
 import { coalesced } from "#core/support/concurrency";
 import { messageOf } from "#core/support/errors";
 import type { User } from "#runtime/auth/authority";

@@ -1,5 +1,5 @@
 import { RegistryError } from "#core/images/errors";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import { denied } from "./access.ts";
 import { type Exchange, type RepositoryExchange, requireDigest, requireRepository, unknown } from "./exchange.ts";
 

@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { TLSSocket } from "node:tls";
 import { RegistryError } from "#core/images/errors";
 import { isRegistryHost } from "#core/images/reference";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import { BlobStoreUnavailable, BlobTooLarge, UploadConflict } from "#core/store/blob-store";
 import { StoreUnavailable } from "#core/store/engine";
 import { SECOND } from "#core/support/duration";

@@ -1,4 +1,4 @@
-import { conditionOf } from "#core/kube/conditions";
+import { conditionOf } from "#core/kinds/conditions";
 import type { Resource } from "#runtime/api/resource";
 import { ago } from "#runtime/api/views";
 import type { Context } from "#runtime/controller/context";

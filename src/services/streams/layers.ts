@@ -2,7 +2,7 @@ import { z } from "zod";
 import { describeImage, withChildren } from "#core/images/lookup";
 import { blobsOf, type Descriptor } from "#core/images/manifest";
 import { readHistory } from "#core/images/tags";
-import { apiVersionOf, resourceType } from "#core/kube/objects";
+import { apiVersionOf, resourceType } from "#core/kinds/objects";
 import type { Db } from "#core/store/tables";
 import { notFound } from "#runtime/api/errors";
 import type { Call, Endpoint } from "#runtime/api/resource";

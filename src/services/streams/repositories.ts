@@ -1,6 +1,6 @@
 import { formatRepository, type RepositoryName } from "#core/images/registry-names";
 import { findRepository, type Repository } from "#core/images/repositories";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import type { Context } from "#runtime/controller/context";
 
 /** The repository of this name in the project that exists now. It outlives its stream. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isTag, parseReference } from "#core/images/reference";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { messageOf } from "#core/support/errors";
 import { condition, kindSchema, mergedList, objectReference, stringMap } from "#runtime/api/schema";
 

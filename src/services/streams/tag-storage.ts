@@ -1,8 +1,8 @@
 import { deleteTags } from "#core/images/delete";
 import { isTag } from "#core/images/reference";
 import { type SpecTag, streamTable } from "#core/images/streams";
-import type { KubeList, KubeObject, ResourceType } from "#core/kube/objects";
-import { hasReason } from "#core/kube/status";
+import type { KubeList, KubeObject, ResourceType } from "#core/kinds/objects";
+import { hasReason } from "#core/kinds/status";
 import { alreadyExists, badRequest, invalid, notFound } from "#runtime/api/errors";
 import { checkPreconditions } from "#runtime/api/metadata";
 import { pageOf } from "#runtime/api/paging";

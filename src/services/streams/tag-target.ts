@@ -7,7 +7,7 @@ import { wantCopy } from "#core/images/remote";
 import { type Repository, repositoryOfStream } from "#core/images/repositories";
 import { isLocal, type StoredStream, specTagOf, streamKey, streamTable } from "#core/images/streams";
 import { currentItem, itemsWith, type TagTarget } from "#core/images/tags";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import type { StreamSource } from "./tag-source.ts";

@@ -1,6 +1,6 @@
 import { isDigest } from "#core/images/digest";
 import { isLocal, type SpecTag } from "#core/images/streams";
-import { apiVersionOf } from "#core/kube/objects";
+import { apiVersionOf } from "#core/kinds/objects";
 import type { Db } from "#core/store/tables";
 import { readImage } from "./images.ts";
 import {

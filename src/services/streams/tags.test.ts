@@ -1,5 +1,5 @@
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
-import { pathOf } from "#core/kube/objects";
+import { pathOf } from "#core/kinds/objects";
 import { imageOf, TestServer } from "#server/testing/test-server";
 import { ImageStreamImages, ImageStreams, ImageStreamTags, Images, ImageTags } from "./schemas.ts";
 import { dockerImage, Project, SCHEDULED } from "./testing/project.ts";

@@ -1,8 +1,8 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { parseReference } from "#core/images/reference";
+import { Secrets } from "#core/kinds/kubernetes";
+import { StatusError } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
-import { StatusError } from "#core/kube/status";
-import { Secrets } from "#core/kube/types";
 import type { Context } from "#runtime/controller/context";
 import { PULL_SECRET_TYPES } from "#runtime/registry-client/pull-secrets";
 import { layersAction } from "#services/registry/access";

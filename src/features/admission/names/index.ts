@@ -1,9 +1,9 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
 import { formatReference, type ImageReference } from "#core/images/reference";
+import { Namespaces } from "#core/kinds/kubernetes";
+import type { KubeObject } from "#core/kinds/objects";
 import type { Cluster } from "#core/kube/cluster";
-import type { KubeObject } from "#core/kube/objects";
-import { Namespaces } from "#core/kube/types";
 import type { Resource } from "#runtime/api/resource";
 import type { Context } from "#runtime/controller/context";
 import { onLeader } from "#runtime/controller/leader";

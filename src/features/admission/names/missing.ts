@@ -1,10 +1,10 @@
 import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
+import { ServiceAccounts } from "#core/kinds/kubernetes";
+import { accountNameOf } from "#core/kinds/pod-spec";
+import { StatusError } from "#core/kinds/status";
+import { podTemplateOf, TRIGGERS_ANNOTATION, type Workload } from "#core/kinds/workloads";
 import type { Cluster } from "#core/kube/cluster";
-import { accountNameOf } from "#core/kube/pod-spec";
-import { StatusError } from "#core/kube/status";
-import { ServiceAccounts } from "#core/kube/types";
-import { podTemplateOf, TRIGGERS_ANNOTATION, type Workload } from "#core/kube/workload-types";
 import { uniqueBy } from "#core/support/collections";
 import { SECOND } from "#core/support/duration";
 import type { User } from "#runtime/auth/authority";

@@ -1,7 +1,7 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { formatReference, type ImageReference } from "#core/images/reference";
-import type { KubeObject } from "#core/kube/objects";
-import { StatusError } from "#core/kube/status";
+import type { KubeObject } from "#core/kinds/objects";
+import { StatusError } from "#core/kinds/status";
 import { SECOND } from "#core/support/duration";
 import { isJsonObject, type JsonObject } from "#core/support/json";
 import type { Context } from "#runtime/controller/context";

@@ -1,6 +1,6 @@
 import { tryParseReference } from "#core/images/reference";
+import { Namespaces, ServiceAccounts } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
-import { Namespaces, ServiceAccounts } from "#core/kube/types";
 import { badRequest, notFound } from "#runtime/api/errors";
 import type { Call, Resource } from "#runtime/api/resource";
 import { review } from "#runtime/api/review";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { keyOf, resourceType } from "#core/kube/objects";
+import { keyOf, resourceType } from "#core/kinds/objects";
 import { badRequest, invalid } from "#runtime/api/errors";
 import type { Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";

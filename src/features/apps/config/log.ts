@@ -1,8 +1,8 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
+import { Pods, ReplicationControllers } from "#core/kinds/kubernetes";
+import { keyOf, pathOf, resourceType } from "#core/kinds/objects";
+import { isReady } from "#core/kinds/pod-status";
 import type { KubeClient } from "#core/kube/client";
-import { keyOf, pathOf, resourceType } from "#core/kube/objects";
-import { isReady } from "#core/kube/pod-status";
-import { Pods, ReplicationControllers } from "#core/kube/types";
 import { compareText } from "#core/support/collections";
 import { SECOND } from "#core/support/duration";
 import { waitFor } from "#core/support/wait";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { checkPreconditions } from "#runtime/api/metadata";
 import type { Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";

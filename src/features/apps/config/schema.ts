@@ -1,6 +1,6 @@
 import type { EnvVar, PodTemplateSpec, ResourceRequirements } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { kindSchema, kubernetesSchema, labels, mergedList, objectReference, stringMap } from "#runtime/api/schema";
 import { briefFindingSchema } from "#services/diagnose/brief";
 

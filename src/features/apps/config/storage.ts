@@ -1,6 +1,6 @@
 import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
+import { keyOf } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { keyOf } from "#core/kube/objects";
 import { sameJson } from "#core/support/json";
 import { refuseInvalid } from "#runtime/api/errors";
 import type { Call } from "#runtime/api/resource";

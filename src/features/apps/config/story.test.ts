@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { Pods } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
-import { Pods } from "#core/kube/types";
 import { systemCall } from "#runtime/api/resource";
 import { parseJournal } from "../rollout/journal.ts";
 import { ANNOTATIONS, TASK_OF } from "../rollout/names.ts";

@@ -1,6 +1,6 @@
+import { Pods, ReplicationControllers } from "#core/kinds/kubernetes";
+import { keyOf, pathOf } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { keyOf, pathOf } from "#core/kube/objects";
-import { Pods, ReplicationControllers } from "#core/kube/types";
 import { messageOf } from "#core/support/errors";
 import { pauseUnlessAborted } from "#core/support/wait";
 import { isTrue, wholeNumber } from "#runtime/api/query";

@@ -1,7 +1,7 @@
 import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
+import { PodTemplates } from "#core/kinds/kubernetes";
+import { hasReason } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
-import { hasReason } from "#core/kube/status";
-import { PodTemplates } from "#core/kube/types";
 import { viaPlainJson } from "#core/support/json";
 import { droppedFields, reportUnknownFields } from "#runtime/api/decode";
 import { invalid } from "#runtime/api/errors";

@@ -1,4 +1,4 @@
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import { SECOND } from "#core/support/duration";
 import type { BriefFinding } from "#services/diagnose/brief";
 import { explainFailure } from "#services/diagnose/failure";

@@ -1,6 +1,6 @@
-import { keyOf, type ObjectKey } from "#core/kube/objects";
-import { hasReason, ignore, type StatusReason } from "#core/kube/status";
-import { Namespaces, ReplicationControllers } from "#core/kube/types";
+import { Namespaces, ReplicationControllers } from "#core/kinds/kubernetes";
+import { keyOf, type ObjectKey } from "#core/kinds/objects";
+import { hasReason, ignore, type StatusReason } from "#core/kinds/status";
 import { messageOf } from "#core/support/errors";
 import { sameJson } from "#core/support/json";
 import { systemCall } from "#runtime/api/resource";

@@ -1,8 +1,8 @@
 import type { ContainerStatus, Node, Pod } from "kubernetes-types/core/v1.js";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { conditionOf } from "#core/kube/conditions";
-import { controllerOf } from "#core/kube/objects";
-import { containerStatusesOf, isReady, isServing } from "#core/kube/pod-status";
+import { conditionOf } from "#core/kinds/conditions";
+import { controllerOf } from "#core/kinds/objects";
+import { containerStatusesOf, isReady, isServing } from "#core/kinds/pod-status";
 import { MINUTE, SECOND } from "#core/support/duration";
 import { isRefusal, mayPass } from "#services/diagnose/may-pass";
 import { isBeingCreated, isShuttingDown, livePodsOf } from "./pods.ts";

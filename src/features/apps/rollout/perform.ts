@@ -1,7 +1,7 @@
 import type { ReplicationController } from "kubernetes-types/core/v1.js";
-import { keyOf, pathOf } from "#core/kube/objects";
-import { ignore } from "#core/kube/status";
-import { Pods } from "#core/kube/types";
+import { Pods } from "#core/kinds/kubernetes";
+import { keyOf, pathOf } from "#core/kinds/objects";
+import { ignore } from "#core/kinds/status";
 import { conflict } from "#runtime/api/errors";
 import { systemCall } from "#runtime/api/resource";
 import { type DeploymentConfig, DeploymentConfigs } from "../config/schema.ts";

@@ -1,5 +1,5 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
-import { containerStatusesOf } from "#core/kube/pod-status";
+import { containerStatusesOf } from "#core/kinds/pod-status";
 import { REVISION_NAME, TASK_OF } from "./names.ts";
 import type { Revision } from "./revision.ts";
 import type { LogSource } from "./situation.ts";

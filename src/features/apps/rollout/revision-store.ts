@@ -1,11 +1,11 @@
 import { EventEmitter, once } from "node:events";
 import type { ReplicationController } from "kubernetes-types/core/v1.js";
+import { ReplicationControllers } from "#core/kinds/kubernetes";
+import { controllerOf, formatKey, keyOf, type ObjectKey } from "#core/kinds/objects";
+import { hasReason } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import type { Cluster } from "#core/kube/cluster";
 import { MultiIndex } from "#core/kube/multi-index";
-import { controllerOf, formatKey, keyOf, type ObjectKey } from "#core/kube/objects";
-import { hasReason } from "#core/kube/status";
-import { ReplicationControllers } from "#core/kube/types";
 import { SECOND } from "#core/support/duration";
 import type { DeploymentConfig } from "../config/schema.ts";
 import { CONFIG_NAME } from "./names.ts";

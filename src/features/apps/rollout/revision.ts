@@ -1,6 +1,6 @@
 import type { PodTemplateSpec, ReplicationController } from "kubernetes-types/core/v1.js";
 import type { OwnerReference } from "kubernetes-types/meta/v1.js";
-import { keyOf, LAST_APPLIED } from "#core/kube/objects";
+import { keyOf, LAST_APPLIED } from "#core/kinds/objects";
 import { stringifyJson } from "#core/support/json";
 import { APPS_V1, type ConfigSpec, type DeploymentConfig, deploymentConfigSchema } from "../config/schema.ts";
 import { latestVersionOf } from "../config/spec.ts";

@@ -1,4 +1,4 @@
-import { conditionOf } from "#core/kube/conditions";
+import { conditionOf } from "#core/kinds/conditions";
 import { sum } from "#core/support/collections";
 import { timestamp } from "#core/support/duration";
 import type { Condition, ConfigStatus } from "../config/schema.ts";

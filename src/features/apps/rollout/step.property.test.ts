@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { isReady } from "#core/kube/pod-status";
+import { isReady } from "#core/kinds/pod-status";
 import type { Strategy } from "../config/schema.ts";
 import { rollingBounds } from "../config/spec.ts";
 import { execHook } from "../testing/configs.ts";

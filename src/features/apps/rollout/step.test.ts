@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { isReady } from "#core/kube/pod-status";
+import { isReady } from "#core/kinds/pod-status";
 import type { ConfigSpec, Strategy } from "../config/schema.ts";
 import { execHook, imageTrigger, templateWith } from "../testing/configs.ts";
 import { Simulation } from "../testing/simulation.ts";

@@ -1,4 +1,4 @@
-import { controllerOf } from "#core/kube/objects";
+import { controllerOf } from "#core/kinds/objects";
 import { SECOND } from "#core/support/duration";
 import type { Details } from "../config/schema.ts";
 import { latestVersionOf } from "../config/spec.ts";

@@ -1,9 +1,9 @@
 import type { Event, Node, Pod } from "kubernetes-types/core/v1.js";
+import { Events, Namespaces, Nodes, Pods } from "#core/kinds/kubernetes";
+import { keyOf, type ObjectKey } from "#core/kinds/objects";
 import type { Cluster } from "#core/kube/cluster";
 import type { Informer } from "#core/kube/informer";
 import { MultiIndex } from "#core/kube/multi-index";
-import { keyOf, type ObjectKey } from "#core/kube/objects";
-import { Events, Namespaces, Nodes, Pods } from "#core/kube/types";
 import { compareText } from "#core/support/collections";
 import type { DeploymentConfig } from "../config/schema.ts";
 import { Contact } from "./contact.ts";

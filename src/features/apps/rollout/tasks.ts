@@ -1,5 +1,5 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
-import { containerStatusesOf } from "#core/kube/pod-status";
+import { containerStatusesOf } from "#core/kinds/pod-status";
 import { formatStreamTag, streamTagOf } from "#services/streams/stream-tag";
 import type { Hook } from "../config/schema.ts";
 import type { HookName } from "../config/spec.ts";

@@ -1,5 +1,5 @@
 import type { ContainerState, Node, Pod, ReplicationController } from "kubernetes-types/core/v1.js";
-import { isReady } from "#core/kube/pod-status";
+import { isReady } from "#core/kinds/pod-status";
 import { SECOND, timestamp } from "#core/support/duration";
 import { REVISION_NAME } from "../rollout/names.ts";
 import { hasEnded, isShuttingDown, isTask } from "../rollout/pods.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import type { Workload } from "#core/kube/workload-types";
-import { TRIGGERS_ANNOTATION } from "#core/kube/workload-types";
+import type { Workload } from "#core/kinds/workloads";
+import { TRIGGERS_ANNOTATION } from "#core/kinds/workloads";
 import { fieldPathOf, keepWorkloadImages, triggersOf } from "./annotation.ts";
 
 const template = { spec: { initContainers: [{ name: "init" }], containers: [{ name: "log" }, { name: "web" }] } };

@@ -1,7 +1,7 @@
 import type { Container } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
 import { formatRepository } from "#core/images/registry-names";
-import { podSpecOf, TRIGGERS_ANNOTATION, type Workload } from "#core/kube/workload-types";
+import { podSpecOf, TRIGGERS_ANNOTATION, type Workload } from "#core/kinds/workloads";
 import { Failure, messageOf } from "#core/support/errors";
 import { parseStreamTag, type StreamTag, streamTagOf } from "#services/streams/stream-tag";
 import { imageOf, isBlank } from "../config/spec.ts";

@@ -1,6 +1,6 @@
 import { streamKey, streamTable } from "#core/images/streams";
+import { keyOf, type ObjectKey } from "#core/kinds/objects";
 import { MultiIndex } from "#core/kube/multi-index";
-import { keyOf, type ObjectKey } from "#core/kube/objects";
 import { systemCall } from "#runtime/api/resource";
 import { observe } from "#runtime/controller/change-feed";
 import { streamTagOf } from "#services/streams/stream-tag";

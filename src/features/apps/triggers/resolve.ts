@@ -1,5 +1,5 @@
 import type { PodSpec } from "kubernetes-types/core/v1.js";
-import { accountNameOf } from "#core/kube/pod-spec";
+import { accountNameOf } from "#core/kinds/pod-spec";
 import { SECOND } from "#core/support/duration";
 import { serviceAccountUser } from "#runtime/auth/service-account";
 import type { Context } from "#runtime/controller/context";

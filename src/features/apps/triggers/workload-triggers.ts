@@ -1,16 +1,16 @@
 import { isProject } from "#core/images/projects";
 import { streamKey, streamTable } from "#core/images/streams";
-import type { Cluster } from "#core/kube/cluster";
-import { MultiIndex } from "#core/kube/multi-index";
-import { apiVersionOf, formatKey, keyOf, type ObjectKey, pathOf, type ResourceType } from "#core/kube/objects";
-import { Namespaces } from "#core/kube/types";
+import { Namespaces } from "#core/kinds/kubernetes";
+import { apiVersionOf, formatKey, keyOf, type ObjectKey, pathOf, type ResourceType } from "#core/kinds/objects";
 import {
   podSpecOf,
   TRIGGERABLE_KINDS,
   TRIGGERS_ANNOTATION,
   WORKLOAD_TYPES,
   type Workload,
-} from "#core/kube/workload-types";
+} from "#core/kinds/workloads";
+import type { Cluster } from "#core/kube/cluster";
+import { MultiIndex } from "#core/kube/multi-index";
 import { messageOf } from "#core/support/errors";
 import { observe } from "#runtime/controller/change-feed";
 import type { Context } from "#runtime/controller/context";

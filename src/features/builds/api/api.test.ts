@@ -1,6 +1,6 @@
 import { buffer } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
-import { keyOf, pathOf } from "#core/kube/objects";
+import { keyOf, pathOf } from "#core/kinds/objects";
 import { APP } from "#services/holds/testing/bare-context";
 import { doorOfPush } from "../caller.ts";
 import { BuildConfigs, Builds } from "../schema.ts";

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
+import { Secrets } from "#core/kinds/kubernetes";
+import { resourceType } from "#core/kinds/objects";
+import { hasReason, StatusError } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
-import { resourceType } from "#core/kube/objects";
-import { hasReason, StatusError } from "#core/kube/status";
-import { Secrets } from "#core/kube/types";
 import { sh } from "#core/support/shell";
 import type { Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { formatReference, type ImageReference, parseReference, tryParseReference } from "#core/images/reference";
 import type { LocalReference } from "#core/images/registry-names";
-import { keyOf, resourceType } from "#core/kube/objects";
+import { keyOf, resourceType } from "#core/kinds/objects";
 import { badRequest } from "#runtime/api/errors";
 import { type Call, type Endpoint, systemCall } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { badRequest, invalid, refuseInvalid } from "#runtime/api/errors";
 import type { Call, Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";

@@ -1,4 +1,4 @@
-import { parseQuantity } from "#core/kube/quantity";
+import { parseQuantity } from "#core/kinds/quantity";
 import { isJsonObject, sameJson } from "#core/support/json";
 import type { CommonSpec } from "../schema.ts";
 

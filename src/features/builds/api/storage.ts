@@ -1,4 +1,4 @@
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import { invalid, refuseInvalid } from "#runtime/api/errors";
 import { dnsNameProblem } from "#runtime/api/schema";
 import { StoredObjects } from "#runtime/api/stored-objects";

@@ -1,4 +1,4 @@
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import type { Call } from "#runtime/api/resource";
 import type { Authority } from "#runtime/auth/authority";
 import { Builds, type CommonSpec } from "../schema.ts";

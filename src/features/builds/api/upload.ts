@@ -1,5 +1,5 @@
-import { resourceType } from "#core/kube/objects";
-import { StatusError } from "#core/kube/status";
+import { resourceType } from "#core/kinds/objects";
+import { StatusError } from "#core/kinds/status";
 import type { Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
 import { requireOwnPod } from "../caller.ts";

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import type { EnvVar, ObjectReference } from "kubernetes-types/core/v1.js";
 import { isDigest } from "#core/images/digest";
 import { isPathComponent, parseReference } from "#core/images/reference";
-import { parseQuantity } from "#core/kube/quantity";
+import { parseQuantity } from "#core/kinds/quantity";
 import { messageOf } from "#core/support/errors";
 import { isJsonObject } from "#core/support/json";
 import type { FieldProblem } from "#runtime/api/errors";

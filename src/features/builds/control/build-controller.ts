@@ -1,8 +1,8 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
+import { Nodes, Pods } from "#core/kinds/kubernetes";
+import { controllerOf, formatKey, keyOf, type ObjectKey } from "#core/kinds/objects";
+import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
-import { controllerOf, formatKey, keyOf, type ObjectKey } from "#core/kube/objects";
-import { ignore } from "#core/kube/status";
-import { Nodes, Pods } from "#core/kube/types";
 import { SECOND, timestamp } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
 import { systemCall } from "#runtime/api/resource";

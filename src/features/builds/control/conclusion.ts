@@ -1,5 +1,5 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import type { BriefFinding } from "#services/diagnose/brief";
 import { explainFailure } from "#services/diagnose/failure";
 import { type Standing, withStanding } from "../phases.ts";

@@ -1,8 +1,8 @@
 import { streamKey, streamTable } from "#core/images/streams";
+import { formatKey, keyOf, type ObjectKey } from "#core/kinds/objects";
+import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
 import { MultiIndex } from "#core/kube/multi-index";
-import { formatKey, keyOf, type ObjectKey } from "#core/kube/objects";
-import { ignore } from "#core/kube/status";
 import { SECOND } from "#core/support/duration";
 import { systemCall } from "#runtime/api/resource";
 import { observe } from "#runtime/controller/change-feed";

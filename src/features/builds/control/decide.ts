@@ -1,6 +1,6 @@
 import type { Node, Pod } from "kubernetes-types/core/v1.js";
-import { conditionOf } from "#core/kube/conditions";
-import { keyOf } from "#core/kube/objects";
+import { conditionOf } from "#core/kinds/conditions";
+import { keyOf } from "#core/kinds/objects";
 import { DAY, describeDuration, MINUTE, SECOND } from "#core/support/duration";
 import { phaseOf, type Standing } from "../phases.ts";
 import type { BuildOutcome } from "../pod/order.ts";

@@ -1,5 +1,5 @@
 import { formatPulled, type RegistryNames } from "#core/images/registry-names";
-import { controllerOf, keyOf, pathOf } from "#core/kube/objects";
+import { controllerOf, keyOf, pathOf } from "#core/kinds/objects";
 import type { BuildOrder } from "../pod/order.ts";
 import { localize } from "../references.ts";
 import { type Build, BuildConfigs, Builds } from "../schema.ts";

@@ -1,4 +1,4 @@
-import { keyOf, resourceType } from "#core/kube/objects";
+import { keyOf, resourceType } from "#core/kinds/objects";
 import type { Store } from "#core/store/store";
 import { SECOND, timestamp } from "#core/support/duration";
 import { badRequest } from "#runtime/api/errors";

@@ -1,6 +1,6 @@
 import { EventEmitter, on } from "node:events";
 import { expect, test, vi } from "vitest";
-import { keyOf, pathOf } from "#core/kube/objects";
+import { keyOf, pathOf } from "#core/kinds/objects";
 import { Builds } from "../schema.ts";
 import { buildApi } from "../testing/build-api.ts";
 import { LogRecorder, MAX_LINE } from "./recorder.ts";

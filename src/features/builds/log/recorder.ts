@@ -1,6 +1,6 @@
+import { Pods } from "#core/kinds/kubernetes";
+import { keyOf, pathOf } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import { keyOf, pathOf } from "#core/kube/objects";
-import { Pods } from "#core/kube/types";
 import type { Store, Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { SECOND } from "#core/support/duration";

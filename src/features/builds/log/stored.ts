@@ -1,4 +1,4 @@
-import type { KubeObject } from "#core/kube/objects";
+import type { KubeObject } from "#core/kinds/objects";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 

@@ -1,4 +1,4 @@
-import { hasReason, type StatusError } from "#core/kube/status";
+import { hasReason, type StatusError } from "#core/kinds/status";
 import { inheritedSpec, withChanges } from "../generate.ts";
 import type { BuildConfig } from "../schema.ts";
 import type { Services } from "../services.ts";

@@ -1,6 +1,6 @@
 // The triggers of a config whose builds so far ran elsewhere. Applying it must not replace what those builds made.
 
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import { SECOND } from "#core/support/duration";
 import { systemCall } from "#runtime/api/resource";
 import { resolveStreamTag } from "#services/streams/resolve";

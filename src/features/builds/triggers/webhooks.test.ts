@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { pathOf } from "#core/kube/objects";
+import { pathOf } from "#core/kinds/objects";
 import { BuildConfigs, Builds } from "../schema.ts";
 import { buildApi, WEB } from "../testing/build-api.ts";
 import { GIT } from "../testing/objects.ts";

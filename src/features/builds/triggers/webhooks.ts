@@ -1,9 +1,9 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage } from "node:http";
+import { Secrets } from "#core/kinds/kubernetes";
+import { resourceType } from "#core/kinds/objects";
+import { hasReason, StatusError, success } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
-import { resourceType } from "#core/kube/objects";
-import { hasReason, StatusError, success } from "#core/kube/status";
-import { Secrets } from "#core/kube/types";
 import { fromBase64 } from "#core/support/base64";
 import { readDocument, withoutNulls } from "#runtime/api/decode";
 import { badRequest } from "#runtime/api/errors";

@@ -1,6 +1,6 @@
 import type { Node } from "kubernetes-types/core/v1.js";
 import { describe, expect, test } from "vitest";
-import { WORKLOAD_TYPES, type Workload } from "#core/kube/workload-types";
+import { WORKLOAD_TYPES, type Workload } from "#core/kinds/workloads";
 import { reportOf } from "./findings.ts";
 import { needsOf } from "./needs.ts";
 

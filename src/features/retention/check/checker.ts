@@ -1,9 +1,9 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { type ImageReference, parseReference } from "#core/images/reference";
 import { formatPulled, formatRepository, type LocalReference, type RepositoryName } from "#core/images/registry-names";
+import { Secrets, ServiceAccounts } from "#core/kinds/kubernetes";
+import type { KubeObject } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
-import type { KubeObject } from "#core/kube/objects";
-import { Secrets, ServiceAccounts } from "#core/kube/types";
 import { messageOf } from "#core/support/errors";
 import { Memo } from "#core/support/memo";
 import type { Context } from "#runtime/controller/context";

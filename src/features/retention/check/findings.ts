@@ -1,4 +1,4 @@
-import { formatKey, keyOf } from "#core/kube/objects";
+import { formatKey, keyOf } from "#core/kinds/objects";
 import { compareText, groupBy, uniqueBy } from "#core/support/collections";
 import type { ImageFault } from "#services/pull-check/image-fault";
 import type { Need } from "./needs.ts";

@@ -1,8 +1,8 @@
 import { Gauge } from "prom-client";
 import type { Blobs } from "#core/images/blobs";
 import { isProject } from "#core/images/projects";
+import { Namespaces } from "#core/kinds/kubernetes";
 import type { Cluster } from "#core/kube/cluster";
-import { Namespaces } from "#core/kube/types";
 import { uniqueBy } from "#core/support/collections";
 import { mapConcurrently } from "#core/support/concurrency";
 import { SECOND } from "#core/support/duration";

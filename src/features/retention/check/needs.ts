@@ -1,9 +1,9 @@
 import type { Node, NodeSelectorRequirement, PodSpec } from "kubernetes-types/core/v1.js";
 import type { Digest } from "#core/images/digest";
-import { apiVersionOf, controllerOf, type KubeObject, keyOf, type ResourceType } from "#core/kube/objects";
-import { accountNameOf, pulledImages } from "#core/kube/pod-spec";
+import { apiVersionOf, controllerOf, type KubeObject, keyOf, type ResourceType } from "#core/kinds/objects";
+import { accountNameOf, pulledImages } from "#core/kinds/pod-spec";
+import { podSpecOf, podTemplateOf, type Workload } from "#core/kinds/workloads";
 import { pullSecretName } from "#core/kube/pull-secret-name";
-import { podSpecOf, podTemplateOf, type Workload } from "#core/kube/workload-types";
 import { runningDigest } from "#services/holds/object-holds";
 
 /** Where the kubelet finds a pod's credentials. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { kindSchema } from "#runtime/api/schema";
 import { IMAGE_FAULTS } from "#services/pull-check/image-fault";
 import { digestText, objectName } from "../holds/schemas.ts";

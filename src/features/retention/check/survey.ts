@@ -1,11 +1,11 @@
 import { PLATFORM_PROJECT } from "#core/images/projects";
 import { listRepositories } from "#core/images/repositories";
 import { readHistory } from "#core/images/tags";
+import { Nodes } from "#core/kinds/kubernetes";
+import { keyOf, qualifiedName, resourceType } from "#core/kinds/objects";
+import { StatusError } from "#core/kinds/status";
+import { WORKLOAD_TYPES, type Workload } from "#core/kinds/workloads";
 import type { KubeClient } from "#core/kube/client";
-import { keyOf, qualifiedName, resourceType } from "#core/kube/objects";
-import { StatusError } from "#core/kube/status";
-import { Nodes } from "#core/kube/types";
-import { WORKLOAD_TYPES, type Workload } from "#core/kube/workload-types";
 import { ObjectTable } from "#core/store/objects";
 import { uniqueBy } from "#core/support/collections";
 import { messageOf } from "#core/support/errors";

@@ -1,7 +1,7 @@
 import type { LocalReference } from "#core/images/registry-names";
+import { keyOf } from "#core/kinds/objects";
+import { hasReason } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
-import { keyOf } from "#core/kube/objects";
-import { hasReason } from "#core/kube/status";
 import { fingerprint } from "#core/support/cache";
 import { type ImageHold, ImageHolds } from "./schemas.ts";
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
 import type { Digest } from "#core/images/digest";
 import type { LocalReference, RegistryNames } from "#core/images/registry-names";
-import type { KubeObject } from "#core/kube/objects";
+import type { KubeObject } from "#core/kinds/objects";
 import { Failure, hasCode, messageOf } from "#core/support/errors";
 import { readUserFile } from "#core/support/files";
 import { unpaced } from "#core/support/pace";

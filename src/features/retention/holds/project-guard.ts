@@ -3,7 +3,7 @@ import type { Holder } from "#core/images/holder";
 import { type Hold, resolveHolds } from "#core/images/holds";
 import { findImage } from "#core/images/images";
 import { listRepositories, type Repository } from "#core/images/repositories";
-import { Namespaces } from "#core/kube/types";
+import { Namespaces } from "#core/kinds/kubernetes";
 import type { Db } from "#core/store/tables";
 import { SECOND } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";

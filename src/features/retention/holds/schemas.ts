@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type Digest, isDigest } from "#core/images/digest";
 import { isPathComponent, isTag } from "#core/images/reference";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { kindSchema } from "#runtime/api/schema";
 import { API_VERSION } from "../schemas.ts";
 

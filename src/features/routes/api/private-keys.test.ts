@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
-import { LAST_APPLIED, pathOf } from "#core/kube/objects";
+import { LAST_APPLIED, pathOf } from "#core/kinds/objects";
 import { apiHandler } from "#runtime/api/handler";
 import { bareContext } from "#services/holds/testing/bare-context";
 import { Routes } from "../route.ts";

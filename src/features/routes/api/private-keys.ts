@@ -1,4 +1,4 @@
-import { keyOf, LAST_APPLIED } from "#core/kube/objects";
+import { keyOf, LAST_APPLIED } from "#core/kinds/objects";
 import { chunks } from "#core/support/collections";
 import { isJsonObject, parseJson, sameJson, stringifyJson } from "#core/support/json";
 import type { Call } from "#runtime/api/resource";

@@ -1,4 +1,4 @@
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import { refuseInvalid } from "#runtime/api/errors";
 import type { Call, Resource } from "#runtime/api/resource";
 import { StoredObjects } from "#runtime/api/stored-objects";

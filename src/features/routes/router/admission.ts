@@ -1,4 +1,4 @@
-import { formatKey, keyOf } from "#core/kube/objects";
+import { formatKey, keyOf } from "#core/kinds/objects";
 import { compareText, groupBy } from "#core/support/collections";
 import { messageOf } from "#core/support/errors";
 import type { Route } from "../route.ts";

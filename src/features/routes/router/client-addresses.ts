@@ -1,5 +1,5 @@
 import type { Service } from "kubernetes-types/core/v1.js";
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 
 /**
  * Why no allowlist can be enforced behind this Service, if none can. kube-proxy gives the router a node's address in

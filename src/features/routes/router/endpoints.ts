@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
-import { formatKey } from "#core/kube/objects";
+import { formatKey } from "#core/kinds/objects";
 import { uniqueBy } from "#core/support/collections";
 import { MAX_WEIGHT } from "../weights.ts";
 import type { Site } from "./site.ts";

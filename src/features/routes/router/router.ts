@@ -1,8 +1,8 @@
 import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
+import { EndpointSlices, Services } from "#core/kinds/kubernetes";
+import { formatKey, keyOf, type ObjectKey, pathOf } from "#core/kinds/objects";
+import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
-import { formatKey, keyOf, type ObjectKey, pathOf } from "#core/kube/objects";
-import { ignore } from "#core/kube/status";
-import { EndpointSlices, Services } from "#core/kube/types";
 import { sameJson } from "#core/support/json";
 import { unlessAborted } from "#core/support/wait";
 import type { ReloadingProxy } from "../haproxy/proxy.ts";

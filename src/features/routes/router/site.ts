@@ -1,4 +1,4 @@
-import { formatKey, keyOf } from "#core/kube/objects";
+import { formatKey, keyOf } from "#core/kinds/objects";
 import { Failure, messageOf } from "#core/support/errors";
 import { HOST_RULE, isHost } from "#runtime/config/router";
 import { type Route, targetsOf } from "../route.ts";

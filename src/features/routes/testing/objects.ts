@@ -2,7 +2,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
-import { parseKey } from "#core/kube/objects";
+import { parseKey } from "#core/kinds/objects";
 import { ensureAuthority, ensureCertificate } from "#runtime/config/certificates";
 import type { Route } from "../route.ts";
 import { SERVICE_LABEL } from "../router/endpoints.ts";

@@ -1,6 +1,6 @@
 import { rm } from "node:fs/promises";
-import { keyOf } from "#core/kube/objects";
-import { Nodes, Pods } from "#core/kube/types";
+import { Nodes, Pods } from "#core/kinds/kubernetes";
+import { keyOf } from "#core/kinds/objects";
 import { Failure } from "#core/support/errors";
 import { didYouMean } from "#core/support/nearest";
 import type { Progress } from "#core/support/progress";

@@ -1,5 +1,5 @@
-import type { KubeObject } from "#core/kube/objects";
-import { hasReason } from "#core/kube/status";
+import type { KubeObject } from "#core/kinds/objects";
+import { hasReason } from "#core/kinds/status";
 import { isJsonObject } from "#core/support/json";
 import { readDocument } from "../decode.ts";
 import { badRequest } from "../errors.ts";

@@ -1,7 +1,7 @@
 import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1.js";
-import type { KubeObject } from "#core/kube/objects";
-import { LAST_APPLIED } from "#core/kube/objects";
-import { StatusError } from "#core/kube/status";
+import type { KubeObject } from "#core/kinds/objects";
+import { LAST_APPLIED } from "#core/kinds/objects";
+import { StatusError } from "#core/kinds/status";
 import { compareText } from "#core/support/collections";
 import { timestamp } from "#core/support/duration";
 import { parseJson, sameJson } from "#core/support/json";

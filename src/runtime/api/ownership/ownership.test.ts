@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
-import { pathOf } from "#core/kube/objects";
+import { pathOf } from "#core/kinds/objects";
 import { TestServer } from "#server/testing/test-server";
 import { ImageStreams } from "#services/streams/schemas";
 import { childPath, fromFieldsV1, toFieldsV1 } from "./fields.ts";

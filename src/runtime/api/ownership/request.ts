@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { qualifiedName } from "#core/kube/objects";
+import { qualifiedName } from "#core/kinds/objects";
 import { badRequest } from "../errors.ts";
 import { type Definitions, toJsonSchema } from "../json-schema.ts";
 import type { Call, Resource } from "../resource.ts";

@@ -1,5 +1,5 @@
 import { BUILT_IN_REGISTRY_NAMES } from "#core/images/registry-names";
-import { type KubeObject, resourceType } from "#core/kube/objects";
+import { type KubeObject, resourceType } from "#core/kinds/objects";
 import type { AskRegistry } from "./question.ts";
 import type { ClusterReader } from "./reader.ts";
 

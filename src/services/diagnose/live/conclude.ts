@@ -1,4 +1,4 @@
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import { groupBy } from "#core/support/collections";
 import { sh } from "#core/support/shell";
 import { type Finding, isVague, uniqueNames } from "../finding.ts";

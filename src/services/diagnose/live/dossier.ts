@@ -1,6 +1,6 @@
 import type { Event, Pod } from "kubernetes-types/core/v1.js";
-import { type KubeObject, keyOf } from "#core/kube/objects";
-import { Events } from "#core/kube/types";
+import { Events } from "#core/kinds/kubernetes";
+import { type KubeObject, keyOf } from "#core/kinds/objects";
 import { compareText } from "#core/support/collections";
 import type { Client, Finding, ObjectName } from "../finding.ts";
 import { isKind, wordFor } from "./kinds.ts";

@@ -1,7 +1,7 @@
 import type { ContainerStatus, Event, Pod } from "kubernetes-types/core/v1.js";
-import { controllerOf, type KubeObject, keyOf } from "#core/kube/objects";
-import { containerStatusesOf, isReady } from "#core/kube/pod-status";
-import { Nodes, PersistentVolumeClaims, Pods } from "#core/kube/types";
+import { Nodes, PersistentVolumeClaims, Pods } from "#core/kinds/kubernetes";
+import { controllerOf, type KubeObject, keyOf } from "#core/kinds/objects";
+import { containerStatusesOf, isReady } from "#core/kinds/pod-status";
 import { sh } from "#core/support/shell";
 import { argumentFor, type Dossier, isOwnedBy, newestFirst, type Remark } from "./dossier.ts";
 import { isTroubled } from "./health.ts";

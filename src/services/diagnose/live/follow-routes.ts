@@ -1,7 +1,7 @@
 import type { Service } from "kubernetes-types/core/v1.js";
 import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
-import { type KubeObject, keyOf } from "#core/kube/objects";
-import { EndpointSlices, Services } from "#core/kube/types";
+import { EndpointSlices, Services } from "#core/kinds/kubernetes";
+import { type KubeObject, keyOf } from "#core/kinds/objects";
 import { sh } from "#core/support/shell";
 import { argumentFor, type Dossier, type Remark } from "./dossier.ts";
 import { followPods, podsIn } from "./follow-pods.ts";

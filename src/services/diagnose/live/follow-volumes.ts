@@ -1,5 +1,5 @@
 import type { PersistentVolume, PersistentVolumeClaim, Pod } from "kubernetes-types/core/v1.js";
-import { keyOf } from "#core/kube/objects";
+import { keyOf } from "#core/kinds/objects";
 import { sh } from "#core/support/shell";
 import { argumentFor, type Dossier, isOwnedBy } from "./dossier.ts";
 import { followPods, podsIn } from "./follow-pods.ts";

@@ -1,6 +1,6 @@
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { conditionOf } from "#core/kube/conditions";
-import { keyOf, resourceType } from "#core/kube/objects";
+import { conditionOf } from "#core/kinds/conditions";
+import { keyOf, resourceType } from "#core/kinds/objects";
 import { sh } from "#core/support/shell";
 import type { BriefFinding } from "../brief.ts";
 import { isVague } from "../finding.ts";

@@ -1,7 +1,7 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
-import type { KubeObject, ObjectKey } from "#core/kube/objects";
-import { StatusError } from "#core/kube/status";
-import { Namespaces, Pods } from "#core/kube/types";
+import { Namespaces, Pods } from "#core/kinds/kubernetes";
+import type { KubeObject, ObjectKey } from "#core/kinds/objects";
+import { StatusError } from "#core/kinds/status";
 import { uniqueBy } from "#core/support/collections";
 import { mapConcurrently } from "#core/support/concurrency";
 import { Dossier, newestFirst } from "./dossier.ts";

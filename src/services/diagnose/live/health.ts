@@ -1,5 +1,5 @@
-import { conditionOf, isTrueOf } from "#core/kube/conditions";
-import { isReady } from "#core/kube/pod-status";
+import { conditionOf, isTrueOf } from "#core/kinds/conditions";
+import { isReady } from "#core/kinds/pod-status";
 import type { Kind, Subject } from "./kinds.ts";
 
 function lacksPods(object: Subject): boolean {

@@ -1,7 +1,7 @@
 import type { Pod, Secret } from "kubernetes-types/core/v1.js";
 import { tryParseReference } from "#core/images/reference";
-import { keyOf } from "#core/kube/objects";
-import { Nodes, Secrets } from "#core/kube/types";
+import { Nodes, Secrets } from "#core/kinds/kubernetes";
+import { keyOf } from "#core/kinds/objects";
 import { SECOND } from "#core/support/duration";
 import { Memo } from "#core/support/memo";
 import type { Cause, Finding } from "../finding.ts";

@@ -1,5 +1,5 @@
 import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
-import { type KubeObject, type ResourceType, resourceType } from "#core/kube/objects";
+import { type KubeObject, type ResourceType, resourceType } from "#core/kinds/objects";
 
 // The command line reads this file to tell an object's name from a file's, so it loads nothing heavy.
 

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { digestOf } from "#core/images/digest";
-import { StatusError } from "#core/kube/status";
-import { Secrets } from "#core/kube/types";
+import { Secrets } from "#core/kinds/kubernetes";
+import { StatusError } from "#core/kinds/status";
 import { diagnoseLive } from "./index.ts";
 import { kindNamed } from "./kinds.ts";
 import { ClusterReader } from "./reader.ts";

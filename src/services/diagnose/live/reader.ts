@@ -1,5 +1,5 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
-import type { KubeClient, ListOptions } from "#core/kube/client";
+import { Namespaces, Pods } from "#core/kinds/kubernetes";
 import {
   apiVersionOf,
   formatKey,
@@ -9,9 +9,9 @@ import {
   pathOf,
   qualifiedName,
   type ResourceType,
-} from "#core/kube/objects";
-import { hasReason, StatusError } from "#core/kube/status";
-import { Namespaces, Pods } from "#core/kube/types";
+} from "#core/kinds/objects";
+import { hasReason, StatusError } from "#core/kinds/status";
+import type { KubeClient, ListOptions } from "#core/kube/client";
 import { Memo } from "#core/support/memo";
 import type { Action } from "#runtime/auth/authority";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceType } from "#core/kube/objects";
+import { resourceType } from "#core/kinds/objects";
 import { DNS_LABEL, DNS_SUBDOMAIN, kindSchema } from "#runtime/api/schema";
 import { CAUSES, type Finding } from "../finding.ts";
 

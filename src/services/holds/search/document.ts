@@ -1,8 +1,8 @@
 import { isDigest } from "#core/images/digest";
 import { isPathComponent, isTag } from "#core/images/reference";
 import type { LocalReference } from "#core/images/registry-names";
-import { pulledImages } from "#core/kube/pod-spec";
-import { TRIGGERS_ANNOTATION } from "#core/kube/workload-types";
+import { pulledImages } from "#core/kinds/pod-spec";
+import { TRIGGERS_ANNOTATION } from "#core/kinds/workloads";
 import { isJsonObject, type JsonObject } from "#core/support/json";
 
 /** All the text of a JSON document, and the few fields whose meaning Kubernetes or OpenShift defines. */

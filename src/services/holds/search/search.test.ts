@@ -1,8 +1,8 @@
 import { deflateSync, gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { INTERNAL_REGISTRY as HOST, RegistryNames } from "#core/images/registry-names";
-import { resourceType } from "#core/kube/objects";
-import { ConfigMaps, Deployments, Pods, Secrets } from "#core/kube/types";
+import { ConfigMaps, Deployments, Pods, Secrets } from "#core/kinds/kubernetes";
+import { resourceType } from "#core/kinds/objects";
 import { STORED_TYPES } from "../sources/stored-objects.ts";
 import { APP, ONE, TWO } from "../testing/bare-context.ts";
 import { ELSEWHERE, holdsIn } from "../testing/searched-registry.ts";

@@ -1,6 +1,6 @@
+import { WORKLOAD_TYPES } from "#core/kinds/workloads";
 import type { Cluster } from "#core/kube/cluster";
 import { listGroups } from "#core/kube/discovery";
-import { WORKLOAD_TYPES } from "#core/kube/workload-types";
 import { readSetting } from "#core/store/settings";
 import type { Context } from "#runtime/controller/context";
 import { unreachableCluster, WHOLE_CLUSTER } from "../failed-lists.ts";

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { expect, onTestFinished, test } from "vitest";
 import { resolveHolds } from "#core/images/holds";
+import { Pods, Secrets } from "#core/kinds/kubernetes";
+import { resourceType } from "#core/kinds/objects";
 import { KubeClient } from "#core/kube/client";
 import { Cluster } from "#core/kube/cluster";
-import { resourceType } from "#core/kube/objects";
 import { kubeconfigFile } from "#core/kube/testing/kubeconfig";
-import { Pods, Secrets } from "#core/kube/types";
 import { nameHolders } from "#runtime/auth/hold-visibility";
 import { followSources } from "../refresh.ts";
 import { APP, bareContext, ONE, TWO } from "../testing/bare-context.ts";

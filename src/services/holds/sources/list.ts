@@ -1,6 +1,6 @@
+import type { ResourceType } from "#core/kinds/objects";
+import { hasReason } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
-import type { ResourceType } from "#core/kube/objects";
-import { hasReason } from "#core/kube/status";
 import { awaitedLater } from "#core/support/concurrency";
 import { type ObservedList, versionOf } from "../hold-keeper.ts";
 import type { HoldSearch, SearchedObject } from "../hold-search.ts";

@@ -2,7 +2,7 @@ import { readRecordedHolds } from "#core/images/cluster-holds";
 import type { Holder } from "#core/images/holder";
 import { replaceHolds } from "#core/images/holds";
 import type { RegistryNames } from "#core/images/registry-names";
-import { formatKey, type KubeObject, keyOf, qualifiedName, type ResourceType, resourceType } from "#core/kube/objects";
+import { formatKey, type KubeObject, keyOf, qualifiedName, type ResourceType, resourceType } from "#core/kinds/objects";
 import { ObjectTable } from "#core/store/objects";
 import type { Tx } from "#core/store/store";
 import { chunks } from "#core/support/collections";

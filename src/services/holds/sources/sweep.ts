@@ -1,9 +1,9 @@
 import { forgetHolds, listSweptResources } from "#core/images/cluster-holds";
+import { qualifiedName, type ResourceType } from "#core/kinds/objects";
+import { hasReason } from "#core/kinds/status";
+import { WORKLOAD_TYPES } from "#core/kinds/workloads";
 import type { KubeClient } from "#core/kube/client";
 import { type ApiGroup, listableTypes, listGroups } from "#core/kube/discovery";
-import { qualifiedName, type ResourceType } from "#core/kube/objects";
-import { hasReason } from "#core/kube/status";
-import { WORKLOAD_TYPES } from "#core/kube/workload-types";
 import { mapConcurrently } from "#core/support/concurrency";
 import { messageOf } from "#core/support/errors";
 import type { Context } from "#runtime/controller/context";

@@ -1,7 +1,7 @@
 import type { WantedHold } from "#core/images/holds";
+import { keyOf, qualifiedName, type ResourceType } from "#core/kinds/objects";
+import type { Workload } from "#core/kinds/workloads";
 import type { Cluster } from "#core/kube/cluster";
-import { keyOf, qualifiedName, type ResourceType } from "#core/kube/objects";
-import type { Workload } from "#core/kube/workload-types";
 import { messageOf } from "#core/support/errors";
 import type { Context } from "#runtime/controller/context";
 import { failuresOf } from "../failed-lists.ts";

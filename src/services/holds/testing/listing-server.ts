@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { apiVersionOf, type KubeObject, pathOf, type ResourceType } from "#core/kube/objects";
-import { WORKLOAD_TYPES } from "#core/kube/workload-types";
+import { apiVersionOf, type KubeObject, pathOf, type ResourceType } from "#core/kinds/objects";
+import { WORKLOAD_TYPES } from "#core/kinds/workloads";
 import { groupBy } from "#core/support/collections";
 import { sendJson, splitUrl } from "#core/support/http";
 

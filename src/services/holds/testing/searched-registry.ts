@@ -1,6 +1,6 @@
 import { digestOf } from "#core/images/digest";
 import { formatPulled, type LocalReference, type RegistryNames } from "#core/images/registry-names";
-import type { KubeObject, ResourceType } from "#core/kube/objects";
+import type { KubeObject, ResourceType } from "#core/kinds/objects";
 import { unpaced } from "#core/support/pace";
 import { subjectOf, toHold, toPlainHolds } from "../object-holds.ts";
 import { Catalog } from "../search/catalog.ts";

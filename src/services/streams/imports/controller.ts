@@ -1,6 +1,6 @@
 import { type SpecTag, type StoredStream, streamTable } from "#core/images/streams";
-import { formatKey, keyOf, type ObjectKey } from "#core/kube/objects";
-import { StatusError } from "#core/kube/status";
+import { formatKey, keyOf, type ObjectKey } from "#core/kinds/objects";
+import { StatusError } from "#core/kinds/status";
 import { WorkQueue } from "#core/kube/work-queue";
 import type { Db } from "#core/store/tables";
 import { MINUTE, parseDuration, SECOND, timestamp } from "#core/support/duration";

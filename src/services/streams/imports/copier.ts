@@ -4,7 +4,7 @@ import { finishCopy } from "#core/images/imports";
 import { formatRepository } from "#core/images/registry-names";
 import { findRemote, listWanted, missingBlobs, noteCopyFailure, type RemoteImage } from "#core/images/remote";
 import { touchStream } from "#core/images/streams";
-import { formatKey, type ObjectKey } from "#core/kube/objects";
+import { formatKey, type ObjectKey } from "#core/kinds/objects";
 import { WorkQueue } from "#core/kube/work-queue";
 import { MINUTE, SECOND } from "#core/support/duration";
 import { Failure, messageOf } from "#core/support/errors";

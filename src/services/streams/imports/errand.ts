@@ -6,7 +6,7 @@ import type { LocalReference } from "#core/images/registry-names";
 import type { Repository } from "#core/images/repositories";
 import type { SpecTag } from "#core/images/streams";
 import { listTags, type TagTarget } from "#core/images/tags";
-import { StatusError, type StatusReason } from "#core/kube/status";
+import { StatusError, type StatusReason } from "#core/kinds/status";
 import type { Tx } from "#core/store/store";
 import { timestamp } from "#core/support/duration";
 import { Failure } from "#core/support/errors";

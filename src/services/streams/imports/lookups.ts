@@ -1,5 +1,5 @@
 import type { SpecTag, StoredStream } from "#core/images/streams";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import { compareText } from "#core/support/collections";
 import { mapConcurrently } from "#core/support/concurrency";
 import { allowsInsecure } from "./annotations.ts";

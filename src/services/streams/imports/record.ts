@@ -1,7 +1,7 @@
 import { type ImportFailure, noteFailure, readFailures } from "#core/images/import-failures";
 import { moveTag, type SpecTag, type StoredStream, streamTable } from "#core/images/streams";
 import { type Actor, currentItem, type HistoryItem } from "#core/images/tags";
-import { StatusError } from "#core/kube/status";
+import { StatusError } from "#core/kinds/status";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { sameJson } from "#core/support/json";

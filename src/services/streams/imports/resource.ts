@@ -9,7 +9,7 @@ import {
   streamKey,
   streamTable,
 } from "#core/images/streams";
-import { StatusError, success } from "#core/kube/status";
+import { StatusError, success } from "#core/kinds/status";
 import { timestamp } from "#core/support/duration";
 import { invalid, notFound } from "#runtime/api/errors";
 import { checkPreconditions } from "#runtime/api/metadata";

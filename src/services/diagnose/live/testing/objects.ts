@@ -1,7 +1,7 @@
 import type { ContainerState } from "kubernetes-types/core/v1.js";
+import { type KubeObject, keyOf, type ObjectKey, type ResourceType } from "#core/kinds/objects";
+import { StatusError } from "#core/kinds/status";
 import type { KubeClient, ListOptions } from "#core/kube/client";
-import { type KubeObject, keyOf, type ObjectKey, type ResourceType } from "#core/kube/objects";
-import { StatusError } from "#core/kube/status";
 
 // States that Berth's own cluster cannot be brought into, or only slowly: OpenShift's, and those of broken nodes.
 
