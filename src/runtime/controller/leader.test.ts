@@ -1,5 +1,6 @@
 import { Counter, Registry as Metrics } from "prom-client";
 import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { askLeaderToLook, lookWhenAsked } from "#";
 import { Pods } from "#core/kinds/kubernetes";
 import { KubeClient } from "#core/kube/client";
 import { Cluster } from "#core/kube/cluster";
@@ -13,7 +14,6 @@ import { notFound } from "#runtime/api/errors";
 import { createLogger } from "#runtime/config/logger";
 import { NAMES } from "#services/holds/testing/bare-context";
 import { ListingServer } from "#services/holds/testing/listing-server";
-import { askLeaderToLook, lookWhenAsked } from "../retention/shared-sight.ts";
 import { onLeader } from "./leader.ts";
 
 const postgres = NO_POSTGRES ? undefined : await TestPostgres.start();
