@@ -1,6 +1,6 @@
 // Runs a command as on a machine that has no conda and none of Berth's programs. It needs root, and apt's archive.
 //
-//   npx tsx scripts/without-conda.ts node node_modules/vitest/vitest.mjs run --project e2e e2e/builds.test.ts
+//   npx tsx scripts/without-conda.ts node node_modules/vitest/vitest.mjs run --project e2e e2e/project/builds.test.ts
 //
 // The makers' downloads come from a mock on loopback, which is filled with this machine's copies of the programs.
 

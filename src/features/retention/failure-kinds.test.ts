@@ -181,7 +181,8 @@ describe("stale cache after delete", () => {
   });
 });
 
-// src/core/images/prune.test.ts crashes a prune at each of its steps, and e2e/prune-alone.test.ts kills a real one.
+// src/core/images/prune.test.ts crashes a prune at each of its steps, and e2e/no-cluster/prune-alone.test.ts
+// kills a real one.
 describe("a dry run that deletes", () => {
   test("dry runs leave every file of the store as it was, and foretell the real ones", async () => {
     const team = await newTeam();

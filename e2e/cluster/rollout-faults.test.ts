@@ -1,0 +1,140 @@
+import type { Pod } from "kubernetes-types/core/v1.js";
+import { describe, expect } from "vitest";
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { Pods, Secrets } from "#core/kinds/kubernetes";
+import { isReady } from "#core/kinds/pod-status";
+import { pullSecretName } from "#core/kube/pull-secret-name";
+import { sum } from "#core/support/collections";
+import { waitFor } from "#core/support/wait";
+import { DeploymentConfigs, type Strategy } from "#features/apps/config/schema";
+import { isShuttingDown, isTask } from "#features/apps/rollout/pods";
+import { encodeCredentials } from "#features/projects/pull-secrets";
+import { release, shellHook, WebProject } from "../support/deployment-config.ts";
+import { NO_CLUSTER } from "../support/machine.ts";
+import { test } from "../support/project-test.ts";
+import { shared } from "../support/shared.ts";
+
+/** The supervisor waits twice as long after each. The step function's property test interrupts every single action. */
+const MOST_KILLS = 6;
+
+interface PodHistory {
+  fewestReady: number;
+  /** The most revisions that had pods at the same moment. */
+  mostVersions: number;
+  /** The name of each task pod, once for each time that it was created. */
+  tasks: string[];
+}
+
+/** Watches a project's pods until the returned function is called. */
+async function recordPods({ kube, name: namespace }: WebProject): Promise<() => Promise<PodHistory>> {
+  const { items, metadata } = await kube.list(Pods, { namespace });
+  const pods = new Map<string | undefined, Pod>(items.map((pod) => [pod.metadata?.uid, pod]));
+  const history: PodHistory = { fewestReady: Number.POSITIVE_INFINITY, mostVersions: 0, tasks: [] };
+  const stop = new AbortController();
+  const follow = async () => {
+    const options = { namespace, resourceVersion: metadata.resourceVersion, signal: stop.signal };
+    for await (const { type, object } of kube.watch(Pods, options)) {
+      if (type === "ADDED" && isTask(object)) history.tasks.push(object.metadata?.name ?? "");
+      if (type === "DELETED") pods.delete(object.metadata?.uid);
+      else if (type !== "BOOKMARK") pods.set(object.metadata?.uid, object);
+      const live = [...pods.values()].filter((pod) => !isTask(pod) && /Pending|Running/.test(`${pod.status?.phase}`));
+      const versions = new Set(live.map(({ metadata }) => metadata?.labels?.deployment));
+      const ready = live.filter((pod) => isReady(pod) && !isShuttingDown(pod));
+      history.fewestReady = Math.min(history.fewestReady, ready.length);
+      history.mostVersions = Math.max(history.mostVersions, versions.size);
+    }
+  };
+  const following = follow().catch((error) => expect(stop.signal.aborted, String(error)).toBe(true));
+  return async () => {
+    stop.abort();
+    await following;
+    return history;
+  };
+}
+
+async function awaitApis({ kube, name }: WebProject): Promise<void> {
+  await waitFor("Berth's APIs to answer", () => kube.list(DeploymentConfigs, { namespace: name }));
+  await waitFor("the cluster to be healthy", () => shared.berth("status"), { intervalMs: 500 });
+}
+
+describe.skipIf(NO_CLUSTER)("a rollout outlasts", () => {
+  test("a server that is killed again and again, under a quota with no room for a deployer pod", async ({
+    onTestFinished,
+  }) => {
+    const create = (prefix: string) => WebProject.create(shared, prefix);
+    const projects = await Promise.all([create("rolling"), create("recreate"), create("custom"), create("quota")]);
+    const [rolling, , custom, quota] = projects;
+    onTestFinished(async () => void (await Promise.all(projects.map((project) => project.remove()))));
+    const hook = shellHook("true");
+    const strategies: Strategy[] = [
+      { rollingParams: { pre: hook, post: hook } },
+      { type: "Recreate", recreateParams: { pre: hook, mid: hook, post: hook } },
+      { type: "Custom", customParams: { image: custom.image, command: ["true"] } },
+      { rollingParams: { maxSurge: 0, maxUnavailable: 1 } },
+    ];
+    await quota.oc("create", "quota", "pods", "--hard=pods=2");
+    await Promise.all(projects.map((project) => project.deploy({ replicas: 2 })));
+    const recordings = await Promise.all(projects.map(recordPods));
+    let pid = await shared.pidOf("berth");
+    await Promise.all(
+      projects.map((project, index) =>
+        project.apply(
+          project.manifest({ replicas: 2, template: project.template(release(2)), strategy: strategies[index] }),
+        ),
+      ),
+    );
+
+    const latest = async () => (await Promise.all(projects.map((project) => project.revisions()))).map((all) => all[1]);
+    const stepsTaken = async () => sum((await latest()).map((revision) => revision?.journal.told ?? 0));
+    const isFinished = async () => (await latest()).every((revision) => revision?.phase === "Complete");
+    let kills = 0;
+    for (let seen = 0; kills < MOST_KILLS && !(await isFinished()); kills++) {
+      await waitFor("the next step", async () => (await stepsTaken()) > seen, { intervalMs: 10 });
+      process.kill(pid, "SIGKILL");
+      seen = await stepsTaken();
+      pid = await shared.nextPidOf("berth", pid);
+    }
+    await Promise.all(projects.map((project) => project.awaitRevisions("web-1 Complete 0", "web-2 Complete 2")));
+    await awaitApis(rolling);
+
+    expect(kills).toBeGreaterThanOrEqual(3);
+    expect(await Promise.all(recordings.map((stop) => stop()))).toMatchObject([
+      { fewestReady: 2, tasks: ["web-2-hook-pre", "web-2-hook-post"] },
+      { mostVersions: 1, tasks: ["web-2-hook-pre", "web-2-hook-mid", "web-2-hook-post"] },
+      { tasks: ["web-2-deploy"] },
+      { fewestReady: 1, tasks: [] },
+    ]);
+  });
+
+  test("a node whose first pull lacks a good pull secret", async ({ web }) => {
+    const key = { namespace: web.name, name: pullSecretName({ namespace: web.name, name: "default" }) };
+    const { data } = await web.kube.get(Secrets, key);
+    const logins = JSON.parse(atob(data[".dockercfg"]));
+    // With its claims intact, the token is not renewed.
+    const unsigned = atob(logins[INTERNAL_REGISTRY].auth).replace(/^<token>:(.*\.).*/, "$1");
+    await web.kube.patch(Secrets, key, { data: { ".dockercfg": encodeCredentials(Object.keys(logins), unsigned) } });
+    const template = web.template({ imagePullPolicy: "Always" });
+    // The node tries again after 10 s.
+    await web.apply(web.manifest({ template, strategy: { rollingParams: { timeoutSeconds: 8 } } }));
+    await waitFor("the pull to fail", async () => (await web.events("Failed")).join().includes("401 Unauthorized"));
+    await web.kube.patch(Secrets, key, { data });
+    await web.awaitRevisions("web-1 Complete 1");
+    expect(await web.events("RolloutFailed")).toEqual([]);
+  });
+
+  test.for(["kube-apiserver", "berth"])("%s being away for longer than the time-out", async (part, { web }) => {
+    const timeoutSeconds = 10;
+    const template = web.template({ imagePullPolicy: "Always" });
+    const pid = await shared.pidOf(part);
+    await web.apply(web.manifest({ template, minReadySeconds: 3, strategy: { rollingParams: { timeoutSeconds } } }));
+    await waitFor("the rollout to start", async () => (await web.revisions())[0]?.replicas, { intervalMs: 10 });
+
+    const backAt = Date.now() + (timeoutSeconds + 2) * 1000;
+    process.kill(pid, "SIGSTOP");
+    await waitFor("the time-out to pass", () => Date.now() > backAt).finally(() => process.kill(pid, "SIGKILL"));
+    await shared.nextPidOf(part, pid);
+    await web.awaitRevisions("web-1 Complete 1");
+    await awaitApis(web);
+    expect(await web.events("RolloutFailed")).toEqual([]);
+  });
+});
