@@ -27,14 +27,14 @@ export async function diagnoseCluster(
   const target = await targetOf(named, options);
   return withConnection(await findConnection(options, "cluster"), async (kube) => {
     if (!options.direct && (await servesReviews(kube))) return ask(kube, CauseReviews, target);
-    const [{ diagnoseLive }, { ClusterReader }, { askingFromHere }, { askingStreamsFirst }] = await Promise.all([
+    const [{ diagnoseLive }, { ClusterReader }, { queryFromThisMachine }, { queryStreamsFirst }] = await Promise.all([
       import("#services/diagnose/live/index"),
       import("#services/diagnose/live/reader"),
-      import("#services/diagnose/live/ask-outside"),
-      import("#services/diagnose/live/ask-streams"),
+      import("#services/diagnose/live/query-external"),
+      import("#services/diagnose/live/query-streams"),
     ]);
     const reader = new ClusterReader(kube);
-    return diagnoseLive(reader, target, askingStreamsFirst(reader, askingFromHere(lookupFromHost)));
+    return diagnoseLive(reader, target, queryStreamsFirst(reader, queryFromThisMachine(lookupFromHost)));
   });
 }
 

@@ -2,21 +2,22 @@ import type { Cause } from "./finding.ts";
 import { ABOUT_CREATING, ROUTINE } from "./rules/facts.ts";
 import { MISSING_PULL_SECRET, POD_RULES } from "./rules/pod.ts";
 import { ABOUT_A_PULL, PULL_RULES } from "./rules/pull.ts";
-import { anyOf, type PodRule, type Rule, type Stage } from "./rules/rule.ts";
+import { anyOf, type MessageRule, type PodRule, type PodStage } from "./rules/rule.ts";
 
 /** What one message means, taken alone. */
-export interface Verdict {
+export interface Classification {
   cause: Cause;
   /** The meaning, as a clause in plain words. */
   says: string;
-  stage: Stage;
-  /** The visible end of something deeper. */
+  stage: PodStage;
+  /** Whether the message shows only the effect of a deeper cause. */
   symptom: boolean;
   likely: boolean;
   /** Where in the message the deciding words are. */
   at: number;
 }
 
+/** What the caller knows about a message besides its text. */
 export interface MessageContext {
   /** The image whose pull failed, when the caller knows that one did. */
   image?: string;
@@ -36,38 +37,38 @@ const matchMissingSecret = matcher([MISSING_PULL_SECRET]);
 const matchPod = matcher(POD_RULES);
 
 /** The meaning of one error from a kubelet, a scheduler, a runtime or a registry, if it has a known one. */
-export function classifyMessage(message: string, { image, pulling }: MessageContext = {}): Verdict | undefined {
+export function classifyMessage(message: string, { image, pulling }: MessageContext = {}): Classification | undefined {
   const spaced = message.slice(0, MAX_MESSAGE_LENGTH).replace(/\s{2,}|[^\S ]/g, " ");
-  // Blanked out, not cut, so that a verdict's place is still a place in the message.
+  // Routine phrases are blanked out, not cut, so that `at` stays an offset into the message.
   const line = spaced.replace(routine, (words) => "~".repeat(words.length));
   const isPull = pulling ?? (image !== undefined || aboutAPull.test(line));
-  const verdict = isPull ? classifyPull(line) : classifyOther(line);
-  if (verdict?.cause !== "tag-not-found") return verdict;
-  return forImage(verdict, image ?? (/(?:@|manifests?[ /]|revision=)sha256:/.test(line) ? "@" : undefined));
+  const result = isPull ? classifyPull(line) : classifyOther(line);
+  if (result?.cause !== "tag-not-found") return result;
+  return forImage(result, image ?? (/(?:@|manifests?[ /]|revision=)sha256:/.test(line) ? "@" : undefined));
 }
 
 /** Registries have the same words for a missing tag and a missing digest, so the image's name decides. */
-export function forImage(verdict: Verdict, image: string | undefined): Verdict {
-  if (verdict.cause !== "tag-not-found" || !image?.includes("@")) return verdict;
-  return { ...verdict, cause: "digest-not-found", says: "the registry has no manifest with that digest" };
+export function forImage(result: Classification, image: string | undefined): Classification {
+  if (result.cause !== "tag-not-found" || !image?.includes("@")) return result;
+  return { ...result, cause: "digest-not-found", says: "the registry has no manifest with that digest" };
 }
 
-function classifyOther(line: string): Verdict | undefined {
-  const verdict = matchPod(line);
-  return verdict && verdict.cause !== "unknown" ? verdict : (matchDistinctPull(line) ?? verdict);
+function classifyOther(line: string): Classification | undefined {
+  const result = matchPod(line);
+  return result && result.cause !== "unknown" ? result : (matchDistinctPull(line) ?? result);
 }
 
-function classifyPull(line: string): Verdict | undefined {
-  const verdict =
+function classifyPull(line: string): Classification | undefined {
+  const result =
     matchMissingSecret(line) ?? matchMirrors(line) ?? matchSearch(line) ?? matchPull(line) ?? matchPod(line);
-  if (verdict?.stage !== "pull") return verdict;
-  if (!verdict.symptom) return aboutCreating.test(line) ? { ...verdict, stage: "create" } : verdict;
+  if (result?.stage !== "pull") return result;
+  if (!result.symptom) return aboutCreating.test(line) ? { ...result, stage: "create" } : result;
   // The reason may be there after all, with a line break in the middle of a word.
-  return matchPull(line.replaceAll(" ", "")) ?? verdict;
+  return matchPull(line.replaceAll(" ", "")) ?? result;
 }
 
 /** A node with mirrors is often meant not to reach the source, and then the mirror's error is the one that matters. */
-function matchMirrors(line: string): Verdict | undefined {
+function matchMirrors(line: string): Classification | undefined {
   const start = line.indexOf("Mirrors also failed");
   const end = line.indexOf("]): ", start);
   if (start < 0 || end < 0) return undefined;
@@ -77,15 +78,15 @@ function matchMirrors(line: string): Verdict | undefined {
 }
 
 /** A short name is tried at several registries. Most such names mean Docker Hub, and the others are bound to fail. */
-function matchSearch(line: string): Verdict | undefined {
+function matchSearch(line: string): Classification | undefined {
   if (!line.includes("errors occurred while pulling")) return undefined;
   const attempt = line.split(" * ").find((one) => one.includes("docker.io"));
   if (!attempt) return undefined;
-  const verdict = matchPull(attempt);
-  return verdict && { ...verdict, at: verdict.at + line.indexOf(attempt) };
+  const result = matchPull(attempt);
+  return result && { ...result, at: result.at + line.indexOf(attempt) };
 }
 
-function matcher(rules: (Rule & Partial<PodRule>)[]): (line: string) => Verdict | undefined {
+function matcher(rules: (MessageRule & Partial<PodRule>)[]): (line: string) => Classification | undefined {
   const compiled = rules.map((rule) => ({ rule, when: anyOf(rule.when), unless: rule.unless && anyOf(rule.unless) }));
   return (line) => {
     for (const { rule, when, unless } of compiled) {

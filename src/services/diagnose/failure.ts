@@ -6,21 +6,21 @@ import { forWorkload } from "./next-step.ts";
 import { excerpt, sentence } from "./safe-text.ts";
 
 /** A rollout or a build, at the moment that it fails. */
-export interface Failed {
+export interface FailedWorkload {
   namespace: string | undefined;
   /** As a command line names it: `dc/web`. */
   workload: string;
-  /** What its controller says, each on one line, the verdict first. */
+  /** Its controller's messages, one line each, the main reason first. */
   messages: [string, ...string[]];
   /** Its pod with that pod's events, if it has one. */
   objects: unknown[];
-  /** The cause, unless a deeper one shows. */
+  /** The cause to report if no deeper one is found. */
   otherwise: Cause;
 }
 
-/** The finding for its status. Its pods may soon be gone, so no step that it names needs them. */
-export function explainFailure({ namespace, workload, messages, objects, otherwise }: Failed): BriefFinding {
-  // The annotation tells the engine that these people use oc.
+/** The finding for a failed workload's status. Its pods may soon be gone, so the fix never depends on them. */
+export function explainFailure({ namespace, workload, messages, objects, otherwise }: FailedWorkload): BriefFinding {
+  // The annotation makes the fix name oc, not kubectl.
   const metadata = { namespace, name: workload, annotations: { "openshift.io/scc": "any" } };
   const statements = messages.map((message) => ({ kind: "Workload", metadata, status: { message } }));
   const found = diagnoseObjects([...objects, ...statements]).find(({ cause }) => !isVague(cause));

@@ -27,7 +27,7 @@ const IMAGE_CAUSES = [
   "pull-timeout",
 ] as const;
 
-/** Of two findings that are equally well founded, the one whose cause comes first here leads. */
+/** Every cause. The order breaks ties between findings of equal confidence. */
 export const CAUSES = [
   ...IMAGE_CAUSES,
   "disk-full",
@@ -51,19 +51,20 @@ export const CAUSES = [
 
 export type Cause = (typeof CAUSES)[number];
 
-/** A registry answers so when it does not let a client in. */
+/** The causes that mean a registry refused the client. */
 export const REFUSALS: Cause[] = ["auth-failed", "repository-not-found-or-denied"];
 
-/** The command that the reader uses, and so the one that a fix names. */
-export type Client = "oc" | "kubectl";
+/** The command-line client that the user has, and so the one that a fix names. */
+export type ClientCommand = "oc" | "kubectl";
 
+/** Identifies a Kubernetes object in a finding. */
 export interface ObjectName {
   kind: string;
   name: string;
   namespace?: string;
 }
 
-/** Every text in a finding is safe to show: credentials are masked and control characters are gone. */
+/** One root cause with its evidence and fix. Every text is safe to show: no credentials or control characters. */
 export interface Finding {
   cause: Cause;
   /** As the pod spelled it. Null when none is named or the cause is not about an image. */
@@ -74,7 +75,7 @@ export interface Finding {
   summary: string;
   /** From the root cause to its last symptom, deepest first. */
   chain: string[];
-  /** The lines that show it. */
+  /** The lines of the input that show the cause. */
   evidence: string[];
   /** What else the input tells, such as a tag that nearly matches. */
   notes: string[];

@@ -2,8 +2,8 @@ import { formatReference, type ImageReference, tryParseReference } from "#core/i
 
 const DOCKER_HUB = /^(?:(?:index|registry-1)\.)?docker\.io$/;
 
-/** An image as a runtime completes it. A digest that was cut short or edited in a paste is let through. */
-export function completed(image: string): (ImageReference & { registry: string }) | undefined {
+/** Fills in the registry and `library/` as a runtime does. A digest that a paste has damaged is ignored. */
+export function normalizeImage(image: string): (ImageReference & { registry: string }) | undefined {
   const reference = tryParseReference(image) ?? tryParseReference(image.split("@")[0] ?? "");
   if (!reference) return undefined;
   if (reference.registry && !DOCKER_HUB.test(reference.registry)) return { ...reference, registry: reference.registry };
@@ -11,9 +11,9 @@ export function completed(image: string): (ImageReference & { registry: string }
   return { ...reference, registry: "docker.io", path };
 }
 
-/** The same for `alpine` and `docker.io/library/alpine:latest`. */
+/** A key that is equal for equivalent names, such as `alpine` and `docker.io/library/alpine:latest`. */
 export function imageKey(image: string): string {
-  const reference = completed(image);
+  const reference = normalizeImage(image);
   if (!reference || (image.includes("@") && !reference.digest)) return image;
   return formatReference({ ...reference, tag: reference.digest ? undefined : (reference.tag ?? "latest") });
 }
@@ -28,9 +28,9 @@ export function baseName(image: string): string {
   return image.split("@")[0]?.split("/").at(-1)?.split(":")[0] ?? "";
 }
 
-/** Runtimes also repeat a name without its tag, and a short name with each registry that they try. */
+/** Compares loosely, since runtimes print a name without its tag, and a short name with each registry they try. */
 export function isSameImage(a: string, b: string): boolean {
-  const [one, other] = [completed(a), completed(b)];
+  const [one, other] = [normalizeImage(a), normalizeImage(b)];
   if (!one || !other) return a === b;
   const isBare = ({ tag, digest }: ImageReference) => !tag && !digest;
   const isSameVersion = isBare(one) || isBare(other) || (one.digest ?? one.tag) === (other.digest ?? other.tag);

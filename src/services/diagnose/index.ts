@@ -1,7 +1,7 @@
 import { findingsOf } from "./explain.ts";
 import type { Finding } from "./finding.ts";
-import { Ledger } from "./ledger.ts";
 import { readObjects } from "./objects.ts";
+import { Observations } from "./observations.ts";
 import type { TextInput } from "./text/decode.ts";
 import { readText } from "./text/read.ts";
 
@@ -13,9 +13,9 @@ export async function diagnoseText(input: TextInput): Promise<[Finding, ...Findi
   return findingsOf(await readText(input));
 }
 
-/** The same from pods, events, nodes, volumes, claims and workloads. All but pods and events need their `kind`. */
+/** Diagnoses pods, events, nodes, volumes, claims and workloads. All but pods and events need their `kind`. */
 export function diagnoseObjects(objects: Iterable<unknown>): [Finding, ...Finding[]] {
-  const ledger = new Ledger();
-  readObjects(objects, ledger);
-  return findingsOf(ledger);
+  const observed = new Observations();
+  readObjects(objects, observed);
+  return findingsOf(observed);
 }

@@ -1,7 +1,7 @@
 import { nearest } from "#core/support/nearest";
-import { baseName, completed, isShortName } from "./image-names.ts";
-import type { Ledger, Story } from "./ledger.ts";
-import { mayBeSame } from "./past.ts";
+import { mayBeSame } from "./active-faults.ts";
+import { baseName, isShortName, normalizeImage } from "./image-names.ts";
+import type { CauseGroup, Observations } from "./observations.ts";
 
 const EXIT_CODES: Record<number, string> = {
   0: "its command ran to its end, and a pod of this kind must keep running",
@@ -13,8 +13,8 @@ const EXIT_CODES: Record<number, string> = {
 };
 
 /** What the rest of the input adds to a cause. */
-export function notesOn(story: Story, ledger: Ledger): string[] {
-  const { cause, image, elsewhere, roots } = story;
+export function notesOn(group: CauseGroup, observed: Observations): string[] {
+  const { cause, image, elsewhere, roots } = group;
   const notes: string[] = [];
   const reasons = roots.map(({ cause }) => cause);
   if (elsewhere) notes.push(`An image of that name is at ${elsewhere}.`);
@@ -23,11 +23,11 @@ export function notesOn(story: Story, ledger: Ledger): string[] {
       "The name has no registry, so the node chose one, as a rule Docker Hub. If the image is elsewhere, name it in full.",
     );
   }
-  const tags = image && reasons.includes("tag-not-found") ? nearTags(image, ledger) : [];
+  const tags = image && reasons.includes("tag-not-found") ? nearTags(image, observed) : [];
   if (tags.length > 0) notes.push(`The nearest tags that the input shows: ${tags.join(", ")}.`);
 
   const digest = image?.split("@")[1];
-  const cached = digest && ledger.hints("running").find((hint) => hint.image.endsWith(digest));
+  const cached = digest && observed.hints("running").find((hint) => hint.image.endsWith(digest));
   if (cached) {
     const where = cached.node ? `node ${cached.node}` : "another node";
     notes.push(
@@ -35,20 +35,20 @@ export function notesOn(story: Story, ledger: Ledger): string[] {
     );
   }
   if (cause === "crash-loop") {
-    const exit = ledger.hints("exit").findLast(({ object }) => roots.some((root) => mayBeSame(root.object, object)));
+    const exit = observed.hints("exit").findLast(({ object }) => roots.some((root) => mayBeSame(root.object, object)));
     const meaning = exit && EXIT_CODES[exit.code];
     if (exit) notes.push(`The last exit code was ${exit.code}${meaning ? `: ${meaning}` : ""}.`);
   }
-  if (ledger.overflowed) notes.push("The input has more failures than are listed.");
+  if (observed.overflowed) notes.push("The input has more failures than are listed.");
   return notes;
 }
 
-function nearTags(image: string, ledger: Ledger): string[] {
-  const wanted = completed(image)?.tag ?? "latest";
+function nearTags(image: string, observed: Observations): string[] {
+  const wanted = normalizeImage(image)?.tag ?? "latest";
   const isSameName = (other: string | undefined) => !other || baseName(other) === baseName(image);
-  const listed = ledger.hints("tag").flatMap(({ tag, repository }) => (isSameName(repository) ? tag : []));
-  const failed = new Set(ledger.faults.map((fault) => fault.image));
-  const others = ledger.hints("mentioned").filter((hint) => isSameName(hint.image) && !failed.has(hint.image));
+  const listed = observed.hints("tag").flatMap(({ tag, repository }) => (isSameName(repository) ? tag : []));
+  const failed = new Set(observed.faults.map((fault) => fault.image));
+  const others = observed.hints("mentioned").filter((hint) => isSameName(hint.image) && !failed.has(hint.image));
   const mentioned = others.flatMap((hint) => /\/[^:@]*:([^@]+)/.exec(hint.image)?.[1] ?? []);
   return nearest(wanted, new Set([...listed, ...mentioned].filter((tag) => tag !== wanted)));
 }

@@ -3,7 +3,7 @@ import { isTrueOf } from "#core/kinds/conditions";
 import { lenient } from "#core/support/lenient";
 import { MAX_MESSAGE_LENGTH } from "./classify.ts";
 import type { ObjectName } from "./finding.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Observations } from "./observations.ts";
 import { imageIn, type Message, observe } from "./observe.ts";
 
 // Pasted objects may be cut or edited, so a field of the wrong type counts as absent.
@@ -44,10 +44,10 @@ const anyObject = z.object({
   series: part({ lastObservedTime: text }),
 });
 type AnyObject = z.infer<typeof anyObject>;
-type Say = (words: (string | undefined)[], more?: Partial<Message>) => void;
+type Report = (words: (string | undefined)[], more?: Partial<Message>) => void;
 
-/** Enters what objects say of themselves, and what events say of them. */
-export function readObjects(objects: Iterable<unknown>, ledger: Ledger): void {
+/** Records the faults, progress and hints in the objects' statuses and events. */
+export function readObjects(objects: Iterable<unknown>, observed: Observations): void {
   let order = 0;
   for (const given of objects) {
     const one = anyObject.safeParse(given).data;
@@ -59,7 +59,7 @@ export function readObjects(objects: Iterable<unknown>, ledger: Ledger): void {
       namespace,
     } = about ?? { kind: one.kind, ...one.metadata };
     const object = { kind, name, namespace };
-    const say: Say = (words, more) => {
+    const report: Report = (words, more) => {
       const text = words
         .filter(Boolean)
         .join(": ")
@@ -67,13 +67,13 @@ export function readObjects(objects: Iterable<unknown>, ledger: Ledger): void {
         .replace(/\\+"/g, '"')
         .replace(/\s+/g, " ");
       const moment = { order: order++, clock: "object", time: about ? timeOf(one) : Number.MAX_SAFE_INTEGER };
-      observe({ text, source: about ? "event" : "status", moment, object, image: imageIn(text), ...more }, ledger);
+      observe({ text, source: about ? "event" : "status", moment, object, image: imageIn(text), ...more }, observed);
     };
     if (one.metadata?.annotations?.["openshift.io/scc"] || kind === "DeploymentConfig")
-      ledger.addHint({ is: "openshift" });
-    if (about) say([[one.type, one.reason].join(" ").trim(), one.message ?? one.note]);
-    else if (kind === "Pod") readPod(one, object, say, ledger);
-    else readStatus(one, object, say, ledger);
+      observed.addHint({ is: "openshift" });
+    if (about) report([[one.type, one.reason].join(" ").trim(), one.message ?? one.note]);
+    else if (kind === "Pod") readPod(one, object, report, observed);
+    else readStatus(one, object, report, observed);
   }
 }
 
@@ -83,57 +83,57 @@ function timeOf({ series, lastTimestamp, eventTime, metadata }: AnyObject): numb
 
 const NOW = { order: -1, clock: "object", time: Number.MAX_SAFE_INTEGER };
 
-function readPod({ spec, status }: AnyObject, object: ObjectName, say: Say, ledger: Ledger): void {
+function readPod({ spec, status }: AnyObject, object: ObjectName, report: Report, observed: Observations): void {
   const asked = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
-  for (const { image } of asked) if (image) ledger.addHint({ is: "asked", image, object });
+  for (const { image } of asked) if (image) observed.addHint({ is: "asked", image, object });
   if (!status) return;
   const seen = { source: "status", moment: NOW, object } as const;
   const isReady = isTrueOf({ status }, "Ready");
-  const isWell = isReady || status.phase === "Succeeded";
-  if (isWell)
-    ledger.addProgress({ ...seen, passed: "run", text: `pod ${object.name} is ${isReady ? "ready" : "done"}` });
-  else if (spec?.nodeName) ledger.addProgress({ ...seen, passed: "schedule", text: `pod ${object.name} has a node` });
+  const isHealthy = isReady || status.phase === "Succeeded";
+  if (isHealthy)
+    observed.addProgress({ ...seen, passed: "run", text: `pod ${object.name} is ${isReady ? "ready" : "done"}` });
+  else if (spec?.nodeName) observed.addProgress({ ...seen, passed: "schedule", text: `pod ${object.name} has a node` });
 
-  if (status.reason) say([status.reason, status.message]);
+  if (status.reason) report([status.reason, status.message]);
   for (const { type, status: value, reason, message } of status.conditions) {
-    if (type === "PodScheduled" && value === "False") say(["reason", reason, message]);
+    if (type === "PodScheduled" && value === "False") report(["reason", reason, message]);
   }
   const imageOf = new Map(asked.map(({ name, image }) => [name, image]));
   for (const container of [...status.initContainerStatuses, ...status.containerStatuses]) {
     const image = imageOf.get(container.name) ?? container.image;
     const { waiting, terminated } = container.state ?? {};
     if (container.imageID) {
-      ledger.addHint({ is: "running", image: container.imageID, node: spec?.nodeName });
+      observed.addHint({ is: "running", image: container.imageID, node: spec?.nodeName });
       if (!/Image|Registry|Signature/.test(waiting?.reason ?? ""))
-        ledger.addProgress({ ...seen, passed: "pull", image, text: `container ${container.name} has its image` });
+        observed.addProgress({ ...seen, passed: "pull", image, text: `container ${container.name} has its image` });
     }
-    if (isWell || container.ready) continue;
-    if (waiting) say([`container ${container.name} is waiting`, waiting.reason, waiting.message], { image });
+    if (isHealthy || container.ready) continue;
+    if (waiting) report([`container ${container.name} is waiting`, waiting.reason, waiting.message], { image });
     const exit = terminated ?? container.lastState?.terminated;
     if (exit?.exitCode === undefined || terminated?.exitCode === 0) continue;
-    ledger.addHint({ is: "exit", code: exit.exitCode, object });
-    say([`container ${container.name} exited with code ${exit.exitCode}`, exit.reason, exit.message], { image });
+    observed.addHint({ is: "exit", code: exit.exitCode, object });
+    report([`container ${container.name} exited with code ${exit.exitCode}`, exit.reason, exit.message], { image });
   }
-  if (!isWell) say([`pod ${object.name} is ${status.phase ?? "Pending"} and not ready`]);
+  if (!isHealthy) report([`pod ${object.name} is ${status.phase ?? "Pending"} and not ready`]);
 }
 
-/** Conditions whose being true is the bad news. */
+/** The conditions that report a problem when they are True. */
 const BAD_IF_TRUE = /Pressure$|Unavailable$|Failure$|^Failed$|^Degraded$/;
 
-function readStatus({ metadata, status }: AnyObject, object: ObjectName, say: Say, ledger: Ledger): void {
+function readStatus({ metadata, status }: AnyObject, object: ObjectName, report: Report, observed: Observations): void {
   const phase = metadata?.annotations?.["openshift.io/deployment.phase"];
-  if (phase === "Failed") say(["openshift.io/deployment.phase", phase]);
-  if (status?.message) say([status.reason, status.message]);
+  if (phase === "Failed") report(["openshift.io/deployment.phase", phase]);
+  if (status?.message) report([status.reason, status.message]);
   const conditions = status?.conditions ?? [];
   const bad = conditions.filter(({ type = "", status }) => (status === "True") === BAD_IF_TRUE.test(type));
   for (const { type, reason, message } of bad) {
-    say([object.kind === "Node" && type === "Ready" ? "NodeNotReady" : type, reason, message]);
+    report([object.kind === "Node" && type === "Ready" ? "NodeNotReady" : type, reason, message]);
   }
-  const isWell = status?.phase
+  const isHealthy = status?.phase
     ? ["Bound", "Available", "Complete"].includes(status.phase)
     : conditions.length > 0 && bad.length === 0;
-  if (isWell)
-    ledger.addProgress({
+  if (isHealthy)
+    observed.addProgress({
       source: "status",
       moment: NOW,
       object,

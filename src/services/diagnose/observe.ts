@@ -1,35 +1,38 @@
 import { classifyMessage, forImage } from "./classify.ts";
 import { isImageCause, type ObjectName } from "./finding.ts";
 import { baseName } from "./image-names.ts";
-import type { Fault, Ledger } from "./ledger.ts";
+import type { Observations, ObservedFault } from "./observations.ts";
 import {
   ABOUT_THE_SANDBOX,
-  IMAGE_PLACES,
+  IMAGE_PATTERNS,
   NEXT_ATTEMPT,
-  NOT_THE_LAST_WORD,
-  POD_PLACES,
+  POD_PATTERNS,
   PROGRESS,
+  PROVISIONAL_ERRORS,
 } from "./rules/facts.ts";
 import { anyOf } from "./rules/rule.ts";
 
-/** One message on one line, with what its surroundings say about it. */
+/** One message on one line, with what the surrounding input says about it. */
 export interface Message
-  extends Pick<Fault, "text" | "source" | "moment" | "object" | "image" | "nearImage" | "doubtful" | "ownOutput"> {
-  /** Whether it is about a pull, where its own words are not to decide. */
+  extends Pick<
+    ObservedFault,
+    "text" | "source" | "moment" | "object" | "image" | "nearImage" | "doubtful" | "ownOutput"
+  > {
+  /** Whether the message is about a pull. If undefined, its text decides. */
   pulling?: boolean;
 }
 
 const aboutTheSandbox = anyOf(ABOUT_THE_SANDBOX);
-const notTheLastWord = anyOf(NOT_THE_LAST_WORD);
+const provisionalError = anyOf(PROVISIONAL_ERRORS);
 const progressRules = PROGRESS.map((rule) => ({ ...rule, when: anyOf(rule.when) }));
 
-/** Enters the fault or the progress that a message shows. Returns whether it tells how something ended. */
-export function observe(message: Message, ledger: Ledger): boolean {
+/** Records the fault or the progress that a message shows. Returns whether the message gives a final outcome. */
+export function observe(message: Message, observed: Observations): boolean {
   const { text, moment } = message;
   const at = startOfSuccessfulAttempt(message);
-  if (at === undefined) return enter(message, ledger);
-  enter({ ...message, text: text.slice(0, at), moment: { ...moment, order: moment.order - 0.5 } }, ledger);
-  return enter({ ...message, text: text.slice(at) }, ledger);
+  if (at === undefined) return record(message, observed);
+  record({ ...message, text: text.slice(0, at), moment: { ...moment, order: moment.order - 0.5 } }, observed);
+  return record({ ...message, text: text.slice(at) }, observed);
 }
 
 /** A search of several registries is one message, in which the failures may be followed by a success. */
@@ -45,23 +48,31 @@ function progressIn(text: string): (typeof progressRules)[number] | undefined {
   return progressRules.find(({ when }) => when.test(text));
 }
 
-function enter(message: Message, ledger: Ledger): boolean {
+function record(message: Message, observed: Observations): boolean {
   const { text, source, moment, image, nearImage, pulling } = message;
-  const verdict = classifyMessage(text, { pulling });
-  if (!verdict) {
+  const result = classifyMessage(text, { pulling });
+  if (!result) {
     const rule = source === "prose" ? undefined : progressIn(text);
     if (!rule) return false;
     const { passed, ofOneContainer } = rule;
     const object = message.object ?? podIn(text);
     const isOfImage = passed === "pull" || passed === "sandbox";
-    ledger.addProgress({ text, source, moment, object, passed, ofOneContainer, image: isOfImage ? image : undefined });
+    observed.addProgress({
+      text,
+      source,
+      moment,
+      object,
+      passed,
+      ofOneContainer,
+      image: isOfImage ? image : undefined,
+    });
     return passed !== "sandbox";
   }
-  const isPull = verdict.stage === "pull" && verdict.cause !== "pull-secret-missing";
-  const doubtful = message.doubtful || notTheLastWord.test(text);
-  ledger.addFault({
-    ...forImage(verdict, image ?? nearImage),
-    ...((isPull || verdict.stage === "run" || (verdict.stage === "create" && isImageCause(verdict.cause))) && {
+  const isPull = result.stage === "pull" && result.cause !== "pull-secret-missing";
+  const doubtful = message.doubtful || provisionalError.test(text);
+  observed.addFault({
+    ...forImage(result, image ?? nearImage),
+    ...((isPull || result.stage === "run" || (result.stage === "create" && isImageCause(result.cause))) && {
       image,
       nearImage,
     }),
@@ -71,15 +82,15 @@ function enter(message: Message, ledger: Ledger): boolean {
     object: message.object ?? podIn(text),
     doubtful,
     ownOutput: message.ownOutput,
-    likely: verdict.likely || doubtful,
+    likely: result.likely || doubtful,
     sandbox: isPull && aboutTheSandbox.test(text),
   });
-  return !verdict.symptom;
+  return !result.symptom;
 }
 
 const MAX_WRAPS = 4;
 
-export function imageIn(text: string, places = IMAGE_PLACES): string | undefined {
+export function imageIn(text: string, places = IMAGE_PATTERNS): string | undefined {
   for (const place of places) {
     const found = place.exec(text)?.slice(1).find(Boolean);
     if (!found) continue;
@@ -92,7 +103,7 @@ export function imageIn(text: string, places = IMAGE_PLACES): string | undefined
 }
 
 export function podIn(text: string): ObjectName | undefined {
-  for (const place of POD_PLACES) {
+  for (const place of POD_PATTERNS) {
     const { name, namespace } = place.exec(text)?.groups ?? {};
     if (name) return { kind: "Pod", name, namespace };
   }

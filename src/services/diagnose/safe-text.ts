@@ -28,7 +28,7 @@ export function safeText(text: string): string {
 const EXCERPT_LENGTH = 600;
 const HEAD_LENGTH = 200;
 
-/** A safe form of a message. Of a long one, its beginning and the words around `at`. */
+/** A message made safe to show. A long one is cut to its beginning and the words around `at`. */
 export function excerpt(message: string, at = 0): string {
   const text = safeText(message);
   if (text.length <= EXCERPT_LENGTH) return text;

@@ -18,17 +18,18 @@ const PULL_FAULTS = [
   "registry-error",
 ] as const;
 
-/** With the last three, the image may well be pulled. */
+/** Every result of an image check. With the last three, a pull may still succeed. */
 export const IMAGE_FAULTS = [...PULL_FAULTS, "not-checked", "tag-deleted", "in-trash"] as const;
 
 /** What is wrong with one image, whoever uses it. */
 export interface ImageFault {
   cause: (typeof IMAGE_FAULTS)[number];
   summary: string;
-  /** What would have to be pushed to Berth's own registry to mend it. */
+  /** What would have to be pushed to Berth's own registry to fix the fault. */
   lost?: { repository: string; tag?: string; digest?: Digest; blobs?: Digest[] };
 }
 
+/** A fault that makes a pull fail. */
 export interface PullFault extends ImageFault {
   cause: (typeof PULL_FAULTS)[number];
 }

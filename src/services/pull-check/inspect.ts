@@ -4,15 +4,16 @@ import { type Descriptor, type Manifest, neededBlobsOf } from "#core/images/mani
 import { uniqueBy } from "#core/support/collections";
 import type { PullFault } from "./image-fault.ts";
 
-/** One repository of any registry, to be looked at and not changed. */
+/** Read-only access to one repository of any registry. What is absent is a result, not an error. */
 export interface ImageSource {
   manifest(digest: Digest): Promise<Manifest | undefined>;
   blobState(blob: Descriptor): Promise<"present" | "missing" | "damaged">;
   details(digest: Digest, manifest: Manifest): Promise<ImageDetails | undefined>;
 }
 
-export interface Damage extends PullFault {
-  /** The blobs that cannot be had, if that is what is wrong. */
+/** A fault in an image's manifests or blobs. */
+export interface ContentFault extends PullFault {
+  /** The blobs that are missing or damaged, if any. */
   blobs?: Digest[];
 }
 
@@ -25,7 +26,7 @@ export async function inspect(
   digest: Digest,
   manifest: Manifest,
   platforms: string[],
-): Promise<Damage | undefined> {
+): Promise<ContentFault | undefined> {
   const blobs: Descriptor[] = [];
   for (const platform of platforms.length > 0 ? platforms : [undefined]) {
     const found = await imageFor(source, { digest, manifest }, platform);

@@ -10,7 +10,7 @@ import type { OutsideRegistries } from "#runtime/registry-client/outside";
 import type { ImageFault, PullFault } from "./image-fault.ts";
 import { type ImageSource, inspect } from "./inspect.ts";
 
-const PATIENCE_MS = MINUTE;
+const TIMEOUT_MS = MINUTE;
 
 const CAUSES: Partial<Record<RegistryCode, PullFault["cause"]>> = {
   NAME_UNKNOWN: "repository-not-found-or-denied",
@@ -30,7 +30,7 @@ export async function checkOutsideImage(
   platforms: string[],
   signal: AbortSignal,
 ): Promise<ImageFault | undefined> {
-  const timeout = AbortSignal.timeout(PATIENCE_MS);
+  const timeout = AbortSignal.timeout(TIMEOUT_MS);
   try {
     return await outside.visitAsPod(image, secrets, AbortSignal.any([signal, timeout]), (client, repository) =>
       inspectOutside(client, repository, image, platforms),
@@ -45,7 +45,7 @@ export async function checkOutsideImage(
   }
 }
 
-/** What is wrong with an image whose manifest the registry gives. */
+/** Checks an image in an external registry. Throws RegistryError if its manifest cannot be fetched. */
 export async function inspectOutside(
   client: RegistryClient,
   repository: string,
@@ -53,7 +53,7 @@ export async function inspectOutside(
   platforms: string[],
 ): Promise<PullFault | undefined> {
   const { digest, manifest } = await client.getManifest(repository, image.digest ?? image.tag ?? "latest");
-  const damage = await inspect(sourceOf(client, repository), digest, manifest, platforms);
+  const damage = await inspect(externalSource(client, repository), digest, manifest, platforms);
   return damage && { cause: damage.cause, summary: damage.summary };
 }
 
@@ -62,7 +62,7 @@ export function causeOfRefusal(error: RegistryError, { digest }: ImageReference)
   return CAUSES[error.code] ?? "registry-error";
 }
 
-function sourceOf(client: RegistryClient, repository: string): ImageSource {
+function externalSource(client: RegistryClient, repository: string): ImageSource {
   return {
     manifest: (digest) => client.getManifest(repository, digest).then(({ manifest }) => manifest, unlessMissing),
     blobState: async ({ digest }) => ((await client.hasBlob(repository, digest)) ? "present" : "missing"),

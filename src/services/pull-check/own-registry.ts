@@ -17,25 +17,26 @@ import { type ImageSource, inspect } from "./inspect.ts";
 
 // The store is read directly: a pull would bring an image back from the trash, and a HEAD would renew a blob's lease.
 
+/** Where the blobs of Berth's own images can be found: in the blob store, or at an import's origin. */
 export interface OwnContent {
   bytes: BlobStore;
   /** Whether a pull would get a blob that an imported image has not copied yet. */
   isAtOrigin(repository: Repository, blob: Digest): Promise<boolean>;
 }
 
-/** With imported images' origins asked for real. */
+/** An OwnContent that contacts the origins of imported images. */
 export function ownContent(bytes: BlobStore, pullThrough: PullThrough, signal: AbortSignal): OwnContent {
   return { bytes, isAtOrigin: (repository, blob) => pullThrough.isAtOrigin(repository, blob, signal) };
 }
 
-/** Whether the registry would let in a pod with these secrets, which calls it `host`. */
+/** Whether a pod with these pull secrets may pull the image. `host` is the pod's name for Berth's registry. */
 export async function admits(
   { authority }: Context,
   secrets: Secret[],
   host: string,
   image: LocalReference,
 ): Promise<boolean> {
-  // The nodes have a credential of their own for these.
+  // The nodes have their own credential for platform images.
   return image.project === PLATFORM_PROJECT || secretsMayPull(authority, secrets, host, image);
 }
 

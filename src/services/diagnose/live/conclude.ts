@@ -5,29 +5,29 @@ import { type Finding, isVague, uniqueNames } from "../finding.ts";
 import { diagnoseObjects } from "../index.ts";
 import { forWorkload, nextStep } from "../next-step.ts";
 import { excerpt, safeText, sentence } from "../safe-text.ts";
-import { argumentFor, type Dossier, nameOf, type Remark } from "./dossier.ts";
+import { argumentFor, type DiagnosisScope, type InferredFault, nameOf } from "./scope.ts";
 
-/** The causes that the objects of a dossier show, each with the object that was asked about among those affected. */
-export function conclude(dossier: Dossier): Finding[] {
-  if (dossier.isEmpty) return [];
-  const { remarks } = dossier;
-  const read = diagnoseObjects(dossier.objects).filter(({ chain }) => chain.length > 0);
-  const symptoms = remarks.filter(({ symptom }) => symptom);
+/** The findings for one object. Each lists that object among those affected. */
+export function conclude(scope: DiagnosisScope): Finding[] {
+  if (scope.isEmpty) return [];
+  const { faults } = scope;
+  const read = diagnoseObjects(scope.objects).filter(({ chain }) => chain.length > 0);
+  const symptoms = faults.filter(({ symptom }) => symptom);
   const found = [
-    ...remarks.filter(({ symptom }) => !symptom).map((remark) => findingOf(remark, dossier)),
-    ...withoutEchoes(read.filter(isTelling)),
+    ...faults.filter(({ symptom }) => !symptom).map((inferred) => findingOf(inferred, scope)),
+    ...mergeDuplicates(read.filter(isInformative)),
   ];
-  if (found.length === 0) found.push(bestGuess(read, symptoms, dossier));
-  return found.map((finding) => placed(withSymptoms(finding, symptoms), dossier));
+  if (found.length === 0) found.push(bestGuess(read, symptoms, scope));
+  return found.map((finding) => withOwnerAndNodes(withSymptoms(finding, symptoms), scope));
 }
 
-/** A failed pull or a quota is worth telling, though no cause has a code for it. */
-function isTelling({ cause, image, summary }: Finding): boolean {
+/** A failed pull or an exceeded quota is worth reporting even when its cause is `unknown`. */
+function isInformative({ cause, image, summary }: Finding): boolean {
   return !isVague(cause) || image !== null || (cause === "unknown" && !summary.includes("does not say"));
 }
 
 /** A claim or an owner often repeats, in other words, what a pod says. */
-function withoutEchoes(findings: Finding[]): Finding[] {
+function mergeDuplicates(findings: Finding[]): Finding[] {
   return [...groupBy(findings, ({ cause, image }) => `${cause} ${image}`).values()].map((group) => ({
     ...(group[0] as Finding),
     evidence: [...new Set(group.flatMap(({ evidence }) => evidence))],
@@ -35,19 +35,22 @@ function withoutEchoes(findings: Finding[]): Finding[] {
   }));
 }
 
-/** Where no message names a cause, the deepest thing that was seen. */
-function bestGuess(read: Finding[], [deepest, ...others]: Remark[], dossier: Dossier): Finding {
-  const remark =
+/** The finding for the deepest symptom, for when no message names a cause. */
+function bestGuess(read: Finding[], [deepest, ...others]: InferredFault[], scope: DiagnosisScope): Finding {
+  const inferred =
     deepest?.cause === "unknown" ? (others.find(({ cause }) => cause === "crash-loop") ?? deepest) : deepest;
   // That a service has no pod only follows from a rollout that failed.
-  if (remark && (remark.cause !== "no-endpoints" || read.length === 0)) return findingOf(remark, dossier);
-  return read[0] ?? unexplained(dossier);
+  if (inferred && (inferred.cause !== "no-endpoints" || read.length === 0)) return findingOf(inferred, scope);
+  return read[0] ?? unexplained(scope);
 }
 
-function findingOf({ about, cause, says, image = null, evidence, advice, fix }: Remark, dossier: Dossier): Finding {
+function findingOf(
+  { about, cause, says, image = null, evidence, advice, fix }: InferredFault,
+  scope: DiagnosisScope,
+): Finding {
   const affected = [nameOf(about)];
-  const step = nextStep(cause, { image, affected, evidence, client: dossier.client });
-  const describe = sh`${dossier.clientFor(about)} describe ${argumentFor(about)}`;
+  const step = nextStep(cause, { image, affected, evidence, client: scope.client });
+  const describe = sh`${scope.clientFor(about)} describe ${argumentFor(about)}`;
   return {
     cause,
     image: image && safeText(image),
@@ -62,14 +65,14 @@ function findingOf({ about, cause, says, image = null, evidence, advice, fix }: 
   };
 }
 
-function unexplained(dossier: Dossier): Finding {
-  const about = dossier.subject;
+function unexplained(scope: DiagnosisScope): Finding {
+  const about = scope.subject;
   const says = `${argumentFor(about)} does not have all its pods, and nothing says why`;
-  return findingOf({ about, cause: "unknown", says, evidence: [] }, dossier);
+  return findingOf({ about, cause: "unknown", says, evidence: [] }, scope);
 }
 
-/** What was seen of a pod backs a finding of the same cause. What was seen above the pod ends the chain. */
-function withSymptoms(finding: Finding, symptoms: Remark[]): Finding {
+/** Adds a symptom of the same cause as evidence, and the symptoms of objects other than pods to the chain. */
+function withSymptoms(finding: Finding, symptoms: InferredFault[]): Finding {
   const backing = symptoms.filter(({ cause }) => cause === finding.cause).slice(0, 1);
   const effects = symptoms.filter(({ about, cause }) => about.kind !== "Pod" && cause !== finding.cause);
   const lines = backing.flatMap(({ evidence }) => evidence.map((line) => excerpt(line)));
@@ -80,8 +83,8 @@ function withSymptoms(finding: Finding, symptoms: Remark[]): Finding {
   };
 }
 
-/** Fills in what the engine leaves open: whose pod it is, and which node. */
-function placed(finding: Finding, { subject, workload, pods }: Dossier): Finding {
+/** Adds the pod's workload to a finding and, for a sandbox image, the nodes. */
+function withOwnerAndNodes(finding: Finding, { subject, workload, pods }: DiagnosisScope): Finding {
   const affected = uniqueNames([...finding.affected, ...[workload ?? subject, subject].map(nameOf)]);
   const fix = workload ? forWorkload(finding.fix, argumentFor(workload)) : finding.fix;
   if (finding.cause !== "sandbox-image") return { ...finding, affected, fix };

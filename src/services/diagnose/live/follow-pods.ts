@@ -3,51 +3,51 @@ import { Nodes, PersistentVolumeClaims, Pods } from "#core/kinds/kubernetes";
 import { controllerOf, type KubeObject, keyOf } from "#core/kinds/objects";
 import { containerStatusesOf, isReady } from "#core/kinds/pod-status";
 import { sh } from "#core/support/shell";
-import { argumentFor, type Dossier, isOwnedBy, newestFirst, type Remark } from "./dossier.ts";
-import { isTroubled } from "./health.ts";
+import { isUnhealthy } from "./health.ts";
 import { isKind, typeOf } from "./kinds.ts";
+import { argumentFor, type DiagnosisScope, type InferredFault, isOwnedBy, newestFirst } from "./scope.ts";
 
 /** The pods of one owner mostly share a cause. */
 const MAX_PODS = 50;
 const MAX_OWNERS = 3;
 
-export async function followPod(dossier: Dossier, pod: Pod): Promise<void> {
-  if (!isTroubled("Pod", pod)) return;
-  const { reader } = dossier;
+export async function followPod(scope: DiagnosisScope, pod: Pod): Promise<void> {
+  if (!isUnhealthy("Pod", pod)) return;
+  const { reader } = scope;
   const { namespace } = keyOf(pod);
-  dossier.pods.push(pod);
-  const events = await dossier.addWithEvents(pod);
-  dossier.workload ??= await topOwnerOf(dossier, pod);
+  scope.pods.push(pod);
+  const events = await scope.addWithEvents(pod);
+  scope.workload ??= await topOwnerOf(scope, pod);
 
   const node = pod.spec?.nodeName && (await reader.find(Nodes, { name: pod.spec.nodeName }));
-  if (node && !isReady(node)) dossier.objects.push(node);
+  if (node && !isReady(node)) scope.objects.push(node);
   for (const { persistentVolumeClaim } of pod.spec?.volumes ?? []) {
     const name = persistentVolumeClaim?.claimName;
     const claim = name && (await reader.find(PersistentVolumeClaims, { namespace, name }));
-    if (claim && isTroubled("PersistentVolumeClaim", claim)) await dossier.addWithEvents(claim);
+    if (claim && isUnhealthy("PersistentVolumeClaim", claim)) await scope.addWithEvents(claim);
   }
-  dossier.objects.push(...(await runningTheSameDigests(dossier, pod)));
-  dossier.remarks.push(await remarkOn(dossier, pod, events));
+  scope.objects.push(...(await runningTheSameDigests(scope, pod)));
+  scope.faults.push(await inferPodFault(scope, pod, events));
 }
 
-/** Follows those of these pods that are in trouble, and says whether there were any. */
-export async function followPods(dossier: Dossier, pods: Pod[]): Promise<boolean> {
-  const troubled = newestFirst(pods).filter((pod) => !pod.metadata?.deletionTimestamp && isTroubled("Pod", pod));
+/** Follows the unhealthy ones among these pods, and returns whether there were any. */
+export async function followPods(scope: DiagnosisScope, pods: Pod[]): Promise<boolean> {
+  const troubled = newestFirst(pods).filter((pod) => !pod.metadata?.deletionTimestamp && isUnhealthy("Pod", pod));
   const alive = troubled.filter(({ status }) => status?.phase !== "Failed");
-  // A pod that has ended was replaced, and speaks only if its replacement does not.
-  for (const pod of alive.length > 0 ? alive.slice(0, MAX_PODS) : troubled.slice(0, 1)) await followPod(dossier, pod);
+  // A failed pod has been replaced, so it is followed only if no live pod is unhealthy.
+  for (const pod of alive.length > 0 ? alive.slice(0, MAX_PODS) : troubled.slice(0, 1)) await followPod(scope, pod);
   return troubled.length > 0;
 }
 
-export async function podsIn({ reader }: Dossier, namespace: string | undefined): Promise<Pod[]> {
+export async function podsIn({ reader }: DiagnosisScope, namespace: string | undefined): Promise<Pod[]> {
   return (await reader.list(Pods, { namespace })) ?? [];
 }
 
-export async function podsOf(dossier: Dossier, owner: KubeObject): Promise<Pod[]> {
-  return (await podsIn(dossier, keyOf(owner).namespace)).filter((pod) => isOwnedBy(pod, owner));
+export async function podsOf(scope: DiagnosisScope, owner: KubeObject): Promise<Pod[]> {
+  return (await podsIn(scope, keyOf(owner).namespace)).filter((pod) => isOwnedBy(pod, owner));
 }
 
-async function topOwnerOf({ reader }: Dossier, pod: Pod): Promise<KubeObject> {
+async function topOwnerOf({ reader }: DiagnosisScope, pod: Pod): Promise<KubeObject> {
   let top: KubeObject = pod;
   for (let depth = 0; depth < MAX_OWNERS; depth++) {
     const { kind, name = "" } = controllerOf(top) ?? {};
@@ -59,25 +59,25 @@ async function topOwnerOf({ reader }: Dossier, pod: Pod): Promise<KubeObject> {
 }
 
 /** A node that still runs an image may be the last to have it. */
-async function runningTheSameDigests(dossier: Dossier, pod: Pod): Promise<Pod[]> {
+async function runningTheSameDigests(scope: DiagnosisScope, pod: Pod): Promise<Pod[]> {
   const wanted = containerStatusesOf(pod).flatMap(({ image, imageID }) => (!imageID && image.split("@")[1]) || []);
   if (wanted.length === 0) return [];
   const runsOne = ({ imageID }: ContainerStatus) => wanted.some((digest) => imageID.endsWith(digest));
-  const pods = await podsIn(dossier, keyOf(pod).namespace);
+  const pods = await podsIn(scope, keyOf(pod).namespace);
   return pods.filter((other) => isReady(other) && containerStatusesOf(other).some(runsOne)).slice(0, 1);
 }
 
-/** What can be said of a pod if no message names a cause. */
-async function remarkOn(dossier: Dossier, pod: Pod, events: Event[]): Promise<Remark> {
-  const client = dossier.clientFor(pod);
+/** The fault to report for a pod if no message names a cause. */
+async function inferPodFault(scope: DiagnosisScope, pod: Pod, events: Event[]): Promise<InferredFault> {
+  const client = scope.clientFor(pod);
   const { name } = keyOf(pod);
   const common = { about: pod, symptom: true, fix: sh`${client} logs ${name} --all-containers` } as const;
   for (const { name: container, ready, state, lastState } of containerStatusesOf(pod)) {
     const exit = state?.terminated ?? (state?.waiting?.reason === "CrashLoopBackOff" && lastState?.terminated);
     // An init container, or a pod that runs once, is meant to end.
     if (ready || !exit || (state?.terminated?.exitCode === 0 && pod.spec?.restartPolicy !== "Always")) continue;
-    const isFirst = dossier.pods[0] === pod;
-    const lines = isFirst ? await dossier.reader.lastLogLines(pod, container) : [];
+    const isFirst = scope.pods[0] === pod;
+    const lines = isFirst ? await scope.reader.lastLogLines(pod, container) : [];
     const says = `container ${container} exited with code ${exit.exitCode}`;
     return { ...common, cause: "crash-loop", says, evidence: lines.map((line) => `log: ${line}`) };
   }

@@ -3,50 +3,51 @@ import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
 import { EndpointSlices, Services } from "#core/kinds/kubernetes";
 import { type KubeObject, keyOf } from "#core/kinds/objects";
 import { sh } from "#core/support/shell";
-import { argumentFor, type Dossier, type Remark } from "./dossier.ts";
 import { followPods, podsIn } from "./follow-pods.ts";
 import { followConfig, followDeployment } from "./follow-workloads.ts";
-import { type Condition, typeOf } from "./kinds.ts";
+import { type DiagnosedCondition, typeOf } from "./kinds.ts";
+import { argumentFor, type DiagnosisScope, type InferredFault } from "./scope.ts";
 
 interface Backend {
   name: string;
   weight?: number;
 }
 
-export interface Route extends KubeObject {
+/** The fields of a Route that a diagnosis reads. */
+export interface DiagnosedRoute extends KubeObject {
   spec?: { to?: Backend; alternateBackends?: Backend[]; port?: { targetPort?: string | number } };
-  status?: { ingress?: { routerName?: string; conditions?: Condition[] }[] | null };
+  status?: { ingress?: { routerName?: string; conditions?: DiagnosedCondition[] }[] | null };
 }
 
-export async function followRoute(dossier: Dossier, route: Route): Promise<void> {
-  const verdicts = (route.status?.ingress ?? []).flatMap(({ routerName, conditions = [] }) =>
+export async function followRoute(scope: DiagnosisScope, route: DiagnosedRoute): Promise<void> {
+  const admissions = (route.status?.ingress ?? []).flatMap(({ routerName, conditions = [] }) =>
     conditions.filter(({ type }) => type === "Admitted").map((condition) => ({ routerName, ...condition })),
   );
-  if (!verdicts.some(({ status }) => status === "True")) {
-    dossier.remarks.push({
+  if (!admissions.some(({ status }) => status === "True")) {
+    scope.faults.push({
       about: route,
       cause: "route-not-admitted",
-      says: verdicts.length > 0 ? "the router has rejected the route" : "no router has taken up the route",
-      evidence: verdicts.map(({ routerName, reason, message }) => `router ${routerName}: ${reason}: ${message}`),
+      says: admissions.length > 0 ? "the router has rejected the route" : "no router has taken up the route",
+      evidence: admissions.map(({ routerName, reason, message }) => `router ${routerName}: ${reason}: ${message}`),
     });
     return;
   }
   const { to, alternateBackends = [] } = route.spec ?? {};
   for (const backend of [to, ...alternateBackends]) {
-    if (backend && backend.weight !== 0) await followBackend(dossier, route, backend.name);
+    if (backend && backend.weight !== 0) await followBackend(scope, route, backend.name);
   }
 }
 
-async function followBackend(dossier: Dossier, route: Route, name: string): Promise<void> {
-  const { reader } = dossier;
+async function followBackend(scope: DiagnosisScope, route: DiagnosedRoute, name: string): Promise<void> {
+  const { reader } = scope;
   const { namespace } = keyOf(route);
-  const client = dossier.clientFor(route);
-  const remark = (says: string, more: Partial<Remark>) =>
-    void dossier.remarks.push({ about: route, cause: "no-endpoints", says, evidence: [], ...more });
+  const client = scope.clientFor(route);
+  const addFault = (says: string, more: Partial<InferredFault>) =>
+    void scope.faults.push({ about: route, cause: "no-endpoints", says, evidence: [], ...more });
 
   const service = await reader.find(Services, { namespace, name });
   if (service === null)
-    return remark(`the route's service ${name} does not exist`, { fix: sh`${client} get services` });
+    return addFault(`the route's service ${name} does not exist`, { fix: sh`${client} get services` });
   const allSlices = await reader.list(EndpointSlices, { namespace });
   if (!service || !allSlices) return;
 
@@ -54,8 +55,8 @@ async function followBackend(dossier: Dossier, route: Route, name: string): Prom
   const serving = slices.filter(({ endpoints }) => endpoints?.some(({ conditions }) => conditions?.ready !== false));
   if (serving.length === 0) {
     const selector = Object.entries(service.spec?.selector ?? {}).map(([key, value]) => `${key}=${value}`);
-    const hasPods = selector.length > 0 && (await followSelected(dossier, service));
-    return remark(`the route's service ${name} ${hasPods ? "has no ready pod" : "selects no pod"}`, {
+    const hasPods = selector.length > 0 && (await followSelected(scope, service));
+    return addFault(`the route's service ${name} ${hasPods ? "has no ready pod" : "selects no pod"}`, {
       symptom: true,
       evidence: [`service ${name} has the selector ${selector.join(",") || "<none>"}`],
       fix: sh`${client} get pods --show-labels`,
@@ -64,7 +65,7 @@ async function followBackend(dossier: Dossier, route: Route, name: string): Prom
   const wanted = route.spec?.port?.targetPort;
   if (wanted === undefined || serving.some((slice) => hasPort(slice, wanted))) return;
   const ports = serving.flatMap(({ ports }) => ports ?? []).map((port) => `${port.name || "<unnamed>"} (${port.port})`);
-  remark(`the route's service ${name} has no port ${wanted}`, {
+  addFault(`the route's service ${name} has no port ${wanted}`, {
     evidence: [`service ${name} has the ports ${[...new Set(ports)].join(", ")}`],
     advice: "Make the route's targetPort the name of a port of the service, or the number of the pods' port.",
     fix: sh`${client} edit ${argumentFor(route)}`,
@@ -72,17 +73,17 @@ async function followBackend(dossier: Dossier, route: Route, name: string): Prom
 }
 
 /** Follows the pods that a service selects, or else what should have made some. Says whether there were any. */
-async function followSelected(dossier: Dossier, service: Service): Promise<boolean> {
+async function followSelected(scope: DiagnosisScope, service: Service): Promise<boolean> {
   const { namespace } = keyOf(service);
   const selector = Object.entries(service.spec?.selector ?? {});
   const isSelected = ({ metadata }: KubeObject = {}) =>
     selector.every(([key, value]) => metadata?.labels?.[key] === value);
-  if (await followPods(dossier, (await podsIn(dossier, namespace)).filter(isSelected))) return true;
+  if (await followPods(scope, (await podsIn(scope, namespace)).filter(isSelected))) return true;
 
   const followers = { Deployment: followDeployment, DeploymentConfig: followConfig } as const;
   for (const kind of ["Deployment", "DeploymentConfig"] as const) {
-    const all = (await dossier.reader.list(typeOf(kind), { namespace })) ?? [];
-    for (const maker of all.filter(({ spec }) => isSelected(spec?.template))) await followers[kind](dossier, maker);
+    const all = (await scope.reader.list(typeOf(kind), { namespace })) ?? [];
+    for (const workload of all.filter(({ spec }) => isSelected(spec?.template))) await followers[kind](scope, workload);
   }
   return false;
 }

@@ -1,24 +1,24 @@
 import type { PersistentVolume, PersistentVolumeClaim, Pod } from "kubernetes-types/core/v1.js";
 import { keyOf } from "#core/kinds/objects";
 import { sh } from "#core/support/shell";
-import { argumentFor, type Dossier, isOwnedBy } from "./dossier.ts";
 import { followPods, podsIn } from "./follow-pods.ts";
-import { isTroubled } from "./health.ts";
+import { isUnhealthy } from "./health.ts";
+import { argumentFor, type DiagnosisScope, isOwnedBy } from "./scope.ts";
 
-/** Where OpenShift and Berth, and where plain Kubernetes, run the pods that empty a volume. */
+/** The namespaces of recycler pods: the first on OpenShift and Berth, the second on plain Kubernetes. */
 const RECYCLER_NAMESPACES = ["openshift-infra", "default"];
 
-export async function followClaim(dossier: Dossier, claim: PersistentVolumeClaim): Promise<void> {
-  if (!isTroubled("PersistentVolumeClaim", claim)) return;
+export async function followClaim(scope: DiagnosisScope, claim: PersistentVolumeClaim): Promise<void> {
+  if (!isUnhealthy("PersistentVolumeClaim", claim)) return;
   const { namespace, name } = keyOf(claim);
-  const latest = (await dossier.eventsOf(claim)).at(-1);
+  const latest = (await scope.eventsOf(claim)).at(-1);
   if (latest?.reason === "WaitForFirstConsumer" || latest?.reason === "WaitForPodScheduled") {
     // It gets a volume when a pod that uses it gets a node. With no such pod, nothing is wrong.
     const uses = ({ spec }: Pod) => spec?.volumes?.some((one) => one.persistentVolumeClaim?.claimName === name);
-    if (!(await followPods(dossier, (await podsIn(dossier, namespace)).filter(uses)))) return;
+    if (!(await followPods(scope, (await podsIn(scope, namespace)).filter(uses)))) return;
   }
-  await dossier.addWithEvents(claim);
-  dossier.remarks.push({
+  await scope.addWithEvents(claim);
+  scope.faults.push({
     about: claim,
     cause: "volume-mount",
     symptom: true,
@@ -27,29 +27,29 @@ export async function followClaim(dossier: Dossier, claim: PersistentVolumeClaim
   });
 }
 
-export async function followVolume(dossier: Dossier, volume: PersistentVolume): Promise<void> {
-  if (!isTroubled("PersistentVolume", volume)) return;
+export async function followVolume(scope: DiagnosisScope, volume: PersistentVolume): Promise<void> {
+  if (!isUnhealthy("PersistentVolume", volume)) return;
   const isRecycled = volume.spec?.persistentVolumeReclaimPolicy === "Recycle";
   if (isRecycled) {
-    const pods = await Promise.all(RECYCLER_NAMESPACES.map((namespace) => podsIn(dossier, namespace)));
+    const pods = await Promise.all(RECYCLER_NAMESPACES.map((namespace) => podsIn(scope, namespace)));
     const recycles = (pod: Pod) => isOwnedBy(pod, volume) || keyOf(pod).name === `recycler-for-${keyOf(volume).name}`;
-    await followPods(dossier, pods.flat().filter(recycles).filter(isMeantToRun));
-    // That its pod exited says less than that the volume was not emptied.
-    dossier.remarks.length = 0;
+    await followPods(scope, pods.flat().filter(recycles).filter(isNotGatedByBerth));
+    // The failed recycle is a better answer than the exit of the recycler's pod.
+    scope.faults.length = 0;
   }
-  const warning = (await dossier.addWithEvents(volume)).findLast(({ type }) => type === "Warning");
-  dossier.remarks.push({
+  const warning = (await scope.addWithEvents(volume)).findLast(({ type }) => type === "Warning");
+  scope.faults.push({
     about: volume,
     cause: isRecycled ? "recycle-failed" : "unknown",
     symptom: true,
     says: `the volume was released, and has not been ${isRecycled ? "recycled" : "deleted"}`,
     evidence: [volume.status?.message ?? warning?.message ?? []].flat(),
     advice: "See what the volume's controller says.",
-    fix: sh`${dossier.client} describe ${argumentFor(volume)}`,
+    fix: sh`${scope.client} describe ${argumentFor(volume)}`,
   });
 }
 
-/** Berth keeps Kubernetes' own recycler from running with a gate. */
-export function isMeantToRun({ spec }: Pod): boolean {
+/** Berth stops Kubernetes' own recycler pods with a scheduling gate, so a gated pod is not a failure. */
+export function isNotGatedByBerth({ spec }: Pod): boolean {
   return !spec?.schedulingGates?.some(({ name }) => name.startsWith("berth.dev/"));
 }

@@ -4,15 +4,15 @@ import type { KubeObject, ObjectKey } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import { uniqueBy } from "#core/support/collections";
 import { mapConcurrently } from "#core/support/concurrency";
-import { Dossier, newestFirst } from "./dossier.ts";
 import { followPod } from "./follow-pods.ts";
 import { followRoute } from "./follow-routes.ts";
-import { followClaim, followVolume, isMeantToRun } from "./follow-volumes.ts";
+import { followClaim, followVolume, isNotGatedByBerth } from "./follow-volumes.ts";
 import { followBuild, followConfig, followDeployment, followOwnerOfPods } from "./follow-workloads.ts";
 import { ALL_KINDS, type Kind, typeOf } from "./kinds.ts";
 import type { ClusterReader } from "./reader.ts";
+import { DiagnosisScope, newestFirst } from "./scope.ts";
 
-const FOLLOWERS: Record<Kind, (dossier: Dossier, object: never) => Promise<void>> = {
+const FOLLOWERS: Record<Kind, (scope: DiagnosisScope, object: never) => Promise<void>> = {
   Pod: followPod,
   DeploymentConfig: followConfig,
   Deployment: followDeployment,
@@ -27,15 +27,15 @@ const FOLLOWERS: Record<Kind, (dossier: Dossier, object: never) => Promise<void>
   PersistentVolume: followVolume,
 };
 
-const AT_ONCE = 8;
+const CONCURRENCY = 8;
 
-export async function gatherOne(reader: ClusterReader, kind: Kind, key: ObjectKey): Promise<Dossier> {
+export async function gatherOne(reader: ClusterReader, kind: Kind, key: ObjectKey): Promise<DiagnosisScope> {
   return follow(reader, await reader.get(typeOf(kind), key));
 }
 
-/** For everything in a namespace, or in all, that nothing else there owns. */
-export async function gatherAll(reader: ClusterReader, namespace: string | undefined): Promise<Dossier[]> {
-  // With no sight of the pods, "nothing is wrong" would mean nothing.
+/** Gathers for each object of a namespace, or of the cluster, that no other listed object owns. */
+export async function gatherAll(reader: ClusterReader, namespace: string | undefined): Promise<DiagnosisScope[]> {
+  // Throws if pods cannot be listed, since "nothing is wrong" would then be unfounded.
   await reader.listAll(Pods, { namespace });
   if (namespace !== undefined && (await reader.find(Namespaces, { name: namespace })) === null) {
     throw new StatusError("NotFound", `there is no project "${namespace}"`);
@@ -49,8 +49,8 @@ export async function gatherAll(reader: ClusterReader, namespace: string | undef
   const roots = objects.filter(
     ({ metadata }) => !metadata?.deletionTimestamp && !metadata?.ownerReferences?.some(({ uid }) => uids.has(uid)),
   );
-  const current = uniqueBy(newestFirst(roots), seriesOf).filter((root) => isMeantToRun(root as Pod));
-  return mapConcurrently(current, AT_ONCE, (root) => follow(reader, root));
+  const current = uniqueBy(newestFirst(roots), seriesOf).filter((root) => isNotGatedByBerth(root as Pod));
+  return mapConcurrently(current, CONCURRENCY, (root) => follow(reader, root));
 }
 
 /** Of the builds of a BuildConfig and the jobs of a CronJob, only the latest matters. */
@@ -58,8 +58,8 @@ function seriesOf({ kind, metadata }: KubeObject): string | undefined {
   return ((kind === "Build" || kind === "Job") && metadata?.ownerReferences?.[0]?.uid) || metadata?.uid;
 }
 
-async function follow(reader: ClusterReader, subject: KubeObject): Promise<Dossier> {
-  const dossier = new Dossier(reader, subject);
-  await FOLLOWERS[subject.kind as Kind](dossier, subject as never);
-  return dossier;
+async function follow(reader: ClusterReader, subject: KubeObject): Promise<DiagnosisScope> {
+  const scope = new DiagnosisScope(reader, subject);
+  await FOLLOWERS[subject.kind as Kind](scope, subject as never);
+  return scope;
 }

@@ -1,14 +1,14 @@
 import { conditionOf, isTrueOf } from "#core/kinds/conditions";
 import { isReady } from "#core/kinds/pod-status";
-import type { Kind, Subject } from "./kinds.ts";
+import type { DiagnosedObject, Kind } from "./kinds.ts";
 
-function lacksPods(object: Subject): boolean {
+function lacksPods(object: DiagnosedObject): boolean {
   const { spec: { replicas: wanted = 1 } = {}, status: { readyReplicas = 0 } = {} } = object;
   return readyReplicas < wanted || isTrueOf(object, "ReplicaFailure");
 }
 
 /** The old pods of a rollout that is stuck or has failed may all be ready. */
-function lacksNewPods(object: Subject): boolean {
+function lacksNewPods(object: DiagnosedObject): boolean {
   const { spec: { replicas: wanted = 1 } = {}, status: { updatedReplicas = 0, replicas = 0 } = {} } = object;
   const isOver = conditionOf(object, "Progressing")?.reason === "RolloutCancelled";
   const hasFailed = conditionOf(object, "Progressing")?.status === "False";
@@ -17,10 +17,10 @@ function lacksNewPods(object: Subject): boolean {
 
 const isIn =
   (...phases: string[]) =>
-  ({ status }: Subject) =>
+  ({ status }: DiagnosedObject) =>
     phases.includes(status?.phase ?? "");
 
-const TROUBLED: Record<Exclude<Kind, "Route">, (object: Subject) => boolean> = {
+const UNHEALTHY: Record<Exclude<Kind, "Route">, (object: DiagnosedObject) => boolean> = {
   Pod: (pod) => !isReady(pod) && !isIn("Succeeded")(pod),
   DeploymentConfig: lacksNewPods,
   Deployment: lacksNewPods,
@@ -38,6 +38,6 @@ const TROUBLED: Record<Exclude<Kind, "Route">, (object: Subject) => boolean> = {
 };
 
 /** Whether an object's own status shows that it is not what it should be. A Route's does not tell. */
-export function isTroubled(kind: keyof typeof TROUBLED, object: Subject): boolean {
-  return TROUBLED[kind](object);
+export function isUnhealthy(kind: keyof typeof UNHEALTHY, object: DiagnosedObject): boolean {
+  return UNHEALTHY[kind](object);
 }

@@ -5,40 +5,41 @@ import { CAUSES, type Finding, uniqueNames } from "../finding.ts";
 import { nextStep } from "../next-step.ts";
 import { safeText, sentence } from "../safe-text.ts";
 import { conclude } from "./conclude.ts";
-import { argumentFor, type Dossier, nameOf } from "./dossier.ts";
 import { gatherAll, gatherOne } from "./gather.ts";
-import { Inquiry } from "./inquiry.ts";
 import type { Kind } from "./kinds.ts";
-import type { AskRegistry } from "./question.ts";
+import type { QueryRegistry } from "./pull-query.ts";
 import type { ClusterReader } from "./reader.ts";
+import { RegistryQueries } from "./registry-queries.ts";
+import { argumentFor, type DiagnosisScope, nameOf } from "./scope.ts";
 
 /** One object; with no kind, all of a namespace; with no namespace either, all of the cluster. */
 export type Target = { kind: Kind; namespace?: string; name: string } | { kind?: undefined; namespace?: string };
 
+/** The result of diagnosing a live cluster, and the status of a CauseReview. */
 export interface Diagnosis {
-  /** At least one, the best founded first. */
+  /** At least one finding, the most certain first. */
   findings: Finding[];
   /** The resources that could not be read, each with the reason. */
   unseen: string[];
 }
 
-const AT_ONCE = 8;
-/** For all registries together. The API server ends a request after a minute. */
-const REGISTRY_PATIENCE_MS = 25 * SECOND;
+const CONCURRENCY = 8;
+/** The limit for all registry queries together. The API server ends a request after a minute. */
+const REGISTRY_TIMEOUT_MS = 25 * SECOND;
 
-/** With no `ask`, the cluster's word is all there is. */
-export async function diagnoseLive(reader: ClusterReader, target: Target, ask?: AskRegistry): Promise<Diagnosis> {
-  const dossiers = target.kind
+/** Diagnoses objects of a live cluster. With `ask`, it also queries the registries of images that fail to pull. */
+export async function diagnoseLive(reader: ClusterReader, target: Target, ask?: QueryRegistry): Promise<Diagnosis> {
+  const scopes = target.kind
     ? [await gatherOne(reader, target.kind, { namespace: target.namespace, name: target.name })]
     : await gatherAll(reader, target.namespace);
-  const inquiry = ask && new Inquiry(ask, AbortSignal.timeout(REGISTRY_PATIENCE_MS));
-  const concluded = dossiers.flatMap((dossier) => conclude(dossier).map((finding) => ({ finding, dossier })));
-  const findings = await mapConcurrently(concluded, AT_ONCE, async ({ finding, dossier }) =>
-    inquiry ? inquiry.deepen(finding, dossier) : finding,
+  const queries = ask && new RegistryQueries(ask, AbortSignal.timeout(REGISTRY_TIMEOUT_MS));
+  const concluded = scopes.flatMap((scope) => conclude(scope).map((finding) => ({ finding, scope })));
+  const findings = await mapConcurrently(concluded, CONCURRENCY, async ({ finding, scope }) =>
+    queries ? queries.refine(finding, scope) : finding,
   );
   const ordered = target.kind ? findings : findings.toSorted(byCause);
   return {
-    findings: findings.length > 0 ? merged(ordered) : [healthy(target, dossiers, reader.unseen)],
+    findings: findings.length > 0 ? merged(ordered) : [healthy(target, scopes, reader.unseen)],
     unseen: reader.unseen.map(safeText),
   };
 }
@@ -47,7 +48,7 @@ function byCause(a: Finding, b: Finding): number {
   return CAUSES.indexOf(a.cause) - CAUSES.indexOf(b.cause);
 }
 
-/** Findings are one if they name the same pod or image: a route's and a deployment's often do. */
+/** Merges findings about the same pod or image, as a route's and its deployment's often are. */
 function merged(findings: Finding[]): Finding[] {
   const identityOf = ({ cause, image, summary, notes, affected: [first] }: Finding) =>
     JSON.stringify([cause, summary, image ? [image, notes] : first]);
@@ -57,8 +58,8 @@ function merged(findings: Finding[]): Finding[] {
   });
 }
 
-function healthy({ kind, namespace }: Target, [dossier]: Dossier[], unseen: string[]): Finding {
-  const subject = kind && dossier?.subject;
+function healthy({ kind, namespace }: Target, [scope]: DiagnosisScope[], unseen: string[]): Finding {
+  const subject = kind && scope?.subject;
   const affected = subject ? [nameOf(subject)] : [];
   const whole = namespace ? `in ${namespace}` : "in the cluster";
   return {
@@ -71,7 +72,7 @@ function healthy({ kind, namespace }: Target, [dossier]: Dossier[], unseen: stri
     notes: [],
     ...nextStep("healthy", {
       affected: subject ? affected : [{ kind: "Namespace", namespace, name: "" }],
-      client: dossier?.client,
+      client: scope?.client,
     }),
     affected,
   };

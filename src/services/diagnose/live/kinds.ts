@@ -3,15 +3,16 @@ import { type KubeObject, type ResourceType, resourceType } from "#core/kinds/ob
 
 // The command line reads this file to tell an object's name from a file's, so it loads nothing heavy.
 
-export interface Condition {
+/** The fields of a status condition that a diagnosis reads. */
+export interface DiagnosedCondition {
   type: string;
   status: string;
   reason?: string;
   message?: string;
 }
 
-/** What is read of most kinds. Each kind has some of these fields. */
-export interface Subject extends KubeObject {
+/** The fields that a diagnosis reads. Each kind has only some of them. */
+export interface DiagnosedObject extends KubeObject {
   spec?: object & {
     replicas?: number;
     template?: PodTemplateSpec;
@@ -23,7 +24,7 @@ export interface Subject extends KubeObject {
     reason?: string;
     message?: string;
     logSnippet?: string;
-    conditions?: Condition[];
+    conditions?: DiagnosedCondition[];
     replicas?: number;
     readyReplicas?: number;
     updatedReplicas?: number;
@@ -58,7 +59,7 @@ export function isKind(kind: string | undefined): kind is Kind {
   return Object.hasOwn(KINDS, kind ?? "");
 }
 
-export function typeOf<T extends KubeObject = Subject>(kind: Kind): ResourceType<T> {
+export function typeOf<T extends KubeObject = DiagnosedObject>(kind: Kind): ResourceType<T> {
   const scope = kind === "PersistentVolume" ? "cluster" : "namespaced";
   return resourceType<T>(KINDS[kind][0], kind, `${kind.toLowerCase()}s`, scope);
 }

@@ -15,20 +15,20 @@ import type { KubeClient, ListOptions } from "#core/kube/client";
 import { Memo } from "#core/support/memo";
 import type { Action } from "#runtime/auth/authority";
 
-/** Throws Forbidden unless the one who asks may do this. */
+/** Throws Forbidden unless the caller may perform the action. */
 export type Authorize = (action: Action) => Promise<void>;
 
 const LOG_QUERY = { tailLines: 5, limitBytes: 2000 };
-const LOG_PATIENCE_MS = 5000;
+const LOG_TIMEOUT_MS = 5000;
 
-/** Reads a cluster for one diagnosis: each thing once, and going on without what it may not or cannot read. */
+/** Reads a cluster for one diagnosis. It caches each read, and records what it cannot read instead of failing. */
 export class ClusterReader {
   readonly #kube: KubeClient;
   readonly #authorize: Authorize | undefined;
   readonly #reads = new Memo();
   readonly #unseen = new Map<string, string>();
 
-  /** `authorize` is for a client that has more rights than the one who asks. */
+  /** `authorize` is needed when `kube` has more rights than the caller. */
   constructor(kube: KubeClient, authorize?: Authorize) {
     this.#kube = kube;
     this.#authorize = authorize;
@@ -39,26 +39,26 @@ export class ClusterReader {
     return [...this.#unseen].map(([resource, why]) => `${resource} (${why})`).sort();
   }
 
-  /** For what the diagnosis cannot do without. */
+  /** Gets an object, and throws if it cannot be read. */
   get<T extends KubeObject>(type: ResourceType<T>, key: ObjectKey): Promise<T> {
     return this.#reads.once(["get", type, key], async () => {
-      await this.#permit("get", type, key);
+      await this.#checkAccess("get", type, key);
       return this.#kube.get(type, key);
     });
   }
 
-  /** Null if it does not exist, and undefined if that is not known. */
+  /** Gets an object. Gives null if it does not exist, and undefined if it cannot be read. */
   find<T extends KubeObject>(type: ResourceType<T>, key: ObjectKey): Promise<T | null | undefined> {
     return this.get(type, key).catch((error: unknown) =>
-      hasReason(error, "NotFound") ? null : this.#goWithout(qualifiedName(type), error),
+      hasReason(error, "NotFound") ? null : this.#recordUnreadable(qualifiedName(type), error),
     );
   }
 
-  /** For what the diagnosis cannot do without. A kind that the cluster does not have has no objects. */
+  /** Lists objects, and throws if they cannot be read. A kind that the cluster does not have has no objects. */
   listAll<T extends KubeObject>(type: ResourceType<T>, options: ListOptions): Promise<T[]> {
     return this.#reads
       .once(["list", type, options], async () => {
-        await this.#permit("list", type, { namespace: options.namespace });
+        await this.#checkAccess("list", type, { namespace: options.namespace });
         const { items } = await this.#kube.list(type, options);
         // The items of a list do not say what they are.
         return items.map((item) => ({ ...item, apiVersion: apiVersionOf(type), kind: type.kind }));
@@ -66,27 +66,27 @@ export class ClusterReader {
       .catch((error: unknown) => (hasReason(error, "NotFound") ? [] : Promise.reject(error)));
   }
 
-  /** Undefined if they cannot be listed. */
+  /** Lists objects. Gives undefined if they cannot be read. */
   list<T extends KubeObject>(type: ResourceType<T>, options: ListOptions): Promise<T[] | undefined> {
-    return this.listAll(type, options).catch((error: unknown) => this.#goWithout(qualifiedName(type), error));
+    return this.listAll(type, options).catch((error: unknown) => this.#recordUnreadable(qualifiedName(type), error));
   }
 
-  /** Of a container that has ended, its last run. */
+  /** The last lines of a container's log. If the container has ended, they are of its last run. */
   async lastLogLines(pod: Pod, container: string): Promise<string[]> {
     const query = { ...LOG_QUERY, container };
     try {
-      await this.#permit("get", Pods, keyOf(pod), "log");
-      const request = { query, accept: "*/*", timeoutMs: LOG_PATIENCE_MS };
+      await this.#checkAccess("get", Pods, keyOf(pod), "log");
+      const request = { query, accept: "*/*", timeoutMs: LOG_TIMEOUT_MS };
       const log = await this.#kube.request<string>("GET", pathOf(Pods, keyOf(pod), "log"), request);
       return String(log).split("\n").filter(Boolean);
     } catch (error) {
       // The container has not run, or its node has removed it.
-      return hasReason(error, "BadRequest", "NotFound") ? [] : (this.#goWithout("pods/log", error) ?? []);
+      return hasReason(error, "BadRequest", "NotFound") ? [] : (this.#recordUnreadable("pods/log", error) ?? []);
     }
   }
 
-  async #permit(verb: string, type: ResourceType, key: Partial<ObjectKey>, subresource?: string): Promise<void> {
-    // Names come from fields that anyone may fill in. These would make the path that of something else.
+  async #checkAccess(verb: string, type: ResourceType, key: Partial<ObjectKey>, subresource?: string): Promise<void> {
+    // Names come from fields that anyone may set. These would change which path is requested.
     if ([key.name, key.namespace].some((part) => part !== undefined && /^\.{0,2}$|[/%]/.test(part))) {
       throw new StatusError("NotFound", `${type.plural} "${formatKey({ name: "", ...key })}" not found`);
     }
@@ -95,7 +95,7 @@ export class ClusterReader {
     await this.#authorize?.({ verb, group: type.group, resource: type.plural, subresource, namespace, name: key.name });
   }
 
-  #goWithout(resource: string, error: unknown): undefined {
+  #recordUnreadable(resource: string, error: unknown): undefined {
     if (!(error instanceof StatusError) || error.reason === "Unauthorized") throw error;
     this.#unseen.set(resource, error.reason === "Forbidden" ? "forbidden" : error.message);
     return undefined;

@@ -8,15 +8,16 @@ import { authorize, type User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 import { ownContent } from "#services/pull-check/own-registry";
 import type { PullThrough } from "#services/registry/pull-through";
-import { askOutside } from "./ask-outside.ts";
-import { askOwn } from "./ask-own.ts";
 import type { Diagnosis, Target } from "./index.ts";
 import { ALL_KINDS, kindNamed, typeOf } from "./kinds.ts";
-import type { AskRegistry } from "./question.ts";
+import type { QueryRegistry } from "./pull-query.ts";
+import { queryExternalRegistry } from "./query-external.ts";
+import { queryOwnRegistry } from "./query-own.ts";
 import { ClusterReader } from "./reader.ts";
 import { type CauseReview, CauseReviews, causeReviewSchema } from "./schema.ts";
 
-export interface Sight {
+/** What a CauseReview needs to read the cluster and to check images. */
+export interface CauseReviewDependencies {
   /** The server's own client. Absent when it runs alone. */
   kube: KubeClient | undefined;
   bytes: BlobStore;
@@ -24,9 +25,9 @@ export interface Sight {
 }
 
 /** `berth why` as a resource of berth.dev. It reads only what the caller could. */
-export function causeReviewResource(context: Context, sight: Sight): Resource {
+export function causeReviewResource(context: Context, dependencies: CauseReviewDependencies): Resource {
   return review(CauseReviews, causeReviewSchema, (call, { spec }) =>
-    spec.text === undefined ? reviewLive(context, sight, call, targetOf(spec)) : reviewText(spec),
+    spec.text === undefined ? reviewLive(context, dependencies, call, targetOf(spec)) : reviewText(spec),
   );
 }
 
@@ -49,17 +50,22 @@ function targetOf({ kind: word, namespace, name }: CauseReview["spec"]): Target 
   return { kind, namespace, name };
 }
 
-async function reviewLive(context: Context, sight: Sight, { user }: Call, target: Target): Promise<Diagnosis> {
-  if (!sight.kube) throw badRequest("this server runs with no cluster, so it can explain only text");
+async function reviewLive(
+  context: Context,
+  dependencies: CauseReviewDependencies,
+  { user }: Call,
+  target: Target,
+): Promise<Diagnosis> {
+  if (!dependencies.kube) throw badRequest("this server runs with no cluster, so it can explain only text");
   const { diagnoseLive } = await import("./index.ts");
-  const reader = new ClusterReader(sight.kube, (action) => authorize(context.authority, user, action));
-  return diagnoseLive(reader, target, askingAs(context, sight, user));
+  const reader = new ClusterReader(dependencies.kube, (action) => authorize(context.authority, user, action));
+  return diagnoseLive(reader, target, queryAsUser(context, dependencies, user));
 }
 
-function askingAs(context: Context, { bytes, pullThrough }: Sight, user: User): AskRegistry {
-  return async (question, signal) => {
-    const local = context.names.localize(question.image);
-    if (local) return askOwn(context, ownContent(bytes, pullThrough, signal), user, local, question);
-    return askOutside(pullThrough.outside, "Berth's server", question, signal);
+function queryAsUser(context: Context, { bytes, pullThrough }: CauseReviewDependencies, user: User): QueryRegistry {
+  return async (query, signal) => {
+    const local = context.names.localize(query.image);
+    if (local) return queryOwnRegistry(context, ownContent(bytes, pullThrough, signal), user, local, query);
+    return queryExternalRegistry(pullThrough.outside, "Berth's server", query, signal);
   };
 }

@@ -2,7 +2,7 @@ import { sh } from "#core/support/shell";
 import type { Cause } from "../finding.ts";
 
 /** Values for a command. Each is a checked name from the input, or a word in capitals for the reader to replace. */
-export interface Known {
+export interface FixArguments {
   /** `kubectl` or `oc`, with the namespace if it is known. */
   client: string[];
   pod: string;
@@ -21,18 +21,18 @@ export interface Known {
 
 interface Advice {
   advice: string;
-  fix: (known: Known) => string;
+  fix: (values: FixArguments) => string;
 }
 
-const listTags = ({ repository }: Known) => sh`skopeo list-tags ${`docker://${repository}`}`;
-const showManifest = ({ image }: Known) => sh`skopeo inspect --raw ${`docker://${image}`}`;
-const ping = ({ registry }: Known) => sh`curl -sSv --max-time 10 ${`https://${registry}/v2/`}`;
-const describe = ({ client, object }: Known) => sh`${client} describe ${object}`;
-const setImage = ({ client, better = "REGISTRY/REPOSITORY:TAG" }: Known) =>
+const listTags = ({ repository }: FixArguments) => sh`skopeo list-tags ${`docker://${repository}`}`;
+const showManifest = ({ image }: FixArguments) => sh`skopeo inspect --raw ${`docker://${image}`}`;
+const ping = ({ registry }: FixArguments) => sh`curl -sSv --max-time 10 ${`https://${registry}/v2/`}`;
+const describe = ({ client, object }: FixArguments) => sh`${client} describe ${object}`;
+const setImage = ({ client, better = "REGISTRY/REPOSITORY:TAG" }: FixArguments) =>
   sh`${client} set image WORKLOAD ${`CONTAINER=${better}`}`;
-const createSecret = ({ client, secret, registry }: Known) =>
+const createSecret = ({ client, secret, registry }: FixArguments) =>
   sh`${client} create secret docker-registry ${secret} --docker-server=${registry} --docker-username=USER --docker-password=PASSWORD`;
-const showCertificate = ({ address, host }: Known) =>
+const showCertificate = ({ address, host }: FixArguments) =>
   sh`openssl s_client -connect ${address} -servername ${host} </dev/null | openssl x509 -noout -issuer -dates -ext subjectAltName`;
 
 /** What to do about each cause. No command here deletes anything. */
@@ -181,6 +181,6 @@ export const ADVICE: Record<Cause, Advice> = {
     advice: "Compare the route with the service, and the service's selector with the labels of the pods.",
     fix: ({ client }) => sh`${client} get endpointslices`,
   },
-  unknown: { advice: "The pod's events would tell.", fix: (known) => `${describe(known)} | berth why -` },
+  unknown: { advice: "The pod's events would tell.", fix: (values) => `${describe(values)} | berth why -` },
   healthy: { advice: "Nothing needs doing. To see how it is now:", fix: ({ client }) => sh`${client} get pods` },
 };

@@ -1,10 +1,10 @@
-import type { Stage } from "./rule.ts";
+import type { PodStage } from "./rule.ts";
 
 const REFERENCE = String.raw`\w[\w.-]{0,200}[/:][^\s,"']{1,400}`;
 const OPTIONS = String.raw`(?:(?:--(?:platform|creds|user|arch|authfile|name|hosts-dir)|-[nuvpe]) \S{1,200} |-\S{1,200} ){0,8}`;
 
-/** Where a command names the image that it is to pull or run, in a group. */
-export const ASKED_PLACES = [
+/** Patterns that capture the image that a command pulls or runs. */
+export const COMMAND_IMAGE_PATTERNS = [
   new RegExp(
     String.raw`\b(?:docker|podman|crictl|nerdctl|buildah|ctr) ${OPTIONS}(?:images? |i )?(?:pull|run) ${OPTIONS}["']?(\w[^\s"']{0,400})`,
   ),
@@ -12,11 +12,11 @@ export const ASKED_PLACES = [
   /--(?:docker-)?image[= ]["']?(\w[^\s"']{0,400})|Pulling [\w-]{1,63} \((\w[^\s)]{0,400})\)/,
 ];
 
-/** Where a message names its image, in a group. The spelling that the pod asked for comes first. */
-export const IMAGE_PLACES = [
+/** Patterns that capture a message's image. Those for the spelling that the pod asked for come first. */
+export const IMAGE_PATTERNS = [
   /(?:(?:pull|pulling|pulled|inspect|find|sandbox|container|fetch) ?image|image ?tag|PullImage):? ?["']([^"']{1,400})["']/i,
   /\bimage(?:Name)?=["']?([^\s"']{1,400})|image pull failed for ([^\s,]{1,400})|image name (\S{1,400}) returns/,
-  ...ASKED_PLACES,
+  ...COMMAND_IMAGE_PATTERNS,
   /(?:(?:unpack|resolve|parse|parsing) (?:image|reference|image (?:reference|name))|short-name|Resolving|dockerimage\S{0,30}):? ["']([^"']{1,400})["']/,
   new RegExp(
     `(?:(?:pull|pulling|pulled|read|unpack) image:?|Failed to pull|(?:newer image|up to date|source metadata) for) (${REFERENCE})`,
@@ -33,8 +33,8 @@ export const IMAGE_PLACES = [
   ),
 ];
 
-/** Where a message names its pod. */
-export const POD_PLACES = [
+/** Patterns that capture the name and namespace of a message's pod. */
+export const POD_PATTERNS = [
   /\bpod="(?<namespace>[a-z\d-]{1,63})\/(?<name>[a-z\d.-]{1,253})"/,
   /(?:\b[Pp]od[ =]"?|\(")(?<name>[a-z\d.-]{1,253})_(?<namespace>[a-z\d-]{1,63})[("]/,
   /(?:Successfully assigned|for pod|event: pod) (?<namespace>[a-z\d-]{1,63})\/(?<name>[a-z\d.-]{1,253})/,
@@ -52,8 +52,8 @@ export const ABOUT_THE_SANDBOX = [
 export const SANDBOX_REPOSITORY =
   /^(?:(?:mirrored-|eks-)?pause(?:-\w{1,10})?|(?:ose|origin|aep)-pod|pod-infrastructure)$/;
 
-/** Words of a runtime that is about to try another way, or only thinks aloud. */
-export const NOT_THE_LAST_WORD = [
+/** Marks an error in a debug log, or one after which the runtime tries another endpoint. */
+export const PROVISIONAL_ERRORS = [
   /Attempting next endpoint|Error getting v2 registry|trying next host/,
   /\bDEBU\[|level=debug/,
 ];
@@ -72,10 +72,10 @@ export const NEXT_ATTEMPT = "Trying to pull";
 export const ABOUT_CREATING = [/Error: failed to create containerd container|CreateContainerError/];
 
 /** Words that show a fault to be reported by the kubelet, where a container's own log might have the same. */
-export const KUBELETS_OWN = [/\bkubelet\b|MountVolume|CreateContainerConfigError|RunContainerOptions|find key \S/];
+export const FROM_KUBELET = [/\bkubelet\b|MountVolume|CreateContainerConfigError|RunContainerOptions|find key \S/];
 
 /** Short names that everyone knows to be Red Hat's. */
-export const HOMES = [
+export const RED_HAT_IMAGES = [
   {
     registry: "registry.access.redhat.com",
     paths: /^(?:ubi\d{1,2}|rhel\d{1,2}|rhscl|openshift3|jboss-eap-\d)(?:\/|$)/,
@@ -84,7 +84,7 @@ export const HOMES = [
 ];
 
 /** Words that show how far a pod has got. */
-export const PROGRESS: { passed: Stage; when: RegExp[]; ofOneContainer?: true }[] = [
+export const PROGRESS: { passed: PodStage; when: RegExp[]; ofOneContainer?: true }[] = [
   { passed: "run", when: [/^Ready: True/], ofOneContainer: true },
   {
     passed: "run",

@@ -26,7 +26,7 @@ const TOO_SMALL = /Insufficient [\w./-]|Too many pods/;
 const ONE_NODE_DOWN = String.raw`\b1 node\(s\) (?:were not ready|had (?:untolerated )?taints? \{node\.kubernetes\.io/(?:not-ready|unreachable))`;
 const SEVERAL_NOT_SELECTED = String.raw`\b(?:[2-9]|\d{2,6}) node\(s\) didn't match (?:Pod's )?node (?:affinity|selector)`;
 
-/** Everything but why a pull failed. */
+/** The rules for every failure other than the reason for a failed pull. */
 export const POD_RULES: PodRule[] = [
   // Counts only for a secret that the input also lists among a pod's pull secrets.
   { ...MISSING_PULL_SECRET, when: [/from server \(NotFound\): secrets? "/] },

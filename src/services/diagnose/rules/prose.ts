@@ -1,4 +1,4 @@
-/** A guess or a denial, as against a report of what a program said. The exceptions are words of programs. */
+/** Marks a person's guess or denial, not a program's output. The exceptions are phrases that programs print. */
 export const HEDGES = [
   /\b(?:maybe|perhaps|probably|possibly|might|could (?:it|this|be)|think|thought|guess|suspect|assum|wonder|ruled? out)/,
   /(?<!must )(?:\bnot|n't) (?:an?(?! valid| directory| file)|the|be|about|due|see|seeing|get|getting|hit|hitting)\b|\bthere (?:is|are|was) no\b|\?(?: |$)/,
@@ -12,7 +12,7 @@ export const VERBATIM = [
   /" is forbidden: |\bInvalid value: |\d nodes are available: \d|\bexpected sha256:/,
 ];
 
-/** With no pull in sight, these are still most often a registry's words. */
+/** Errors that most often come from a pull, even when the message mentions none. */
 export const TYPICAL_OF_PULLS = [/x509: |server gave HTTP response to HTTPS client/];
 
 /** Words that show a message to be about another connection than one to a registry. */

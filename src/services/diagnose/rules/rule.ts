@@ -4,7 +4,7 @@ import type { Cause } from "../finding.ts";
  * What some words in a message mean. In a list of rules the first that matches wins.
  * Patterns see one line with single spaces, ignore case, and repeat nothing without a bound.
  */
-export interface Rule {
+export interface MessageRule {
   cause: Cause;
   /** The meaning, as a clause in plain words. */
   says: string;
@@ -14,20 +14,22 @@ export interface Rule {
   likely?: true;
 }
 
-export interface PullRule extends Rule {
+/** A rule for why a pull failed. */
+export interface PullRule extends MessageRule {
   /** Any program may print these words, so they count only in a message about a pull. */
   generic?: true;
 }
 
-export interface PodRule extends Rule {
-  /** How far the pod got. One that is later seen to get further has left the fault behind. */
-  stage: Stage;
-  /** The visible end of something deeper, and an answer only when nothing deeper is shown. */
+/** A rule for a failure at any stage of a pod's start. */
+export interface PodRule extends MessageRule {
+  /** The stage that failed. The fault is over once the pod is seen to get further. */
+  stage: PodStage;
+  /** Marks the effect of a deeper cause, which is reported only if no deeper one is found. */
   symptom?: true;
 }
 
 export const STAGES = ["admit", "schedule", "mount", "sandbox", "pull", "create", "run", "rollout", "recycle"] as const;
-export type Stage = (typeof STAGES)[number];
+export type PodStage = (typeof STAGES)[number];
 
 /**
  * One pattern for any of these. A space between two words is optional, since a wrapped line may be joined without it.
@@ -40,6 +42,6 @@ export function anyOf(patterns: readonly RegExp[]): RegExp {
   return new RegExp(loosened.join("|"), "i");
 }
 
-export function hasPassed(passed: Stage, stage: Stage): boolean {
+export function hasPassed(passed: PodStage, stage: PodStage): boolean {
   return STAGES.indexOf(passed) >= STAGES.indexOf(stage);
 }

@@ -24,7 +24,7 @@ const QUOTATION = /^ {0,8}(?:> ?){1,8}/gm;
 /** Undoes what terminals, quoting, chat and Markdown do to a program's output. Words end up one space apart. */
 export function clean(pasted: string): string {
   const lines = pasted.replace(TERMINAL_CODE, "").replace(/\r\n?/g, "\n").replace(QUOTATION, "");
-  return withoutMarkup(unescaped(mended(lines).split("\n").map(mendedInString).join("\n")))
+  return withoutMarkup(unescaped(unwrapLines(lines).split("\n").map(unwrapInJsonString).join("\n")))
     .replace(/\p{Cf}/gu, "")
     .replace(/[^\P{Cc}\n]|[\u00a0|│┃]/gu, " ")
     .replace(/ {2,}/g, " ")
@@ -54,36 +54,36 @@ function withoutMarkup(text: string): string {
 const MIN_TERMINAL_WIDTH = 40;
 const USUAL_TERMINAL_WIDTH = 80;
 
-function mended(text: string): string {
-  return text.split("\n\n").map(unwrapped).join("\n\n");
+function unwrapLines(text: string): string {
+  return text.split("\n\n").map(unwrapParagraph).join("\n\n");
 }
 
 /** What a terminal has wrapped may since have been put in a JSON string, which hides how long its lines are. */
-function mendedInString(line: string): string {
+function unwrapInJsonString(line: string): string {
   if (!line.includes("\\n")) return line;
   const [key = ""] = /^[^\\]{0,200}?": ?"|^"/.exec(line) ?? [];
   const value = line.slice(key.length).replace(/"[,}\]]{0,3}$/, "");
   const shown = value.replace(/\\(["\\nrt])/g, (_, letter) => ESCAPES[letter] ?? letter);
-  const whole = mended(shown);
+  const whole = unwrapLines(shown);
   return whole === shown ? line : key + whole;
 }
 
 /** A terminal breaks lines in the middle of a word. That shows as full lines with more after them, and none longer. */
-function unwrapped(paragraph: string): string {
+function unwrapParagraph(paragraph: string): string {
   const lines = paragraph.split("\n");
   const width = lines.reduce((most, line) => Math.max(most, line.length), 0);
   if (width < MIN_TERMINAL_WIDTH) return paragraph;
-  const goesOn = (line: string, at: number) => {
+  const continues = (line: string, at: number) => {
     const next = lines[at + 1];
     // The rows of a log or a table may be equally long too.
     return !!next && !next.startsWith(line.slice(0, 3)) && !beginsRecord(next);
   };
-  const isBroken = (line: string, at: number) => line.length === width && goesOn(line, at);
+  const isBroken = (line: string, at: number) => line.length === width && continues(line, at);
   // An editor leaves a line short when the next word does not fit, and then its full lines end with a word too.
   const isBrokenAtSpace = (line: string, at: number) =>
     line.length < width &&
     line.length + (/^\S*/.exec(lines[at + 1] ?? "")?.[0].length ?? 0) >= width &&
-    goesOn(line, at);
+    continues(line, at);
   const broken = lines.filter(isBroken).length;
   if (broken < (width === USUAL_TERMINAL_WIDTH ? 1 : 2) || lines.filter(isBrokenAtSpace).length >= broken)
     return paragraph;

@@ -1,6 +1,6 @@
 import { isJsonObject, type JsonObject } from "#core/support/json";
 
-/** Longer JSON and YAML is read as text, which needs no memory to speak of. */
+/** Longer JSON and YAML is read as plain text, in bounded memory. */
 export const MAX_DOCUMENT_LENGTH = 4 << 20;
 const MAX_YAML_LENGTH = 256 << 10;
 

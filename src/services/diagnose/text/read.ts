@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { Failure } from "#core/support/errors";
-import { Ledger } from "../ledger.ts";
 import { readObjects } from "../objects.ts";
+import { Observations } from "../observations.ts";
 import { clean } from "./clean.ts";
 import { decoded, type TextInput } from "./decode.ts";
 import { MAX_DOCUMENT_LENGTH, objectsIn } from "./documents.ts";
@@ -10,11 +10,11 @@ import { StatementSplitter } from "./statements.ts";
 
 const BLOCK_LENGTH = 1 << 16;
 
-/** Reads any text in one pass. */
-export async function readText(input: TextInput): Promise<Ledger> {
-  const ledger = new Ledger();
+/** Reads a text of any size in one pass. */
+export async function readText(input: TextInput): Promise<Observations> {
+  const observed = new Observations();
   const splitter = new StatementSplitter();
-  const reader = new StatementReader(ledger);
+  const reader = new StatementReader(observed);
   let pending = "";
   let isWhole = true;
   let isBlank = true;
@@ -37,9 +37,9 @@ export async function readText(input: TextInput): Promise<Ledger> {
   }
   if (isBlank) throw new Failure("the input is empty; try: kubectl describe pod POD | berth why -");
   const objects = isWhole ? await objectsIn(pending) : undefined;
-  if (objects) readObjects(objects, ledger);
+  if (objects) readObjects(objects, observed);
   else await readBlocks(true);
-  return ledger;
+  return observed;
 }
 
 /** After a line if possible, else after a word, so that no escape or colour code is cut in two. */

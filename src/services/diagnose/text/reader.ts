@@ -1,16 +1,16 @@
+import { mayBeSame } from "../active-faults.ts";
 import type { ObjectName } from "../finding.ts";
-import type { Ledger, Source } from "../ledger.ts";
+import type { ObservationSource, Observations } from "../observations.ts";
 import { imageIn, type Message, observe, podIn } from "../observe.ts";
-import { mayBeSame } from "../past.ts";
-import { ASKED_PLACES } from "../rules/facts.ts";
+import { COMMAND_IMAGE_PATTERNS } from "../rules/facts.ts";
 import { ABOUT_ANOTHER_CONNECTION, HEDGES, TYPICAL_OF_PULLS, VERBATIM } from "../rules/prose.ts";
 import { anyOf } from "../rules/rule.ts";
 import { noteHints } from "./hints.ts";
-import { timeOfEvent, timeOfLogLine } from "./moments.ts";
-import type { Opening, Statement } from "./statements.ts";
+import type { StatementKind, TextStatement } from "./statements.ts";
 import { subjectOfCommand, subjectOfDescription, subjectOfEvent, subjectOfRow } from "./subjects.ts";
+import { timeOfEvent, timeOfLogLine } from "./times.ts";
 
-const SOURCES: Record<Opening, Source> = {
+const SOURCES: Record<StatementKind, ObservationSource> = {
   command: "command",
   field: "status",
   row: "row",
@@ -28,7 +28,7 @@ const aboutAnotherConnection = anyOf(ABOUT_ANOTHER_CONNECTION);
 
 /** Reads statements in order, and remembers what the text is speaking of: which pod, container and image. */
 export class StatementReader {
-  readonly #ledger: Ledger;
+  readonly #observed: Observations;
   #order = 0;
   /** Ages compare only within one listing. */
   #listing = 0;
@@ -36,36 +36,36 @@ export class StatementReader {
   #node?: string;
   #containerImage?: string;
   #hadEvents = false;
-  /** The text is what a container printed, whose connections are its own. */
+  /** Whether the text is a container's output, whose connection errors are not about a pull. */
   #isOwnOutput = false;
   /** The last statement that named an image, and whether the outcome of that pull is still to come. */
   #lastNamed?: Pick<Message, "image" | "source" | "object"> & { isOpen: boolean };
 
-  constructor(ledger: Ledger) {
-    this.#ledger = ledger;
+  constructor(observed: Observations) {
+    this.#observed = observed;
   }
 
-  read({ opening, text }: Statement): void {
+  read({ opening, text }: TextStatement): void {
     if (opening === "command") {
-      this.#turnTo(subjectOfCommand(text));
+      this.#switchSubject(subjectOfCommand(text));
       this.#isOwnOutput = /^.{0,80}? logs /.test(text);
     }
     if (opening === "field") this.#readField(text);
     const image = imageIn(text);
-    noteHints(text, this.#ledger);
+    noteHints(text, this.#observed);
     if (image) this.#noteAsked(opening, text, image);
 
     const message = this.#messageOf(opening, text, image);
-    const hasEnded = message !== undefined && observe(message, this.#ledger);
+    const hasEnded = message !== undefined && observe(message, this.#observed);
     const isRecord = opening === "log" || opening === "event" || opening === "field";
     if (message && image) this.#lastNamed = { ...message, image, isOpen: !hasEnded && !isRecord };
     else if (this.#lastNamed && (hasEnded || isRecord || opening === "command")) this.#lastNamed.isOpen = false;
   }
 
-  /** Nothing for what is only somebody's guess. */
-  #messageOf(opening: Opening, text: string, image: string | undefined): Message | undefined {
+  /** The message in a statement, or undefined if the statement is only a person's guess. */
+  #messageOf(opening: StatementKind, text: string, image: string | undefined): Message | undefined {
     const message: Message = { text, image, source: SOURCES[opening], moment: { order: this.#order++ } };
-    this.#place(message, opening);
+    this.#addTimeAndObject(message, opening);
     message.ownOutput = this.#isOwnOutput && !["event", "row", "field"].includes(opening);
     const last = this.#lastNamed;
     if (last && mayBeSame(last.object, message.object)) message.nearImage = last.image;
@@ -86,8 +86,8 @@ export class StatementReader {
     return { ...message, pulling: true, doubtful: !image && !/\/v2\/|pull/i.test(text) };
   }
 
-  /** Adds when the statement was made, and of what. */
-  #place(message: Message, opening: Opening): void {
+  /** Sets the message's time and the object that it is about. */
+  #addTimeAndObject(message: Message, opening: StatementKind): void {
     const { text, moment } = message;
     if (opening === "log") Object.assign(moment, timeOfLogLine(text));
     if (opening === "row") message.object = subjectOfRow(text);
@@ -101,11 +101,11 @@ export class StatementReader {
     }
   }
 
-  #noteAsked(opening: Opening, text: string, image: string): void {
+  #noteAsked(opening: StatementKind, text: string, image: string): void {
     // A log has the pulls of every pod.
     const isOfThisPod = opening !== "log" && /ulling image "|already present/.test(text);
-    const asked = imageIn(text, ASKED_PLACES) ?? (isOfThisPod ? image : undefined);
-    if (asked) this.#ledger.addHint({ is: "asked", image: asked, object: subjectOfEvent(text) });
+    const asked = imageIn(text, COMMAND_IMAGE_PATTERNS) ?? (isOfThisPod ? image : undefined);
+    if (asked) this.#observed.addHint({ is: "asked", image: asked, object: subjectOfEvent(text) });
   }
 
   #readField(text: string): void {
@@ -116,11 +116,11 @@ export class StatementReader {
       case "Name": {
         const subject = subjectOfDescription(text);
         if (subject)
-          this.#turnTo(this.#object?.name === subject.name ? { ...subject, kind: this.#object.kind } : subject);
+          this.#switchSubject(this.#object?.name === subject.name ? { ...subject, kind: this.#object.kind } : subject);
         break;
       }
       case "Events":
-        if (this.#hadEvents) this.#turnTo(undefined);
+        if (this.#hadEvents) this.#switchSubject(undefined);
         this.#hadEvents = true;
         break;
       case "Node":
@@ -130,18 +130,18 @@ export class StatementReader {
       case "Image":
       case "image":
         this.#containerImage = isGiven ? value : undefined;
-        if (isGiven) this.#ledger.addHint({ is: "asked", image: value, object: this.#object });
+        if (isGiven) this.#observed.addHint({ is: "asked", image: value, object: this.#object });
         break;
       case "Image ID":
       case "imageID":
-        if (value.includes("@")) this.#ledger.addHint({ is: "running", image: value, node: this.#node });
+        if (value.includes("@")) this.#observed.addHint({ is: "running", image: value, node: this.#node });
         break;
     }
     const code = /(?:Exit Code|exitCode"?): (\d{1,3})\b/.exec(text)?.[1];
-    if (code) this.#ledger.addHint({ is: "exit", code: Number(code), object: this.#object });
+    if (code) this.#observed.addHint({ is: "exit", code: Number(code), object: this.#object });
   }
 
-  #turnTo(object: ObjectName | undefined): void {
+  #switchSubject(object: ObjectName | undefined): void {
     this.#object = object;
     this.#node = this.#containerImage = undefined;
     this.#hadEvents = false;

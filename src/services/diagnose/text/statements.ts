@@ -1,10 +1,11 @@
 import { MAX_MESSAGE_LENGTH } from "../classify.ts";
 
-/** What began a statement. */
-export type Opening = "command" | "field" | "row" | "prose" | "event" | "log" | "message" | "nothing";
+/** The kind of marker that began a statement. */
+export type StatementKind = "command" | "field" | "row" | "prose" | "event" | "log" | "message" | "nothing";
 
-export interface Statement {
-  opening: Opening;
+/** One unit of pasted text, such as a log line, an event, a field or a sentence. */
+export interface TextStatement {
+  opening: StatementKind;
   /** On one line. */
   text: string;
 }
@@ -20,7 +21,7 @@ const KEY = "message|reason|image|imageID|lastState|state|nodeName|kind";
  * Where statements begin. Line breaks say little, since pastes are wrapped or joined, so these are found anywhere.
  * The parts of one record come in rising `depth`: a time, a level, a message. Depth 0 always begins a statement.
  */
-const MARKS: { opening: Opening; depth: number; pattern: string }[] = [
+const MARKS: { opening: StatementKind; depth: number; pattern: string }[] = [
   { opening: "nothing", depth: 0, pattern: String.raw`\n\n` },
   // Ends a sentence of prose, and nothing else.
   { opening: "nothing", depth: -1, pattern: String.raw`[.:?!]\n(?!\n)` },
@@ -84,10 +85,10 @@ export function beginsRecord(line: string): boolean {
 export class StatementSplitter {
   #unfinished = "";
 
-  *split(more: string, isEnd: boolean): Generator<Statement> {
+  *split(more: string, isEnd: boolean): Generator<TextStatement> {
     const text = this.#unfinished + more;
     let [start, depth] = [0, 0];
-    let opening: Opening = "nothing";
+    let opening: StatementKind = "nothing";
     for (const match of text.matchAll(marks)) {
       const mark = MARKS[match.findIndex((group, at) => at > 0 && group !== undefined) - 1];
       if (!mark || (mark.depth < 0 && opening !== "prose")) continue;
@@ -124,7 +125,7 @@ function completesField(field: string, mark: string): boolean {
 const OVERLAP = 1024;
 
 /** An overlong statement is read in windows that overlap, so that no error is cut in two. */
-function* statementsOf(lines: string, opening: Opening): Generator<Statement> {
+function* statementsOf(lines: string, opening: StatementKind): Generator<TextStatement> {
   const text = lines.replace(/\n+/g, " ").trim();
   for (let at = 0; at < text.length; at += MAX_MESSAGE_LENGTH - OVERLAP) {
     yield { opening: at === 0 ? opening : "nothing", text: text.slice(at, at + MAX_MESSAGE_LENGTH) };

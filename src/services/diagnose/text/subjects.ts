@@ -44,7 +44,7 @@ export function subjectOfRow(text: string): ObjectName {
   return { kind: readiness.includes("/") ? "Pod" : "Node", name: name.replace(/^\w{1,10}\//, "") };
 }
 
-/** `describe` does not print the kind, but the fields after the name betray it. A pod's volumes have names too. */
+/** The object in `describe` output. The kind is not printed, so it is inferred from the fields after the name. */
 export function subjectOfDescription(text: string): ObjectName | undefined {
   const [, name = "", namespace] = /^Name: (\S{1,253})(?: Namespace: ([a-z\d-]{1,63}))?/.exec(text) ?? [];
   if (/ (?:Reclaim Policy|Claim): /.test(text)) return { kind: "PersistentVolume", name };

@@ -12,7 +12,7 @@ import { credentialsFor } from "#runtime/registry-client/pull-secrets";
 import { isPullFault } from "#services/pull-check/image-fault";
 import { admits, checkOwnImage, type OwnContent } from "#services/pull-check/own-registry";
 import { layersAction } from "#services/registry/access";
-import type { Answer, Login, Question, Reply } from "./question.ts";
+import type { LoginResult, PullQuery, PullQueryReply, PullQueryResult } from "./pull-query.ts";
 
 const MAX_TAGS = 10_000;
 const EVENTS_READ = 50;
@@ -24,21 +24,21 @@ const REMOVALS: Partial<Record<HistoryEvent["action"], string>> = {
   purged: "destroyed",
 };
 
-/** Looks into Berth's own registry, and tells a user no more than `skopeo` and `berth history` would. */
-export async function askOwn(
+/** Checks an image in Berth's own registry, and tells a user no more than `skopeo` and `berth history` would. */
+export async function queryOwnRegistry(
   context: Context,
   content: OwnContent,
   user: User,
   image: LocalReference,
-  question: Question,
-): Promise<Answer> {
+  query: PullQuery,
+): Promise<PullQueryResult> {
   const { authority, store } = context;
   const name = formatRepository(image);
   const pull = layersAction(image, "pull");
   if (!(await authority.allows(user, pull))) return { notAsked: `${user.name} may not pull from ${name}` };
 
-  const { login, isAdmitted } = await tryLogin(context, image, question);
-  const found = await checkOwnImage(context, content, image, question.platform ? [question.platform] : []);
+  const { login, isAdmitted } = await tryLogin(context, image, query);
+  const found = await checkOwnImage(context, content, image, query.platform ? [query.platform] : []);
   if (!isAdmitted) return { login, fault: { cause: "auth-failed", summary: `the pod may not pull from ${name}` } };
   const fault = found && isPullFault(found) ? { cause: found.cause, summary: found.summary } : undefined;
   if (!found?.lost && found?.cause !== "tag-deleted") return { login, fault };
@@ -49,29 +49,29 @@ export async function askOwn(
   const maySeeHistory = await authority.allows(user, { ...pull, subresource: undefined });
   return {
     login,
-    // A deleted tag resolves only for what named it at the time, which this pod may not have.
+    // A deleted tag resolves only for workloads that named it before the deletion, which this pod may not have.
     fault: fault ?? { cause: "tag-not-found", summary: `${name} has no tag ${image.tag}` },
     tags: await listTags(store.db, repository, "", MAX_TAGS),
-    ...(maySeeHistory ? await recall(context, repository, image) : {}),
+    ...(maySeeHistory ? await removalHistory(context, repository, image) : {}),
   };
 }
 
 async function tryLogin(
   context: Context,
   image: LocalReference,
-  { image: { registry = "" }, secrets }: Question,
-): Promise<{ login: Login; isAdmitted: boolean }> {
+  { image: { registry = "" }, secrets }: PullQuery,
+): Promise<{ login: LoginResult; isAdmitted: boolean }> {
   if (!secrets) return { login: "unread", isAdmitted: true };
   const isAdmitted = await admits(context, secrets, registry, image);
   if (credentialsFor(secrets, registry, formatRepository(image)).length === 0) return { login: "none", isAdmitted };
   return { login: isAdmitted ? "accepted" : "refused", isAdmitted };
 }
 
-async function recall(
+async function removalHistory(
   { store: { db } }: Context,
   repository: Repository,
   image: LocalReference,
-): Promise<Pick<Reply, "history" | "restore">> {
+): Promise<Pick<PullQueryReply, "history" | "restore">> {
   const tag = image.digest ? undefined : image.tag;
   const digest = image.digest ?? (await lastDigestOf(db, repository, tag ?? ""))?.digest;
   if (!digest) return {};

@@ -1,9 +1,9 @@
 import type { LookupFunction } from "node:net";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { OutsideRegistries } from "#runtime/registry-client/outside";
-import { askingFromHere, askOutside } from "./ask-outside.ts";
-import { askingStreamsFirst } from "./ask-streams.ts";
 import { diagnoseLive } from "./index.ts";
+import { queryExternalRegistry, queryFromThisMachine } from "./query-external.ts";
+import { queryStreamsFirst } from "./query-streams.ts";
 import { ClusterReader } from "./reader.ts";
 import { PASSWORD, pullSecret, startBrokenRegistry } from "./testing/broken-registry.ts";
 import { clusterOf, object, podFields } from "./testing/objects.ts";
@@ -20,9 +20,14 @@ beforeEach(() => {
 afterAll(() => mock.registry.close());
 
 const toLoopback: LookupFunction = (_host, _options, done) => done(null, [{ address: "127.0.0.1", family: 4 }]);
-const fromHere = askingFromHere(toLoopback);
-const fromServer = (question, signal) =>
-  askOutside(OutsideRegistries.unguarded({ [host]: { insecure: true } }, toLoopback), "the server", question, signal);
+const fromHere = queryFromThisMachine(toLoopback);
+const fromServer = (query, signal) =>
+  queryExternalRegistry(
+    OutsideRegistries.unguarded({ [host]: { insecure: true } }, toLoopback),
+    "the server",
+    query,
+    signal,
+  );
 
 const NO_REASON = "Back-off pulling image";
 const PLAIN_HTTP = "http: server gave HTTP response to HTTPS client";
@@ -81,7 +86,7 @@ test("a node's trouble with the network stands, whatever is seen from elsewhere"
 });
 
 test("a registry that cannot be reached from here changes no cause", async () => {
-  const unresolved = askingFromHere((_host, _options, done) => done(new Error("getaddrinfo ENOTFOUND"), []));
+  const unresolved = queryFromThisMachine((_host, _options, done) => done(new Error("getaddrinfo ENOTFOUND"), []));
   const { cause, notes } = await why("app:v2", "manifest unknown", { ask: unresolved });
   expect([cause, notes]).toEqual(["tag-not-found", expect.stringMatching(/could not be asked.*may differ/)]);
 });
@@ -123,6 +128,6 @@ test.each([
   const state = { waiting: { reason: "ImagePullBackOff" } };
   const pod = object("Pod", "web", podFields(`docker-registry.default.svc:5000/${name}`, state));
   const reader = new ClusterReader(clusterOf([pod, object("ImageStream", "web", { status: { tags } })]));
-  const [finding] = (await diagnoseLive(reader, {}, askingStreamsFirst(reader, fromHere))).findings;
+  const [finding] = (await diagnoseLive(reader, {}, queryStreamsFirst(reader, fromHere))).findings;
   expect([finding.cause, finding.notes.join(" ")]).toEqual([cause, expect.stringContaining(note)]);
 });

@@ -7,63 +7,72 @@ import { credentialsFor } from "#runtime/registry-client/pull-secrets";
 import { causeOfRefusal, inspectOutside } from "#services/pull-check/outside-registry";
 import { classifyMessage } from "../classify.ts";
 import type { Cause } from "../finding.ts";
-import type { Answer, AskRegistry, Login, Question, Reply } from "./question.ts";
+import type { LoginResult, PullQuery, PullQueryReply, PullQueryResult, QueryRegistry } from "./pull-query.ts";
 
-type Found = Pick<Reply, "fault" | "tags">;
+type ImageLookup = Pick<PullQueryReply, "fault" | "tags">;
 
-/** Asked from elsewhere, these names mean nothing, or another machine than they do to a node. */
+/** Registry hosts that resolve differently, or not at all, anywhere but on a node. */
 const NODE_LOCAL = /^(localhost|127\.[\d.]+|169\.254\.[\d.]+|0\.0\.0\.0|\[::1?\]|.+\.svc(\.cluster\.local)?)(:\d+)?$/;
 
-/** Asks another registry than Berth's own what a node asked it, with those of the pod's credentials that are for it. */
-export async function askOutside(
+/** Repeats a node's pull against an external registry, with the pod's credentials for that registry. */
+export async function queryExternalRegistry(
   outside: OutsideRegistries,
   askedFrom: string,
-  question: Question,
+  query: PullQuery,
   signal: AbortSignal,
-): Promise<Answer> {
-  const { image, secrets } = question;
+): Promise<PullQueryResult> {
+  const { image, secrets } = query;
   const untried = secrets ? "none" : "unread";
-  const hasLogin = hasCredentials(question);
-  let login: Login = hasLogin ? "accepted" : untried;
+  const hasLogin = hasCredentials(query);
+  let login: LoginResult = hasLogin ? "accepted" : untried;
   try {
     const found = await outside.visitAsPod(image, secrets ?? [], signal, (client, repository) => {
-      // It is tried last, after every login was refused.
+      // The anonymous client is tried last, after every login was refused.
       if (hasLogin && client.isAnonymous) login = "refused";
-      return look(client, repository, question);
+      return lookUpImage(client, repository, query);
     });
     return { askedFrom, login, ...found };
   } catch (error) {
     if (error instanceof AddressRefusal) return { notAsked: `${askedFrom} is ${error.message}` };
     if (!(error instanceof RegistryError)) throw error;
     const summary = signal.aborted ? "it did not answer in time" : error.message;
-    return { askedFrom, login, fault: { cause: causeOf(error, question), summary } };
+    return { askedFrom, login, fault: { cause: causeOf(error, query), summary } };
   }
 }
 
-/** For a command that has only a kubeconfig. It knows nothing of what the nodes trust. */
-export function askingFromHere(lookup?: LookupFunction): AskRegistry {
+/** Queries registries from the CLI's machine, which does not know which authorities the nodes trust. */
+export function queryFromThisMachine(lookup?: LookupFunction): QueryRegistry {
   const askedFrom = "this machine";
-  return async (question, signal) => {
-    const { registry } = locate(question.image);
+  return async (query, signal) => {
+    const { registry } = locate(query.image);
     if (NODE_LOCAL.test(registry)) return { notAsked: `only the cluster's nodes know what ${registry} means` };
-    const ask = (insecure: boolean, asked: Question) =>
-      askOutside(OutsideRegistries.unguarded({ [registry]: { insecure } }, lookup), askedFrom, asked, signal);
+    const ask = (insecure: boolean, asked: PullQuery) =>
+      queryExternalRegistry(
+        OutsideRegistries.unguarded({ [registry]: { insecure } }, lookup),
+        askedFrom,
+        asked,
+        signal,
+      );
 
-    const verified = await ask(false, question);
+    const verified = await ask(false, query);
     const cause = "fault" in verified ? verified.fault?.cause : undefined;
-    if (!question.reachedByNode || (cause !== "plain-http-registry" && cause !== "tls-untrusted")) return verified;
-    // The node was told to trust this registry. Here nothing vouches for it, so it gets no password.
-    const unverified = await ask(true, { ...question, secrets: question.secrets && [] });
-    return "login" in unverified && hasCredentials(question) ? { ...unverified, login: "withheld" } : unverified;
+    if (!query.reachedByNode || (cause !== "plain-http-registry" && cause !== "tls-untrusted")) return verified;
+    // The node trusts this registry, but it cannot be verified from here, so it gets no password.
+    const unverified = await ask(true, { ...query, secrets: query.secrets && [] });
+    return "login" in unverified && hasCredentials(query) ? { ...unverified, login: "withheld" } : unverified;
   };
 }
 
-function hasCredentials({ image, secrets = [] }: Question): boolean {
+function hasCredentials({ image, secrets = [] }: PullQuery): boolean {
   const { registry, repository } = locate(image);
   return credentialsFor(secrets, registry, repository).length > 0;
 }
 
-async function look(client: RegistryClient, repository: string, { image, platform }: Question): Promise<Found> {
+async function lookUpImage(
+  client: RegistryClient,
+  repository: string,
+  { image, platform }: PullQuery,
+): Promise<ImageLookup> {
   try {
     return { fault: await inspectOutside(client, repository, image, platform ? [platform] : []) };
   } catch (error) {
@@ -79,9 +88,9 @@ async function look(client: RegistryClient, repository: string, { image, platfor
   }
 }
 
-/** The client has one code for all that keeps it from a registry; the words tell those apart. */
-function causeOf(error: RegistryError, { image }: Question): Cause {
+/** The client reports every connection failure as UNAVAILABLE, so the message decides the cause. */
+function causeOf(error: RegistryError, { image }: PullQuery): Cause {
   if (error.code !== "UNAVAILABLE") return causeOfRefusal(error, image);
-  const verdict = classifyMessage(error.message, { pulling: true });
-  return verdict && !verdict.symptom && !verdict.likely ? verdict.cause : "registry-unreachable";
+  const result = classifyMessage(error.message, { pulling: true });
+  return result && !result.symptom && !result.likely ? result.cause : "registry-unreachable";
 }

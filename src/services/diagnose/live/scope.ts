@@ -2,29 +2,29 @@ import type { Event, Pod } from "kubernetes-types/core/v1.js";
 import { Events } from "#core/kinds/kubernetes";
 import { type KubeObject, keyOf } from "#core/kinds/objects";
 import { compareText } from "#core/support/collections";
-import type { Client, Finding, ObjectName } from "../finding.ts";
+import type { ClientCommand, Finding, ObjectName } from "../finding.ts";
 import { isKind, wordFor } from "./kinds.ts";
 import type { ClusterReader } from "./reader.ts";
 
-/** What follows from several objects together, where no message says it. */
-export interface Remark extends Pick<Finding, "cause" | "evidence">, Partial<Pick<Finding, "advice" | "fix">> {
+/** A fault that is inferred from the state of objects, where no message states it. */
+export interface InferredFault extends Pick<Finding, "cause" | "evidence">, Partial<Pick<Finding, "advice" | "fix">> {
   about: KubeObject;
   /** A clause in plain words. */
   says: string;
   image?: string | null;
-  /** The visible end of something deeper, and the answer only if nothing deeper is found. */
+  /** Marks the effect of a deeper cause, which is reported only if no deeper one is found. */
   symptom?: true;
 }
 
-/** All that bears on one object. It stays empty if nothing is wrong with it. */
-export class Dossier {
+/** The objects, events and inferred faults that relate to one object. It stays empty if that object is healthy. */
+export class DiagnosisScope {
   readonly reader: ClusterReader;
   readonly subject: KubeObject;
-  /** For the engine to read. */
+  /** The objects and events to pass to `diagnoseObjects`. */
   readonly objects: KubeObject[] = [];
-  /** Deepest first. */
-  readonly remarks: Remark[] = [];
-  /** Those that are in trouble. */
+  /** Ordered from the deepest cause to the last symptom. */
+  readonly faults: InferredFault[] = [];
+  /** The unhealthy pods. */
   readonly pods: Pod[] = [];
   /** What a person would edit to change those pods. */
   workload: KubeObject | undefined;
@@ -35,11 +35,11 @@ export class Dossier {
   }
 
   get isEmpty(): boolean {
-    return this.objects.length === 0 && this.remarks.length === 0;
+    return this.objects.length === 0 && this.faults.length === 0;
   }
 
-  /** The command that the people of this cluster use. */
-  get client(): Client {
+  /** `oc` if any object shows the cluster to be OpenShift, else `kubectl`. */
+  get client(): ClientCommand {
     const isOpenShift = ({ apiVersion, metadata }: KubeObject) =>
       apiVersion?.includes(".openshift.io/") || metadata?.annotations?.["openshift.io/scc"];
     return [this.subject, ...this.objects].some(isOpenShift) ? "oc" : "kubectl";
@@ -50,7 +50,7 @@ export class Dossier {
     return metadata?.namespace ? [this.client, "-n", metadata.namespace] : [this.client];
   }
 
-  /** Oldest first. Those of an earlier object of the same name are left out. */
+  /** An object's events, oldest first, without those of an earlier object of the same name. */
   async eventsOf({ metadata }: KubeObject): Promise<Event[]> {
     const events = await this.reader.list(Events, { namespace: metadata?.namespace ?? "default" });
     const timeOf = (event: Event) => event.lastTimestamp ?? event.eventTime ?? "";
@@ -71,7 +71,7 @@ export function nameOf(object: KubeObject): ObjectName {
   return { kind: object.kind ?? "", name, ...(namespace && { namespace }) };
 }
 
-/** As a command line names it: `dc/web`. */
+/** An object's name on a command line, such as `dc/web`. */
 export function argumentFor({ kind = "", metadata }: KubeObject): string {
   return `${isKind(kind) ? wordFor(kind) : kind.toLowerCase()}/${metadata?.name}`;
 }

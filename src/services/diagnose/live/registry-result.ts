@@ -1,12 +1,12 @@
 import { tryParseReference } from "#core/images/reference";
 import { nearest } from "#core/support/nearest";
-import type { Cause, Client, Finding } from "../finding.ts";
+import type { Cause, ClientCommand, Finding } from "../finding.ts";
 import { nextStep } from "../next-step.ts";
 import { safeText, sentence } from "../safe-text.ts";
-import type { Answer, Login, Reply } from "./question.ts";
+import type { LoginResult, PullQueryReply, PullQueryResult } from "./pull-query.ts";
 
-/** These lie between a client and the registry, so another client may not meet them. */
-export const ON_THE_WAY: Cause[] = [
+/** Causes that lie between a client and the registry, so another client may not meet them. */
+export const CONNECTION_CAUSES: Cause[] = [
   "dns-failure",
   "registry-unreachable",
   "plain-http-registry",
@@ -16,14 +16,14 @@ export const ON_THE_WAY: Cause[] = [
   "pull-timeout",
 ];
 
-/** A node's words for these are much the same, and the registry can tell them apart. */
-const ABSENT: Cause[] = ["tag-not-found", "digest-not-found", "repository-not-found-or-denied"];
-const OF_THE_IMAGE: Cause[] = [...ABSENT, "blob-not-found", "platform-mismatch", "corrupt-content"];
+/** A node reports these causes in much the same words, but the registry can tell them apart. */
+const NOT_FOUND_CAUSES: Cause[] = ["tag-not-found", "digest-not-found", "repository-not-found-or-denied"];
+const CONTENT_CAUSES: Cause[] = [...NOT_FOUND_CAUSES, "blob-not-found", "platform-mismatch", "corrupt-content"];
 
 const MASKED =
   "containerd tries an insecure registry with HTTPS and with HTTP, and reports the attempt that could not connect. So the node's error may hide the registry's answer.";
 
-const LOGIN_NOTES: Record<Login, string | undefined> = {
+const LOGIN_NOTES: Record<LoginResult, string | undefined> = {
   none: undefined,
   unread: "No credentials were tried: the pod's pull secrets may not be read, or the pod is gone.",
   withheld: "The pod's credentials were not tried, since the registry's certificate cannot be verified from here.",
@@ -31,12 +31,12 @@ const LOGIN_NOTES: Record<Login, string | undefined> = {
   refused: "The registry refuses the pod's credentials.",
 };
 
-/** A finding with what the registry said. The node's own error stands, unless it said less than the registry does. */
-export function weigh(finding: Finding, answer: Answer, client: Client): Finding {
+/** Adds the registry's reply to a finding. The node's cause stays unless the registry's is more specific. */
+export function applyRegistryResult(finding: Finding, answer: PullQueryResult, client: ClientCommand): Finding {
   if ("notAsked" in answer) return withNotes(finding, [`The registry was not asked: ${answer.notAsked}.`]);
   const { askedFrom, fault, login, tags, history = [], restore } = answer;
-  if (fault && ON_THE_WAY.includes(fault.cause)) {
-    const outcome = ON_THE_WAY.includes(finding.cause) ? "it fails too" : "the registry could not be asked";
+  if (fault && CONNECTION_CAUSES.includes(fault.cause)) {
+    const outcome = CONNECTION_CAUSES.includes(finding.cause) ? "it fails too" : "the registry could not be asked";
     const caveat = "Its view of the network may differ from the node's.";
     return withNotes(finding, [`From ${askedFrom} ${outcome}: ${fault.summary}.`, caveat]);
   }
@@ -46,9 +46,9 @@ export function weigh(finding: Finding, answer: Answer, client: Client): Finding
   const near = fault?.cause === "tag-not-found" && tags ? describeTags(wanted, tags) : undefined;
   const caveat = isMasked ? MASKED : caveatOn(finding, answer);
   const notes = [describeReply(answer), LOGIN_NOTES[login], near, ...history, caveat];
-  const weighed = withNotes(fault && overrules(answer, finding) ? recast(finding, fault, client) : finding, notes);
-  if (isMasked) return { ...weighed, confidence: "likely" };
-  return restore ? { ...weighed, advice: "It is still in the trash, and can be brought back.", fix: restore } : weighed;
+  const refined = withNotes(fault && overrules(answer, finding) ? withCause(finding, fault, client) : finding, notes);
+  if (isMasked) return { ...refined, confidence: "likely" };
+  return restore ? { ...refined, advice: "It is still in the trash, and can be brought back.", fix: restore } : refined;
 }
 
 /** Whether the node's error may come from the protocol that an insecure registry does not speak. */
@@ -57,8 +57,12 @@ export function mayMask({ cause, evidence }: Finding): boolean {
   return cause === "plain-http-registry" || (cause === "registry-unreachable" && triedHttp);
 }
 
-/** The same finding with a cause that lies deeper. */
-export function recast(finding: Finding, fault: NonNullable<Reply["fault"]>, client: Client): Finding {
+/** Replaces a finding's cause with a deeper one. */
+export function withCause(
+  finding: Finding,
+  fault: NonNullable<PullQueryReply["fault"]>,
+  client: ClientCommand,
+): Finding {
   const { cause, summary } = fault;
   return {
     ...finding,
@@ -69,17 +73,17 @@ export function recast(finding: Finding, fault: NonNullable<Reply["fault"]>, cli
   };
 }
 
-function overrules({ askedFrom, fault, login }: Reply, finding: Finding): boolean {
+function overrules({ askedFrom, fault, login }: PullQueryReply, finding: Finding): boolean {
   const { cause } = finding;
   if (!fault || fault.cause === cause) return false;
   if (mayMask(finding)) return fault.cause !== "auth-failed" || login === "none" || login === "refused";
-  const saysLess = cause === "unknown" || ABSENT.includes(cause);
+  const saysLess = cause === "unknown" || NOT_FOUND_CAUSES.includes(cause);
   // A node may have credentials of its own, and many registries refuse a good login for a repository that is absent.
   if (fault.cause === "auth-failed") return askedFrom ? cause === "unknown" && login === "refused" : saysLess;
-  return saysLess && OF_THE_IMAGE.includes(fault.cause);
+  return saysLess && CONTENT_CAUSES.includes(fault.cause);
 }
 
-function describeReply({ askedFrom, fault, login }: Reply): string {
+function describeReply({ askedFrom, fault, login }: PullQueryReply): string {
   if (!fault) return `${askedFrom ? `Asked from ${askedFrom}, the` : "Berth's"} registry serves this image now.`;
   const isAnonymous = fault.cause === "auth-failed" && login === "none";
   const asked = askedFrom ? `Asked from ${askedFrom}` : "In Berth's registry";
@@ -91,12 +95,12 @@ function describeTags(wanted: string, tags: string[]): string {
   return `The repository exists. Its nearest tags are ${nearest(wanted, tags).join(", ")}.`;
 }
 
-function caveatOn({ cause }: Finding, { askedFrom, fault }: Reply): string | undefined {
-  if (ON_THE_WAY.includes(cause)) {
+function caveatOn({ cause }: Finding, { askedFrom, fault }: PullQueryReply): string | undefined {
+  if (CONNECTION_CAUSES.includes(cause)) {
     return `So the registry is up. The node's view of the network differs from that of ${askedFrom ?? "the server"}: it has its own resolver, routes, proxy and trusted authorities.`;
   }
   if (cause === "unknown" && askedFrom) return "The node's view of the network may differ, and it may use a mirror.";
-  if (fault || !OF_THE_IMAGE.includes(cause)) return undefined;
+  if (fault || !CONTENT_CAUSES.includes(cause)) return undefined;
   return "If it was pushed since, the node gets it at its next try. If not, the node's view may differ: look for a mirror.";
 }
 

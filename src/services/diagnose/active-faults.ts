@@ -1,74 +1,74 @@
 import type { ObjectName } from "./finding.ts";
 import { baseName, imageKey } from "./image-names.ts";
-import { type Fault, isLater, type Moment, type Progress } from "./ledger.ts";
-import { hasPassed, type Stage } from "./rules/rule.ts";
+import { isLater, type ObservedAt, type ObservedFault, type ObservedProgress } from "./observations.ts";
+import { hasPassed, type PodStage } from "./rules/rule.ts";
 
 /** The faults that nothing later shows to be over. */
-export function stillStanding(faults: Fault[], progress: Progress[]): Fault[] {
-  const isContradicted = (step: Progress) =>
+export function activeFaults(faults: ObservedFault[], progress: ObservedProgress[]): ObservedFault[] {
+  const isContradicted = (step: ObservedProgress) =>
     step.ofOneContainer && faults.some(({ source, object }) => source !== "event" && mayBeSame(object, step.object));
   const steps = [...progress.filter((step) => !isContradicted(step)), ...faults.flatMap(impliedProgress)];
-  const lastSeen = new Map<unknown, Moment>();
+  const lastSeen = new Map<unknown, ObservedAt>();
   for (const fault of faults) {
-    const known = lastSeen.get(troubleOf(fault));
-    if (!known || isLater(fault.moment, known)) lastSeen.set(troubleOf(fault), fault.moment);
+    const known = lastSeen.get(failureKey(fault));
+    if (!known || isLater(fault.moment, known)) lastSeen.set(failureKey(fault), fault.moment);
   }
   return faults.filter((fault) => {
-    const lasting = { ...fault, moment: lastSeen.get(troubleOf(fault)) ?? fault.moment };
-    return !steps.some((step) => ends(step, lasting));
+    const lasting = { ...fault, moment: lastSeen.get(failureKey(fault)) ?? fault.moment };
+    return !steps.some((step) => resolves(step, lasting));
   });
 }
 
-/** Whether two things may be about the same object. */
+/** Whether two names may mean the same object. An absent name or namespace matches any. */
 export function mayBeSame(a: ObjectName | undefined, b: ObjectName | undefined): boolean {
   if (!a || !b) return true;
   return a.name === b.name && (!a.namespace || !b.namespace || a.namespace === b.namespace);
 }
 
-function isOfNow({ source }: Fault | Progress): boolean {
+function isCurrentState({ source }: ObservedFault | ObservedProgress): boolean {
   return source === "status" || source === "row";
 }
 
-const IMPLIED: Partial<Record<Stage, Stage>> = { mount: "schedule", pull: "sandbox", run: "sandbox" };
+const IMPLIED: Partial<Record<PodStage, PodStage>> = { mount: "schedule", pull: "sandbox", run: "sandbox" };
 
 /** Failing at a later stage is progress too: a pod that cannot pull has been scheduled. */
-function impliedProgress(fault: Fault): Progress[] {
+function impliedProgress(fault: ObservedFault): ObservedProgress[] {
   const passed = IMPLIED[fault.stage];
-  const isOfOnePod = fault.source === "event" || isOfNow(fault);
+  const isOfOnePod = fault.source === "event" || isCurrentState(fault);
   if (!passed || !isOfOnePod || fault.sandbox || fault.cause === "pull-secret-missing") return [];
   return [{ ...fault, image: undefined, passed }];
 }
 
 /** The kubelet gives the reason for a failed pull once, and it holds for as long as the back-off goes on. */
-function troubleOf(fault: Fault): unknown {
+function failureKey(fault: ObservedFault): unknown {
   const { stage, image, source, object } = fault;
   return stage === "pull" && image ? `${source} ${object?.name} ${imageKey(image)}` : fault;
 }
 
-function ends(step: Progress, fault: Fault): boolean {
+function resolves(step: ObservedProgress, fault: ObservedFault): boolean {
   // The kubelet repeats this warning for as long as the pod lives, so only a pull that fails gives it weight.
   if (fault.cause === "pull-secret-missing") return false;
   if (!mayBeSame(step.object, fault.object)) return false;
-  if (step.passed === "run") return endsByReadiness(step, fault);
-  // A status is of now, and the events printed below it are history.
+  if (step.passed === "run") return resolvesByReadiness(step, fault);
+  // A status is current, and the events printed below it are history.
   if (fault.source === "status" && step.source === "event") return false;
-  // A row is one of many pods, so it speaks only for the one that it names.
+  // A row of a list says nothing about other pods than the one it names.
   if (step.source === "row" && !fault.object) return false;
   const isBeforeSandbox = fault.stage === "schedule" || fault.stage === "mount";
-  if (isOfNow(step) && fault.source === "event" && fault.object && isBeforeSandbox)
+  if (isCurrentState(step) && fault.source === "event" && fault.object && isBeforeSandbox)
     return hasPassed(step.passed, fault.stage);
   // That a person can pull an image by hand does not show that the node can.
   if (step.source === "command" && fault.source !== "command" && step.passed === "pull") return false;
   if (!isLater(step.moment, fault.moment)) return false;
   if (fault.stage === "pull" && step.passed === "pull" && fault.image && isPullOf(step, fault.image, fault))
     return true;
-  if (!isSameStory(step, fault)) return false;
+  if (!isAboutSamePod(step, fault)) return false;
   if (fault.stage === "pull" && !fault.sandbox) return step.passed === "pull" && !fault.image;
   if (step.passed === "rollout" || step.passed === "recycle") return step.passed === fault.stage;
   return hasPassed(step.passed, fault.sandbox ? "sandbox" : fault.stage);
 }
 
-function endsByReadiness(step: Progress, fault: Fault): boolean {
+function resolvesByReadiness(step: ObservedProgress, fault: ObservedFault): boolean {
   // A container that was killed for its memory runs again until the next time.
   if (fault.cause === "out-of-memory" && fault.source === "status") return false;
   const isAfter = isLater(step.moment, fault.moment);
@@ -80,15 +80,16 @@ function endsByReadiness(step: Progress, fault: Fault): boolean {
   return (isAfter || fault.source === "event") && !step.object === !fault.object;
 }
 
-/** The same image, or in one pod's events another tag of it, which is how a wrong tag is mended. */
-function isPullOf(step: Progress, image: string, fault: Fault): boolean {
+/** Whether a step pulled this image or, in one pod's events, another tag of it, as after a tag is corrected. */
+function isPullOf(step: ObservedProgress, image: string, fault: ObservedFault): boolean {
   if (!step.image) return false;
   const isOneListing = step.source === "event" && !!step.moment.clock && step.moment.clock === fault.moment.clock;
-  const isMended = isOneListing && step.moment.time !== fault.moment.time && baseName(step.image) === baseName(image);
-  return isMended || imageKey(step.image) === imageKey(image);
+  const isCorrected =
+    isOneListing && step.moment.time !== fault.moment.time && baseName(step.image) === baseName(image);
+  return isCorrected || imageKey(step.image) === imageKey(image);
 }
 
 /** A log mixes the lines of many pods. A list of events that names none is about one. */
-function isSameStory(step: Progress, fault: Fault): boolean {
+function isAboutSamePod(step: ObservedProgress, fault: ObservedFault): boolean {
   return (!!step.object && !!fault.object) || (step.source !== "log" && fault.source !== "log");
 }

@@ -1,6 +1,6 @@
 import { BUILT_IN_REGISTRY_NAMES } from "#core/images/registry-names";
 import { type KubeObject, resourceType } from "#core/kinds/objects";
-import type { AskRegistry } from "./question.ts";
+import type { QueryRegistry } from "./pull-query.ts";
 import type { ClusterReader } from "./reader.ts";
 
 interface Stream extends KubeObject {
@@ -10,11 +10,11 @@ interface Stream extends KubeObject {
 const Streams = resourceType<Stream>("image.openshift.io/v1", "ImageStream", "imagestreams", "namespaced");
 
 /** OpenShift's registry cannot be reached from outside the cluster, but its image streams say what it lacks. */
-export function askingStreamsFirst(reader: ClusterReader, otherwise: AskRegistry): AskRegistry {
-  return async (question, signal) => {
-    const { registry = "", path, tag = "latest", digest } = question.image;
+export function queryStreamsFirst(reader: ClusterReader, otherwise: QueryRegistry): QueryRegistry {
+  return async (query, signal) => {
+    const { registry = "", path, tag = "latest", digest } = query.image;
     const [namespace, name, deeper] = path.split("/");
-    if (!BUILT_IN_REGISTRY_NAMES.includes(registry) || !name || deeper) return otherwise(question, signal);
+    if (!BUILT_IN_REGISTRY_NAMES.includes(registry) || !name || deeper) return otherwise(query, signal);
 
     const stream = await reader.find(Streams, { namespace, name });
     if (stream === undefined) return { notAsked: `it is inside the cluster, and the stream ${path} could not be read` };
