@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { parseDuration } from "#core/support/duration";
 import { UsageError } from "#core/support/errors";
-import type { Errand } from "#operations/install/errand";
+import type { InstallContext } from "#operations/install/context";
 import { DataDirectory } from "#runtime/config/data-directory";
 import { command, type DataOptions, duration } from "./command.ts";
 import { progress } from "./output.ts";
@@ -20,7 +20,10 @@ export function clusterCommand(name: string, summary: string): Command {
     .option("--timeout <duration>", "how long to wait for each step", duration, "5m");
 }
 
-export async function withCluster<T>(options: ClusterOptions, work: (errand: Errand) => Promise<T>): Promise<T> {
+export async function withCluster<T>(
+  options: ClusterOptions,
+  work: (context: InstallContext) => Promise<T>,
+): Promise<T> {
   const [{ loadKubeconfig, usualKubeconfigs }, { withConnection }] = await Promise.all([
     import("#core/kube/kubeconfig"),
     import("./connection.ts"),

@@ -1,14 +1,14 @@
 import { apiVersionOf, formatKey, keyOf } from "#core/kinds/objects";
 import { formatYaml } from "#core/support/yaml-documents";
 import { installationManifests, secretManifests } from "#operations/install/manifests";
-import { makePlan, type Wishes } from "#operations/install/plan";
+import { type InstallRequest, makePlan } from "#operations/install/plan";
 import { print, progress } from "./output.ts";
 
 export async function printManifests(
-  wishes: Wishes,
+  request: InstallRequest,
   { showSecrets: withSecrets = false, output }: { showSecrets?: boolean; output?: string },
 ): Promise<void> {
-  const plan = await makePlan(wishes);
+  const plan = await makePlan(request);
   const items = Object.values(installationManifests(plan, { withSecrets }))
     .flat()
     .map(({ type, object }) => ({ apiVersion: apiVersionOf(type), kind: type.kind, ...object }));

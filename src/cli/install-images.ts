@@ -3,7 +3,7 @@ import { imagesForBuilds } from "#operations/cluster/build-images";
 import { IMAGE_PROGRAMS, ROUTER_PROGRAMS } from "#operations/cluster/programs/catalogue";
 import { ensurePrograms } from "#operations/cluster/programs/ensure";
 import { ownImage, pushOwnImage } from "#operations/install/own-image";
-import type { PlatformImages } from "#operations/install/verify";
+import type { InstallImages } from "#operations/install/verify";
 import { probeImage } from "#operations/platform/recipes";
 import type { Config } from "#runtime/config/config";
 import { progress } from "./output.ts";
@@ -24,7 +24,7 @@ export async function publishOwnImage(target: string, onNodes: string | undefine
   return `${(onNodes ?? target).replace(/@.*/, "")}@${image.digest}`;
 }
 
-export async function platformImages(): Promise<PlatformImages> {
+export async function platformImages(): Promise<InstallImages> {
   const found = await programs();
   return { probe: await probeImage(found), forBuilds: await imagesForBuilds(found, undefined, progress) };
 }

@@ -2,15 +2,17 @@ import { isAbsolute } from "node:path";
 import { Option } from "commander";
 import { isRegistryHost, tryParseReference } from "#core/images/reference";
 import { UsageError } from "#core/support/errors";
-import type { InstallReport, Supplies } from "#operations/install/install";
-import type { Choices, Wishes } from "#operations/install/plan";
+import type { ImageProviders, InstallReport } from "#operations/install/install";
+import type { InstallRequest, InstallSettings } from "#operations/install/plan";
 import type { Config } from "#runtime/config/config";
 import { requestedLogLevel } from "#runtime/config/log-level";
 import { type ClusterOptions, clusterCommand, withCluster } from "./cluster-command.ts";
 import { checkedBy, examples, integerBetween } from "./command.ts";
 import { print } from "./output.ts";
 
-interface InstallOptions extends ClusterOptions, Partial<Omit<Choices, "architecture" | "hostsDir" | "logLevel">> {
+interface InstallOptions
+  extends ClusterOptions,
+    Partial<Omit<InstallSettings, "architecture" | "hostsDir" | "logLevel">> {
   pushImage?: string;
   containerdHostsDir?: string;
   config?: string;
@@ -95,7 +97,7 @@ export const install = clusterCommand("install", "put Berth on an existing clust
     const { loadConfig } = await import("#runtime/config/config");
     const config = await loadConfig(options.config);
     if (options.dryRun)
-      return (await import("./install-dry-run.ts")).printManifests(await wishesOf(options, config), options);
+      return (await import("./install-dry-run.ts")).printManifests(await requestOf(options, config), options);
 
     const { platformImages, publishOwnImage } = await import("./install-images.ts");
     const { pushImage, image } = options;
@@ -104,11 +106,11 @@ export const install = clusterCommand("install", "put Berth on an existing clust
 
     const { install, verifyOnly } = await import("#operations/install/install");
     const { pendingHandOvers } = await import("#features/projects/hand-over");
-    const supplies: Supplies = { pushOwnImage, platformImages };
-    const wishes = await wishesOf(options, config);
-    const result = await withCluster(options, async (errand) => {
-      const report = await (options.verifyOnly ? verifyOnly(errand, supplies) : install(errand, wishes, supplies));
-      for (const advice of await pendingHandOvers(errand.kube)) errand.progress(`warning: ${advice}`);
+    const providers: ImageProviders = { pushOwnImage, platformImages };
+    const request = await requestOf(options, config);
+    const result = await withCluster(options, async (context) => {
+      const report = await (options.verifyOnly ? verifyOnly(context, providers) : install(context, request, providers));
+      for (const advice of await pendingHandOvers(context.kube)) context.progress(`warning: ${advice}`);
       return report;
     });
     print(options.output === "json" ? JSON.stringify(result, null, 2) : describe(result));
@@ -122,7 +124,7 @@ function checkFlags({ dryRun, showSecrets, output, pushOnly, pushImage, tlsCert,
   if (!tlsCert !== !tlsKey) throw new UsageError("--tls-cert and --tls-key go together");
 }
 
-async function wishesOf(options: InstallOptions, config: Config): Promise<Wishes> {
+async function requestOf(options: InstallOptions, config: Config): Promise<InstallRequest> {
   const [{ packConfig }, { readGivenCertificate }, { ARCHITECTURE }] = await Promise.all([
     import("#operations/install/config-bundle"),
     import("#server/given-certificate"),
@@ -132,7 +134,7 @@ async function wishesOf(options: InstallOptions, config: Config): Promise<Wishes
   const { pushImage, image = pushImage, containerdHostsDir: hostsDir, tlsCert: cert, tlsKey: key } = options;
   const architecture = pushImage && ARCHITECTURE;
   return {
-    choices: {
+    settings: {
       image,
       architecture,
       pullSecret,

@@ -9,12 +9,12 @@ import { ensurePrograms } from "#operations/cluster/programs/ensure";
 import { askParts } from "#operations/cluster/status";
 import { ClusterUnavailable } from "#operations/cluster/unavailable";
 import { startCluster } from "#operations/cluster/up";
-import { playSample } from "#operations/sample/play";
+import { runSample } from "#operations/sample/run";
 import { type Access, readAccess } from "#runtime/config/access";
 import { DataDirectory } from "#runtime/config/data-directory";
-import { terminalNarrator } from "./narrator.ts";
 import { print, progress } from "./output.ts";
 import { run } from "./run.ts";
+import { terminalReporter } from "./sample-reporter.ts";
 import { requestedSettings, type UpOptions, upFlags } from "./up.ts";
 
 // npm runs scripts in the package's folder, but paths in flags are meant from where it was called.
@@ -31,7 +31,7 @@ const start = upFlags().action(async (options: UpOptions) => {
     );
     return startLoneServer(data, options.config);
   });
-  await playSample(data, access, terminalNarrator());
+  await runSample(data, access, terminalReporter());
   printUsage(data, access, sudoCaller() ? "sudo " : "");
 });
 

@@ -9,7 +9,7 @@ export const uninstall = clusterCommand("uninstall", "remove Berth from a cluste
   .action(async (options: ClusterOptions & ReportOptions & { deleteData?: boolean }) => {
     const { deleteData = false } = options;
     const { uninstall } = await import("#operations/install/uninstall");
-    const outcome = await withCluster(options, (errand) => uninstall(errand, { deleteData }));
+    const outcome = await withCluster(options, (context) => uninstall(context, { deleteData }));
     report(options, outcome, ({ removed, released }) => {
       if (removed === 0) return "Berth is not installed there.";
       const data = deleteData

@@ -48,11 +48,11 @@ export const up = upFlags()
     const data = new DataDirectory(options.data);
     const access = await startCluster(data, await requestedSettings(options), progress);
     if (options.sample) {
-      const [{ playSample }, { terminalNarrator }] = await Promise.all([
-        import("#operations/sample/play"),
-        import("./narrator.ts"),
+      const [{ runSample }, { terminalReporter }] = await Promise.all([
+        import("#operations/sample/run"),
+        import("./sample-reporter.ts"),
       ]);
-      await playSample(data, access, terminalNarrator());
+      await runSample(data, access, terminalReporter());
     }
     for (const advice of await handOvers(access)) progress(`warning: ${advice}`);
     print(`The cluster is up. Kubernetes: ${access.apiServer}  Berth: ${access.url}`);

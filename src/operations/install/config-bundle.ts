@@ -10,7 +10,7 @@ import { requireSelfContained } from "./portable-kubeconfig.ts";
 /** The `data` of a Secret that holds a configuration, and the files that it names. */
 export type ConfigBundle = Record<string, string>;
 
-/** The keys that are about the machine of a local cluster. */
+/** The configuration keys that only a local cluster can use. */
 const LOCAL_ONLY: Record<string, (config: Config) => unknown> = {
   mounts: ({ mounts }) => mounts,
   "images.sandbox": ({ images }) => images.sandbox,

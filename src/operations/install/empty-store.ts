@@ -10,8 +10,8 @@ import { DeploymentConfigs } from "#features/apps/config/schema";
 const configs = new ObjectTable(qualifiedName(DeploymentConfigs));
 
 /**
- * A lost volume or a wrong URL gives a new store. Once it answered that it has no DeploymentConfigs, the garbage
- * collector would delete all their pods.
+ * Refuses an empty store in a cluster that runs DeploymentConfigs, as after a lost volume or with a wrong URL. Once the
+ * server answered that it has none, the garbage collector would delete all their pods.
  */
 export async function refuseEmptyStore({ db, location }: Store, kube: Pick<KubeClient, "list">): Promise<void> {
   if ((await readSetting(db, "cluster")) || (await configs.list(db, { limit: 1 })).length > 0) return;

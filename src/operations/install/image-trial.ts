@@ -8,22 +8,22 @@ import { VERSION } from "#core/support/version";
 import { type WaitOptions, waitFor } from "#core/support/wait";
 import { clearAway } from "#operations/platform/probes";
 import { locate } from "#runtime/registry-client/client";
-import { HOME, podLabelsOf, podsOf } from "./names.ts";
-import type { Choices } from "./plan.ts";
-import { problemOf } from "./readiness.ts";
+import { HOME, podLabelsOf, podSelectorOf } from "./names.ts";
+import type { InstallSettings } from "./plan.ts";
+import { whyPodNotReady } from "./readiness.ts";
 import { podSpec } from "./workloads.ts";
 
 const TRIAL = { namespace: HOME, name: "image-trial" };
 const CANNOT_PULL = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName"];
 
-/** Has a node run the image before a working server is stopped for it. It gives the image's name by digest. */
-export async function tryImage(kube: KubeClient, choices: Choices, wait: WaitOptions): Promise<string> {
-  const { image } = choices;
+/** Runs Berth's image on a node before a working server is stopped for it. Returns the image's name by digest. */
+export async function tryImage(kube: KubeClient, settings: InstallSettings, wait: WaitOptions): Promise<string> {
+  const { image } = settings;
   const container = { name: "berth", args: ["--version"], imagePullPolicy: "Always" };
   const create = () =>
     kube.create(Pods, {
       metadata: { namespace: HOME, generateName: `${TRIAL.name}-`, labels: podLabelsOf(TRIAL) },
-      spec: podSpec(choices, container, [], { restartPolicy: "Never", automountServiceAccountToken: false }),
+      spec: podSpec(settings, container, [], { restartPolicy: "Never", automountServiceAccountToken: false }),
     });
   try {
     const key = keyOf(await waitFor("a pod to be admitted", create, wait));
@@ -31,7 +31,7 @@ export async function tryImage(kube: KubeClient, choices: Choices, wait: WaitOpt
       const pod = await kube.get(Pods, key);
       const { state, imageID = "" } = pod.status?.containerStatuses?.[0] ?? {};
       if (state?.terminated?.exitCode === 0) return { imageID };
-      const problem = await problemOf(kube, pod);
+      const problem = await whyPodNotReady(kube, pod);
       if (state?.terminated || CANNOT_PULL.includes(state?.waiting?.reason ?? "")) return { problem };
       throw new Failure(problem);
     };
@@ -40,14 +40,14 @@ export async function tryImage(kube: KubeClient, choices: Choices, wait: WaitOpt
     const version = (await kube.request<string>("GET", pathOf(Pods, key, "log"), { accept: "*/*" })).trim();
     if (version !== VERSION)
       throw new Failure(`${image} is not Berth ${VERSION}, as this command is; use its own version`);
-    return pinnedBy(image, imageID);
+    return pinToImageId(image, imageID);
   } finally {
-    await clearAway(kube, Pods, { ...podsOf(TRIAL), gracePeriodSeconds: 0 });
+    await clearAway(kube, Pods, { ...podSelectorOf(TRIAL), gracePeriodSeconds: 0 });
   }
 }
 
-/** A runtime may report an image under another name that it knows it by, whose digest this registry need not have. */
-export function pinnedBy(image: string, imageId: string): string {
+/** Adds the digest of a container's `imageID`, unless that names another repository, whose digests may differ. */
+export function pinToImageId(image: string, imageId: string): string {
   const [asked, got] = [parseReference(image), tryParseReference(imageId)];
   if (asked.digest || !got?.digest || !sameJson(locate(asked), locate(got))) return image;
   return formatReference({ ...asked, digest: got.digest });

@@ -19,9 +19,10 @@ import { lockForServing } from "#runtime/config/process";
 import { openStore } from "#runtime/config/storage";
 import { refuseEmptyStore } from "./empty-store.ts";
 import { tlsSecret } from "./manifests.ts";
-import { CA_FILE, markedAsOurs, Names } from "./names.ts";
+import { CA_FILE, Names, withInstalledLabel } from "./names.ts";
 import { keepRegistered } from "./registration.ts";
 
+/** What a server in a pod has before it connects to its cluster. Background work ends with `signal`. */
 export interface Surroundings {
   data: DataDirectory;
   config: Config;
@@ -29,7 +30,7 @@ export interface Surroundings {
   signal: AbortSignal;
 }
 
-/** What a server in a pod does before it serves: it makes and publishes all that no manifest can hold. */
+/** Prepares a server's start in a pod: publishes its certificates, completes its registrations and checks its store. */
 export async function settleIn(connection: Connection, { data, config, log, signal }: Surroundings): Promise<void> {
   const kube = new KubeClient(connection);
   signal.addEventListener("abort", () => void kube.close());
@@ -37,12 +38,12 @@ export async function settleIn(connection: Connection, { data, config, log, sign
   const renew = (authority: Certificate) => renewRouterCertificate(kube, data, authority, config.router.domain);
   const publish = async () => {
     const authority = await sharedAuthority(kube, data);
-    await kube.apply(ConfigMaps, markedAsOurs({ metadata: Names.trust, data: { [CA_FILE]: authority.cert } }));
+    await kube.apply(ConfigMaps, withInstalledLabel({ metadata: Names.trust, data: { [CA_FILE]: authority.cert } }));
     await renew(authority);
     await keepRegistered(cluster, authority);
     return authority;
   };
-  // After a restart of its node, the pod may be up before the way to the API server is.
+  // After a restart of its node, the pod may be up before it can reach the API server.
   const authority = await waitFor("the cluster", publish, { timeoutMs: 2 * MINUTE, intervalMs: 250, signal });
   void periodically(cluster, "renewing the router's certificate", DAY, () => renew(authority));
   await checkStore(kube, data, config);
@@ -58,7 +59,7 @@ async function checkStore(kube: KubeClient, data: DataDirectory, config: Config)
   }
 }
 
-/** The first replica to start makes it, and every one keeps a copy where the server looks for it. */
+/** The first replica to start puts the certificate authority in a Secret. Each copies it to its data directory. */
 async function sharedAuthority(kube: KubeClient, data: DataDirectory): Promise<Certificate> {
   const create = async () => kube.create(Secrets, tlsSecret(Names.authority, await ownAuthority(data)));
   const authority = certificateIn((await kube.find(Secrets, Names.authority)) ?? (await create()));
@@ -66,10 +67,10 @@ async function sharedAuthority(kube: KubeClient, data: DataDirectory): Promise<C
   return authority;
 }
 
-/** One that the cluster's owner put there is left alone. The router reads it as it starts, so it is restarted. */
+/** Renews the router's certificate, unless the cluster's owner supplied it, and restarts the router to load it. */
 async function renewRouterCertificate(kube: KubeClient, data: DataDirectory, authority: Certificate, domain: string) {
   const stored = await kube.find(Secrets, Names.routerCertificate);
-  if (stored && !isDue(certificateIn(stored), authority, domain)) return;
+  if (stored && !needsRenewal(certificateIn(stored), authority, domain)) return;
   const issued = await routerCertificate(data, domain);
   await kube.apply(Secrets, tlsSecret(Names.routerCertificate, issued));
   const annotations = { "berth.dev/certificate": new X509Certificate(issued.cert).serialNumber };
@@ -78,9 +79,9 @@ async function renewRouterCertificate(kube: KubeClient, data: DataDirectory, aut
     .catch(ignore("NotFound"));
 }
 
-function isDue(stored: Certificate, authority: Certificate, domain: string): boolean {
-  const isBerths = new X509Certificate(stored.cert).issuer === new X509Certificate(authority.cert).subject;
-  return isBerths && !stillServes(stored, authority, { hosts: [`*.${domain}`] });
+function needsRenewal(stored: Certificate, authority: Certificate, domain: string): boolean {
+  const issuedByBerth = new X509Certificate(stored.cert).issuer === new X509Certificate(authority.cert).subject;
+  return issuedByBerth && !stillServes(stored, authority, { hosts: [`*.${domain}`] });
 }
 
 function certificateIn({ data = {} }: Secret): Certificate {

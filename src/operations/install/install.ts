@@ -6,15 +6,24 @@ import { Failure, messageOf } from "#core/support/errors";
 import type { Manifest } from "#operations/platform/manifest";
 import { applyManifest, REGISTRY } from "#operations/platform/manifests";
 import { addressesOf } from "#server/node-addresses";
-import type { Errand } from "./errand.ts";
+import type { InstallContext } from "./context.ts";
 import { tryImage } from "./image-trial.ts";
 import { installationManifests } from "./manifests.ts";
 import { HOME, Names } from "./names.ts";
-import { type Choices, makePlan, needsVolume, type Plan, readPlan, registryNameOf, type Wishes } from "./plan.ts";
+import {
+  type InstallPlan,
+  type InstallRequest,
+  type InstallSettings,
+  makePlan,
+  needsVolume,
+  readPlan,
+  registryNameOf,
+} from "./plan.ts";
 import { checkCluster, checkPlanFits, requireClusterAdmin } from "./preflight.ts";
 import { awaitDeployment } from "./readiness.ts";
-import { awaitRegistration, type NodeReport, type PlatformImages, verifyInstallation } from "./verify.ts";
+import { awaitRegistration, type InstallImages, type NodeReport, verifyInstallation } from "./verify.ts";
 
+/** The result of a verified installation, as `berth install -o json` prints it. */
 export interface InstallReport {
   image: string;
   /** `name` is the one in pods, and `address` one at which to push from outside. */
@@ -23,72 +32,80 @@ export interface InstallReport {
   nodes: NodeReport[];
 }
 
-/** What takes time to make, and so is asked for only once nothing else stands in the way. */
-export interface Supplies {
+/** Makes the images that an installation needs. That is slow, so it is called only after the preflight checks. */
+export interface ImageProviders {
   /** Pushes Berth's own image, and gives the name by which nodes pull it. */
   pushOwnImage?(): Promise<string>;
-  platformImages(): Promise<PlatformImages>;
+  platformImages(): Promise<InstallImages>;
 }
 
 /** Installs or upgrades, and returns once that is verified. Every step can be repeated. */
-export async function install(errand: Errand, wishes: Wishes, supplies: Supplies): Promise<InstallReport> {
-  const { kube, wait, progress } = errand;
-  const manifestsOf = (plan: Plan) => installationManifests(plan, { withSecrets: true });
-  const apply = (stage: Manifest[]) => mapConcurrently(stage, 8, (one) => applyManifest(kube, one));
+export async function install(
+  context: InstallContext,
+  request: InstallRequest,
+  providers: ImageProviders,
+): Promise<InstallReport> {
+  const { kube, wait, progress } = context;
+  const manifestsOf = (plan: InstallPlan) => installationManifests(plan, { withSecrets: true });
+  const apply = (phase: Manifest[]) => mapConcurrently(phase, 8, (one) => applyManifest(kube, one));
   progress(`Checking the cluster at ${kube.server}`);
   await checkCluster(kube);
   const earlier = await readPlan(kube);
-  const draft = await makePlan(wishes, earlier);
+  const draft = await makePlan(request, earlier);
   const drafted = manifestsOf(draft);
   await checkPlanFits(kube, draft, Object.values(drafted).flat(), earlier);
-  const named = (await supplies.pushOwnImage?.()) ?? draft.choices.image;
-  const images = await supplies.platformImages();
+  const named = (await providers.pushOwnImage?.()) ?? draft.settings.image;
+  const images = await providers.platformImages();
 
   progress(`Trying ${named} on a node`);
   await apply(drafted.namespaces);
-  const image = await tryImage(kube, { ...draft.choices, image: named }, wait);
-  const choices = { ...draft.choices, image };
-  const { foundations, server, registrations, attendants } = manifestsOf({ ...draft, choices });
+  const image = await tryImage(kube, { ...draft.settings, image: named }, wait);
+  const settings = { ...draft.settings, image };
+  const { prerequisites, server, registrations, addons } = manifestsOf({ ...draft, settings });
   try {
     progress(`${earlier ? "Bringing up to date" : "Starting"} the server in ${HOME}`);
-    await apply(foundations);
+    await apply(prerequisites);
     // A server that finds data adopts its pods at once. The garbage collector would delete them if it asked for their
     // owner and got the 404 of an API that is not registered.
     if (earlier || !needsVolume(draft.config)) await apply(registrations);
     await apply(server);
     await awaitDeployment(kube, Names.server, wait);
-    // Otherwise only now, since an API that does not answer hinders discovery and the deletion of every namespace.
-    await apply([...registrations, ...attendants]);
-    return await finish(errand, choices, images);
+    // A first installation registers only now: an API that does not answer hinders discovery and namespace deletion.
+    await apply([...registrations, ...addons]);
+    return await verifyAndReport(context, settings, images);
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     throw new Failure(`${messageOf(error)}\nWhat was set up stays. Run berth install again, or berth uninstall.`);
   }
 }
 
-/** The end of `install`, for manifests that something else applied. */
-export async function verifyOnly(errand: Errand, supplies: Supplies): Promise<InstallReport> {
-  const { kube, wait } = errand;
+/** Runs only the verification of `install`, for manifests that another tool applied. */
+export async function verifyOnly(context: InstallContext, providers: ImageProviders): Promise<InstallReport> {
+  const { kube, wait } = context;
   await requireClusterAdmin(kube);
   const plan = await readPlan(kube);
   if (!plan) throw new Failure(`the cluster at ${kube.server} has no installation of Berth`);
-  const images = await supplies.platformImages();
+  const images = await providers.platformImages();
   await awaitDeployment(kube, Names.server, wait);
-  return finish(errand, plan.choices, images);
+  return verifyAndReport(context, plan.settings, images);
 }
 
-async function finish(errand: Errand, choices: Choices, images: PlatformImages): Promise<InstallReport> {
-  await awaitRegistration(errand);
-  const nodes = await verifyInstallation(errand, choices, images);
+async function verifyAndReport(
+  context: InstallContext,
+  settings: InstallSettings,
+  images: InstallImages,
+): Promise<InstallReport> {
+  await awaitRegistration(context);
+  const nodes = await verifyInstallation(context, settings, images);
   const [[address = ""], [http = "", https = ""]] = await Promise.all([
-    addressesOfService(errand.kube, REGISTRY.name),
-    addressesOfService(errand.kube, Names.router.name),
+    addressesOfService(context.kube, REGISTRY.name),
+    addressesOfService(context.kube, Names.router.name),
   ]);
-  const registry = { name: registryNameOf(choices), address: choices.registryHost ?? address };
-  return { image: choices.image, registry, router: { http, https }, nodes };
+  const registry = { name: registryNameOf(settings), address: settings.registryHost ?? address };
+  return { image: settings.image, registry, router: { http, https }, nodes };
 }
 
-/** For each port, where one of the nodes serves it. */
+/** The address of each of a Service's NodePorts on the first node. */
 async function addressesOfService(kube: KubeClient, name: string): Promise<string[]> {
   const [address = ""] = (await kube.list(Nodes)).items.flatMap(addressesOf);
   const { spec } = await kube.get(Services, { namespace: HOME, name });

@@ -2,19 +2,19 @@ import { expect, test } from "vitest";
 import { parseConfig } from "#runtime/config/config";
 import { packConfig } from "./config-bundle.ts";
 import { blankRegistrations, installationManifests } from "./manifests.ts";
-import { HOME, isOurs } from "./names.ts";
+import { HOME, hasInstalledLabel } from "./names.ts";
 import { makePlan } from "./plan.ts";
 import { isFilledIn, registrations } from "./registration.ts";
 
 async function manifestsWith(password, withSecrets) {
   const config = parseConfig(`store: {url: "postgres://berth:${password}@db/berth"}`, "berth.yaml");
-  const choices = {
+  const settings = {
     image: "registry.example.com/berth:1",
     registryHost: "images.example.com",
     hostsDir: "/etc/hosts.d",
   };
   const plan = await makePlan({
-    choices,
+    settings,
     bundle: await packConfig(config),
     certificate: { cert: "chain", key: password },
   });
@@ -41,7 +41,7 @@ test("with them, they are in Secrets alone, and a change of configuration restar
 
 test("everything is labelled for uninstall to find, and is in a namespace that the installation makes", async () => {
   const manifests = await manifestsWith("one", true);
-  expect(manifests.filter(({ object }) => !isOurs(object))).toEqual([]);
+  expect(manifests.filter(({ object }) => !hasInstalledLabel(object))).toEqual([]);
   const own = manifests.filter(({ type }) => type.kind === "Namespace").map(({ object }) => object.metadata.name);
   expect(manifests.filter(({ type, object }) => type.namespaced && !own.includes(object.metadata.namespace))).toEqual(
     [],
@@ -73,9 +73,9 @@ test("no webhook is asked about Berth's pods or the system's, and outside projec
 });
 
 test("a claim that exists is changed only by a flag that is about it", async () => {
-  const first = await makePlan({ choices: { image: "registry.example.com/berth:1", storageSize: "80Gi" } });
-  const claimOf = async (choices) =>
-    installationManifests(await makePlan({ choices }, first), { withSecrets: false }).foundations.find(
+  const first = await makePlan({ settings: { image: "registry.example.com/berth:1", storageSize: "80Gi" } });
+  const claimOf = async (settings) =>
+    installationManifests(await makePlan({ settings }, first), { withSecrets: false }).prerequisites.find(
       ({ type }) => type.kind === "PersistentVolumeClaim",
     );
   expect(await claimOf({ storageSize: undefined })).toMatchObject({ onlyIfAbsent: true });
@@ -86,8 +86,8 @@ test("a claim that exists is changed only by a flag that is about it", async () 
 });
 
 test("a log level reaches the server and the router, and an upgrade keeps it", async () => {
-  const first = await makePlan({ choices: { image: "registry.example.com/berth:1", logLevel: "debug" } });
-  const upgrade = await makePlan({ choices: { logLevel: undefined } }, first);
+  const first = await makePlan({ settings: { image: "registry.example.com/berth:1", logLevel: "debug" } });
+  const upgrade = await makePlan({ settings: { logLevel: undefined } }, first);
   const deployments = Object.values(installationManifests(upgrade, { withSecrets: false }))
     .flat()
     .filter(({ type }) => type.kind === "Deployment");
@@ -96,7 +96,7 @@ test("a log level reaches the server and the router, and an upgrade keeps it", a
 });
 
 test("behind a load balancer, the router sees its clients' addresses", async () => {
-  const plan = await makePlan({ choices: { image: "registry.example.com/berth:1", serviceType: "LoadBalancer" } });
+  const plan = await makePlan({ settings: { image: "registry.example.com/berth:1", serviceType: "LoadBalancer" } });
   const { object } = Object.values(installationManifests(plan, { withSecrets: false }))
     .flat()
     .find(({ type, object }) => type.kind === "Service" && object.metadata.name === "router");

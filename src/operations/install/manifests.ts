@@ -25,22 +25,21 @@ import { webhookManifests } from "#operations/platform/webhooks";
 import { RBAC, ROUTER_USER, SERVER_USER } from "#runtime/auth/roles";
 import { serviceAccountUser } from "#runtime/auth/service-account";
 import type { Certificate } from "#runtime/config/certificates";
-import { HOME, markedAsOurs, Names, podLabelsOf, ROUTER_PORTS } from "./names.ts";
-import { CHOICES_KEY, needsVolume, type Plan } from "./plan.ts";
+import { HOME, Names, podLabelsOf, ROUTER_PORTS, withInstalledLabel } from "./names.ts";
+import { type InstallPlan, needsVolume, SETTINGS_KEY } from "./plan.ts";
 import { nodeSetupDaemonSet, routerDeployment, serverDeployment } from "./workloads.ts";
 
-/** In the order in which the installer applies them. Applied all at once, they get there too. */
-export type Stages = Record<"namespaces" | "foundations" | "server" | "registrations" | "attendants", Manifest[]>;
+/** An installation's manifests, in the order in which the installer applies them. Applying all at once works too. */
+export type ManifestPhases = Record<"namespaces" | "prerequisites" | "server" | "registrations" | "addons", Manifest[]>;
 
 const ACCOUNTS: Record<string, ObjectKey> = { [SERVER_USER]: Names.server, [ROUTER_USER]: Names.router };
 
-/** Without `withSecrets`, nothing in them is secret, or derived from what is. */
-export function installationManifests(plan: Plan, { withSecrets }: { withSecrets: boolean }): Stages {
-  const { choices, bundle } = plan;
+/** Without `withSecrets`, no manifest holds a secret or anything derived from one. */
+export function installationManifests(plan: InstallPlan, { withSecrets }: { withSecrets: boolean }): ManifestPhases {
+  const { settings, bundle } = plan;
   // A slow hash, since whoever may see the pod could try passwords against it.
-  const configStamp =
-    withSecrets && bundle ? scryptSync(JSON.stringify(bundle), "berth", 8).toString("hex") : undefined;
-  const stages: Stages = {
+  const configHash = withSecrets && bundle ? scryptSync(JSON.stringify(bundle), "berth", 8).toString("hex") : undefined;
+  const phases: ManifestPhases = {
     namespaces: [
       // Setting up a node takes a hostPath volume.
       manifest(Namespaces, {
@@ -48,28 +47,28 @@ export function installationManifests(plan: Plan, { withSecrets }: { withSecrets
       }),
       ...platformNamespaces(),
     ],
-    foundations: [
+    prerequisites: [
       ...Object.values(ACCOUNTS).map((metadata) => manifest(ServiceAccounts, { metadata })),
       ...rbacManifests(asAccount),
-      ...rightsToRegister(),
+      ...registrationRbac(),
       ...projectPolicyManifests(serviceAccountUser(HOME, Names.server.name).name),
-      manifest(ConfigMaps, { metadata: Names.choices, data: { [CHOICES_KEY]: JSON.stringify(choices) } }),
+      manifest(ConfigMaps, { metadata: Names.settings, data: { [SETTINGS_KEY]: JSON.stringify(settings) } }),
       ...(withSecrets ? secretManifests(plan) : []),
       ...storage(plan),
       ...services(plan),
     ],
-    server: [manifest(Deployments, serverDeployment(plan, configStamp))],
+    server: [manifest(Deployments, serverDeployment(plan, configHash))],
     registrations: blankRegistrations(),
-    attendants: [
+    addons: [
       manifest(Deployments, routerDeployment(plan)),
-      ...(choices.hostsDir ? [manifest(DaemonSets, nodeSetupDaemonSet(plan, choices.hostsDir))] : []),
+      ...(settings.hostsDir ? [manifest(DaemonSets, nodeSetupDaemonSet(plan, settings.hostsDir))] : []),
     ],
   };
-  for (const one of Object.values(stages).flat()) one.object = markedAsOurs(one.object);
-  return stages;
+  for (const one of Object.values(phases).flat()) one.object = withInstalledLabel(one.object);
+  return phases;
 }
 
-export function secretManifests({ bundle, certificate }: Plan): Manifest[] {
+export function secretManifests({ bundle, certificate }: InstallPlan): Manifest[] {
   return [
     ...(bundle ? [manifest(Secrets, { metadata: Names.config, data: bundle })] : []),
     ...(certificate ? [manifest(Secrets, tlsSecret(Names.registryCertificate, certificate))] : []),
@@ -77,7 +76,7 @@ export function secretManifests({ bundle, certificate }: Plan): Manifest[] {
 }
 
 export function tlsSecret(metadata: ObjectKey, { cert, key }: Certificate) {
-  return markedAsOurs({
+  return withInstalledLabel({
     metadata,
     type: "kubernetes.io/tls",
     data: { "tls.crt": toBase64(cert), "tls.key": toBase64(key) },
@@ -95,8 +94,8 @@ function asAccount(subject: Subject): Subject {
   return account ? { kind: "ServiceAccount", ...account } : subject;
 }
 
-/** The server may complete its registrations but not make them, so that it cannot undo their removal. */
-function rightsToRegister(): Manifest[] {
+/** The server may patch its registrations but not create them, so that it cannot undo an uninstall. */
+function registrationRbac(): Manifest[] {
   const name = "berth:registration";
   const rules = [...groupBy(blankRegistrations(), ({ type }) => type.plural).values()].map((some) => ({
     verbs: ["patch"],
@@ -117,7 +116,7 @@ function rightsToRegister(): Manifest[] {
   ];
 }
 
-function storage({ choices: { storageClass, storageSize }, config, changesClaim }: Plan): Manifest[] {
+function storage({ settings: { storageClass, storageSize }, config, changesClaim }: InstallPlan): Manifest[] {
   const spec = {
     accessModes: ["ReadWriteOnce"],
     storageClassName: storageClass,
@@ -128,7 +127,7 @@ function storage({ choices: { storageClass, storageSize }, config, changesClaim 
 }
 
 /** The router takes no port of a node's own, so it gets in the way of no other ingress. */
-function services({ choices: { serviceType: type, nodePort } }: Plan): Manifest[] {
+function services({ settings: { serviceType: type, nodePort } }: InstallPlan): Manifest[] {
   const { port, ...registry } = REGISTRY;
   const routerPorts = [
     { name: "http", port: 80, targetPort: ROUTER_PORTS.http },

@@ -4,7 +4,7 @@ import { REGISTRY } from "#operations/platform/manifests";
 
 // What an installation's objects are called.
 
-/** Where Berth's own pods run. It is no project, so no webhook of Berth's stands between them and their start. */
+/** The namespace of Berth's own pods. It is not a project, so Berth's webhooks cannot block their start. */
 export const HOME = REGISTRY.namespace;
 
 const inHome = (name: string) => ({ namespace: HOME, name });
@@ -16,7 +16,7 @@ export const Names = {
   nodeSetup: inHome("node-setup"),
   claim: inHome("berth-data"),
   /** The ConfigMap in which an installation remembers its flags. */
-  choices: inHome("berth-install"),
+  settings: inHome("berth-install"),
   /** The Secrets that hold what the installer was given. */
   config: inHome("berth-config"),
   registryCertificate: inHome("berth-registry-tls"),
@@ -35,16 +35,16 @@ export const CONFIG_FILE = "config.json";
 export const CA_FILE = "ca.crt";
 export const ROUTER_PORTS = { http: 8080, https: 8443 };
 
-/** Not one of the common labels, which an application could have too. */
+/** Marks an installation's objects. It is not a common label, since an application could have those too. */
 const INSTALLED = "berth.dev/installed";
-/** Selects all that an installation is made of. */
+/** The label selector for all objects of an installation. */
 export const OURS = `${INSTALLED}=true`;
 
-export function markedAsOurs<T extends KubeObject>(object: T): T {
+export function withInstalledLabel<T extends KubeObject>(object: T): T {
   return { ...object, metadata: { ...object.metadata, labels: { ...object.metadata?.labels, [INSTALLED]: "true" } } };
 }
 
-export function isOurs({ metadata }: KubeObject): boolean {
+export function hasInstalledLabel({ metadata }: KubeObject): boolean {
   return metadata?.labels?.[INSTALLED] === "true";
 }
 
@@ -54,6 +54,6 @@ export function podLabelsOf({ name }: ObjectKey): NonNullable<ObjectMeta["labels
   return { [NAME]: name };
 }
 
-export function podsOf({ namespace, name }: ObjectKey): { namespace?: string; labelSelector: string } {
+export function podSelectorOf({ namespace, name }: ObjectKey): { namespace?: string; labelSelector: string } {
   return { namespace, labelSelector: `${NAME}=${name}` };
 }

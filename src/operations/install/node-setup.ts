@@ -7,8 +7,8 @@ export const NodeSetupPath = { hosts: "/hosts", trust: "/etc/berth/ca", done: "/
 const MARK = ".berth";
 
 /**
- * Keeps a folder for each of the registry's names, its arguments, where containerd looks before every pull. It removes
- * the folders that it made for names that are gone, and touches no other.
+ * The script of the node-setup pod. It keeps a containerd hosts folder for each registry name in its arguments. It
+ * removes the folders that it made for names that are gone, and touches no other.
  */
 export function nodeSetupScript({ hosts, trust, done }: typeof NodeSetupPath): string {
   return sh`set -eu

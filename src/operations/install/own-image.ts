@@ -22,11 +22,12 @@ import { runtimeFiles } from "./packages.ts";
 const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 const APP = "/opt/berth";
 
+/** The machine's programs that go into Berth's own image, besides Node.js. */
 export interface OwnPrograms extends ImagePrograms {
   haproxy: HostProgram;
 }
 
-/** The Berth that is running, with the Node.js that its native modules were built for. What changes most is on top. */
+/** An image of the running Berth and the Node.js that its native modules need. What changes most is on top. */
 export async function ownImage(programs: OwnPrograms, progress: Progress): Promise<Image> {
   const { haproxy } = programs;
   const sources = [...(await runtimeFiles(ROOT, ["package.json", "bin", "dist"]))];
@@ -49,7 +50,7 @@ export async function ownImage(programs: OwnPrograms, progress: Progress): Promi
   });
 }
 
-/** With no tag in `target`, it gets Berth's version as one. */
+/** Pushes Berth's own image to `target`, whose tag defaults to Berth's version. */
 export async function pushOwnImage(image: Image, target: string, config: Config): Promise<void> {
   const reference = parseReference(target);
   const { registry, repository } = locate(reference);

@@ -19,12 +19,14 @@ export async function runtimeFiles(root: string, own: string[]): Promise<Map<str
     for (const file of await filesIn(folder, place ? [""] : own)) {
       if (LICENCE.test(file) || !NOT_NEEDED.test(file)) files.set(join(place, file), join(folder, file));
     }
-    for (const { name, isOptional } of needsOf(JSON.parse(await readFile(join(folder, "package.json"), "utf8")))) {
-      const found = lookupsFrom(folder, name).find((candidate) => existsSync(candidate));
+    for (const { name, isOptional } of dependenciesOf(
+      JSON.parse(await readFile(join(folder, "package.json"), "utf8")),
+    )) {
+      const found = lookupPaths(folder, name).find((candidate) => existsSync(candidate));
       if (!found && isOptional) continue;
       if (!found) throw new Failure(`the package ${name}, which ${folder} needs, is not installed`);
       const source = await realpath(found);
-      const candidates = lookupsFrom(place, name);
+      const candidates = lookupPaths(place, name);
       const nearest = candidates.find((candidate) => places.has(candidate));
       if (nearest === undefined || places.get(nearest) !== source)
         places.set(candidates.at(nearest ? 0 : -1) ?? "", source);
@@ -33,8 +35,8 @@ export async function runtimeFiles(root: string, own: string[]): Promise<Map<str
   return files;
 }
 
-/** An optional peer is left out: if it is installed, that is for the sake of something else, which brings it along. */
-function needsOf(manifest: Record<string, Record<string, { optional?: boolean }> | undefined>) {
+/** A package's runtime dependencies. An optional peer is left out: whichever package needs it brings it along. */
+function dependenciesOf(manifest: Record<string, Record<string, { optional?: boolean }> | undefined>) {
   const { dependencies, optionalDependencies = {}, peerDependencies = {}, peerDependenciesMeta } = manifest;
   const peers = Object.keys(peerDependencies).filter((name) => !peerDependenciesMeta?.[name]?.optional);
   const names = [...Object.keys({ ...dependencies, ...optionalDependencies }), ...peers];
@@ -42,10 +44,10 @@ function needsOf(manifest: Record<string, Record<string, { optional?: boolean }>
 }
 
 /** Where Node.js looks for a package, nearest first. */
-function lookupsFrom(folder: string, name: string): string[] {
+function lookupPaths(folder: string, name: string): string[] {
   const here = join(folder, "node_modules", name);
   const isTop = ["", ".", sep].includes(folder);
-  return isTop ? [here] : [here, ...lookupsFrom(dirname(folder), name)];
+  return isTop ? [here] : [here, ...lookupPaths(dirname(folder), name)];
 }
 
 async function filesIn(root: string, paths: string[]): Promise<string[]> {

@@ -6,27 +6,27 @@ import { scratchFolder } from "#core/support/testing/scratch";
 import { ARCHITECTURE } from "#operations/platform/image";
 import { parseConfig } from "#runtime/config/config";
 import { packConfig } from "./config-bundle.ts";
-import { pinnedBy } from "./image-trial.ts";
+import { pinToImageId } from "./image-trial.ts";
 import { makePlan } from "./plan.ts";
 import { checkNodes } from "./preflight.ts";
-import { whyNotTried } from "./verify.ts";
+import { whySkipped } from "./verify.ts";
 
 const image = "registry.example.com/berth:1";
 const bundleOf = (config, path = "berth.yaml") => packConfig(parseConfig(JSON.stringify(config), path));
 const SHARED = { store: { url: "postgres://berth@db/berth" }, blobs: { s3: { bucket: "images" } } };
 
 test("what is not given keeps its value, but a new image does not inherit the last one's architecture", async () => {
-  const choices = { image, architecture: "arm64", replicas: 3, nodePort: 31_000 };
-  const first = await makePlan({ choices, bundle: await bundleOf(SHARED) });
-  expect(await makePlan({ choices: { image: undefined, replicas: undefined } }, first)).toEqual(first);
-  const { choices: next } = await makePlan({ choices: { image: "example.com/berth:2" } }, first);
-  expect(next).toEqual({ ...first.choices, image: "example.com/berth:2", architecture: undefined });
+  const settings = { image, architecture: "arm64", replicas: 3, nodePort: 31_000 };
+  const first = await makePlan({ settings, bundle: await bundleOf(SHARED) });
+  expect(await makePlan({ settings: { image: undefined, replicas: undefined } }, first)).toEqual(first);
+  const { settings: next } = await makePlan({ settings: { image: "example.com/berth:2" } }, first);
+  expect(next).toEqual({ ...first.settings, image: "example.com/berth:2", architecture: undefined });
 });
 
 test("a name of the user's spares the nodes, unless they have been set up already", async () => {
-  const named = { choices: { image, registryHost: "images.example.com" } };
-  expect((await makePlan(named)).choices.hostsDir).toBeUndefined();
-  expect((await makePlan(named, await makePlan({ choices: { image } }))).choices.hostsDir).toBe(
+  const named = { settings: { image, registryHost: "images.example.com" } };
+  expect((await makePlan(named)).settings.hostsDir).toBeUndefined();
+  expect((await makePlan(named, await makePlan({ settings: { image } }))).settings.hostsDir).toBe(
     "/etc/containerd/certs.d",
   );
 });
@@ -38,8 +38,8 @@ test.each([
   ["an image under the user's name", { image, registryHost: "registry.example.com" }, {}, "that Berth serves"],
   ["replicas on SQLite", { image, replicas: 2 }, { blobs: SHARED.blobs }, "--replicas needs"],
   ["replicas on files", { image, replicas: 2 }, { store: SHARED.store }, "--replicas needs"],
-])("%s is refused", async (_, choices, config, message) => {
-  await expect(makePlan({ choices, bundle: await bundleOf(config) })).rejects.toThrow(message);
+])("%s is refused", async (_, settings, config, message) => {
+  await expect(makePlan({ settings, bundle: await bundleOf(config) })).rejects.toThrow(message);
 });
 
 test("the keys of a local cluster are refused by name", async () => {
@@ -62,7 +62,7 @@ test("the files that a configuration names go with it", async () => {
     store: { url: "postgres://berth@db/berth?sslmode=verify-full&sslrootcert=database" },
   };
   const { config, bundle } = await makePlan({
-    choices: { image },
+    settings: { image },
     bundle: await bundleOf(given, join(folder, "berth.yaml")),
   });
   const inPod = (path) => atob(bundle[path.replace("/etc/berth/config/", "")]);
@@ -99,7 +99,7 @@ const node = (nodeInfo = {}, ready = "True") => ({
 });
 
 test("nodes rule out an image at their own port, and another runtime needs a name of the user's", async () => {
-  const check = async (choices, nodeInfo) => checkNodes(await makePlan({ choices }), [node(nodeInfo)]);
+  const check = async (settings, nodeInfo) => checkNodes(await makePlan({ settings }), [node(nodeInfo)]);
   const crio = { containerRuntimeVersion: "cri-o://1.34" };
   await check({ image }, {});
   await check({ image, registryHost: "images.example.com" }, crio);
@@ -109,13 +109,13 @@ test("nodes rule out an image at their own port, and another runtime needs a nam
 });
 
 test("a node that is down, or cannot run this machine's images, is not tried", () => {
-  const reasons = [node(), node({}, "Unknown"), node({ operatingSystem: "windows" })].map(whyNotTried);
+  const reasons = [node(), node({}, "Unknown"), node({ operatingSystem: "windows" })].map(whySkipped);
   expect(reasons).toEqual([undefined, "it is down", expect.stringContaining("it is not linux/")]);
 });
 
 test("an image is pinned only to a digest that its own repository gave", () => {
   const digest = `sha256:${"a".repeat(64)}`;
-  expect(pinnedBy("team/berth:1", `docker.io/team/berth@${digest}`)).toBe(`team/berth:1@${digest}`);
+  expect(pinToImageId("team/berth:1", `docker.io/team/berth@${digest}`)).toBe(`team/berth:1@${digest}`);
   for (const imageId of [`mirror.example.com/berth@${digest}`, digest, ""])
-    expect(pinnedBy(image, imageId)).toBe(image);
+    expect(pinToImageId(image, imageId)).toBe(image);
 });

@@ -9,8 +9,8 @@ import { type Config, loadConfig } from "#runtime/config/config";
 import { type ConfigBundle, unpackConfig } from "./config-bundle.ts";
 import { Names } from "./names.ts";
 
-/** The flags of an installation. It remembers them, so that an upgrade need name only what changes. */
-export interface Choices {
+/** The flags of an installation, which it stores in a ConfigMap so that an upgrade need name only what changes. */
+export interface InstallSettings {
   image: string;
   /** Set when the image is known to run on one architecture only. */
   architecture?: string;
@@ -23,52 +23,56 @@ export interface Choices {
   registryHost?: string;
   /** The nodes' folder for containerd's `hosts.toml` files. With none, nodes find the registry by themselves. */
   hostsDir?: string;
-  /** Of the server and the router. */
+  /** The log level of the server and the router. */
   logLevel?: string;
 }
 
-/** What one run of the installer was given. */
-export interface Wishes {
-  choices: Partial<Choices>;
+/** What one run of the installer was given. Settings and a configuration that are absent keep their stored values. */
+export interface InstallRequest {
+  settings: Partial<InstallSettings>;
   bundle?: ConfigBundle;
   certificate?: Certificate;
 }
 
-/** All that the manifests follow from. */
-export interface Plan extends Wishes {
-  choices: Choices;
+/** A request merged with the stored settings and the defaults. The manifests are a function of this alone. */
+export interface InstallPlan extends InstallRequest {
+  settings: InstallSettings;
   config: Config;
-  /** Otherwise a claim that exists stays as it is: its owner may have grown it, or made it to restore a backup. */
+  /** Unless set, an existing volume claim is left alone: its owner may have grown it, or made it for a restore. */
   changesClaim?: boolean;
 }
 
-export const CHOICES_KEY = "choices.json";
+export const SETTINGS_KEY = "choices.json";
 const DEFAULTS = { replicas: 1, storageSize: "50Gi", serviceType: "NodePort", nodePort: 30_500 } as const;
 const DEFAULT_HOSTS_DIR = "/etc/containerd/certs.d";
 
 /** The plan of the installation that a cluster has, or had until it was removed with its data kept. */
-export async function readPlan(kube: KubeClient): Promise<Plan | undefined> {
-  const [record, secret] = await Promise.all([kube.find(ConfigMaps, Names.choices), kube.find(Secrets, Names.config)]);
-  const choices = record?.data?.[CHOICES_KEY];
-  if (!choices) return undefined;
-  return { choices: JSON.parse(choices), bundle: secret?.data, config: await configOf(secret?.data) };
+export async function readPlan(kube: KubeClient): Promise<InstallPlan | undefined> {
+  const [record, secret] = await Promise.all([kube.find(ConfigMaps, Names.settings), kube.find(Secrets, Names.config)]);
+  const settings = record?.data?.[SETTINGS_KEY];
+  if (!settings) return undefined;
+  return { settings: JSON.parse(settings), bundle: secret?.data, config: await configOf(secret?.data) };
 }
 
-/** It throws if the result could not work, or would lose something. */
-export async function makePlan(wishes: Wishes, earlier?: Plan): Promise<Plan> {
-  const given = Object.fromEntries(Object.entries(wishes.choices).filter(([, value]) => value !== undefined));
-  const { image, ...rest }: Omit<Choices, "image"> & Partial<Choices> = { ...DEFAULTS, ...earlier?.choices, ...given };
+/** Merges a request into the earlier plan. Throws if the result could not work, or would lose something. */
+export async function makePlan(request: InstallRequest, earlier?: InstallPlan): Promise<InstallPlan> {
+  const given = Object.fromEntries(Object.entries(request.settings).filter(([, value]) => value !== undefined));
+  const { image, ...rest }: Omit<InstallSettings, "image"> & Partial<InstallSettings> = {
+    ...DEFAULTS,
+    ...earlier?.settings,
+    ...given,
+  };
   if (!image) throw new UsageError("name Berth's image with --image, or have it made with --push-image");
-  const choices: Choices = {
+  const settings: InstallSettings = {
     image,
     ...rest,
-    architecture: wishes.choices.image ? wishes.choices.architecture : rest.architecture,
+    architecture: request.settings.image ? request.settings.architecture : rest.architecture,
     // Once nodes have been set up they go on being so, since workloads may still use the built-in names.
     hostsDir: rest.hostsDir ?? (rest.registryHost ? undefined : DEFAULT_HOSTS_DIR),
   };
-  const bundle = wishes.bundle ?? earlier?.bundle;
+  const bundle = request.bundle ?? earlier?.bundle;
   const changesClaim = "storageClass" in given || "storageSize" in given;
-  const plan = { ...wishes, choices, changesClaim, bundle, config: await configOf(bundle) };
+  const plan = { ...request, settings, changesClaim, bundle, config: await configOf(bundle) };
   checkPlan(plan);
   return plan;
 }
@@ -77,17 +81,17 @@ function configOf(bundle: ConfigBundle | undefined): Promise<Config> | Config {
   return bundle ? unpackConfig(bundle) : loadConfig(undefined);
 }
 
-function checkPlan({ choices, config, certificate }: Plan): void {
-  const { image, replicas, registryHost } = choices;
+function checkPlan({ settings, config, certificate }: InstallPlan): void {
+  const { image, replicas, registryHost } = settings;
   const ownNames = ownRegistryNames([...config.registry.aliases, ...(registryHost ? [registryHost] : [])]);
-  if (ownNames.includes(parseReference(image).registry ?? "")) throw servesItself(image);
+  if (ownNames.includes(parseReference(image).registry ?? "")) throw selfHostedImageError(image);
   if (certificate && !registryHost) throw new UsageError("--tls-cert is for the name given as --registry-host");
   if (replicas > 1 && needsVolume(config)) {
     throw new UsageError("--replicas needs store.url and blobs.s3 in the configuration, since a volume serves one pod");
   }
 }
 
-export function servesItself(image: string): Failure {
+export function selfHostedImageError(image: string): Failure {
   return new UsageError(
     `${image} is in the registry that Berth serves, so a node with an empty cache could not start it`,
   );
@@ -98,11 +102,11 @@ export function needsVolume({ store, blobs }: Config): boolean {
 }
 
 /** The name by which pods pull from the registry. */
-export function registryNameOf({ registryHost }: Choices): string {
+export function registryNameOf({ registryHost }: InstallSettings): string {
   return registryHost ?? INTERNAL_REGISTRY;
 }
 
-/** Where the data is, in words that hold no secret. */
-export function storesOf({ store, blobs }: Config): string {
+/** Says where the data is, without any secret of the configuration. */
+export function describeStorage({ store, blobs }: Config): string {
   return `${store.url ? "PostgreSQL" : "SQLite"} and ${blobs.s3 ? "a bucket" : "files"}`;
 }

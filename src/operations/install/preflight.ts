@@ -12,13 +12,13 @@ import type { Manifest } from "#operations/platform/manifest";
 import { ApiServices, GROUPS } from "#operations/platform/manifests";
 import { FRONT_PROXY_CONFIG, parseFrontProxy } from "#runtime/auth/front-proxy";
 import { addressesOf } from "#server/node-addresses";
-import { HOME, isOurs, Names } from "./names.ts";
-import { type Plan, servesItself, storesOf } from "./plan.ts";
+import { HOME, hasInstalledLabel, Names } from "./names.ts";
+import { describeStorage, type InstallPlan, selfHostedImageError } from "./plan.ts";
 
-/** The first with ValidatingAdmissionPolicy in v1. */
+/** The first minor version of Kubernetes with ValidatingAdmissionPolicy in v1. */
 const OLDEST_MINOR = 30;
 
-const OWNERS_MAY_MAKE: ResourceType[] = [Secrets, PersistentVolumeClaims];
+const MAY_ALREADY_EXIST: ResourceType[] = [Secrets, PersistentVolumeClaims];
 
 const SelfReviews = resourceType<SelfSubjectAccessReview>(
   "authorization.k8s.io/v1",
@@ -42,7 +42,9 @@ export async function checkCluster(kube: KubeClient): Promise<void> {
     throw new Failure(`the cluster runs Kubernetes ${gitVersion}, and Berth needs 1.${OLDEST_MINOR} or later`);
   }
   // Custom resources have an APIService too.
-  const taken = (await kube.list(ApiServices)).items.filter((one) => GROUPS.includes(one.spec.group) && !isOurs(one));
+  const taken = (await kube.list(ApiServices)).items.filter(
+    (one) => GROUPS.includes(one.spec.group) && !hasInstalledLabel(one),
+  );
   if (taken.length > 0) {
     const groups = [...new Set(taken.map(({ spec }) => spec.group))].join(", ");
     throw new Failure(`the cluster already serves OpenShift's APIs, which Berth would replace: ${groups}`);
@@ -55,18 +57,18 @@ export async function checkCluster(kube: KubeClient): Promise<void> {
 /** Refuses a plan that would not work in this cluster, or would take what is somebody else's. It changes nothing. */
 export async function checkPlanFits(
   kube: KubeClient,
-  plan: Plan,
+  plan: InstallPlan,
   manifests: Manifest[],
-  earlier?: Plan,
+  earlier?: InstallPlan,
 ): Promise<void> {
   checkNodes(plan, (await kube.list(Nodes)).items);
-  await refuseTakeovers(kube, manifests);
-  if (plan.choices.registryHost && !plan.certificate && !(await kube.find(Secrets, Names.registryCertificate))) {
+  await refuseNameConflicts(kube, manifests);
+  if (plan.settings.registryHost && !plan.certificate && !(await kube.find(Secrets, Names.registryCertificate))) {
     const secret = formatKey(Names.registryCertificate);
     throw new Failure(`--registry-host needs --tls-cert and --tls-key, or the TLS Secret ${secret}`);
   }
   // With an empty store the DeploymentConfigs would be gone, and the garbage collector would take their pods.
-  const [from, to] = [storesOf((earlier ?? plan).config), storesOf(plan.config)];
+  const [from, to] = [describeStorage((earlier ?? plan).config), describeStorage(plan.config)];
   if (from !== to && (await kube.find(Deployments, Names.server))) {
     throw new Failure(
       `the data is in ${from}, and this configuration would look for it in ${to}. ` +
@@ -75,9 +77,9 @@ export async function checkPlanFits(
   }
 }
 
-export function checkNodes({ choices: { image, nodePort, registryHost } }: Plan, nodes: Node[]): void {
+export function checkNodes({ settings: { image, nodePort, registryHost } }: InstallPlan, nodes: Node[]): void {
   const nodePorts = nodes.flatMap(addressesOf).map((address) => hostAndPort(address, nodePort));
-  if (nodePorts.includes(parseReference(image).registry ?? "")) throw servesItself(image);
+  if (nodePorts.includes(parseReference(image).registry ?? "")) throw selfHostedImageError(image);
   const other = nodes.find(({ status }) => status?.nodeInfo?.containerRuntimeVersion.match(/^(?!containerd:)./));
   if (other && !registryHost) {
     throw new Failure(
@@ -87,16 +89,16 @@ export function checkNodes({ choices: { image, nodePort, registryHost } }: Plan,
   }
 }
 
-async function refuseTakeovers(kube: KubeClient, manifests: Manifest[]): Promise<void> {
+async function refuseNameConflicts(kube: KubeClient, manifests: Manifest[]): Promise<void> {
   const problems = await mapConcurrently(manifests, 8, async ({ type, object, onlyIfAbsent }) => {
     const key = keyOf(object);
     const found = await kube.find(type, key);
     const what = `the ${type.kind} ${formatKey(key)}`;
-    if (!found || onlyIfAbsent || OWNERS_MAY_MAKE.includes(type)) return [];
+    if (!found || onlyIfAbsent || MAY_ALREADY_EXIST.includes(type)) return [];
     if (found.metadata?.deletionTimestamp) return [`${what} is being deleted`];
-    // Its owner may have made it, to put those in.
+    // The cluster's owner may have made Berth's namespace beforehand, to hold a Secret or a volume claim.
     if (type === Namespaces && key.name === HOME) return isProject(found) ? [`${what} is a project`] : [];
-    return isOurs(found) ? [] : [`${what} is not Berth's`];
+    return hasInstalledLabel(found) ? [] : [`${what} is not Berth's`];
   });
   if (problems.flat().length > 0) throw new Failure(`Berth needs names that are taken: ${problems.flat().join("; ")}`);
 }

@@ -6,9 +6,9 @@ import { isReady } from "#core/kinds/pod-status";
 import type { KubeClient } from "#core/kube/client";
 import { Failure } from "#core/support/errors";
 import { type WaitOptions, waitFor } from "#core/support/wait";
-import { podsOf } from "./names.ts";
+import { podSelectorOf } from "./names.ts";
 
-const CRASH_LOOP = 3;
+const CRASH_LOOP_RESTARTS = 3;
 const LAST_LINES = 20;
 
 /** Waits until every pod of a Deployment is of its latest version, and ready. */
@@ -20,7 +20,7 @@ export function awaitDeployment(kube: KubeClient, key: ObjectKey, wait: WaitOpti
   });
 }
 
-/** It counts, so that a node that is down does not keep it waiting. */
+/** Waits for `nodes` ready pods of a DaemonSet, and not for all, so that a node that is down does not block it. */
 export function awaitDaemonSet(kube: KubeClient, key: ObjectKey, nodes: number, wait: WaitOptions): Promise<void> {
   return awaitPods(kube, key, wait, async () => {
     const { metadata, status } = await kube.get(DaemonSets, key);
@@ -29,32 +29,32 @@ export function awaitDaemonSet(kube: KubeClient, key: ObjectKey, nodes: number, 
   });
 }
 
-/** A pod that keeps crashing ends the wait at once, with its last words. */
+/** Waits for `isDone`. A pod in a crash loop ends the wait at once, with its termination message. */
 async function awaitPods(kube: KubeClient, key: ObjectKey, wait: WaitOptions, isDone: () => Promise<boolean>) {
   const restartsOf = ({ status }: Pod) => status?.containerStatuses?.[0]?.restartCount ?? 0;
-  const list = async () => (await kube.list(Pods, podsOf(key))).items;
+  const list = async () => (await kube.list(Pods, podSelectorOf(key))).items;
   const before = new Map((await list()).map((pod) => [pod.metadata?.uid, restartsOf(pod)]));
-  const look = async () => {
+  const poll = async () => {
     if (await isDone()) return { crash: undefined };
     const pod = (await list()).find((one) => !isReady(one) && !one.metadata?.deletionTimestamp);
-    const problem = pod ? await problemOf(kube, pod) : await lastWarning(kube, key.namespace, "kind=ReplicaSet");
-    if (pod && restartsOf(pod) - (before.get(pod.metadata?.uid) ?? 0) >= CRASH_LOOP) return { crash: problem };
+    const problem = pod ? await whyPodNotReady(kube, pod) : await lastWarning(kube, key.namespace, "kind=ReplicaSet");
+    if (pod && restartsOf(pod) - (before.get(pod.metadata?.uid) ?? 0) >= CRASH_LOOP_RESTARTS) return { crash: problem };
     throw new Failure(problem ?? "its pods are not all ready");
   };
-  const { crash } = await waitFor(`${key.name} in ${key.namespace}`, look, wait);
+  const { crash } = await waitFor(`${key.name} in ${key.namespace}`, poll, wait);
   if (crash) throw new Failure(`${key.name} in ${key.namespace} keeps failing: ${crash}`);
 }
 
-/** What keeps a pod from being ready, in Kubernetes' words or its own. */
-export async function problemOf(kube: KubeClient, pod: Pod): Promise<string> {
+/** Why a pod is not ready, from its termination message, its status or its events. */
+export async function whyPodNotReady(kube: KubeClient, pod: Pod): Promise<string> {
   const { namespace, name } = keyOf(pod);
   const { state, lastState } = pod.status?.containerStatuses?.[0] ?? {};
   const ended = state?.terminated ?? lastState?.terminated;
-  const lastWords =
+  const termination =
     ended && (ended.message?.trim().split("\n").slice(-LAST_LINES).join("\n") ?? `it exited with ${ended.exitCode}`);
   const unscheduled = conditionOf(pod, "PodScheduled")?.message;
   const problem =
-    lastWords ?? state?.waiting?.message ?? unscheduled ?? (await lastWarning(kube, namespace, `name=${name}`));
+    termination ?? state?.waiting?.message ?? unscheduled ?? (await lastWarning(kube, namespace, `name=${name}`));
   return `the pod ${name}: ${problem ?? "it is starting"}`;
 }
 

@@ -19,12 +19,13 @@ import { MINUTE } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
 import { waitFor } from "#core/support/wait";
 import { ApiServices, GROUPS } from "#operations/platform/manifests";
-import type { Errand } from "./errand.ts";
+import type { InstallContext } from "./context.ts";
 import { blankRegistrations, installationManifests } from "./manifests.ts";
-import { Names, OURS, podsOf } from "./names.ts";
+import { Names, OURS, podSelectorOf } from "./names.ts";
 import { makePlan } from "./plan.ts";
 import { requireClusterAdmin } from "./preflight.ts";
 
+/** The result of an uninstall, as `berth uninstall -o json` prints it. */
 export interface UninstallReport {
   /** How many of the installation's objects were there. */
   removed: number;
@@ -36,8 +37,11 @@ export interface UninstallReport {
 const KEPT: ResourceType[] = [Namespaces, PersistentVolumeClaims, Secrets, ConfigMaps];
 
 /** Removes Berth, and leaves every workload running. If it is interrupted, it can be run again. */
-export async function uninstall(errand: Errand, { deleteData }: { deleteData: boolean }): Promise<UninstallReport> {
-  const { kube, wait, progress } = errand;
+export async function uninstall(
+  context: InstallContext,
+  { deleteData }: { deleteData: boolean },
+): Promise<UninstallReport> {
+  const { kube, wait, progress } = context;
   await requireClusterAdmin(kube);
   progress(`Removing Berth from the cluster at ${kube.server}`);
   const report = { removed: 0, released: 0 };
@@ -53,8 +57,8 @@ export async function uninstall(errand: Errand, { deleteData }: { deleteData: bo
   await remove(blankRegistrations().flatMap(({ type }) => (type === ApiServices ? [] : type)));
   progress("Stopping the server and the router");
   await remove([Deployments, DaemonSets]);
-  const hasStopped = async () => (await kube.list(Pods, podsOf(Names.server))).items.length === 0;
-  // One on a node that is down never says that it has. Without its rights, it can adopt nothing again.
+  const hasStopped = async () => (await kube.list(Pods, podSelectorOf(Names.server))).items.length === 0;
+  // A pod on a node that is down never reports its end. Without its role bindings, it can adopt nothing again.
   await waitFor("the server to stop", hasStopped, { ...wait, timeoutMs: MINUTE }).catch((error) =>
     progress(messageOf(error)),
   );
@@ -63,7 +67,7 @@ export async function uninstall(errand: Errand, { deleteData }: { deleteData: bo
   // While the APIs are registered and do not answer, the garbage collector cannot conclude that an owner is gone.
   if ((await kube.list(ApiServices, { labelSelector: OURS })).items.length > 0) {
     progress("Releasing what DeploymentConfigs and Builds own");
-    report.released = await releaseDependents(errand);
+    report.released = await orphanDependents(context);
   }
   const types = await installedTypes();
   await remove([ApiServices, ...types.filter((type) => !KEPT.includes(type))]);
@@ -77,12 +81,12 @@ export async function uninstall(errand: Errand, { deleteData }: { deleteData: bo
 }
 
 async function installedTypes(): Promise<ResourceType[]> {
-  const stages = installationManifests(await makePlan({ choices: { image: "any" } }), { withSecrets: false });
-  return Object.values(stages).flatMap((stage) => stage.map(({ type }) => type));
+  const phases = installationManifests(await makePlan({ settings: { image: "any" } }), { withSecrets: false });
+  return Object.values(phases).flatMap((phase) => phase.map(({ type }) => type));
 }
 
-/** Any kind can have one of Berth's as its owner. */
-async function releaseDependents({ kube, wait, progress }: Errand): Promise<number> {
+/** Removes the owner references to Berth's kinds from objects of every kind, and counts those objects. */
+async function orphanDependents({ kube, wait, progress }: InstallContext): Promise<number> {
   let released = 0;
   for (const group of (await listGroups(kube)).filter(({ name }) => !GROUPS.includes(name))) {
     const types = await listableTypes(kube, group).catch((error: unknown) => {
@@ -92,30 +96,30 @@ async function releaseDependents({ kube, wait, progress }: Errand): Promise<numb
       return [];
     });
     for (const type of types.filter(({ kind }) => kind !== "Event")) {
-      const releaseAll = async () => {
+      const orphanAll = async () => {
         for await (const { items } of kube.pages(type)) {
           await mapConcurrently(items.filter(hasOwnerInBerth), 8, (object) =>
-            release(kube, type, object).then(() => released++),
+            orphan(kube, type, object).then(() => released++),
           );
         }
         return true;
       };
-      await waitFor(`the owners of ${type.plural} to be checked`, releaseAll, wait);
+      await waitFor(`the owners of ${type.plural} to be checked`, orphanAll, wait);
     }
   }
   return released;
 }
 
-function isBerths({ apiVersion }: OwnerReference): boolean {
+function isBerthKind({ apiVersion }: OwnerReference): boolean {
   return GROUPS.includes(apiVersion.split("/")[0] ?? "");
 }
 
 function hasOwnerInBerth({ metadata }: KubeObject): boolean {
-  return metadata?.ownerReferences?.some(isBerths) ?? false;
+  return metadata?.ownerReferences?.some(isBerthKind) ?? false;
 }
 
-async function release(kube: KubeClient, type: ResourceType, object: KubeObject): Promise<void> {
+async function orphan(kube: KubeClient, type: ResourceType, object: KubeObject): Promise<void> {
   const { resourceVersion, ownerReferences = [] } = object.metadata ?? {};
-  const metadata = { resourceVersion, ownerReferences: ownerReferences.filter((owner) => !isBerths(owner)) };
+  const metadata = { resourceVersion, ownerReferences: ownerReferences.filter((owner) => !isBerthKind(owner)) };
   await kube.patch(type, keyOf(object), { metadata }).catch(ignore("NotFound"));
 }

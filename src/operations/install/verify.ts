@@ -13,30 +13,32 @@ import { REGISTRY } from "#operations/platform/manifests";
 import { awaitApis, verifyNode, whyNotReady } from "#operations/platform/verify";
 import { verifyRouter } from "#operations/platform/verify-router";
 import { RegistryClient } from "#runtime/registry-client/client";
-import type { Errand } from "./errand.ts";
+import type { InstallContext } from "./context.ts";
 import { blankRegistrations } from "./manifests.ts";
 import { CA_FILE, Names, ROUTER_PORTS } from "./names.ts";
-import { type Choices, registryNameOf } from "./plan.ts";
+import { type InstallSettings, registryNameOf } from "./plan.ts";
 import { awaitDaemonSet, awaitDeployment } from "./readiness.ts";
 import { isFilledIn } from "./registration.ts";
 import { withTrialRollout } from "./trial-rollout.ts";
 import { tunnelTo } from "./tunnel.ts";
 
-export interface PlatformImages {
+/** The platform images that the installer pushes to Berth's registry. */
+export interface InstallImages {
   probe: Image;
   forBuilds: BuildImages;
 }
 
+/** One node in the report of an installation. It passed the verification unless it is `skipped`. */
 export interface NodeReport {
   name: string;
-  /** Why it could not be tried. */
+  /** Why the node could not be verified. */
   skipped?: string;
 }
 
 const NODES_AT_ONCE = 20;
 
 /** Waits until the API server sends Berth its requests and its admission reviews. */
-export async function awaitRegistration({ kube, wait }: Errand): Promise<void> {
+export async function awaitRegistration({ kube, wait }: InstallContext): Promise<void> {
   for (const { type, object } of blankRegistrations()) {
     const key = keyOf(object);
     await waitFor(`the server to fill in ${type.kind} ${key.name}`, () => kube.get(type, key).then(isFilledIn), wait);
@@ -46,40 +48,40 @@ export async function awaitRegistration({ kube, wait }: Errand): Promise<void> {
 
 /** Pushes the platform images, and proves that every node can pull, that a rollout ends and that a Route answers. */
 export async function verifyInstallation(
-  errand: Errand,
-  choices: Choices,
-  images: PlatformImages,
+  context: InstallContext,
+  settings: InstallSettings,
+  images: InstallImages,
 ): Promise<NodeReport[]> {
-  const { kube, wait, progress } = errand;
-  const nodes = (await kube.list(Nodes)).items.map((node) => ({ name: keyOf(node).name, skipped: whyNotTried(node) }));
+  const { kube, wait, progress } = context;
+  const nodes = (await kube.list(Nodes)).items.map((node) => ({ name: keyOf(node).name, skipped: whySkipped(node) }));
   const tried = nodes.filter(({ skipped }) => !skipped);
   if (tried.length === 0) throw new Failure(`no node can be tried: ${nodes[0]?.skipped ?? "the cluster has none"}`);
 
   progress("Pushing the platform images");
-  await pushPlatformImages(errand, images);
-  progress(`Waiting for the router${choices.hostsDir ? ", and for the nodes to be set up" : ""}`);
-  if (choices.hostsDir) await awaitDaemonSet(kube, Names.nodeSetup, tried.length, wait);
+  await pushPlatformImages(context, images);
+  progress(`Waiting for the router${settings.hostsDir ? ", and for the nodes to be set up" : ""}`);
+  if (settings.hostsDir) await awaitDaemonSet(kube, Names.nodeSetup, tried.length, wait);
   await awaitDeployment(kube, Names.router, wait);
 
   progress("Checking that every node can pull from the registry, that a rollout ends, and that a Route answers");
-  const probe = `${registryNameOf(choices)}/${PLATFORM_PROJECT}/probe@${images.probe.digest}`;
+  const probe = `${registryNameOf(settings)}/${PLATFORM_PROJECT}/probe@${images.probe.digest}`;
   const tryNode = ({ name }: NodeReport) =>
     verifyNode(kube, name, { probe, recycler: probe }, wait).catch((error: unknown) => {
-      throw new Failure(`${messageOf(error)}${/pull/i.test(messageOf(error)) ? `\n${adviceOnPulls(choices)}` : ""}`);
+      throw new Failure(`${messageOf(error)}${/pull/i.test(messageOf(error)) ? `\n${adviceOnPulls(settings)}` : ""}`);
     });
-  // Both run to their end, and so clear up. A node's fault comes first, since it would explain the other.
-  const outcomes = await Promise.allSettled([mapConcurrently(tried, NODES_AT_ONCE, tryNode), tryRollout(errand)]);
+  // Both checks run to their end, so they clean up. A node's failure comes first, since it would explain the rollout's.
+  const outcomes = await Promise.allSettled([mapConcurrently(tried, NODES_AT_ONCE, tryNode), tryRollout(context)]);
   for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
   return nodes;
 }
 
-export function whyNotTried(node: Node): string | undefined {
+export function whySkipped(node: Node): string | undefined {
   const { operatingSystem, architecture } = node.status?.nodeInfo ?? {};
   const isAlike = operatingSystem === "linux" && architecture === ARCHITECTURE;
   return whyNotReady(node) ?? (isAlike ? undefined : `it is not linux/${ARCHITECTURE}, as this machine's images are`);
 }
 
-function adviceOnPulls({ registryHost, hostsDir, nodePort }: Choices): string {
+function adviceOnPulls({ registryHost, hostsDir, nodePort }: InstallSettings): string {
   if (registryHost)
     return `Nodes must resolve ${registryHost}, find the registry's Service there, and trust its certificate.`;
   return (
@@ -88,14 +90,14 @@ function adviceOnPulls({ registryHost, hostsDir, nodePort }: Choices): string {
   );
 }
 
-/** A cluster admin may have only a client certificate, which means nothing to the registry. An account has a token. */
-async function pushPlatformImages({ kube, wait }: Errand, images: PlatformImages): Promise<void> {
+/** Pushes with a service account's token, since an admin may have only a certificate, which the registry ignores. */
+async function pushPlatformImages({ kube, wait }: InstallContext, images: InstallImages): Promise<void> {
   const path = pathOf(ServiceAccounts, { namespace: PLATFORM_PROJECT, name: "builder" }, "token");
   const askForToken = () => kube.request<TokenRequest>("POST", path, { body: { spec: { expirationSeconds: 3600 } } });
   const token = (await waitFor("a token to push with", askForToken, wait)).status?.token;
   const ca = (await kube.get(ConfigMaps, Names.trust)).data?.[CA_FILE];
   const tunnel = await tunnelTo(kube, Names.server, REGISTRY.port);
-  // Asked for by name, the server shows Berth's own certificate even if it was given another.
+  // For the name localhost, the server presents Berth's own certificate even if it was given another.
   const registry = new RegistryClient(`localhost:${tunnel.port}`, { ca, token });
   try {
     const push = async () => {
@@ -103,21 +105,21 @@ async function pushPlatformImages({ kube, wait }: Errand, images: PlatformImages
       await installBuildImages(registry, kube, images.forBuilds);
       return true;
     };
-    await waitFor("the registry to take the platform images", push, wait).catch(blame(tunnel));
+    await waitFor("the registry to take the platform images", push, wait).catch(withTunnelProblem(tunnel));
   } finally {
     await registry.close();
     tunnel.close();
   }
 }
 
-function tryRollout({ kube, wait }: Errand): Promise<void> {
+function tryRollout({ kube, wait }: InstallContext): Promise<void> {
   return withTrialRollout(kube, wait, async (service) => {
     const http = await tunnelTo(kube, Names.router, ROUTER_PORTS.http);
     const https = await tunnelTo(kube, Names.router, ROUTER_PORTS.https);
     const router = { http: `127.0.0.1:${http.port}`, https: `127.0.0.1:${https.port}` };
     // The certificate may be the owner's, from an authority that is not known here, and the tunnel is authenticated.
     await verifyRouter(kube, router, { service, termination: "edge", trust: { rejectUnauthorized: false } }, wait)
-      .catch(blame(http))
+      .catch(withTunnelProblem(http))
       .finally(() => {
         http.close();
         https.close();
@@ -125,7 +127,7 @@ function tryRollout({ kube, wait }: Errand): Promise<void> {
   });
 }
 
-function blame(tunnel: ForwardedPort): (error: unknown) => never {
+function withTunnelProblem(tunnel: ForwardedPort): (error: unknown) => never {
   return (error) => {
     throw tunnel.problem
       ? new Failure(`${messageOf(error)}\nThe way through the API server: ${tunnel.problem}`)

@@ -7,7 +7,7 @@ import { REGISTRY } from "#operations/platform/manifests";
 import { LOG_LEVEL_VARIABLE } from "#runtime/config/log-level";
 import { BERTH_UID, CA_FILE, CONFIG_FILE, HAPROXY, Names, PodPath, podLabelsOf, ROUTER_PORTS } from "./names.ts";
 import { NodeSetupPath, nodeSetupScript } from "./node-setup.ts";
-import { type Choices, needsVolume, type Plan } from "./plan.ts";
+import { type InstallPlan, type InstallSettings, needsVolume } from "./plan.ts";
 
 interface Mount {
   name: string;
@@ -18,8 +18,8 @@ interface Mount {
 const TMP: Mount = { name: "tmp", path: "/tmp", source: { emptyDir: {} } };
 const TRUST: Mount = { name: "ca", path: NodeSetupPath.trust, source: { configMap: { name: Names.trust.name } } };
 const LOCKED_DOWN = { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } };
-/** Nodes take a moment to stop sending it connections. */
-const LINGER = { preStop: { exec: { command: ["sleep", "3"] } } };
+/** Delays a pod's shutdown, since nodes take a moment to stop sending it connections. */
+const PRE_STOP_DELAY = { preStop: { exec: { command: ["sleep", "3"] } } };
 
 const secretAt = (path: string, { name }: ObjectKey): Mount => ({
   name,
@@ -29,12 +29,12 @@ const secretAt = (path: string, { name }: ObjectKey): Mount => ({
 
 /** A pod of Berth's image, which by default may do no more than the strictest Pod Security level allows. */
 export function podSpec(
-  choices: Choices,
+  settings: InstallSettings,
   container: Container,
   mounts: Mount[] = [],
   more?: Partial<PodSpec>,
 ): PodSpec {
-  const { image, architecture, pullSecret } = choices;
+  const { image, architecture, pullSecret } = settings;
   return {
     nodeSelector: { "kubernetes.io/os": "linux", ...(architecture && { "kubernetes.io/arch": architecture }) },
     imagePullSecrets: pullSecret ? [{ name: pullSecret }] : undefined,
@@ -60,26 +60,26 @@ export function podSpec(
   };
 }
 
-function templated(key: ObjectKey, spec: PodSpec, annotations?: Record<string, string>) {
+function selectorAndTemplate(key: ObjectKey, spec: PodSpec, annotations?: Record<string, string>) {
   const template: PodTemplateSpec = { metadata: { labels: podLabelsOf(key), annotations }, spec };
   return { selector: { matchLabels: podLabelsOf(key) }, template };
 }
 
-function runsAs(key: ObjectKey): Partial<PodSpec> {
-  const apart = { maxSkew: 1, topologyKey: "kubernetes.io/hostname", whenUnsatisfiable: "ScheduleAnyway" };
+function accountAndSpread(key: ObjectKey): Partial<PodSpec> {
+  const spread = { maxSkew: 1, topologyKey: "kubernetes.io/hostname", whenUnsatisfiable: "ScheduleAnyway" };
   return {
     serviceAccountName: key.name,
-    topologySpreadConstraints: [{ ...apart, labelSelector: { matchLabels: podLabelsOf(key) } }],
+    topologySpreadConstraints: [{ ...spread, labelSelector: { matchLabels: podLabelsOf(key) } }],
   };
 }
 
-function loggingOf({ logLevel }: Choices): Container["env"] {
+function loggingOf({ logLevel }: InstallSettings): Container["env"] {
   return logLevel ? [{ name: LOG_LEVEL_VARIABLE, value: logLevel }] : undefined;
 }
 
-/** A change of `configStamp` restarts the server. */
-export function serverDeployment({ choices, config, bundle }: Plan, configStamp?: string): Deployment {
-  const { replicas, registryHost } = choices;
+/** A change of `configHash` restarts the server. */
+export function serverDeployment({ settings, config, bundle }: InstallPlan, configHash?: string): Deployment {
+  const { replicas, registryHost } = settings;
   const onClaim = needsVolume(config);
   const source = onClaim ? { persistentVolumeClaim: { claimName: Names.claim.name } } : { emptyDir: {} };
   const mounts = [
@@ -87,7 +87,7 @@ export function serverDeployment({ choices, config, bundle }: Plan, configStamp?
     ...(bundle ? [secretAt(PodPath.config, Names.config)] : []),
     ...(registryHost ? [secretAt(PodPath.certificate, Names.registryCertificate)] : []),
   ];
-  const ask = (path: string) => ({ httpGet: { scheme: "HTTPS", port: REGISTRY.port, path }, timeoutSeconds: 5 });
+  const httpProbe = (path: string) => ({ httpGet: { scheme: "HTTPS", port: REGISTRY.port, path }, timeoutSeconds: 5 });
   const container: Container = {
     name: "server",
     args: [
@@ -98,17 +98,17 @@ export function serverDeployment({ choices, config, bundle }: Plan, configStamp?
         ? [`--tls-cert=${PodPath.certificate}/tls.crt`, `--tls-key=${PodPath.certificate}/tls.key`]
         : []),
     ],
-    env: loggingOf(choices),
+    env: loggingOf(settings),
     ports: [{ name: "https", containerPort: REGISTRY.port }],
     resources: { requests: { cpu: "500m", memory: "256Mi" } },
     // A migration of a large store may take long.
-    startupProbe: { ...ask("/livez"), periodSeconds: 1, failureThreshold: 1800 },
+    startupProbe: { ...httpProbe("/livez"), periodSeconds: 1, failureThreshold: 1800 },
     // All replicas lose their blobs together, and the cluster still needs their API and webhooks then.
-    readinessProbe: { ...ask("/readyz?exclude=blobs"), periodSeconds: 2, failureThreshold: 5 },
-    livenessProbe: { ...ask("/livez"), periodSeconds: 10, failureThreshold: 6 },
-    lifecycle: onClaim ? undefined : LINGER,
+    readinessProbe: { ...httpProbe("/readyz?exclude=blobs"), periodSeconds: 2, failureThreshold: 5 },
+    livenessProbe: { ...httpProbe("/livez"), periodSeconds: 10, failureThreshold: 6 },
+    lifecycle: onClaim ? undefined : PRE_STOP_DELAY,
   };
-  const annotations = configStamp ? { "berth.dev/config": configStamp } : undefined;
+  const annotations = configHash ? { "berth.dev/config": configHash } : undefined;
   return {
     metadata: Names.server,
     spec: {
@@ -116,13 +116,17 @@ export function serverDeployment({ choices, config, bundle }: Plan, configStamp?
       strategy: onClaim
         ? { type: "Recreate" }
         : { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
-      ...templated(Names.server, podSpec(choices, container, mounts, runsAs(Names.server)), annotations),
+      ...selectorAndTemplate(
+        Names.server,
+        podSpec(settings, container, mounts, accountAndSpread(Names.server)),
+        annotations,
+      ),
     },
   };
 }
 
-/** It leaves `replicas` to the cluster's owner. */
-export function routerDeployment({ choices, config }: Plan): Deployment {
+/** The router's Deployment, which leaves `replicas` to the cluster's owner. */
+export function routerDeployment({ settings, config }: InstallPlan): Deployment {
   const container: Container = {
     name: "router",
     args: [
@@ -131,21 +135,21 @@ export function routerDeployment({ choices, config }: Plan): Deployment {
       ...[`--certificate=${PodPath.certificate}/tls.crt`, `--key=${PodPath.certificate}/tls.key`],
       ...[`--service-ca=${TRUST.path}/${CA_FILE}`, `--service=${formatKey(Names.router)}`],
     ],
-    env: loggingOf(choices),
+    env: loggingOf(settings),
     ports: Object.entries(ROUTER_PORTS).map(([name, containerPort]) => ({ name, containerPort })),
     resources: { requests: { cpu: "100m", memory: "128Mi" } },
     // HAProxy starts only once the router knows every Route.
     readinessProbe: { tcpSocket: { port: ROUTER_PORTS.http }, periodSeconds: 1 },
-    lifecycle: LINGER,
+    lifecycle: PRE_STOP_DELAY,
   };
   const mounts = [TRUST, secretAt(PodPath.certificate, Names.routerCertificate)];
   return {
     metadata: Names.router,
-    spec: templated(Names.router, podSpec(choices, container, mounts, runsAs(Names.router))),
+    spec: selectorAndTemplate(Names.router, podSpec(settings, container, mounts, accountAndSpread(Names.router))),
   };
 }
 
-export function nodeSetupDaemonSet({ choices, config }: Plan, hostsDir: string): DaemonSet {
+export function nodeSetupDaemonSet({ settings, config }: InstallPlan, hostsDir: string): DaemonSet {
   const container: Container = {
     name: "node-setup",
     command: [
@@ -160,7 +164,7 @@ export function nodeSetupDaemonSet({ choices, config }: Plan, hostsDir: string):
     env: [
       { name: "NODE_ADDRESS", valueFrom: { fieldRef: { fieldPath: "status.hostIP" } } },
       // Not the loopback address, at which only one of kube-proxy's modes serves a NodePort.
-      { name: "HOSTS_TOML", value: hostsToml(`$(NODE_ADDRESS):${choices.nodePort}`, { ca: true }) },
+      { name: "HOSTS_TOML", value: hostsToml(`$(NODE_ADDRESS):${settings.nodePort}`, { ca: true }) },
     ],
     resources: { requests: { cpu: "1m", memory: "8Mi" } },
     startupProbe: { exec: { command: ["test", "-e", NodeSetupPath.done] }, periodSeconds: 1, failureThreshold: 60 },
@@ -170,7 +174,7 @@ export function nodeSetupDaemonSet({ choices, config }: Plan, hostsDir: string):
     path: NodeSetupPath.hosts,
     source: { hostPath: { path: hostsDir, type: "DirectoryOrCreate" } },
   };
-  const spec = podSpec(choices, container, [TRUST, hosts], {
+  const spec = podSpec(settings, container, [TRUST, hosts], {
     // The folder is root's, and with SELinux the host's.
     securityContext: { runAsUser: 0, seLinuxOptions: { type: "spc_t" }, seccompProfile: { type: "RuntimeDefault" } },
     automountServiceAccountToken: false,
@@ -179,6 +183,9 @@ export function nodeSetupDaemonSet({ choices, config }: Plan, hostsDir: string):
   return {
     metadata: Names.nodeSetup,
     // The files outlast the pod, so all can be replaced at once, and a node that is down holds up no other.
-    spec: { updateStrategy: { rollingUpdate: { maxUnavailable: "100%" } }, ...templated(Names.nodeSetup, spec) },
+    spec: {
+      updateStrategy: { rollingUpdate: { maxUnavailable: "100%" } },
+      ...selectorAndTemplate(Names.nodeSetup, spec),
+    },
   };
 }

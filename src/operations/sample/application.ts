@@ -7,16 +7,16 @@ import { Failure } from "#core/support/errors";
 import { waitFor } from "#core/support/wait";
 import { Routes } from "#features/routes/route";
 import { urlOf, visit } from "#features/routes/visit";
-import { greeting, type Stage, TOOLS } from "./stage.ts";
+import { greeting, type SampleClient, TOOLS } from "./client.ts";
 
-// The moves of the story that need a cluster.
+// The sample's actions that need a cluster.
 
 const APP = "app";
-const PATIENCE = { timeoutMs: 3 * MINUTE, intervalMs: 200 };
+const WAIT = { timeoutMs: 3 * MINUTE, intervalMs: 200 };
 
 /** A DeploymentConfig that follows the tag with the project's name, with its Service and its Route. */
-export async function createApplication(stage: Stage, project: string): Promise<void> {
-  await stage.oc(
+export async function createApplication(sample: SampleClient, project: string): Promise<void> {
+  await sample.oc(
     "policy",
     "add-role-to-group",
     "system:image-puller",
@@ -24,20 +24,24 @@ export async function createApplication(stage: Stage, project: string): Promise<
     "-n",
     TOOLS,
   );
-  await stage.newApp(project, "deploy.yaml", `TAG=${project}`);
+  await sample.newApp(project, "deploy.yaml", `TAG=${project}`);
 }
 
-export async function awaitVersion({ kube, narrator, router }: Stage, project: string, version: number): Promise<void> {
+export async function awaitVersion(
+  { kube, reporter, router }: SampleClient,
+  project: string,
+  version: number,
+): Promise<void> {
   if (!router) throw new Failure("this cluster has no router; restart it with `berth down` and `berth up`");
   const { spec } = await kube.get(Routes, { namespace: project, name: APP });
   const url = urlOf(router, spec.host ?? "");
   const answers = async () => (await visit(router, url)).body.trim() === greeting(version);
-  await waitFor(`${url} to answer "${greeting(version)}"`, answers, PATIENCE);
-  narrator.say(`${project} answers at ${url} with: ${greeting(version)}`);
+  await waitFor(`${url} to answer "${greeting(version)}"`, answers, WAIT);
+  reporter.say(`${project} answers at ${url} with: ${greeting(version)}`);
 }
 
 /** Replaces a project's pod while only `node` takes new ones. */
-export async function movePod({ kube, narrator }: Stage, project: string, node: string): Promise<void> {
+export async function movePod({ kube, reporter }: SampleClient, project: string, node: string): Promise<void> {
   const { items: nodes } = await kube.list(Nodes);
   const others = nodes.filter(({ metadata, spec }) => metadata?.name !== node && !spec?.unschedulable).map(keyOf);
   const cordon = (unschedulable: boolean) =>
@@ -52,13 +56,13 @@ export async function movePod({ kube, narrator }: Stage, project: string, node: 
   };
   const names = others.map(({ name }) => name).join(" ");
 
-  narrator.command(`oc adm cordon ${names}; oc delete pod -n ${project} -l app=${APP}; oc adm uncordon ${names}`);
+  reporter.command(`oc adm cordon ${names}; oc delete pod -n ${project} -l app=${APP}; oc adm uncordon ${names}`);
   try {
     await cordon(true);
     for (const pod of await pods()) await kube.delete(Pods, keyOf(pod));
-    await waitFor(`the pod of ${project} to start on ${node}`, hasMoved, PATIENCE);
+    await waitFor(`the pod of ${project} to start on ${node}`, hasMoved, WAIT);
   } finally {
     await cordon(false);
   }
-  narrator.say(`${node} pulled the image, and the pod started there`);
+  reporter.say(`${node} pulled the image, and the pod started there`);
 }

@@ -16,44 +16,43 @@ import { findProgram } from "#operations/cluster/programs/ensure";
 import { supervisorOf } from "#operations/cluster/run-record";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import { ImageStreamTags } from "#services/streams/schemas";
-import { example } from "./examples.ts";
-import { greeting, STREAM, type Stage, TOOLS } from "./stage.ts";
+import { example, greeting, type SampleClient, STREAM, TOOLS } from "./client.ts";
 
 const IDENTITY = { "user.name": "Berth sample", "user.email": "sample@berth.invalid" };
-/** The user's own settings might sign the story's commits, or run other hooks. */
-const OWN_SETTINGS = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" };
+/** Ignores the user's Git configuration, which might sign the sample's commits or run other hooks. */
+const NO_GIT_CONFIG = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" };
 
 /** The sample application's Git repository, where each commit starts a build. It stays for the user to commit to. */
-export class Repository {
+export class SampleRepository {
   readonly folder: string;
   readonly #url: string;
-  readonly #stage: Stage;
+  readonly #sample: SampleClient;
   readonly #data: DataDirectory;
   readonly #gitPath: string;
 
-  private constructor(stage: Stage, data: DataDirectory, gitPath: string) {
+  private constructor(sample: SampleClient, data: DataDirectory, gitPath: string) {
     ({ folder: this.folder, url: this.#url } = hostedRepository(data, STREAM));
-    this.#stage = stage;
+    this.#sample = sample;
     this.#data = data;
     this.#gitPath = gitPath;
   }
 
-  /** Nothing, if this cluster cannot build. */
-  static async find(stage: Stage, data: DataDirectory): Promise<Repository | undefined> {
+  /** Undefined if this cluster cannot build. */
+  static async find(sample: SampleClient, data: DataDirectory): Promise<SampleRepository | undefined> {
     const [git, ...images] = await Promise.all([
       findProgram(BUILD_PROGRAMS.git),
-      stage.kube.find(ImageStreamTags, { namespace: SHARED_PROJECT, name: "nodejs:latest" }),
-      stage.kube.find(ImageStreamTags, {
+      sample.kube.find(ImageStreamTags, { namespace: SHARED_PROJECT, name: "nodejs:latest" }),
+      sample.kube.find(ImageStreamTags, {
         namespace: BUILDER_IMAGE.project,
         name: `${BUILDER_IMAGE.stream}:${BUILDER_IMAGE.tag}`,
       }),
     ]);
-    return git && images.every(Boolean) ? new Repository(stage, data, git.path) : undefined;
+    return git && images.every(Boolean) ? new SampleRepository(sample, data, git.path) : undefined;
   }
 
   async create(): Promise<void> {
     const { folder } = this;
-    this.#stage.narrator.command(sh`cp -r examples/app ${folder}; cd ${folder}; git init`);
+    this.#sample.reporter.command(sh`cp -r examples/app ${folder}; cd ${folder}; git init`);
     await cp(example("app"), folder, { recursive: true });
     await this.#git("init", "--initial-branch=main");
     await this.#git("config", "core.hooksPath", ".git/hooks");
@@ -64,25 +63,25 @@ export class Repository {
     }
     await this.#installHook();
     await supervisorOf(this.#data).start(...(await gitHostParts(this.#data)));
-    await this.#stage.newApp(TOOLS, "build.yaml", `GIT_URL=${this.#url}`);
+    await this.#sample.newApp(TOOLS, "build.yaml", `GIT_URL=${this.#url}`);
   }
 
   /** Commits a version, and waits for the build that its webhook starts. */
   async release(version: number): Promise<void> {
-    const { kube, narrator } = this.#stage;
+    const { kube, reporter } = this.#sample;
     const source = await readFile(example("app/server.js"), "utf8");
     await writeFile(join(this.folder, "server.js"), source.replace(greeting(1), greeting(version)));
-    narrator.command(`git commit -am "Version ${version}"`);
+    reporter.command(`git commit -am "Version ${version}"`);
     await this.#git("add", "--all");
     const identity = Object.entries(IDENTITY).flatMap(([key, value]) => ["-c", `${key}=${value}`]);
     const { stderr } = await attempt(this.#gitPath, [...identity, "commit", "-m", `Version ${version}`], {
       cwd: this.folder,
-      env: OWN_SETTINGS,
+      env: NO_GIT_CONFIG,
     });
 
     const key = { namespace: TOOLS, name: `${STREAM}-${version}` };
     if (!(await kube.find(Builds, key))) throw new Failure(`the commit started no build: ${stderr.trim()}`);
-    narrator.say(`Its webhook started the build ${key.name}`);
+    reporter.say(`Its webhook started the build ${key.name}`);
     const ended = async () => {
       const { status } = await kube.get(Builds, key);
       return status?.completionTimestamp ? status : undefined;
@@ -92,16 +91,16 @@ export class Repository {
       intervalMs: 200,
     });
     if (phase !== "Complete") throw new Failure(`${message}\nSee: oc logs -n ${TOOLS} build/${key.name}`);
-    narrator.say(`${key.name} built it on nodejs, and pushed ${TOOLS}/${STREAM}:latest`);
+    reporter.say(`${key.name} built it on nodejs, and pushed ${TOOLS}/${STREAM}:latest`);
   }
 
   /** Under sudo, lets the user who called it commit. */
-  async handOver(): Promise<void> {
+  async giveToUser(): Promise<void> {
     const inside = await readdir(this.folder, { recursive: true });
     await giveToCaller(...inside.map((path) => join(this.folder, path)), this.folder);
   }
 
-  /** The example's hook, made to find this cluster from any shell. */
+  /** Installs the example's post-commit hook, with the variables that find this cluster from any shell. */
   async #installHook(): Promise<void> {
     const path = `${this.#data.path("bin")}:${dirname(this.#gitPath)}`;
     const hook = script(
@@ -112,6 +111,6 @@ export class Repository {
   }
 
   #git(...args: string[]): Promise<string> {
-    return outputOf(this.#gitPath, args, { cwd: this.folder, env: OWN_SETTINGS });
+    return outputOf(this.#gitPath, args, { cwd: this.folder, env: NO_GIT_CONFIG });
   }
 }

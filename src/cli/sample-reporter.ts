@@ -1,8 +1,8 @@
-import type { Narrator } from "#operations/sample/stage";
+import type { SampleReporter } from "#operations/sample/client";
 import { print } from "./output.ts";
 import { describePrune } from "./prune-report.ts";
 
-export function terminalNarrator(): Narrator {
+export function terminalReporter(): SampleReporter {
   let steps = 0;
   const say = (text: string) => print(text.replace(/^(?=.)/gm, "   "));
   return {

@@ -12,32 +12,32 @@ import { busyboxLayer } from "#operations/platform/recipes";
 import { type Access, caFile, registryOf } from "#runtime/config/access";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import { RegistryClient } from "#runtime/registry-client/client";
-import { Repository } from "./repository.ts";
-import { type Narrator, Stage, type StageParts, TOOLS } from "./stage.ts";
-import { ENVIRONMENTS, playAlone, playOnCluster } from "./story.ts";
+import { SampleClient, type SampleDependencies, type SampleReporter, TOOLS } from "./client.ts";
+import { SampleRepository } from "./repository.ts";
+import { ENVIRONMENTS, runAlone, runOnCluster } from "./steps.ts";
 
-/** Plays the story, unless it could touch something of the user's: it prunes, so it plays once, in new projects. */
-export async function playSample(data: DataDirectory, access: Access, narrator: Narrator): Promise<void> {
-  if (existsSync(data.path("sample"))) return narrator.say("The sample was played before in this data directory.");
+/** Runs the sample. Since it prunes, it runs once for a data directory, and only if its projects do not exist yet. */
+export async function runSample(data: DataDirectory, access: Access, reporter: SampleReporter): Promise<void> {
+  if (existsSync(data.path("sample"))) return reporter.say("The sample was played before in this data directory.");
   const kube = adminClient(access);
   const ca = await readFile(caFile(data), "utf8");
   const registry = new RegistryClient(registryOf(access), { ca, token: access.token });
   try {
     const taken = await takenProject(kube);
-    if (taken) return narrator.say(`The sample is skipped, because a project named ${taken} exists.`);
+    if (taken) return reporter.say(`The sample is skipped, because a project named ${taken} exists.`);
     await writeJson(data.path("sample"), { startedAt: timestamp() });
 
-    const stage = new Stage({
+    const sample = new SampleClient({
       kube,
       registry,
-      narrator,
+      reporter,
       data,
       router: access.router,
       serverLayer: await serverLayer(),
     });
     const isAlone = access.apiServer === access.url;
-    if (isAlone) await playAlone(stage);
-    else await playOnCluster(stage, await Repository.find(stage, data), () => addNode(data, narrator.say));
+    if (isAlone) await runAlone(sample);
+    else await runOnCluster(sample, await SampleRepository.find(sample, data), () => addNode(data, reporter.say));
   } finally {
     await Promise.all([kube.close(), registry.close()]);
   }
@@ -48,7 +48,7 @@ async function takenProject(kube: KubeClient): Promise<string | undefined> {
   return undefined;
 }
 
-async function serverLayer(): Promise<StageParts["serverLayer"]> {
+async function serverLayer(): Promise<SampleDependencies["serverLayer"]> {
   const [busybox, catatonit] = await Promise.all([IMAGE_PROGRAMS.busybox, IMAGE_PROGRAMS.catatonit].map(findProgram));
   return busybox && catatonit && busyboxLayer({ busybox, catatonit });
 }
