@@ -1,8 +1,9 @@
+import type { StreamTag } from "#core/kinds/stream-names";
 import { compareText } from "#core/support/collections";
 import { CONFIG_NAME, numberOf } from "#features/builds/names";
 import type { Build, BuildConfig, Phase } from "#features/builds/schema";
 import type { ImageSummary } from "#features/console/schemas";
-import { type StreamTag, streamTagOf } from "./references.ts";
+import { referencedTag } from "./references.ts";
 import type { Tone, Verdict } from "./workloads.ts";
 
 export interface Commit {
@@ -36,7 +37,7 @@ export function configOf({ metadata, status }: Build): string | undefined {
 }
 
 export function outputOf({ metadata, spec }: Build | BuildConfig): StreamTag | undefined {
-  return streamTagOf(spec.output?.to, metadata?.namespace);
+  return referencedTag(spec.output?.to, metadata?.namespace);
 }
 
 export function digestBuiltBy({ status }: Build): string | undefined {

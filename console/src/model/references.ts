@@ -1,10 +1,7 @@
+import { parseStreamTag, type StreamTag } from "#core/kinds/stream-names";
 export interface StreamName {
   project: string;
   stream: string;
-}
-
-export interface StreamTag extends StreamName {
-  tag: string;
 }
 
 export interface StreamImage {
@@ -41,12 +38,11 @@ export function streamIn(image: string | undefined): (StreamName & { tag?: strin
 }
 
 /** The tag that a trigger or a build's output names. */
-export function streamTagOf(
+export function referencedTag(
   reference: { kind?: string; namespace?: string; name?: string } | undefined,
   ownProject: string | undefined,
 ): StreamTag | undefined {
   if (typeof reference?.name !== "string" || (reference.kind ?? "ImageStreamTag") !== "ImageStreamTag")
     return undefined;
-  const [stream = "", tag = "latest"] = reference.name.split(":");
-  return { project: String(reference.namespace || ownProject), stream, tag };
+  return { project: String(reference.namespace || ownProject), ...parseStreamTag(reference.name) };
 }

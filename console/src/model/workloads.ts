@@ -1,12 +1,14 @@
 import type { Pod, PodTemplateSpec, Service } from "kubernetes-types/core/v1.js";
 import { conditionOf } from "#core/kinds/conditions";
 import { controllerOf, type KubeObject, keyOf } from "#core/kinds/objects";
-import { containerStatusesOf, isServing } from "#core/kinds/pod-status";
+import { containersOf } from "#core/kinds/pod-spec";
+import { containerStatusesOf, containerStatusOf, isServing } from "#core/kinds/pod-status";
+import type { StreamTag } from "#core/kinds/stream-names";
 import { compareText, groupBy } from "#core/support/collections";
 import type { DeploymentConfig } from "#features/apps/config/schema";
 import type { Session } from "#features/console/protocol";
 import type { Route } from "#features/routes/route";
-import { digestIn, type StreamTag, streamIn, streamTagOf } from "./references.ts";
+import { digestIn, referencedTag, streamIn } from "./references.ts";
 
 export type WorkloadKind = "DeploymentConfig" | "Deployment" | "StatefulSet" | "DaemonSet" | "Pod";
 export type Tone = "success" | "warning" | "danger" | "busy" | "plain";
@@ -69,11 +71,12 @@ function ownerOf(pod: Pod): string {
   return `${kind}/${name}`;
 }
 
+const mainFirst = (pod: Pick<Pod, "spec">) => containersOf(pod, ["containers", "initContainers"]);
+
 function describe(object: WorkloadObject, pods: Pod[]): Workload {
   const { kind, spec, status } = object;
   const { namespace = "", name } = keyOf(object);
-  const { containers = [], initContainers = [] } = spec?.template?.spec ?? {};
-  const images = [...containers, ...initContainers].map(({ image = "" }) => image);
+  const images = mainFirst(spec?.template ?? {}).map(({ image = "" }) => image);
   const named = images.flatMap((image) => {
     const { tag, ...stream } = streamIn(image) ?? {};
     return tag && "project" in stream ? { ...stream, tag, automatic: false } : [];
@@ -97,7 +100,7 @@ function triggersOf({ metadata, spec }: WorkloadObject): Workload["follows"] {
     ...annotatedTriggers(metadata?.annotations?.[TRIGGERS]),
   ];
   return triggers.flatMap((trigger) => {
-    const source = streamTagOf(trigger?.from, metadata?.namespace);
+    const source = referencedTag(trigger?.from, metadata?.namespace);
     return source ? { ...source, automatic: Boolean(trigger?.automatic) && !spec?.paused } : [];
   });
 }
@@ -114,11 +117,9 @@ function annotatedTriggers(text = "[]"): { from: object; automatic: boolean }[] 
 
 /** Each container's image by name, with the digest that it really runs, once that is known. */
 export function imagesRunBy(pod: Pod): { image: string; digest: string | undefined }[] {
-  const { spec } = pod;
-  const statuses = containerStatusesOf(pod);
-  return [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])].map(({ name, image = "" }) => ({
+  return mainFirst(pod).map(({ name, image = "" }) => ({
     image,
-    digest: digestIn(image) ?? digestIn(statuses.find((one) => one.name === name)?.imageID),
+    digest: digestIn(image) ?? digestIn(containerStatusOf(pod, name)?.imageID),
   }));
 }
 

@@ -1,3 +1,4 @@
+import { parseStreamTag } from "#core/kinds/stream-names";
 import { Failure } from "#core/support/errors";
 import { type Digest, isDigest } from "./digest.ts";
 
@@ -25,6 +26,12 @@ export function isTag(text: string): boolean {
 
 export function isPathComponent(text: string): boolean {
   return text.length <= MAX_NAME_LENGTH && PATH_COMPONENT.test(text);
+}
+
+/** Whether this is a valid name for an ImageStreamTag: `stream:tag`, or a stream alone. */
+export function isStreamTag(name = ""): boolean {
+  const { stream, tag } = parseStreamTag(name);
+  return isPathComponent(stream) && isTag(tag);
 }
 
 export function isRegistryHost(text: string): boolean {

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
+import { parseStreamTag } from "#core/kinds/stream-names";
 import { ObjectTable } from "#core/store/objects";
 import type { Tx } from "#core/store/store";
 import { timestamp } from "#core/support/duration";
@@ -66,8 +67,8 @@ export function isLocal(tag: SpecTag | undefined): boolean {
 /** The tag of the same stream that an alias follows. */
 export function aliasedTag({ from }: SpecTag, { project, stream }: RepositoryName): string | undefined {
   if (from?.kind !== "ImageStreamTag" || (from.namespace || project) !== project) return undefined;
-  const [tag, named = stream] = (from.name ?? "").split(":").reverse();
-  return named === stream ? tag : undefined;
+  const named = parseStreamTag(from.name ?? "", stream);
+  return named.stream === stream ? named.tag : undefined;
 }
 
 /** Points a tag and its aliases at an image, and says whether any moved. The caller tells the watchers. */

@@ -1,8 +1,10 @@
 interface Condition {
   type?: string;
   status?: string;
+  lastTransitionTime?: string;
 }
 
+/** An object of any kind that reports conditions in its status. */
 export interface WithConditions<C extends Condition = Condition> {
   status?: { conditions?: readonly C[] };
 }
@@ -13,4 +15,16 @@ export function conditionOf<C extends Condition>(object: WithConditions<C> | und
 
 export function isTrueOf(object: WithConditions, type: string): boolean {
   return conditionOf(object, type)?.status === "True";
+}
+
+/** A condition that replaces `before`. Its `lastTransitionTime` becomes `now` only if its status differs. */
+export function withTransitionTime<C extends Condition>(
+  condition: C,
+  before: Condition | undefined,
+  now: string,
+): C & { lastTransitionTime: string } {
+  return {
+    ...condition,
+    lastTransitionTime: (before?.status === condition.status && before?.lastTransitionTime) || now,
+  };
 }

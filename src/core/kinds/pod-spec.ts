@@ -3,8 +3,18 @@ import { isJsonObject, type JsonObject } from "#core/support/json";
 
 const CONTAINER_LISTS = ["initContainers", "containers", "ephemeralContainers"] as const;
 
+type ContainerList = "initContainers" | "containers";
+
+/** The containers that a pod or a template declares, which leaves out ephemeral ones. Init containers come first. */
+export function containersOf<C = Container>(
+  { spec }: { spec?: Partial<Record<ContainerList, C[]>> },
+  order: ContainerList[] = ["initContainers", "containers"],
+): C[] {
+  return order.flatMap((list) => spec?.[list] ?? []);
+}
+
 /** Every container of a pod, each with the path of its field. */
-export function containersOf(spec: Partial<PodSpec>): { container: Container; field: string }[] {
+export function containerFieldsOf(spec: Partial<PodSpec>): { container: Container; field: string }[] {
   return CONTAINER_LISTS.flatMap((list) =>
     (spec[list] ?? []).map((container, index) => ({ container, field: `spec.${list}[${index}]` })),
   );

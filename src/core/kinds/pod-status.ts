@@ -1,16 +1,26 @@
 import type { ContainerStatus, Pod } from "kubernetes-types/core/v1.js";
 import { isTrueOf, type WithConditions } from "./conditions.ts";
 
-/** Of a pod or a node. */
+/** Whether a pod or a node is ready. */
 export function isReady(object: WithConditions): boolean {
   return isTrueOf(object, "Ready");
 }
 
-/** A pod stays ready for a while after it was told to end. */
+/** Whether a pod is ready and not being deleted. A terminating pod stays ready for a while. */
 export function isServing(pod: Pod): boolean {
   return isReady(pod) && !pod.metadata?.deletionTimestamp;
 }
 
-export function containerStatusesOf({ status }: Pod): ContainerStatus[] {
-  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+/** The statuses of a pod's init containers, and then of its regular ones. */
+export function containerStatusesOf<S = ContainerStatus>(pod: {
+  status?: { initContainerStatuses?: S[]; containerStatuses?: S[] };
+}): S[] {
+  return [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
+}
+
+/** The status of the container with this name, which may be an ephemeral one. */
+export function containerStatusOf(pod: Pick<Pod, "status">, name: string | undefined): ContainerStatus | undefined {
+  return [...containerStatusesOf(pod), ...(pod.status?.ephemeralContainerStatuses ?? [])].find(
+    (one) => one.name === name,
+  );
 }

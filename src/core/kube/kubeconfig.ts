@@ -1,13 +1,14 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { parse, stringify } from "yaml";
+import { stringify } from "yaml";
 import { hostAndPort } from "#core/support/address";
 import { fromBase64, toBase64 } from "#core/support/base64";
 import { Failure, messageOf } from "#core/support/errors";
 import { readUserFile } from "#core/support/files";
 import { isJsonObject } from "#core/support/json";
 import { didYouMean } from "#core/support/nearest";
+import { parseYaml } from "#core/support/yaml-documents";
 import {
   type Credential,
   credentialFromPlugin,
@@ -126,10 +127,9 @@ async function readMerged(paths: string[]): Promise<Kubeconfig> {
   return merged;
 }
 
-function parseKubeconfig(text: string, path: string): Record<string, unknown> {
+export function parseKubeconfig(text: string, path: string): Record<string, unknown> {
   try {
-    // A pretty error would quote the offending line, which may hold a token.
-    return parse(text, { prettyErrors: false }) ?? {};
+    return (parseYaml(text) ?? {}) as Record<string, unknown>;
   } catch (error) {
     throw new Failure(`the kubeconfig ${path} is not YAML: ${messageOf(error)}`);
   }

@@ -2,15 +2,12 @@ import { randomUUID } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { mkdir, open, readFile, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { Failure, fileProblemOf, messageOf, unlessMissing } from "./errors.ts";
 
-/** Decodes text as editors save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ending. */
+/** Decodes UTF-8, or UTF-16 with a byte order mark, and turns any line ending into a line feed. */
 export function decodeText(bytes: Uint8Array): string {
-  const [first, second] = bytes;
-  let encoding = "utf-8";
-  if ((first === 0xff && second === 0xfe) || (first && second === 0)) encoding = "utf-16le";
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second)) encoding = "utf-16be";
-  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
+  return legacyHookDecode(bytes as Uint8Array<ArrayBuffer>).replace(/\r\n?/g, "\n");
 }
 
 /** Reads a file that the user named. */

@@ -2,20 +2,14 @@ import { once } from "node:events";
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http";
 import { fromBase64 } from "./base64.ts";
 import { stringifyJson } from "./json.ts";
+import { limitBytes } from "./streams.ts";
 
 export type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
 
-/** The whole body, or undefined as soon as it proves larger than `limit`. */
-export async function readLimited(request: IncomingMessage, limit: number): Promise<Buffer | undefined> {
-  if (Number(request.headers["content-length"]) > limit) return undefined;
-  const pieces: Buffer[] = [];
-  let size = 0;
-  for await (const piece of request.iterator({ destroyOnReturn: false })) {
-    size += piece.length;
-    if (size > limit) return undefined;
-    pieces.push(piece);
-  }
-  return Buffer.concat(pieces);
+/** A request's body, refused at once if it declares more than `limit` bytes. The socket stays open for the reply. */
+export function limitedBody(request: IncomingMessage, limit: number, tooLarge: () => Error): AsyncIterable<Buffer> {
+  if (Number(request.headers["content-length"]) > limit) throw tooLarge();
+  return limitBytes(request.iterator({ destroyOnReturn: false }), limit, tooLarge);
 }
 
 export function sendJson(response: ServerResponse, code: number, body: unknown, headers?: OutgoingHttpHeaders): void {

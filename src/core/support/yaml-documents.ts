@@ -1,21 +1,41 @@
 import {
   type Alias,
   type Document,
+  type DocumentOptions,
   isAlias,
   type ParseOptions,
+  parse,
   parseAllDocuments,
   type SchemaOptions,
   stringify,
+  type ToJSOptions,
   visit,
 } from "yaml";
 
 /** A non-breaking space that indents a line or follows a key, as text copied from a web page has. */
 const PASTED_SPACE = /^(?:[\w./-]+:|-)?\u00a0/;
 
+type YamlOptions = ParseOptions & DocumentOptions & SchemaOptions & ToJSOptions;
+
+/** The data of a single document. Unless `prettyErrors` is set, an error quotes no line: it may hold a token. */
+export function parseYaml(text: string, options?: YamlOptions): unknown {
+  return parse(text, { prettyErrors: false, ...options });
+}
+
+/** The data of each document, or undefined if the text is not YAML. */
+export function tryParseYamlDocuments(text: string, options: YamlOptions): unknown[] | undefined {
+  try {
+    const documents = parseAllDocuments(text, { ...options, prettyErrors: false, logLevel: "silent" });
+    return documents.some(({ errors }) => errors.length > 0) ? undefined : documents.map((one) => one.toJS(options));
+  } catch {
+    return undefined;
+  }
+}
+
 /** Parses a file that a person wrote. An error gives its line, and never quotes it: it may hold a password. */
 export function yamlDocuments(
   text: string,
-  options: ParseOptions & SchemaOptions,
+  options: YamlOptions,
   refuse: (line: number, cause: string) => Error,
 ): Document.Parsed[] {
   const refuseAt = (position: number, cause: string) => refuse(text.slice(0, position).split("\n").length, cause);

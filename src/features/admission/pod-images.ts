@@ -1,6 +1,6 @@
 import type { PodSpec } from "kubernetes-types/core/v1.js";
 import { type ImageReference, tryParseReference } from "#core/images/reference";
-import { containersOf } from "#core/kinds/pod-spec";
+import { containerFieldsOf } from "#core/kinds/pod-spec";
 
 /** A place where a pod names an image: a container, or an image volume. */
 export interface ImageSlot {
@@ -21,7 +21,7 @@ export interface ImageSlot {
 type ImageVolume = { name: string; image?: { reference?: string; pullPolicy?: string } };
 
 export function imagesOf(spec: Partial<PodSpec> = {}): ImageSlot[] {
-  const containers = containersOf(spec).map(({ container, field }) => ({
+  const containers = containerFieldsOf(spec).map(({ container, field }) => ({
     name: container.name,
     field: `${field}.image`,
     image: container.image ?? "",

@@ -1,7 +1,7 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { tryParseReference } from "#core/images/reference";
-import { containersOf } from "#core/kinds/pod-spec";
-import { containerStatusesOf } from "#core/kinds/pod-status";
+import { containerFieldsOf } from "#core/kinds/pod-spec";
+import { containerStatusOf } from "#core/kinds/pod-status";
 import { ObjectTable } from "#core/store/objects";
 import { outsideRepositoryOf } from "./cached-images.ts";
 import { type ImageSlot, imagesOf } from "./pod-images.ts";
@@ -71,19 +71,17 @@ export function withoutDeleted(history: PullHistory, live: Set<string | undefine
 }
 
 export function usesOf(pod: Pod, ownNames: readonly string[]): Use[] {
-  const statuses = [...containerStatusesOf(pod), ...(pod.status?.ephemeralContainerStatuses ?? [])];
-  const statusOf = (container: string) => statuses.find(({ name }) => name === container);
   const { observedGeneration } = (pod.status ?? {}) as { observedGeneration?: number };
   const isUnchanged = observedGeneration === 1 && pod.metadata?.generation === 1;
 
   function stateOf({ name, volume }: ImageSlot, repository: string): Use["state"] {
     if (volume) {
-      const mounters = containersOf(pod.spec ?? {}).filter(({ container }) =>
+      const mounters = containerFieldsOf(pod.spec ?? {}).filter(({ container }) =>
         container.volumeMounts?.some((mount) => mount.name === volume),
       );
-      return mounters.some(({ container }) => statusOf(container.name)?.imageID) ? "started" : "waiting";
+      return mounters.some(({ container }) => containerStatusOf(pod, container.name)?.imageID) ? "started" : "waiting";
     }
-    const { imageID, state } = statusOf(name) ?? {};
+    const { imageID, state } = containerStatusOf(pod, name) ?? {};
     if (PULL_FAILURES.includes(state?.waiting?.reason ?? "")) return "pull-failed";
     if (!imageID) return "waiting";
     // After a change of image the status is the old one's for a while. A node names an image as it first pulled it.

@@ -1,4 +1,4 @@
-import { conditionOf } from "#core/kinds/conditions";
+import { conditionOf, withTransitionTime } from "#core/kinds/conditions";
 import { timestamp } from "#core/support/duration";
 import type { Build, BuildStatus, Phase } from "./schema.ts";
 
@@ -30,13 +30,12 @@ export function withStanding(status: BuildStatus, { phase, reason, message }: St
   const earlier = (status.conditions ?? [])
     .filter(({ type }) => type !== phase)
     .map((one) =>
-      one.status === "True" ? { type: one.type, status: "False", lastUpdateTime: time, lastTransitionTime: time } : one,
+      one.status === "True"
+        ? withTransitionTime({ type: one.type, status: "False", lastUpdateTime: time }, one, time)
+        : one,
     );
-  const lastTransitionTime = conditionOf({ status }, phase)?.lastTransitionTime ?? time;
-  const conditions = [
-    ...earlier,
-    { type: phase, status: "True", reason, message, lastUpdateTime: time, lastTransitionTime },
-  ];
+  const current = { type: phase, status: "True", reason, message, lastUpdateTime: time };
+  const conditions = [...earlier, withTransitionTime(current, conditionOf({ status }, phase), time)];
   const next = { ...status, phase, reason, message, conditions };
   if (!isFinal(phase)) return next;
   const { startTimestamp = time } = status;

@@ -1,7 +1,7 @@
 import type { ObjectReference } from "kubernetes-types/core/v1.js";
 import type { Digest } from "#core/images/digest";
 import type { LocalReference, RegistryNames } from "#core/images/registry-names";
-import { streamTagOf } from "#services/streams/stream-tag";
+import { parseStreamImage, streamTagOf } from "#core/kinds/stream-names";
 
 /** What a valid reference means in Berth's own registry, if it means something there. */
 export function localize(
@@ -12,6 +12,6 @@ export function localize(
   const { kind, name = "" } = reference;
   if (kind === "ImageStreamTag") return streamTagOf(reference, namespace);
   if (kind === "DockerImage") return names.findIn(name)[0];
-  const [stream = "", digest] = name.split("@");
+  const { stream, digest } = parseStreamImage(name);
   return { project: reference.namespace || namespace || "", stream, digest: digest as Digest };
 }

@@ -2,6 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { StatusError } from "#core/kinds/status";
 import type { BlobStore } from "#core/store/blob-store";
 import { isDiskFull } from "#core/support/errors";
+import { limitedBody } from "#core/support/http";
 import { badRequest } from "#runtime/api/errors";
 
 const MIB = 1024 * 1024;
@@ -23,19 +24,12 @@ export class SourceUploads {
   /** Keeps the whole body, or nothing. */
   async save(uid: string, request: IncomingMessage): Promise<void> {
     const limit = this.#limit;
-    const tooLarge = new StatusError("RequestEntityTooLarge", `a build's upload may have at most ${limit / MIB} MiB`);
-    if (Number(request.headers["content-length"]) > limit) throw tooLarge;
-    async function* limited(): AsyncGenerator<Uint8Array> {
-      let size = 0;
-      for await (const piece of request.iterator({ destroyOnReturn: false })) {
-        size += piece.length;
-        if (size > limit) throw tooLarge;
-        yield piece;
-      }
-    }
+    const tooLarge = () =>
+      new StatusError("RequestEntityTooLarge", `a build's upload may have at most ${limit / MIB} MiB`);
+    const body = limitedBody(request, limit, tooLarge);
     try {
       await this.#bytes.createUpload(idOf(uid));
-      await this.#bytes.appendToUpload(idOf(uid), 0, limited());
+      await this.#bytes.appendToUpload(idOf(uid), 0, body);
     } catch (error) {
       await this.remove(uid);
       if (isDiskFull(error)) throw new StatusError("ServiceUnavailable", "there is no room for the upload");

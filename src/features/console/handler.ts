@@ -2,7 +2,8 @@ import type { IncomingMessage } from "node:http";
 import { z } from "zod";
 import { StatusError } from "#core/kinds/status";
 import type { Address } from "#core/kube/kubeconfig";
-import { type Handler, readLimited, sendJson, splitUrl } from "#core/support/http";
+import { type Handler, limitedBody, sendJson, splitUrl } from "#core/support/http";
+import { readAll } from "#core/support/streams";
 import { VERSION } from "#core/support/version";
 import { badRequest } from "#runtime/api/errors";
 import { lifetimeOf } from "#runtime/api/handler";
@@ -95,9 +96,8 @@ export function consoleHandler(context: Context, { api, hasCluster, routerPorts 
 }
 
 async function readBody(request: IncomingMessage, limit: number): Promise<Buffer> {
-  const body = await readLimited(request, limit);
-  if (!body) throw new StatusError("RequestEntityTooLarge", `a body may have ${limit / 1024} KiB at most`);
-  return body;
+  const tooLarge = () => new StatusError("RequestEntityTooLarge", `a body may have ${limit / 1024} KiB at most`);
+  return readAll(limitedBody(request, limit, tooLarge));
 }
 
 /** The error quotes nothing of the body, which may hold a secret. */

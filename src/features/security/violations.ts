@@ -5,7 +5,7 @@ import type {
   SELinuxOptions,
   SecurityContext,
 } from "kubernetes-types/core/v1.js";
-import { containersOf } from "#core/kinds/pod-spec";
+import { containerFieldsOf } from "#core/kinds/pod-spec";
 import type { FieldProblem } from "#runtime/api/errors";
 import { isDropped } from "./defaults.ts";
 import { allowsVolume, type Limits, seccompProfileOf } from "./limits.ts";
@@ -32,7 +32,7 @@ export function violationsOf(spec: PodSpec, limits: Limits): FieldProblem[] {
   const report: Report = (field, message) => message && found.set(field, message);
   checkHostAccess(spec, limits.scc, report);
   checkPodContext(spec.securityContext ?? {}, limits, report);
-  for (const { container, field } of containersOf(spec)) {
+  for (const { container, field } of containerFieldsOf(spec)) {
     checkPrivileges(container, field, limits.scc, report);
     checkIdentity(container.securityContext ?? {}, `${field}.securityContext`, spec, limits, report);
   }

@@ -1,5 +1,4 @@
-import { parse } from "yaml";
-import { loadKubeconfig } from "#core/kube/kubeconfig";
+import { loadKubeconfig, parseKubeconfig } from "#core/kube/kubeconfig";
 import { UsageError } from "#core/support/errors";
 import { readUserFile } from "#core/support/files";
 import { isJsonObject } from "#core/support/json";
@@ -17,7 +16,7 @@ const LOCAL_FIELDS = {
 export async function requireSelfContained({ name, kubeconfig }: { name: string; kubeconfig: string }): Promise<void> {
   // What the server would refuse is refused now.
   await loadKubeconfig(kubeconfig);
-  const file = parse(await readUserFile(kubeconfig, "the kubeconfig"));
+  const file = parseKubeconfig(await readUserFile(kubeconfig, "the kubeconfig"), kubeconfig);
   const fieldsOf = (section: string, wanted: unknown) => {
     const entries = [file[`${section}s`]].flat().filter(isJsonObject);
     const fields = entries.find((entry) => String(entry.name) === String(wanted))?.[section];

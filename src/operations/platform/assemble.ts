@@ -6,6 +6,7 @@ import { gzip } from "node:zlib";
 import { pack } from "tar-stream";
 import { type Digest, digestOf } from "#core/images/digest";
 import { MediaType, parseManifest } from "#core/images/manifest";
+import { readAll } from "#core/support/streams";
 import { ARCHITECTURE, type Image } from "./image.ts";
 
 /** A file's content, a symbolic link, or an empty folder that anyone, or one user and the root group, may write to. */
@@ -94,9 +95,7 @@ async function archive(files: Record<string, ImageFile>): Promise<Buffer> {
     else tar.entry({ ...header, mode: file.executable ? 0o755 : 0o644 }, file.content);
   }
   tar.finalize();
-  const chunks: Buffer[] = [];
-  for await (const chunk of tar) chunks.push(chunk as Buffer);
-  return Buffer.concat(chunks);
+  return readAll(tar as AsyncIterable<Buffer>);
 }
 
 function withParents(path: string): string[] {

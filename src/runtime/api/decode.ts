@@ -4,8 +4,9 @@ import { apiVersionOf, type KubeObject } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import { messageOf } from "#core/support/errors";
 import { decodeText } from "#core/support/files";
-import { readLimited } from "#core/support/http";
+import { limitedBody } from "#core/support/http";
 import { isJsonObject, parseJson } from "#core/support/json";
+import { readAll } from "#core/support/streams";
 import { badRequest, invalid } from "./errors.ts";
 import { fieldSchema, type JsonSchema, toJsonSchema } from "./json-schema.ts";
 import type { Call, Endpoint } from "./resource.ts";
@@ -21,8 +22,8 @@ export function mediaTypeOf(request: IncomingMessage): string {
 
 /** The body as JSON or YAML data, or undefined if there is none. */
 export async function readDocument(request: IncomingMessage, limit = MAX_BODY_BYTES): Promise<unknown> {
-  const bytes = await readLimited(request, limit);
-  if (!bytes) throw new StatusError("RequestEntityTooLarge", `the request is over ${limit} bytes`);
+  const tooLarge = () => new StatusError("RequestEntityTooLarge", `the request is over ${limit} bytes`);
+  const bytes = await readAll(limitedBody(request, limit, tooLarge));
   if (bytes.length === 0) return undefined;
 
   const mediaType = mediaTypeOf(request);

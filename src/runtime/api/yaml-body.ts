@@ -1,4 +1,5 @@
-import { parse, type ScalarTag } from "yaml";
+import type { ScalarTag } from "yaml";
+import { parseYaml } from "#core/support/yaml-documents";
 
 /** Integers as Kubernetes reads them: 0644 is octal, and 64 bits are kept. */
 const INTEGER: ScalarTag = {
@@ -14,5 +15,5 @@ const INTEGER: ScalarTag = {
 };
 
 export function parseYamlBody(text: string): unknown {
-  return parse(text, { logLevel: "error", customTags: (tags) => [INTEGER, ...tags] });
+  return parseYaml(text, { prettyErrors: true, logLevel: "error", customTags: (tags) => [INTEGER, ...tags] });
 }

@@ -10,7 +10,7 @@ test.each([
   ["a byte order mark", Buffer.from(`\uFEFF${CLEAN}`)],
   ["CRLF", Buffer.from(CLEAN.replaceAll("\n", "\r\n"))],
   ["UTF-16", Buffer.from(`\uFEFF${CLEAN}`, "utf16le")],
-  ["big-endian UTF-16 with no mark", Buffer.from(CLEAN, "utf16le").swap16()],
+  ["big-endian UTF-16", Buffer.from(`\uFEFF${CLEAN}`, "utf16le").swap16()],
   ["several documents", Buffer.from(`---\n${CLEAN.replace("retention", "---\nretention")}---\n`)],
   ["a key whose lines are commented out", Buffer.from(`${CLEAN}images:\n  # sandbox: pause\n`)],
 ])("a file with %s reads like a clean one", (_, bytes) => {

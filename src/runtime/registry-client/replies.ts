@@ -1,6 +1,7 @@
 import type { Dispatcher } from "undici";
 import { REGISTRY_CODES, type RegistryCode, RegistryError } from "#core/images/errors";
 import { messageOf } from "#core/support/errors";
+import { limitBytes, readAll } from "#core/support/streams";
 
 export interface Reply extends Pick<Dispatcher.ResponseData, "statusCode" | "headers" | "body"> {
   /** Where it came from, after any redirects. */
@@ -30,15 +31,9 @@ export async function* chunksOf({ body }: Reply): AsyncGenerator<Buffer> {
   }
 }
 
-export async function readBytes(reply: Reply, limit: number): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of chunksOf(reply)) {
-    size += chunk.length;
-    if (size > limit) throw new RegistryError("SIZE_INVALID", `the registry's reply is over ${limit} bytes`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+export function readBytes(reply: Reply, limit: number): Promise<Buffer> {
+  const tooLarge = () => new RegistryError("SIZE_INVALID", `the registry's reply is over ${limit} bytes`);
+  return readAll(limitBytes(chunksOf(reply), limit, tooLarge));
 }
 
 /** The fields of a JSON reply; none, if it is something else. */

@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { isTrueOf } from "#core/kinds/conditions";
+import { containersOf } from "#core/kinds/pod-spec";
+import { containerStatusesOf } from "#core/kinds/pod-status";
 import { lenient } from "#core/support/lenient";
 import { MAX_MESSAGE_LENGTH } from "./classify.ts";
 import type { ObjectName } from "./finding.ts";
@@ -84,7 +86,7 @@ function timeOf({ series, lastTimestamp, eventTime, metadata }: AnyObject): numb
 const NOW = { order: -1, clock: "object", time: Number.MAX_SAFE_INTEGER };
 
 function readPod({ spec, status }: AnyObject, object: ObjectName, report: Report, observed: Observations): void {
-  const asked = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
+  const asked = containersOf({ spec });
   for (const { image } of asked) if (image) observed.addHint({ is: "asked", image, object });
   if (!status) return;
   const seen = { source: "status", moment: NOW, object } as const;
@@ -99,7 +101,7 @@ function readPod({ spec, status }: AnyObject, object: ObjectName, report: Report
     if (type === "PodScheduled" && value === "False") report(["reason", reason, message]);
   }
   const imageOf = new Map(asked.map(({ name, image }) => [name, image]));
-  for (const container of [...status.initContainerStatuses, ...status.containerStatuses]) {
+  for (const container of containerStatusesOf({ status })) {
     const image = imageOf.get(container.name) ?? container.image;
     const { waiting, terminated } = container.state ?? {};
     if (container.imageID) {

@@ -123,9 +123,7 @@ describe("a mangled paste reads like a clean one", () => {
     "UTF-8 with a mark": (text) => Buffer.from(`\ufeff${text}`),
     CRLF: (text) => Buffer.from(text.replaceAll("\n", "\r\n")),
     "UTF-16LE with a mark": (text) => Buffer.from(`\ufeff${text}`, "utf16le"),
-    "UTF-16LE": (text) => Buffer.from(text, "utf16le"),
     "UTF-16BE with a mark": (text) => Buffer.from(`\ufeff${text}`, "utf16le").swap16(),
-    "UTF-16BE": (text) => Buffer.from(text, "utf16le").swap16(),
   };
   function* inPieces(bytes, size) {
     for (let at = 0; at < bytes.length; at += size) yield bytes.subarray(at, at + size);

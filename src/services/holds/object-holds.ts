@@ -1,9 +1,10 @@
-import type { ContainerStatus, Secret } from "kubernetes-types/core/v1.js";
+import type { Secret } from "kubernetes-types/core/v1.js";
 import { type Digest, isDigest } from "#core/images/digest";
 import { distinctHolds, type WantedHold } from "#core/images/holds";
 import type { LocalReference, RegistryNames } from "#core/images/registry-names";
 import { controllerOf, type KubeObject, qualifiedName, type ResourceType } from "#core/kinds/objects";
 import { pulledImages } from "#core/kinds/pod-spec";
+import { containerStatusOf } from "#core/kinds/pod-status";
 import { WORKLOAD_TYPES, type Workload } from "#core/kinds/workloads";
 import { PULL_SECRET_TYPES } from "#runtime/registry-client/pull-secrets";
 import { type Found, isGuess, plainReferences, type Subject } from "./search/search.ts";
@@ -85,10 +86,8 @@ export function runningDigest(pod: Workload, container: string | undefined): Dig
   return digestIn(imageIdOf(pod, container));
 }
 
-function imageIdOf({ status }: Workload, container: string | undefined): string {
-  const { containerStatuses = [], initContainerStatuses = [], ephemeralContainerStatuses = [] } = status ?? {};
-  const all: ContainerStatus[] = [...containerStatuses, ...initContainerStatuses, ...ephemeralContainerStatuses];
-  return all.find(({ name }) => name === container)?.imageID ?? "";
+function imageIdOf(pod: Workload, container: string | undefined): string {
+  return containerStatusOf(pod, container)?.imageID ?? "";
 }
 
 /** With no repository, an id is the digest of the config and not of the image. */

@@ -10,7 +10,8 @@ import { isTag } from "#core/images/reference";
 import { formatRepository } from "#core/images/registry-names";
 import { ensureRepository } from "#core/images/repositories";
 import { streamKey, streamTable } from "#core/images/streams";
-import { readLimited } from "#core/support/http";
+import { limitedBody } from "#core/support/http";
+import { readAll } from "#core/support/streams";
 import { denied } from "./access.ts";
 import { cutIfStalled, locationIn, type RepositoryExchange, requireDigest, unknown } from "./exchange.ts";
 
@@ -41,9 +42,9 @@ export async function putManifest(exchange: RepositoryExchange): Promise<void> {
   if (tags.length > 0) await requireStream(exchange);
 
   cutIfStalled(exchange);
-  const bytes = await readLimited(request, MAX_MANIFEST_BYTES);
-  if (!bytes)
-    throw new RegistryError("MANIFEST_INVALID", `a manifest may have at most ${MAX_MANIFEST_BYTES} bytes`, 413);
+  const tooLarge = () =>
+    new RegistryError("MANIFEST_INVALID", `a manifest may have at most ${MAX_MANIFEST_BYTES} bytes`, 413);
+  const bytes = await readAll(limitedBody(request, MAX_MANIFEST_BYTES, tooLarge));
   const digest = digestOf(bytes, claimed && algorithmOf(claimed));
   if (claimed && claimed !== digest)
     throw new RegistryError("DIGEST_INVALID", `the manifest has the digest ${digest}, not ${claimed}`);

@@ -1,4 +1,5 @@
 import { findByPrefix } from "#core/images/lookup";
+import { parseStreamImage } from "#core/kinds/stream-names";
 import { badRequest, notFound } from "#runtime/api/errors";
 import type { Call, Resource } from "#runtime/api/resource";
 import { ago } from "#runtime/api/views";
@@ -9,8 +10,8 @@ import { openStream, sourceOf } from "./tag-target.ts";
 
 export function streamImageResource({ store, names }: Context): Resource<ImageStreamImage> {
   function get({ namespace, name }: Call): Promise<ImageStreamImage> {
-    const [streamName, prefix, extra] = name.split("@");
-    if (!streamName || !prefix || extra !== undefined) throw badRequest(`"${name}" is not of the form stream@digest`);
+    const { stream: streamName, digest: prefix } = parseStreamImage(name);
+    if (!streamName || !prefix) throw badRequest(`"${name}" is not of the form stream@digest`);
     return store.read(async (db) => {
       const found = await openStream(db, { project: namespace ?? "", stream: streamName });
       const digest = found && (await findByPrefix(db, found.repository, prefix));

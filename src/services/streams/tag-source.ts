@@ -1,6 +1,7 @@
 import { type ImageReference, isTag, parseReference } from "#core/images/reference";
 import type { LocalReference, RegistryNames, RepositoryName } from "#core/images/registry-names";
 import { aliasedTag, type SpecTag } from "#core/images/streams";
+import { parseStreamImage, parseStreamTag } from "#core/kinds/stream-names";
 import { Failure } from "#core/support/errors";
 
 /** An image of a stream: that of a tag as it is now, or the one whose digest starts so. */
@@ -27,13 +28,13 @@ export function parseTagSource(specTag: SpecTag, own: RepositoryName, names: Reg
   }
 
   if (kind === "ImageStreamTag") {
-    const [tag = "", stream = own.stream, extra] = name.split(":").reverse();
-    if (!isTag(tag) || !stream || extra !== undefined) throw new Failure(`"${name}" is not a tag or stream:tag`);
+    const { stream, tag } = parseStreamTag(name, own.stream);
+    if (!isTag(tag) || !stream) throw new Failure(`"${name}" is not a tag or stream:tag`);
     return aliasedTag(specTag, own) ? { kind: "alias", tag } : { kind: "tag", from: { project, stream }, tag };
   }
   if (kind === "ImageStreamImage") {
-    const [digestPrefix, stream = own.stream, extra] = name.split("@").reverse();
-    if (!digestPrefix || !stream || extra !== undefined) throw new Failure(`"${name}" is not stream@digest`);
+    const { stream, digest: digestPrefix } = parseStreamImage(name, own.stream);
+    if (!digestPrefix || !stream) throw new Failure(`"${name}" is not stream@digest`);
     return { kind: "image", from: { project, stream }, digestPrefix };
   }
   if (kind !== "DockerImage") throw new Failure(`the kind must be DockerImage, ImageStreamImage or ImageStreamTag`);

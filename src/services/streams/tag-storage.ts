@@ -3,6 +3,7 @@ import { isTag } from "#core/images/reference";
 import { type SpecTag, streamTable } from "#core/images/streams";
 import type { KubeList, KubeObject, ResourceType } from "#core/kinds/objects";
 import { hasReason } from "#core/kinds/status";
+import { parseStreamTag } from "#core/kinds/stream-names";
 import { alreadyExists, badRequest, invalid, notFound } from "#runtime/api/errors";
 import { checkPreconditions } from "#runtime/api/metadata";
 import { pageOf } from "#runtime/api/paging";
@@ -121,7 +122,7 @@ export class TagStorage<T extends KubeObject> implements Storage<T> {
 }
 
 function split(call: Call): { onStream: Call; name: string } {
-  const [stream, name = "", extra] = call.name.split(":");
-  if (!stream || !isTag(name) || extra !== undefined) throw badRequest(`"${call.name}" is not of the form stream:tag`);
+  const { stream, tag: name } = parseStreamTag(call.name, "");
+  if (!stream || !isTag(name)) throw badRequest(`"${call.name}" is not of the form stream:tag`);
   return { onStream: { ...call, name: stream }, name };
 }

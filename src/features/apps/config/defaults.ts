@@ -1,4 +1,5 @@
 import type { ObjectReference } from "kubernetes-types/core/v1.js";
+import { withDefaultTag } from "#core/kinds/stream-names";
 import type { ConfigSpec, Strategy } from "./schema.ts";
 import { DEFAULT_DEADLINE_SECONDS, DEFAULT_TIMEOUT_SECONDS, hooksOf, imageTriggersOf, isZero } from "./spec.ts";
 
@@ -59,6 +60,6 @@ function defaultTag({ kind, namespace, name }: ObjectReference, defaultNamespace
   return {
     kind: kind || "ImageStreamTag",
     namespace: namespace || defaultNamespace,
-    name: name && !name.includes(":") ? `${name}:latest` : name,
+    name: name && withDefaultTag(name),
   };
 }

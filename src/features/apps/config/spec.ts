@@ -1,4 +1,5 @@
-import type { Container, PodTemplateSpec } from "kubernetes-types/core/v1.js";
+import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
+import { containersOf } from "#core/kinds/pod-spec";
 import type { ConfigSpec, DeploymentConfig, Hook, ImageTrigger, Strategy } from "./schema.ts";
 
 // Questions about a config that the API and the controller both ask.
@@ -11,10 +12,6 @@ export type HookName = (typeof HOOK_NAMES)[number];
 
 export function latestVersionOf({ status }: DeploymentConfig): number {
   return status?.latestVersion ?? 0;
-}
-
-export function containersOf({ spec }: PodTemplateSpec): Container[] {
-  return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
 }
 
 export function imageOf(template: PodTemplateSpec, containerName: string): string | undefined {

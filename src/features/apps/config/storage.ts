@@ -1,5 +1,6 @@
 import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
 import { keyOf } from "#core/kinds/objects";
+import { containersOf } from "#core/kinds/pod-spec";
 import type { KubeClient } from "#core/kube/client";
 import { sameJson } from "#core/support/json";
 import { refuseInvalid } from "#runtime/api/errors";
@@ -11,7 +12,7 @@ import { MANUAL_CHANGE, withNextVersion } from "../triggers/cause.ts";
 import { keepTriggeredImages } from "../triggers/images.ts";
 import { withDefaults } from "./defaults.ts";
 import { type ConfigSpec, type ConfigStatus, type DeploymentConfig, DeploymentConfigs } from "./schema.ts";
-import { containersOf, imageOf, imageTriggersOf, isBlank, latestVersionOf } from "./spec.ts";
+import { imageOf, imageTriggersOf, isBlank, latestVersionOf } from "./spec.ts";
 import { checkTemplate } from "./template.ts";
 import { nameProblem, specProblems, templateShapeProblems } from "./validate.ts";
 

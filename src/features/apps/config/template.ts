@@ -1,5 +1,6 @@
 import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
 import { PodTemplates } from "#core/kinds/kubernetes";
+import { containersOf } from "#core/kinds/pod-spec";
 import { hasReason } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import { viaPlainJson } from "#core/support/json";
@@ -7,7 +8,7 @@ import { droppedFields, reportUnknownFields } from "#runtime/api/decode";
 import { invalid } from "#runtime/api/errors";
 import type { Call } from "#runtime/api/resource";
 import { type ConfigSpec, DeploymentConfigs } from "./schema.ts";
-import { containersOf, imageOf, imageTriggersOf, isBlank } from "./spec.ts";
+import { imageOf, imageTriggersOf, isBlank } from "./spec.ts";
 
 /** Stands in for the digest that a trigger will give, so that the pull policy gets a digest's default. */
 const PLACEHOLDER_IMAGE = `placeholder.invalid/image@sha256:${"0".repeat(64)}`;

@@ -1,10 +1,11 @@
 import type { ObjectReference } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
+import { isStreamTag } from "#core/images/reference";
+import { containersOf } from "#core/kinds/pod-spec";
 import type { FieldProblem } from "#runtime/api/errors";
 import { DNS_LABEL, dnsNameProblem, stringMap } from "#runtime/api/schema";
-import { parseStreamTag } from "#services/streams/stream-tag";
 import type { ConfigSpec, Hook } from "./schema.ts";
-import { containersOf, hooksOf, isBlank, isZero, paramsOf } from "./spec.ts";
+import { hooksOf, isBlank, isZero, paramsOf } from "./spec.ts";
 
 type Problems = Generator<FieldProblem>;
 
@@ -119,5 +120,5 @@ function* unknownName(name: string | undefined, known: string[], what: string, f
 function* tagProblems({ kind, namespace, name }: ObjectReference, field: string): Problems {
   if (kind !== "ImageStreamTag") yield { field: `${field}.kind`, message: 'must be "ImageStreamTag"' };
   if (namespace && !DNS_LABEL.test(namespace)) yield { field: `${field}.namespace`, message: "is not a project name" };
-  if (!parseStreamTag(name)) yield { field: `${field}.name`, message: "must be STREAM:TAG" };
+  if (!isStreamTag(name)) yield { field: `${field}.name`, message: "must be STREAM:TAG" };
 }

@@ -1,5 +1,5 @@
 import type { Event, Node, Pod, ReplicationController } from "kubernetes-types/core/v1.js";
-import type { StreamTag } from "#services/streams/stream-tag";
+import type { StreamTag } from "#core/kinds/stream-names";
 import type { DeploymentConfig, Details } from "../config/schema.ts";
 import type { Revision } from "./revision.ts";
 

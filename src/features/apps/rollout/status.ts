@@ -1,4 +1,4 @@
-import { conditionOf } from "#core/kinds/conditions";
+import { conditionOf, withTransitionTime } from "#core/kinds/conditions";
 import { sum } from "#core/support/collections";
 import { timestamp } from "#core/support/duration";
 import type { Condition, ConfigStatus } from "../config/schema.ts";
@@ -112,5 +112,5 @@ function triggerVerdict(problems: TriggerProblem[]): Verdict | undefined {
 function dated(condition: Condition, before: Condition | undefined, now: string): Condition {
   const sameStatus = before?.status === condition.status;
   if (sameStatus && before.reason === condition.reason && before.message === condition.message) return before;
-  return { ...condition, lastUpdateTime: now, lastTransitionTime: sameStatus ? before.lastTransitionTime : now };
+  return withTransitionTime({ ...condition, lastUpdateTime: now }, before, now);
 }

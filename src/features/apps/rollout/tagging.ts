@@ -1,3 +1,4 @@
+import type { StreamTag } from "#core/kinds/stream-names";
 import { systemCall } from "#runtime/api/resource";
 import { authorize } from "#runtime/auth/authority";
 import { serviceAccountUser } from "#runtime/auth/service-account";
@@ -5,7 +6,6 @@ import type { Context } from "#runtime/controller/context";
 import { streamObjects } from "#services/streams/imagestreams";
 import { StreamTags } from "#services/streams/istags";
 import { ImageStreamTags } from "#services/streams/schemas";
-import type { StreamTag } from "#services/streams/stream-tag";
 import { DEPLOYER } from "./names.ts";
 
 /** Does what `oc tag` would for the project's deployer account, so that a hook never has the server's own rights. */

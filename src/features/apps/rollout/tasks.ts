@@ -1,6 +1,6 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { containerStatusesOf } from "#core/kinds/pod-status";
-import { formatStreamTag, streamTagOf } from "#services/streams/stream-tag";
+import { formatStreamTag, streamTagOf } from "#core/kinds/stream-names";
 import type { Hook } from "../config/schema.ts";
 import type { HookName } from "../config/spec.ts";
 import { type Draft, shortened } from "./draft.ts";

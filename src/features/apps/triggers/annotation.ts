@@ -1,9 +1,10 @@
 import type { Container } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
+import { isStreamTag } from "#core/images/reference";
 import { formatRepository } from "#core/images/registry-names";
+import { type StreamTag, streamTagOf } from "#core/kinds/stream-names";
 import { podSpecOf, TRIGGERS_ANNOTATION, type Workload } from "#core/kinds/workloads";
 import { Failure, messageOf } from "#core/support/errors";
-import { parseStreamTag, type StreamTag, streamTagOf } from "#services/streams/stream-tag";
 import { imageOf, isBlank } from "../config/spec.ts";
 
 export interface WorkloadTrigger {
@@ -21,7 +22,7 @@ const entries = z.array(
   z.object({
     from: z.object({
       kind: z.literal("ImageStreamTag"),
-      name: z.string().refine(parseStreamTag, "must be STREAM:TAG"),
+      name: z.string().refine(isStreamTag, "must be STREAM:TAG"),
       namespace: z.string().optional(),
     }),
     fieldPath: z.string(),

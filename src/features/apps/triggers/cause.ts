@@ -1,6 +1,7 @@
+import { containersOf } from "#core/kinds/pod-spec";
 import { sameJson } from "#core/support/json";
 import type { ConfigSpec, DeploymentConfig, Details } from "../config/schema.ts";
-import { containersOf, hasConfigTrigger, imageOf, imageTriggersOf, isBlank, latestVersionOf } from "../config/spec.ts";
+import { hasConfigTrigger, imageOf, imageTriggersOf, isBlank, latestVersionOf } from "../config/spec.ts";
 
 export const MANUAL_CHANGE: Details = { message: "manual change", causes: [{ type: "Manual" }] };
 const CONFIG_CHANGE: Details = { message: "config change", causes: [{ type: "ConfigChange" }] };

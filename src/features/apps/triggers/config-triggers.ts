@@ -1,9 +1,9 @@
 import { streamKey, streamTable } from "#core/images/streams";
 import { keyOf, type ObjectKey } from "#core/kinds/objects";
+import { streamTagOf } from "#core/kinds/stream-names";
 import { MultiIndex } from "#core/kube/multi-index";
 import { systemCall } from "#runtime/api/resource";
 import { observe } from "#runtime/controller/change-feed";
-import { streamTagOf } from "#services/streams/stream-tag";
 import type { DeploymentConfig } from "../config/schema.ts";
 import { imageTriggersOf } from "../config/spec.ts";
 import type { Apps } from "../services.ts";

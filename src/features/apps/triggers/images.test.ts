@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { containersOf } from "#core/kinds/pod-spec";
 import type { ConfigSpec } from "../config/schema.ts";
-import { containersOf, imageTriggersOf } from "../config/spec.ts";
+import { imageTriggersOf } from "../config/spec.ts";
 import { imageTrigger, specWith, templateWith } from "../testing/configs.ts";
 import { causeOfRollout } from "./cause.ts";
 import { keepTriggeredImages, withTriggeredImages } from "./images.ts";

@@ -1,6 +1,7 @@
+import { containersOf } from "#core/kinds/pod-spec";
 import { sameJson } from "#core/support/json";
 import type { ConfigSpec, ImageTrigger } from "../config/schema.ts";
-import { containersOf, imageOf, imageTriggersOf, isBlank } from "../config/spec.ts";
+import { imageOf, imageTriggersOf, isBlank } from "../config/spec.ts";
 
 /** Why a trigger cannot follow its tag. */
 export interface TriggerProblem {

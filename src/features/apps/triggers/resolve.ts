@@ -1,12 +1,12 @@
 import type { PodSpec } from "kubernetes-types/core/v1.js";
 import { accountNameOf } from "#core/kinds/pod-spec";
+import { formatStreamTag, type StreamTag, streamTagOf } from "#core/kinds/stream-names";
 import { SECOND } from "#core/support/duration";
 import { serviceAccountUser } from "#runtime/auth/service-account";
 import type { Context } from "#runtime/controller/context";
 import { layersAction } from "#services/registry/access";
 import { commandToAllowPull } from "#services/registry/pull-rights";
 import { resolveStreamTag } from "#services/streams/resolve";
-import { formatStreamTag, type StreamTag, streamTagOf } from "#services/streams/stream-tag";
 import type { DeploymentConfig, ImageTrigger } from "../config/schema.ts";
 import { imageTriggersOf } from "../config/spec.ts";
 import type { Resolution, TriggerProblem } from "./images.ts";

@@ -5,6 +5,7 @@ import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { MINUTE } from "#core/support/duration";
 import { Failure } from "#core/support/errors";
+import { limitBytes } from "#core/support/streams";
 
 /** How to talk to Berth's own server. */
 export interface Login {
@@ -33,15 +34,8 @@ export async function save(reply: IncomingMessage, file: string, maxBytes: numbe
   if (reply.statusCode !== 200) {
     throw new Failure(`the server answered ${reply.statusCode}: ${explanationIn(await text(reply))}`);
   }
-  async function* limited(): AsyncGenerator<Buffer> {
-    let bytes = 0;
-    for await (const chunk of reply) {
-      bytes += chunk.length;
-      if (bytes > maxBytes) throw new Failure(`it is over ${maxBytes / 2 ** 20} MiB`);
-      yield chunk;
-    }
-  }
-  await pipeline(limited, createWriteStream(file));
+  const tooLarge = () => new Failure(`it is over ${maxBytes / 2 ** 20} MiB`);
+  await pipeline(limitBytes(reply, maxBytes, tooLarge), createWriteStream(file));
 }
 
 export function explanationIn(body: string): string {

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { Failure } from "#core/support/errors";
+import { lineBatchesOf } from "#core/support/lines";
 import type { BuildLog } from "./log.ts";
 
 export interface Call {
@@ -37,17 +38,10 @@ export async function runLogged(log: BuildLog, file: string, args: string[], cal
 /** Logs whole lines, so that no secret is split, and gives the last few. */
 async function relay(stream: Readable, log: BuildLog, noise?: RegExp): Promise<string[]> {
   let last: string[] = [];
-  let rest = "";
-  const say = (printed: string[]) => {
+  for await (const printed of lineBatchesOf(stream.setEncoding("utf8"), { flushAt: MAX_LINE })) {
     const lines = printed.filter((line) => !noise?.test(line));
     if (lines.length > 0) log.say(lines.join("\n"));
     last = [...last, ...lines.filter((line) => line.trim())].slice(-KEPT_LINES);
-  };
-  for await (const chunk of stream.setEncoding("utf8")) {
-    const lines = (rest + chunk).split("\n");
-    rest = (lines.at(-1)?.length ?? 0) > MAX_LINE ? "" : (lines.pop() ?? "");
-    say(lines);
   }
-  say(rest ? [rest] : []);
   return last;
 }

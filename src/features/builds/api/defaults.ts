@@ -1,4 +1,5 @@
 import type { ObjectReference } from "kubernetes-types/core/v1.js";
+import { withDefaultTag } from "#core/kinds/stream-names";
 import type { CommonSpec, ConfigSpec, Trigger } from "../schema.ts";
 import { imageTriggersOf, inputsOf, WEBHOOK_TYPES } from "../spec.ts";
 
@@ -43,7 +44,8 @@ function withTriggerDefaults(trigger: Trigger): Trigger {
 
 function completeReference(reference: ObjectReference): void {
   reference.kind ||= "ImageStreamTag";
-  if (reference.kind === "ImageStreamTag" && reference.name?.includes(":") === false) reference.name += ":latest";
+  if (reference.kind === "ImageStreamTag" && typeof reference.name === "string")
+    reference.name = withDefaultTag(reference.name);
 }
 
 function sourceTypeOf({ source = {} }: CommonSpec): NonNullable<CommonSpec["source"]>["type"] {

@@ -1,13 +1,13 @@
 import { posix } from "node:path";
 import type { EnvVar, ObjectReference } from "kubernetes-types/core/v1.js";
 import { isDigest } from "#core/images/digest";
-import { isPathComponent, parseReference } from "#core/images/reference";
+import { isPathComponent, isStreamTag, parseReference } from "#core/images/reference";
 import { parseQuantity } from "#core/kinds/quantity";
+import { parseStreamImage } from "#core/kinds/stream-names";
 import { messageOf } from "#core/support/errors";
 import { isJsonObject } from "#core/support/json";
 import type { FieldProblem } from "#runtime/api/errors";
 import { DNS_LABEL, DNS_SUBDOMAIN } from "#runtime/api/schema";
-import { parseStreamTag } from "#services/streams/stream-tag";
 import type { CommonSpec, ConfigSpec } from "../schema.ts";
 import { followedBy, hasOwnSource, inputsOf, strategyOf, WEBHOOK_TYPES, type WebhookType } from "../spec.ts";
 import { isTriggerType } from "./defaults.ts";
@@ -141,9 +141,9 @@ function* referenceProblems({ kind = "", namespace, name = "" }: ObjectReference
   if (!kinds.includes(kind)) {
     yield { field: `${field}.kind`, message: `must be ${kinds.join(" or ")}` };
   } else if (kind === "ImageStreamTag") {
-    yield* unless(parseStreamTag(name), `${field}.name`, `"${name}" is not stream:tag`);
+    yield* unless(isStreamTag(name), `${field}.name`, `"${name}" is not stream:tag`);
   } else if (kind === "ImageStreamImage") {
-    const [stream = "", digest = ""] = name.split("@");
+    const { stream, digest } = parseStreamImage(name);
     yield* unless(isPathComponent(stream) && isDigest(digest), `${field}.name`, `"${name}" is not stream@digest`);
   } else {
     yield* parseProblems(() => parseReference(name), `${field}.name`);

@@ -5,6 +5,7 @@ import type { Store, Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { SECOND } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
+import { linesOf } from "#core/support/lines";
 import type { Log } from "#core/support/log";
 import { pauseUnlessAborted } from "#core/support/wait";
 import { podNameOf } from "../names.ts";
@@ -71,7 +72,7 @@ export class LogRecorder {
     let storedUpTo = last && linesIn(last).at(-1)?.time;
     const path = pathOf(Pods, { ...keyOf(build), name: podNameOf(build) }, "log");
     const query = { container: BUILD_CONTAINER, timestamps: true, follow, sinceTime: storedUpTo };
-    const lines = boundedLines(await this.#kube.stream(path, { query, signal }));
+    const lines = linesOf(await this.#kube.stream(path, { query, signal }), { truncateAt: MAX_LINE });
 
     const writer = new PieceWriter(store, build, endOf(last));
     try {
@@ -128,14 +129,4 @@ class PieceWriter {
 
 async function isStored(db: Db, build: Build): Promise<boolean> {
   return (await buildTable.get(db, keyOf(build)))?.metadata?.uid === build.metadata?.uid;
-}
-
-async function* boundedLines(pieces: AsyncIterable<string>): AsyncGenerator<string> {
-  let unfinished = "";
-  for await (const piece of pieces) {
-    const lines = (unfinished + piece).split("\n").map((line) => line.slice(0, MAX_LINE));
-    unfinished = lines.pop() ?? "";
-    yield* lines;
-  }
-  if (unfinished) yield unfinished;
 }

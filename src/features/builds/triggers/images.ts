@@ -1,8 +1,8 @@
 import type { ObjectReference } from "kubernetes-types/core/v1.js";
 import { formatPulled, type RegistryNames } from "#core/images/registry-names";
+import { formatStreamTag, streamTagOf } from "#core/kinds/stream-names";
 import { uniqueBy } from "#core/support/collections";
 import { timestamp } from "#core/support/duration";
-import { formatStreamTag, streamTagOf } from "#services/streams/stream-tag";
 import { localize } from "../references.ts";
 import type { BuildConfig, TriggerStatus } from "../schema.ts";
 import { imageTriggersOf } from "../spec.ts";

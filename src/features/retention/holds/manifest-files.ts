@@ -1,13 +1,13 @@
 import type { Stats } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { parseAllDocuments } from "yaml";
 import type { Digest } from "#core/images/digest";
 import type { LocalReference, RegistryNames } from "#core/images/registry-names";
 import type { KubeObject } from "#core/kinds/objects";
 import { Failure, hasCode, messageOf } from "#core/support/errors";
 import { readUserFile } from "#core/support/files";
 import { unpaced } from "#core/support/pace";
+import { tryParseYamlDocuments } from "#core/support/yaml-documents";
 import { Catalog, type CatalogSource } from "#services/holds/search/catalog";
 import { isGuess, type Subject, search } from "#services/holds/search/search";
 
@@ -49,23 +49,19 @@ export async function referencesAt(
 
 /** Undefined for what is not YAML after all, such as a chart's template. */
 function documentsIn(text: string, namespace: string | undefined): Subject[] | undefined {
-  try {
-    // With the usual schema, the tag 1.10 would be the number 1.1.
-    const documents = parseAllDocuments(text, { schema: "failsafe", merge: true, logLevel: "silent" });
-    if (documents.some(({ errors }) => errors.length > 0)) return undefined;
-    return documents
-      .map((document) => document.toJS() as (KubeObject & { items?: unknown }) | null)
-      .flatMap((object): (KubeObject | null)[] =>
-        String(object?.kind).endsWith("List") && Array.isArray(object?.items) ? object.items : [object],
-      )
-      .map((object) => ({
-        document: object,
-        namespace: object?.metadata?.namespace ?? namespace,
-        encodedKey: object?.kind === "Secret" ? "data" : undefined,
-      }));
-  } catch {
-    return undefined;
-  }
+  // With the usual schema, the tag 1.10 would be the number 1.1.
+  const documents = tryParseYamlDocuments(text, { schema: "failsafe", merge: true });
+  return (documents as ((KubeObject & { items?: unknown }) | null)[] | undefined)
+    ?.flatMap((object): (KubeObject | null)[] =>
+      typeof object?.kind === "string" && object.kind.endsWith("List") && Array.isArray(object?.items)
+        ? object.items
+        : [object],
+    )
+    .map((object) => ({
+      document: object,
+      namespace: object?.metadata?.namespace ?? namespace,
+      encodedKey: object?.kind === "Secret" ? "data" : undefined,
+    }));
 }
 
 /** Links are followed, but no folder is entered twice. */

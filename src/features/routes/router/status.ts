@@ -1,3 +1,4 @@
+import { withTransitionTime } from "#core/kinds/conditions";
 import { timestamp } from "#core/support/duration";
 import { sameJson } from "#core/support/json";
 import { admittedCondition, type RouteIngress } from "../route.ts";
@@ -16,21 +17,19 @@ export function ingressWith(verdict: Verdict, router: RouterIdentity, now: numbe
   const entries = route.status?.ingress ?? [];
   const before = entries.find(({ routerName }) => routerName === router.name);
   const status = rejection ? "False" : "True";
-  const earlier = admittedCondition(before);
   const ignored = ignoredAnnotations(route.metadata?.annotations);
   const condition = {
     type: "Admitted",
     status,
     reason: rejection?.reason,
     message: rejection?.message ?? (ignored.length > 0 ? `this router ignores ${ignored.join(", ")}` : undefined),
-    lastTransitionTime: (earlier?.status === status && earlier.lastTransitionTime) || timestamp(now),
   };
   const own = {
     host,
     routerName: router.name,
     routerCanonicalHostname: `router-${router.name}.${router.domain}`,
     wildcardPolicy: route.spec.wildcardPolicy,
-    conditions: [condition],
+    conditions: [withTransitionTime(condition, admittedCondition(before), timestamp(now))],
   };
   if (sameJson(before, own)) return undefined;
   return before ? entries.map((entry) => (entry === before ? own : entry)) : [...entries, own];

@@ -6,6 +6,7 @@ import { type Dispatcher, EnvHttpProxyAgent, interceptors, request } from "undic
 import { SECOND } from "#core/support/duration";
 import { Failure, messageOf } from "#core/support/errors";
 import { ProgressBar } from "#core/support/progress-bar";
+import { limitBytes, readAll } from "#core/support/streams";
 import { backoff } from "#core/support/wait";
 
 const ATTEMPTS = 4;
@@ -24,9 +25,7 @@ export async function downloadVerified(file: URL, checksums: URL, target: string
   try {
     const expected = await retrying(checksums, async () => {
       const { body } = await get(checksums, dispatcher);
-      const chunks: Buffer[] = [];
-      for await (const chunk of atMost(MAX_LIST_BYTES, body)) chunks.push(chunk);
-      return checksumIn(Buffer.concat(chunks).toString(), name);
+      return checksumIn((await readAll(atMost(MAX_LIST_BYTES, body))).toString(), name);
     });
     await retrying(file, async () => {
       const found = await save(await get(file, dispatcher), target, name);
@@ -86,11 +85,6 @@ async function save({ headers, body }: Dispatcher.ResponseData, target: string, 
   return hash.digest("hex");
 }
 
-async function* atMost(limit: number, body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  let received = 0;
-  for await (const chunk of body) {
-    received += chunk.length;
-    if (received > limit) throw new Refused(`it has more than ${limit / 1024 ** 2} MiB`);
-    yield chunk;
-  }
+function atMost(limit: number, body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  return limitBytes(body, limit, () => new Refused(`it has more than ${limit / 1024 ** 2} MiB`));
 }

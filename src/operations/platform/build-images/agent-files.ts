@@ -25,7 +25,7 @@ export async function agentFiles(): Promise<Files> {
     for (const [, target = ""] of content.matchAll(/(?:^import .*from |\bimport\()"([^"]+)"/gm)) {
       if (target.startsWith(".")) modules.add(join(dirname(module), target));
       else if (target.startsWith("#")) modules.add(`${target.slice(1)}.js`);
-      else if (!target.startsWith("node:")) need(target, COMPILED);
+      else if (!target.startsWith("node:")) need(target.split("/", target.startsWith("@") ? 2 : 1).join("/"), COMPILED);
     }
   }
   for (const [name, folder] of packages) {

@@ -1,3 +1,4 @@
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { Failure } from "#core/support/errors";
 
 export type TextInput = string | Uint8Array | AsyncIterable<Uint8Array | string> | Iterable<Uint8Array | string>;
@@ -5,7 +6,7 @@ export type TextInput = string | Uint8Array | AsyncIterable<Uint8Array | string>
 const SAMPLE_BYTES = 4096;
 const SLICE_BYTES = 1 << 20;
 
-/** The text of an input in UTF-8 or UTF-16, piece by piece. Refuses what is not text. */
+/** The text of an input in UTF-8, or UTF-16 with a byte order mark, piece by piece. Refuses what is not text. */
 export async function* decoded(input: TextInput): AsyncGenerator<string> {
   let decoder: InstanceType<typeof TextDecoder> | undefined;
   let head = Buffer.alloc(0);
@@ -32,7 +33,7 @@ async function* slicesOf(input: TextInput): AsyncGenerator<Uint8Array> {
 function decoderFor(sample: Buffer): InstanceType<typeof TextDecoder> {
   if (sample[0] === 0x1f && sample[1] === 0x8b)
     throw new Failure("the input is compressed; try: zcat FILE | berth why -");
-  const encoding = encodingOf(sample);
+  const encoding = getBOMEncoding(sample) ?? "utf-8";
   const text = new TextDecoder(encoding).decode(sample);
   // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what text does not hold
   const strange = text.match(/[\x00-\x06\x0e-\x1a\ufffd]/g)?.length ?? 0;
@@ -40,13 +41,4 @@ function decoderFor(sample: Buffer): InstanceType<typeof TextDecoder> {
     throw new Failure("the input is binary, not text; give the output of `kubectl describe pod` or `journalctl`");
   }
   return new TextDecoder(encoding);
-}
-
-/** PowerShell writes UTF-16, and a pipe may drop the mark. Every other byte of a log is then zero. */
-function encodingOf(sample: Buffer): string {
-  const isZeroAt = (parity: number) =>
-    sample.filter((byte, at) => byte === 0 && at % 2 === parity).length > sample.length / 4;
-  if ((sample[0] === 0xff && sample[1] === 0xfe) || (isZeroAt(1) && !isZeroAt(0))) return "utf-16le";
-  if ((sample[0] === 0xfe && sample[1] === 0xff) || (isZeroAt(0) && !isZeroAt(1))) return "utf-16be";
-  return "utf-8";
 }

@@ -19,8 +19,6 @@ export async function objectsIn(text: string): Promise<JsonObject[] | undefined>
 async function documentsIn(text: string): Promise<unknown[]> {
   if (/^[{[]/.test(text)) return [JSON.parse(text)];
   if (text.length > MAX_YAML_LENGTH || !/^(?:---\s{1,4})?(?:apiVersion|kind):/.test(text)) return [];
-  const { parseAllDocuments } = await import("yaml");
-  const documents = parseAllDocuments(text, { uniqueKeys: false, prettyErrors: false, logLevel: "silent" });
-  if (documents.some(({ errors }) => errors.length > 0)) return [];
-  return documents.map((document) => document.toJS({ maxAliasCount: 0 })).filter(Boolean);
+  const { tryParseYamlDocuments } = await import("#core/support/yaml-documents");
+  return tryParseYamlDocuments(text, { uniqueKeys: false, maxAliasCount: 0 })?.filter(Boolean) ?? [];
 }

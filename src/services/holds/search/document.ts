@@ -1,7 +1,8 @@
 import { isDigest } from "#core/images/digest";
-import { isPathComponent, isTag } from "#core/images/reference";
+import { isPathComponent, isStreamTag } from "#core/images/reference";
 import type { LocalReference } from "#core/images/registry-names";
 import { pulledImages } from "#core/kinds/pod-spec";
+import { parseStreamImage, parseStreamTag } from "#core/kinds/stream-names";
 import { TRIGGERS_ANNOTATION } from "#core/kinds/workloads";
 import { isJsonObject, type JsonObject } from "#core/support/json";
 
@@ -66,10 +67,12 @@ export function contentsOf(document: unknown, namespace: string | undefined, enc
 function inStream(source: unknown, namespace: string | undefined): LocalReference[] {
   if (!isJsonObject(source) || typeof source.name !== "string") return [];
   const project = source.namespace || namespace;
-  const [, stream = "", version = "latest"] = /^([^:@]+)(?:[:@](.+))?$/.exec(source.name) ?? [];
-  if (typeof project !== "string" || !isPathComponent(project) || !isPathComponent(stream)) return [];
-  if (source.kind === "ImageStreamTag" && isTag(version)) return [{ project, stream, tag: version }];
-  return source.kind === "ImageStreamImage" && isDigest(version) ? [{ project, stream, digest: version }] : [];
+  if (typeof project !== "string" || !isPathComponent(project)) return [];
+  if (source.kind === "ImageStreamTag" && isStreamTag(source.name))
+    return [{ project, ...parseStreamTag(source.name) }];
+  const { stream, digest } = parseStreamImage(source.name);
+  const isImage = source.kind === "ImageStreamImage" && isPathComponent(stream) && isDigest(digest);
+  return isImage ? [{ project, stream, digest }] : [];
 }
 
 /** The `from` of each entry. */
