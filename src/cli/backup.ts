@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import { ProgressBar } from "#core/support/progress-bar";
-import type { Reporter, Summary } from "#operations/backup/contents";
-import type { Restored } from "#operations/backup/restore";
+import type { BackupProgress, BackupSummary } from "#operations/backup/contents";
+import type { RestoreResult } from "#operations/backup/restore";
 import { DataDirectory } from "#runtime/config/data-directory";
 import { command, type DataOptions, examples, outputOption, type ReportOptions } from "./command.ts";
 import { count, formatBytes, printable, progress, report } from "./output.ts";
@@ -54,7 +54,7 @@ const verify = new Command("verify")
   .addOption(outputOption())
   .addHelpText("after", examples("berth backup verify /mnt/backups/berth"))
   .action(async (folder: string, options: ReportOptions) => {
-    const { verifyBackup } = await import("#operations/backup/verify");
+    const { verifyBackup } = await import("#operations/backup/contents");
     const found = await reporting((reporter) => verifyBackup(folder, reporter));
     report(options, found, () => `The backup of ${found.createdAt} is whole: ${describe(found)}.`);
   });
@@ -72,7 +72,7 @@ async function locate(options: BackupOptions) {
   return { data, storage: await findStorage(data, options.config) };
 }
 
-async function reporting<T>(work: (reporter: Reporter) => Promise<T>): Promise<T> {
+async function reporting<T>(work: (reporter: BackupProgress) => Promise<T>): Promise<T> {
   let bar = new ProgressBar();
   return work({
     step(line) {
@@ -84,12 +84,12 @@ async function reporting<T>(work: (reporter: Reporter) => Promise<T>): Promise<T
   }).finally(() => bar.end());
 }
 
-function describe({ blobs, files, bytes, hasCluster }: Summary): string {
+function describe({ blobs, files, bytes, hasCluster }: BackupSummary): string {
   const rest = hasCluster ? `the cluster's ${count(files, "file")}` : count(files, "key file");
   return `the tables, ${count(blobs, "blob")} and ${rest} (${formatBytes(bytes)})`;
 }
 
-function describeEnded({ endedTokens, hasCluster }: Restored): string {
+function describeEnded({ endedTokens, hasCluster }: RestoreResult): string {
   return [
     `All users' tokens are ended (${endedTokens}), since any may have been revoked. Give new ones with berth user add NAME.`,
     ...(hasCluster ? ["So are those of service accounts. Pods, pull secrets and token Secrets get new ones."] : []),

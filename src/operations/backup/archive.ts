@@ -12,16 +12,16 @@ import { readIfPresent, writeAtomically } from "#core/support/files";
 import { linesOf } from "#core/support/lines";
 import { type Lock, tryLock } from "#core/support/lock";
 import { verified } from "#runtime/registry-client/verified";
-import { DamagedBackup, formatManifest, type Manifest, type Piece, parseManifest } from "./manifest.ts";
+import { type BackupManifest, type BackupObject, DamagedBackup, formatManifest, parseManifest } from "./manifest.ts";
 
-// A backup is a manifest, and a heap of files that are named by their digests. A new backup adds the files that are
-// missing, replaces the manifest in one step, and only then removes what the old one alone needed.
+// A backup is a manifest, and a folder of files that are named by their digests. A new backup adds the files that are
+// missing, replaces the manifest in one step, and only then removes what only the old one needed.
 
 const MANIFEST = "berth-backup.json";
 const LOCK = "berth-backup.lock";
 const LIST_BATCH_CHARS = 64 * 1024;
 
-/** Reading changes nothing, so a backup can be on read-only media. */
+/** Reads a backup's folder. It writes nothing there, so a backup can be on read-only media. */
 export class Archive {
   readonly folder: string;
 
@@ -29,35 +29,35 @@ export class Archive {
     this.folder = resolve(folder);
   }
 
-  async findManifest(): Promise<Manifest | undefined> {
+  async findManifest(): Promise<BackupManifest | undefined> {
     const text = await readIfPresent(join(this.folder, MANIFEST));
     return text === undefined ? undefined : parseManifest(text, this.folder);
   }
 
-  async manifest(): Promise<Manifest> {
+  async manifest(): Promise<BackupManifest> {
     const manifest = await this.findManifest();
     if (!manifest) throw new Failure(`there is no finished backup in ${this.folder}`);
     return manifest;
   }
 
-  /** It throws before the end unless every byte is right. */
-  async *read(piece: Piece): AsyncGenerator<Buffer> {
-    const file = relative(this.folder, blobFile(this.folder, piece.digest));
-    const reader = openBlobFile(this.folder, piece.digest);
+  /** Streams an object, and throws before the end unless its size and digest are right. */
+  async *read(object: BackupObject): AsyncGenerator<Buffer> {
+    const file = relative(this.folder, blobFile(this.folder, object.digest));
+    const reader = openBlobFile(this.folder, object.digest);
     if (!reader) throw new DamagedBackup(this.folder, `${file} is missing`);
     try {
-      yield* verified(reader.pieces(), piece);
+      yield* verified(reader.pieces(), object);
     } catch (error) {
       throw error instanceof RegistryError ? new DamagedBackup(this.folder, `${file} has the wrong content`) : error;
     }
   }
 
-  async check(piece: Piece): Promise<void> {
-    for await (const _ of this.read(piece));
+  async check(object: BackupObject): Promise<void> {
+    for await (const _ of this.read(object));
   }
 
-  /** The items of a list, none of which is given unless all are sound. */
-  async *readList<T>(list: Piece): AsyncGenerator<T> {
+  /** The items of a list that `addList` wrote. None is yielded until the whole list has been verified. */
+  async *readList<T>(list: BackupObject): AsyncGenerator<T> {
     await this.check(list);
     // The reader gets the pipeline's error.
     const text = pipeline(Readable.from(this.read(list)), createGunzip(), () => undefined);
@@ -65,16 +65,16 @@ export class Archive {
   }
 }
 
-/** A backup that is being made. The one before it stays whole until `commit`. */
+/** Writes a backup into a folder. The previous backup there stays whole until `commit`. */
 export class ArchiveWriter extends Archive {
-  /** How many bytes it has written. */
+  /** How many bytes were written that the folder did not have. */
   added = 0;
-  readonly #heap: FileBlobStore;
+  readonly #objects: FileBlobStore;
   readonly #lock: Lock;
 
-  private constructor(folder: string, heap: FileBlobStore, lock: Lock) {
+  private constructor(folder: string, objects: FileBlobStore, lock: Lock) {
     super(folder);
-    this.#heap = heap;
+    this.#objects = objects;
     this.#lock = lock;
   }
 
@@ -88,22 +88,22 @@ export class ArchiveWriter extends Archive {
     const lock = tryLock(join(folder, LOCK));
     if (!lock) throw new Failure(`another backup is being made in ${folder}`);
     try {
-      const heap = await FileBlobStore.open(folder);
-      for (const { id } of await heap.listUploads()) await heap.removeUpload(id);
-      return new ArchiveWriter(folder, heap, lock);
+      const objects = await FileBlobStore.open(folder);
+      for (const { id } of await objects.listUploads()) await objects.removeUpload(id);
+      return new ArchiveWriter(folder, objects, lock);
     } catch (error) {
       lock.release();
       throw error;
     }
   }
 
-  async has({ digest, size }: Piece): Promise<boolean> {
-    return (await this.#heap.size(digest)) === size;
+  async has({ digest, size }: BackupObject): Promise<boolean> {
+    return (await this.#objects.size(digest)) === size;
   }
 
-  /** With `expected`, other content is refused. */
-  async add(content: AsyncIterable<Buffer>, expected?: Piece): Promise<Piece> {
-    const [draft, hash] = [randomUUID(), createHash("sha256")];
+  /** Adds an object. With `expected`, content of another size or digest is refused. */
+  async add(content: AsyncIterable<Buffer>, expected?: BackupObject): Promise<BackupObject> {
+    const [uploadId, hash] = [randomUUID(), createHash("sha256")];
     let size = 0;
     async function* measured(): AsyncGenerator<Buffer> {
       for await (const bytes of content) {
@@ -112,20 +112,20 @@ export class ArchiveWriter extends Archive {
         yield bytes;
       }
     }
-    await this.#heap.createUpload(draft);
+    await this.#objects.createUpload(uploadId);
     try {
-      await this.#heap.appendToUpload(draft, 0, expected ? verified(content, expected) : measured());
-      const piece = expected ?? { digest: `sha256:${hash.digest("hex")}` as const, size };
-      if (!(await this.has(piece))) this.added += piece.size;
-      await this.#heap.commitUpload(draft, piece.size, piece.digest);
-      return piece;
+      await this.#objects.appendToUpload(uploadId, 0, expected ? verified(content, expected) : measured());
+      const object = expected ?? { digest: `sha256:${hash.digest("hex")}` as const, size };
+      if (!(await this.has(object))) this.added += object.size;
+      await this.#objects.commitUpload(uploadId, object.size, object.digest);
+      return object;
     } finally {
-      await this.#heap.removeUpload(draft);
+      await this.#objects.removeUpload(uploadId);
     }
   }
 
-  /** As JSON, an item a line, in gzip. */
-  addList(items: AsyncIterable<unknown> | Iterable<unknown>): Promise<Piece> {
+  /** Adds a list as one object: gzipped JSON lines. */
+  addList(items: AsyncIterable<unknown> | Iterable<unknown>): Promise<BackupObject> {
     async function* batches(): AsyncGenerator<string> {
       let batch = "";
       for await (const item of items) {
@@ -139,10 +139,11 @@ export class ArchiveWriter extends Archive {
     return this.add(pipeline(Readable.from(batches()), createGzip(), () => undefined));
   }
 
-  async commit(manifest: Manifest, needed: Set<Digest>): Promise<void> {
+  async commit(manifest: BackupManifest, needed: Set<Digest>): Promise<void> {
     await writeAtomically(join(this.folder, MANIFEST), formatManifest(manifest));
     await syncToDisk(this.folder);
-    for await (const digest of this.#heap.list()) if (!needed.has(digest as Digest)) await this.#heap.remove(digest);
+    for await (const digest of this.#objects.list())
+      if (!needed.has(digest as Digest)) await this.#objects.remove(digest);
   }
 
   close(): void {

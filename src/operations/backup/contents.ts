@@ -1,21 +1,22 @@
 import { sum, uniqueBy } from "#core/support/collections";
 import { forEachConcurrently } from "#core/support/concurrency";
-import type { Archive } from "./archive.ts";
+import { Archive } from "./archive.ts";
 import { ALL_FILES } from "./data-files.ts";
 import type { FileEntry } from "./file-entry.ts";
-import type { Manifest, Piece } from "./manifest.ts";
+import type { BackupManifest, BackupObject } from "./manifest.ts";
 import { requireContained } from "./restore-files.ts";
 import { copiedTables, savedTable } from "./tables.ts";
 
-/** All that a manifest leads to. */
-export interface Contents {
-  manifest: Manifest;
-  blobs: Piece[];
+/** All that a backup's manifest refers to. `objects` has each file of the backup once, with those of the blobs. */
+export interface BackupContents {
+  manifest: BackupManifest;
+  blobs: BackupObject[];
   files: FileEntry[];
-  pieces: Piece[];
+  objects: BackupObject[];
 }
 
-export interface Summary {
+/** What `berth backup` reports of a backup. The fields are part of its JSON output. */
+export interface BackupSummary {
   folder: string;
   createdAt: string;
   version: string;
@@ -25,25 +26,26 @@ export interface Summary {
   bytes: number;
 }
 
-export interface Reporter {
+/** Receives the progress of a backup, a restore or a verification. Each `step` ends the one before. */
+export interface BackupProgress {
   step(line: string): void;
-  /** In bytes, of the current step. */
+  /** The progress of the current step, in bytes. */
   advance(done: number, total: number): void;
 }
 
-const PIECES_AT_ONCE = 8;
+const OBJECTS_AT_ONCE = 8;
 
-export async function readContents(archive: Archive, manifest: Manifest): Promise<Contents> {
-  const blobs: Piece[] = [];
-  for await (const { digest, size } of archive.readList<Piece>(savedTable(archive, manifest, "blobs")))
+export async function readContents(archive: Archive, manifest: BackupManifest): Promise<BackupContents> {
+  const blobs: BackupObject[] = [];
+  for await (const { digest, size } of archive.readList<BackupObject>(savedTable(archive, manifest, "blobs")))
     blobs.push({ digest, size });
   const files = await readFiles(archive, manifest);
   const tables = (await copiedTables(manifest.store.format)).map(({ name }) => savedTable(archive, manifest, name));
-  const pieces = [manifest.files, ...tables, ...blobs, ...files.flatMap(({ content }) => content ?? [])];
-  return { manifest, blobs, files, pieces: uniqueBy(pieces, ({ digest }) => digest) };
+  const objects = [manifest.files, ...tables, ...blobs, ...files.flatMap(({ content }) => content ?? [])];
+  return { manifest, blobs, files, objects: uniqueBy(objects, ({ digest }) => digest) };
 }
 
-export async function readFiles(archive: Archive, manifest: Manifest): Promise<FileEntry[]> {
+export async function readFiles(archive: Archive, manifest: BackupManifest): Promise<FileEntry[]> {
   const files: FileEntry[] = [];
   for await (const entry of archive.readList<FileEntry>(manifest.files)) files.push(entry);
   requireContained(archive, files, ALL_FILES);
@@ -51,23 +53,39 @@ export async function readFiles(archive: Archive, manifest: Manifest): Promise<F
 }
 
 /** Reads every byte, and throws at the first damage. */
-export async function verifyContents(archive: Archive, { pieces }: Contents, reporter: Reporter): Promise<void> {
+export async function verifyContents(
+  archive: Archive,
+  { objects }: BackupContents,
+  reporter: BackupProgress,
+): Promise<void> {
   reporter.step(`Checking the backup in ${archive.folder}`);
-  await forEachPiece(pieces, reporter, (piece) => archive.check(piece));
+  await forEachObject(objects, reporter, (object) => archive.check(object));
 }
 
-export async function forEachPiece(pieces: Piece[], reporter: Reporter, work: (piece: Piece) => Promise<void>) {
-  const total = sum(pieces.map(({ size }) => size));
+export async function forEachObject(
+  objects: BackupObject[],
+  reporter: BackupProgress,
+  work: (object: BackupObject) => Promise<void>,
+) {
+  const total = sum(objects.map(({ size }) => size));
   let done = 0;
-  await forEachConcurrently(pieces, PIECES_AT_ONCE, async (piece) => {
-    await work(piece);
-    done += piece.size;
+  await forEachConcurrently(objects, OBJECTS_AT_ONCE, async (object) => {
+    await work(object);
+    done += object.size;
     reporter.advance(done, total);
   });
 }
 
-export function summarize({ folder }: Archive, { manifest, blobs, files, pieces }: Contents): Summary {
+export function summarize({ folder }: Archive, { manifest, blobs, files, objects }: BackupContents): BackupSummary {
   const { createdAt, version, hasCluster } = manifest;
   const counts = { blobs: blobs.length, files: files.filter(({ content }) => content).length };
-  return { folder, createdAt, version, hasCluster, ...counts, bytes: sum(pieces.map(({ size }) => size)) };
+  return { folder, createdAt, version, hasCluster, ...counts, bytes: sum(objects.map(({ size }) => size)) };
+}
+
+/** Reads a whole backup, and throws at the first damage. */
+export async function verifyBackup(folder: string, reporter: BackupProgress): Promise<BackupSummary> {
+  const archive = new Archive(folder);
+  const contents = await readContents(archive, await archive.manifest());
+  await verifyContents(archive, contents, reporter);
+  return summarize(archive, contents);
 }

@@ -15,14 +15,15 @@ import { seenFromHost } from "#operations/cluster/storage";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import { openBlobs, recallStorage, refuseHalfRestored, type Storage, storeAddress } from "#runtime/config/storage";
 import { ArchiveWriter } from "./archive.ts";
-import { type Reporter, readContents, readFiles, type Summary, summarize } from "./contents.ts";
+import { type BackupProgress, type BackupSummary, readContents, readFiles, summarize } from "./contents.ts";
 import { CLUSTER_FILES, ETCD_FOLDER, ETCD_SNAPSHOT, isRebuilt, KEY_FILES } from "./data-files.ts";
 import { type FileEntry, rawName } from "./file-entry.ts";
 import { DamagedBackup } from "./manifest.ts";
 import { FileSaver } from "./save-files.ts";
 import { saveStore } from "./save-store.ts";
 
-export interface Created extends Summary {
+/** The summary of a backup that has been committed, with what this run added to it. */
+export interface BackupResult extends BackupSummary {
   /** How many of its bytes the folder did not have before. */
   addedBytes: number;
   /** The files that kept changing while they were read. */
@@ -34,7 +35,7 @@ interface Job {
   store: ReadOnlyStore;
   bytes: BlobStore;
   archive: ArchiveWriter;
-  reporter: Reporter;
+  reporter: BackupProgress;
   hasKeys: boolean;
   hasCluster: boolean;
 }
@@ -44,12 +45,12 @@ export async function createBackup(
   folder: string,
   data: DataDirectory,
   given: Storage,
-  reporter: Reporter,
-): Promise<Created> {
+  reporter: BackupProgress,
+): Promise<BackupResult> {
   if (`${resolve(folder)}${sep}`.startsWith(`${data.root}${sep}`))
     throw new UsageError(`${folder} is in the data directory; a backup belongs outside it`);
   const storage = seenFromHost(given);
-  const hasKeys = await belongTogether(data, storage);
+  const hasKeys = await isStoreOfDirectory(data, storage);
   const hasCluster = hasKeys && (await readSettings(data)) !== undefined;
   const store = await ReadOnlyStore.open(storeAddress(data, storage));
   let [bytes, archive]: [BlobStore?, ArchiveWriter?] = [];
@@ -68,14 +69,14 @@ export async function createBackup(
   }
 }
 
-/** A configuration may name a store that the data directory at hand has nothing to do with. */
-async function belongTogether(data: DataDirectory, { store }: Storage): Promise<boolean> {
+/** Whether a store is the data directory's own. A configuration may name one that has nothing to do with it. */
+async function isStoreOfDirectory(data: DataDirectory, { store }: Storage): Promise<boolean> {
   const [named, own] = [store.url, seenFromHost(await recallStorage(data)).store.url];
   return (await data.isClaimed()) && (named && withoutSecrets(named)) === (own && withoutSecrets(own));
 }
 
-/** etcd goes just before the tables, which therefore have every image that its workloads held. */
-async function save(job: Job): Promise<Created> {
+/** etcd is saved just before the tables, which therefore have every image that its workloads held. */
+async function save(job: Job): Promise<BackupResult> {
   const { data, store, bytes, archive, reporter, hasKeys, hasCluster } = job;
   const saver = new FileSaver(archive, await earlierFiles(job), isRebuilt);
   const saveFile = (path: string) => saver.save(rawName(join(data.root, path)), path);
@@ -96,17 +97,17 @@ async function save(job: Job): Promise<Created> {
 
   const files = await archive.addList(saver.entries.sort((a, b) => compareText(a.path, b.path)));
   const contents = await readContents(archive, { createdAt, version: VERSION, ...saved, files, hasCluster });
-  await archive.commit(contents.manifest, new Set(contents.pieces.map(({ digest }) => digest)));
+  await archive.commit(contents.manifest, new Set(contents.objects.map(({ digest }) => digest)));
   return { ...summarize(archive, contents), addedBytes: archive.added, unsteady: saver.unsteady };
 }
 
-/** Refuses to replace the backup of another store, such as the lost one that an empty store has taken the place of. */
+/** The previous backup's files. Refuses another store's backup, such as a lost one's that an empty store replaced. */
 async function earlierFiles({ archive, store }: Job): Promise<FileEntry[]> {
   const manifest = await archive.findManifest();
   if (!manifest) return [];
   const ours = [undefined, await readSetting(store.db, "id"), await readSetting(store.db, "restored-from")];
   if (!ours.includes(manifest.store.id))
     throw new Failure(`${archive.folder} has the backup of another store, which would be lost; name another folder`);
-  // The list only spares reading files again.
+  // A damaged list is ignored, since it only saves reading unchanged files again.
   return readFiles(archive, manifest).catch((error) => (error instanceof DamagedBackup ? [] : Promise.reject(error)));
 }

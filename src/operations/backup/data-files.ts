@@ -3,11 +3,11 @@
 /** The certificate authority, and the administrator's token. */
 export const KEY_FILES = ["tls", "access.json"];
 
-/** It signs the tokens of service accounts. A cluster that starts without it makes another. */
+/** The key that signs the tokens of service accounts. A cluster that starts without it makes another. */
 export const SIGNING_KEY = "cluster/pki/service-accounts.key";
 
 export const ETCD_FOLDER = "cluster/etcd";
-/** Stands for the folder when etcd was running. */
+/** Saved in place of `ETCD_FOLDER` when etcd is running. */
 export const ETCD_SNAPSHOT = "cluster/etcd.snapshot";
 
 export const CLUSTER_FILES = [
@@ -17,7 +17,7 @@ export const CLUSTER_FILES = [
 
 export const ALL_FILES = [...KEY_FILES, ...CLUSTER_FILES, ETCD_FOLDER, ETCD_SNAPSHOT];
 
-const NODE_OWN = [
+const NODE_SYSTEM_FOLDERS = [
   "etc",
   "opt/berth",
   "opt/containerd",
@@ -26,14 +26,14 @@ const NODE_OWN = [
   "var/lib/cni",
   "var/log",
 ];
-const REBUILT_ON_NODE = new RegExp(`^cluster/nodes/[^/]+/((?!root$)[^/]+|root/(${NODE_OWN.join("|")}))$`);
+const REBUILT_ON_NODE = new RegExp(`^cluster/nodes/[^/]+/((?!root$)[^/]+|root/(${NODE_SYSTEM_FOLDERS.join("|")}))$`);
 
-/** Of a node, only what hostPath volumes have put into its root is kept. */
+/** Whether a node makes this path again. Of a node's files, a backup has only those of hostPath volumes. */
 export function isRebuilt(path: string): boolean {
   return REBUILT_ON_NODE.test(path);
 }
 
-/** Berth's own files belong to whoever restores them. */
+/** Volumes and nodes' files keep their owners. Berth's own files belong to whoever restores them. */
 export function keepsItsOwner(path: string): boolean {
   return /^cluster\/(volumes|nodes)\//.test(path);
 }

@@ -1,15 +1,15 @@
-import type { Piece } from "./manifest.ts";
+import type { BackupObject } from "./manifest.ts";
 
 /** A file if it has `content`, a link if it has `linkTo`, and otherwise a folder. */
 export interface FileEntry {
-  /** From the data directory, as a raw name. */
+  /** Relative to the data directory, as a raw name. */
   path: string;
   mode: number;
   uid?: number;
   gid?: number;
   mtimeMs: number;
-  content?: Piece;
-  /** A file that still has it need not be read again. */
+  content?: BackupObject;
+  /** The file's inode, size and times. While they are unchanged, the next backup does not read it again. */
   stamp?: string | undefined;
   linkTo?: string;
 }

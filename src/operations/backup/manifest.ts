@@ -4,26 +4,29 @@ import { STORE_FORMAT } from "#core/store/migrate";
 import { Failure } from "#core/support/errors";
 import { formatJson } from "#core/support/files";
 
-/** Of the backup's own layout. The tables in it have the format of the store that they came from. */
+/** The version of the backup's own layout. Its tables have the format of the store that they came from. */
 const BACKUP_FORMAT = 1;
 
-const piece = z.object({ digest: z.string().refine(isDigest) as z.ZodType<Digest>, size: z.int().nonnegative() });
+const objectSchema = z.object({
+  digest: z.string().refine(isDigest) as z.ZodType<Digest>,
+  size: z.int().nonnegative(),
+});
 
 const schema = z.object({
   createdAt: z.iso.datetime(),
   /** The release that made it. */
   version: z.string(),
   store: z.object({ id: z.string().optional(), format: z.int().positive() }),
-  /** Each is a list of rows. */
-  tables: z.record(z.string(), piece),
+  /** By table name, the list of its rows. */
+  tables: z.record(z.string(), objectSchema),
   /** A list of the data directory's files. */
-  files: piece,
+  files: objectSchema,
   hasCluster: z.boolean(),
 });
 
-/** Some content in a backup. */
-export type Piece = z.infer<typeof piece>;
-export type Manifest = z.infer<typeof schema>;
+/** One file of a backup, named by its digest: a blob, a file's content, or a list. */
+export type BackupObject = z.infer<typeof objectSchema>;
+export type BackupManifest = z.infer<typeof schema>;
 
 export class DamagedBackup extends Failure {
   override name = "DamagedBackup";
@@ -33,13 +36,13 @@ export class DamagedBackup extends Failure {
   }
 }
 
-export function formatManifest(backup: Manifest): string {
+export function formatManifest(backup: BackupManifest): string {
   const checksum = digestOf(JSON.stringify(backup));
   return formatJson({ berthBackupFormat: BACKUP_FORMAT, checksum, backup });
 }
 
-export function parseManifest(text: string, folder: string): Manifest {
-  let outer: { berthBackupFormat?: number; checksum?: string; backup?: Manifest } | null;
+export function parseManifest(text: string, folder: string): BackupManifest {
+  let outer: { berthBackupFormat?: number; checksum?: string; backup?: BackupManifest } | null;
   try {
     outer = JSON.parse(text);
   } catch {

@@ -10,7 +10,7 @@ const FILES_AT_ONCE = 8;
 
 const isFolder = ({ content, linkTo }: FileEntry) => content === undefined && linkTo === undefined;
 
-/** Each entry is one of the `tops`, or in a folder that came before it. So none can lead out of the data directory. */
+/** Throws unless each entry is one of `tops` or in an earlier folder, so that none leaves the data directory. */
 export function requireContained(archive: Archive, entries: FileEntry[], tops: string[]): void {
   const [folders, seen] = [new Set<string>(), new Set<string>()];
   for (const entry of entries) {
@@ -23,7 +23,7 @@ export function requireContained(archive: Archive, entries: FileEntry[], tops: s
   }
 }
 
-/** None of them may exist yet. They are on disk when this returns. */
+/** Creates the entries under `root`, where none may exist yet. They are on disk when this returns. */
 export async function restoreFiles(archive: Archive, entries: FileEntry[], root: string): Promise<void> {
   const pathOf = ({ path }: FileEntry) => bytesOf(join(rawName(root), path));
   const folders = entries.filter(isFolder);
@@ -33,12 +33,12 @@ export async function restoreFiles(archive: Archive, entries: FileEntry[], root:
     if (linkTo !== undefined) await symlink(bytesOf(linkTo), pathOf(entry));
     else if (content) await writeFile(pathOf(entry), archive.read(content), { flag: "wx", mode: 0o600 });
     else return;
-    await settle(pathOf(entry), entry);
+    await setMetadataAndSync(pathOf(entry), entry);
   });
-  for (const folder of folders.toReversed()) await settle(pathOf(folder), folder);
+  for (const folder of folders.toReversed()) await setMetadataAndSync(pathOf(folder), folder);
 }
 
-async function settle(path: Buffer, { mode, uid, gid, mtimeMs, linkTo }: FileEntry): Promise<void> {
+async function setMetadataAndSync(path: Buffer, { mode, uid, gid, mtimeMs, linkTo }: FileEntry): Promise<void> {
   const handle = linkTo === undefined ? await open(path, "r") : undefined;
   try {
     if (uid !== undefined && gid !== undefined) await lchown(path, uid, gid);

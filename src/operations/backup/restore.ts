@@ -20,50 +20,56 @@ import { lockForServing } from "#runtime/config/process";
 import { openBlobs, rememberStorage, type Storage, storeAddress } from "#runtime/config/storage";
 import { Archive } from "./archive.ts";
 import {
-  type Contents,
-  forEachPiece,
-  type Reporter,
+  type BackupContents,
+  type BackupProgress,
+  type BackupSummary,
+  forEachObject,
   readContents,
-  type Summary,
   summarize,
   verifyContents,
 } from "./contents.ts";
 import { ALL_FILES, ETCD_SNAPSHOT, KEY_FILES, keepsItsOwner, SIGNING_KEY } from "./data-files.ts";
-import type { Piece } from "./manifest.ts";
+import type { BackupObject } from "./manifest.ts";
 import { restoreFiles } from "./restore-files.ts";
 import { copiedTables, fillTables, tablesInUse, withCurrentRows } from "./tables.ts";
 
-export interface Destination {
+/** Where and how to restore a backup. The store and the data directory must be empty. */
+export interface RestoreOptions {
   data: DataDirectory;
   storage: Storage;
   /** Leaves out the local cluster, and frees the store to serve another cluster. */
   newCluster?: boolean | undefined;
-  /** For a move. Otherwise the tokens of users and service accounts end, since any of them may have been revoked after the backup. */
+  /** For a move. Otherwise all tokens are revoked, since any of them may have been revoked after the backup. */
   keepTokens?: boolean | undefined;
 }
 
-export interface Restored extends Summary {
+/** The summary of a restored backup, with how many users' tokens were revoked. */
+export interface RestoreResult extends BackupSummary {
   endedTokens: number;
 }
 
-interface Job extends Destination {
+interface Job extends RestoreOptions {
   archive: Archive;
-  contents: Contents;
-  reporter: Reporter;
+  contents: BackupContents;
+  reporter: BackupProgress;
 }
 
 /**
  * Rebuilds a backup in an empty store and data directory. The tables are filled last, in one transaction. Until then
  * no server starts on the store, and the same command goes on from where it was interrupted.
  */
-export async function restoreBackup(folder: string, destination: Destination, reporter: Reporter): Promise<Restored> {
-  const { data, storage, newCluster } = destination;
+export async function restoreBackup(
+  folder: string,
+  options: RestoreOptions,
+  reporter: BackupProgress,
+): Promise<RestoreResult> {
+  const { data, storage, newCluster } = options;
   const archive = new Archive(folder);
   const contents = await readContents(archive, await archive.manifest());
   const hasCluster = contents.manifest.hasCluster && !newCluster;
   if (hasCluster && process.getuid?.() !== 0)
     throw new Failure("restoring a local cluster takes root; with --new-cluster, only its store is restored");
-  // Asked this early, it spares a long check, and a store that is refused is not even migrated.
+  // Checking this first saves a long verification, and a store that is refused is not even migrated.
   const existing = await ReadOnlyStore.open(storeAddress(data, seenFromHost(storage))).catch(() => undefined);
   await requireEmpty(data, existing).finally(() => existing?.close());
   await verifyContents(archive, contents, reporter);
@@ -73,7 +79,7 @@ export async function restoreBackup(folder: string, destination: Destination, re
   let store: Store | undefined;
   try {
     store = await Store.open(storeAddress(data, seenFromHost(storage)));
-    const endedTokens = await fill(store, { ...destination, archive, contents, reporter }, hasCluster);
+    const endedTokens = await restoreInto(store, { ...options, archive, contents, reporter }, hasCluster);
     return { ...summarize(archive, contents), hasCluster, endedTokens };
   } finally {
     await store?.close();
@@ -89,8 +95,8 @@ async function requireEmpty(data: DataDirectory, store: { db: Db; location: stri
     throw new Failure(`${data.root} is not empty: it has keys or a cluster. Name a new data directory with --data.`);
 }
 
-/** Gives how many tokens it ended. */
-async function fill(store: Store, job: Job, hasCluster: boolean): Promise<number> {
+/** Restores the blobs, the files and then the tables. Returns how many tokens it revoked. */
+async function restoreInto(store: Store, job: Job, hasCluster: boolean): Promise<number> {
   const { data, storage, archive, contents, reporter } = job;
   const bytes = await openBlobs(data, store, seenFromHost(storage));
   try {
@@ -100,7 +106,7 @@ async function fill(store: Store, job: Job, hasCluster: boolean): Promise<number
     });
     await rememberStorage(data, storage);
     reporter.step("Restoring the blobs");
-    await forEachPiece(contents.blobs, reporter, (blob) => restoreBlob(archive, store, bytes, blob));
+    await forEachObject(contents.blobs, reporter, (blob) => restoreBlob(archive, store, bytes, blob));
   } finally {
     bytes.close?.();
   }
@@ -123,7 +129,7 @@ async function fill(store: Store, job: Job, hasCluster: boolean): Promise<number
   );
 }
 
-async function restoreBlob(archive: Archive, store: Store, bytes: BlobStore, blob: Piece): Promise<void> {
+async function restoreBlob(archive: Archive, store: Store, bytes: BlobStore, blob: BackupObject): Promise<void> {
   if ((await bytes.size(blob.digest)) === blob.size) return;
   const upload = randomUUID();
   await bytes.createUpload(upload);

@@ -7,12 +7,12 @@ import { SECOND } from "#core/support/duration";
 import { hasCode } from "#core/support/errors";
 import type { ArchiveWriter } from "./archive.ts";
 import { bytesOf, type FileEntry } from "./file-entry.ts";
-import type { Piece } from "./manifest.ts";
+import type { BackupObject } from "./manifest.ts";
 
 const READ_NO_LINK = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 const FILES_AT_ONCE = 8;
 const TRIES = 3;
-/** A file may change again within one tick of the file system's clock. */
+/** A newer file gets no stamp, since it may change again within one tick of the file system's clock. */
 const SETTLED_AFTER_MS = 2 * SECOND;
 
 /** Copies trees of files that pods may be changing. No link is followed, not even one that appears meanwhile. */
@@ -49,7 +49,7 @@ export class FileSaver {
     if (stats.isFile()) return this.#saveFile(handle, path, stats);
     if (!stats.isDirectory()) return;
     this.entries.push(describe(path, stats));
-    // Through its descriptor, it stays this folder whatever happens to its name. Pods run only on Linux.
+    // Read through its descriptor, a folder cannot be swapped for a link meanwhile. Pods run only on Linux.
     const folder = process.platform === "linux" ? `/proc/self/fd/${handle.fd}` : source;
     const names = (await unlessGone(readdir(bytesOf(folder), "latin1"))) ?? [];
     const inner: string[] = [];
@@ -75,11 +75,11 @@ export class FileSaver {
   }
 
   /** Reading a file twice costs less than writing what the backup already has. */
-  async #copy(handle: FileHandle, length: number): Promise<Piece> {
+  async #copy(handle: FileHandle, length: number): Promise<BackupObject> {
     const hash = createHash("sha256");
     for await (const bytes of contentOf(handle, length)) hash.update(bytes);
-    const piece: Piece = { digest: `sha256:${hash.digest("hex")}`, size: length };
-    return (await this.#archive.has(piece)) ? piece : this.#archive.add(contentOf(handle, length));
+    const object: BackupObject = { digest: `sha256:${hash.digest("hex")}`, size: length };
+    return (await this.#archive.has(object)) ? object : this.#archive.add(contentOf(handle, length));
   }
 }
 
@@ -101,7 +101,7 @@ function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
   return [ino, size, mtimeMs, ctimeMs].join();
 }
 
-/** It was removed, or replaced by something of another kind. */
+/** Undefined if the file was removed meanwhile, or replaced by something of another type. */
 function unlessGone<T>(work: Promise<T>): Promise<T | undefined> {
   return work.catch((error: unknown) => {
     if (!hasCode(error, "ENOENT", "ENOTDIR", "ELOOP", "EINVAL", "ENXIO")) throw error;

@@ -8,10 +8,11 @@ import { forEachConcurrently } from "#core/support/concurrency";
 import { Failure } from "#core/support/errors";
 import { pages, unpaced } from "#core/support/pace";
 import type { ArchiveWriter } from "./archive.ts";
-import type { Manifest } from "./manifest.ts";
+import type { BackupManifest } from "./manifest.ts";
 import { saveTables } from "./tables.ts";
 
-export interface Source {
+/** A store that is being backed up. It is only read, and may be in use. */
+export interface StoreToSave {
   store: ReadOnlyStore;
   bytes: BlobStore;
   /** Called just before each snapshot of the tables. */
@@ -28,7 +29,10 @@ const MAX_SNAPSHOTS = 10;
  * Saves one state of the tables with every blob that it names, and holds up no writer or prune to do so. The blobs
  * go first, so a snapshot needs only the few that came since. If a prune takes one of those, another snapshot is due.
  */
-export async function saveStore(archive: ArchiveWriter, source: Source): Promise<Pick<Manifest, "store" | "tables">> {
+export async function saveStore(
+  archive: ArchiveWriter,
+  source: StoreToSave,
+): Promise<Pick<BackupManifest, "store" | "tables">> {
   await saveBlobs(archive, source, source.store.db, source.onProgress);
   for (let tries = 0; tries < MAX_SNAPSHOTS; tries++) {
     await source.beforeSnapshot();
@@ -42,8 +46,8 @@ export async function saveStore(archive: ArchiveWriter, source: Source): Promise
   throw new Failure(`${MAX_SNAPSHOTS} times over, a new blob was removed before it could be copied; try again later`);
 }
 
-/** Whether the backup now has every blob that `db` names. */
-async function saveBlobs(archive: ArchiveWriter, source: Source, db: Db, onProgress?: Source["onProgress"]) {
+/** Copies the blobs that `db` names, and returns whether the backup now has them all. */
+async function saveBlobs(archive: ArchiveWriter, source: StoreToSave, db: Db, onProgress?: StoreToSave["onProgress"]) {
   const sizes = db.selectFrom("blobs").select((e) => e.fn.sum("size").as("total"));
   const total = onProgress ? Number((await sizes.executeTakeFirstOrThrow()).total) : 0;
   const all = db.selectFrom("blobs").select(["digest", "size", "created_at"]).orderBy("digest");
@@ -60,8 +64,8 @@ async function saveBlobs(archive: ArchiveWriter, source: Source, db: Db, onProgr
   return isWhole;
 }
 
-/** False if it has been removed since it was listed. */
-async function saveBlob(archive: ArchiveWriter, { store, bytes }: Source, blob: BlobRow): Promise<boolean> {
+/** Copies a blob. Returns false if it has been removed since it was listed. */
+async function saveBlob(archive: ArchiveWriter, { store, bytes }: StoreToSave, blob: BlobRow): Promise<boolean> {
   let failure: unknown;
   try {
     const reader = await bytes.open(blob.digest);

@@ -5,37 +5,41 @@ import { countRows, openScratch, type TableShape, tablesAt } from "#core/store/s
 import type { SettingKey } from "#core/store/settings";
 import type { Db, Tables } from "#core/store/tables";
 import type { Archive, ArchiveWriter } from "./archive.ts";
-import { DamagedBackup, type Manifest, type Piece } from "./manifest.ts";
+import { type BackupManifest, type BackupObject, DamagedBackup } from "./manifest.ts";
 
 // The migrations say which tables there are, so a new one is backed up with no change here.
 
 const LEFT_OUT: string[] = [
-  // These are true of one blob store, and not of a copy.
+  // These describe one blob store, and would be wrong for a copy.
   "bucket_objects",
   "bucket_uploads",
   // A restore would revive the sessions that have been signed out since, and the links that have been used.
   "console_passes",
 ] satisfies (keyof Tables)[];
-/** What is true of one database, and not of a copy. */
+/** The settings that describe one database, and would be wrong for a copy. */
 const OWN_SETTINGS: string[] = ["format", "id", "blobs", "restoring", "restored-from"] satisfies SettingKey[];
 
-export type RowsOf = (table: TableShape) => AsyncIterable<Row>;
+export type RowReader = (table: TableShape) => AsyncIterable<Row>;
 
 export async function copiedTables(format: number): Promise<TableShape[]> {
   return (await tablesAt(format)).filter(({ name }) => !LEFT_OUT.includes(name));
 }
 
-export async function saveTables(archive: ArchiveWriter, snapshot: Db, format: number): Promise<Manifest["tables"]> {
+export async function saveTables(
+  archive: ArchiveWriter,
+  snapshot: Db,
+  format: number,
+): Promise<BackupManifest["tables"]> {
   async function* encoded(table: TableShape): AsyncGenerator<Row> {
     for await (const row of readRows(snapshot, table))
       yield withBinary(table, row, (bytes) => (bytes as Buffer).toString("base64"));
   }
-  const tables: Manifest["tables"] = {};
+  const tables: BackupManifest["tables"] = {};
   for (const table of await copiedTables(format)) tables[table.name] = await archive.addList(encoded(table));
   return tables;
 }
 
-export function savedTable(archive: Archive, { tables }: Manifest, name: string): Piece {
+export function savedTable(archive: Archive, { tables }: BackupManifest, name: string): BackupObject {
   const list = tables[name];
   if (!list) throw new DamagedBackup(archive.folder, `it lacks the table ${name}`);
   return list;
@@ -47,9 +51,9 @@ export function savedTable(archive: Archive, { tables }: Manifest, name: string)
  */
 export async function withCurrentRows<T>(
   archive: Archive,
-  manifest: Manifest,
+  manifest: BackupManifest,
   scratchFile: string,
-  work: (rowsOf: RowsOf) => Promise<T>,
+  work: (rowsOf: RowReader) => Promise<T>,
 ): Promise<T> {
   async function* saved(table: TableShape): AsyncGenerator<Row> {
     for await (const row of archive.readList<Row>(savedTable(archive, manifest, table.name)))
@@ -73,7 +77,7 @@ export async function withCurrentRows<T>(
   }
 }
 
-export async function fillTables(db: Db, tables: TableShape[], rowsOf: RowsOf): Promise<void> {
+export async function fillTables(db: Db, tables: TableShape[], rowsOf: RowReader): Promise<void> {
   async function* sharedSettings(rows: AsyncIterable<Row>): AsyncGenerator<Row> {
     for await (const row of rows) if (!OWN_SETTINGS.includes(String(row.key))) yield row;
   }

@@ -2,7 +2,7 @@ import { parseReference } from "#core/images/reference";
 import { fingerprint } from "#core/support/cache";
 import { Failure, messageOf } from "#core/support/errors";
 import type { Progress } from "#core/support/progress";
-import { type Image, keptImage } from "#operations/platform/image";
+import { type Image, loadOrSaveImage } from "#operations/platform/image";
 import { openOutsideImage } from "#operations/platform/outside-image";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import { locate, RegistryClient } from "#runtime/registry-client/client";
@@ -29,7 +29,7 @@ export async function imageOverride(
     timeoutMs: 10_000,
   });
   try {
-    return await keptImage(data.path("cluster", "images", fingerprint(name)), () => {
+    return await loadOrSaveImage(data.path("cluster", "images", fingerprint(name)), () => {
       progress(`Copying the ${role} image ${name}`);
       checkReachable(registry, settings);
       return openOutsideImage(client, reference);

@@ -6,7 +6,7 @@ import { Failure } from "#core/support/errors";
 import { sameJson } from "#core/support/json";
 import { VERSION } from "#core/support/version";
 import { type WaitOptions, waitFor } from "#core/support/wait";
-import { clearAway } from "#operations/platform/probes";
+import { deleteProbes } from "#operations/platform/probes";
 import { locate } from "#runtime/registry-client/client";
 import { HOME, podLabelsOf, podSelectorOf } from "./names.ts";
 import type { InstallSettings } from "./plan.ts";
@@ -42,7 +42,7 @@ export async function tryImage(kube: KubeClient, settings: InstallSettings, wait
       throw new Failure(`${image} is not Berth ${VERSION}, as this command is; use its own version`);
     return pinToImageId(image, imageID);
   } finally {
-    await clearAway(kube, Pods, { ...podSelectorOf(TRIAL), gracePeriodSeconds: 0 });
+    await deleteProbes(kube, Pods, { ...podSelectorOf(TRIAL), gracePeriodSeconds: 0 });
   }
 }
 

@@ -10,7 +10,7 @@ import type { Progress } from "#core/support/progress";
 import { VERSION } from "#core/support/version";
 import { assembleImage, stackImages } from "#operations/platform/assemble";
 import { nodeLayers } from "#operations/platform/build-images/index";
-import { type Files, type HostProgram, keptLayer, programFiles } from "#operations/platform/build-images/programs";
+import { cachedLayer, type Files, type HostProgram, programFiles } from "#operations/platform/build-images/programs";
 import { type Image, pushImage } from "#operations/platform/image";
 import { cachedImage, type ImagePrograms } from "#operations/platform/recipes";
 import type { Config } from "#runtime/config/config";
@@ -38,7 +38,7 @@ export async function ownImage(programs: OwnPrograms, progress: Progress): Promi
   };
   const layers = await Promise.all([
     ...nodeLayers({ ...programs, node: { path: process.execPath } }, progress),
-    keptLayer("haproxy", [haproxy.path], () => programFiles(posix.basename(HAPROXY), haproxy), progress),
+    cachedLayer("haproxy", [haproxy.path], () => programFiles(posix.basename(HAPROXY), haproxy), progress),
     filesOf(true).then(cachedImage),
     filesOf(false).then(assembleImage),
   ]);

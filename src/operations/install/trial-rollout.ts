@@ -6,7 +6,7 @@ import { Failure } from "#core/support/errors";
 import { type WaitOptions, waitFor } from "#core/support/wait";
 import { type DeploymentConfig, DeploymentConfigs } from "#features/apps/config/schema";
 import { ARCHITECTURE } from "#operations/platform/image";
-import { clearAway, PROBE_LABEL, UNPRIVILEGED } from "#operations/platform/probes";
+import { deleteProbes, PROBE_LABEL, UNPRIVILEGED } from "#operations/platform/probes";
 
 const PORT = 8080;
 const labelSelector = `${PROBE_LABEL}=rollout`;
@@ -30,7 +30,7 @@ export async function withTrialRollout(kube: KubeClient, wait: WaitOptions, use:
   } finally {
     // The garbage collector may not know the kind yet.
     for (const type of [DeploymentConfigs, ReplicationControllers, Pods, Services]) {
-      await clearAway(kube, type, { namespace: PLATFORM_PROJECT, labelSelector });
+      await deleteProbes(kube, type, { namespace: PLATFORM_PROJECT, labelSelector });
     }
   }
 }

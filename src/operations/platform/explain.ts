@@ -5,20 +5,26 @@ import type { KubeClient } from "#core/kube/client";
 import { Failure, messageOf } from "#core/support/errors";
 import { type Finding, isVague } from "#services/diagnose/finding";
 
-// The engine is loaded only once a verification is in trouble.
+// The rules of `berth why` are loaded only once a verification is in trouble.
 
-/** Waiting mends none of these: the platform's images were pushed before any pod was made. */
-const LASTING = ["tag-not-found", "digest-not-found", "blob-not-found", "platform-mismatch", "unsupported-manifest"];
+/** The causes that waiting cannot fix, since the platform's images were pushed before any pod was made. */
+const PERMANENT_CAUSES = [
+  "tag-not-found",
+  "digest-not-found",
+  "blob-not-found",
+  "platform-mismatch",
+  "unsupported-manifest",
+];
 
 /** Whether what a kubelet says of a pod shows that it will never start. */
-export async function isLasting(message: string): Promise<boolean> {
+export async function isPermanentFailure(message: string): Promise<boolean> {
   const { classifyMessage } = await import("#services/diagnose/classify");
   const verdict = classifyMessage(message);
-  return verdict !== undefined && !verdict.likely && LASTING.includes(verdict.cause);
+  return verdict !== undefined && !verdict.likely && PERMANENT_CAUSES.includes(verdict.cause);
 }
 
 /** The failure of a node's verification, with the root cause that the node or its test pod shows. */
-export async function explained(
+export async function withRootCause(
   error: unknown,
   kube: KubeClient,
   node: string,

@@ -5,9 +5,9 @@ import { DAY, MINUTE } from "#core/support/duration";
 import { hasCode } from "#core/support/errors";
 import { tryLock } from "#core/support/lock";
 import { waitFor } from "#core/support/wait";
-import { type Image, keptImage } from "./image.ts";
+import { type Image, loadOrSaveImage } from "./image.ts";
 
-// A cluster reads these only while it starts, to copy them into its registry, so none depends on an idle one.
+// How long an unused image stays cached. A cluster reads one only while it starts, to copy it into its registry.
 
 const KEEP_IDLE_MS = 7 * DAY;
 const LOCK = "lock";
@@ -26,16 +26,16 @@ export async function sharedImage(name: string, make: () => Promise<Image>): Pro
   } finally {
     lock.release();
   }
-  return keptImage(folder, make);
+  return loadOrSaveImage(folder, make);
 }
 
 async function removeIdle(home: string): Promise<void> {
   for (const name of await readdir(home)) {
     const folder = join(home, name);
-    // Another process's draft may be gone by now.
+    // Another process's temporary folder may be gone by now.
     const state = await stat(folder).catch(() => undefined);
     if (!state?.isDirectory() || Date.now() - state.mtimeMs < KEEP_IDLE_MS) continue;
-    // So that a kill leaves no part of an image under its name.
+    // It is renamed first, so that a kill leaves no partial image under its name.
     await rename(folder, `${folder}.idle`);
     await rm(`${folder}.idle`, { recursive: true });
   }

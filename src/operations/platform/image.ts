@@ -22,7 +22,7 @@ export const ARCHITECTURE = process.arch === "x64" ? "amd64" : process.arch;
 
 const MANIFEST = "manifest.json";
 
-/** The blobs that the repository `sibling` has are not uploaded again. */
+/** Pushes an image. Blobs that the repository `sibling` has are mounted from there, and not uploaded again. */
 export async function pushImage(
   client: RegistryClient,
   repository: string,
@@ -39,7 +39,7 @@ export async function pushImage(
 }
 
 /** The image kept in `folder`. The first time, it is made and saved there, whole or not at all. */
-export async function keptImage(folder: string, make: () => Promise<Image>): Promise<Image> {
+export async function loadOrSaveImage(folder: string, make: () => Promise<Image>): Promise<Image> {
   const manifest = await readFile(join(folder, MANIFEST)).catch(async (error: unknown) => {
     if (!hasCode(error, "ENOENT")) throw error;
     await save(await make(), folder);

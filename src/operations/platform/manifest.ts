@@ -4,6 +4,6 @@ import type { KubeObject, ResourceType } from "#core/kinds/objects";
 export interface Manifest {
   type: ResourceType;
   object: KubeObject;
-  /** For what a cluster's owner may change or replace. */
+  /** Create it but never update it, because the cluster's owner may change or replace it. */
   onlyIfAbsent?: boolean;
 }

@@ -7,7 +7,7 @@ import { scratchFolder } from "#core/support/testing/scratch";
 import { RegistryClient } from "#runtime/registry-client/client";
 import { MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { assembleImage } from "./assemble.ts";
-import { ARCHITECTURE, keptImage, pushImage } from "./image.ts";
+import { ARCHITECTURE, loadOrSaveImage, pushImage } from "./image.ts";
 import { openOutsideImage } from "./outside-image.ts";
 
 const image = await assembleImage({ layers: [{ "/pause": { content: "x" } }], config: {} });
@@ -50,6 +50,8 @@ test("a missing tag is reported with the nearest ones", async () => {
 test("a download with a damaged layer keeps nothing", async () => {
   const folder = scratchFolder();
   for (const [path, content] of registry.content) if (path.includes("/blobs/")) content.reverse();
-  await expect(keptImage(join(folder, "image"), () => open("3.10"))).rejects.toMatchObject({ code: "DIGEST_INVALID" });
+  await expect(loadOrSaveImage(join(folder, "image"), () => open("3.10"))).rejects.toMatchObject({
+    code: "DIGEST_INVALID",
+  });
   expect(await readdir(folder)).toEqual([]);
 });

@@ -9,11 +9,15 @@ import { ARCHITECTURE, type Image } from "./image.ts";
 /** An image in another registry, for this machine's platform. If its tag is not there, the nearest ones are named. */
 export async function openOutsideImage(client: RegistryClient, reference: ImageReference): Promise<Image> {
   const { repository } = locate(reference);
-  const { digest, bytes } = await forThisMachine(client, reference, await getNamed(client, reference));
+  const { digest, bytes } = await manifestForThisPlatform(
+    client,
+    reference,
+    await getManifestOrSuggest(client, reference),
+  );
   return { digest, manifest: bytes, openBlob: (blob) => Readable.from(client.getBlob(repository, blob)) };
 }
 
-async function getNamed(client: RegistryClient, reference: ImageReference): Promise<FetchedManifest> {
+async function getManifestOrSuggest(client: RegistryClient, reference: ImageReference): Promise<FetchedManifest> {
   const { repository } = locate(reference);
   const { tag = "latest", digest } = reference;
   try {
@@ -27,7 +31,7 @@ async function getNamed(client: RegistryClient, reference: ImageReference): Prom
   }
 }
 
-async function forThisMachine(client: RegistryClient, reference: ImageReference, fetched: FetchedManifest) {
+async function manifestForThisPlatform(client: RegistryClient, reference: ImageReference, fetched: FetchedManifest) {
   const { config, children } = fetched.manifest;
   if (config) return fetched;
   const platforms = children.map(({ platform }) => `${platform?.os}/${platform?.architecture}`);

@@ -6,15 +6,15 @@ import type { KubeClient } from "#core/kube/client";
 
 export const PROBE_LABEL = "berth.dev/probe";
 
-/** With no UID of its own, such a container runs under restricted-v2, as an application would. */
+/** The security context of test pods. It names no UID, so they run under restricted-v2, as an application would. */
 export const UNPRIVILEGED: SecurityContext = {
   allowPrivilegeEscalation: false,
   capabilities: { drop: ["ALL"] },
   seccompProfile: { type: "RuntimeDefault" },
 };
 
-/** By label, which also clears what an interrupted check left. It never throws, so it hides no check's own failure. */
-export async function clearAway(
+/** Deletes by label, so also what an interrupted check left. It never throws, which would hide the check's failure. */
+export async function deleteProbes(
   kube: KubeClient,
   type: ResourceType,
   { namespace, ...query }: { namespace?: string; labelSelector: string; gracePeriodSeconds?: number },

@@ -16,30 +16,30 @@ const Bindings = resourceType(API_VERSION, `${Policies.kind}Binding`, "validatin
 const IS_ADMIN = "authorizer.group('*').resource('*').check('*').allowed()";
 
 /**
- * The label puts a namespace under the security context constraints, and the annotations say which UIDs it has.
- * The API server guards them by itself, so also while Berth is down.
+ * Admission policies that guard a project's label, which puts it under the security context constraints, and its UID
+ * annotations. The API server enforces them by itself, so also while Berth is down.
  */
 export function projectPolicyManifests(serverUser = SERVER_USER): Manifest[] {
   const entry = (object: string, map: string, key: string) => `${object}.metadata.?${map}[?'${key}']`;
-  const kept = (map: string, key: string) => `${entry("object", map, key)} == ${entry("oldObject", map, key)}`;
+  const unchanged = (map: string, key: string) => `${entry("object", map, key)} == ${entry("oldObject", map, key)}`;
   const onlyAdmins = (what: string, harmless: string) => ({
     expression: `(${harmless}) || request.userInfo.username == '${serverUser}' || ${IS_ADMIN}`,
     message: `only a cluster admin may change ${what}`,
     reason: "Forbidden",
   });
   const validations = [
-    onlyAdmins(`the label ${PROJECT_LABEL}`, `oldObject == null || ${kept("labels", PROJECT_LABEL)}`),
+    onlyAdmins(`the label ${PROJECT_LABEL}`, `oldObject == null || ${unchanged("labels", PROJECT_LABEL)}`),
     ...RANGE_ANNOTATIONS.map((key) =>
       onlyAdmins(
         `the annotation ${key}`,
-        `oldObject == null ? !${entry("object", "annotations", key)}.hasValue() : ${kept("annotations", key)}`,
+        `oldObject == null ? !${entry("object", "annotations", key)}.hasValue() : ${unchanged("annotations", key)}`,
       ),
     ),
   ];
   // A write to a subresource can change the metadata too.
   const resources = ["namespaces", "namespaces/status", "namespaces/finalize"];
   const resourceRules = [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE", "UPDATE"], resources }];
-  return [...denying(NAME, { matchConstraints: { resourceRules }, validations }), ...buildPodPolicy(serverUser)];
+  return [...denyPolicy(NAME, { matchConstraints: { resourceRules }, validations }), ...buildPodPolicy(serverUser)];
 }
 
 /**
@@ -54,7 +54,7 @@ function buildPodPolicy(serverUser: string): Manifest[] {
   const mayChangeEveryPod = `authorizer.group('').resource('pods').subresource(request.?subResource.orValue(''))
     .check('patch').allowed()`;
   const isKubelet = "'system:nodes' in request.userInfo.groups";
-  return denying("build-pods.berth.dev", {
+  return denyPolicy("build-pods.berth.dev", {
     matchConstraints: {
       namespaceSelector: IN_PROJECTS,
       resourceRules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE", "UPDATE"], resources }],
@@ -75,7 +75,7 @@ function buildPodPolicy(serverUser: string): Manifest[] {
   });
 }
 
-function denying(name: string, spec: object): Manifest[] {
+function denyPolicy(name: string, spec: object): Manifest[] {
   const policy = { metadata: { name }, spec };
   const binding = { metadata: { name }, spec: { policyName: name, validationActions: ["Deny"] } };
   return [

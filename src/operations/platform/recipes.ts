@@ -14,7 +14,7 @@ export interface ImagePrograms {
 
 const NOBODY = "65534:65534";
 
-/** The process that holds a pod's namespaces. */
+/** The pause image, whose process holds a pod's namespaces. */
 export async function sandboxImage({ catatonit }: ImagePrograms): Promise<Image> {
   return cachedImage({
     layers: [{ "/catatonit": await executable(catatonit.path) }],
@@ -22,7 +22,7 @@ export async function sandboxImage({ catatonit }: ImagePrograms): Promise<Image>
   });
 }
 
-/** A shell with the common tools, to try a node with. */
+/** An image with a shell and the common tools, for verifying a node. */
 export async function probeImage(programs: ImagePrograms): Promise<Image> {
   return cachedImage({
     layers: [await busyboxLayer(programs)],
@@ -45,7 +45,7 @@ export async function executable(path: string): Promise<ImageFile> {
   return { content: await readFile(path), executable: true };
 }
 
-/** Assembled once for each content. */
+/** A recipe's image from the shared cache. It is assembled only if no equal recipe was before. */
 export function cachedImage(recipe: Recipe): Promise<Image> {
   const summarize = (file: ImageFile) => ("content" in file ? { ...file, content: digestOf(file.content) } : file);
   const layers = recipe.layers.map((files) => Object.entries(files).map(([path, file]) => [path, summarize(file)]));

@@ -7,7 +7,7 @@ import { type WaitOptions, waitFor } from "#core/support/wait";
 import { admittedCondition, Routes } from "#features/routes/route";
 import { visit } from "#features/routes/visit";
 import type { RouterAddresses } from "#runtime/config/router";
-import { clearAway, PROBE_LABEL } from "./probes.ts";
+import { deleteProbes, PROBE_LABEL } from "./probes.ts";
 
 /** A Service of the platform's project that answers at `/readyz`, and how to trust the router's certificate. */
 interface Target {
@@ -42,6 +42,6 @@ export async function verifyRouter(kube: KubeClient, router: RouterAddresses, ta
       await waitFor(`a test Route to answer over ${scheme}`, answers, wait);
     }
   } finally {
-    await clearAway(kube, Routes, { namespace, labelSelector: PROBE_LABEL });
+    await deleteProbes(kube, Routes, { namespace, labelSelector: PROBE_LABEL });
   }
 }

@@ -9,9 +9,9 @@ import { fingerprint } from "#core/support/cache";
 import { Failure } from "#core/support/errors";
 import { type WaitOptions, waitFor } from "#core/support/wait";
 import { SCRUB_VOLUME, scrubContainer } from "#features/volumes/recycler-pod";
-import { explained, isLasting } from "./explain.ts";
+import { isPermanentFailure, withRootCause } from "./explain.ts";
 import { ApiServices } from "./manifests.ts";
-import { clearAway, PROBE_LABEL, UNPRIVILEGED } from "./probes.ts";
+import { deleteProbes, PROBE_LABEL, UNPRIVILEGED } from "./probes.ts";
 
 const PASSED = "verified";
 
@@ -28,7 +28,7 @@ while :; do
   sleep 0.2
 done`;
 
-/** Why a node cannot take pods, or nothing if it can. */
+/** Why a node cannot take pods, or undefined if it can. */
 export function whyNotReady(node: Node | undefined): string | undefined {
   if (!node) return "it has not registered";
   const ready = conditionOf(node, "Ready");
@@ -37,7 +37,7 @@ export function whyNotReady(node: Node | undefined): string | undefined {
   return taint && `it still has the taint ${taint.key}`;
 }
 
-/** Waits until Kubernetes finds every API available that leads to a Service. */
+/** Waits until every APIService that points at `service` is Available. */
 export async function awaitApis(kube: KubeClient, service: ObjectKey, wait: WaitOptions): Promise<void> {
   const areAvailable = async () => {
     for (const { metadata, spec, status } of (await kube.list(ApiServices)).items) {
@@ -50,7 +50,7 @@ export async function awaitApis(kube: KubeClient, service: ObjectKey, wait: Wait
   await waitFor("Berth's APIs", areAvailable, wait);
 }
 
-interface TriedImages {
+interface ProbeImages {
   probe: string;
   recycler: string;
 }
@@ -59,7 +59,7 @@ interface TriedImages {
 export async function verifyNode(
   kube: KubeClient,
   node: string,
-  images: TriedImages,
+  images: ProbeImages,
   wait: WaitOptions,
 ): Promise<void> {
   const namespace = PLATFORM_PROJECT;
@@ -82,14 +82,14 @@ export async function verifyNode(
     const { failure } = await waitFor(`a test pod on ${node}`, () => outcomeOf(kube, made), wait);
     if (failure) throw new Failure(`a test pod on ${node} failed: ${failure}`);
   } catch (error) {
-    throw wait.signal?.aborted ? error : await explained(error, kube, node, pod);
+    throw wait.signal?.aborted ? error : await withRootCause(error, kube, node, pod);
   } finally {
     const labelSelector = `${PROBE_LABEL}=${fingerprint(node)}`;
-    await clearAway(kube, Pods, { namespace, labelSelector, gracePeriodSeconds: 0 });
+    await deleteProbes(kube, Pods, { namespace, labelSelector, gracePeriodSeconds: 0 });
   }
 }
 
-/** Until there is an outcome, it throws what is in the way. Reading the log also tries the way to the kubelet. */
+/** A test pod's result. Throws while there is none. Reading its log also tests the API server's path to the kubelet. */
 async function outcomeOf(kube: KubeClient, pod: Pod): Promise<{ failure?: string }> {
   const key = keyOf(pod);
   const containers = (await kube.get(Pods, key)).status?.containerStatuses ?? [];
@@ -107,11 +107,11 @@ async function outcomeOf(kube: KubeClient, pod: Pod): Promise<{ failure?: string
   const fieldSelector = `involvedObject.name=${key.name},type=Warning`;
   const { items: warnings } = await kube.list(Events, { namespace: key.namespace, fieldSelector });
   const obstacle = probe?.waiting?.message ?? recycler?.waiting?.message ?? warnings.at(-1)?.message;
-  if (obstacle && (await isLasting(obstacle))) return { failure: obstacle };
+  if (obstacle && (await isPermanentFailure(obstacle))) return { failure: obstacle };
   throw new Failure(obstacle ?? "it has not started");
 }
 
-function probePod(node: string, images: TriedImages, imagePullSecrets: LocalObjectReference[]): Pod {
+function probePod(node: string, images: ProbeImages, imagePullSecrets: LocalObjectReference[]): Pod {
   const onTheNode = { matchFields: [{ key: "metadata.name", operator: "In", values: [node] }] };
   const unprivileged = { imagePullPolicy: "Always", securityContext: UNPRIVILEGED };
   return {

@@ -16,10 +16,10 @@ type Rule = Record<"apiGroups" | "apiVersions" | "resources" | "operations", str
 export const IN_PROJECTS = { matchExpressions: [{ key: PROJECT_LABEL, operator: "Exists" }] };
 const OUTSIDE_PROJECTS = { matchExpressions: [{ key: PROJECT_LABEL, operator: "DoesNotExist" }] };
 
-/** For a webhook that nothing can make up for afterwards. It fails closed, so it leaves the cluster's own alone. */
-const GUARD = { namespaceSelector: IN_PROJECTS, failurePolicy: "Fail", timeoutSeconds: 15 };
+/** For a webhook whose work no controller can do later. It fails closed, so it applies to projects only. */
+const FAIL_CLOSED = { namespaceSelector: IN_PROJECTS, failurePolicy: "Fail", timeoutSeconds: 15 };
 
-/** A change of labels or finalizers goes through while Berth is down. */
+/** Matches a change of images or SCC only, so one of labels or finalizers goes through while Berth is down. */
 const CHANGES_WHAT_RUNS = {
   name: "changes-what-runs",
   expression: `
@@ -58,19 +58,23 @@ export function webhookManifests(clientConfig: (name: WebhookName) => WebhookCli
   );
   // Changes have an entry of their own, so that the API server evaluates no condition for a new pod.
   const forPods = (name: WebhookName, more: Partial<MutatingWebhook>) => [
-    webhook(name, [rule(Pods, "CREATE")], { ...GUARD, ...more }),
-    webhook(name, [podChanges], { ...GUARD, name: `changed-${name}.berth.dev`, matchConditions: [CHANGES_WHAT_RUNS] }),
+    webhook(name, [rule(Pods, "CREATE")], { ...FAIL_CLOSED, ...more }),
+    webhook(name, [podChanges], {
+      ...FAIL_CLOSED,
+      name: `changed-${name}.berth.dev`,
+      matchConditions: [CHANGES_WHAT_RUNS],
+    }),
   ];
   return [
     configuration("Mutating", [
       webhook("namespaces", [rule(Namespaces, "CREATE")]),
       webhook("serviceaccounts", [rule(ServiceAccounts, "CREATE")], { namespaceSelector: IN_PROJECTS }),
       webhook("triggers", triggerableUpdates, { namespaceSelector: IN_PROJECTS, matchConditions: [HAS_TRIGGERS] }),
-      // It runs again if another webhook then adds a container.
+      // This webhook is called again if another one then adds a container.
       ...forPods("pod-defaults", { sideEffects: "NoneOnDryRun", reinvocationPolicy: "IfNeeded" }),
     ]),
     configuration("Validating", [
-      // It runs after every mutation, so it sees the images that will really be stored.
+      // A validating webhook runs after every mutation, so it sees the images that will really be stored.
       webhook("workloads", workloadWrites, { sideEffects: "NoneOnDryRun" }),
       webhook("workloads", [rule(Pods, "CREATE")], {
         name: "other-pods.berth.dev",
@@ -78,8 +82,8 @@ export function webhookManifests(clientConfig: (name: WebhookName) => WebhookCli
         sideEffects: "NoneOnDryRun",
       }),
       ...forPods("pod-rules", { sideEffects: "NoneOnDryRun" }),
-      webhook("pod-access", [podAccess], { ...GUARD, matchConditions: [NOT_A_MASTER] }),
-      webhook("project-deletion", [rule(Namespaces, "DELETE")], GUARD),
+      webhook("pod-access", [podAccess], { ...FAIL_CLOSED, matchConditions: [NOT_A_MASTER] }),
+      webhook("project-deletion", [rule(Namespaces, "DELETE")], FAIL_CLOSED),
     ]),
   ];
 }

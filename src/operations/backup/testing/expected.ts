@@ -1,7 +1,7 @@
 /** What a fixture's store held when it was made. Fixtures are never made again, so a field that is added is optional. */
 export interface Expected {
   project: string;
-  /** It stands for alice. */
+  /** A token of the user alice. */
   userToken: string;
   /** The digest of each `stream:tag`. */
   tags: Record<string, string>;

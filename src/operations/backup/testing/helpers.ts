@@ -8,14 +8,14 @@ import { DataDirectory } from "#runtime/config/data-directory";
 import { withIdleStore } from "#runtime/config/idle-store";
 import { recallStorage, type Storage, storeAddress } from "#runtime/config/storage";
 import { answerStoreCheck } from "#services/registry/store-check";
-import type { Reporter } from "../contents.ts";
+import type { BackupProgress } from "../contents.ts";
 import { copiedTables } from "../tables.ts";
 
 // These tests choose each store themselves, also in a run that is meant to be on PostgreSQL.
 vi.stubEnv("BERTH_TEST_POSTGRES", "");
 
 export const LOCAL: Storage = { store: {}, blobs: {} };
-export const SILENT: Reporter = { step: () => undefined, advance: () => undefined };
+export const SILENT: BackupProgress = { step: () => undefined, advance: () => undefined };
 
 /** A path that does not exist yet, and is removed when the test ends. */
 export function newPath(): string {
@@ -26,7 +26,7 @@ export function newData(): DataDirectory {
   return new DataDirectory(newPath());
 }
 
-/** The rows of each table that a backup has, as sorted JSON, but for the settings that are each store's own. */
+/** The rows of each table that a backup has, as sorted JSON, without the settings that are each store's own. */
 export async function rowsOf(data: DataDirectory): Promise<Record<string, string[]>> {
   const store = await ReadOnlyStore.open(storeAddress(data, await recallStorage(data)));
   const found: Record<string, string[]> = {};

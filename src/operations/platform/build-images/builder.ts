@@ -13,11 +13,11 @@ export const BUILDER_CONFIG: Recipe["config"] = {
   Env: ["PATH=/usr/bin:/bin"],
 };
 
-/** Without `gitLfs`, only the builds that need it fail. */
-export type Tools = Record<"buildah" | "git" | "ssh", HostProgram> & { gitLfs?: HostProgram };
+/** The programs of the builder image. Without `gitLfs`, only the builds that need it fail. */
+export type BuilderPrograms = Record<"buildah" | "git" | "ssh", HostProgram> & { gitLfs?: HostProgram };
 
 /** Buildah, and as much of Git as it takes to fetch over every protocol, with submodules and large files. */
-export async function toolFiles({ buildah, git, gitLfs, ssh }: Tools): Promise<Files> {
+export async function toolFiles({ buildah, git, gitLfs, ssh }: BuilderPrograms): Promise<Files> {
   const helpers = (await outputOf(git.path, ["--exec-path"])).trim();
   const files: Files = {
     ...(await programFiles("buildah", buildah)),

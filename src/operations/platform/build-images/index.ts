@@ -13,16 +13,17 @@ import { stackImages } from "../assemble.ts";
 import { type Image, pushImage } from "../image.ts";
 import { busyboxLayer, cachedImage, type ImagePrograms } from "../recipes.ts";
 import { agentFiles } from "./agent-files.ts";
-import { BUILDER_CONFIG, type Tools, toolFiles } from "./builder.ts";
+import { BUILDER_CONFIG, type BuilderPrograms, toolFiles } from "./builder.ts";
 import { nodejsAnnotations, nodejsConfig, npmFiles, S2I_FILES } from "./nodejs.ts";
-import { type Files, type HostProgram, keptLayer, programFiles } from "./programs.ts";
+import { cachedLayer, type Files, type HostProgram, programFiles } from "./programs.ts";
 
-export type BuildPrograms = ImagePrograms & Tools & { node: HostProgram };
+export type BuildPrograms = ImagePrograms & BuilderPrograms & { node: HostProgram };
 
+/** The images that builds need. One is absent if this machine lacks the programs to make it. */
 export interface BuildImages {
   /** What a build's pod runs. */
   builder?: Image;
-  /** With its major version. */
+  /** The source-to-image builder for Node.js, with the major version of Node.js. */
   nodejs?: Image & { version: string };
 }
 
@@ -41,7 +42,7 @@ async function layer(files: Files | Promise<Files>): Promise<Image> {
   return cachedImage({ layers: [await files], config: {} });
 }
 
-/** A shell and Node.js. */
+/** The layers with a shell and Node.js. */
 export function nodeLayers(
   programs: ImagePrograms & Pick<BuildPrograms, "node">,
   progress: Progress,
@@ -49,11 +50,11 @@ export function nodeLayers(
   const { node } = programs;
   return [
     layer(busyboxLayer(programs).then((busybox) => ({ ...busybox, ...SYSTEM_FILES }))),
-    keptLayer("node", [node.path], () => programFiles("node", node), progress),
+    cachedLayer("node", [node.path], () => programFiles("node", node), progress),
   ];
 }
 
-/** The two share their lower layers, so Node.js is stored once and pulled once by a node. */
+/** Makes the builder and Node.js images. They share their lower layers, so Node.js is stored and pulled once. */
 export async function buildImages(
   programs: BuildPrograms,
   builderOverride: Image | undefined,
@@ -66,12 +67,12 @@ export async function buildImages(
   const base = nodeLayers({ ...programs, node: { path: node } }, progress);
   const stack = async (more: Promise<Image>[], config: typeof BUILDER_CONFIG) =>
     stackImages(await Promise.all([...base, ...more]), config);
-  const tools = () => keptLayer("buildah", toolPaths, () => toolFiles(programs), progress);
+  const tools = () => cachedLayer("buildah", toolPaths, () => toolFiles(programs), progress);
   const nodejsVersion = (await outputOf(node, ["--version"])).match(/\d+/)?.[0] ?? "";
   const [builder, nodejs] = await Promise.all([
     builderOverride ?? stack([tools(), layer(agentFiles())], BUILDER_CONFIG),
     stack(
-      [keptLayer("npm", [join(npm, "package.json")], () => npmFiles(npm), progress), layer(S2I_FILES)],
+      [cachedLayer("npm", [join(npm, "package.json")], () => npmFiles(npm), progress), layer(S2I_FILES)],
       nodejsConfig(nodejsVersion),
     ),
   ]);

@@ -60,7 +60,7 @@ export async function npmFiles(folder: string): Promise<Files> {
 
 export function nodejsConfig(version: string): Recipe["config"] {
   return {
-    // The whole group, since npm starts the application through a shell.
+    // With -g, signals reach the whole process group, since npm starts the application through a shell.
     Entrypoint: ["/bin/catatonit", "-g", "--"],
     Cmd: [`${SCRIPTS}/usage`],
     Env: [

@@ -14,6 +14,7 @@ import { executable } from "../recipes.ts";
 
 export type Files = Record<string, ImageFile>;
 
+/** A program of this machine, to be copied into an image with the libraries that it loads. */
 export interface HostProgram {
   path: string;
   /** If `path` is a script: the program that it starts, and where that finds its libraries. */
@@ -27,7 +28,7 @@ const NAME_SERVICES = ["libnss_files.so.2", "libnss_dns.so.2", "libresolv.so.2"]
  * A large layer, packed once for each state of `sources`, of the system's libraries and of the recipes in this folder,
  * so that a warm start reads none of the programs.
  */
-export async function keptLayer(
+export async function cachedLayer(
   name: string,
   sources: string[],
   collect: () => Promise<Files>,
@@ -35,14 +36,14 @@ export async function keptLayer(
 ): Promise<Image> {
   const watched = [...sources, "/etc/ld.so.cache"].filter((path) => existsSync(path));
   const states = await Promise.all(watched.map((path) => stat(path)));
-  const key = fingerprint([watched, states.map(({ size, mtimeMs }) => [size, mtimeMs]), await recipes()]);
+  const key = fingerprint([watched, states.map(({ size, mtimeMs }) => [size, mtimeMs]), await recipeSources()]);
   return sharedImage(`${name}-${key}`, async () => {
     progress(`Packing ${name} into a layer, once`);
     return assembleImage({ layers: [await collect()], config: {} });
   });
 }
 
-async function recipes(): Promise<string[]> {
+async function recipeSources(): Promise<string[]> {
   const folder = new URL(".", import.meta.url);
   return Promise.all((await readdir(folder)).map((name) => readFile(new URL(name, folder), "utf8")));
 }
