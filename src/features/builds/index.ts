@@ -21,7 +21,7 @@ export interface BuildParts extends SiteSettings {
 
 /** Starts the controllers of builds and their triggers, and gives the resources of `build.openshift.io`. */
 export async function startBuilds(context: Context, cluster: Cluster, parts: BuildParts): Promise<Resource[]> {
-  await recordEarlierSuccesses(context, parts.bytes);
+  await recordEarlierSuccesses(context);
   onLeader(context, cluster, (context, cluster) => {
     const services = servicesOf(context, cluster, parts);
     startConfigController(services, cluster, startBuildController(services, cluster, siteFinder(context, parts)));

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
 import { formatReference } from "#core/images/reference";
 import { INTERNAL_REGISTRY, RegistryNames } from "#core/images/registry-names";
+import { image, index } from "#core/images/testing/content";
 import { keyOf, pathOf } from "#core/kinds/objects";
-import { systemCall } from "#runtime/api/resource";
 import { APP } from "#services/holds/testing/bare-context";
+import { systemCall } from "../api/resource.ts";
 import { MAX_INPUT_IMAGES } from "./api/images.ts";
 import { recordEarlierSuccesses } from "./last-success.ts";
 import { appendToLog } from "./log/stored.ts";
@@ -86,7 +87,7 @@ test("the images of the spec count too", async () => {
 });
 
 test("a config with no record gains one from the log of its last complete build", async () => {
-  const { start, push, end, record, context, services, registry, holdersOf, bytes } = await setUp();
+  const { start, push, end, record, context, services, registry, holdersOf } = await setUp();
   const { store } = context;
   const build = await start();
   const lines: string[] = [];
@@ -110,20 +111,25 @@ test("a config with no record gains one from the log of its last complete build"
 
   const shortNames = { search: ["quay.test", INTERNAL_REGISTRY], aliases: { base: APP } };
   const names = new RegistryNames({ ...context.names, others: [], shortNames });
-  await recordEarlierSuccesses({ ...context, names }, bytes);
+  await recordEarlierSuccesses({ ...context, names });
   expect(await record()).toEqual({ number: 1, images: read.sort() });
   for (const image of read) expect(await holdersOf(image.split("@")[1])).toEqual(["web"]);
 });
 
-test("one whose builds are gone gains the base that its output's history names", async () => {
-  const { start, push, record, context, kube } = await setUp({ output: { to: { name: "app" } } });
+test("one whose builds are gone gains the images that its output starts with, where it may pull them", async () => {
+  const { start, record, context, kube, registry, world } = await setUp({ output: { to: { name: "app" } } });
   await kube.delete(Builds, keyOf(await start()));
-  const base = `${APP}@${await push("base")}`;
-  await push("output");
-  const withConfig = (text) => recordEarlierSuccesses(context, { open: async () => ({ readAll: async () => text }) });
+  const [base, sibling] = [image(["os", "runtime"]), image(["os", "other"])];
+  const contents = [
+    ["base", sibling],
+    ["base", index([base])],
+    ["closed", base],
+    ["app", image(["os", "runtime", "code"])],
+  ];
+  for (const [stream, content] of contents) await registry.push(await registry.repository(stream), content, "latest");
+  world.refuses = ({ name }) => name === "closed";
 
-  await withConfig("damaged");
-  expect(await record()).toBeUndefined();
-  await withConfig(JSON.stringify({ history: [{ comment: "FROM quay.test/os" }, { comment: `FROM ${base}` }, {}] }));
-  expect(await record()).toEqual({ number: 0, images: [base] });
+  await recordEarlierSuccesses(context);
+  const images = [base, index([base])].map(({ digest }) => `${INTERNAL_REGISTRY}/team/base@${digest}`);
+  expect(await record()).toEqual({ number: 0, images });
 });

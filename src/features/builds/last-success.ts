@@ -3,7 +3,6 @@
 
 import type { RegistryNames } from "#core/images/registry-names";
 import { keyOf, type ObjectKey } from "#core/kinds/objects";
-import type { BlobStore } from "#core/store/blob-store";
 import type { Tx } from "#core/store/store";
 import { messageOf } from "#core/support/errors";
 import type { Context } from "#runtime/controller/context";
@@ -12,7 +11,7 @@ import { phaseOf } from "./phases.ts";
 import type { Build, BuildConfig } from "./schema.ts";
 import { inputsOf, lastVersionOf } from "./spec.ts";
 import { buildsOf, configKeyOf, configTable, putConfig } from "./tables.ts";
-import { baseOfOutput, pulledInLog } from "./unreported-images.ts";
+import { basesOfOutput, pulledInLog } from "./unreported-images.ts";
 
 /** Runs in the transaction that completes the build. */
 export async function recordSuccess(tx: Tx, build: Build, names: RegistryNames): Promise<void> {
@@ -25,19 +24,19 @@ export async function recordSuccess(tx: Tx, build: Build, names: RegistryNames):
 }
 
 /** Gives a record to the configs that have built and have none, as those of a store of format 5 do. */
-export async function recordEarlierSuccesses(context: Context, bytes: Pick<BlobStore, "open">): Promise<void> {
+export async function recordEarlierSuccesses(context: Context): Promise<void> {
   const { store, names, log } = context;
 
   async function derive(config: BuildConfig): Promise<void> {
     const last = (await buildsOf(store.db, keyOf(config))).findLast((build) => phaseOf(build) === "Complete");
     if (last) return store.write((tx) => recordSuccess(tx, last, names));
-    const images = await baseOfOutput(context, bytes, config);
+    const images = await basesOfOutput(context, config);
     if (images.length > 0) await store.write((tx) => record(tx, keyOf(config), { number: 0, images }, names));
   }
 
   for (const config of await configTable.list(store.db)) {
     if (config.status?.lastSuccessfulBuild || lastVersionOf(config) === 0) continue;
-    // One damaged image must not keep the server from starting. The next start tries again.
+    // One config must not keep the server from starting. The next start tries again.
     await derive(config).catch((error: unknown) =>
       log.warn(keyOf(config), `cannot tell which images a config's last build read: ${messageOf(error)}`),
     );

@@ -1,24 +1,22 @@
 // Which images of Berth's registry a build read, if it did not report them, as none did before format 6.
 
-import { z } from "zod";
-import { hasDetails } from "#core/images/image-details";
+import { BUILD_CACHE_NAMESPACE } from "#core/images/build-cache";
+import { type Digest, digestsOf } from "#core/images/digest";
 import { parseManifest } from "#core/images/manifest";
 import { findPullable } from "#core/images/pull";
 import { type ImageReference, tryParseReference } from "#core/images/reference";
 import type { LocalReference, RegistryNames } from "#core/images/registry-names";
 import { repositoryOfStream } from "#core/images/repositories";
 import { readHistory } from "#core/images/tags";
-import type { BlobStore } from "#core/store/blob-store";
 import type { Db } from "#core/store/tables";
 import type { Context } from "#runtime/controller/context";
+import { mayPull } from "./inputs.ts";
 import { linesAfter } from "./log/stored.ts";
 import { localize } from "./references.ts";
 import type { Build, BuildConfig } from "./schema.ts";
 
 /** How the log announces a pull: Berth's own line, and Buildah's for the images that only it came upon. */
 const PULL_LINES = ["Pulling image ", "Trying to pull "];
-
-const imageHistory = z.object({ history: z.array(z.object({ created: z.string(), comment: z.string() }).partial()) });
 
 export async function pulledInLog(db: Db, build: Build, names: RegistryNames): Promise<string[]> {
   const images: string[] = [];
@@ -30,21 +28,39 @@ export async function pulledInLog(db: Db, build: Build, names: RegistryNames): P
   return images;
 }
 
-/** The base of the image that a config's output has now. Buildah names it in a comment of the image's history. */
-export async function baseOfOutput(
-  { store, names }: Context,
-  bytes: Pick<BlobStore, "open">,
-  { metadata, spec }: BuildConfig,
-): Promise<string[]> {
-  const output = spec.output?.to && localize(spec.output.to, metadata?.namespace, names);
+/** With no Build left: the images, among those that the config may pull, whose layers its output starts with. */
+export async function basesOfOutput(context: Context, { metadata, spec }: BuildConfig): Promise<string[]> {
+  const { store, names } = context;
+  const { namespace = "" } = metadata ?? {};
+  const output = spec.output?.to && localize(spec.output.to, namespace, names);
   const repository = output && (await repositoryOfStream(store.db, output));
   const image = repository && (await findPullable(store.db, repository, output.tag ?? "", store.now()));
-  const manifest = image && parseManifest(image.bytes);
-  const reader = manifest?.config && hasDetails(manifest) ? await bytes.open(manifest.config.digest) : undefined;
-  if (!reader) return [];
-  const { history = [] } = imageHistory.safeParse(JSON.parse(String(await reader.readAll()))).data ?? {};
-  const { comment = "", created = "" } = history.findLast((step) => step.comment?.startsWith("FROM ")) ?? {};
-  return imageAt(store.db, comment.slice("FROM ".length), created, names);
+  const layers = image ? digestsOf(parseManifest(image.bytes).layers) : [];
+  if (!image || !layers[0]) return [];
+
+  const bases: string[] = [];
+  for (const one of await imagesWithPart(store.db, layers[0])) {
+    const isBelow = digestsOf(parseManifest(one.manifest).layers).every((digest, at) => digest === layers[at]);
+    const isOutput = one.digest === image.digest || one.id === image.repository.id;
+    if (!isBelow || isOutput || !(await mayPull(context, { namespace, spec, hasBuilt: true }, one))) continue;
+    // The Dockerfile may have named an index that has it.
+    const indexes = (await imagesWithPart(store.db, one.digest)).filter(({ id }) => id === one.id);
+    bases.push(...[one, ...indexes].map(({ digest }) => names.pullSpec(one, digest)));
+  }
+  return bases;
+}
+
+function imagesWithPart(db: Db, part: Digest) {
+  return db
+    .selectFrom("image_parts")
+    .innerJoin("images", "images.digest", "image_parts.image")
+    .innerJoin("repository_images as link", "link.digest", "images.digest")
+    .innerJoin("repositories", "repositories.id", "link.repository_id")
+    .select(["repositories.id", "project", "stream", "images.digest", "manifest"])
+    .where("part", "=", part)
+    .where("link.state", "!=", "deleted")
+    .where("project", "!=", BUILD_CACHE_NAMESPACE)
+    .execute();
 }
 
 /** A tag counts as the image that it had at that time. */
