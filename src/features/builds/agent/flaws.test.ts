@@ -1,5 +1,12 @@
-import { expect, test } from "vitest";
+import { rm } from "node:fs/promises";
+import { delimiter } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { script, sh } from "#core/support/shell";
+import { scratchFolder } from "#core/support/testing/scratch";
+import { build } from "./build.ts";
 import { refuseUnsafeFeatures } from "./flaws.ts";
+import { Steps } from "./steps.ts";
+import { testWorkshop } from "./testing/test-workshop.ts";
 
 const DEBIAN_12 = "1.28.2";
 const check = (text, version) => () => refuseUnsafeFeatures(`FROM base\n${text}`, version, "it");
@@ -50,4 +57,21 @@ test("an ADD of a Git repository is refused until its fix, and one of a file is 
   expect(check(repository, "1.43.0")).toThrow("CVE-2026-44517");
   expect(check(repository, "1.43.2")).not.toThrow();
   expect(check("ADD https://git.example.test/a.git/archive/v1.tar.gz /a", "1.43.0")).not.toThrow();
+});
+
+test.for([
+  [DEBIAN_12, "RUN --mount=target=/m true", [], "it has RUN --mount"],
+  [DEBIAN_12, "", ["RUN --mount=target=/m true"], "an ONBUILD of quay.test/base has RUN --mount"],
+  ["1.43.0", "ARG URL=https://git.example.test/a.git\nADD $URL /a", [], "has an ADD of a Git repository"],
+])("with Buildah %s, a build of %j on %j ends before its first step", async ([version, text, OnBuild, message]) => {
+  const inspected = JSON.stringify({ OCIv1: {}, Docker: { config: { OnBuild } } });
+  const buildah = script(
+    sh`case $1 in --version) echo ${version};; pull) echo id;; inspect) echo ${inspected};; *) exit 1;; esac`,
+  );
+  vi.stubEnv("PATH", [scratchFolder({ buildah }), process.env.PATH].join(delimiter));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const { shop } = await testWorkshop({ dockerfile: `FROM quay.test/base\n${text}` });
+  // The build makes these itself.
+  for (const folder of [shop.source, shop.scratch]) await rm(folder, { recursive: true });
+  await expect(build(shop, new Steps(shop.log, () => undefined))).rejects.toThrow(message);
 });
