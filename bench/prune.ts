@@ -10,8 +10,7 @@ import { parseArgs } from "node:util";
 import { table } from "#cli/output";
 import { parseManifest } from "#core/images/manifest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { Namespaces } from "#core/kinds/kubernetes";
-import { resourceType } from "#core/kinds/objects";
+import { CronJobs, Namespaces } from "#core/kinds/kubernetes";
 import type { PruneReport } from "#features/retention/schemas";
 import { assembleImage } from "#operations/platform/assemble";
 import { pushImage } from "#operations/platform/image";
@@ -22,7 +21,6 @@ import { seedSqlite } from "./support/seed-images.ts";
 
 const PROJECT = "bench";
 const STREAM_SIZE = 200;
-const CronJobs = resourceType("batch/v1", "CronJob", "cronjobs", "namespaced");
 const LONG = { timeoutMs: 1_800_000 };
 
 const { values: options } = parseArgs({ options: { images: { type: "string", default: "100000" } } });

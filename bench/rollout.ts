@@ -7,15 +7,14 @@ import { setTimeout as pause } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import type { Deployment } from "kubernetes-types/apps/v1.js";
 import { table } from "#cli/output";
-import { Events, ReplicationControllers } from "#core/kinds/kubernetes";
-import { type KubeObject, type ResourceType, resourceType } from "#core/kinds/objects";
+import { Deployments, Events, ReplicationControllers } from "#core/kinds/kubernetes";
+import type { KubeObject, ResourceType } from "#core/kinds/objects";
 import { waitFor } from "#core/support/wait";
 import { type DeploymentConfig, DeploymentConfigs } from "#features/apps/config/schema";
 import { WebProject } from "../e2e/support/deployment-config.ts";
 import { Site } from "../e2e/support/site.ts";
 import { median, secondsTaken } from "./support/measure.ts";
 
-const Deployments = resourceType<Deployment>("apps/v1", "Deployment", "deployments", "namespaced");
 const FAN_OUT_ROUNDS = 3;
 const { values: options } = parseArgs({
   options: { rounds: { type: "string", default: "15" }, rest: { type: "string", default: "15" } },

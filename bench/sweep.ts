@@ -11,8 +11,8 @@ import { parseArgs } from "node:util";
 import { gzipSync } from "node:zlib";
 import { table } from "#cli/output";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { ConfigMaps, Namespaces, Secrets } from "#core/kinds/kubernetes";
-import { type KubeObject, LAST_APPLIED, type ResourceType, resourceType } from "#core/kinds/objects";
+import { ConfigMaps, CronJobs, Namespaces, Secrets } from "#core/kinds/kubernetes";
+import { type KubeObject, LAST_APPLIED, type ResourceType } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
 import { mapConcurrently } from "#core/support/concurrency";
 import { outputOf } from "#core/support/subprocess";
@@ -28,7 +28,6 @@ import { median, secondsTaken } from "./support/measure.ts";
 
 const TURNS = 7;
 const PROJECTS = 10;
-const CronJobs = resourceType("batch/v1", "CronJob", "cronjobs", "namespaced");
 const OWN = `${INTERNAL_REGISTRY}/berth-system/probe`;
 
 const { values: options } = parseArgs({

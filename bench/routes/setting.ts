@@ -1,6 +1,6 @@
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { Services } from "#core/kinds/kubernetes";
-import { resourceType } from "#core/kinds/objects";
+import { DeploymentConfigs } from "#core/kinds/served";
 import type { KubeClient } from "#core/kube/client";
 import { waitFor } from "#core/support/wait";
 import { type Route, Routes } from "#features/routes/route";
@@ -24,8 +24,6 @@ export interface Bench {
   /** It has a DeploymentConfig of two pods and its Service, both named `web`. */
   namespace: string;
 }
-
-const DeploymentConfigs = resourceType("apps.openshift.io/v1", "DeploymentConfig", "deploymentconfigs", "namespaced");
 
 export async function openBench(site: Site): Promise<Bench> {
   const [kube, { router }, namespace] = await Promise.all([site.kube(), site.access(), newProject(site, "bench")]);

@@ -1,8 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { image } from "#core/images/testing/content";
-import { ConfigMaps, Events, Namespaces, ReplicationControllers } from "#core/kinds/kubernetes";
-import { resourceType } from "#core/kinds/objects";
+import { ConfigMaps, Events, LimitRanges, Namespaces, ReplicationControllers } from "#core/kinds/kubernetes";
 import { waitFor } from "#core/support/wait";
 import { digestsIn, Team } from "#features/retention/testing/team";
 import { ImageStreams } from "#services/streams/schemas";
@@ -10,7 +9,6 @@ import { NO_CLUSTER } from "../support/machine.ts";
 import { shared as site } from "../support/shared.ts";
 import { newProject } from "../support/web-app.ts";
 
-const LimitRanges = resourceType("v1", "LimitRange", "limitranges", "namespaced");
 const PATIENT = { timeoutMs: 120_000, intervalMs: 250 };
 
 async function newTeam() {

@@ -1,10 +1,11 @@
 import { useState } from "react";
+import { Deployments, ReplicationControllers } from "#core/kinds/kubernetes";
 import { pathOf } from "#core/kinds/objects";
 import { count } from "#core/support/amounts";
 import { timestamp } from "#core/support/duration";
 import { ANNOTATIONS } from "#features/apps/rollout/names";
 import { hasCode } from "../api/http.ts";
-import { DeploymentConfigs, Deployments, ReplicationControllers } from "../api/kinds.ts";
+import { DeploymentConfigs } from "../api/kinds.ts";
 import { write } from "../api/kube.ts";
 import { WORKLOAD_TYPES } from "../api/workloads.ts";
 import type { Revision } from "../model/revisions.ts";

@@ -1,7 +1,8 @@
+import { DaemonSets, Deployments, Pods, StatefulSets } from "#core/kinds/kubernetes";
 import type { ResourceType } from "#core/kinds/objects";
 import { formatStream, type StreamName } from "../model/references.ts";
 import { type Workload, type WorkloadKind, type WorkloadObject, workloadsOf } from "../model/workloads.ts";
-import { DaemonSets, DeploymentConfigs, Deployments, Pods, StatefulSets } from "./kinds.ts";
+import { DeploymentConfigs } from "./kinds.ts";
 import { orElse, type Reader } from "./kube.ts";
 import { readHolds } from "./streams.ts";
 

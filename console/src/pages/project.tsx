@@ -1,10 +1,11 @@
 import { Link } from "wouter";
+import { Services } from "#core/kinds/kubernetes";
 import { keyOf } from "#core/kinds/objects";
 import { sh } from "#core/support/shell";
 import type { Build } from "#features/builds/schema";
 import { StartBuild } from "../actions/builds.tsx";
 import { Scale } from "../actions/rollouts.tsx";
-import { BuildConfigs, Builds, Projects, Routes, Services } from "../api/kinds.ts";
+import { BuildConfigs, Builds, Projects, Routes } from "../api/kinds.ts";
 import { orElse, type Reader } from "../api/kube.ts";
 import { useSession } from "../api/session.ts";
 import { useQuery } from "../api/use-query.ts";

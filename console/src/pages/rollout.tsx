@@ -1,9 +1,10 @@
 import { Progress } from "@patternfly/react-core";
 import { Link, useSearchParams } from "wouter";
+import { Pods, ReplicaSets, ReplicationControllers } from "#core/kinds/kubernetes";
 import { keyOf, pathOf } from "#core/kinds/objects";
 import { sh } from "#core/support/shell";
 import { CancelRollout, RetryRollout, Scale, StartRollout, Undo } from "../actions/rollouts.tsx";
-import { DeploymentConfigs, Pods, ReplicaSets, ReplicationControllers } from "../api/kinds.ts";
+import { DeploymentConfigs } from "../api/kinds.ts";
 import type { Reader } from "../api/kube.ts";
 import { useSession } from "../api/session.ts";
 import { useQuery } from "../api/use-query.ts";

@@ -1,7 +1,8 @@
 import { Label } from "@patternfly/react-core";
+import { Pods } from "#core/kinds/kubernetes";
 import type { Finding } from "#services/diagnose/finding";
 import type { CauseReview } from "#services/diagnose/live/schema";
-import { CauseReviews, Pods } from "../api/kinds.ts";
+import { CauseReviews } from "../api/kinds.ts";
 import { useQuery } from "../api/use-query.ts";
 import { Panel } from "./frame.tsx";
 import { Loaded } from "./states.tsx";

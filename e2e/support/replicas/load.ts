@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import { digestOf } from "#core/images/digest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { resourceType } from "#core/kinds/objects";
+import { Deployments } from "#core/kinds/kubernetes";
 import { messageOf } from "#core/support/errors";
 import { pauseUnlessAborted, waitFor } from "#core/support/wait";
 import { imageOf } from "#features/apps/config/spec";
@@ -19,7 +19,6 @@ import type { WebProject } from "../deployment-config.ts";
 import { podSpec, scaledToZero } from "../workloads.ts";
 import type { Deployment } from "./deployment.ts";
 
-const Deployments = resourceType("apps/v1", "Deployment", "deployments", "namespaced");
 const MAX_ROUNDS = 2000;
 const REST_MS = 300;
 

@@ -49,6 +49,16 @@ export function resourceType<T extends KubeObject>(
   return { group, version, kind, plural, namespaced: scope === "namespaced" };
 }
 
+/** A namespaced kind with a regular plural. */
+export function namespacedKind<T extends KubeObject>(apiVersion: string, kind: string): ResourceType<T> {
+  return resourceType(apiVersion, kind, `${kind.toLowerCase()}s`, "namespaced");
+}
+
+/** A cluster-scoped kind with a regular plural. */
+export function clusterKind<T extends KubeObject>(apiVersion: string, kind: string): ResourceType<T> {
+  return resourceType(apiVersion, kind, `${kind.toLowerCase()}s`, "cluster");
+}
+
 export function apiVersionOf({ group, version }: Pick<ResourceType, "group" | "version">): string {
   return group ? `${group}/${version}` : version;
 }

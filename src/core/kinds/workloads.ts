@@ -1,5 +1,6 @@
 import type { PodSpec, PodStatus, PodTemplateSpec } from "kubernetes-types/core/v1.js";
-import { type KubeObject, type ResourceType, resourceType } from "./objects.ts";
+import * as kubernetes from "./kubernetes.ts";
+import type { KubeObject, ResourceType } from "./objects.ts";
 
 /** Image triggers on Kubernetes' own workloads, as `oc set triggers` writes them. */
 export const TRIGGERS_ANNOTATION = "image.openshift.io/triggers";
@@ -19,21 +20,18 @@ export interface Workload extends KubeObject {
   status?: PodStatus;
 }
 
-const workload = (apiVersion: string, kind: string) =>
-  resourceType<Workload>(apiVersion, kind, `${kind.toLowerCase()}s`, "namespaced");
-
 /** Every built-in kind that runs pods, or can go back to running them. */
-export const WORKLOAD_TYPES: ResourceType<Workload>[] = [
-  workload("v1", "Pod"),
-  workload("v1", "ReplicationController"),
-  workload("apps/v1", "Deployment"),
-  workload("apps/v1", "ReplicaSet"),
-  workload("apps/v1", "StatefulSet"),
-  workload("apps/v1", "DaemonSet"),
-  workload("apps/v1", "ControllerRevision"),
-  workload("batch/v1", "Job"),
-  workload("batch/v1", "CronJob"),
-];
+export const WORKLOAD_TYPES = [
+  kubernetes.Pods,
+  kubernetes.ReplicationControllers,
+  kubernetes.Deployments,
+  kubernetes.ReplicaSets,
+  kubernetes.StatefulSets,
+  kubernetes.DaemonSets,
+  kubernetes.ControllerRevisions,
+  kubernetes.Jobs,
+  kubernetes.CronJobs,
+] as ResourceType<Workload>[];
 
 /** For a pod, that is the pod itself. */
 export function podTemplateOf({ metadata, spec, data }: Workload): PodTemplateSpec | undefined {

@@ -1,6 +1,7 @@
 import type { EnvVar, ResourceRequirements } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import type { ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import {
   condition,
   int64,
@@ -232,5 +233,5 @@ export type CommonSpec = Omit<BuildSpec, "triggeredBy">;
 
 export const BUILD_V1 = "build.openshift.io/v1";
 
-export const BuildConfigs = resourceType<BuildConfig>(BUILD_V1, "BuildConfig", "buildconfigs", "namespaced");
-export const Builds = resourceType<Build>(BUILD_V1, "Build", "builds", "namespaced");
+export const BuildConfigs = served.BuildConfigs as ResourceType<BuildConfig>;
+export const Builds = served.Builds as ResourceType<Build>;

@@ -1,7 +1,6 @@
-import type { Lease } from "kubernetes-types/coordination/v1.js";
 import { PLATFORM_PROJECT } from "#core/images/projects";
-import { Deployments } from "#core/kinds/kubernetes";
-import { keyOf, resourceType } from "#core/kinds/objects";
+import { Deployments, Leases } from "#core/kinds/kubernetes";
+import { keyOf } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
 import { failedChecks } from "#core/kube/health-checks";
 import type { BlobStore } from "#core/store/blob-store";
@@ -24,7 +23,6 @@ export interface Observed {
   listProcesses: ListProcesses | undefined;
 }
 
-const Leases = resourceType<Lease>("coordination.k8s.io/v1", "Lease", "leases", "namespaced");
 const LIST_NODES = { verb: "list", group: "", resource: "nodes" };
 const PATIENCE_MS = 3 * SECOND;
 

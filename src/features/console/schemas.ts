@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { type Digest, isDigest } from "#core/images/digest";
-import { resourceType } from "#core/kinds/objects";
+import { type ResourceType, resourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { kindSchema } from "#runtime/api/schema";
 
 // These kinds are answered, and not stored as objects.
@@ -88,6 +89,6 @@ export type HealthReview = z.infer<typeof healthReviewSchema>;
 export type PartHealth = z.infer<typeof part>;
 
 export const ConsoleLinks = resourceType<ConsoleLink>(API_VERSION, "ConsoleLink", "consolelinks", "cluster");
-export const TagReviews = resourceType<TagReview>(API_VERSION, "TagReview", "tagreviews", "cluster");
-export const ImageReviews = resourceType<ImageReview>(API_VERSION, "ImageReview", "imagereviews", "cluster");
-export const HealthReviews = resourceType<HealthReview>(API_VERSION, "HealthReview", "healthreviews", "cluster");
+export const TagReviews = served.TagReviews as ResourceType<TagReview>;
+export const ImageReviews = served.ImageReviews as ResourceType<ImageReview>;
+export const HealthReviews = served.HealthReviews as ResourceType<HealthReview>;

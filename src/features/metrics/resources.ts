@@ -1,8 +1,9 @@
 import type { Node, Pod } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
 import { Nodes, Pods } from "#core/kinds/kubernetes";
-import { apiVersionOf, type KubeObject, keyOf, type ResourceType, resourceType } from "#core/kinds/objects";
+import { apiVersionOf, type KubeObject, keyOf, type ResourceType } from "#core/kinds/objects";
 import { containerStatusesOf } from "#core/kinds/pod-status";
+import { NodeUsage, PodUsage } from "#core/kinds/served";
 import type { KubeClient } from "#core/kube/client";
 import { sum } from "#core/support/collections";
 import { timestamp } from "#core/support/duration";
@@ -12,8 +13,6 @@ import type { Call, Resource } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
 import { NODE, type Usage, usageOf } from "./samples.ts";
 import type { Scraper } from "./scraper.ts";
-
-const API_VERSION = "metrics.k8s.io/v1beta1";
 
 const usage = z.object({ cpu: z.string(), memory: z.string().describe("The working set.") });
 const moment = { timestamp: z.string(), window: z.string().describe("The span over which CPU use is averaged.") };
@@ -51,8 +50,12 @@ export function metricsResources(kube: KubeClient, scraper: Scraper): Resource[]
   }
 
   return [
-    resourceOf(kube, Nodes, nodeSchema, measureNode, (metrics) => [metrics.usage]),
-    resourceOf(kube, Pods, podSchema, measurePod, (metrics) => metrics.containers.map((container) => container.usage)),
+    resourceOf(kube, Nodes, NodeUsage as ResourceType<NodeMetrics>, nodeSchema, measureNode, (metrics) => [
+      metrics.usage,
+    ]),
+    resourceOf(kube, Pods, PodUsage as ResourceType<PodMetrics>, podSchema, measurePod, (metrics) =>
+      metrics.containers.map((container) => container.usage),
+    ),
   ];
 }
 
@@ -60,16 +63,11 @@ export function metricsResources(kube: KubeClient, scraper: Scraper): Resource[]
 function resourceOf<Subject extends KubeObject, Metrics extends NodeMetrics | PodMetrics>(
   kube: KubeClient,
   subjects: ResourceType<Subject>,
+  type: ResourceType<Metrics>,
   schema: z.ZodType<Metrics>,
   measure: (subject: Subject) => Metrics | undefined,
   partsOf: (metrics: Metrics) => Quantities[],
 ): Resource<Metrics> {
-  const type = resourceType<Metrics>(
-    API_VERSION,
-    `${subjects.kind}Metrics`,
-    subjects.plural,
-    subjects.namespaced ? "namespaced" : "cluster",
-  );
   const metricsOf = (subject: Subject | undefined): Metrics[] => {
     const figures = subject && measure(subject);
     if (!figures) return [];

@@ -1,6 +1,7 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import type { ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { condition, DNS_LABEL, kindSchema, mergedList } from "#runtime/api/schema";
 
 export const DISPLAY_NAME = "openshift.io/display-name";
@@ -31,13 +32,8 @@ export type Project = z.infer<typeof projectSchema>;
 export type ProjectRequest = z.infer<typeof projectRequestSchema>;
 
 const API_VERSION = "project.openshift.io/v1";
-export const Projects = resourceType<Project>(API_VERSION, "Project", "projects", "cluster");
-export const ProjectRequests = resourceType<ProjectRequest>(
-  API_VERSION,
-  "ProjectRequest",
-  "projectrequests",
-  "cluster",
-);
+export const Projects = served.Projects as ResourceType<Project>;
+export const ProjectRequests = served.ProjectRequests as ResourceType<ProjectRequest>;
 
 export function toProject({ metadata, spec, status }: Namespace): Project {
   return {

@@ -1,16 +1,13 @@
-import type { LimitRange } from "kubernetes-types/core/v1.js";
 import type { Digest } from "#core/images/digest";
 import { imageSizes, importedImages } from "#core/images/inventory";
 import type { PrunePolicy } from "#core/images/prune-plan";
 import type { Repository } from "#core/images/repositories";
-import { resourceType } from "#core/kinds/objects";
+import { LimitRanges } from "#core/kinds/kubernetes";
 import { parseQuantity } from "#core/kinds/quantity";
 import type { KubeClient } from "#core/kube/client";
 import type { Db } from "#core/store/tables";
 import type { Pace } from "#core/support/pace";
 import { badRequest } from "#runtime/api/errors";
-
-const LimitRanges = resourceType<LimitRange>("v1", "LimitRange", "limitranges", "namespaced");
 
 /** The size of the largest image that each project allows. */
 export type SizeLimits = Map<string, number>;

@@ -1,7 +1,8 @@
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import type { ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { kindSchema } from "#runtime/api/schema";
-import { API_VERSION, referenceNamespace } from "./schemas.ts";
+import { referenceNamespace } from "./schemas.ts";
 
 const historyReport = z.object({
   repository: z.string(),
@@ -35,4 +36,4 @@ export const historyReviewSchema = kindSchema("Asks who moved or removed a strea
 export type HistoryReview = z.infer<typeof historyReviewSchema>;
 export type HistoryReport = z.infer<typeof historyReport>;
 
-export const HistoryReviews = resourceType<HistoryReview>(API_VERSION, "HistoryReview", "historyreviews", "cluster");
+export const HistoryReviews = served.HistoryReviews as ResourceType<HistoryReview>;

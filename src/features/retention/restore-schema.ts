@@ -1,7 +1,8 @@
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import type { ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { kindSchema } from "#runtime/api/schema";
-import { API_VERSION, referenceNamespace } from "./schemas.ts";
+import { referenceNamespace } from "./schemas.ts";
 
 const strings = z.array(z.string());
 const restoreReport = z.object({
@@ -27,4 +28,4 @@ export const restoreSchema = kindSchema("Undoes the deletion or the prune of an 
 export type Restore = z.infer<typeof restoreSchema>;
 export type RestoreReport = z.infer<typeof restoreReport>;
 
-export const Restores = resourceType<Restore>(API_VERSION, "Restore", "restores", "cluster");
+export const Restores = served.Restores as ResourceType<Restore>;

@@ -1,7 +1,8 @@
 import type { ReplicationController } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
-import { Deployments, ReplicationControllers } from "#core/kinds/kubernetes";
-import { type KubeObject, keyOf, type ResourceType, resourceType } from "#core/kinds/objects";
+import { Deployments, ReplicaSets, ReplicationControllers } from "#core/kinds/kubernetes";
+import { type KubeObject, keyOf, type ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { hasReason } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import { parseDuration } from "#core/support/duration";
@@ -22,7 +23,7 @@ interface Family {
 
 const OF_CONFIGS: Family = {
   revisions: ReplicationControllers,
-  owners: resourceType("apps.openshift.io/v1", "DeploymentConfig", "deploymentconfigs", "namespaced"),
+  owners: served.DeploymentConfigs,
   // A deletion with --cascade=orphan takes the reference away, and leaves this.
   isOrphan: (annotations) => Boolean(annotations["openshift.io/deployment-config.name"]),
   read: (annotations, revision) => ({
@@ -33,7 +34,7 @@ const OF_CONFIGS: Family = {
 };
 
 const OF_DEPLOYMENTS: Family = {
-  revisions: resourceType("apps/v1", "ReplicaSet", "replicasets", "namespaced"),
+  revisions: ReplicaSets,
   owners: Deployments,
   read: (annotations, revision) => ({
     hasPods: hasPods(revision),
@@ -43,8 +44,8 @@ const OF_DEPLOYMENTS: Family = {
 };
 
 const OF_BUILD_CONFIGS: Family = {
-  revisions: resourceType("build.openshift.io/v1", "Build", "builds", "namespaced"),
-  owners: resourceType("build.openshift.io/v1", "BuildConfig", "buildconfigs", "namespaced"),
+  revisions: served.Builds,
+  owners: served.BuildConfigs,
   isOrphan: () => true,
   read: (annotations, { status: { phase = "New" } = {} }: KubeObject & { status?: { phase?: string } }) => ({
     hasPods: false,

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import type { ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { kindSchema } from "#runtime/api/schema";
 
 // All kinds of retention but ImageHold are questions and orders: the reply has the result in its status, and nothing
@@ -71,5 +72,5 @@ export type PruneReport = z.infer<typeof pruneReport>;
 export type ImagePrune = z.infer<typeof imagePruneSchema>;
 export type TrashPrune = z.infer<typeof trashPruneSchema>;
 
-export const ImagePrunes = resourceType<ImagePrune>(API_VERSION, "ImagePrune", "imageprunes", "cluster");
-export const TrashPrunes = resourceType<TrashPrune>(API_VERSION, "TrashPrune", "trashprunes", "cluster");
+export const ImagePrunes = served.ImagePrunes as ResourceType<ImagePrune>;
+export const TrashPrunes = served.TrashPrunes as ResourceType<TrashPrune>;

@@ -1,7 +1,8 @@
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import type { ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { kindSchema } from "#runtime/api/schema";
-import { API_VERSION, pending, pruneSpec } from "./schemas.ts";
+import { pending, pruneSpec } from "./schemas.ts";
 
 const storageReport = z.object({
   pending,
@@ -45,4 +46,4 @@ export const storageReviewSchema = kindSchema("Asks what takes up space, in the 
 export type StorageReport = z.infer<typeof storageReport>;
 export type StorageReview = z.infer<typeof storageReviewSchema>;
 
-export const StorageReviews = resourceType<StorageReview>(API_VERSION, "StorageReview", "storagereviews", "cluster");
+export const StorageReviews = served.StorageReviews as ResourceType<StorageReview>;

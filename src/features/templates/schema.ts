@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import type { ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { kindSchema, stringMap } from "#runtime/api/schema";
 
 const parameter = z.object({
@@ -22,4 +23,4 @@ export const templateSchema = kindSchema("Objects with blanks, and the parameter
 export type Template = z.infer<typeof templateSchema>;
 export type Parameter = z.infer<typeof parameter>;
 
-export const Templates = resourceType<Template>("template.openshift.io/v1", "Template", "templates", "namespaced");
+export const Templates = served.Templates as ResourceType<Template>;

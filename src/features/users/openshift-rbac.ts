@@ -1,7 +1,7 @@
 import type { ClusterRole, PolicyRule, RoleBinding, Subject } from "kubernetes-types/rbac/v1.js";
 import { z } from "zod";
 import { ClusterRoles, Roles } from "#core/kinds/kubernetes";
-import { type KubeObject, LAST_APPLIED, resourceType } from "#core/kinds/objects";
+import { clusterKind, type KubeObject, LAST_APPLIED, namespacedKind } from "#core/kinds/objects";
 import { sameJson } from "#core/support/json";
 import { withoutNulls } from "#runtime/api/decode";
 import { kindSchema, objectReference } from "#runtime/api/schema";
@@ -53,12 +53,10 @@ export type RbacRole = Omit<ClusterRole, "kind">;
 export type RbacBinding = Omit<RoleBinding, "kind">;
 
 export const AUTHORIZATION_V1 = "authorization.openshift.io/v1";
-const typeOf = <T extends KubeObject>(kind: string, scope: "namespaced" | "cluster") =>
-  resourceType<T>(AUTHORIZATION_V1, kind, `${kind.toLowerCase()}s`, scope);
-export const OpenShiftRoles = typeOf<OpenShiftRole>("Role", "namespaced");
-export const OpenShiftClusterRoles = typeOf<OpenShiftRole>("ClusterRole", "cluster");
-export const OpenShiftRoleBindings = typeOf<OpenShiftBinding>("RoleBinding", "namespaced");
-export const OpenShiftClusterRoleBindings = typeOf<OpenShiftBinding>("ClusterRoleBinding", "cluster");
+export const OpenShiftRoles = namespacedKind<OpenShiftRole>(AUTHORIZATION_V1, "Role");
+export const OpenShiftClusterRoles = clusterKind<OpenShiftRole>(AUTHORIZATION_V1, "ClusterRole");
+export const OpenShiftRoleBindings = namespacedKind<OpenShiftBinding>(AUTHORIZATION_V1, "RoleBinding");
+export const OpenShiftClusterRoleBindings = clusterKind<OpenShiftBinding>(AUTHORIZATION_V1, "ClusterRoleBinding");
 
 type Warn = (text: string) => void;
 

@@ -1,9 +1,16 @@
-import type { SelfSubjectAccessReview } from "kubernetes-types/authorization/v1.js";
 import type { Node } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
 import { parseReference } from "#core/images/reference";
-import { ConfigMaps, Deployments, Namespaces, Nodes, PersistentVolumeClaims, Secrets } from "#core/kinds/kubernetes";
-import { formatKey, keyOf, type ResourceType, resourceType } from "#core/kinds/objects";
+import {
+  ConfigMaps,
+  Deployments,
+  Namespaces,
+  Nodes,
+  PersistentVolumeClaims,
+  Secrets,
+  SelfSubjectAccessReviews,
+} from "#core/kinds/kubernetes";
+import { formatKey, keyOf, type ResourceType } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
 import { hostAndPort } from "#core/support/address";
 import { mapConcurrently } from "#core/support/concurrency";
@@ -20,15 +27,8 @@ const OLDEST_MINOR = 30;
 
 const MAY_ALREADY_EXIST: ResourceType[] = [Secrets, PersistentVolumeClaims];
 
-const SelfReviews = resourceType<SelfSubjectAccessReview>(
-  "authorization.k8s.io/v1",
-  "SelfSubjectAccessReview",
-  "selfsubjectaccessreviews",
-  "cluster",
-);
-
 export async function requireClusterAdmin(kube: KubeClient): Promise<void> {
-  const { status } = await kube.create(SelfReviews, {
+  const { status } = await kube.create(SelfSubjectAccessReviews, {
     spec: { resourceAttributes: { verb: "*", group: "*", resource: "*" } },
   });
   if (!status?.allowed) throw new Failure(`this needs a cluster admin of ${kube.server}`);

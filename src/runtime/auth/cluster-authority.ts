@@ -1,17 +1,7 @@
-import type { TokenReview } from "kubernetes-types/authentication/v1.js";
-import type { SubjectAccessReview } from "kubernetes-types/authorization/v1.js";
 import { LRUCache } from "lru-cache";
-import { resourceType } from "#core/kinds/objects";
+import { SubjectAccessReviews, TokenReviews } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
 import { type Action, type Authority, CACHE_MS, isMaster, type User } from "./authority.ts";
-
-const TokenReviews = resourceType<TokenReview>("authentication.k8s.io/v1", "TokenReview", "tokenreviews", "cluster");
-const AccessReviews = resourceType<SubjectAccessReview>(
-  "authorization.k8s.io/v1",
-  "SubjectAccessReview",
-  "subjectaccessreviews",
-  "cluster",
-);
 
 const CACHE = { max: 10_000, ttl: CACHE_MS, ignoreFetchAbort: true };
 
@@ -35,7 +25,7 @@ export class ClusterAuthority implements Authority {
       fetchMethod: async (_key, _stale, { context: { user, action } }) => {
         const { name, ...identity } = user;
         const spec = { ...identity, user: name, resourceAttributes: action };
-        return (await kube.create(AccessReviews, { spec })).status?.allowed || undefined;
+        return (await kube.create(SubjectAccessReviews, { spec })).status?.allowed || undefined;
       },
     });
   }

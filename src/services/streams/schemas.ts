@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { isTag, parseReference } from "#core/images/reference";
-import { resourceType } from "#core/kinds/objects";
+import { type ResourceType, resourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { messageOf } from "#core/support/errors";
 import { condition, kindSchema, mergedList, objectReference, stringMap } from "#runtime/api/schema";
 
@@ -142,18 +143,8 @@ export type StatusTag = z.infer<typeof statusTag>;
 export type TagCondition = z.infer<typeof tagCondition>;
 export type ImageStreamImage = z.infer<typeof imageStreamImageSchema>;
 
-export const ImageStreams = resourceType<ImageStream>(API_VERSION, "ImageStream", "imagestreams", "namespaced");
+export const ImageStreams = served.ImageStreams as ResourceType<ImageStream>;
 export const Images = resourceType<Image>(API_VERSION, "Image", "images", "cluster");
-export const ImageStreamTags = resourceType<ImageStreamTag>(
-  API_VERSION,
-  "ImageStreamTag",
-  "imagestreamtags",
-  "namespaced",
-);
+export const ImageStreamTags = served.ImageStreamTags as ResourceType<ImageStreamTag>;
 export const ImageTags = resourceType<ImageTag>(API_VERSION, "ImageTag", "imagetags", "namespaced");
-export const ImageStreamImages = resourceType<ImageStreamImage>(
-  API_VERSION,
-  "ImageStreamImage",
-  "imagestreamimages",
-  "namespaced",
-);
+export const ImageStreamImages = served.ImageStreamImages as ResourceType<ImageStreamImage>;

@@ -1,6 +1,7 @@
 import type { EnvVar, PodTemplateSpec, ResourceRequirements } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import type { ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { kindSchema, kubernetesSchema, labels, mergedList, objectReference, stringMap } from "#runtime/api/schema";
 import { briefFindingSchema } from "#services/diagnose/brief";
 
@@ -121,9 +122,4 @@ export type ImageTrigger = z.infer<typeof imageChangeParams>;
 
 export const APPS_V1 = "apps.openshift.io/v1";
 
-export const DeploymentConfigs = resourceType<DeploymentConfig>(
-  APPS_V1,
-  "DeploymentConfig",
-  "deploymentconfigs",
-  "namespaced",
-);
+export const DeploymentConfigs = served.DeploymentConfigs as ResourceType<DeploymentConfig>;

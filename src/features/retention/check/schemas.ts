@@ -1,9 +1,10 @@
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import type { ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { kindSchema } from "#runtime/api/schema";
 import { IMAGE_FAULTS } from "#services/pull-check/image-fault";
 import { digestText, objectName } from "../holds/schemas.ts";
-import { API_VERSION, pending } from "../schemas.ts";
+import { pending } from "../schemas.ts";
 
 const finding = z.object({
   image: z.string().describe("As the workloads spell it."),
@@ -43,4 +44,4 @@ export type Finding = z.infer<typeof finding>;
 export type CheckReport = z.infer<typeof checkReport>;
 export type ImageCheck = z.infer<typeof imageCheckSchema>;
 
-export const ImageChecks = resourceType<ImageCheck>(API_VERSION, "ImageCheck", "imagechecks", "cluster");
+export const ImageChecks = served.ImageChecks as ResourceType<ImageCheck>;

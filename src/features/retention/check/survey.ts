@@ -2,7 +2,8 @@ import { PLATFORM_PROJECT } from "#core/images/projects";
 import { listRepositories } from "#core/images/repositories";
 import { readHistory } from "#core/images/tags";
 import { Nodes } from "#core/kinds/kubernetes";
-import { keyOf, qualifiedName, resourceType } from "#core/kinds/objects";
+import { keyOf, qualifiedName, type ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { StatusError } from "#core/kinds/status";
 import { WORKLOAD_TYPES, type Workload } from "#core/kinds/workloads";
 import type { KubeClient } from "#core/kube/client";
@@ -13,10 +14,7 @@ import type { Context } from "#runtime/controller/context";
 import { type ImageHold, ImageHolds } from "../holds/schemas.ts";
 import { type Need, needsOf, platformOf } from "./needs.ts";
 
-export const CHECKED_TYPES = [
-  ...WORKLOAD_TYPES,
-  resourceType<Workload>("apps.openshift.io/v1", "DeploymentConfig", "deploymentconfigs", "namespaced"),
-];
+export const CHECKED_TYPES = [...WORKLOAD_TYPES, served.DeploymentConfigs as ResourceType<Workload>];
 
 /** All that one namespace needs, or else all that the cluster and the platform do. */
 export async function survey(

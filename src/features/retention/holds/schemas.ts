@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { type Digest, isDigest } from "#core/images/digest";
 import { isPathComponent, isTag } from "#core/images/reference";
-import { resourceType } from "#core/kinds/objects";
+import { type ResourceType, resourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { kindSchema } from "#runtime/api/schema";
 import { API_VERSION } from "../schemas.ts";
 
@@ -80,8 +81,8 @@ export type HoldReview = z.infer<typeof holdReviewSchema>;
 export type ImageHold = z.infer<typeof imageHoldSchema>;
 export type ReferenceReview = z.infer<typeof referenceReviewSchema>;
 
-export const HoldReviews = resourceType<HoldReview>(API_VERSION, "HoldReview", "holdreviews", "cluster");
-export const ImageHolds = resourceType<ImageHold>(API_VERSION, "ImageHold", "imageholds", "namespaced");
+export const HoldReviews = served.HoldReviews as ResourceType<HoldReview>;
+export const ImageHolds = served.ImageHolds as ResourceType<ImageHold>;
 export const ReferenceReviews = resourceType<ReferenceReview>(
   API_VERSION,
   "ReferenceReview",

@@ -1,6 +1,7 @@
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { conditionOf } from "#core/kinds/conditions";
-import { keyOf, resourceType } from "#core/kinds/objects";
+import { keyOf } from "#core/kinds/objects";
+import { ImageStreamTags } from "#core/kinds/served";
 import { sh } from "#core/support/shell";
 import type { BriefFinding } from "../brief.ts";
 import { isVague } from "../finding.ts";
@@ -16,7 +17,6 @@ interface Trigger {
 type Config = DiagnosedObject & { spec?: { triggers?: Trigger[] } };
 type WithFinding = DiagnosedObject & { status?: { finding?: BriefFinding } };
 
-const ImageStreamTags = resourceType("image.openshift.io/v1", "ImageStreamTag", "imagestreamtags", "namespaced");
 const LOG_LINES = 5;
 
 /** Follows a workload that owns its pods directly, such as a ReplicaSet. */

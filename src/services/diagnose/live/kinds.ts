@@ -1,5 +1,7 @@
 import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
-import { type KubeObject, type ResourceType, resourceType } from "#core/kinds/objects";
+import * as kubernetes from "#core/kinds/kubernetes";
+import type { KubeObject, ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 
 // The command line reads this file to tell an object's name from a file's, so it loads nothing heavy.
 
@@ -35,20 +37,20 @@ export interface DiagnosedObject extends KubeObject {
   };
 }
 
-/** Each kind that can be asked about, with its API version and its short name. */
+/** Each kind that can be asked about, with its type and its short name. */
 const KINDS = {
-  Pod: ["v1", "po"],
-  DeploymentConfig: ["apps.openshift.io/v1", "dc"],
-  ReplicationController: ["v1", "rc"],
-  Deployment: ["apps/v1", "deploy"],
-  ReplicaSet: ["apps/v1", "rs"],
-  StatefulSet: ["apps/v1", "sts"],
-  DaemonSet: ["apps/v1", "ds"],
-  Job: ["batch/v1"],
-  Build: ["build.openshift.io/v1"],
-  Route: ["route.openshift.io/v1"],
-  PersistentVolumeClaim: ["v1", "pvc"],
-  PersistentVolume: ["v1", "pv"],
+  Pod: [kubernetes.Pods, "po"],
+  DeploymentConfig: [served.DeploymentConfigs, "dc"],
+  ReplicationController: [kubernetes.ReplicationControllers, "rc"],
+  Deployment: [kubernetes.Deployments, "deploy"],
+  ReplicaSet: [kubernetes.ReplicaSets, "rs"],
+  StatefulSet: [kubernetes.StatefulSets, "sts"],
+  DaemonSet: [kubernetes.DaemonSets, "ds"],
+  Job: [kubernetes.Jobs],
+  Build: [served.Builds],
+  Route: [served.Routes],
+  PersistentVolumeClaim: [kubernetes.PersistentVolumeClaims, "pvc"],
+  PersistentVolume: [kubernetes.PersistentVolumes, "pv"],
 } as const;
 
 export type Kind = keyof typeof KINDS;
@@ -60,8 +62,7 @@ export function isKind(kind: string | undefined): kind is Kind {
 }
 
 export function typeOf<T extends KubeObject = DiagnosedObject>(kind: Kind): ResourceType<T> {
-  const scope = kind === "PersistentVolume" ? "cluster" : "namespaced";
-  return resourceType<T>(KINDS[kind][0], kind, `${kind.toLowerCase()}s`, scope);
+  return KINDS[kind][0] as ResourceType as ResourceType<T>;
 }
 
 /** The kind that a word means to `oc`: `dc`, `Deployment`, `deployments.apps`. */

@@ -1,5 +1,6 @@
 import { BUILT_IN_REGISTRY_NAMES } from "#core/images/registry-names";
-import { type KubeObject, resourceType } from "#core/kinds/objects";
+import type { KubeObject, ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import type { QueryRegistry } from "./pull-query.ts";
 import type { ClusterReader } from "./reader.ts";
 
@@ -7,7 +8,7 @@ interface Stream extends KubeObject {
   status?: { tags?: { tag: string; items?: { image: string }[] | null }[] };
 }
 
-const Streams = resourceType<Stream>("image.openshift.io/v1", "ImageStream", "imagestreams", "namespaced");
+const Streams = served.ImageStreams as ResourceType<Stream>;
 
 /** OpenShift's registry cannot be reached from outside the cluster, but its image streams say what it lacks. */
 export function queryStreamsFirst(reader: ClusterReader, otherwise: QueryRegistry): QueryRegistry {

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import type { ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { DNS_LABEL, DNS_SUBDOMAIN, kindSchema } from "#runtime/api/schema";
 import { CAUSES, type Finding } from "../finding.ts";
 
@@ -41,4 +42,4 @@ export const causeReviewSchema = kindSchema("Asks why something does not run. No
 
 export type CauseReview = z.infer<typeof causeReviewSchema>;
 
-export const CauseReviews = resourceType<CauseReview>("berth.dev/v1", "CauseReview", "causereviews", "cluster");
+export const CauseReviews = served.CauseReviews as ResourceType<CauseReview>;

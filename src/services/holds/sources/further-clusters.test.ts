@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { expect, onTestFinished, test } from "vitest";
 import { resolveHolds } from "#core/images/holds";
 import { Pods, Secrets } from "#core/kinds/kubernetes";
-import { resourceType } from "#core/kinds/objects";
+import { DeploymentConfigs } from "#core/kinds/served";
 import { KubeClient } from "#core/kube/client";
 import { Cluster } from "#core/kube/cluster";
 import { kubeconfigFile } from "#core/kube/testing/kubeconfig";
@@ -11,7 +11,6 @@ import { followSources } from "../refresh.ts";
 import { APP, bareContext, ONE, TWO } from "../testing/bare-context.ts";
 import { ListingServer } from "../testing/listing-server.ts";
 
-const DeploymentConfigs = resourceType("apps.openshift.io/v1", "DeploymentConfig", "deploymentconfigs", "namespaced");
 const web = (digest) => ({ metadata: { namespace: "prod", name: "web" }, spec: { image: `${APP}@${digest}` } });
 
 async function twoClusters() {

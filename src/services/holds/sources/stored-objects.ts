@@ -2,7 +2,8 @@ import { readRecordedHolds } from "#core/images/cluster-holds";
 import type { Holder } from "#core/images/holder";
 import { replaceHolds } from "#core/images/holds";
 import type { RegistryNames } from "#core/images/registry-names";
-import { formatKey, type KubeObject, keyOf, qualifiedName, type ResourceType, resourceType } from "#core/kinds/objects";
+import { formatKey, type KubeObject, keyOf, qualifiedName, type ResourceType } from "#core/kinds/objects";
+import * as served from "#core/kinds/served";
 import { ObjectTable } from "#core/store/objects";
 import type { Tx } from "#core/store/store";
 import { chunks } from "#core/support/collections";
@@ -17,12 +18,7 @@ import { only } from "./list.ts";
 import type { HoldSource } from "./source.ts";
 
 /** Berth's own kinds that may name images. */
-export const STORED_TYPES = [
-  resourceType("apps.openshift.io/v1", "DeploymentConfig", "deploymentconfigs", "namespaced"),
-  resourceType("build.openshift.io/v1", "BuildConfig", "buildconfigs", "namespaced"),
-  resourceType("build.openshift.io/v1", "Build", "builds", "namespaced"),
-  resourceType("template.openshift.io/v1", "Template", "templates", "namespaced"),
-];
+export const STORED_TYPES = [served.DeploymentConfigs, served.BuildConfigs, served.Builds, served.Templates];
 
 const PAGE_SIZE = 100;
 
