@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { digestOf } from "#core/images/digest";
 import { waitFor } from "#core/support/wait";
-import { startLoneServer } from "#operations/cluster/lone-server";
+import { startStandaloneServer } from "#operations/cluster/standalone-server";
 import { pushImage } from "#operations/platform/image";
 import { imageOf, TestServer } from "#server/testing/test-server";
 import { Site, uniqueName } from "../support/site.ts";
@@ -15,7 +15,7 @@ beforeAll(async () => {
   [site, upstream] = await Promise.all([Site.create(), TestServer.start()]);
   const credentials = { username: "mover", password: upstream.token };
   const registries = { [upstream.host]: { ca: await site.file("upstream.crt", upstream.ca), credentials } };
-  await startLoneServer(
+  await startStandaloneServer(
     site.data,
     await site.file("config.yaml", JSON.stringify({ registries, imports: { interval: "1s" } })),
   );

@@ -7,7 +7,7 @@ import { writeAtomically } from "#core/support/files";
 import { waitFor } from "#core/support/wait";
 import { HOST_NAME, type NodeIdentity, nodeIdentity } from "#operations/cluster/addresses";
 import { childCgroups, removeCgroups } from "#operations/cluster/cgroups";
-import { type Cluster, nodeFolder } from "#operations/cluster/cluster";
+import { type LocalCluster, nodeFolder } from "#operations/cluster/cluster";
 import { controlPlaneParts } from "#operations/cluster/control-plane";
 import { gatewayParts } from "#operations/cluster/network";
 import { containerdConfig, containerdConfigPath, NodePath, SNAPSHOTTERS } from "#operations/cluster/node/configuration";
@@ -48,7 +48,7 @@ export class PlainCluster extends Site {
   /** The outside registry's host and port, from the host and from the nodes. */
   outside = { onHost: "", onNodes: "" };
   #distribution: Awaited<ReturnType<typeof startDistribution>> | undefined;
-  #cluster!: Cluster;
+  #cluster!: LocalCluster;
   #tunnel: ForwardedPort | undefined;
 
   constructor(machine: Site) {
@@ -126,7 +126,7 @@ export class PlainCluster extends Site {
     await this.#startNodes();
   }
 
-  async #boot(cluster: Cluster, sandbox: Image): Promise<void> {
+  async #boot(cluster: LocalCluster, sandbox: Image): Promise<void> {
     this.#cluster = cluster;
     const { data, programs, settings, kube } = cluster;
     const { etcd, apiServer, scheduler, dns, controllerManager } = controlPlaneParts(

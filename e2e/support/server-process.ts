@@ -6,7 +6,7 @@ import type { Readable } from "node:stream";
 import { KubeClient } from "#core/kube/client";
 import { ProjectRequests } from "#features/projects/schemas";
 import { compiled } from "#operations/cluster/commands";
-import type { Listener } from "#operations/cluster/supervisor/sockets";
+import type { ListeningSocket } from "#operations/cluster/supervisor/sockets";
 import { adminToken, caFile } from "#runtime/config/access";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import { WireClient } from "#services/registry/testing/wire-client";
@@ -33,7 +33,7 @@ export class ServerProcess {
     data: DataDirectory,
     flags: string[] = [],
     through: string[] = [],
-    socket?: Listener,
+    socket?: ListeningSocket,
   ): Promise<ServerProcess> {
     const serve = [process.execPath, compiled("cli/main.js"), "serve", "--data", data.root, "--port", "0", ...flags];
     const [file = "", ...args] = [...through, ...serve];

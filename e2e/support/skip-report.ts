@@ -18,7 +18,7 @@ export const skipReport: Reporter = {
     if (NO_CLUSTER) console.log(`Tests that start a cluster or the like need ${root}.`);
     // The configuration loads this file before the aliases are known.
     const { conda } = await modules[0].project.import("../../src/operations/cluster/programs/conda.ts");
-    if (await conda.obstacle()) console.log(NEED_CONDA);
+    if (await conda.whyUnavailable()) console.log(NEED_CONDA);
     console.log("The skipped tests are in:");
     console.log(`${files.join(", ")}\n`);
   },

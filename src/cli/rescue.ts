@@ -8,7 +8,7 @@ import { Failure } from "#core/support/errors";
 import type { CheckReport, Finding } from "#features/retention/check/schemas";
 import { nodeIdentity } from "#operations/cluster/addresses";
 import { contentStoresOf } from "#operations/cluster/node/content-store";
-import { type Loss, type Rescue, rescue, type Sources } from "#operations/cluster/rescue";
+import { type LostImage, type RescueDependencies, type RescueResult, rescue } from "#operations/cluster/rescue";
 import { readSettings } from "#operations/cluster/settings";
 import { findStorage, seenFromHost } from "#operations/cluster/storage";
 import { caFile, readAccess, registryOf } from "#runtime/config/access";
@@ -19,7 +19,7 @@ import type { ClientOptions } from "./client-command.ts";
 import { findConnection } from "./connection.ts";
 import { printable, progress } from "./output.ts";
 
-interface Attempt extends Omit<Rescue, "destroyed"> {
+interface Attempt extends Omit<RescueResult, "destroyed"> {
   image: string;
   restored: boolean;
   error?: string;
@@ -63,11 +63,11 @@ export async function checkAndRescue(
   }
 }
 
-function lossOf({ lost }: Finding): Loss | undefined {
+function lossOf({ lost }: Finding): LostImage | undefined {
   return lost?.digest && { ...lost, digest: lost.digest };
 }
 
-async function attempt(sources: Sources, image: string, loss: Loss): Promise<Attempt> {
+async function attempt(sources: RescueDependencies, image: string, loss: LostImage): Promise<Attempt> {
   const notRestored = (verdict: string, error: string) => {
     progress(printable(`${verdict} ${image}: ${error}`));
     return { image, restored: false, nodes: [], missing: [], error };
@@ -88,7 +88,7 @@ async function attempt(sources: Sources, image: string, loss: Loss): Promise<Att
   }
 }
 
-function describeDestroyed({ digest, isManifest, user, at }: Purge, loss: Loss): string {
+function describeDestroyed({ digest, isManifest, user, at }: Purge, loss: LostImage): string {
   const part = isManifest ? `it contains ${digest}, which` : `its blob ${digest} is from an image that`;
   const subject = digest === loss.digest ? "it" : part;
   return `${subject} was destroyed by ${user} at ${timestamp(at)} with berth images delete --force. Give its users another image`;

@@ -3,11 +3,11 @@ import { existsSync } from "node:fs";
 import { Failure, messageOf } from "#core/support/errors";
 import { sh } from "#core/support/shell";
 import { sudoCaller } from "#core/support/sudo";
-import { startLoneServer } from "#operations/cluster/lone-server";
+import { ClusterUnavailable } from "#operations/cluster/machine";
 import { CLIENT_PROGRAMS } from "#operations/cluster/programs/catalogue";
 import { ensurePrograms } from "#operations/cluster/programs/ensure";
-import { askParts } from "#operations/cluster/status";
-import { ClusterUnavailable } from "#operations/cluster/unavailable";
+import { startStandaloneServer } from "#operations/cluster/standalone-server";
+import { probeParts } from "#operations/cluster/status";
 import { startCluster } from "#operations/cluster/up";
 import { runSample } from "#operations/sample/run";
 import { type Access, readAccess } from "#runtime/config/access";
@@ -29,7 +29,7 @@ const start = upFlags().action(async (options: UpOptions) => {
     await ensurePrograms({ oc: CLIENT_PROGRAMS.oc }, progress).catch((cause) =>
       progress(`warning: ${messageOf(cause)}`),
     );
-    return startLoneServer(data, options.config);
+    return startStandaloneServer(data, options.config);
   });
   await runSample(data, access, terminalReporter());
   printUsage(data, access, sudoCaller() ? "sudo " : "");
@@ -38,7 +38,7 @@ const start = upFlags().action(async (options: UpOptions) => {
 /** The user can neither start nor stop it, but may use it while it runs. */
 async function rootsServer(data: DataDirectory): Promise<Access> {
   const access = await readAccess(data);
-  if (access && !(await askParts(data, access)).berth) return access;
+  if (access && !(await probeParts(data, access)).berth) return access;
   throw new Failure(
     `${data.root} was last used with sudo, so only \`sudo npm start\` can resume it.\n` +
       "For the registry and the console alone, name another directory: npm start -- --data DIR",

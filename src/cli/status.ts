@@ -20,7 +20,7 @@ export const status = command("status", "show the health of each part; exit 1 un
   });
 
 async function inspect(dataFlag: string | undefined): Promise<Status> {
-  const { askParts, clusterStatus } = await import("#operations/cluster/status");
+  const { probeParts, clusterStatus } = await import("#operations/cluster/status");
   const directory = new DataDirectory(dataFlag);
   const data = directory.root;
   const stopped: Status = { data, healthy: false, mode: "stopped", parts: [] };
@@ -29,7 +29,7 @@ async function inspect(dataFlag: string | undefined): Promise<Status> {
   const { readAccess } = await import("#runtime/config/access");
   const access = await readAccess(directory);
   if (access && directory.wasStartedByRoot()) {
-    const parts = Object.entries(await askParts(directory, access)).map(([name, problem]) => ({ name, problem }));
+    const parts = Object.entries(await probeParts(directory, access)).map(([name, problem]) => ({ name, problem }));
     return { data, healthy: parts.every(({ problem }) => !problem), mode: "limited", url: access.url, parts };
   }
 

@@ -9,7 +9,7 @@ import { compareText } from "#core/support/collections";
 import { Failure, UsageError } from "#core/support/errors";
 import { VERSION } from "#core/support/version";
 import { saveEtcd } from "#operations/cluster/etcd-snapshot";
-import { exclusively, runningCluster } from "#operations/cluster/run-record";
+import { runningCluster, withClusterLock } from "#operations/cluster/run-record";
 import { readSettings } from "#operations/cluster/settings";
 import { seenFromHost } from "#operations/cluster/storage";
 import type { DataDirectory } from "#runtime/config/data-directory";
@@ -61,7 +61,7 @@ export async function createBackup(
     archive = await ArchiveWriter.open(folder);
     const job = { data, store, bytes, archive, reporter, hasKeys, hasCluster };
     // The cluster must not start, stop or change its nodes meanwhile.
-    return await (hasCluster ? exclusively(data, reporter.step, () => save(job)) : save(job));
+    return await (hasCluster ? withClusterLock(data, reporter.step, () => save(job)) : save(job));
   } finally {
     archive?.close();
     bytes?.close?.();

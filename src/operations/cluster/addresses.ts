@@ -3,18 +3,18 @@ import type { LookupFunction } from "node:net";
 
 // Each cluster has a network namespace of its own, so all clusters can use the same addresses.
 
-/** The control plane, on the bridge that joins the nodes. */
+/** The control plane's address, on the bridge that joins the nodes. */
 export const GATEWAY = "10.77.0.1";
 export const BRIDGE = "nodes";
 export const API_PORT = 6443;
 export const BERTH_PORT = 5000;
 export const API_URL = `https://${GATEWAY}:${API_PORT}`;
 
-/** Stands for the host's loopback, on the ports given with --host-port. */
+/** The cluster's name for the host's loopback, on the ports given with --host-port. */
 export const HOST_NAME = "host.berth.internal";
 export const HOST_ADDRESS = "10.77.0.2";
 
-/** Resolves names on the host as the cluster means them. */
+/** A DNS lookup for programs on the host, which resolves `HOST_NAME` to loopback. */
 export const lookupFromHost: LookupFunction = (host, options, callback) =>
   lookup(host === HOST_NAME ? "127.0.0.1" : host, options, callback);
 
@@ -29,6 +29,7 @@ export const OUTSIDE_DNS = "10.0.2.3";
 
 export const MAX_NODES = 200;
 
+/** A node's name and addresses. They follow from its number, so they stay the same across restarts. */
 export interface NodeIdentity {
   readonly name: string;
   readonly address: string;
@@ -41,7 +42,7 @@ export function nodeIdentity(number: number): NodeIdentity {
   return { name: `node${number}`, address, mac: macOf(address), podRange: `10.128.${number}.0/24` };
 }
 
-/** Fixed, so that neighbours' ARP entries are still right after a node restarts. */
+/** The MAC address follows from the IP address, so that neighbours' ARP entries stay right after a node restarts. */
 export function macOf(address: string): string {
   const octets = address.split(".").map((octet) => Number(octet).toString(16).padStart(2, "0"));
   return ["02", "be", ...octets].join(":");

@@ -10,9 +10,9 @@ import { awaitApis } from "#operations/platform/verify";
 import { registryOf } from "#runtime/config/access";
 import { RegistryClient } from "#runtime/registry-client/client";
 import { BERTH_PORT, GATEWAY, nodeIdentity } from "./addresses.ts";
-import { accessTo, type Cluster } from "./cluster.ts";
+import { accessTo, type LocalCluster } from "./cluster.ts";
 import { controlPlaneParts } from "./control-plane.ts";
-import { watchingForFaults } from "./fault-watch.ts";
+import { withCrashLoopWatch } from "./crash-loop-watch.ts";
 import { gitHostParts } from "./git-host.ts";
 import { gatewayParts } from "./network.ts";
 import { checkNode } from "./node/lifecycle.ts";
@@ -22,20 +22,20 @@ import { grantPartsTheirRoles } from "./rbac.ts";
 import { checkRouter, prepareRouter } from "./router.ts";
 import { type PlatformDigests, supervisorOf } from "./run-record.ts";
 
-export type PlatformImages = Record<keyof PlatformDigests, Image> & { forBuilds(): Promise<BuildImages> };
+export type ClusterImages = Record<keyof PlatformDigests, Image> & { forBuilds(): Promise<BuildImages> };
 
 /** Starts every part under a new supervisor, each as soon as what it needs is there, and verifies every node. */
-export function boot(cluster: Cluster, images: PlatformImages, progress: Progress): Promise<void> {
+export function boot(cluster: LocalCluster, images: ClusterImages, progress: Progress): Promise<void> {
   const { data, settings, programs, kube } = cluster;
   const supervisor = supervisorOf(data);
   const parts = controlPlaneParts(programs, data.path("cluster"), data.root);
   const nodes = settings.nodes.map(nodeIdentity);
   const nodeNames = nodes.map(({ name }) => name).join(", ");
   const { forBuilds, ...forNodes } = images;
-  // They are made meanwhile, and a failure is thrown where they are needed.
+  // The build images are made in the background, and a failure is thrown where they are awaited.
   const buildImages = awaitedLater(forBuilds());
 
-  return watchingForFaults(data, async (step) => {
+  return withCrashLoopWatch(data, async (step) => {
     progress("Starting etcd and the Kubernetes API");
     // Parts stop in reverse, so Berth has none of the API server's connections to wait for.
     await supervisor.start(parts.etcd, parts.berth, parts.apiServer, ...gatewayParts(programs, settings));
@@ -47,7 +47,7 @@ export function boot(cluster: Cluster, images: PlatformImages, progress: Progres
     await step(parts.apiServer.name, (wait) => waitFor("it to take Berth's objects", () => register(cluster), wait));
     await supervisor.start(parts.scheduler, parts.dns, ...(await gitHostParts(data)));
     await step(parts.berth.name, (wait) => awaitServer(cluster, wait));
-    // Started any sooner, its garbage collector would miss Berth's APIs and stall for 30 seconds.
+    // Started sooner, the controller manager's garbage collector would miss Berth's APIs and stall for 30 seconds.
     await supervisor.start(parts.controllerManager, router);
 
     progress("Pushing the platform images");
@@ -63,7 +63,7 @@ export function boot(cluster: Cluster, images: PlatformImages, progress: Progres
     await Promise.all([
       checkRouter(cluster, step),
       ...nodes.map((node) => checkNode(cluster, node, step)),
-      // These are large, and the checks are mostly waiting.
+      // The build images are large, so they are pushed while the checks wait.
       buildImages.then((made) => push((registry) => installBuildImages(registry, kube, made))),
     ]);
   });
@@ -74,7 +74,7 @@ async function isReady(server: KubeClient): Promise<true> {
   return true;
 }
 
-async function register({ kube, credentials }: Cluster): Promise<true> {
+async function register({ kube, credentials }: LocalCluster): Promise<true> {
   await grantPartsTheirRoles(kube);
   const { berthCa: caBundle, webhookPaths } = credentials;
   const endpoint = { address: GATEWAY, port: BERTH_PORT, caBundle, webhookPaths };
@@ -82,14 +82,14 @@ async function register({ kube, credentials }: Cluster): Promise<true> {
   return true;
 }
 
-async function awaitServer({ kube, settings, credentials }: Cluster, wait: WaitOptions): Promise<void> {
+async function awaitServer({ kube, settings, credentials }: LocalCluster, wait: WaitOptions): Promise<void> {
   const server = new KubeClient({ server: accessTo(settings, credentials).url, ca: credentials.berthCa });
   await waitFor("it to be ready", () => isReady(server), wait).finally(() => server.close());
   await awaitApis(kube, SERVER, wait);
 }
 
 async function withRegistry(
-  { settings, credentials }: Cluster,
+  { settings, credentials }: LocalCluster,
   wait: WaitOptions,
   push: (registry: RegistryClient) => Promise<unknown>,
 ): Promise<void> {

@@ -2,18 +2,18 @@ import type { Progress } from "#core/support/progress";
 import { type BuildImages, buildImages } from "#operations/platform/build-images/index";
 import type { Image } from "#operations/platform/image";
 import type { ImagePrograms } from "#operations/platform/recipes";
+import { ClusterUnavailable } from "./machine.ts";
 import { BUILD_PROGRAMS } from "./programs/catalogue.ts";
-import { ensurePrograms, isSubstitute } from "./programs/ensure.ts";
+import { ensurePrograms, isFallbackVersion } from "./programs/ensure.ts";
 import type { Program } from "./programs/spec.ts";
-import { ClusterUnavailable } from "./unavailable.ts";
 
 const OLDER_BUILDAH =
   `warning: Builds use a Buildah older than ${BUILD_PROGRAMS.buildah.version.atLeast}, and refuse what is unsafe with it, such as RUN --mount. ` +
   "Install micromamba to get a current one.";
 
-/** As many of the images for builds as this machine's programs allow. All but builds works without them. */
+/** Makes those images for builds that this machine has the programs for. Only builds need them. */
 export async function imagesForBuilds(
-  basics: ImagePrograms,
+  basePrograms: ImagePrograms,
   builderOverride: Image | undefined,
   progress: Progress,
 ): Promise<BuildImages> {
@@ -21,8 +21,9 @@ export async function imagesForBuilds(
     const { gitLfs: _, ...needed } = BUILD_PROGRAMS;
     const programs = await ensurePrograms(needed, progress);
     const gitLfs = builderOverride ? undefined : await gitLfsIfObtainable(progress);
-    if (!builderOverride && (await isSubstitute(programs.buildah, BUILD_PROGRAMS.buildah))) progress(OLDER_BUILDAH);
-    return await buildImages({ ...basics, ...programs, gitLfs }, builderOverride, progress);
+    if (!builderOverride && (await isFallbackVersion(programs.buildah, BUILD_PROGRAMS.buildah)))
+      progress(OLDER_BUILDAH);
+    return await buildImages({ ...basePrograms, ...programs, gitLfs }, builderOverride, progress);
   } catch (error) {
     if (!(error instanceof ClusterUnavailable)) throw error;
     const loss = builderOverride

@@ -7,10 +7,11 @@ import { waitFor } from "#core/support/wait";
 /** A cgroup in every hierarchy that the machine uses: several with version 1, one with version 2. */
 export interface Cgroups {
   readonly version: 1 | 2;
-  readonly hierarchies: readonly Hierarchy[];
+  readonly hierarchies: readonly CgroupHierarchy[];
 }
 
-export interface Hierarchy {
+/** A cgroup's folder in one mounted hierarchy. */
+export interface CgroupHierarchy {
   /** As /proc/PID/cgroup has it: `cpu,cpuacct`, `name=systemd`, or nothing for version 2. */
   readonly controllers: string;
   readonly folder: string;

@@ -11,18 +11,18 @@ import type { Cgroups } from "./cgroups.ts";
 import { type Credentials, ensureCredentials } from "./credentials.ts";
 import { CLUSTER_PROGRAMS } from "./programs/catalogue.ts";
 import { type ClusterPrograms, ensurePrograms } from "./programs/ensure.ts";
-import { exclusively, type PlatformDigests, runningCluster } from "./run-record.ts";
-import { readSettings, type Settings } from "./settings.ts";
+import { type PlatformDigests, runningCluster, withClusterLock } from "./run-record.ts";
+import { type ClusterSettings, readSettings } from "./settings.ts";
 
 /** A cluster whose supervisor runs, with all that is needed to start parts in it. */
-export interface Cluster {
+export interface LocalCluster {
   readonly data: DataDirectory;
-  readonly settings: Settings;
+  readonly settings: ClusterSettings;
   readonly programs: ClusterPrograms;
   readonly credentials: Credentials;
   readonly cgroups: Cgroups;
   readonly images: PlatformDigests;
-  /** With the administrator's rights. */
+  /** A client with the administrator's rights. */
   readonly kube: KubeClient;
 }
 
@@ -31,11 +31,11 @@ export function nodeFolder(data: DataDirectory, { name }: NodeIdentity): string 
 }
 
 /** The name by which nodes pull a platform image. */
-export function pinned(images: PlatformDigests, name: keyof PlatformDigests): string {
+export function pinnedImage(images: PlatformDigests, name: keyof PlatformDigests): string {
   return `${INTERNAL_REGISTRY}/${PLATFORM_PROJECT}/${name}@${images[name]}`;
 }
 
-export function accessTo(settings: Settings, { authority, adminToken: token }: Credentials): Access {
+export function accessTo(settings: ClusterSettings, { authority, adminToken: token }: Credentials): Access {
   const { ports } = settings;
   const onHost = (port: number) => `https://127.0.0.1:${port}`;
   return {
@@ -47,7 +47,7 @@ export function accessTo(settings: Settings, { authority, adminToken: token }: C
   };
 }
 
-export function routerAddresses({ config, ports }: Settings): RouterAddresses {
+export function routerAddresses({ config, ports }: ClusterSettings): RouterAddresses {
   const at = (port: number) => reachableAt({ address: config.router.bind, port });
   return { http: at(ports.http), https: at(ports.https) };
 }
@@ -56,15 +56,15 @@ export function adminClient({ apiServer, apiCa, token }: Access): KubeClient {
   return new KubeClient({ server: apiServer, ca: apiCa, token });
 }
 
-/** Changes a verified, running cluster, while no other command does. */
+/** Runs `change` on a verified, running cluster, under the lock that keeps other commands out. */
 export async function withRunningCluster<T>(
   data: DataDirectory,
   progress: Progress,
-  change: (cluster: Cluster) => Promise<T>,
+  change: (cluster: LocalCluster) => Promise<T>,
 ): Promise<T> {
   const notRunning = new Failure(`no verified cluster is running from ${data.root}; start it with \`berth up\``);
   if (!(await data.isClaimed())) throw notRunning;
-  return exclusively(data, progress, async () => {
+  return withClusterLock(data, progress, async () => {
     const [settings, record] = await Promise.all([readSettings(data), runningCluster(data)]);
     if (!settings || !record?.cgroups || !record.verified) throw notRunning;
     const programs = await ensurePrograms(CLUSTER_PROGRAMS, progress);

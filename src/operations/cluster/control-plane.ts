@@ -31,7 +31,7 @@ export function controlPlaneParts(programs: ClusterPrograms, folder: string, dat
     etcd: part("etcd", [programs.etcd.path, ...ETCD_FLAGS], {
       env: process.arch === "arm64" ? { ETCD_UNSUPPORTED_ARCH: "arm64" } : {},
     }),
-    // It has no state, and would wait a minute for its clients' watches to end.
+    // The API server has no state, and would wait a minute for its clients' watches to end.
     apiServer: part("kube-apiserver", withClusterNames([programs.apiServer.path, ...API_SERVER_FLAGS]), {
       stopTimeoutMs: 200,
     }),
@@ -59,10 +59,10 @@ const ETCD_FLAGS = flags({
   "peer-trusted-ca-file": "pki/etcd-ca.crt",
   "peer-cert-file": "pki/etcd.crt",
   "peer-key-file": "pki/etcd.key",
-  // A lone member still waits out an election before it serves.
+  // Short timeouts, since even a single member waits out an election before it serves.
   "heartbeat-interval": 40,
   "election-timeout": 200,
-  // It keeps this many requests in memory; the default is 100,000.
+  // etcd keeps this many requests in memory; the default is 100,000.
   "snapshot-count": 5000,
 });
 
@@ -90,7 +90,7 @@ const API_SERVER_FLAGS = flags({
   "authorization-mode": "Node,RBAC",
   "enable-admission-plugins": "NodeRestriction",
   "allow-privileged": true,
-  // Without it, an image volume and its mounts are dropped from a pod with no word.
+  // Without this gate, an image volume and its mounts are silently dropped from a pod.
   "feature-gates": "ImageVolume=true",
   "service-account-issuer": `https://kubernetes.default.svc.${CLUSTER_DOMAIN}`,
   "service-account-key-file": "pki/service-accounts.key",
@@ -101,7 +101,7 @@ const API_SERVER_FLAGS = flags({
   "kubelet-client-certificate": "pki/kubelet-client.crt",
   "kubelet-client-key": "pki/kubelet-client.key",
 
-  // No kube-proxy runs beside it, so it reaches a Service by its endpoints.
+  // No kube-proxy runs beside the API server, so it reaches a Service by its endpoints.
   "enable-aggregator-routing": true,
   "proxy-client-cert-file": "pki/front-proxy.crt",
   "proxy-client-key-file": "pki/front-proxy.key",
@@ -127,7 +127,7 @@ const CONTROLLER_MANAGER_FLAGS = [
     // At the default rate, making the controllers' service accounts takes seconds.
     "kube-api-qps": 200,
     "kube-api-burst": 300,
-    // Older versions of etcd cannot serve it, and each controller would log an error before it fell back.
+    // Older versions of etcd cannot serve streamed lists, and each controller would log an error before it fell back.
     "feature-gates": "WatchListClient=false",
   }),
 ];

@@ -5,19 +5,19 @@ import { waitFor } from "#core/support/wait";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import { nodeIdentity } from "./addresses.ts";
 import { removeCgroups } from "./cgroups.ts";
-import { awaitSupervisor, launchStandIn } from "./launch.ts";
+import { awaitSupervisor, launchTemporarySupervisor } from "./launch.ts";
 import { gatewayParts } from "./network.ts";
 import { partNamesOf } from "./node/parts.ts";
 import { childrenOf, isAlive, killIfPresent, type ProcessIdentity } from "./processes.ts";
 import { CLUSTER_PROGRAMS } from "./programs/catalogue.ts";
 import { ensurePrograms } from "./programs/ensure.ts";
-import { exclusively, readRunRecord, removeRunRecord, runningCluster, supervisorOf } from "./run-record.ts";
+import { readRunRecord, removeRunRecord, runningCluster, supervisorOf, withClusterLock } from "./run-record.ts";
 import { readSettings } from "./settings.ts";
 
-/** Stops a data directory's cluster and keeps its data. It gives whether one was running. */
+/** Stops a data directory's cluster and keeps its data. Returns whether one was running. */
 export async function stopCluster(data: DataDirectory, progress: Progress): Promise<boolean> {
   if (!(await data.isClaimed())) return false;
-  return exclusively(data, progress, async () => {
+  return withClusterLock(data, progress, async () => {
     const wasRunning = Boolean(await runningCluster(data));
     if (wasRunning) progress("Stopping the cluster");
     await endRun(data, progress);
@@ -45,25 +45,25 @@ async function stopGracefully(data: DataDirectory, owner: ProcessIdentity): Prom
   if (!(await endsWithin(30 * SECOND, owner))) await kill(owner);
 }
 
-/** Killing the namespace's init, not its owner, means that the owner's exit still marks the end of every process. */
+/** Kills the PID namespace's init and not `owner`, so that the exit of `owner` still marks the end of every process. */
 async function kill(owner: ProcessIdentity): Promise<void> {
   if (isAlive(owner)) childrenOf(owner.pid).forEach(killIfPresent);
   await endsWithin(10 * SECOND, owner);
 }
 
 /**
- * A killed process that has written to an NFS volume cannot end until the server has the data. The way to the server
- * closed with the supervisor, so this opens it again.
+ * A killed process that has written to an NFS volume cannot end until the server has the data. The cluster's route to
+ * that server ended with the supervisor, so this opens it again under a temporary one.
  */
 async function letWritesFinish(data: DataDirectory, owner: ProcessIdentity, progress: Progress): Promise<void> {
   progress("Waiting for the cluster's last processes to finish writing");
   const { catatonit, slirp4netns } = CLUSTER_PROGRAMS;
   const programs = await ensurePrograms({ catatonit, slirp4netns }, progress);
   const settings = await readSettings(data);
-  let standIn: ProcessIdentity | undefined;
+  let temporary: ProcessIdentity | undefined;
   try {
-    standIn = await launchStandIn(data, programs.catatonit, owner);
-    await awaitSupervisor(data, standIn);
+    temporary = await launchTemporarySupervisor(data, programs.catatonit, owner);
+    await awaitSupervisor(data, temporary);
     if (settings) await supervisorOf(data).start(...gatewayParts(programs, settings));
     // An NFS client may pause for a minute between its tries.
     if (await endsWithin(3 * MINUTE, owner)) return;
@@ -74,7 +74,7 @@ async function letWritesFinish(data: DataDirectory, owner: ProcessIdentity, prog
   } catch (error) {
     if (isAlive(owner)) throw error;
   } finally {
-    if (standIn) await kill(standIn);
+    if (temporary) await kill(temporary);
   }
 }
 

@@ -12,7 +12,7 @@ import { executablesNamed } from "./programs/installed.ts";
 
 const env = { ETCDCTL_API: "3" };
 
-/** `owner` is the process that has the running cluster's network. */
+/** Saves a snapshot of the running etcd, from the network namespace of the process `owner`. */
 export async function saveEtcd(
   data: DataDirectory,
   owner: ProcessIdentity,
@@ -33,7 +33,7 @@ export async function saveEtcd(
 /** Makes etcd's folder, which must not exist, from a snapshot. */
 export async function restoreEtcd(data: DataDirectory, file: string, progress: Progress): Promise<void> {
   const { etcd, etcdctl } = await ensurePrograms({ etcd: CLUSTER_PROGRAMS.etcd, etcdctl: ETCDCTL }, progress);
-  // Since version 3.6, only this one restores.
+  // Since etcd 3.6, only etcdutl restores a snapshot.
   const [tool = etcdctl.path] = await executablesNamed("etcdutl", [dirname(etcd.path)]);
   const member = flags({
     "data-dir": data.path("cluster", "etcd"),

@@ -8,12 +8,12 @@ import type { DataDirectory } from "#runtime/config/data-directory";
 import { locate, RegistryClient } from "#runtime/registry-client/client";
 import { HOST_NAME, lookupFromHost } from "./addresses.ts";
 import { readTrust } from "./node/registries.ts";
-import type { Settings } from "./settings.ts";
+import type { ClusterSettings } from "./settings.ts";
 
-/** The image that the configuration names for a role, if any. It is downloaded once, so later starts do not depend on its registry. */
+/** The image that the configuration names for a role, if any. It is saved, so later starts need no registry. */
 export async function imageOverride(
   data: DataDirectory,
-  settings: Settings,
+  settings: ClusterSettings,
   role: "sandbox" | "recycler" | "builder",
   progress: Progress,
 ): Promise<Image | undefined> {
@@ -42,7 +42,10 @@ export async function imageOverride(
 }
 
 /** This command runs outside the cluster, but must reach no more than the cluster could. */
-function checkReachable(registry: string, { isolated, hostPorts }: Pick<Settings, "isolated" | "hostPorts">): void {
+function checkReachable(
+  registry: string,
+  { isolated, hostPorts }: Pick<ClusterSettings, "isolated" | "hostPorts">,
+): void {
   const port = hostPortOf(registry);
   if (port !== undefined && !hostPorts.includes(port)) {
     throw new Failure(`the cluster cannot reach ${registry} without --host-port ${port}`);

@@ -15,9 +15,9 @@ import { identify, isAlive, type ProcessIdentity } from "./processes.ts";
 import type { Program } from "./programs/spec.ts";
 import { publishPorts } from "./publish.ts";
 import { supervisorOf, writeRunRecord } from "./run-record.ts";
-import type { PublishedPorts, Settings } from "./settings.ts";
+import type { ClusterSettings, PublishedPorts } from "./settings.ts";
 import type { SupervisorOptions } from "./supervisor/protocol.ts";
-import type { Listener } from "./supervisor/sockets.ts";
+import type { ListeningSocket } from "./supervisor/sockets.ts";
 
 /** What the supervisor inherits from the host's network: the namespace itself, and a socket for each published port. */
 export const Descriptor = { hostNetwork: 3, api: 4, berth: 5, http: 6, https: 7 } satisfies Record<
@@ -29,14 +29,19 @@ export const NETWORK_SCRIPT = "network.sh";
 
 const PROCESS_NAMESPACES = ["--mount", "--propagation=slave", "--pid", "--fork", "--kill-child", "--mount-proc"];
 
-export interface Launched {
+/** A supervisor that answers: the process that owns its namespaces, the ports that it got, and its cgroups. */
+export interface LaunchedSupervisor {
   readonly owner: ProcessIdentity;
   readonly ports: PublishedPorts;
   readonly cgroups: Cgroups;
 }
 
 /** Starts a supervisor with no parts yet, in new namespaces, and detached from this process. */
-export async function launch(data: DataDirectory, init: Program, settings: Settings): Promise<Launched> {
+export async function launch(
+  data: DataDirectory,
+  init: Program,
+  settings: ClusterSettings,
+): Promise<LaunchedSupervisor> {
   const name = `berth-${fingerprint(data.root)}`;
   const scope = await delegatedScope(name);
   const { api, berth, http, https } = await publishPorts(settings);
@@ -49,7 +54,7 @@ export async function launch(data: DataDirectory, init: Program, settings: Setti
   await writeRunRecord(data, { owner });
   await awaitSupervisor(data, owner);
 
-  // Below the supervisor's cgroups: its scope, or else the caller's own, whose limits then bind the nodes too.
+  // The cluster's cgroups go below the supervisor's: its systemd scope, or else the caller's, whose limits then apply.
   const cgroups = childCgroups(await cgroupsOf(owner.pid), name);
   await writeRunRecord(data, { owner, cgroups });
   await createCgroups(cgroups);
@@ -57,7 +62,11 @@ export async function launch(data: DataDirectory, init: Program, settings: Setti
 }
 
 /** Starts a supervisor in the network of a run that has lost its own. It ends with this process at the latest. */
-export function launchStandIn(data: DataDirectory, init: Program, run: ProcessIdentity): Promise<ProcessIdentity> {
+export function launchTemporarySupervisor(
+  data: DataDirectory,
+  init: Program,
+  run: ProcessIdentity,
+): Promise<ProcessIdentity> {
   const command = [
     ...["setpriv", "--pdeathsig=KILL", "nsenter", `--target=${run.pid}`, "--net", "unshare", ...PROCESS_NAMESPACES],
     ...[init.path, "--", ...supervisorCommand(data, [])],
@@ -69,7 +78,7 @@ export function launchStandIn(data: DataDirectory, init: Program, run: ProcessId
 async function delegatedScope(name: string): Promise<string[]> {
   if (!existsSync("/run/systemd/system") || (await cgroupsOf("self")).version === 1) return [];
   const scope = ["--scope", "--quiet", "--collect", "--property=Delegate=yes", `--description=${name}`];
-  // From version 258 it would expand a `$` in the data directory's path. Before 254 it refuses this flag.
+  // From version 258, systemd-run would expand a `$` in the data directory's path. Before 254 it refuses this flag.
   const help = await outputOf("systemd-run", ["--help"], { env: { PATH: SYSTEM_PATH } });
   return ["systemd-run", ...scope, ...(help.includes("--expand-environment") ? ["--expand-environment=no"] : [])];
 }
@@ -88,7 +97,7 @@ export async function awaitSupervisor(data: DataDirectory, owner: ProcessIdentit
 async function spawnSupervisor(
   data: DataDirectory,
   command: string[],
-  listeners: Listener[],
+  listeners: ListeningSocket[],
 ): Promise<ProcessIdentity> {
   const [file = "", ...args] = command;
   const log = openSync(logPath(data, "supervisor"), "a", 0o600);

@@ -1,6 +1,5 @@
-import { messageOf } from "#core/support/errors";
+import { Failure, messageOf } from "#core/support/errors";
 import { outputOf } from "#core/support/subprocess";
-import { ClusterUnavailable } from "./unavailable.ts";
 
 /** Where the system's own tools are, whatever the caller's PATH says. */
 export const SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin";
@@ -21,4 +20,9 @@ export async function checkMachine(): Promise<void> {
         `It needs util-linux and, in a container, --privileged. ${INSTEAD}`,
     );
   });
+}
+
+/** This machine cannot run a local cluster. It is thrown before anything is changed, and says what to do. */
+export class ClusterUnavailable extends Failure {
+  override name = "ClusterUnavailable";
 }

@@ -14,10 +14,10 @@ import {
 import { compiled, SMALL_NODE } from "./commands.ts";
 import { Descriptor } from "./launch.ts";
 import type { ClusterPrograms } from "./programs/ensure.ts";
-import type { Settings } from "./settings.ts";
+import type { ClusterSettings } from "./settings.ts";
 import type { PartSpec } from "./supervisor/protocol.ts";
 
-type Reach = Pick<Settings, "isolated" | "hostPorts">;
+type NetworkAccess = Pick<ClusterSettings, "isolated" | "hostPorts">;
 
 export const RESOLV_CONF = `nameserver ${GATEWAY}\n`;
 export const HOSTS = `127.0.0.1 localhost\n::1 localhost\n${HOST_ADDRESS} ${HOST_NAME}\n`;
@@ -31,7 +31,7 @@ export function networkScript({ ip, xtables }: Pick<ClusterPrograms, "ip" | "xta
     `link add ${BRIDGE} address ${macOf(GATEWAY)} up type bridge`,
     `address add ${GATEWAY}/24 dev ${BRIDGE}`,
     `address add ${HOST_ADDRESS}/32 dev ${BRIDGE}`,
-    // What is meant for a pod or a Service that does not exist must not take the way out.
+    // Traffic for a pod or a Service that does not exist must not leave by the default route.
     `route add unreachable ${POD_RANGE}`,
     `route add unreachable ${SERVICE_RANGE}`,
     "END",
@@ -70,10 +70,10 @@ export function withClusterNames(command: string[]): string[] {
 }
 
 /** The parts that carry traffic between the cluster's network and the host's. */
-export function gatewayParts({ slirp4netns }: Pick<ClusterPrograms, "slirp4netns">, reach: Reach): PartSpec[] {
-  const { isolated, hostPorts } = reach;
+export function gatewayParts({ slirp4netns }: Pick<ClusterPrograms, "slirp4netns">, access: NetworkAccess): PartSpec[] {
+  const { isolated, hostPorts } = access;
   const inHostNetwork = (descriptor: number) => ["nsenter", `--net=/proc/self/fd/${descriptor}`];
-  const wayOut: PartSpec = {
+  const egress: PartSpec = {
     name: "slirp4netns",
     command: [
       ...[...inHostNetwork(3), slirp4netns.path, "--configure", "--mtu=65520", "--disable-host-loopback"],
@@ -89,5 +89,5 @@ export function gatewayParts({ slirp4netns }: Pick<ClusterPrograms, "slirp4netns
     ],
     descriptors: [...hostPorts.map((port) => ({ host: HOST_ADDRESS, port })), Descriptor.hostNetwork],
   };
-  return [...(isolated ? [] : [wayOut]), ...(hostPorts.length > 0 ? [forwarder] : [])];
+  return [...(isolated ? [] : [egress]), ...(hostPorts.length > 0 ? [forwarder] : [])];
 }

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { hasCode } from "#core/support/errors";
 
-/** Names one process for good, where a bare pid could be another's after an exit or a reboot. */
+/** Identifies one process, where a bare pid could be another's after an exit or a reboot. */
 export interface ProcessIdentity {
   readonly pid: number;
   readonly birth: string;

@@ -1,13 +1,16 @@
 import { Failure, hasCode, messageOf } from "#core/support/errors";
-import type { PublishedPorts, Settings } from "./settings.ts";
-import { type Listener, openListener } from "./supervisor/sockets.ts";
+import type { ClusterSettings, PublishedPorts } from "./settings.ts";
+import { type ListeningSocket, openListener } from "./supervisor/sockets.ts";
 
 const LOOPBACK = "127.0.0.1";
 
 /** Opens the cluster's sockets on the host. Each gets the port that it last had, or a free one if that is taken. */
-export async function publishPorts({ ports, config }: Settings): Promise<Record<keyof PublishedPorts, Listener>> {
+export async function publishPorts({
+  ports,
+  config,
+}: ClusterSettings): Promise<Record<keyof PublishedPorts, ListeningSocket>> {
   const { bind, ports: chosen } = config.router;
-  const opened: Listener[] = [];
+  const opened: ListeningSocket[] = [];
   const publish = async (host: string, port: number, isChosen = false) => {
     const listener = await openListener({ host, port }).catch((error: unknown) => {
       if (hasCode(error, "EADDRINUSE") && !isChosen) return openListener({ host, port: 0 });

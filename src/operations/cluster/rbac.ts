@@ -13,7 +13,7 @@ const DNS_ROLE: ClusterRole = {
   ],
 };
 
-/** Gives their rights to the parts for which Kubernetes has no binding of its own. */
+/** Binds roles to the parts for which Kubernetes has no binding of its own. */
 export async function grantPartsTheirRoles(kube: KubeClient): Promise<void> {
   await Promise.all([
     kube.apply(ClusterRoles, DNS_ROLE),

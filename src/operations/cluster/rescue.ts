@@ -7,17 +7,18 @@ import { blobsOf, MAX_MANIFEST_BYTES, neededBlobsOf, parseManifest } from "#core
 import { isStored } from "#core/images/purge";
 import type { Db } from "#core/store/tables";
 import type { RegistryClient } from "#runtime/registry-client/client";
-import { type Cached, type ContentStores, findCached, findCachedManifest } from "./node/content-store.ts";
+import { type CachedBlob, type ContentStores, findCachedBlob, findCachedManifest } from "./node/content-store.ts";
 
 /** What a repository has lost: some blobs of an image, or else the image itself, and perhaps its tag. */
-export interface Loss {
+export interface LostImage {
   repository: string;
   digest: Digest;
   tag?: string;
   blobs?: Digest[];
 }
 
-export interface Rescue {
+/** The outcome of rescuing one image. It is whole again if nothing is `missing` or `destroyed`. */
+export interface RescueResult {
   /** The nodes that something was taken from. */
   nodes: string[];
   /** The manifests and blobs that neither the registry nor any node has. With none, the image is whole again. */
@@ -26,7 +27,8 @@ export interface Rescue {
   destroyed?: Purge;
 }
 
-export interface Sources {
+/** The registry that a rescue pushes to, and the nodes' content stores that it reads. */
+export interface RescueDependencies {
   registry: RegistryClient;
   /** The registry's tables, whose history says what was destroyed. */
   db: Db;
@@ -34,13 +36,13 @@ export interface Sources {
 }
 
 /** Pushes what was lost from the nodes' caches, which need not be running. Each part may come from another node. */
-export async function rescue({ registry, db, stores }: Sources, loss: Loss): Promise<Rescue> {
-  const { repository } = loss;
+export async function rescue({ registry, db, stores }: RescueDependencies, lost: LostImage): Promise<RescueResult> {
+  const { repository } = lost;
   const nodes = new Set<string>();
   const missing = new Set<Digest>();
 
-  async function take(digest: Digest, maxBytes?: number): Promise<Cached | undefined> {
-    const cached = await findCached(stores, digest, maxBytes);
+  async function take(digest: Digest, maxBytes?: number): Promise<CachedBlob | undefined> {
+    const cached = await findCachedBlob(stores, digest, maxBytes);
     if (cached) nodes.add(cached.node);
     return cached;
   }
@@ -70,11 +72,11 @@ export async function rescue({ registry, db, stores }: Sources, loss: Loss): Pro
     if (missing.size === 0) await registry.putManifest(repository, tag ?? digest, manifest.mediaType, bytes);
   }
 
-  const destroyed = await findDestroyed(db, stores, loss.blobs ?? (await cachedPartsOf(stores, loss.digest)));
+  const destroyed = await findDestroyed(db, stores, lost.blobs ?? (await cachedPartsOf(stores, lost.digest)));
   if (destroyed) return { nodes: [], missing: [], destroyed };
   // The registry's tables still list such blobs, so asking it would not show that they are lost.
-  if (loss.blobs) for (const digest of loss.blobs) await putBlob(digest);
-  else await putImage(loss.digest, loss.tag);
+  if (lost.blobs) for (const digest of lost.blobs) await putBlob(digest);
+  else await putImage(lost.digest, lost.tag);
   return { nodes: [...nodes], missing: [...missing] };
 }
 

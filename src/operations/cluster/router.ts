@@ -2,16 +2,16 @@ import { SERVER } from "#operations/platform/manifests";
 import { verifyRouter } from "#operations/platform/verify-router";
 import { caFile } from "#runtime/config/access";
 import { routerCertificate } from "#runtime/config/own-authority";
-import { type Cluster, routerAddresses } from "./cluster.ts";
+import { type LocalCluster, routerAddresses } from "./cluster.ts";
 import { compiled, flags, ownEnvironment, SMALL_NODE } from "./commands.ts";
-import type { Step } from "./fault-watch.ts";
+import type { RunStep } from "./crash-loop-watch.ts";
 import { Descriptor } from "./launch.ts";
 import type { PartSpec } from "./supervisor/protocol.ts";
 
 const ROUTER_PART = "router";
 
 /** The router runs beside the control plane, where it reaches every pod, and serves two sockets of the host's. */
-export async function prepareRouter({ data, settings, programs }: Cluster): Promise<PartSpec> {
+export async function prepareRouter({ data, settings, programs }: LocalCluster): Promise<PartSpec> {
   const { domain, bind } = settings.config.router;
   const { certFile, keyFile } = await routerCertificate(data, domain);
   const options = flags({
@@ -37,7 +37,7 @@ export async function prepareRouter({ data, settings, programs }: Cluster): Prom
   };
 }
 
-export function checkRouter({ kube, settings, credentials }: Cluster, step: Step): Promise<void> {
+export function checkRouter({ kube, settings, credentials }: LocalCluster, step: RunStep): Promise<void> {
   const server = { service: SERVER.name, termination: "reencrypt", trust: { ca: credentials.berthCa } } as const;
   return step(ROUTER_PART, (wait) => verifyRouter(kube, routerAddresses(settings), server, wait));
 }

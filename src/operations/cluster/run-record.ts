@@ -9,17 +9,18 @@ import { waitFor } from "#core/support/wait";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import type { Cgroups } from "./cgroups.ts";
 import { isAlive, type ProcessIdentity } from "./processes.ts";
-import { Supervisor } from "./supervisor/client.ts";
+import { SupervisorClient } from "./supervisor/client.ts";
 
 /** What one run of a cluster has on the machine. It outlives a kill, so that the next command can clean up. */
 export interface RunRecord {
-  /** The process that made the namespaces. It is the last to end. */
+  /** The process that made the namespaces, which is the last to end. */
   readonly owner: ProcessIdentity;
   readonly cgroups?: Cgroups;
   /** The platform images; present once the cluster has passed its verification. */
   readonly verified?: PlatformDigests;
 }
 
+/** The digests of the platform images in the registry, by which nodes pull them. */
 export interface PlatformDigests {
   readonly sandbox: Digest;
   readonly probe: Digest;
@@ -46,12 +47,16 @@ export async function runningCluster(data: DataDirectory): Promise<RunRecord | u
   return record && isAlive(record.owner) ? record : undefined;
 }
 
-export function supervisorOf(data: DataDirectory): Supervisor {
-  return new Supervisor(data.path("run", "supervisor.sock"));
+export function supervisorOf(data: DataDirectory): SupervisorClient {
+  return new SupervisorClient(data.path("run", "supervisor.sock"));
 }
 
 /** Lets one command at a time change a cluster. */
-export async function exclusively<T>(data: DataDirectory, progress: Progress, change: () => Promise<T>): Promise<T> {
+export async function withClusterLock<T>(
+  data: DataDirectory,
+  progress: Progress,
+  change: () => Promise<T>,
+): Promise<T> {
   if (data.wasStartedByRoot()) throw new Failure(`${data.root} was last used with sudo: run this again with sudo`);
   const take = () => tryLock(data.path("run", "cluster.lock"));
   let lock = take();

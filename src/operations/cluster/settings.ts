@@ -15,13 +15,13 @@ export interface RequestedSettings {
 }
 
 /** What a data directory remembers of its cluster. */
-export interface Settings {
+export interface ClusterSettings {
   /** The numbers of its nodes. */
   readonly nodes: readonly number[];
   readonly isolated: boolean;
   readonly hostPorts: readonly number[];
   readonly config: Config;
-  /** The host's ports that it last had. */
+  /** The ports that the cluster last had on the host. */
   readonly ports: PublishedPorts;
   /** Every port that the registry has had on the host; images pushed under those names keep working. */
   readonly registryPorts: readonly number[];
@@ -31,25 +31,25 @@ export type PublishedPorts = Record<keyof typeof DEFAULT_PORTS, number>;
 
 const DEFAULT_PORTS = { api: 6443, berth: 8443, ...DEFAULT_ROUTER_PORTS };
 
-/** What an earlier version did not store gets its default. */
-export async function readSettings(data: DataDirectory): Promise<Settings | undefined> {
+/** The stored settings, with defaults for those that an earlier version did not store. */
+export async function readSettings(data: DataDirectory): Promise<ClusterSettings | undefined> {
   const path = data.path("cluster", "settings.json");
-  const stored = await readJsonIfPresent<Settings>(path);
+  const stored = await readJsonIfPresent<ClusterSettings>(path);
   if (!stored) return undefined;
   const config = parseConfig(JSON.stringify(stored.config), path);
   return { ...(await defaultSettings()), ...stored, config, ports: { ...DEFAULT_PORTS, ...stored.ports } };
 }
 
-export function writeSettings(data: DataDirectory, settings: Settings): Promise<void> {
+export function writeSettings(data: DataDirectory, settings: ClusterSettings): Promise<void> {
   return writeJson(data.path("cluster", "settings.json"), settings);
 }
 
-export async function defaultSettings(): Promise<Settings> {
+export async function defaultSettings(): Promise<ClusterSettings> {
   const config = await loadConfig(undefined);
   return { nodes: [1], isolated: false, hostPorts: [], config, ports: DEFAULT_PORTS, registryPorts: [] };
 }
 
-export function mergeSettings(stored: Settings, requested: RequestedSettings): Settings {
+export function mergeSettings(stored: ClusterSettings, requested: RequestedSettings): ClusterSettings {
   const { nodes: count = stored.nodes.length, isolated = stored.isolated, config = stored.config } = requested;
   if (count < stored.nodes.length) {
     throw new UsageError(
@@ -63,7 +63,7 @@ export function mergeSettings(stored: Settings, requested: RequestedSettings): S
 }
 
 /** The flags whose values differ. */
-export function changedFlags(before: Settings, after: Settings): string[] {
+export function changedFlags(before: ClusterSettings, after: ClusterSettings): string[] {
   const flags = { nodes: "--nodes", isolated: "--isolated", hostPorts: "--host-port", config: "--config" };
   return (Object.keys(flags) as (keyof typeof flags)[])
     .filter((key) => !sameJson(before[key], after[key]))
@@ -76,7 +76,7 @@ export function freeNodeNumber(taken: readonly number[]): number {
 }
 
 /** The configuration that the server and the nodes work from: the user's, with the registry's names on the host. */
-export function effectiveConfig({ config, registryPorts }: Settings): Config {
+export function effectiveConfig({ config, registryPorts }: ClusterSettings): Config {
   const aliases = [...config.registry.aliases, ...registryPorts.map((port) => `127.0.0.1:${port}`)];
   return { ...config, registry: { ...config.registry, aliases: [...new Set(aliases)] } };
 }

@@ -15,8 +15,9 @@ import { runningCluster, supervisorOf } from "./run-record.ts";
 import { readSettings } from "./settings.ts";
 import type { PartState } from "./supervisor/protocol.ts";
 
+/** The state of a running local cluster. The fields are part of `berth status -o json`. */
 export interface ClusterStatus {
-  /** Whether `up` got to its end. */
+  /** Whether `berth up` finished its verification. */
   readonly verified: boolean;
   readonly isolated: boolean;
   readonly hostPorts: readonly number[];
@@ -26,11 +27,12 @@ export interface ClusterStatus {
   readonly parts: PartStatus[];
 }
 
+/** The state of one supervised process, or of a stopped node. The fields are part of `berth status -o json`. */
 export interface PartStatus {
   readonly name: string;
   /** Only `berth node stop` leaves a part stopped. */
   readonly state: "running" | "restarting" | "stopped";
-  /** As the host knows it. */
+  /** In the host's PID namespace. */
   readonly pid?: number;
   readonly restarts: number;
   /** Absent when the part is healthy. */
@@ -43,7 +45,7 @@ export async function clusterStatus(data: DataDirectory): Promise<ClusterStatus 
   if (!record || !settings) return undefined;
   const started = await startedParts(data, record.owner.pid);
   const nodes = settings.nodes.map((number) => nodeIdentity(number).name);
-  const problems = access ? await askParts(data, access, nodes) : {};
+  const problems = access ? await probeParts(data, access, nodes) : {};
   const stopped = nodes.filter((node) => !started.some(({ name }) => name === node));
   const parts: PartStatus[] = [
     ...started.map((part) => ({ ...part, problem: part.problem ?? problems[part.name] })),
@@ -61,7 +63,7 @@ export async function clusterStatus(data: DataDirectory): Promise<ClusterStatus 
   };
 }
 
-/** The supervisor and what it keeps running, without asking any part how it is. */
+/** The supervisor and the parts that it runs, without probing their health. */
 export async function startedParts(data: DataDirectory, ownerPid: number): Promise<PartStatus[]> {
   const states = await supervisorOf(data).list();
   // The owner's child is the namespace's init, whose first child is the supervisor.
@@ -76,22 +78,26 @@ export async function startedParts(data: DataDirectory, ownerPid: number): Promi
   return [{ name: "supervisor", state: "running", pid: supervisor, restarts: 0 }, ...states.map(describe)];
 }
 
-/** What is wrong with the parts that can say more than that they run. It needs no root. */
-export async function askParts(
+/** Probes the parts that have a health check, and returns each one's problem. It needs no root. */
+export async function probeParts(
   data: DataDirectory,
   access: Access,
   nodes?: string[],
 ): Promise<Record<string, string | undefined>> {
   const kube = new KubeClient({ server: access.apiServer, ca: access.apiCa, token: access.token });
   const berth = new KubeClient({ server: access.url, ca: await readIfPresent(caFile(data)) });
-  const ask = (server: KubeClient, path: string) =>
+  const probe = (server: KubeClient, path: string) =>
     unlessAborted(server.request("GET", path), AbortSignal.timeout(3000)).then(() => undefined, summarize);
   try {
-    const [api, own, router] = await Promise.all([ask(kube, "/readyz"), ask(berth, "/readyz"), askRouter(access)]);
+    const [api, own, router] = await Promise.all([
+      probe(kube, "/readyz"),
+      probe(berth, "/readyz"),
+      probeRouter(access),
+    ]);
     if (!access.router) return { berth: own };
     const problems: Record<string, string | undefined> = { "kube-apiserver": api, berth: own, router };
     if (api) return problems;
-    problems.etcd = await ask(kube, "/readyz/etcd");
+    problems.etcd = await probe(kube, "/readyz/etcd");
     nodes ??= (await kube.list(Nodes)).items.map((node) => node.metadata?.name ?? "");
     for (const name of nodes) problems[name] = await kube.find(Nodes, { name }).then(whyNotReady, summarize);
     return problems;
@@ -100,8 +106,8 @@ export async function askParts(
   }
 }
 
-/** Any page will do: HAProxy starts only once the router knows every Route. */
-async function askRouter({ router }: Access): Promise<string | undefined> {
+/** Any answer counts as healthy, since HAProxy starts only once the router knows every Route. */
+async function probeRouter({ router }: Access): Promise<string | undefined> {
   const page = router && visit(router, "http://health.invalid/");
   return page && unlessAborted(page, AbortSignal.timeout(3000)).then(() => undefined, summarize);
 }

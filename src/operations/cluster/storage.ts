@@ -8,7 +8,7 @@ export async function findStorage(data: DataDirectory, configFile?: string): Pro
   return configFile === undefined ? recallStorage(data) : loadConfig(configFile);
 }
 
-/** A local cluster has a name of its own for the host's loopback, which the host does not know. */
+/** The storage as the host reaches it: `HOST_NAME`, which only the cluster resolves, becomes loopback. */
 export function seenFromHost({ store, blobs: { s3 } }: Storage): Storage {
   const fromHost = (address: string | undefined) => {
     const url = address === undefined ? undefined : new URL(address);

@@ -24,7 +24,7 @@ export async function installTools(data: DataDirectory, clients: { oc?: Program;
   await writeAtomically(data.path("bin", "berth"), shim, 0o755);
 }
 
-/** The same with the clients that the machine or the cache already has. */
+/** Fills `bin/` with the clients that the machine or the cache already has, and fetches none. */
 export async function installToolsAtHand(data: DataDirectory): Promise<void> {
   const [oc, kubectl] = await Promise.all([CLIENT_PROGRAMS.oc, CLIENT_PROGRAMS.kubectl].map(findProgram));
   await installTools(data, { oc, kubectl });

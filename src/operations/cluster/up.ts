@@ -11,9 +11,9 @@ import type { Config } from "#runtime/config/config";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import { LOG_LEVEL_VARIABLE, requestedLogLevel } from "#runtime/config/log-level";
 import { isServed } from "#runtime/config/process";
-import { boot, type PlatformImages } from "./boot.ts";
+import { boot, type ClusterImages } from "./boot.ts";
 import { imagesForBuilds } from "./build-images.ts";
-import { accessTo, adminClient, pinned } from "./cluster.ts";
+import { accessTo, adminClient, pinnedImage } from "./cluster.ts";
 import { COREFILE, RECYCLER_TEMPLATE, SERVER_CONFIG } from "./control-plane.ts";
 import { ensureCredentials } from "./credentials.ts";
 import { endRun } from "./down.ts";
@@ -25,15 +25,15 @@ import { corefile, HOSTS, networkScript, RESOLV_CONF } from "./network.ts";
 import { readTrust } from "./node/registries.ts";
 import { CLUSTER_PROGRAMS } from "./programs/catalogue.ts";
 import { type ClusterPrograms, ensurePrograms } from "./programs/ensure.ts";
-import { exclusively, runningCluster, supervisorOf, writeRunRecord } from "./run-record.ts";
+import { runningCluster, supervisorOf, withClusterLock, writeRunRecord } from "./run-record.ts";
 import {
+  type ClusterSettings,
   changedFlags,
   defaultSettings,
   effectiveConfig,
   mergeSettings,
   type RequestedSettings,
   readSettings,
-  type Settings,
   writeSettings,
 } from "./settings.ts";
 import { clusterStatus } from "./status.ts";
@@ -50,12 +50,12 @@ export async function startCluster(
   progress: Progress,
   startParts = boot,
 ): Promise<Access> {
-  // A wrong level is refused here, and not once the cluster is half up.
+  // A wrong log level is refused here, and not once the cluster is half up.
   const logLevel = requestedLogLevel();
   await checkMachine();
   const programs = await ensurePrograms(CLUSTER_PROGRAMS, progress);
   await data.claim();
-  return exclusively(data, progress, async () => {
+  return withClusterLock(data, progress, async () => {
     const stored = (await readSettings(data)) ?? (await defaultSettings());
     const settings = mergeSettings(stored, requested);
     const access = await readAccess(data);
@@ -70,7 +70,7 @@ export async function startCluster(
     await checkConfig(settings.config);
     const images = await platformImages(data, settings, programs, progress);
     await endRun(data, progress);
-    refuseLoneServer(data);
+    refuseStandaloneServer(data);
     await writeSettings(data, settings);
     return startRun(data, settings, programs, images, progress, startParts);
   });
@@ -78,9 +78,9 @@ export async function startCluster(
 
 async function startRun(
   data: DataDirectory,
-  wanted: Settings,
+  wanted: ClusterSettings,
   programs: ClusterPrograms,
-  images: PlatformImages,
+  images: ClusterImages,
   progress: Progress,
   startParts: typeof boot,
 ): Promise<Access> {
@@ -105,7 +105,7 @@ async function startRun(
     installTools(data, programs),
     write(SERVER_CONFIG, JSON.stringify(effectiveConfig(settings))),
     write(COREFILE, corefile(settings.isolated)),
-    write(RECYCLER_TEMPLATE, JSON.stringify(placeholderTemplate(pinned(digests, "recycler")))),
+    write(RECYCLER_TEMPLATE, JSON.stringify(placeholderTemplate(pinnedImage(digests, "recycler")))),
     write("hosts", HOSTS),
     write("resolv.conf", RESOLV_CONF),
   ]);
@@ -136,22 +136,23 @@ async function isVerifiedAndRunning(data: DataDirectory): Promise<boolean> {
     );
 }
 
-function refuseChanges(stored: Settings, wanted: Settings): void {
+function refuseChanges(stored: ClusterSettings, wanted: ClusterSettings): void {
   const changed = changedFlags(stored, wanted);
   if (changed.length === 0) return;
   const advice = changed.join() === "--nodes" ? "Use `berth node add`" : "Run `berth down` first; the data stays";
   throw new Failure(`the cluster is running with a different ${changed.join(" and ")}. ${advice}.`);
 }
 
-function refuseLoneServer(data: DataDirectory): void {
+function refuseStandaloneServer(data: DataDirectory): void {
   if (isServed(data))
     throw new Failure(`\`berth serve\` is running alone from ${data.root}. Stop it first, with \`berth down\`.`);
 }
 
 async function awaitHealth(data: DataDirectory): Promise<void> {
   const isHealthy = async () => {
-    const sick = (await clusterStatus(data))?.parts.find(({ problem }) => problem);
-    if (sick) throw new Failure(`${sick.name}: ${sick.problem}\n  log: ${logPath(data, sick.name)}`);
+    const unhealthy = (await clusterStatus(data))?.parts.find(({ problem }) => problem);
+    if (unhealthy)
+      throw new Failure(`${unhealthy.name}: ${unhealthy.problem}\n  log: ${logPath(data, unhealthy.name)}`);
     return true;
   };
   await waitFor("every part to be healthy", isHealthy, { timeoutMs: 60_000, intervalMs: 250 });
@@ -170,7 +171,12 @@ async function checkConfig(config: Config): Promise<void> {
   }
 }
 
-async function platformImages(data: DataDirectory, settings: Settings, programs: ClusterPrograms, progress: Progress) {
+async function platformImages(
+  data: DataDirectory,
+  settings: ClusterSettings,
+  programs: ClusterPrograms,
+  progress: Progress,
+) {
   const sandbox = (await imageOverride(data, settings, "sandbox", progress)) ?? (await sandboxImage(programs));
   const probe = await probeImage(programs);
   // The probe's shell and tools are all that a recycler needs.

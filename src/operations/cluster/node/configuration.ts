@@ -91,7 +91,7 @@ export function kubeletConfig(openFileLimit: number, ownRegistryNames: readonly 
     // which must start while Berth is down.
     imagePullCredentialsVerificationPolicy: "NeverVerifyAllowlistedImages",
     preloadedImagesVerificationAllowlist: ownRegistryNames.map((name) => `${name}/*`),
-    // Neither asks for more than the caller has.
+    // Neither setting asks for more than the caller has, which would need CAP_SYS_RESOURCE.
     oomScoreAdj: 0,
     maxOpenFiles: openFileLimit,
     // The swap and the disk are the host's, so how full they are says nothing about this node.

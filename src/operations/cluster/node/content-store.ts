@@ -12,7 +12,8 @@ import { nodeFolder } from "../cluster.ts";
 /** The folder of containerd's blobs on each node, by the node's name. */
 export type ContentStores = Map<string, string>;
 
-export interface Cached {
+/** A blob's file in one node's content store, whose digest has been verified. */
+export interface CachedBlob {
   node: string;
   path: string;
   size: number;
@@ -23,12 +24,12 @@ export function contentStoresOf(data: DataDirectory, nodes: NodeIdentity[]): Con
   return new Map(nodes.map((node) => [node.name, join(nodeFolder(data, node), blobs)]));
 }
 
-/** A node's copy can be damaged, so it counts only if it has the right digest. */
-export async function findCached(
+/** Finds a blob on any node. A node's copy can be damaged, so it counts only if it has the right digest. */
+export async function findCachedBlob(
   stores: ContentStores,
   digest: Digest,
   maxBytes = Number.POSITIVE_INFINITY,
-): Promise<Cached | undefined> {
+): Promise<CachedBlob | undefined> {
   for (const [node, folder] of stores) {
     const path = join(folder, ...digest.split(":"));
     const stats = await lstat(path).catch(unlessMissing);
@@ -40,9 +41,9 @@ export async function findCached(
   return undefined;
 }
 
-/** Undefined too for a format that Berth does not read, such as Docker's schema 1. */
+/** A manifest from any node. Undefined if none has it, or Berth does not read its format, such as Docker's schema 1. */
 export async function findCachedManifest(stores: ContentStores, digest: Digest): Promise<Manifest | undefined> {
-  const cached = await findCached(stores, digest, MAX_MANIFEST_BYTES);
+  const cached = await findCachedBlob(stores, digest, MAX_MANIFEST_BYTES);
   const bytes = cached && (await readFile(cached.path));
   try {
     return bytes && parseManifest(bytes);

@@ -8,8 +8,8 @@ import { verifyNode } from "#operations/platform/verify";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import { type NodeIdentity, nodeIdentity } from "../addresses.ts";
 import { childCgroups, removeCgroups } from "../cgroups.ts";
-import { type Cluster, nodeFolder, pinned, withRunningCluster } from "../cluster.ts";
-import { type Step, watchingForFaults } from "../fault-watch.ts";
+import { type LocalCluster, nodeFolder, pinnedImage, withRunningCluster } from "../cluster.ts";
+import { type RunStep, withCrashLoopWatch } from "../crash-loop-watch.ts";
 import { supervisorOf } from "../run-record.ts";
 import { freeNodeNumber, writeSettings } from "../settings.ts";
 import { partNamesOf } from "./parts.ts";
@@ -23,18 +23,18 @@ export function addNode(data: DataDirectory, progress: Progress): Promise<string
     const identity = nodeIdentity(number);
     await rm(nodeFolder(data, identity), { recursive: true, force: true });
     await writeSettings(data, { ...settings, nodes: [...settings.nodes, number] });
-    await bringUp(cluster, identity, progress);
+    await startAndVerify(cluster, identity, progress);
     return identity.name;
   });
 }
 
 export function startNode(data: DataDirectory, name: string, progress: Progress): Promise<void> {
-  return withRunningCluster(data, progress, (cluster) => bringUp(cluster, nodeNamed(cluster, name), progress));
+  return withRunningCluster(data, progress, (cluster) => startAndVerify(cluster, nodeNamed(cluster, name), progress));
 }
 
-/** Switches a node off. Kubernetes notices by itself, as it would with a real machine. */
+/** Stops a node without telling Kubernetes, which notices by itself, as it would with a real machine. */
 export function stopNode(data: DataDirectory, name: string, progress: Progress): Promise<void> {
-  return withRunningCluster(data, progress, (cluster) => switchOff(cluster, nodeNamed(cluster, name), progress));
+  return withRunningCluster(data, progress, (cluster) => stopParts(cluster, nodeNamed(cluster, name), progress));
 }
 
 export function removeNode(data: DataDirectory, name: string, progress: Progress): Promise<void> {
@@ -43,7 +43,7 @@ export function removeNode(data: DataDirectory, name: string, progress: Progress
     const identity = nodeNamed(cluster, name);
     const nodes = settings.nodes.filter((number) => nodeIdentity(number).name !== name);
     if (nodes.length === 0) throw new Failure(`${name} is the only node; add another first, with \`berth node add\``);
-    await switchOff(cluster, identity, progress);
+    await stopParts(cluster, identity, progress);
 
     progress(`Removing ${name} with its pods, images and volumes`);
     await kube.delete(Nodes, { name });
@@ -55,28 +55,28 @@ export function removeNode(data: DataDirectory, name: string, progress: Progress
   });
 }
 
-export function checkNode({ kube, images }: Cluster, { name }: NodeIdentity, step: Step): Promise<void> {
-  const tried = { probe: pinned(images, "probe"), recycler: pinned(images, "recycler") };
-  return step(`${name}-kubelet`, (wait) => verifyNode(kube, name, tried, wait));
+export function checkNode({ kube, images }: LocalCluster, { name }: NodeIdentity, step: RunStep): Promise<void> {
+  const probeImages = { probe: pinnedImage(images, "probe"), recycler: pinnedImage(images, "recycler") };
+  return step(`${name}-kubelet`, (wait) => verifyNode(kube, name, probeImages, wait));
 }
 
-async function bringUp(cluster: Cluster, identity: NodeIdentity, progress: Progress): Promise<void> {
+async function startAndVerify(cluster: LocalCluster, identity: NodeIdentity, progress: Progress): Promise<void> {
   const supervisor = supervisorOf(cluster.data);
   if (!(await supervisor.list()).some(({ name }) => name === identity.name)) {
     progress(`Starting ${identity.name}`);
     await supervisor.start(...(await prepareNode(cluster, identity)));
   }
   progress(`Checking that ${identity.name} can pull an image, run it and reach a Service`);
-  await watchingForFaults(cluster.data, (step) => checkNode(cluster, identity, step));
+  await withCrashLoopWatch(cluster.data, (step) => checkNode(cluster, identity, step));
 }
 
-async function switchOff({ data, cgroups }: Cluster, identity: NodeIdentity, progress: Progress): Promise<void> {
+async function stopParts({ data, cgroups }: LocalCluster, identity: NodeIdentity, progress: Progress): Promise<void> {
   progress(`Stopping ${identity.name}`);
   await supervisorOf(data).stop(partNamesOf(identity));
   await removeCgroups(childCgroups(cgroups, identity.name));
 }
 
-function nodeNamed({ settings }: Cluster, name: string): NodeIdentity {
+function nodeNamed({ settings }: LocalCluster, name: string): NodeIdentity {
   const nodes = settings.nodes.map(nodeIdentity);
   const found = nodes.find((node) => node.name === name);
   if (found) return found;

@@ -3,7 +3,7 @@ import { sh } from "#core/support/shell";
 import type { Cgroups } from "../cgroups.ts";
 
 /** A folder of the host's that a node sees. */
-export interface Bind {
+export interface BindMount {
   readonly host: string;
   readonly node: string;
   readonly readOnly: boolean;
@@ -24,8 +24,8 @@ const KUBELET_SYSCTLS = [
  * The kernel locks the flag in any mount namespace that descends from a user namespace's, so this mounts the
  * read-only folders, and leaves such a mount namespace on descriptor 8. The node's user namespace stays the host's.
  */
-export function lockReadOnlyFolders(binds: readonly Bind[]): string[] {
-  const stage = ({ host, readOnly }: Bind, position: number) =>
+export function lockReadOnlyFolders(binds: readonly BindMount[]): string[] {
+  const stage = ({ host, readOnly }: BindMount, position: number) =>
     readOnly ? [sh`mkdir -p ${stagingOf(position)}`, sh`mount --bind -o ro ${host} ${stagingOf(position)}`] : [];
   return [
     ...binds.flatMap(stage),
@@ -40,7 +40,7 @@ export function lockReadOnlyFolders(binds: readonly Bind[]): string[] {
 }
 
 /** Mounts all that a node sees on its `root/`, and leaves the host's files behind. */
-export function enterRoot(cgroups: Cgroups, binds: readonly Bind[], busybox: string): string[] {
+export function enterRoot(cgroups: Cgroups, binds: readonly BindMount[], busybox: string): string[] {
   return [
     "mount --bind root root",
     "cd root",
@@ -88,7 +88,7 @@ function mountCgroups({ version, hierarchies }: Cgroups): string[] {
   ];
 }
 
-function mountBind({ host, node, readOnly }: Bind, position: number): string[] {
+function mountBind({ host, node, readOnly }: BindMount, position: number): string[] {
   const source = readOnly ? `../${stagingOf(position)}` : host;
   return [sh`mkdir -p ${`.${node}`}`, sh`mount --rbind ${source} ${`.${node}`}`];
 }

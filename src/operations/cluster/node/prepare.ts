@@ -8,7 +8,7 @@ import { ownRegistryNames } from "#operations/platform/containerd-hosts";
 import { ensureCertificate } from "#runtime/config/certificates";
 import type { NodeIdentity } from "../addresses.ts";
 import { childCgroups } from "../cgroups.ts";
-import { type Cluster, nodeFolder, pinned } from "../cluster.ts";
+import { type LocalCluster, nodeFolder, pinnedImage } from "../cluster.ts";
 import { client, kubeconfigFor } from "../credentials.ts";
 import { HOSTS, RESOLV_CONF } from "../network.ts";
 import { NODE_PROGRAMS } from "../programs/catalogue.ts";
@@ -28,7 +28,7 @@ const NODE_PROGRAM_KEYS = Object.keys(NODE_PROGRAMS) as (keyof typeof NODE_PROGR
 const IPTABLES_COMMANDS = ["iptables", "ip6tables"].flatMap((name) => [name, `${name}-save`, `${name}-restore`]);
 
 /** Writes all that a stopped node needs, and gives the parts that run it. */
-export async function prepareNode(cluster: Cluster, identity: NodeIdentity): Promise<PartSpec[]> {
+export async function prepareNode(cluster: LocalCluster, identity: NodeIdentity): Promise<PartSpec[]> {
   const { data, programs, settings } = cluster;
   const folder = nodeFolder(data, identity);
   const systemFolders = await writeRoot(join(folder, "root"), {
@@ -86,11 +86,11 @@ function programFiles(programs: ClusterPrograms): Files {
   return Object.fromEntries([...links, ...iptables]);
 }
 
-async function runtimeFiles({ settings, credentials, images }: Cluster, identity: NodeIdentity): Promise<Files> {
+async function runtimeFiles({ settings, credentials, images }: LocalCluster, identity: NodeIdentity): Promise<Files> {
   const config = effectiveConfig(settings);
   const containerd = configuration.SNAPSHOTTERS.map((snapshotter) => [
     configuration.containerdConfigPath(snapshotter),
-    configuration.containerdConfig(pinned(images, "sandbox"), credentials.pullerToken, snapshotter),
+    configuration.containerdConfig(pinnedImage(images, "sandbox"), credentials.pullerToken, snapshotter),
   ]);
   return {
     ...Object.fromEntries(containerd),
@@ -100,7 +100,7 @@ async function runtimeFiles({ settings, credentials, images }: Cluster, identity
 }
 
 async function kubernetesFiles(
-  { credentials, settings }: Cluster,
+  { credentials, settings }: LocalCluster,
   identity: NodeIdentity,
   folder: string,
 ): Promise<Files> {

@@ -8,7 +8,7 @@ import { writeJson } from "#core/support/files";
 import { type CachedRepository, surveyCachedImages } from "#features/admission/cached-images";
 import { ownRegistryNames } from "#operations/platform/containerd-hosts";
 import type { NodeIdentity } from "../addresses.ts";
-import { type Cluster, nodeFolder } from "../cluster.ts";
+import { type LocalCluster, nodeFolder } from "../cluster.ts";
 import { effectiveConfig } from "../settings.ts";
 import { type ContentStores, contentStoresOf, findCachedManifest } from "./content-store.ts";
 
@@ -22,7 +22,7 @@ type CredentialMapping = Record<string, { kubernetesSecrets: object[] } | { node
  * A kubelet pulls again whatever it has no record of. So a stopped node that ran before it kept records is given
  * those of the workloads that use its images, which then need no registry to start again.
  */
-export async function recordEarlierPulls({ data, settings, kube }: Cluster, nodes: NodeIdentity[]): Promise<void> {
+export async function recordEarlierPulls({ data, settings, kube }: LocalCluster, nodes: NodeIdentity[]): Promise<void> {
   const has = (node: NodeIdentity, path: string) => existsSync(join(nodeFolder(data, node), path));
   const unrecorded = nodes.filter((node) => has(node, KUBELET) && !has(node, RECORDS));
   if (unrecorded.length === 0) return;
@@ -33,7 +33,7 @@ export async function recordEarlierPulls({ data, settings, kube }: Cluster, node
   }
 }
 
-/** By the image's ID. */
+/** The records for one node's cached images, by image ID. */
 async function recordsOf(stores: ContentStores, cached: CachedRepository[]): Promise<Map<Digest, CredentialMapping>> {
   const records = new Map<Digest, CredentialMapping>();
   for (const repository of cached) {
@@ -67,7 +67,7 @@ async function imageIdsOf(stores: ContentStores, digest: Digest): Promise<Digest
   return config ? [config.digest] : below.flat();
 }
 
-/** The folder appears whole, since its presence says that the node has its records. */
+/** Writes the folder atomically, since its presence says that the node has its records. */
 async function writeRecords(folder: string, records: Map<Digest, CredentialMapping>): Promise<void> {
   const draft = `${folder}.new`;
   await rm(draft, { recursive: true, force: true });

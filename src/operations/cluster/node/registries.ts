@@ -10,14 +10,14 @@ export const REGISTRY_FOLDER = "/etc/containerd/registries";
 export const REGISTRY_ENDPOINT = `${GATEWAY}:${BERTH_PORT}`;
 
 /** How to trust a registry. `ca` is PEM text. */
-export interface Trust {
+export interface RegistryTrust {
   insecure?: boolean;
   ca?: string;
 }
 
 /** The outside registries of a configuration, with their certificates read. */
-export async function readTrust({ registries }: Config): Promise<Record<string, Trust>> {
-  const trust: Record<string, Trust> = {};
+export async function readTrust({ registries }: Config): Promise<Record<string, RegistryTrust>> {
+  const trust: Record<string, RegistryTrust> = {};
   for (const [name, { insecure, ca }] of Object.entries(registries)) {
     trust[name] = { insecure, ca: ca && (await readUserFile(ca, `the certificates of ${name}`)) };
   }
@@ -28,7 +28,7 @@ export async function readTrust({ registries }: Config): Promise<Record<string, 
 export function registryFiles(
   berthCa: string,
   aliases: string[],
-  outside: Record<string, Trust>,
+  outside: Record<string, RegistryTrust>,
 ): Record<string, string> {
   return Object.fromEntries([
     ...Object.entries(outside).flatMap(([name, trust]) => hostFiles(name, apiHostOf(name), trust)),
@@ -36,7 +36,7 @@ export function registryFiles(
   ]);
 }
 
-function hostFiles(name: string, endpoint: string, trust: Trust): [string, string][] {
+function hostFiles(name: string, endpoint: string, trust: RegistryTrust): [string, string][] {
   const folder = `${REGISTRY_FOLDER}/${name}`;
   const hosts: [string, string] = [`${folder}/hosts.toml`, hostsToml(endpoint, trust)];
   return trust.ca ? [hosts, [`${folder}/ca.crt`, trust.ca]] : [hosts];

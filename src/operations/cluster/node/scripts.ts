@@ -2,14 +2,15 @@ import { script, sh } from "#core/support/shell";
 import { BRIDGE, GATEWAY, type NodeIdentity } from "../addresses.ts";
 import { type Cgroups, LEAF } from "../cgroups.ts";
 import { containerdConfigPath, NodePath } from "./configuration.ts";
-import { type Bind, enterRoot, lockReadOnlyFolders } from "./mounts.ts";
+import { type BindMount, enterRoot, lockReadOnlyFolders } from "./mounts.ts";
 
+/** All that a node's scripts are generated from. `ip`, `init` and `busybox` are paths of programs on the host. */
 export interface NodeLayout {
   readonly identity: NodeIdentity;
   /** Holds the scripts, and the node's root in `root/`. */
   readonly folder: string;
   readonly cgroups: Cgroups;
-  readonly binds: readonly Bind[];
+  readonly binds: readonly BindMount[];
   readonly ip: string;
   readonly init: string;
   readonly busybox: string;
@@ -17,7 +18,7 @@ export interface NodeLayout {
 
 export const POD_GRACE_SECONDS = 5;
 
-/** The node itself: it makes the namespaces and the root, then waits. It runs itself again for each stage. */
+/** The script of a node's main process, which makes the namespaces and the root, then waits. Each stage is an exec. */
 export function nodeScript(layout: NodeLayout): string {
   const { identity, folder, cgroups, binds, init, busybox } = layout;
   return script(
@@ -65,7 +66,7 @@ export function renewCgroups({ hierarchies }: Cgroups): string[] {
   const folders = hierarchies.map(({ folder }) => folder);
   const hasProcesses = sh`find ${folders} -name cgroup.procs -exec cat {} + 2>/dev/null | grep -q .`;
   return [
-    // One that is still writing to an NFS server needs the old node's link, which the new node deletes.
+    // A process that is still writing to an NFS server needs the old node's link, which the new node deletes.
     `! ${hasProcesses} || echo 'waiting for the processes of the last run to end'`,
     `while ${hasProcesses}; do sleep 0.1; done`,
     sh`find ${folders} -depth -type d -delete 2>/dev/null || true`,
@@ -88,7 +89,7 @@ function stage(name: string, lines: string[]): string[] {
   return ["", `${name}() {`, ...lines.map((line) => `  ${line}`), "}"];
 }
 
-/** Descriptor 9 is the control plane's network namespace. */
+/** Connects the node to the bridge. Descriptor 9 is the control plane's network namespace. */
 function connect({ identity: { name, address, mac, podRange }, ip }: NodeLayout): string[] {
   const controlPlane = "/proc/self/fd/9";
   const batch = (...commands: string[]) => sh`printf '%s\\n' ${commands} |`;
@@ -110,7 +111,7 @@ function connect({ identity: { name, address, mac, podRange }, ip }: NodeLayout)
   ];
 }
 
-/** overlayfs cannot be laid on every file system: not on another overlay, for one. */
+/** Chooses overlayfs if it can be mounted on the node's disk, which fails on another overlay, for one. */
 function chooseSnapshotter(): string[] {
   return [
     "trial=/var/lib/overlay-trial",
@@ -125,7 +126,7 @@ function chooseSnapshotter(): string[] {
   ];
 }
 
-/** On SIGTERM, containers get theirs and a few seconds. containerd has stopped by then, so none counts as complete. */
+/** Waits for SIGTERM and passes it to the containers. containerd has stopped by then, so none counts as complete. */
 function idle(identity: NodeIdentity): string[] {
   return [
     "sleep 2147483647 &",
@@ -144,7 +145,7 @@ function idle(identity: NodeIdentity): string[] {
   ];
 }
 
-/** It has the node's name, so that a pid that has passed to another node is not mistaken for this one's. */
+/** The file that marks a node as ready. It has the node's name, in case the pid has passed to another node. */
 function readyMark({ name }: NodeIdentity): string {
   return `/run/${name}.ready`;
 }

@@ -12,7 +12,7 @@ import { describeRange, versionFits, versionIn } from "#core/support/version-ran
 import { waitFor } from "#core/support/wait";
 import { launchable } from "./debian.ts";
 import { executablesNamed, versionOutput } from "./installed.ts";
-import { type Fetcher, type Program, type ProgramSpec, packagesOf } from "./spec.ts";
+import { type Program, type ProgramFetcher, type ProgramSpec, packagesOf } from "./spec.ts";
 
 // Each fetch fills a folder of its own, which never moves, because conda writes the path into programs.
 // A folder counts once the channel's index names it, so an interrupted fetch leaves nothing that is used.
@@ -25,24 +25,24 @@ const LOCK = "lock";
 const PROGRAM_FOLDERS = ["bin", "sbin", "usr/bin", "usr/sbin", "lib/cni", "usr/lib/cni"];
 const MACHINE_CACHE = "/var/cache/berth/programs";
 
-export async function findCached(spec: ProgramSpec): Promise<Program | undefined> {
-  const folderName = (await readIndex(homeOf(spec)))[spec.package];
-  return folderName ? findIn(join(homeOf(spec), folderName), spec) : undefined;
+export async function findCachedProgram(spec: ProgramSpec): Promise<Program | undefined> {
+  const folderName = (await readIndex(cacheFolderOf(spec)))[spec.package];
+  return folderName ? findIn(join(cacheFolderOf(spec), folderName), spec) : undefined;
 }
 
 /** Fetches those of the programs that the cache lacks. Another process that wants them waits, and finds them there. */
-export async function fetchIntoCache(fetcher: Fetcher, specs: ProgramSpec[]): Promise<void> {
-  for (const [home, some] of groupBy(specs, homeOf)) {
-    // Releases share nothing, so one that fails does not cost those that came before it.
+export async function fetchIntoCache(fetcher: ProgramFetcher, specs: ProgramSpec[]): Promise<void> {
+  for (const [home, some] of groupBy(specs, cacheFolderOf)) {
+    // Each release is fetched by itself, so that a failed download does not discard the earlier ones.
     const batches = groupBy(some, (spec) => spec.channel === "release" && spec.package);
     for (const batch of batches.values()) await fetchInto(home, fetcher, batch);
   }
 }
 
-async function fetchInto(home: string, fetcher: Fetcher, specs: ProgramSpec[]): Promise<void> {
+async function fetchInto(home: string, fetcher: ProgramFetcher, specs: ProgramSpec[]): Promise<void> {
   const lock = await waitFor("another download to end", () => tryLock(join(home, LOCK)), { timeoutMs: HOUR });
   try {
-    const cached = await Promise.all(specs.map(findCached));
+    const cached = await Promise.all(specs.map(findCachedProgram));
     const missing = specs.filter((_, position) => !cached[position]);
     if (missing.length === 0) return;
     const index = await readIndex(home);
@@ -57,7 +57,7 @@ async function fetchInto(home: string, fetcher: Fetcher, specs: ProgramSpec[]): 
   }
 }
 
-/** A distribution has whichever version it has, and a download may not run on this machine's C library. */
+/** Runs a fetched program, since a distribution's version may not fit, and a download may need a newer C library. */
 async function checkFetched(root: string, spec: ProgramSpec): Promise<void> {
   const { name, version } = spec;
   const program = await findIn(root, spec);
@@ -79,7 +79,7 @@ async function findIn(root: string, spec: ProgramSpec): Promise<Program | undefi
   return spec.channel === "debian" && !spec.isStatic ? launchable(root, path, spec) : { path, needs: [root] };
 }
 
-function homeOf({ channel, dropsRoot }: ProgramSpec): string {
+function cacheFolderOf({ channel, dropsRoot }: ProgramSpec): string {
   return dropsRoot && process.getuid?.() === 0 ? join(MACHINE_CACHE, channel) : cachePath("programs", channel);
 }
 

@@ -7,9 +7,9 @@ import {
   NODE_RELEASE,
   OC_RELEASE,
 } from "./release-list.ts";
-import type { ProgramSpec, Source } from "./spec.ts";
+import type { ProgramSource, ProgramSpec } from "./spec.ts";
 
-const fromDebian = (name: string): Source => ({ channel: "debian", package: name });
+const fromDebian = (name: string): ProgramSource => ({ channel: "debian", package: name });
 
 function kubernetes(name: string, role: "server" | "node"): ProgramSpec {
   const version = { args: ["--version"], atLeast: "1.34", below: "1.35" };
@@ -18,7 +18,7 @@ function kubernetes(name: string, role: "server" | "node"): ProgramSpec {
 }
 
 function containerd(name: string, versionFlag: string): ProgramSpec {
-  // 2.4 is due to drop the setting that gives it credentials for the sandbox image.
+  // containerd 2.4 is due to drop the setting that gives it credentials for the sandbox image.
   const version = { args: [versionFlag], atLeast: "1.6", below: "2.4" };
   return { name, channel: "debian", package: "containerd", version };
 }
@@ -58,7 +58,7 @@ export const IMAGE_PROGRAMS = {
   },
 } satisfies Record<string, ProgramSpec>;
 
-/** What the builder image and the Node.js image are made of, besides. */
+/** The further programs of the builder image and the Node.js image. */
 export const BUILD_PROGRAMS = {
   buildah: {
     name: "buildah",
@@ -90,7 +90,7 @@ export const BUILD_PROGRAMS = {
     channel: "conda",
     package: "openssh",
     withoutConda: fromDebian("openssh-client"),
-    // For KnownHostsCommand.
+    // OpenSSH has KnownHostsCommand from 8.5.
     version: { args: ["-V"], atLeast: "8.5" },
   },
   node: {
@@ -99,7 +99,7 @@ export const BUILD_PROGRAMS = {
     package: "nodejs=22",
     withoutConda: NODE_RELEASE,
     version: { args: ["--version"], atLeast: "20" },
-    // A distribution's own Node.js is spread over many packages, and does not have this.
+    // Rules out a distribution's own Node.js, which is spread over many packages and has no npm in this place.
     beside: "../lib/node_modules/npm",
   },
 } satisfies Record<string, ProgramSpec>;
@@ -165,5 +165,5 @@ export const CLUSTER_PROGRAMS = {
   ip: { name: "ip", channel: "debian", package: "iproute2" },
 } satisfies Record<string, ProgramSpec>;
 
-/** Only a backup needs it. It comes in etcd's package. */
+/** Only a backup needs etcdctl, which comes in etcd's package. */
 export const ETCDCTL: ProgramSpec = { ...CLUSTER_PROGRAMS.etcd, name: "etcdctl", version: undefined };

@@ -1,13 +1,13 @@
 import { outputOf } from "#core/support/subprocess";
 import { executablesNamed } from "./installed.ts";
-import { type Fetcher, packagesOf } from "./spec.ts";
+import { type ProgramFetcher, packagesOf } from "./spec.ts";
 
 const CHANNEL = ["-c", "conda-forge", "--override-channels"];
 
-export const conda: Fetcher = {
+export const conda: ProgramFetcher = {
   source: "conda-forge",
 
-  obstacle: async () => ((await findClient()) ? undefined : "none of micromamba, mamba and conda is on PATH"),
+  whyUnavailable: async () => ((await findClient()) ? undefined : "none of micromamba, mamba and conda is on PATH"),
 
   async fetch(specs, folder) {
     const client = (await findClient()) ?? "micromamba";

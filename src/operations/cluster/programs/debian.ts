@@ -7,17 +7,18 @@ import { script, sh } from "#core/support/shell";
 import { outputOf } from "#core/support/subprocess";
 import { describeRange } from "#core/support/version-range";
 import { executablesNamed } from "./installed.ts";
-import { type Fetcher, type Program, type ProgramSpec, packagesOf } from "./spec.ts";
+import { type Program, type ProgramFetcher, type ProgramSpec, packagesOf } from "./spec.ts";
 
 export const LIBRARIES = `usr/lib/${machine()}-linux-gnu`;
 
 const LIBRARY_FOLDERS = [LIBRARIES, `${LIBRARIES}/pulseaudio`, `lib/${machine()}-linux-gnu`];
 
 /** Unpacks packages, with the libraries that the machine lacks. Nothing is installed, and apt's own state stays. */
-export const debian: Fetcher = {
+export const debian: ProgramFetcher = {
   source: "the system's package archive",
 
-  obstacle: async () => ((await executablesNamed("apt-get")).length > 0 ? undefined : "this machine has no apt-get"),
+  whyUnavailable: async () =>
+    (await executablesNamed("apt-get")).length > 0 ? undefined : "this machine has no apt-get",
 
   async fetch(specs, folder) {
     const packages = packagesOf(specs);

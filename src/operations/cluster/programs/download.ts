@@ -14,8 +14,8 @@ const SILENCE_MS = 30 * SECOND;
 const MAX_BYTES = 1024 ** 3;
 const MAX_LIST_BYTES = 1024 ** 2;
 
-/** An answer that asking again would not change. */
-class Refused extends Failure {}
+/** A failure that a retry would not change. */
+class PermanentFailure extends Failure {}
 
 /** Saves a file, once it matches its line in a list of SHA-256 checksums. It honours the usual proxy variables. */
 export async function downloadVerified(file: URL, checksums: URL, target: string): Promise<void> {
@@ -42,7 +42,7 @@ export function checksumIn(list: string, name: string): string {
     const [, checksum, file] = line.trim().match(/^([0-9a-f]{64})(?:\s+\*?(?:\S*\/)?(\S+))?$/i) ?? [];
     if (checksum && (file ?? name) === name) return checksum.toLowerCase();
   }
-  throw new Refused(`it has no checksum for ${name}`);
+  throw new PermanentFailure(`it has no checksum for ${name}`);
 }
 
 async function retrying<T>(url: URL, work: () => Promise<T>): Promise<T> {
@@ -50,8 +50,8 @@ async function retrying<T>(url: URL, work: () => Promise<T>): Promise<T> {
     try {
       return await work();
     } catch (error) {
-      // Not the whole URL: a mirror's may hold a password.
-      if (error instanceof Refused || attempt === ATTEMPTS)
+      // The message leaves out the URL's user and password, which a mirror's may have.
+      if (error instanceof PermanentFailure || attempt === ATTEMPTS)
         throw new Failure(`${url.origin}${url.pathname}: ${messageOf(error)}`);
       await pause(backoff(attempt - 1, 250, 4 * SECOND));
     }
@@ -64,11 +64,11 @@ async function get(url: URL, dispatcher: Dispatcher): Promise<Dispatcher.Respons
   const status = response.statusCode;
   if (status === 200) return response;
   await response.body.dump();
-  const isPassing = status >= 500 || status === 408 || status === 429;
-  throw new (isPassing ? Failure : Refused)(`the server answered ${status}`);
+  const isTransient = status >= 500 || status === 408 || status === 429;
+  throw new (isTransient ? Failure : PermanentFailure)(`the server answered ${status}`);
 }
 
-/** Gives the SHA-256 of what it wrote. */
+/** Saves a response's body, and returns its SHA-256. */
 async function save({ headers, body }: Dispatcher.ResponseData, target: string, name: string): Promise<string> {
   const size = Number(headers["content-length"]);
   const [hash, bar] = [createHash("sha256"), new ProgressBar()];
@@ -86,5 +86,5 @@ async function save({ headers, body }: Dispatcher.ResponseData, target: string, 
 }
 
 function atMost(limit: number, body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  return limitBytes(body, limit, () => new Refused(`it has more than ${limit / 1024 ** 2} MiB`));
+  return limitBytes(body, limit, () => new PermanentFailure(`it has more than ${limit / 1024 ** 2} MiB`));
 }

@@ -4,11 +4,11 @@ import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { outputOf } from "#core/support/subprocess";
 import { scratchFolder, writeFiles } from "#core/support/testing/scratch";
 import { versionFits } from "#core/support/version-range";
-import { ClusterUnavailable } from "../unavailable.ts";
+import { ClusterUnavailable } from "../machine.ts";
 import { debian, librariesIn } from "./debian.ts";
-import { ensurePrograms, isSubstitute } from "./ensure.ts";
+import { ensurePrograms, isFallbackVersion } from "./ensure.ts";
 import { isStaticExecutable } from "./installed.ts";
-import { type Fetcher, type ProgramSpec, packagesOf } from "./spec.ts";
+import { type ProgramFetcher, type ProgramSpec, packagesOf } from "./spec.ts";
 
 const version = { args: ["--version"], atLeast: "1.6", below: "2" };
 const tool: ProgramSpec = { name: "berth-tool", channel: "conda", package: "berth-tool", version };
@@ -16,17 +16,17 @@ const printing = (text: string) => `#!/bin/sh\necho ${text}\n`;
 
 describe("ensurePrograms", () => {
   let fetched: string[];
-  const archive: Fetcher = {
+  const archive: ProgramFetcher = {
     source: "the archive",
     advice: (specs) => `get ${packagesOf(specs)}`,
-    obstacle: async () => undefined,
+    whyUnavailable: async () => undefined,
     async fetch(specs, folder) {
       fetched.push(folder);
       const program = printing('v1.7 "$LD_LIBRARY_PATH" "$PLUGINS"');
       writeFiles(folder, Object.fromEntries(specs.map(({ name }) => [`bin/${name}`, program])));
     },
   };
-  const broken: Fetcher = {
+  const broken: ProgramFetcher = {
     ...archive,
     async fetch(specs, folder) {
       await archive.fetch(specs, folder);
@@ -35,7 +35,7 @@ describe("ensurePrograms", () => {
   };
   const ensure = <Key extends string>(specs: Record<Key, ProgramSpec>, conda = archive, debian = conda) =>
     ensurePrograms(specs, () => undefined, { conda: { ...conda }, debian: { ...debian }, release: archive });
-  const absent: Fetcher = { ...archive, obstacle: async () => "it is not here" };
+  const absent: ProgramFetcher = { ...archive, whyUnavailable: async () => "it is not here" };
 
   beforeEach(() => {
     fetched = [];
@@ -86,9 +86,9 @@ describe("ensurePrograms", () => {
     vi.stubEnv("PATH", scratchFolder({ "berth-tool": printing("v1.2") }));
     const withoutConda = { channel: "debian", package: "old", version: { ...version, atLeast: "1.0" } } as const;
     const spec = { ...tool, withoutConda };
-    expect(await isSubstitute((await ensure({ spec }, absent)).spec, spec)).toBe(true);
+    expect(await isFallbackVersion((await ensure({ spec }, absent)).spec, spec)).toBe(true);
     expect(fetched).toEqual([]);
-    expect(await isSubstitute((await ensure({ spec })).spec, spec)).toBe(false);
+    expect(await isFallbackVersion((await ensure({ spec })).spec, spec)).toBe(false);
   });
 
   test("with neither conda nor apt, it fetches nothing and says what to install", async () => {
@@ -97,7 +97,7 @@ describe("ensurePrograms", () => {
       shell: { name: "berth-shell", channel: "debian", package: "shell-static", isStatic: true },
       other: { name: "berth-other", channel: "release", package: "example.test/other" },
     } as const;
-    await expect(ensure(wanted, absent, { ...debian, obstacle: absent.obstacle })).rejects.toThrow(
+    await expect(ensure(wanted, absent, { ...debian, whyUnavailable: absent.whyUnavailable })).rejects.toThrow(
       [
         "cannot get berth-tool, berth-shell from the system's package archive: it is not here",
         "  Install them yourself. In Debian, their packages are:",

@@ -2,18 +2,18 @@ import { groupBy } from "#core/support/collections";
 import { Failure, messageOf } from "#core/support/errors";
 import type { Progress } from "#core/support/progress";
 import { versionFits } from "#core/support/version-range";
-import { ClusterUnavailable } from "../unavailable.ts";
-import { fetchIntoCache, findCached } from "./cache.ts";
+import { ClusterUnavailable } from "../machine.ts";
+import { fetchIntoCache, findCachedProgram } from "./cache.ts";
 import type { CLUSTER_PROGRAMS } from "./catalogue.ts";
 import { conda } from "./conda.ts";
 import { debian } from "./debian.ts";
 import { findInstalled, versionOutput } from "./installed.ts";
 import { releases } from "./releases.ts";
-import type { Channel, Fetcher, Program, ProgramSpec } from "./spec.ts";
+import type { Program, ProgramChannel, ProgramFetcher, ProgramSpec } from "./spec.ts";
 
 export type ClusterPrograms = Record<keyof typeof CLUSTER_PROGRAMS, Program>;
 
-type Fetchers = Record<Channel, Fetcher>;
+type Fetchers = Record<ProgramChannel, ProgramFetcher>;
 
 const FETCHERS: Fetchers = { conda, debian, release: releases };
 
@@ -44,39 +44,39 @@ export async function ensurePrograms<Key extends string>(
 /** Whether the program is here, or this machine has a way to fetch it. */
 export async function isObtainable(spec: ProgramSpec): Promise<boolean> {
   const { channel } = await forThisMachine(spec, FETCHERS);
-  return !(await FETCHERS[channel].obstacle()) || (await findProgram(spec)) !== undefined;
+  return !(await FETCHERS[channel].whyUnavailable()) || (await findProgram(spec)) !== undefined;
 }
 
-/** Whether the program is the older version that has to do without conda. */
-export async function isSubstitute({ path }: Program, { version }: ProgramSpec): Promise<boolean> {
+/** Whether the program is the older version that a machine without conda falls back to. */
+export async function isFallbackVersion({ path }: Program, { version }: ProgramSpec): Promise<boolean> {
   return version !== undefined && !versionFits(await versionOutput(path, version.args), version);
 }
 
 async function find(spec: ProgramSpec, fetchers: Fetchers): Promise<Program | undefined> {
-  const program = (await findInstalled(spec)) ?? (await findCached(spec));
+  const program = (await findInstalled(spec)) ?? (await findCachedProgram(spec));
   if (program || !spec.withoutConda) return program;
-  const substitute = { ...spec, ...spec.withoutConda };
-  if (!spec.withoutConda.version) return findCached(substitute);
-  // An older version serves only until conda can bring the right one.
-  if (!(await fetchers.conda.obstacle())) return undefined;
-  return (await findInstalled(substitute)) ?? findCached(substitute);
+  const fallback = { ...spec, ...spec.withoutConda };
+  if (!spec.withoutConda.version) return findCachedProgram(fallback);
+  // The older version is used only while conda is not there to fetch the right one.
+  if (!(await fetchers.conda.whyUnavailable())) return undefined;
+  return (await findInstalled(fallback)) ?? findCachedProgram(fallback);
 }
 
 async function forThisMachine(spec: ProgramSpec, fetchers: Fetchers): Promise<ProgramSpec> {
-  return (await fetchers.conda.obstacle()) ? { ...spec, ...spec.withoutConda } : spec;
+  return (await fetchers.conda.whyUnavailable()) ? { ...spec, ...spec.withoutConda } : spec;
 }
 
 async function fetchAll(specs: ProgramSpec[], progress: Progress, fetchers: Fetchers): Promise<void> {
   const jobs = [...groupBy(specs, ({ channel }) => fetchers[channel])];
-  const forEach = async (work: (fetcher: Fetcher, some: ProgramSpec[]) => Promise<void>) => {
+  const forEach = async (work: (fetcher: ProgramFetcher, some: ProgramSpec[]) => Promise<void>) => {
     const tries = jobs.map(([fetcher, some]) => work(fetcher, some).catch((error) => problem(fetcher, some, error)));
     const problems = (await Promise.all(tries)).filter(Boolean);
     if (problems.length > 0) throw new ClusterUnavailable(problems.join("\n"));
   };
-  // Nothing is downloaded for a set of programs that cannot become whole.
+  // Nothing is downloaded unless every fetcher that is needed can work.
   await forEach(async (fetcher) => {
-    const obstacle = await fetcher.obstacle();
-    if (obstacle) throw new Failure(obstacle);
+    const reason = await fetcher.whyUnavailable();
+    if (reason) throw new Failure(reason);
   });
   await forEach((fetcher, some) => {
     progress(`Fetching from ${fetcher.source}, once: ${namesOf(some)}`);
@@ -84,7 +84,7 @@ async function fetchAll(specs: ProgramSpec[], progress: Progress, fetchers: Fetc
   });
 }
 
-function problem(fetcher: Fetcher, specs: ProgramSpec[], error: unknown): string {
+function problem(fetcher: ProgramFetcher, specs: ProgramSpec[], error: unknown): string {
   return `cannot get ${namesOf(specs)} from ${fetcher.source}: ${messageOf(error)}\n  ${fetcher.advice(specs)}`;
 }
 

@@ -12,7 +12,7 @@ import type { Program, ProgramSpec } from "./spec.ts";
 export async function findInstalled(spec: ProgramSpec): Promise<Program | undefined> {
   for (const path of await executablesNamed(spec.name, spec.folders)) {
     if (!(await fits(path, spec))) continue;
-    // The link may be Berth's own, in a data directory. Only one that changes the program's name has a meaning.
+    // A link is resolved, since it may be Berth's own in a data directory, unless it changes the program's name.
     const target = await realpath(path);
     const folder = dirname(target);
     const needs = [folder, join(folder, "..", "lib")].filter((each) => existsSync(each));
@@ -29,7 +29,7 @@ export async function executablesNamed(name: string, folders: readonly string[] 
   return found;
 }
 
-/** Under sudo, the Node.js that runs Berth is often not on PATH. */
+/** The folders to search for programs. Under sudo, the Node.js that runs Berth is often not on PATH. */
 function searchPath(): string[] {
   const lists = [process.env.PATH ?? "", SYSTEM_PATH, dirname(process.execPath)];
   return lists.flatMap((list) => list.split(delimiter)).filter(isAbsolute);
@@ -50,16 +50,16 @@ async function fits(path: string, { version, isStatic, beside }: ProgramSpec): P
   return !version || versionFits(await versionOutput(path, version.args), version);
 }
 
-/** Remembered for each state of the file, since a large Go program takes a tenth of a second to answer. */
+/** A program's version output, cached until its file changes, since a large Go program takes 0.1 s to answer. */
 export async function versionOutput(path: string, args: readonly string[]): Promise<string> {
   const { size, ctimeMs } = await stat(path);
-  const note = cachePath("versions", fingerprint([path, size, ctimeMs, args]));
-  const remembered = await readIfPresent(note);
+  const cacheFile = cachePath("versions", fingerprint([path, size, ctimeMs, args]));
+  const remembered = await readIfPresent(cacheFile);
   if (remembered !== undefined) return remembered;
   const outcome = await attempt(path, [...args], { timeoutMs: 10_000 }).catch(() => undefined);
   if (outcome?.code !== 0) return "";
   const output = outcome.stdout + outcome.stderr;
-  await writeAtomically(note, output);
+  await writeAtomically(cacheFile, output);
   return output;
 }
 

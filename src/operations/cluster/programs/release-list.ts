@@ -1,6 +1,6 @@
 import { machine } from "node:os";
 import { ARCHITECTURE } from "#operations/platform/image";
-import type { Source } from "./spec.ts";
+import type { ProgramSource } from "./spec.ts";
 
 export const KUBERNETES = "1.34.3";
 const ETCD = "3.5.21";
@@ -12,11 +12,11 @@ const ETCD_NAME = `etcd-v${ETCD}-linux-${ARCHITECTURE}`;
 const COREDNS_FILE = `coredns_${COREDNS}_linux_${ARCHITECTURE}.tgz`;
 const NODE_NAME = `node-v${NODE}-linux-${process.arch}`;
 
-function release(file: string, checksums: string, unpackedIn = "."): Source {
+function release(file: string, checksums: string, unpackedIn = "."): ProgramSource {
   return { channel: "release", package: file, checksums, unpackedIn };
 }
 
-export function kubernetesRelease(name: string): Source {
+export function kubernetesRelease(name: string): ProgramSource {
   return release(`dl.k8s.io/release/v${KUBERNETES}/bin/linux/${ARCHITECTURE}/${name}`, `${name}.sha256`);
 }
 

@@ -35,7 +35,7 @@ function ensure(specs) {
   const version = { args: [], atLeast: "999" };
   const wanted = Object.fromEntries(Object.entries(specs).map(([key, spec]) => [key, { ...spec, version }]));
   return ensurePrograms(wanted, () => undefined, {
-    conda: { ...conda, obstacle: async () => "it is not here" },
+    conda: { ...conda, whyUnavailable: async () => "it is not here" },
     debian,
     release: releases,
   });

@@ -2,13 +2,13 @@ import { chmod, mkdir, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { Failure } from "#core/support/errors";
 import { outputOf } from "#core/support/subprocess";
-import type { Fetcher, Source } from "./spec.ts";
+import type { ProgramFetcher, ProgramSource } from "./spec.ts";
 
-/** Downloads programs from their makers, or from `$BERTH_MIRROR`, which has each file under its host and path. */
-export const releases: Fetcher = {
+/** Downloads upstream releases, directly or from `$BERTH_MIRROR`, which has each file under its host and path. */
+export const releases: ProgramFetcher = {
   source: "their makers",
 
-  obstacle: async () => (process.platform === "linux" ? undefined : "Berth knows only their downloads for Linux"),
+  whyUnavailable: async () => (process.platform === "linux" ? undefined : "Berth knows only their downloads for Linux"),
 
   async fetch(specs, folder) {
     await mkdir(folder);
@@ -20,7 +20,7 @@ export const releases: Fetcher = {
   },
 };
 
-async function install({ package: file, checksums }: Source, folder: string): Promise<void> {
+async function install({ package: file, checksums }: ProgramSource, folder: string): Promise<void> {
   if (!checksums) throw new Error(`${file} has no list of checksums`);
   const { downloadVerified } = await import("./download.ts");
   const [url, saved] = [locate(file), join(folder, basename(file))];

@@ -1,10 +1,10 @@
 import type { VersionRange } from "#core/support/version-range";
 
-export type Channel = "conda" | "debian" | "release";
+export type ProgramChannel = "conda" | "debian" | "release";
 
 /** Where a program is fetched from. */
-export interface Source {
-  readonly channel: Channel;
+export interface ProgramSource {
+  readonly channel: ProgramChannel;
   /** The package that has it. For conda, with a version if one is wanted; for a release, the file's host and path. */
   readonly package: string;
   /** Its folder in the package, if that is not one of the usual ones. */
@@ -18,28 +18,30 @@ export interface Source {
 }
 
 /** A program that Berth needs, and where to get it. */
-export interface ProgramSpec extends Source {
+export interface ProgramSpec extends ProgramSource {
   /** The name of its file. */
   readonly name: string;
   /** Where to get it on a machine that has no conda, and an older version that will have to do there. */
-  readonly withoutConda?: Source & { readonly version?: VersionRule };
+  readonly withoutConda?: ProgramSource & { readonly version?: VersionRule };
   /** Which versions will do. Any, if this is absent. */
   readonly version?: VersionRule;
-  /** It goes into an image that has no libraries. */
+  /** Whether it must be statically linked, because it goes into an image that has no libraries. */
   readonly isStatic?: boolean;
   /** A path, from the program's folder, that the machine's own copy must come with. */
   readonly beside?: string;
-  /** Root runs it as another user, who cannot reach root's own cache. */
+  /** Whether root runs it as another user, who cannot reach root's own cache. */
   readonly dropsRoot?: boolean;
   /** Where machines keep it, if that is not on PATH. */
   readonly folders?: readonly string[];
 }
 
+/** The versions of a program that Berth accepts, and how to ask the program for its own. */
 export interface VersionRule extends VersionRange {
   /** The arguments that make the program print its version. */
   readonly args: readonly string[];
 }
 
+/** A program that is on this machine and can be run, whether it was installed or fetched. */
 export interface Program {
   readonly path: string;
   /** The folders that must be visible for it to run, apart from the system's libraries. */
@@ -49,10 +51,10 @@ export interface Program {
 }
 
 /** A way to get the packages of a channel. */
-export interface Fetcher {
+export interface ProgramFetcher {
   readonly source: string;
   /** Why it cannot work on this machine, if it cannot. */
-  obstacle(): Promise<string | undefined>;
+  whyUnavailable(): Promise<string | undefined>;
   /** Puts the packages' files under `folder`, which does not exist yet. */
   fetch(specs: ProgramSpec[], folder: string): Promise<void>;
   /** How a user can get the programs instead. */

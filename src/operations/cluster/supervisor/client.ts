@@ -2,17 +2,17 @@ import { connect } from "node:net";
 import { json } from "node:stream/consumers";
 import { Failure, messageOf } from "#core/support/errors";
 import { shortSocketPath } from "#core/support/sockets";
-import type { Answer, Command, PartSpec, PartState } from "./protocol.ts";
+import type { PartSpec, PartState, SupervisorRequest, SupervisorResponse } from "./protocol.ts";
 
 /** Talks to a supervisor over its control socket. Every call gives the state of all parts after it. */
-export class Supervisor {
+export class SupervisorClient {
   readonly socket: string;
 
   constructor(socket: string) {
     this.socket = socket;
   }
 
-  /** A part that is already there is left as it is. */
+  /** Starts parts in order. One that the supervisor already has is left as it is. */
   start(...parts: PartSpec[]): Promise<PartState[]> {
     return this.#send({ verb: "start", parts });
   }
@@ -30,7 +30,7 @@ export class Supervisor {
     return this.#send({ verb: "shutdown" });
   }
 
-  async #send(command: Command, timeoutMs = 10_000): Promise<PartState[]> {
+  async #send(command: SupervisorRequest, timeoutMs = 10_000): Promise<PartState[]> {
     const answer = await this.#exchange(command, timeoutMs).catch((error: unknown) => {
       throw new Failure(`the supervisor does not answer: ${messageOf(error)}`);
     });
@@ -38,12 +38,12 @@ export class Supervisor {
     return answer.parts;
   }
 
-  async #exchange(command: Command, timeoutMs: number): Promise<Answer> {
+  async #exchange(command: SupervisorRequest, timeoutMs: number): Promise<SupervisorResponse> {
     const socket = shortSocketPath(this.socket);
     try {
       const connection = connect({ path: socket.path, signal: AbortSignal.timeout(timeoutMs) });
       connection.write(`${JSON.stringify(command)}\n`);
-      return (await json(connection)) as Answer;
+      return (await json(connection)) as SupervisorResponse;
     } finally {
       socket.close();
     }

@@ -24,7 +24,7 @@ export class LogFile {
       appendFileSync(this.#path, output, { mode: 0o600 });
       this.#size += output.length;
     } catch {
-      // A full disk costs log lines; it must not also cost the cluster.
+      // On a full disk the lines are dropped, so that the supervisor, and with it the cluster, keeps running.
     }
   }
 

@@ -7,12 +7,12 @@ import { createInterface } from "node:readline";
 import { messageOf } from "#core/support/errors";
 import { shortSocketPath } from "#core/support/sockets";
 import { LogFile } from "./log-file.ts";
-import { Part } from "./part.ts";
-import type { Answer, Command, SupervisorOptions } from "./protocol.ts";
+import { SupervisedProcess } from "./part.ts";
+import type { SupervisorOptions, SupervisorRequest, SupervisorResponse } from "./protocol.ts";
 import { relay } from "./sockets.ts";
 
 const options: SupervisorOptions = JSON.parse(process.argv[2] ?? "");
-const parts = new Map<string, Part>();
+const parts = new Map<string, SupervisedProcess>();
 
 async function stop(names: readonly string[]): Promise<void> {
   for (const [name, part] of [...parts].reverse()) {
@@ -27,11 +27,11 @@ async function shutDown(): Promise<never> {
   process.exit(0);
 }
 
-async function obey(command: Command): Promise<Answer> {
+async function execute(command: SupervisorRequest): Promise<SupervisorResponse> {
   if (command.verb === "start") {
     for (const spec of command.parts) {
       if (!parts.has(spec.name))
-        parts.set(spec.name, new Part(spec, new LogFile(join(options.logs, `${spec.name}.log`))));
+        parts.set(spec.name, new SupervisedProcess(spec, new LogFile(join(options.logs, `${spec.name}.log`))));
     }
   }
   if (command.verb === "stop") await stop(command.names);
@@ -49,7 +49,7 @@ createServer((connection) => {
     .on("error", hangUp)
     .once("line", async (line) => {
       try {
-        connection.end(JSON.stringify(await obey(JSON.parse(line))));
+        connection.end(JSON.stringify(await execute(JSON.parse(line))));
       } catch (error) {
         connection.end(JSON.stringify({ error: messageOf(error) }));
       }

@@ -5,11 +5,11 @@ import { scratchFolder } from "#core/support/testing/scratch";
 import { waitFor } from "#core/support/wait";
 import { identify } from "../processes.ts";
 import { LogFile } from "./log-file.ts";
-import { Part } from "./part.ts";
+import { SupervisedProcess } from "./part.ts";
 
 function supervise(command: string[], stopTimeoutMs?: number) {
   const path = join(scratchFolder(), "part.log");
-  const part = new Part({ name: "part", command, stopTimeoutMs }, new LogFile(path));
+  const part = new SupervisedProcess({ name: "part", command, stopTimeoutMs }, new LogFile(path));
   onTestFinished(() => part.stop());
   const log = () => readFileSync(path, "utf8");
   return { part, log, printed: (pattern: RegExp) => waitFor("its output", () => log().match(pattern)?.[0]) };

@@ -5,14 +5,14 @@ import { messageOf } from "#core/support/errors";
 import { backoff, pauseUnlessAborted } from "#core/support/wait";
 import type { LogFile } from "./log-file.ts";
 import type { PartSpec, PartState } from "./protocol.ts";
-import { type Listener, openListener } from "./sockets.ts";
+import { type ListeningSocket, openListener } from "./sockets.ts";
 
 /** A part that ran this long was working, so its next restart is prompt. */
 const STEADY_MS = 15_000;
 const STOP_TIMEOUT_MS = 5000;
 
 /** Keeps one program running, in a process group of its own, from construction until `stop`. */
-export class Part {
+export class SupervisedProcess {
   readonly #spec: PartSpec;
   readonly #log: LogFile;
   readonly #stopping = new AbortController();
@@ -67,7 +67,7 @@ export class Part {
   async #spawn(): Promise<ChildProcess> {
     const { command, cwd = "/", env, descriptors = [] } = this.#spec;
     const [file = "", ...args] = command;
-    const listeners: Listener[] = [];
+    const listeners: ListeningSocket[] = [];
     try {
       const passed: number[] = [];
       for (const wanted of descriptors) {
@@ -83,7 +83,7 @@ export class Part {
         detached: true,
       });
       for (const output of [child.stdout, child.stderr]) output?.on("data", (chunk: Buffer) => this.#log.write(chunk));
-      // Without a pid it has failed, and this throws the reason.
+      // Without a pid the spawn has failed, and this throws the reason.
       if (child.pid === undefined) await once(child, "spawn");
       return child;
     } finally {

@@ -1,16 +1,16 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
-import type { Endpoint } from "./protocol.ts";
+import type { TcpAddress } from "./protocol.ts";
 
 /** A listening socket that is to be handed to a child. It stays in the network namespace that it was opened in. */
-export interface Listener {
+export interface ListeningSocket {
   readonly descriptor: number;
   readonly port: number;
   /** Call it once the child has started, or this process would take some of the connections. */
   close(): void;
 }
 
-export async function openListener(endpoint: Endpoint): Promise<Listener> {
+export async function openListener(endpoint: TcpAddress): Promise<ListeningSocket> {
   const server = createServer((tooEarly) => tooEarly.destroy()).listen(endpoint);
   await once(server, "listening");
   // Node.js has no public way to learn a server's descriptor.
@@ -19,7 +19,7 @@ export async function openListener(endpoint: Endpoint): Promise<Listener> {
 }
 
 /** Passes each connection of an inherited listening socket on to `target`. */
-export function relay(descriptor: number, target: Endpoint): void {
+export function relay(descriptor: number, target: TcpAddress): void {
   const options = { allowHalfOpen: true, noDelay: true };
   createServer(options, (client) => {
     const server = connect({ ...target, ...options });

@@ -7,7 +7,7 @@ import { openListener } from "../supervisor/sockets.ts";
 const HOST = "127.0.0.1";
 
 /**
- * It is below the range from which the kernel picks, and no other test gets it while this process lives. So it stays
+ * A port below the range from which the kernel picks, which no other test gets while this process lives. So it stays
  * free until the test listens on it, and whenever the test stops listening.
  */
 export async function freePort(from = 20_000, below = 30_000): Promise<number> {

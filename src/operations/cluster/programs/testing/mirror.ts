@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { outputOf } from "#core/support/subprocess";
-import type { Source } from "../spec.ts";
+import type { ProgramSource } from "../spec.ts";
 
 /** Gives true if it has answered the request itself. */
 type Fault = (path: string, response: ServerResponse) => unknown;
@@ -37,7 +37,7 @@ export class MockMirror {
   }
 
   /** `contents` maps paths, from the release's folder of programs, to what this machine has for them. */
-  async publish({ package: file, checksums, unpackedIn = "." }: Source, contents: Record<string, string>) {
+  async publish({ package: file, checksums, unpackedIn = "." }: ProgramSource, contents: Record<string, string>) {
     const name = basename(file);
     const alone = contents[name];
     const content = await (alone ? readFile(alone) : archive(unpackedIn, contents));

@@ -9,7 +9,7 @@ import { compiled } from "./commands.ts";
 import { logPath } from "./logs.ts";
 
 /** Starts `berth serve` in the background with no cluster, unless it runs already. `berth down` stops it. */
-export async function startLoneServer(data: DataDirectory, configFile: string | undefined): Promise<Access> {
+export async function startStandaloneServer(data: DataDirectory, configFile: string | undefined): Promise<Access> {
   await data.claim();
   const exited = new AbortController();
   if (!(await runningServer(data))) {

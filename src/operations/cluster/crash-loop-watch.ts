@@ -5,18 +5,18 @@ import { describeFault, logPath } from "./logs.ts";
 import { supervisorOf } from "./run-record.ts";
 import type { PartState } from "./supervisor/protocol.ts";
 
-const CRASH_LOOP = 4;
+const CRASH_LOOP_EXITS = 4;
 const STEP_TIMEOUT_MS = 120_000;
 
 /** Runs a step that depends on `part`. If it fails, the error names the part and its log. */
-export type Step = <T>(part: string, run: (wait: WaitOptions) => Promise<T>) => Promise<T>;
+export type RunStep = <T>(part: string, run: (wait: WaitOptions) => Promise<T>) => Promise<T>;
 
 /** Runs steps that wait for the cluster, and cuts them short as soon as some part keeps crashing. */
-export async function watchingForFaults<T>(data: DataDirectory, steps: (step: Step) => Promise<T>): Promise<T> {
+export async function withCrashLoopWatch<T>(data: DataDirectory, steps: (step: RunStep) => Promise<T>): Promise<T> {
   const ended = new AbortController();
   const { signal } = ended;
   const wait = { signal, timeoutMs: STEP_TIMEOUT_MS, intervalMs: 50 };
-  const step: Step = (part, run) =>
+  const step: RunStep = (part, run) =>
     unlessAborted(run(wait), signal).catch((error: unknown) => {
       signal.throwIfAborted();
       throw new Failure(`${part}: ${messageOf(error)}\n  log: ${logPath(data, part)}`);
@@ -37,7 +37,9 @@ async function watch(data: DataDirectory, before: PartState[], signal: AbortSign
     const parts = await supervisorOf(data)
       .list()
       .catch(async () => Promise.reject(new Failure(await describeFault(data, "supervisor", "has ended"))));
-    const crashing = parts.find(({ name, quickExits }) => quickExits - (earlierExits.get(name) ?? 0) >= CRASH_LOOP);
+    const crashing = parts.find(
+      ({ name, quickExits }) => quickExits - (earlierExits.get(name) ?? 0) >= CRASH_LOOP_EXITS,
+    );
     if (crashing) throw new Failure(await describeFault(data, crashing.name, `keeps failing: it ${crashing.lastExit}`));
     await pauseUnlessAborted(250, signal);
   }
