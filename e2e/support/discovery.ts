@@ -1,7 +1,7 @@
 import type { KubeClient } from "#core/kube/client";
 import { MINUTE } from "#core/support/duration";
 import { waitFor } from "#core/support/wait";
-import { GROUPS } from "#operations/platform/manifests";
+import { GROUPS } from "#server/features";
 
 interface Discovery {
   items: { metadata: { name: string }; versions: { freshness?: string }[] }[];

@@ -2,6 +2,7 @@ import { Option } from "commander";
 import { UsageError } from "#core/support/errors";
 import { untilAborted } from "#core/support/wait";
 import type { Surroundings } from "#operations/install/in-cluster";
+import type { Mode } from "#runtime/api/feature";
 import { DataDirectory } from "#runtime/config/data-directory";
 import type { ServerOptions } from "#server/options";
 import { command, type DataOptions, examples, integerBetween } from "./command.ts";
@@ -34,7 +35,7 @@ export const serve = command("serve", "run the server in the foreground: alone, 
   .addOption(new Option("--listen-fd <n>").argParser(integerBetween(3, 1024)).hideHelp())
   .addHelpText("after", examples("berth serve", "berth serve --bind 0.0.0.0 --tls-cert chain.pem --tls-key key.pem"))
   .action(async (options: ServeOptions) => {
-    const certificate = certificateOf(options);
+    const [mode, certificate] = [modeOf(options), certificateOf(options)];
     // Where memory is plentiful, V8 lets the heap grow to four times what is live before it collects.
     (await import("node:v8")).setFlagsFromString("--heap-growing-percent=30");
     const [{ startServer }, { loadConfig }, { createLogger }] = await Promise.all([
@@ -44,11 +45,9 @@ export const serve = command("serve", "run the server in the foreground: alone, 
     ]);
     const [data, config, log] = [new DataDirectory(options.data), await loadConfig(options.config), createLogger()];
     await data.claim();
-    if (!options.kubeconfig && !options.inCluster)
-      await (await import("#operations/cluster/tools")).installToolsAtHand(data);
+    if (mode === "alone") await (await import("#operations/cluster/tools")).installToolsAtHand(data);
 
     const listProcesses = async () => (await import("#operations/cluster/run-record")).supervisorOf(data).list();
-    const inLocalCluster = options.listenFd === undefined ? {} : { listProcesses };
 
     const interrupt = abortOnInterrupt();
     const { signal } = interrupt;
@@ -56,9 +55,10 @@ export const serve = command("serve", "run the server in the foreground: alone, 
       const surroundings = { data, config, log, signal };
       const server = await startServer({
         ...options,
-        ...inLocalCluster,
+        mode,
+        listProcesses: mode === "local" ? listProcesses : undefined,
         ...surroundings,
-        ...(await clusterOf(options, surroundings)),
+        connection: await connectionOf(options, surroundings),
         certificate,
       });
       log.info({ url: server.url }, "serving");
@@ -73,15 +73,22 @@ export const serve = command("serve", "run the server in the foreground: alone, 
     log.info("stopped");
   });
 
-async function clusterOf(
-  { kubeconfig, inCluster, registryHost }: ServeOptions,
+/** Only the local cluster's supervisor hands a socket over. */
+function modeOf({ inCluster, kubeconfig, listenFd }: ServeOptions): Mode {
+  if (inCluster) return "installed";
+  if (!kubeconfig) return "alone";
+  return listenFd === undefined ? "attached" : "local";
+}
+
+async function connectionOf(
+  { kubeconfig, inCluster }: ServeOptions,
   surroundings: Surroundings,
-): Promise<Pick<ServerOptions, "connection" | "inPod">> {
+): Promise<ServerOptions["connection"]> {
   const { loadKubeconfig, podConnection } = await import("#core/kube/kubeconfig");
-  if (!inCluster) return { connection: kubeconfig ? await loadKubeconfig(kubeconfig) : undefined };
+  if (!inCluster) return kubeconfig ? loadKubeconfig(kubeconfig) : undefined;
   const connection = await podConnection();
   await (await import("#operations/install/in-cluster")).settleIn(connection, surroundings);
-  return { connection, inPod: { registryHost } };
+  return connection;
 }
 
 function certificateOf({ tls, tlsCert: cert, tlsKey: key, kubeconfig }: ServeOptions): ServerOptions["certificate"] {

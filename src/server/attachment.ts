@@ -27,7 +27,7 @@ export interface Attachment {
 export async function attach(
   connection: Connection,
   store: Store,
-  { log, config, listenFd }: ServerOptions,
+  { mode, log, config }: ServerOptions,
   signal: AbortSignal,
 ): Promise<Attachment> {
   const kube = new KubeClient(connection);
@@ -46,7 +46,7 @@ export async function attach(
     store,
     kube,
     log,
-    inLocalCluster: listenFd !== undefined,
+    inLocalCluster: mode === "local",
     aliases: config.registry.aliases,
   });
   const { namespace, name } = FRONT_PROXY_CONFIG;

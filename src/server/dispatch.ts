@@ -11,6 +11,7 @@ import type { Context } from "#runtime/controller/context";
 import { isRegistryPath, REGISTRY_PATHS } from "#services/registry/handler";
 import { authorizeBearer } from "./callers.ts";
 
+/** All that answers requests. What no other handler claims goes to `api`. */
 export interface Handlers {
   registry: Handler;
   api: Handler;

@@ -1,85 +1,55 @@
 import type { Blobs } from "#core/images/blobs";
-import { DAY, HOUR } from "#core/support/duration";
-import { periodically } from "#core/support/periodic";
-import { startImageNames } from "#features/admission/names/index";
-import { webhookPaths } from "#features/admission/paths";
-import { startPullHistory } from "#features/admission/pull-history-controller";
 import { doorOfPush } from "#features/builds/caller";
-import { OutsidePruners } from "#features/retention/outside-pruners";
-import { TOKEN_WEBHOOK_PATH } from "#features/users/paths";
-import { tokenWebhook } from "#features/users/token-webhook";
+import { consoleHandler } from "#features/console/handler";
+import type { Feature } from "#runtime/api/feature";
 import { apiHandler } from "#runtime/api/handler";
+import type { Resource } from "#runtime/api/resource";
+import { routerPorts } from "#runtime/config/access";
 import type { Context } from "#runtime/controller/context";
-import { onLeader } from "#runtime/controller/leader";
-import { OutsideRegistries } from "#runtime/registry-client/outside";
-import { startHolds } from "#services/holds/refresh";
+import { runOnLeader } from "#runtime/controller/leader";
 import { registryHandler } from "#services/registry/handler";
-import { PullThrough } from "#services/registry/pull-through";
-import { Uploads } from "#services/registry/uploads";
-import { startAdmission } from "./admission.ts";
 import type { Attachment } from "./attachment.ts";
 import { identifier } from "./callers.ts";
-import { startConsole } from "./console.ts";
 import { type Handlers, pathListing } from "./dispatch.ts";
-import type { Entrance } from "./entrance.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { FEATURES } from "./features.ts";
+import { SERVICE_HOST } from "./identity.ts";
 import { monitoringHandlers } from "./monitoring.ts";
 import type { ServerOptions } from "./options.ts";
-import { startSubjects } from "./subjects.ts";
+import { startServices } from "./services.ts";
 
-/** Starts every subject, and gives all that answers requests. */
+/** Starts every feature and then their controllers, and gives all that answers requests. */
 export async function startHandlers(
   context: Context,
-  options: ServerOptions,
-  { blobs, attachment, entrance }: { blobs: Blobs; attachment: Attachment | undefined; entrance: Entrance },
+  { mode, data, config, registryHost, listProcesses }: ServerOptions,
+  { blobs, attachment, endpoint }: { blobs: Blobs; attachment: Attachment | undefined; endpoint: Endpoint },
 ): Promise<Handlers> {
-  const { data, config } = options;
-  const { ca } = entrance;
-  context.names.add(entrance.certifiedNames);
+  const { ca } = endpoint;
+  context.names.add(endpoint.certifiedNames);
   const cluster = attachment?.cluster;
-  const inLocalCluster = options.listenFd !== undefined;
-  const identify = identifier(context.authority, attachment?.frontProxy);
-  const refreshHolds = await startHolds(context, cluster, {
-    ignored: config.retention.ignore,
-    further: config.clusters,
-  });
-  const pullThrough = new PullThrough(context, blobs, new OutsideRegistries(config.registries, cluster?.kube));
-  const pruning = new OutsidePruners(context, cluster, refreshHolds);
-  const volumes = inLocalCluster ? data.path("cluster", "volumes") : undefined;
-  const surroundings = {
-    cluster,
-    inLocalCluster,
-    volumes,
-    ca: ca.cert,
-    blobs,
-    pullThrough,
-    refreshHolds,
-    pruning,
-    imageNames: startImageNames(context, cluster, { ...config, missing: config.images.missing }),
-    config,
-  };
-  const admission = cluster && (await startAdmission(context, cluster, surroundings, webhookPaths(ca.key)));
-  if (cluster && options.inPod) startPullHistory(context, cluster);
-  const web = startConsole(context, options, { blobs, cluster, entrance });
-  const resources = [
-    ...(await startSubjects(context, surroundings)),
-    ...web.resources,
-    ...(admission?.resources ?? []),
-  ];
-  const kubernetesDefinitions = attachment?.kubernetesDefinitions ?? (async () => ({}));
-  const uploads = new Uploads(blobs);
-  const handlers = {
-    api: apiHandler({ ...context, resources, identify, kubernetesDefinitions }),
-    registry: registryHandler({ ...context, blobs, uploads, pullThrough, refreshHolds, pruning, doorOfPush }),
-    console: web.handler,
-    exact: new Map([...monitoringHandlers(context, blobs.bytes), ...(admission?.handlers ?? [])]),
-  };
-  handlers.exact.set("/debug/paths", pathListing(context.authority, handlers.exact));
-  if (cluster) handlers.exact.set(TOKEN_WEBHOOK_PATH, tokenWebhook(context));
-  onLeader(context, (context) => keepTidy(context, blobs, uploads));
-  return handlers;
-}
+  const resources: Resource[] = [];
+  const common = { mode, context, cluster, config, data, blobs, ca, allResources: resources };
+  const { services, own } = await startServices(common);
+  // A pod's own address means nothing to a browser.
+  const url = mode === "installed" ? registryHost && `https://${registryHost}` : endpoint.url;
 
-function keepTidy(context: Context, blobs: Blobs, uploads: Uploads): void {
-  void periodically(context, "removing abandoned uploads", HOUR, () => uploads.removeAbandoned(context.store.now()));
-  void periodically(context, "removing leftover blobs", DAY, () => blobs.removeLeftovers(context.signal));
+  const features: Feature[] = [];
+  for (const { start } of FEATURES) features.push(await start({ ...common, ...services, url, listProcesses }));
+  features.push(own);
+  resources.push(...features.flatMap((feature) => feature.resources ?? []));
+  const controllers = features.flatMap((feature) => feature.controllers ?? []);
+  const webhooks = features.flatMap((feature) => [...(feature.webhooks ?? [])]);
+  runOnLeader(context, cluster, controllers);
+
+  const identify = identifier(context.authority, attachment?.frontProxy);
+  const kubernetesDefinitions = attachment?.kubernetesDefinitions ?? (async () => ({}));
+  const api = cluster?.kube.address ?? { server: endpoint.ownUrl, ca: ca.cert, serverName: SERVICE_HOST };
+  const exact = new Map([...monitoringHandlers(context, blobs.bytes), ...webhooks]);
+  exact.set("/debug/paths", pathListing(context.authority, exact));
+  return {
+    api: apiHandler({ ...context, resources, identify, kubernetesDefinitions }),
+    registry: registryHandler({ ...context, ...services, blobs, doorOfPush }),
+    console: consoleHandler(context, { api, hasCluster: cluster !== undefined, routerPorts: () => routerPorts(data) }),
+    exact,
+  };
 }

@@ -1,11 +1,14 @@
 import type { Connection } from "#core/kube/kubeconfig";
 import type { Log } from "#core/support/log";
 import type { ListProcesses } from "#features/console/health";
+import type { Mode } from "#runtime/api/feature";
 import type { Config } from "#runtime/config/config";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import type { CertificateFiles } from "./given-certificate.ts";
 
+/** How to run a server. Every mode but "alone" needs a `connection`. */
 export interface ServerOptions {
+  mode: Mode;
   data: DataDirectory;
   config: Config;
   log: Log;
@@ -14,8 +17,8 @@ export interface ServerOptions {
   port?: number;
   /** The cluster to serve. */
   connection?: Connection;
-  /** It runs in a pod behind a NodePort. With `registryHost`, pods and people know the registry by that name. */
-  inPod?: { registryHost?: string };
+  /** The name by which pods and people know an installed registry. */
+  registryHost?: string;
   /** A certificate to serve beside Berth's own, or "none" for plain HTTP behind a proxy. */
   certificate?: CertificateFiles | "none";
   /** The socket on the host's loopback that the local cluster's supervisor hands over. */

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Projects } from "#features/projects/schemas";
 import { ImageStreams } from "#services/streams/schemas";
+import { GROUPS } from "./features.ts";
 import { TestServer } from "./testing/test-server.ts";
 
 async function start(options = {}) {
@@ -37,4 +38,11 @@ test("a new project of an old name inherits nothing", async () => {
   expect((await server.kube.list(ImageStreams, { namespace: "reused" })).items).toEqual([]);
   await server.push("reused/app", "public");
   expect((await server.fetch(`/v2/reused/app/manifests/${digest}`)).status).toBe(404);
+});
+
+test("each of Berth's own groups that is served is one that gets an APIService", async () => {
+  const { groups } = await (await (await start()).fetch("/apis")).json();
+  const own = groups.map(({ name }) => name).filter((name) => !name.endsWith(".k8s.io"));
+  expect(own).toContain("image.openshift.io");
+  expect(GROUPS).toEqual(expect.arrayContaining(own));
 });

@@ -12,13 +12,14 @@ import type { Context } from "#runtime/controller/context";
 import { attach } from "./attachment.ts";
 import { authorityOf } from "./callers.ts";
 import { dispatcher } from "./dispatch.ts";
-import { openEntrance } from "./entrance.ts";
+import { openEndpoint } from "./endpoint.ts";
 import { readGivenCertificate } from "./given-certificate.ts";
 import { startHandlers } from "./handlers.ts";
 import { registryNames, SERVICE_HOST } from "./identity.ts";
 import type { Lifetime, ServerOptions } from "./options.ts";
 import { agreeOnAdminToken, followRegistryNames, shareAuthority } from "./shared-identity.ts";
 
+/** A server that answers at `url`. `stop` resolves once it has released its port and its data. */
 export interface RunningServer {
   url: string;
   stop(): Promise<void>;
@@ -52,8 +53,8 @@ async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<str
   await shareAuthority(store, options);
   const attachment = connection && (await attach(connection, store, options, signal));
   const cluster = attachment?.cluster;
-  const entrance = await openEntrance(options, lifetime, attachment, given);
-  const { url, ca } = entrance;
+  const endpoint = await openEndpoint(options, lifetime, attachment, given);
+  const { url, ca } = endpoint;
 
   const token = await agreeOnAdminToken(store, options);
   const findNamespace = cluster ? clusterNamespaceFinder(cluster) : storedNamespaceFinder(store);
@@ -62,17 +63,17 @@ async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<str
     log,
     signal,
     metrics: new Metrics(),
-    names: await registryNames(store, mainNames(entrance.published, options), config),
+    names: await registryNames(store, mainNames(endpoint.published, options), config),
     authority: authorityOf({ store, findNamespace }, cluster, token),
     findNamespace,
   };
   followRegistryNames(context);
-  const handlers = await startHandlers(context, options, { blobs, attachment, entrance });
+  const handlers = await startHandlers(context, options, { blobs, attachment, endpoint });
 
   if (!cluster)
     await writeAccess(data, { apiServer: url, apiCa: ca.cert, serverName: given && SERVICE_HOST, url, token });
-  if (options.listenFd === undefined) lifetime.onStop(await recordServer(data, url));
-  entrance.listener.serve(dispatcher(handlers, context));
+  if (options.mode !== "local") lifetime.onStop(await recordServer(data, url));
+  endpoint.listener.serve(dispatcher(handlers, context));
   return url;
 }
 
@@ -91,8 +92,8 @@ async function openStorage(
 }
 
 /** What pods call the registry, and what clients outside do. A pod's own address means nothing to either. */
-function mainNames(address: string, { connection, inPod }: ServerOptions): { internal: string; published: string } {
-  if (!inPod) return { internal: connection ? INTERNAL_REGISTRY : address, published: address };
-  const name = inPod.registryHost ?? INTERNAL_REGISTRY;
+function mainNames(address: string, { mode, registryHost }: ServerOptions): { internal: string; published: string } {
+  if (mode !== "installed") return { internal: mode === "alone" ? address : INTERNAL_REGISTRY, published: address };
+  const name = registryHost ?? INTERNAL_REGISTRY;
   return { internal: name, published: name };
 }

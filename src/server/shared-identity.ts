@@ -16,8 +16,8 @@ const sharedAuthority = new Note<Certificate>("certificate authority");
 const sharedToken = new Note<string>("administrator's token");
 
 /** Gives a new data directory the certificate authority of the store's first replica. Pods share theirs in a Secret. */
-export async function shareAuthority(store: Store, { data, log, inPod }: ServerOptions): Promise<void> {
-  if (!store.isShared || inPod) return;
+export async function shareAuthority(store: Store, { data, log, mode }: ServerOptions): Promise<void> {
+  if (!store.isShared || mode === "installed") return;
   const isTrustedAlready = existsSync(caFile(data));
   const { cert, key, certFile } = await ownAuthority(data);
   const agreed = await sharedAuthority.agree(store, { cert, key });

@@ -4,35 +4,34 @@ import { type KubeObject, qualifiedName, type ResourceType } from "#core/kinds/o
 import { timestamp } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
 import type { Log } from "#core/support/log";
-import type { KubeClient } from "./client.ts";
-import { Informer, type InformerOptions } from "./informer.ts";
-import { type Reconcile, WorkQueue } from "./work-queue.ts";
+import type { KubeClient, ListOptions } from "./client.ts";
+import { type Informer, type ListWatch, SharedInformers, type Trim } from "./informer.ts";
 
 /** What controllers share of the cluster that the server is attached to. All of it stops with `signal`. */
 export class Cluster {
   readonly kube: KubeClient;
   readonly log: Log;
   readonly signal: AbortSignal;
-  readonly #informers = new Map<string, unknown>();
+  readonly #informers: SharedInformers;
 
   constructor(kube: KubeClient, log: Log, signal: AbortSignal) {
     this.kube = kube;
     this.log = log;
     this.signal = signal;
+    this.#informers = new SharedInformers(log, signal);
   }
 
-  /** The running informer for a resource. Those with no options are shared. */
-  informer<T extends KubeObject>(type: ResourceType<T>, options?: InformerOptions<T>): Informer<T> {
-    const shared = options ? undefined : this.#informers.get(qualifiedName(type));
-    if (shared) return shared as Informer<T>;
-    const informer = new Informer(this.kube, type, options);
-    if (!options) this.#informers.set(qualifiedName(type), informer);
-    void informer.run(this.signal, this.log);
-    return informer;
-  }
-
-  queue(name: string, reconcile: Reconcile, concurrency?: number): WorkQueue {
-    return new WorkQueue(reconcile, { name, concurrency, log: this.log, signal: this.signal });
+  /** The cache of a resource, shared by all who give the same selection and trim. */
+  informer<T extends KubeObject>(
+    type: ResourceType<T>,
+    { trim, ...selection }: ListOptions & { trim?: Trim<T> } = {},
+  ): Informer<T> {
+    const source: ListWatch<T> = {
+      name: [qualifiedName(type), ...Object.entries(selection).map((entry) => entry.join("="))].join(" "),
+      pages: () => this.kube.pages(type, selection),
+      watch: (resourceVersion, signal) => this.kube.watch(type, { ...selection, resourceVersion, signal }),
+    };
+    return this.#informers.get(source, trim);
   }
 
   /** Records an Event. They are for people, so a failure to record one is only logged. */

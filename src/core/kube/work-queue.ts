@@ -7,6 +7,7 @@ import { backoff } from "#core/support/wait";
 /** Closes the gap for one object, from its current state. It may ask to run again after some milliseconds. */
 export type Reconcile = (key: ObjectKey) => Promise<{ againInMs?: number } | undefined>;
 
+/** A queue runs `concurrency` keys at once, 4 by default, and starts none after the signal aborts. */
 export interface WorkQueueOptions {
   name: string;
   log: Log;
@@ -18,6 +19,9 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Runs a reconciler for each key that was added: never twice at once for a key, and again after a failure. */
 export class WorkQueue {
+  /** How many runs have failed, and how many of those for more than a lost race. */
+  retries = 0;
+  errors = 0;
   readonly #reconcile: Reconcile;
   readonly #options: WorkQueueOptions;
   readonly #waiting = new Set<string>();
@@ -28,6 +32,14 @@ export class WorkQueue {
   constructor(reconcile: Reconcile, options: WorkQueueOptions) {
     this.#reconcile = reconcile;
     this.#options = options;
+  }
+
+  get name(): string {
+    return this.#options.name;
+  }
+
+  get depth(): number {
+    return this.#waiting.size;
   }
 
   add(key: ObjectKey): void {
@@ -60,6 +72,8 @@ export class WorkQueue {
       againInMs = backoff(failures, 20, 15_000);
       // Losing a race with another writer is routine.
       const routine = signal.aborted || (failures < 5 && hasReason(error, "Conflict", "AlreadyExists", "NotFound"));
+      this.retries++;
+      if (!routine) this.errors++;
       log[routine ? "debug" : "warn"]({ controller: name, key }, `will try again: ${messageOf(error)}`);
     }
     if (againInMs !== undefined) {

@@ -83,7 +83,7 @@ export class Store {
     return this.#parts.writer.write((db) => work({ db, now: this.now() }), { dryRun, durable }, this.#term);
   }
 
-  /** Makes this replica of a shared store the leader, unless another is. Controllers use `onLeader` instead. */
+  /** Makes this replica of a shared store the leader, unless another is. Controllers use `runOnLeader` instead. */
   tryToLead(): Promise<Term | undefined> {
     return this.#parts.engine.tryToLead();
   }

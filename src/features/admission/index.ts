@@ -2,41 +2,62 @@ import type { Namespace, ServiceAccount } from "kubernetes-types/core/v1.js";
 import { isSystemNamespace, PROJECT_LABEL } from "#core/images/projects";
 import { StatusError } from "#core/kinds/status";
 import type { Workload } from "#core/kinds/workloads";
+import type { Cluster } from "#core/kube/cluster";
 import { pullSecretName } from "#core/kube/pull-secret-name";
 import type { Handler } from "#core/support/http";
 import type { Log } from "#core/support/log";
+import { keepWorkloadImages } from "#features/apps/triggers/annotation";
+import type { DeletionGuard } from "#features/projects/namespace-storage";
+import { podJudgeOf } from "#features/security/index";
+import type { Feature, FeatureDependencies } from "#runtime/api/feature";
+import { onCluster } from "#runtime/controller/leader";
+import { admitWorkload } from "#services/holds/admission";
 import { CacheGuard } from "./cache-guard.ts";
-import type { WebhookName, WebhookPaths } from "./paths.ts";
-import { checkPod, checkPodAccess, completePod, type PodRules } from "./pods.ts";
-import { type Mutation, mutatingWebhook, type Validation, validatingWebhook } from "./webhook.ts";
+import { forgetDeletedProjects, type ImageNames } from "./names/index.ts";
+import { type WebhookName, webhookPaths } from "./paths.ts";
+import { checkPod, checkPodAccess, completePod } from "./pods.ts";
+import { startPullHistory } from "./pull-history-controller.ts";
+import { mutatingWebhook, type Validation, validatingWebhook } from "./webhook.ts";
 
-export interface AdmissionOptions {
-  paths: WebhookPaths;
-  log: Log;
-  /** Set in the local cluster, where every new namespace but the system's is a project, and the kubelets are Berth's. */
-  claimAll: boolean;
-  pods: PodRules;
-  keepTriggeredImages: Mutation<Workload>;
-  admitWorkload: Validation<Workload>;
-  admitProjectDeletion: Validation<Namespace>;
+type Dependencies = FeatureDependencies & { imageNames: ImageNames; guardDeletion: DeletionGuard };
+
+export async function feature(dependencies: Dependencies): Promise<Feature> {
+  const { mode, cluster, imageNames } = dependencies;
+  return {
+    resources: [imageNames.resource],
+    controllers: [forgetDeletedProjects, ...(mode === "installed" ? [startPullHistory] : [])].map(onCluster),
+    webhooks: cluster && (await webhooksOf(dependencies, cluster)),
+  };
 }
 
-/** The webhooks, by path. */
-export function admissionHandlers(options: AdmissionOptions): Map<string, Handler> {
-  const { paths, log, claimAll, pods } = options;
-  const guard = new CacheGuard(pods.context, claimAll);
-  const webhooks: Record<WebhookName, Handler> = {
-    namespaces: mutatingWebhook<Namespace>((namespace) => (claimAll ? asProject(namespace) : namespace)),
-    serviceaccounts: mutatingWebhook<ServiceAccount>((account, { namespace }) => withPullSecret(account, namespace)),
-    triggers: mutatingWebhook(options.keepTriggeredImages),
-    "pod-defaults": mutatingWebhook(completePod(pods, guard)),
-    "pod-rules": validatingWebhook(checkPod(pods, guard, options.admitWorkload)),
-    "pod-access": validatingWebhook(checkPodAccess(pods)),
-    workloads: validatingWebhook(options.admitWorkload),
-    "project-deletion": validatingWebhook(options.admitProjectDeletion),
+async function webhooksOf(
+  { mode, context, ca, imageNames, guardDeletion }: Dependencies,
+  cluster: Cluster,
+): Promise<Map<string, Handler>> {
+  // In the local cluster every new namespace but the system's is a project, and the kubelets are Berth's.
+  const isLocal = mode === "local";
+  const constraints = await podJudgeOf(context, cluster);
+  const pods = { context, kube: cluster.kube, constraints, resolver: imageNames.resolver };
+  const guard = new CacheGuard(context, isLocal);
+  const checkWorkload: Validation<Workload> = async (write) => {
+    await admitWorkload(context, write);
+    await imageNames.checkWorkload(write.object, write.oldObject, write);
   };
+  const webhooks: Record<WebhookName, Handler> = {
+    namespaces: mutatingWebhook<Namespace>((namespace) => (isLocal ? asProject(namespace) : namespace)),
+    serviceaccounts: mutatingWebhook<ServiceAccount>((account, { namespace }) => withPullSecret(account, namespace)),
+    triggers: mutatingWebhook<Workload>((workload, { oldObject }) =>
+      keepWorkloadImages(workload, oldObject ?? undefined),
+    ),
+    "pod-defaults": mutatingWebhook(completePod(pods, guard)),
+    "pod-rules": validatingWebhook(checkPod(pods, guard, checkWorkload)),
+    "pod-access": validatingWebhook(checkPodAccess(pods)),
+    workloads: validatingWebhook(checkWorkload),
+    "project-deletion": validatingWebhook<Namespace>((deletion) => guardDeletion(deletion.object, deletion)),
+  };
+  const paths = webhookPaths(ca.key);
   const names = Object.keys(webhooks) as WebhookName[];
-  return new Map(names.map((name) => [paths(name), loggedAs(name, webhooks[name], log)]));
+  return new Map(names.map((name) => [paths(name), loggedAs(name, webhooks[name], context.log)]));
 }
 
 /** The router would log a failure with its path, which is a secret. */

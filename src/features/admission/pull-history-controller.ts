@@ -12,8 +12,8 @@ import type { WorkQueue } from "#core/kube/work-queue";
 import { readSetting, writeSetting } from "#core/store/settings";
 import type { Db } from "#core/store/tables";
 import { SECOND } from "#core/support/duration";
-import type { Context } from "#runtime/controller/context";
-import { onLeader } from "#runtime/controller/leader";
+import { startController, watch } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
 import { hasLoginFor, surveyCachedImages } from "./cached-images.ts";
 import {
   type PullHistory,
@@ -30,34 +30,37 @@ import {
 type PodUses = Pod & { uses?: Use[]; secrets?: string[] };
 
 /** Records who uses the repositories of other registries, where the kubelets cannot be told to. */
-export function startPullHistory(context: Context, cluster: Cluster): void {
-  onLeader(context, cluster, (context, cluster) => new PullHistoryController(context, cluster).start());
+export function startPullHistory(context: LeaderContext, cluster: Cluster): void {
+  new PullHistoryController(context, cluster).start();
 }
 
 class PullHistoryController {
-  readonly #context: Context;
+  readonly #context: LeaderContext;
   readonly #cluster: Cluster;
   readonly #namespaces: Informer<Namespace>;
   readonly #pods: Informer<PodUses>;
-  readonly #queue: WorkQueue;
+  #queue: WorkQueue | undefined;
 
-  constructor(context: Context, cluster: Cluster) {
+  constructor(context: LeaderContext, cluster: Cluster) {
     this.#context = context;
     this.#cluster = cluster;
     this.#namespaces = cluster.informer(Namespaces);
     this.#pods = cluster.informer<PodUses>(Pods, { trim: (pod) => trim(pod, context.names.all) });
-    this.#queue = cluster.queue("pull history", (key) => this.#reconcile(key));
   }
 
-  /** Pods are judged only against a history that has the past in it. The queue is there for its retries. */
-  async start(): Promise<void> {
-    await this.#namespaces.synced;
-    const first = this.#cluster.queue("earlier pulls", async () => {
+  /** Pods are judged only against a history that has the past in it. The first controller is there for its retries. */
+  start(): void {
+    const reconcile = async () => {
       await this.#recordEarlierPulls();
-      this.#pods.onChange((pod, gone) => gone || !pod.uses?.length || this.#queue.add(keyOf(pod)));
+      this.#queue = startController(this.#context, {
+        name: "pull-history",
+        watches: [watch(this.#pods, (pod, gone) => !gone && Boolean(pod.uses?.length) && keyOf(pod))],
+        reconcile: (key) => this.#reconcile(key),
+      });
       return undefined;
-    });
-    first.add({ name: "nodes" });
+    };
+    const watches = [() => this.#namespaces.synced];
+    startController(this.#context, { name: "earlier-pulls", watches, reconcile }).add({ name: "nodes" });
   }
 
   async #recordEarlierPulls(): Promise<void> {
@@ -111,7 +114,7 @@ class PullHistoryController {
     });
     if (hasLogin && !known.withLogin.includes(uid)) {
       const affected = this.#pods.list().filter(({ uses }) => uses?.some((one) => one.repository === use.repository));
-      for (const pod of affected) this.#queue.add(keyOf(pod));
+      for (const pod of affected) this.#queue?.add(keyOf(pod));
     }
     return history;
   }

@@ -1,22 +1,23 @@
 import type { Cluster } from "#core/kube/cluster";
-import type { Resource } from "#runtime/api/resource";
+import type { Feature, FeatureDependencies } from "#runtime/api/feature";
 import type { Context } from "#runtime/controller/context";
-import { onLeader } from "#runtime/controller/leader";
+import { onCluster } from "#runtime/controller/leader";
 import { configResource } from "./config/resource.ts";
 import { type CheckImages, configStorage } from "./config/storage.ts";
 import { startRollouts } from "./rollout/controller.ts";
-import type { Apps } from "./services.ts";
 import { startWorkloadTriggers } from "./triggers/workload-triggers.ts";
 
-/** Starts the controllers of rollouts and image triggers, and gives the resources of `apps.openshift.io`. */
-export function startApps(context: Context, cluster: Cluster, checkImages: CheckImages): Resource[] {
-  onLeader(context, cluster, (context, cluster) => {
-    startRollouts(appsOf(context, cluster, checkImages));
-    startWorkloadTriggers(context, cluster);
-  });
-  return [configResource(appsOf(context, cluster, checkImages))];
-}
+type Dependencies = FeatureDependencies<Cluster> & { imageNames: { checkTemplate: CheckImages } };
 
-function appsOf(context: Context, cluster: Cluster, checkImages: CheckImages): Apps {
-  return { context, cluster, configs: configStorage(context, cluster.kube, checkImages) };
+export function feature({ context, cluster, imageNames }: Dependencies): Feature {
+  function appsOf<C extends Context>(context: C, cluster: Cluster) {
+    return { context, cluster, configs: configStorage(context, cluster.kube, imageNames.checkTemplate) };
+  }
+  return {
+    resources: [configResource(appsOf(context, cluster))],
+    controllers: [
+      onCluster((context, cluster) => startRollouts(appsOf(context, cluster))),
+      onCluster(startWorkloadTriggers),
+    ],
+  };
 }

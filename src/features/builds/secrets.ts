@@ -38,7 +38,7 @@ export async function registrySecretsOf(
 }
 
 /** Admission's rule for the names of images. */
-export type ForeseeName = (
+export type ResolveForPod = (
   reference: ImageReference,
   pod: {
     namespace: string;
@@ -52,13 +52,19 @@ export type ForeseeName = (
 export function shortNameResolver(
   context: Context,
   kube: Pick<KubeClient, "find">,
-  foresee: ForeseeName,
+  resolveForPod: ResolveForPod,
 ): ResolveShortName {
   return async (reference, reader) => {
     const { namespace, spec, dryRun } = reader;
     const maySee = (repository: RepositoryName) => mayPull(context, reader, repository);
     const secrets = await findSecrets(kube, namespace, (await registrySecretsOf(kube, namespace, spec)).pull);
-    const { image, problem } = await foresee(reference, { namespace, template: {}, secrets, binding: !dryRun, maySee });
+    const { image, problem } = await resolveForPod(reference, {
+      namespace,
+      template: {},
+      secrets,
+      binding: !dryRun,
+      maySee,
+    });
     if (!image) throw badRequest(`the build needs the image ${formatReference(reference)}: ${problem}`);
     return image;
   };

@@ -1,5 +1,6 @@
 import type { RegistryNames } from "#core/images/registry-names";
 import { keyOf, type ObjectKey, qualifiedName } from "#core/kinds/objects";
+import { identityOnly } from "#core/kube/informer";
 import { ObjectTable } from "#core/store/objects";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
@@ -19,6 +20,16 @@ export async function putConfig(tx: Tx, config: BuildConfig, names: RegistryName
 export function configKeyOf(build: Build): ObjectKey | undefined {
   const name = build.status?.config?.name;
   return name ? { namespace: keyOf(build).namespace, name } : undefined;
+}
+
+/** What the controllers' cache keeps of a build. */
+export function trimBuild(build: Build): Build {
+  const { spec, status } = build;
+  const kept = {
+    spec: { source: { binary: spec.source?.binary } },
+    status: { phase: status?.phase, config: status?.config },
+  };
+  return { ...identityOnly(build), ...kept } as Build;
 }
 
 /** In order of their numbers. */

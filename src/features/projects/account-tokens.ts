@@ -4,8 +4,9 @@ import { controllerOf, formatKey, keyOf } from "#core/kinds/objects";
 import { hasReason, ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
 import { readSetting } from "#core/store/settings";
-import type { Store } from "#core/store/store";
 import { messageOf } from "#core/support/errors";
+import { startController } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
 import { NO_LOGINS, SECRET_TYPE } from "./pull-secrets.ts";
 
 const TOKEN_SECRET_TYPE = "kubernetes.io/service-account-token";
@@ -14,8 +15,8 @@ const TOKEN_SECRET_TYPE = "kubernetes.io/service-account-token";
  * After a restore has given the cluster a new signing key, this empties the Secrets that have tokens of the old one.
  * Their controllers, Kubernetes' and Berth's, then fill them again.
  */
-export async function reissueAccountTokens(store: Store, cluster: Cluster): Promise<void> {
-  const { kube, log } = cluster;
+export async function reissueAccountTokens(context: LeaderContext, { kube }: Cluster): Promise<void> {
+  const { store, log } = context;
   if (!(await readSetting(store.db, "reissue-account-tokens"))) return;
   const ofType = async (type: string) => (await kube.list(Secrets, { fieldSelector: `type=${type}` })).items;
   const empty = (secret: Secret, data: object) =>
@@ -25,12 +26,11 @@ export async function reissueAccountTokens(store: Store, cluster: Cluster): Prom
       return undefined;
     });
 
-  const queue = cluster.queue("account-tokens", async () => {
+  async function reconcile(): Promise<undefined> {
     for (const secret of await ofType(SECRET_TYPE))
       if (controllerOf(secret)?.kind === ServiceAccounts.kind) await empty(secret, NO_LOGINS);
     for (const secret of await ofType(TOKEN_SECRET_TYPE)) await empty(secret, { token: null });
     await store.write(({ db }) => db.deleteFrom("settings").where("key", "=", "reissue-account-tokens").execute());
-    return undefined;
-  });
-  queue.add({ name: "all" });
+  }
+  startController(context, { name: "account-tokens", watches: [], reconcile }).add({ name: "all" });
 }

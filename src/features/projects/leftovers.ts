@@ -1,19 +1,24 @@
 import { Namespaces } from "#core/kinds/kubernetes";
-import { type KubeObject, keyOf } from "#core/kinds/objects";
+import { type KubeObject, keyOf, type ObjectKey } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
 import { occupiedNamespaces } from "#core/store/objects";
-import type { Store } from "#core/store/store";
 import { type Resource, systemCall } from "#runtime/api/resource";
 import { EVERYTHING } from "#runtime/api/selectors";
+import { startController, watch } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
 
 /**
  * Kubernetes empties a namespace of the kinds that discovery lists at that moment, and just after a restart of the API
  * server those may not include Berth's. This removes what it missed, before a new project of that name inherits it.
  */
-export async function removeLeftovers(store: Store, cluster: Cluster, resources: Resource[]): Promise<void> {
+export async function removeLeftovers(
+  context: LeaderContext,
+  cluster: Cluster,
+  resources: readonly Resource[],
+): Promise<void> {
   const stored = resources.filter(({ type, storage }) => type.namespaced && storage.watch);
-  const queue = cluster.queue("namespace-leftovers", async ({ name: namespace }) => {
+  async function reconcile({ name: namespace }: ObjectKey): Promise<undefined> {
     for (const { storage } of stored) {
       const listed = await storage.list?.(
         { ...systemCall({ namespace }), metadataOnly: true },
@@ -27,11 +32,12 @@ export async function removeLeftovers(store: Store, cluster: Cluster, resources:
         await storage.delete?.(systemCall(keyOf(object)), { preconditions }).catch(ignore("NotFound", "Conflict"));
       }
     }
-  });
+  }
   const namespaces = cluster.informer(Namespaces);
+  const watches = [watch(namespaces, (namespace, gone) => gone && keyOf(namespace))];
+  const queue = startController(context, { name: "namespace-leftovers", watches, reconcile });
   await namespaces.synced;
-  namespaces.onChange((namespace, gone) => gone && queue.add(keyOf(namespace)));
-  for (const name of await occupiedNamespaces(store.db)) if (!namespaces.get({ name })) queue.add({ name });
+  for (const name of await occupiedNamespaces(context.store.db)) if (!namespaces.get({ name })) queue.add({ name });
 }
 
 export function isLeftover({ metadata }: KubeObject, namespace: KubeObject | undefined): boolean {

@@ -2,10 +2,12 @@ import type { Namespace } from "kubernetes-types/core/v1.js";
 import { BUILD_CACHE_NAMESPACE } from "#core/images/build-cache";
 import { isProject, PROJECT_LABEL } from "#core/images/projects";
 import { Namespaces } from "#core/kinds/kubernetes";
-import { keyOf } from "#core/kinds/objects";
+import { keyOf, type ObjectKey } from "#core/kinds/objects";
 import type { Cluster } from "#core/kube/cluster";
-import type { Store, Tx } from "#core/store/store";
+import type { Tx } from "#core/store/store";
 import { sameJson } from "#core/support/json";
+import { startController, watch } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
 import { hasContent } from "./move.ts";
 import { COPY, namespaceTable } from "./stored-namespaces.ts";
 
@@ -30,17 +32,17 @@ export async function releaseFromCluster(tx: Tx): Promise<void> {
   }
 }
 
-export async function keepCopiesOfNamespaces(store: Store, cluster: Cluster): Promise<void> {
+export async function keepCopiesOfNamespaces(context: LeaderContext, cluster: Cluster): Promise<void> {
+  const { store } = context;
   const namespaces = cluster.informer(Namespaces);
-  const queue = cluster.queue("namespace-copies", async (key) => {
+  async function reconcile(key: ObjectKey): Promise<undefined> {
     const [original, copy] = [namespaces.get(key), await namespaceTable.get(store.db, key)];
     if (original && copy && sameJson(copyOf(original), copyOf(copy))) return;
     await store.write<unknown>((tx) =>
       original ? namespaceTable.put(tx, copyOf(original)) : namespaceTable.remove(tx, key),
     );
-  });
-  await namespaces.synced;
-  namespaces.onChange((namespace) => queue.add(keyOf(namespace)));
+  }
+  const queue = startController(context, { name: "namespace-copies", watches: [watch(namespaces)], reconcile });
   for (const copy of await namespaceTable.list(store.db)) queue.add(keyOf(copy));
 }
 

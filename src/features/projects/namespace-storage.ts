@@ -10,4 +10,4 @@ export interface NamespaceStorage extends Required<Pick<Storage<Namespace>, "lis
 }
 
 /** Throws if the caller's deletion of a namespace must not go ahead. */
-export type DeletionGuard = (namespace: Namespace, call: Call) => Promise<void>;
+export type DeletionGuard = (namespace: Namespace, call: Pick<Call, "user" | "warn" | "dryRun">) => Promise<void>;

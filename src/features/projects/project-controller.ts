@@ -1,13 +1,15 @@
 import type { RoleBinding, Subject } from "kubernetes-types/rbac/v1.js";
 import { isProject, isSystemNamespace, PROJECT_LABEL } from "#core/images/projects";
 import { Namespaces, RoleBindings, ServiceAccounts } from "#core/kinds/kubernetes";
-import { keyOf } from "#core/kinds/objects";
+import { type KubeObject, keyOf, type ObjectKey } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
 import { waitFor } from "#core/support/wait";
 import { RBAC } from "#runtime/auth/roles";
 import type { Context } from "#runtime/controller/context";
-import type { Furnish } from "./project-requests.ts";
+import { startController, watch } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
+import type { ProjectInitializer } from "./project-requests.ts";
 import { hasPullSecret } from "./pull-secrets.ts";
 import { seeProject } from "./visibility.ts";
 
@@ -36,14 +38,13 @@ function binding(namespace: string, name: string, role: string, subject: Subject
  * Gives every project its service accounts and role bindings. With `claimAll`, as in the local cluster, it also makes
  * every namespace but the system's a project.
  */
-export function startProjectController(cluster: Cluster, claimAll: boolean): void {
+export function startProjectController(context: LeaderContext, cluster: Cluster, claimAll: boolean): void {
   const { kube } = cluster;
   const namespaces = cluster.informer(Namespaces);
   const accounts = cluster.informer(ServiceAccounts);
   const bindings = cluster.informer(RoleBindings, { labelSelector: DEFAULT_BINDING });
 
-  const queue = cluster.queue("projects", async ({ name }) => {
-    await Promise.all([accounts.synced, bindings.synced]);
+  async function reconcile({ name }: ObjectKey): Promise<undefined> {
     const namespace = namespaces.get({ name });
     if (!namespace || namespace.metadata?.deletionTimestamp) return;
     if (!isProject(namespace)) {
@@ -60,15 +61,14 @@ export function startProjectController(cluster: Cluster, claimAll: boolean): voi
       ...newBindings.map((one) => kube.create(RoleBindings, one)),
     ];
     await Promise.all(creations.map((creation) => creation.catch(ignore("AlreadyExists"))));
-  });
-  namespaces.onChange((namespace) => queue.add(keyOf(namespace)));
-  for (const informer of [accounts, bindings]) {
-    informer.onChange(({ metadata }, gone) => gone && queue.add({ name: metadata?.namespace ?? "" }));
   }
+  const ifLost = ({ metadata }: KubeObject, gone: boolean) => gone && { name: metadata?.namespace ?? "" };
+  const watches = [watch(namespaces), watch(accounts, ifLost), watch(bindings, ifLost)];
+  startController(context, { name: "projects", watches, reconcile });
 }
 
 /** Waits until a pod can run in a new project. */
-export function projectReadiness({ authority }: Context, cluster: Cluster): Furnish {
+export function projectReadiness({ authority }: Context, cluster: Cluster): ProjectInitializer {
   const accounts = cluster.informer(ServiceAccounts);
   return async (project, requester) => {
     const hasBindings = async () => {

@@ -19,12 +19,12 @@ import {
 const RESERVED = new RegExp(`^(openshift|kubernetes|kube|${PLATFORM_PROJECT})(-|$)`);
 
 /** A step that makes a new project ready for use by the one who asked for it. */
-export type Furnish = (project: string, requester: User) => Promise<void>;
+export type ProjectInitializer = (project: string, requester: User) => Promise<void>;
 
 export function projectRequestResource(
   namespaces: NamespaceStorage,
-  makeAdmin: Furnish,
-  awaitReady?: Furnish,
+  makeAdmin: ProjectInitializer,
+  awaitReady?: ProjectInitializer,
 ): Resource<ProjectRequest> {
   return {
     type: ProjectRequests,

@@ -2,11 +2,12 @@ import type { TokenRequest } from "kubernetes-types/authentication/v1.js";
 import type { Secret, ServiceAccount } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
 import { Namespaces, Secrets, ServiceAccounts } from "#core/kinds/kubernetes";
-import { controllerOf, keyOf, pathOf } from "#core/kinds/objects";
+import { controllerOf, keyOf, type ObjectKey, pathOf } from "#core/kinds/objects";
 import type { Cluster } from "#core/kube/cluster";
 import { pullSecretName } from "#core/kube/pull-secret-name";
 import { DAY, SECOND } from "#core/support/duration";
-import type { Context } from "#runtime/controller/context";
+import { startController, watch } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
 
 export const SECRET_TYPE = "kubernetes.io/dockercfg";
 const SECRET_KEY = ".dockercfg";
@@ -22,7 +23,8 @@ export function hasPullSecret(account: ServiceAccount | undefined): boolean {
 }
 
 /** Keeps a fresh credential for the registry, under each of its names, on every service account of every project. */
-export function startPullSecretController({ names }: Context, cluster: Cluster): void {
+export function startPullSecretController(context: LeaderContext, cluster: Cluster): void {
+  const { names } = context;
   const { kube } = cluster;
   const namespaces = cluster.informer(Namespaces);
   const accounts = cluster.informer(ServiceAccounts);
@@ -40,8 +42,7 @@ export function startPullSecretController({ names }: Context, cluster: Cluster):
     });
   }
 
-  const queue = cluster.queue("pull-secrets", async (key) => {
-    await Promise.all([namespaces.synced, secrets.synced]);
+  async function reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
     const account = accounts.get(key);
     const namespace = namespaces.get({ name: key.namespace ?? "" });
     if (
@@ -62,18 +63,19 @@ export function startPullSecretController({ names }: Context, cluster: Cluster):
     if (renewalTime(secret, names.all) <= Date.now()) secret = await renew(account, secret);
     const linked = withPullSecret(account, secretKey.name);
     if (linked) await kube.replace(ServiceAccounts, linked);
-    // A timer stands still while the machine sleeps, so look at the clock often.
+    // A timer stands still while the machine sleeps, so read the clock often.
     return { againInMs: Math.min(Math.max(renewalTime(secret, names.all) - Date.now(), SECOND), 60 * SECOND) };
-  });
+  }
 
-  accounts.onChange((account) => queue.add(keyOf(account)));
-  namespaces.onChange((namespace) => {
-    for (const account of accounts.list(keyOf(namespace).name)) queue.add(keyOf(account));
-  });
-  secrets.onChange((secret) => {
-    const owner = controllerOf(secret);
-    if (owner?.kind === ServiceAccounts.kind) queue.add({ namespace: secret.metadata?.namespace, name: owner.name });
-  });
+  const watches = [
+    watch(accounts),
+    watch(namespaces, (namespace) => accounts.list(keyOf(namespace).name).map(keyOf)),
+    watch(secrets, (secret) => {
+      const owner = controllerOf(secret);
+      return owner?.kind === ServiceAccounts.kind && { ...keyOf(secret), name: owner.name };
+    }),
+  ];
+  startController(context, { name: "pull-secrets", watches, reconcile });
 }
 
 /** A token can only be bound to a secret that exists. */

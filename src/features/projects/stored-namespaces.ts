@@ -38,7 +38,7 @@ export function storedNamespaceFinder(store: Store): FindNamespace {
 
 export function storedNamespaces(
   store: Store,
-  contents: NamespaceContent[],
+  contents: () => NamespaceContent[],
   guard: DeletionGuard,
 ): StoredObjects<Namespace> & NamespaceStorage {
   const context = { store, findNamespace: storedNamespaceFinder(store) };
@@ -55,7 +55,7 @@ export function storedNamespaces(
       if (namespace.metadata?.annotations?.[COPY]) {
         throw forbidden(Namespaces, call.name, "it belongs to a cluster, which this server is not attached to now");
       }
-      for (const content of contents) await content.removeAllIn(tx, { ...call, namespace: call.name });
+      for (const content of contents()) await content.removeAllIn(tx, { ...call, namespace: call.name });
     },
   });
   return Object.assign(objects, { accessChanges: (signal: AbortSignal) => commits(store, signal) });

@@ -1,13 +1,19 @@
-import { parseDuration } from "#core/support/duration";
+import { HOUR, parseDuration } from "#core/support/duration";
 import { periodically } from "#core/support/periodic";
+import type { Feature, FeatureDependencies } from "#runtime/api/feature";
 import type { Call, Resource } from "#runtime/api/resource";
 import { review } from "#runtime/api/review";
 import { authorize } from "#runtime/auth/authority";
-import { onLeader } from "#runtime/controller/leader";
+import type { RefreshHolds } from "#services/holds/refresh";
+import type { PullThrough } from "#services/registry/pull-through";
 import { trimBuildCaches } from "./build-caches.ts";
+import { type CheckDependencies, checkPeriodically, checkResource } from "./check/index.ts";
 import { reviewHistory } from "./history.ts";
 import { HistoryReviews, historyReviewSchema } from "./history-schema.ts";
+import { removeEndedHolds } from "./holds/image-holds.ts";
+import { holdApi } from "./holds/index.ts";
 import { LongAnswers } from "./long-answers.ts";
+import type { OutsidePruners } from "./outside-pruners.ts";
 import { Pruner, type PrunerParts } from "./pruner.ts";
 import { purge } from "./purge.ts";
 import { ImagePurges, imagePurgeSchema } from "./purge-schema.ts";
@@ -20,17 +26,38 @@ import { ImagePrunes, imagePruneSchema, type TrashPrune, TrashPrunes, trashPrune
 import { reviewStorage } from "./usage.ts";
 import { StorageReviews, storageReviewSchema } from "./usage-schema.ts";
 
-/** Starts the schedule, and gives the resources of berth.dev that remove content and bring it back. */
-export function startRetention(parts: PrunerParts): Resource[] {
-  const { context, cluster, settings } = parts;
+type Dependencies = FeatureDependencies & {
+  refreshHolds: RefreshHolds;
+  pullThrough: PullThrough;
+  pruning: OutsidePruners;
+  imageNames: { resolveForPod: CheckDependencies["resolveForPod"] };
+};
+
+export function feature(dependencies: Dependencies): Feature {
+  const { context, cluster, config, blobs, refreshHolds, pullThrough, pruning, imageNames } = dependencies;
+  const parts = { context, cluster, blobs, refreshHolds, settings: config.retention };
+  const checks = { cluster, blobs, pullThrough, refreshHolds, resolveForPod: imageNames.resolveForPod };
   const pruner = new Pruner(parts);
+  const checkEvery = parseDuration(config.retention.checkEvery);
+  return {
+    resources: [...holdApi(context, refreshHolds), checkResource(context, checks), ...pruneApi(parts, pruner)],
+    controllers: [
+      (context) => pruning.keepSettling(context),
+      (context) => periodically(context, "removing holds that have ended", HOUR, () => removeEndedHolds(context)),
+      (context, cluster) => checkPeriodically(context, { ...checks, cluster }, checkEvery),
+      (context) => startSchedule(context, pruner.during(context), config.retention),
+      (context) =>
+        periodically(context, "trimming the build caches", checkEvery, () =>
+          trimBuildCaches(context, pruner.during(context)),
+        ),
+    ],
+  };
+}
+
+/** The resources of berth.dev that remove content and bring it back. */
+function pruneApi(parts: PrunerParts, pruner: Pruner): Resource[] {
+  const { context, cluster } = parts;
   const answers = new LongAnswers(context);
-  onLeader(context, (context) => startSchedule(context, pruner.during(context), settings));
-  onLeader(context, (context) =>
-    periodically(context, "trimming the build caches", parseDuration(settings.checkEvery), () =>
-      trimBuildCaches(context, pruner.during(context)),
-    ),
-  );
 
   function prune<Spec extends TrashPrune["spec"]>(call: Call, spec: Spec, work: (spec: Spec) => Promise<object>) {
     if (spec.keepYoungerThan !== undefined) parseDuration(spec.keepYoungerThan);

@@ -12,31 +12,30 @@ import { pacer } from "#core/support/pace";
 import { pauseUnlessAborted } from "#core/support/wait";
 import { SYSTEM_USER } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
-import { onLeader } from "#runtime/controller/leader";
 import { type RefreshHolds, requireFreshHolds } from "#services/holds/refresh";
 import type { Pruning } from "#services/registry/pruning";
 import { warnAbout } from "./events.ts";
 import { sharedWithinPrunes } from "./pruner-looks.ts";
 
-/** A chore rests for this many times as long as it took. */
+/** The loop rests for this many times as long as it took. */
 const REST_PER_WORK = 10;
-/** With no write to the store, deferred prunes are still looked at this often. */
+/** With no write to the store, deferred prunes are still checked this often. */
 const MAX_IDLE_SECONDS = 10;
 
 /** Prunes for those who choose their own images, as `oc adm prune images` does, and reports the prunes that a pull had to undo. */
 export class OutsidePruners implements Pruning {
   readonly #context: Context;
   readonly #cluster: Cluster | undefined;
-  readonly #look: () => Promise<void>;
-  readonly #recentLook: (user: string) => Promise<void>;
+  readonly #refresh: () => Promise<void>;
+  readonly #recentRefresh: (user: string) => Promise<void>;
   readonly #restores: Counter<"repository">;
   readonly #deferrals: Counter;
 
   constructor(context: Context, cluster: Cluster | undefined, refreshHolds: RefreshHolds) {
     this.#context = context;
     this.#cluster = cluster;
-    this.#look = () => requireFreshHolds(refreshHolds, SYSTEM_USER);
-    this.#recentLook = sharedWithinPrunes(this.#look);
+    this.#refresh = () => requireFreshHolds(refreshHolds, SYSTEM_USER);
+    this.#recentRefresh = sharedWithinPrunes(this.#refresh);
     const registers = [context.metrics];
     this.#restores = new Counter({
       name: "berth_images_restored_on_pull_total",
@@ -49,14 +48,13 @@ export class OutsidePruners implements Pruning {
       help: "Images that a pruner asked for while they were needed.",
       registers,
     });
-    onLeader(context, (context) => void this.#keepSettling(context));
   }
 
   async request(digest: Digest, actor: Actor, only?: Repository): Promise<boolean> {
     const { store } = this.#context;
     const repositories = (await repositoriesWith(store.db, digest)).filter(({ id }) => !only || only.id === id);
     for (const repository of repositories) {
-      await this.#recentLook(actor.user);
+      await this.#recentRefresh(actor.user);
       const answer = await store.write((tx) => requestPrune(tx, repository, digest, actor));
       if (answer.result === "deferred") await this.#reportDeferral(repository, digest, actor, answer.reasons);
     }
@@ -82,13 +80,13 @@ export class OutsidePruners implements Pruning {
     await warnAbout(this.#context, this.#cluster, repository, "PruneDeferred", message);
   }
 
-  /** A hold ends with a write to the store, or by the clock. */
-  async #keepSettling({ store, log, signal }: Context): Promise<void> {
+  /** Carries out deferred prunes; for the leader. A hold ends with a write to the store, or by the clock. */
+  async keepSettling({ store, log, signal }: Context): Promise<void> {
     while (!signal.aborted) {
       const [started, seen] = [performance.now(), store.commits];
       let rest = SECOND;
       try {
-        const pruned = await settleDeferred(store, this.#look, pacer(signal));
+        const pruned = await settleDeferred(store, this.#refresh, pacer(signal));
         if (pruned > 0) log.info({ pruned }, "deferred prunes were carried out");
       } catch (error) {
         if (!signal.aborted) log.warn(`deferred prunes must wait: ${messageOf(error)}`);

@@ -4,19 +4,16 @@ import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
 import { ReadCache, type Reading } from "#core/store/read-cache";
 import type { Db } from "#core/store/tables";
+import type { Feature, FeatureDependencies } from "#runtime/api/feature";
 import { type Column, type Resource, systemCall } from "#runtime/api/resource";
 import { StoredObjects } from "#runtime/api/stored-objects";
 import type { Context } from "#runtime/controller/context";
+import { onCluster } from "#runtime/controller/leader";
 import { PodJudge } from "./pod-judge.ts";
-import { startRangeAllocator } from "./range-allocator.ts";
+import { rangeFinder, startRangeAllocator } from "./range-allocator.ts";
 import { sccRights } from "./rights.ts";
 import { type Scc, Sccs, sccSchema } from "./schema.ts";
 import { STOCK_SCCS } from "./stock.ts";
-
-export interface Security {
-  resource: Resource<Scc>;
-  judge: PodJudge;
-}
 
 const SelfReviews = resourceType<SelfSubjectReview>(
   "authentication.k8s.io/v1",
@@ -39,31 +36,32 @@ const COLUMNS: Column<Scc>[] = [
   { name: "Volumes", cell: (scc) => listed(scc.volumes) },
 ];
 
-export function sccResource(storage: StoredObjects<Scc>): Resource<Scc> {
-  return { type: Sccs, schema: sccSchema, storage, shortNames: ["scc"], columns: COLUMNS };
+/** Serves the constraints, puts back a stock one that is missing, and gives projects their ranges. */
+export async function feature({ context, cluster }: FeatureDependencies): Promise<Feature> {
+  const storage = new StoredObjects(Sccs, context);
+  // Alone they only need to be listable: otherwise `oc adm prune auth` leaves a user's groups alone.
+  for (const scc of cluster ? STOCK_SCCS : []) {
+    if (await storage.table.get(context.store.db, keyOf(scc))) continue;
+    await storage.create(systemCall(), scc).catch(ignore("AlreadyExists"));
+  }
+  const resource: Resource<Scc> = { type: Sccs, schema: sccSchema, storage, shortNames: ["scc"], columns: COLUMNS };
+  return { resources: [resource], controllers: [onCluster(startRangeAllocator)] };
 }
 
-/** Serves the constraints, puts back a stock one that is missing, and gives projects their ranges. */
-export async function startSecurity(context: Context, cluster: Cluster): Promise<Security> {
+/** What admission asks about a pod. */
+export async function podJudgeOf(context: Context, cluster: Cluster): Promise<PodJudge> {
   const { store, authority } = context;
   const sccs = new StoredObjects(Sccs, context);
-  for (const scc of STOCK_SCCS) {
-    if (await sccs.table.get(store.db, keyOf(scc))) continue;
-    await sccs.create(systemCall(), scc).catch(ignore("AlreadyExists"));
-  }
   const cache = new ReadCache<Scc[]>(store, 1000);
   const readAll = async (db: Db): Promise<Reading<Scc[]>> => ({
     value: await sccs.table.list(db),
     topics: [sccs.table.topic],
   });
   const { status } = await cluster.kube.create(SelfReviews, {});
-  return {
-    resource: sccResource(sccs),
-    judge: new PodJudge({
-      listSccs: async () => (await cache.get("", readAll)) ?? [],
-      findRanges: startRangeAllocator(context, cluster),
-      mayUse: sccRights(authority, cluster),
-      serverName: status?.userInfo?.username ?? "",
-    }),
-  };
+  return new PodJudge({
+    listSccs: async () => (await cache.get("", readAll)) ?? [],
+    findRanges: rangeFinder(context, cluster),
+    mayUse: sccRights(authority, cluster),
+    serverName: status?.userInfo?.username ?? "",
+  });
 }

@@ -7,33 +7,37 @@ import type { Cluster } from "#core/kube/cluster";
 import { readSetting, writeSetting } from "#core/store/settings";
 import { KeyedMutex } from "#core/support/keyed-mutex";
 import type { Context } from "#runtime/controller/context";
-import { onLeader } from "#runtime/controller/leader";
+import { startController, watch } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
 import { annotationsFor, freeBlock, hasRanges, type ProjectRanges, rangesOf } from "./ranges.ts";
 
 export type FindRanges = (project: string) => Promise<ProjectRanges>;
 
-/** Gives every project a range of UIDs. A pod that comes before the controller does not wait for its turn. */
-export function startRangeAllocator(context: Context, cluster: Cluster): FindRanges {
-  const allocations = new KeyedMutex();
-  onLeader(context, cluster, (context, cluster) => {
-    const namespaces = cluster.informer(Namespaces);
-    const withRanges = allocator(context, cluster, allocations);
-    const queue = cluster.queue("uid-ranges", async ({ name }) => {
+/** Shared by the controller and admission, which often ask for a new project at the same moment. */
+const allocations = new KeyedMutex();
+
+/** Gives every project a range of UIDs. */
+export function startRangeAllocator(context: LeaderContext, cluster: Cluster): void {
+  const namespaces = cluster.informer(Namespaces);
+  const withRanges = allocator(context, cluster);
+  startController(context, {
+    name: "uid-ranges",
+    watches: [watch(namespaces, (namespace, gone) => !gone && needsRanges(namespace) && keyOf(namespace))],
+    async reconcile({ name }) {
       if (needsRanges(namespaces.get({ name }))) await withRanges(name);
       return undefined;
-    });
-    namespaces.onChange((namespace, gone) => !gone && needsRanges(namespace) && queue.add(keyOf(namespace)));
+    },
   });
-  const withRanges = allocator(context, cluster, allocations);
+}
+
+/** A pod that comes before the controller does not wait for its turn. */
+export function rangeFinder(context: Context, cluster: Cluster): FindRanges {
+  const withRanges = allocator(context, cluster);
   return async (project) => rangesOf(await withRanges(project));
 }
 
 /** When two replicas race for a project, one block goes unused. */
-function allocator(
-  { store }: Context,
-  cluster: Cluster,
-  allocations: KeyedMutex,
-): (name: string) => Promise<Namespace> {
+function allocator({ store }: Context, cluster: Cluster): (name: string) => Promise<Namespace> {
   const namespaces = cluster.informer(Namespaces);
 
   /** It counts on, so that a new project cannot read the files that a deleted one left on a volume. */

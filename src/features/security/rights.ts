@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
 import { ClusterRoleBindings, ClusterRoles, RoleBindings, Roles } from "#core/kinds/kubernetes";
-import type { KubeObject, ResourceType } from "#core/kinds/objects";
+import type { ResourceType } from "#core/kinds/objects";
 import type { Cluster } from "#core/kube/cluster";
+import { identityOnly } from "#core/kube/informer";
 import { SECOND } from "#core/support/duration";
 import type { Authority, User } from "#runtime/auth/authority";
 import { nameOf, type Scc, Sccs } from "./schema.ts";
@@ -21,7 +22,7 @@ export function sccRights(authority: Authority, cluster: Cluster): MayUse {
   const refusals = new LRUCache<string, true>({ max: 10_000, ttl: 30 * SECOND });
   let changedAt = 0;
   for (const type of RBAC_TYPES) {
-    cluster.informer(type, { trim: identityOf }).onChange(() => {
+    cluster.informer(type, { trim: identityOnly }).onChange(() => {
       changedAt = performance.now();
       if (refusals.size > 0) refusals.clear();
     });
@@ -37,8 +38,4 @@ export function sccRights(authority: Authority, cluster: Cluster): MayUse {
     if (askedAt > changedAt + SETTLE_MS) refusals.set(key, true);
     return false;
   };
-}
-
-function identityOf({ metadata: { namespace, name, resourceVersion } = {} }: KubeObject): KubeObject {
-  return { metadata: { namespace, name, resourceVersion } };
 }

@@ -1,19 +1,15 @@
+import type { Feature, FeatureDependencies } from "#runtime/api/feature";
 import type { Resource } from "#runtime/api/resource";
 import { StoredObjects } from "#runtime/api/stored-objects";
-import type { Context } from "#runtime/controller/context";
 import { processTemplate } from "./process.ts";
 import { type Template, Templates, templateSchema } from "./schema.ts";
 
 const DESCRIPTION_WIDTH = 80;
 
-export function templateObjects(context: Context): StoredObjects<Template> {
-  return new StoredObjects(Templates, context);
-}
-
 /** Two resources share the kind Template, and clients take the last one for it. */
-export function templateApi(storage: StoredObjects<Template>): Resource<Template>[] {
+export function feature({ context }: FeatureDependencies): Feature {
   const common = { schema: templateSchema, alsoAccepts: ["v1"] };
-  return [
+  const resources: Resource<Template>[] = [
     {
       ...common,
       type: { ...Templates, plural: "processedtemplates" },
@@ -22,7 +18,7 @@ export function templateApi(storage: StoredObjects<Template>): Resource<Template
     {
       ...common,
       type: Templates,
-      storage,
+      storage: new StoredObjects(Templates, context),
       columns: [
         { name: "Description", cell: ({ metadata }) => firstLine(metadata?.annotations?.description ?? "") },
         { name: "Parameters", cell: countParameters },
@@ -30,6 +26,7 @@ export function templateApi(storage: StoredObjects<Template>): Resource<Template
       ],
     },
   ];
+  return { resources };
 }
 
 function firstLine(text: string): string {

@@ -1,18 +1,33 @@
-import type { Resource } from "#runtime/api/resource";
-import type { Context } from "#runtime/controller/context";
+import type { Feature, FeatureDependencies } from "#runtime/api/feature";
+import { adoptStoredGrants } from "./adoption.ts";
+import { grantBindings } from "./grant-bindings.ts";
 import { grantResource } from "./grants.ts";
+import { TOKEN_WEBHOOK_PATH } from "./paths.ts";
 import type { Policy } from "./policy.ts";
+import { rbacViews } from "./rbac-views.ts";
 import { reviewResources } from "./reviews.ts";
+import { tokenWebhook } from "./token-webhook.ts";
 import { tokenResource } from "./tokens.ts";
 import { groupResource, userResource } from "./users.ts";
 
-/** Users, groups, tokens, grants and access reviews. With `onlyOwnUsers`, no cluster brings identities of its own. */
-export function userApi(context: Context, policy: Policy, onlyOwnUsers: boolean): Resource[] {
-  return [
-    userResource(context, policy),
-    groupResource(context),
-    tokenResource(context),
-    grantResource(context, policy, onlyOwnUsers),
-    ...reviewResources(context, policy),
-  ];
+export async function feature({
+  mode,
+  context,
+  cluster,
+  policy,
+}: FeatureDependencies & { policy: Policy }): Promise<Feature> {
+  if (cluster) await adoptStoredGrants(context, policy);
+  // Any other cluster brings identities of its own.
+  const onlyOwnUsers = mode === "local" || mode === "alone";
+  return {
+    resources: [
+      userResource(context, policy),
+      groupResource(context),
+      tokenResource(context),
+      grantResource(context, policy, onlyOwnUsers),
+      ...reviewResources(context, policy),
+      ...(cluster ? rbacViews(cluster.kube) : grantBindings(policy)),
+    ],
+    webhooks: cluster && new Map([[TOKEN_WEBHOOK_PATH, tokenWebhook(context)]]),
+  };
 }

@@ -3,22 +3,24 @@ import { join } from "node:path";
 import type { PersistentVolume, PersistentVolumeClaim } from "kubernetes-types/core/v1.js";
 import type { StorageClass } from "kubernetes-types/storage/v1.js";
 import { PersistentVolumeClaims, PersistentVolumes } from "#core/kinds/kubernetes";
-import { keyOf } from "#core/kinds/objects";
+import { keyOf, type ObjectKey } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
 import { messageOf } from "#core/support/errors";
+import { startController, watch } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
 import { PROVISIONER, StorageClasses, VOLUMES_ON_NODE } from "./storage-class.ts";
 
 const WANTED_FROM = "volume.kubernetes.io/storage-provisioner";
 const MADE_BY = "pv.kubernetes.io/provisioned-by";
 
 /** Makes each claim of Berth's storage classes a folder inside `folder`, which every node shares. */
-export function startProvisioner(cluster: Cluster, folder: string): void {
+export function startProvisioner(context: LeaderContext, cluster: Cluster, folder: string): void {
   const { kube } = cluster;
   const claims = cluster.informer(PersistentVolumeClaims);
   const volumes = cluster.informer(PersistentVolumes);
 
-  const provisioning = cluster.queue("provisioner", async (key) => {
+  async function provision(key: ObjectKey): Promise<undefined> {
     const claim = claims.get(key);
     if (claim?.metadata?.annotations?.[WANTED_FROM] !== PROVISIONER) return;
     if (claim.spec?.volumeName || claim.metadata.deletionTimestamp) return;
@@ -38,9 +40,9 @@ export function startProvisioner(cluster: Cluster, folder: string): void {
     // The kubelet applies no fsGroup to a hostPath volume, and a project's pods may run as any of its user ids.
     await chmod(path, 0o777);
     await kube.create(PersistentVolumes, volume).catch(ignore("AlreadyExists"));
-  });
+  }
 
-  const deleting = cluster.queue("volume-deleter", async (key) => {
+  async function deleteVolume(key: ObjectKey): Promise<undefined> {
     // From the API server: data must not go on the word of a cache.
     const volume = isToBeDeleted(volumes.get(key)) && (await kube.find(PersistentVolumes, key));
     if (!volume || !isToBeDeleted(volume)) return;
@@ -49,10 +51,10 @@ export function startProvisioner(cluster: Cluster, folder: string): void {
       throw error;
     });
     await kube.delete(PersistentVolumes, key, { preconditions: { uid: volume.metadata?.uid } });
-  });
+  }
 
-  claims.onChange((claim) => provisioning.add(keyOf(claim)));
-  volumes.onChange((volume) => deleting.add(keyOf(volume)));
+  startController(context, { name: "provisioner", watches: [watch(claims)], reconcile: provision });
+  startController(context, { name: "volume-deleter", watches: [watch(volumes)], reconcile: deleteVolume });
 }
 
 function whyUnsupported({ spec }: PersistentVolumeClaim): string | undefined {

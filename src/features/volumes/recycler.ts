@@ -1,13 +1,14 @@
 import type { PersistentVolume, Pod } from "kubernetes-types/core/v1.js";
 import { PLATFORM_PROJECT } from "#core/images/projects";
 import { Nodes, PersistentVolumes, Pods } from "#core/kinds/kubernetes";
-import { controllerOf, keyOf, pathOf } from "#core/kinds/objects";
+import { controllerOf, keyOf, type ObjectKey, pathOf } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import type { Cluster } from "#core/kube/cluster";
 import { SECOND } from "#core/support/duration";
 import { Failure } from "#core/support/errors";
-import type { Context } from "#runtime/controller/context";
+import { startController, watch } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
 import { resolveStreamTag } from "#services/streams/resolve";
 import { PLACEHOLDER_PREFIX, RECYCLER_NAMESPACE, scrubPod, scrubPodName } from "./recycler-pod.ts";
 import { failureOf, isClean, isOverdue, needsRecycling, selectorsOf, unbound } from "./scrub-plan.ts";
@@ -16,7 +17,7 @@ import { failureOf, isClean, isOverdue, needsRecycling, selectorsOf, unbound } f
  * Empties released volumes in place of Kubernetes, whose recycler would scrub a hostPath volume on just one of the
  * nodes that have its files, and mixes up its pods when two volumes are released at once.
  */
-export function startRecycler(context: Context, cluster: Cluster): void {
+export function startRecycler(context: LeaderContext, cluster: Cluster): void {
   const { kube } = cluster;
   const volumes = cluster.informer(PersistentVolumes);
   const pods = cluster.informer(Pods, { namespace: RECYCLER_NAMESPACE });
@@ -38,8 +39,7 @@ export function startRecycler(context: Context, cluster: Cluster): void {
     }
   }
 
-  const queue = cluster.queue("recycler", async (key) => {
-    await Promise.all([volumes.synced, pods.synced]);
+  async function reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
     const leftovers = pods.list().filter((pod) => volumeOf(pod) === key.name);
     if (leftovers.length === 0 && !needsRecycling(volumes.get(key))) return;
     // From the API server: data must not go on the word of a cache.
@@ -47,12 +47,13 @@ export function startRecycler(context: Context, cluster: Cluster): void {
     if (volume && needsRecycling(volume)) return recycle(volume).then(() => ({ againInMs: 10 * SECOND }));
     // A scrub that is still waiting for its node must not meet the next owner's files.
     for (const pod of leftovers) await remove(pod);
-  });
-  volumes.onChange((volume) => queue.add(keyOf(volume)));
-  pods.onChange((pod) => {
+    return undefined;
+  }
+  const scrubs = watch(pods, (pod) => {
     const name = volumeOf(pod);
-    if (name) queue.add({ name });
+    return name ? { name } : undefined;
   });
+  startController(context, { name: "recycler", watches: [watch(volumes), scrubs], reconcile });
 }
 
 function volumeOf(pod: Pod): string | undefined {
@@ -76,7 +77,7 @@ async function markFailed(cluster: Cluster, volume: PersistentVolume, message: s
   await cluster.event(volume, "Warning", "VolumeFailedRecycle", message);
 }
 
-async function recyclerImage(context: Context): Promise<string> {
+async function recyclerImage(context: LeaderContext): Promise<string> {
   const image = await resolveStreamTag(context, { project: PLATFORM_PROJECT, stream: "recycler", tag: "latest" });
   if (!image) throw new Failure("the recycler's image has not been pushed yet");
   return image.pullSpec;

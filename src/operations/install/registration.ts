@@ -9,6 +9,7 @@ import type { Manifest } from "#operations/platform/manifest";
 import { apiServiceManifests, REGISTRY } from "#operations/platform/manifests";
 import { webhookManifests } from "#operations/platform/webhooks";
 import type { Certificate } from "#runtime/config/certificates";
+import { startController, watch } from "#runtime/controller/controller";
 import { HOME, OURS } from "./names.ts";
 
 // The webhooks' paths are passwords, and the certificate authority is made in the cluster. So manifests leave both out,
@@ -51,10 +52,13 @@ export async function keepRegistered(cluster: Cluster, authority: Certificate): 
   await Promise.all(all.map(fill));
   for (const [type, wanted] of groupBy(all, (one) => one.type)) {
     const informer = cluster.informer(type, { labelSelector: OURS });
-    const queue = cluster.queue(type.plural, async ({ name }) => {
-      await Promise.all(wanted.filter(({ object }) => keyOf(object).name === name).map(fill));
-      return undefined;
+    startController(cluster, {
+      name: type.plural,
+      watches: [watch(informer, (object, gone) => !gone && !isFilledIn(object) && keyOf(object))],
+      async reconcile({ name }) {
+        await Promise.all(wanted.filter(({ object }) => keyOf(object).name === name).map(fill));
+        return undefined;
+      },
     });
-    informer.onChange((object, gone) => !gone && !isFilledIn(object) && queue.add(keyOf(object)));
   }
 }

@@ -8,6 +8,7 @@ import { toBase64 } from "#core/support/base64";
 import type { WebhookName, WebhookPaths } from "#features/admission/paths";
 import { RECYCLER_NAMESPACE } from "#features/volumes/recycler-pod";
 import { DEFAULT_STORAGE_CLASS, StorageClasses } from "#features/volumes/storage-class";
+import { GROUPS } from "#server/features";
 import type { Manifest } from "./manifest.ts";
 import { projectPolicyManifests } from "./project-policy.ts";
 import { rbacManifests } from "./rbac.ts";
@@ -21,18 +22,6 @@ export interface ServerEndpoint {
   webhookPaths: WebhookPaths;
 }
 
-export const GROUPS = [
-  "apps.openshift.io",
-  "build.openshift.io",
-  "image.openshift.io",
-  "project.openshift.io",
-  "route.openshift.io",
-  "template.openshift.io",
-  "user.openshift.io",
-  "authorization.openshift.io",
-  "security.openshift.io",
-  "berth.dev",
-];
 const METRICS_SERVICE = "v1beta1.metrics.k8s.io";
 
 interface ApiService extends KubeObject {

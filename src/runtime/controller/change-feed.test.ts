@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { SharedInformers } from "#core/kube/informer";
 import { FEED_LENGTH, ObjectTable } from "#core/store/objects";
 import { openTestStore } from "#core/store/testing/test-store";
-import { followChanges, observe } from "./change-feed.ts";
+import { followChanges, tableListWatch } from "./change-feed.ts";
 
 const [quiet, busy] = [new ObjectTable("quiet"), new ObjectTable("busy")];
 const never = new AbortController().signal;
@@ -36,6 +37,8 @@ test("a controller hears of what was deleted while the store could not be read",
     throw new Error("the database is away");
   });
   const heard = [];
-  void observe({ store, log: { warn() {} }, signal: stop.signal }, busy, (_, gone) => heard.push(gone));
+  new SharedInformers({ warn() {} }, stop.signal)
+    .get(tableListWatch(store, busy))
+    .onChange((_, gone) => heard.push(gone));
   await expect.poll(() => heard, { timeout: 20_000 }).toEqual([false, true]);
 });

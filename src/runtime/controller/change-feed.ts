@@ -1,14 +1,13 @@
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { Namespaces } from "#core/kinds/kubernetes";
-import type { KubeObject, WatchEvent } from "#core/kinds/objects";
-import { hasReason, StatusError } from "#core/kinds/status";
+import { type KubeObject, keyOf, type ObjectKey, type WatchEvent } from "#core/kinds/objects";
+import { StatusError } from "#core/kinds/status";
+import type { ListWatch } from "#core/kube/informer";
 import type { Topic } from "#core/store/changes";
 import { FEED_LENGTH, ObjectTable, readRevisions } from "#core/store/objects";
 import type { Store } from "#core/store/store";
 import type { Db } from "#core/store/tables";
-import { messageOf } from "#core/support/errors";
-import type { Log } from "#core/support/log";
-import { pauseUnlessAborted, withTimeout } from "#core/support/wait";
+import { withTimeout } from "#core/support/wait";
 
 const BATCH = 200;
 /** A quiet watch hears of the current revision long before its own leaves the feed. */
@@ -69,33 +68,23 @@ async function changeTo(store: Store, { topic }: { topic: Topic }, moment: numbe
   while (!signal.aborted && store.unchanged([topic], moment)) await store.changedSince(store.commits, signal);
 }
 
-/** Tells a controller of every stored object, and then of each change, until the signal aborts. */
-export async function observe<T extends KubeObject>(
-  { store, log, signal }: { store: Store; log: Log; signal: AbortSignal },
-  table: ObjectTable<T>,
-  listener: (object: T, gone: boolean) => void,
-): Promise<void> {
-  async function tellOfAll(): Promise<number> {
-    const { latest } = await readRevisions(store.db);
-    for (const object of await table.list(store.db)) listener(object, false);
-    return latest;
-  }
-
-  // After a failure it goes on from here if the feed allows, since a new list would not show what was deleted.
-  let revision: number | undefined;
-  while (!signal.aborted) {
-    try {
-      revision ??= await tellOfAll();
-      for await (const { type, object } of followChanges(store, table, revision, () => true, signal)) {
-        if (type !== "BOOKMARK") listener(object, type === "DELETED");
-        revision = Number(object.metadata?.resourceVersion);
-      }
-    } catch (error) {
-      if (hasReason(error, "Expired")) revision = undefined;
-      if (!signal.aborted) log.warn(`cannot follow ${table.resource}: ${messageOf(error)}`);
-      await pauseUnlessAborted(1000, signal);
-    }
-  }
+/** A table of the store, as the source of an informer. */
+export function tableListWatch<T extends KubeObject>(store: Store, table: ObjectTable<T>): ListWatch<T> {
+  return {
+    name: table.resource,
+    async *pages() {
+      // The pages are no snapshot, so the watch starts from before the first.
+      const metadata = { resourceVersion: String((await readRevisions(store.db)).latest) };
+      let after: ObjectKey | undefined;
+      do {
+        const items = await table.list(store.db, { after, limit: BATCH });
+        const last = items[BATCH - 1];
+        after = last && keyOf(last);
+        yield { metadata, items };
+      } while (after);
+    },
+    watch: (resourceVersion, signal) => followChanges(store, table, Number(resourceVersion), () => true, signal),
+  };
 }
 
 function atRevision<T extends KubeObject>(object: T, revision: number): T {

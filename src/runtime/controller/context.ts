@@ -8,7 +8,7 @@ import type { Authority } from "#runtime/auth/authority";
 /** Finds a namespace: the cluster's, or the store's when the server runs alone. */
 export type FindNamespace = (name: string) => Promise<Namespace | undefined>;
 
-/** What the server gives every subject, with or without a cluster. */
+/** What the server gives every feature, with or without a cluster. */
 export interface Context {
   readonly store: Store;
   readonly authority: Authority;

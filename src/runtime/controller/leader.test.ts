@@ -1,6 +1,5 @@
 import { Counter, Registry as Metrics } from "prom-client";
 import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
-import { askLeaderToLook, lookWhenAsked } from "#";
 import { Pods } from "#core/kinds/kubernetes";
 import { KubeClient } from "#core/kube/client";
 import { Cluster } from "#core/kube/cluster";
@@ -12,9 +11,10 @@ import { untilAborted, waitFor } from "#core/support/wait";
 import { LongAnswers } from "#features/retention/long-answers";
 import { notFound } from "#runtime/api/errors";
 import { createLogger } from "#runtime/config/logger";
+import { askLeaderToRefresh, refreshWhenAsked } from "#services/holds/leader-refresh";
 import { NAMES } from "#services/holds/testing/bare-context";
 import { ListingServer } from "#services/holds/testing/listing-server";
-import { onLeader } from "./leader.ts";
+import { runOnLeader } from "./leader.ts";
 
 const postgres = NO_POSTGRES ? undefined : await TestPostgres.start();
 afterAll(() => postgres?.destroy());
@@ -38,19 +38,20 @@ async function twoReplicas() {
   return [await replica(url), await replica(url), url];
 }
 
-test("a duty runs on one replica at a time, and what a past term was given can change nothing", async () => {
+test("a runnable runs on one replica at a time, and what a past term was given can change nothing", async () => {
   const [one, other, url] = await twoReplicas();
   const api = await ListingServer.start();
   onTestFinished(() => api.close());
   const terms = [];
   for (const context of [one, other]) {
     const cluster = new Cluster(new KubeClient({ server: api.url }), context.log, context.signal);
-    onLeader(context, cluster, (context, { kube }) => {
-      new Counter({ name: "duty_total", help: "A duty's own.", registers: [context.metrics] });
+    const runnable = (context, { kube }) => {
+      new Counter({ name: "runnable_total", help: "A runnable's own.", registers: [context.metrics] });
       terms.push({ ...context, kube });
-    });
+    };
+    runOnLeader(context, cluster, [runnable]);
   }
-  const leaders = () => [one, other].filter(({ metrics }) => metrics.getSingleMetric("duty_total"));
+  const leaders = () => [one, other].filter(({ metrics }) => metrics.getSingleMetric("runnable_total"));
   const first = await waitFor("a leader", () => terms[0]);
   expect((await first.kube.list(Pods)).items).toEqual([]);
 
@@ -65,23 +66,23 @@ test("a duty runs on one replica at a time, and what a past term was given can c
   expect(terms.filter(({ signal }) => !signal.aborted)).toHaveLength(1);
 });
 
-test("a look at the holders begins after it is asked for, and passes to the next leader", async () => {
+test("a refresh of the holds begins after it is asked for, and passes to the next leader", async () => {
   const [first, second] = await twoReplicas();
-  const looks = [];
-  const look = () => new Promise((resolve, reject) => looks.push({ resolve, reject }));
-  const nextLook = () => waitFor("a look", () => looks.shift(), { intervalMs: 5 });
-  onLeader(first, (context) => lookWhenAsked(context, look));
+  const refreshes = [];
+  const refresh = () => new Promise((resolve, reject) => refreshes.push({ resolve, reject }));
+  const nextRefresh = () => waitFor("a refresh", () => refreshes.shift(), { intervalMs: 5 });
+  runOnLeader(first, undefined, [(context) => refreshWhenAsked(context, refresh)]);
 
-  const early = askLeaderToLook(second);
-  const underWay = await nextLook();
-  const late = askLeaderToLook(second);
+  const early = askLeaderToRefresh(second);
+  const underWay = await nextRefresh();
+  const late = askLeaderToRefresh(second);
   underWay.resolve();
   await early;
 
-  await nextLook();
-  onLeader(second, (context) => lookWhenAsked(context, look));
+  await nextRefresh();
+  runOnLeader(second, undefined, [(context) => refreshWhenAsked(context, refresh)]);
   await first.stop();
-  (await nextLook()).reject(new Error("cannot list widgets"));
+  (await nextRefresh()).reject(new Error("cannot list widgets"));
   await expect(late).rejects.toMatchObject({ reason: "ServiceUnavailable", message: "cannot list widgets" });
 });
 

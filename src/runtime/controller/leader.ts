@@ -1,126 +1,124 @@
 import { setMaxListeners } from "node:events";
 import { Gauge, Registry as Metrics } from "prom-client";
+import type { KubeObject } from "#core/kinds/objects";
 import { Cluster } from "#core/kube/cluster";
+import { type Informer, SharedInformers, type Trim } from "#core/kube/informer";
+import type { WorkQueue } from "#core/kube/work-queue";
 import type { Term } from "#core/store/engine";
+import type { ObjectTable } from "#core/store/objects";
 import { SECOND } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
-import { pauseUnlessAborted, untilAborted } from "#core/support/wait";
+import { backoff, pauseUnlessAborted, untilAborted } from "#core/support/wait";
+import { tableListWatch } from "./change-feed.ts";
 import type { Context } from "./context.ts";
+import { measureQueues } from "./metrics.ts";
 
 const CAMPAIGN_EVERY_MS = SECOND / 2;
+const RESIGN_AFTER_MS = 5 * SECOND;
 
-type Duty<C> = (context: Context, cluster: C) => unknown;
+/** A context for one leader term. When that ends, `signal` aborts, the store refuses writes and the metrics go. */
+export interface LeaderContext extends Context {
+  readonly queues: Set<WorkQueue>;
+  /** The cache of a table of the store, shared by all who give the same trim. */
+  informer<T extends KubeObject>(table: ObjectTable<T>, trim: Trim<T>): Informer<T>;
+}
 
 /**
- * Starts something that only one replica may do, each time that this one becomes the leader. With SQLite that is at
- * once, and for good. The duty must do all its work through what it is given: that `signal` aborts when the term ends,
- * and that store and cluster refuse to write from then on. Its metrics and informers end with the term too.
+ * Starts controllers or periodic work that only one replica may run. It must work through its arguments alone, which
+ * are fenced by the term. If it throws, its signal aborts and it is started again.
  */
-export function onLeader(context: Context, duty: Duty<undefined>): void;
-export function onLeader<C extends Cluster | undefined>(context: Context, cluster: C, duty: Duty<C>): void;
-export function onLeader(context: Context, ...rest: [Duty<never>] | [Cluster | undefined, Duty<never>]): void {
-  const [cluster, duty] = (rest.length === 1 ? [undefined, ...rest] : rest) as [Cluster | undefined, Duty<unknown>];
-  if (!context.store.isShared) {
-    Promise.resolve(duty(context, cluster)).catch((error: unknown) => reportFailure(context, error));
-    return;
-  }
-  const election = elections.get(context.store) ?? new Election(context);
-  elections.set(context.store, election);
-  election.onWin((office) => office.perform(duty, cluster));
+export type Runnable<C = Cluster | undefined> = (context: LeaderContext, cluster: C) => unknown;
+
+/** For a runnable that has nothing to do while the server runs alone. */
+export function onCluster(runnable: Runnable<Cluster>): Runnable {
+  return (context, cluster) => cluster && runnable(context, cluster);
 }
 
-const elections = new WeakMap<Context["store"], Election>();
+/** Starts the runnables each time that this replica becomes the leader. With SQLite that is at once, and for good. */
+export function runOnLeader(context: Context, cluster: Cluster | undefined, runnables: Runnable[]): void {
+  const queues = measureQueues(context.metrics);
+
+  function startAll({ store, signal }: Pick<Context, "store" | "signal">, cluster?: Cluster, term?: Term): void {
+    const informers = new SharedInformers(context.log, signal);
+    const informer: LeaderContext["informer"] = (table, trim) => informers.get(tableListWatch(store, table), trim);
+    const leaderContext = { ...context, store, signal, queues, informer };
+    for (const runnable of runnables) void keepStarting(runnable, leaderContext, cluster, term);
+  }
+
+  if (!context.store.isShared) startAll(context, cluster);
+  else
+    void campaign(context, (term, signal) => {
+      // With informers of its own, so that a new leader starts from lists that are newer than its term.
+      const fenced = cluster && new Cluster(cluster.kube.guardedBy(term.confirm), context.log, signal);
+      signal.addEventListener("abort", () => void fenced?.kube.close());
+      startAll({ store: context.store.during(term), signal }, fenced, term);
+    });
+}
 
 /** Keeps trying to make this replica the leader. */
-class Election {
-  readonly #context: Context;
-  readonly #listeners: ((office: Office) => void)[] = [];
-  readonly #leads: Gauge;
-  #office: Office | undefined;
-
-  constructor(context: Context) {
-    this.#context = context;
-    const help = "1 while this replica runs the controllers, else 0.";
-    this.#leads = new Gauge({ name: "berth_leader", help, registers: [context.metrics] });
-    void this.#campaign();
-  }
-
-  onWin(listener: (office: Office) => void): void {
-    this.#listeners.push(listener);
-    if (this.#office) listener(this.#office);
-  }
-
-  async #campaign(): Promise<void> {
-    const { store, signal } = this.#context;
-    while (!signal.aborted) {
-      const term = await store.tryToLead().catch(() => undefined);
-      if (term) await this.#serve(term);
-      await pauseUnlessAborted(CAMPAIGN_EVERY_MS, signal);
+async function campaign(context: Context, onWin: (term: Term, ended: AbortSignal) => void): Promise<void> {
+  const { store, log, signal, metrics } = context;
+  const help = "1 while this replica runs the controllers, else 0.";
+  const leads = new Gauge({ name: "berth_leader", help, registers: [metrics] });
+  let lastProblem: string | undefined;
+  while (!signal.aborted) {
+    let term: Term | undefined;
+    try {
+      term = await store.tryToLead();
+      lastProblem = undefined;
+    } catch (error) {
+      const problem = messageOf(error);
+      if (!signal.aborted && problem !== lastProblem) log.warn(`cannot take part in the leader election: ${problem}`);
+      lastProblem = problem;
     }
-  }
-
-  async #serve(term: Term): Promise<void> {
-    const { log, signal } = this.#context;
-    const office = new Office(this.#context, term);
-    this.#office = office;
-    this.#leads.set(1);
-    log.info({ term: term.number }, "leading");
-    for (const listener of this.#listeners) listener(office);
-    await untilAborted(office.context.signal);
-    this.#office = undefined;
-    this.#leads.set(0);
-    if (!signal.aborted) log.warn({ term: term.number }, "no longer leading");
+    if (term && !signal.aborted) {
+      const ended = anyOf(signal, term.signal);
+      leads.set(1);
+      log.info({ term: term.number }, "leading");
+      onWin(term, ended);
+      await untilAborted(ended);
+      leads.set(0);
+      if (!signal.aborted) log.warn({ term: term.number }, "no longer leading");
+    }
+    await pauseUnlessAborted(CAMPAIGN_EVERY_MS, signal);
   }
 }
 
-/** What the duties of one term share. */
-class Office {
-  readonly context: Context;
-  readonly #term: Term;
-  readonly #clusters = new Map<Cluster, Cluster>();
-
-  constructor(context: Context, term: Term) {
-    const signal = AbortSignal.any([context.signal, term.signal]);
-    setMaxListeners(0, signal);
-    const metrics = metricsUntil(context.metrics, signal);
-    this.context = { ...context, store: context.store.during(term), signal, metrics };
-    this.#term = term;
-  }
-
-  /** A leader that cannot start a duty makes way, and the next term starts them all afresh. */
-  async perform(duty: Duty<unknown>, cluster: Cluster | undefined): Promise<void> {
-    const { context } = this;
-    if (context.signal.aborted) return;
+/** A leader among replicas that cannot start a runnable makes way, and the next term starts them all afresh. */
+async function keepStarting(runnable: Runnable, context: LeaderContext, cluster?: Cluster, term?: Term): Promise<void> {
+  for (let failures = 0; !context.signal.aborted; failures++) {
+    const attempt = new AbortController();
+    const signal = anyOf(context.signal, attempt.signal);
     try {
-      await duty(context, cluster && this.#viewOf(cluster));
+      await runnable({ ...context, signal, metrics: metricsUntil(context.metrics, signal) }, cluster);
+      return;
     } catch (error) {
-      reportFailure(context, error);
-      await pauseUnlessAborted(5 * SECOND, context.signal);
-      await this.#term.resign();
+      if (signal.aborted) return;
+      context.log.error({ err: error }, `a controller did not start: ${messageOf(error)}`);
+      attempt.abort();
     }
+    await pauseUnlessAborted(term ? RESIGN_AFTER_MS : backoff(failures, 100, 30 * SECOND), context.signal);
+    await term?.resign();
   }
+}
 
-  /** With informers of its own, so that a new leader starts from lists that are newer than its term. */
-  #viewOf(cluster: Cluster): Cluster {
-    const known = this.#clusters.get(cluster);
-    if (known) return known;
-    const { log, signal } = this.context;
-    const view = new Cluster(cluster.kube.guardedBy(this.#term.confirm), log, signal);
-    signal.addEventListener("abort", () => void view.kube.close());
-    this.#clusters.set(cluster, view);
-    return view;
+/** Unlike that of `AbortSignal.any`, this signal is kept alive by its sources, and takes any number of listeners. */
+function anyOf(...sources: AbortSignal[]): AbortSignal {
+  const any = new AbortController();
+  setMaxListeners(0, any.signal);
+  for (const source of sources) {
+    if (source.aborted) any.abort(source.reason);
+    source.addEventListener("abort", () => any.abort(source.reason), { signal: any.signal });
   }
+  return any.signal;
 }
 
 function metricsUntil(all: Metrics, signal: AbortSignal): Metrics {
   const some = new Metrics();
   some.registerMetric = (metric) => {
+    if (signal.aborted) return;
     all.registerMetric(metric);
     signal.addEventListener("abort", () => all.removeSingleMetric((metric as unknown as { name: string }).name));
   };
   return some;
-}
-
-function reportFailure({ log, signal }: Context, error: unknown): void {
-  if (!signal.aborted) log.error({ err: error }, `a controller did not start: ${messageOf(error)}`);
 }

@@ -57,7 +57,14 @@ export class TestServer {
     const data = options.data ?? new DataDirectory(await mkdtemp(join(tmpdir(), "berth-test-")));
     const config = parseConfig(options.config ?? "", "config.yaml");
     config.store.url ??= await postgresInsteadOf(data.root);
-    const server = await startServer({ data, config, log: createLogger("error"), bind: "127.0.0.1", port: 0 });
+    const server = await startServer({
+      mode: "alone",
+      data,
+      config,
+      log: createLogger("error"),
+      bind: "127.0.0.1",
+      port: 0,
+    });
     return new TestServer(data, server, await readFile(caFile(data), "utf8"), await adminToken(data));
   }
 

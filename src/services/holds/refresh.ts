@@ -5,7 +5,7 @@ import { coalesced } from "#core/support/concurrency";
 import { messageOf } from "#core/support/errors";
 import type { User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
-import { onLeader } from "#runtime/controller/leader";
+import type { Runnable } from "#runtime/controller/leader";
 import { describeFailures, isExcused } from "./failed-lists.ts";
 import { HoldSearch } from "./hold-search.ts";
 import { askLeaderToRefresh, refreshWhenAsked } from "./leader-refresh.ts";
@@ -35,19 +35,25 @@ export interface HoldOptions {
 const SEES_THE_CLUSTER = { verb: "list", group: "", resource: "pods" };
 const SOMETHING_UNSEEN = "part of what could hold images cannot be seen; berth holds tells a cluster admin which";
 
-/** Starts following the store, the server's own cluster if it has one, and the further ones. */
+/** Starts following the store, the server's own cluster if it has one, and the further ones. Among replicas, `controllers` do that. */
 export async function startHolds(
   context: Context,
   cluster: Cluster | undefined,
   options: HoldOptions = {},
-): Promise<RefreshHolds> {
-  const refresh = await followOnLeader(context, cluster, options);
-  return (asker) =>
+): Promise<{ refreshHolds: RefreshHolds; controllers: Runnable[] }> {
+  const { isShared } = context.store;
+  // Found only after an election, a bad kubeconfig would make every leader resign, and no controller run for long.
+  if (isShared) for (const { kubeconfig } of options.further ?? []) await loadKubeconfig(kubeconfig);
+  const refresh = isShared ? () => askLeaderToRefresh(context) : await followSources(context, cluster, options);
+  const follow: Runnable = async (context, cluster) =>
+    refreshWhenAsked(context, await followSources(context, cluster, options));
+  const refreshHolds: RefreshHolds = (asker) =>
     refresh().catch(async (error: unknown) => {
       // The cluster that would say may be the very one that is down.
       const mayKnow = await context.authority.allows(asker, SEES_THE_CLUSTER).catch(() => false);
       throw mayKnow ? error : new StatusError("ServiceUnavailable", SOMETHING_UNSEEN);
     });
+  return { refreshHolds, controllers: isShared ? [follow] : [] };
 }
 
 /** For what is about to remove something. */
@@ -55,16 +61,6 @@ export function requireFreshHolds(refreshHolds: RefreshHolds, asker: User): Prom
   return refreshHolds(asker).catch((error: unknown) => {
     throw new StatusError("ServiceUnavailable", `nothing was removed: ${messageOf(error)}`);
   });
-}
-
-async function followOnLeader(context: Context, cluster: Cluster | undefined, options: HoldOptions): Promise<Refresh> {
-  if (!context.store.isShared) return followSources(context, cluster, options);
-  // Found only after an election, a bad kubeconfig would make every leader resign, and no controller run for long.
-  for (const { kubeconfig } of options.further ?? []) await loadKubeconfig(kubeconfig);
-  onLeader(context, cluster, async (context, cluster) =>
-    refreshWhenAsked(context, await followSources(context, cluster, options)),
-  );
-  return () => askLeaderToRefresh(context);
 }
 
 /** Follows every source from this process, which must be the only one to. */

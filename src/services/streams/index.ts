@@ -1,14 +1,12 @@
-import type { Resource } from "#runtime/api/resource";
-import type { Context } from "#runtime/controller/context";
-import { onLeader } from "#runtime/controller/leader";
+import type { Feature, FeatureDependencies } from "#runtime/api/feature";
 import type { Pruning } from "#services/registry/pruning";
 import type { PullThrough } from "#services/registry/pull-through";
 import { imageResource } from "./images.ts";
-import { type StreamObjects, streamResource } from "./imagestreams.ts";
+import { streamObjects, streamResource } from "./imagestreams.ts";
 import { startImportController } from "./imports/controller.ts";
 import { startCopier } from "./imports/copier.ts";
 import type { ImportNames } from "./imports/errand.ts";
-import { Importer, type ImportSettings } from "./imports/importer.ts";
+import { Importer } from "./imports/importer.ts";
 import { importResource } from "./imports/resource.ts";
 import { streamImageResource } from "./isimages.ts";
 import { StreamTags, tagResource } from "./istags.ts";
@@ -17,21 +15,16 @@ import { layersEndpoint } from "./layers.ts";
 import { mappingResource } from "./mappings.ts";
 import { streamStatus } from "./pruning.ts";
 
-/** Starts importing and copying, and gives the resources of image.openshift.io. */
-export function startImageApi(
-  context: Context,
-  streams: StreamObjects,
-  pullThrough: PullThrough,
-  pruning: Pruning,
-  names: ImportNames,
-  settings: ImportSettings,
-): Resource[] {
-  const importer = new Importer(context, pullThrough.outside, names, settings);
-  onLeader(context, (context) => {
-    startImportController(context, importer);
-    startCopier(context, pullThrough);
-  });
-  return [
+type Dependencies = FeatureDependencies & {
+  pullThrough: PullThrough;
+  pruning: Pruning;
+  imageNames: { forImports: ImportNames };
+};
+
+export function feature({ context, config, pullThrough, pruning, imageNames }: Dependencies): Feature {
+  const streams = streamObjects(context);
+  const importer = new Importer(context, pullThrough.outside, imageNames.forImports, config.imports);
+  const resources = [
     imageResource(context, pruning),
     {
       ...streamResource(streams),
@@ -43,4 +36,11 @@ export function startImageApi(
     tagResource(new StreamTags(context, streams)),
     imageTagResource(context, streams),
   ];
+  return {
+    resources,
+    controllers: [
+      (context) => startImportController(context, importer),
+      (context) => startCopier(context, pullThrough),
+    ],
+  };
 }

@@ -6,7 +6,7 @@ import type { KubeObject } from "#core/kinds/objects";
 import type { Cluster } from "#core/kube/cluster";
 import type { Resource } from "#runtime/api/resource";
 import type { Context } from "#runtime/controller/context";
-import { onLeader } from "#runtime/controller/leader";
+import type { LeaderContext } from "#runtime/controller/leader";
 import type { ImportNames } from "#services/streams/imports/errand";
 import { importNames } from "./import-names.ts";
 import { MissingImages, type MissingPolicy } from "./missing.ts";
@@ -16,11 +16,12 @@ import { type Asker, NameResolver, type NameSettings } from "./resolver.ts";
 import { nameReviewResource } from "./review.ts";
 import type { NameReview, Resolution } from "./schema.ts";
 
+/** The rule for short image names, for each part of the server that meets such a name. */
 export interface ImageNames extends Pick<MissingImages, "checkWorkload" | "checkTemplate"> {
   resolver: NameResolver;
   resource: Resource<NameReview>;
   /** What a pod that is yet to be created would get for a name. */
-  foresee(reference: ImageReference, pod: FuturePod): Promise<Resolution>;
+  resolveForPod(reference: ImageReference, pod: FuturePod): Promise<Resolution>;
   forImports: ImportNames;
 }
 
@@ -30,25 +31,17 @@ interface FuturePod extends Pick<Asker, "maySee">, Partial<Pick<Asker, "binding"
   secrets: Secret[];
 }
 
-export function startImageNames(
+export function imageNamesOf(
   context: Context,
   cluster: Cluster | undefined,
   settings: NameSettings & { missing: MissingPolicy },
 ): ImageNames {
   const resolver = new NameResolver(context, settings);
   const missing = new MissingImages(context, cluster, resolver, settings.missing);
-  onLeader(context, cluster, (context, cluster) =>
-    cluster?.informer(Namespaces).onChange(({ metadata }, gone) => {
-      if (!gone) return;
-      forgetProject(context.store, metadata?.uid ?? "").catch((error: unknown) =>
-        context.log.warn({ err: error }, "cannot drop the short names of a deleted project"),
-      );
-    }),
-  );
   return {
     resolver,
     resource: nameReviewResource(context, resolver, cluster?.kube),
-    async foresee(reference, { namespace: project, template, secrets, maySee, binding = false }) {
+    async resolveForPod(reference, { namespace: project, template, secrets, maySee, binding = false }) {
       if (!isProject(await context.findNamespace(project)))
         return { image: formatReference(reference), missing: false, steps: [] };
       const asker = { project, maySee, anyStream: wantsAnyStream(template), secrets: async () => secrets };
@@ -58,4 +51,13 @@ export function startImageNames(
     checkWorkload: (...write) => missing.checkWorkload(...write),
     checkTemplate: (...write) => missing.checkTemplate(...write),
   };
+}
+
+export function forgetDeletedProjects({ store, log, signal }: LeaderContext, cluster: Cluster): void {
+  cluster.informer(Namespaces).onChange(({ metadata }, gone) => {
+    if (!gone) return;
+    forgetProject(store, metadata?.uid ?? "").catch((error: unknown) =>
+      log.warn({ err: error }, "cannot drop the short names of a deleted project"),
+    );
+  }, signal);
 }

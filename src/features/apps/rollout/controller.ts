@@ -1,19 +1,23 @@
 import { Namespaces, ReplicationControllers } from "#core/kinds/kubernetes";
 import { keyOf, type ObjectKey } from "#core/kinds/objects";
 import { hasReason, ignore, type StatusReason } from "#core/kinds/status";
+import { identityOnly } from "#core/kube/informer";
 import { messageOf } from "#core/support/errors";
 import { sameJson } from "#core/support/json";
 import { systemCall } from "#runtime/api/resource";
+import { startController, watch } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
+import { streamFollowers } from "#runtime/controller/stream-followers";
 import type { Apps } from "../services.ts";
-import { fireTriggers, watchTriggers } from "../triggers/config-triggers.ts";
+import { fireTriggers } from "../triggers/config-triggers.ts";
 import { askAgainInMs } from "../triggers/resolve.ts";
 import { measureRollouts } from "./metrics.ts";
 import { isSameGeneration, perform } from "./perform.ts";
 import { RevisionStore, revisionsOf } from "./revision-store.ts";
 import type { Action, Situation, Step } from "./situation.ts";
+import { SituationReader } from "./situation-reader.ts";
 import { statusOf, type Troubles } from "./status.ts";
 import { nextStep } from "./step.ts";
-import { Surroundings } from "./surroundings.ts";
 
 const CONCURRENCY = 8;
 
@@ -24,27 +28,36 @@ const REFUSALS: Partial<Record<Action["do"], StatusReason[]>> = {
 };
 
 /** The shell around `nextStep`: it gathers the situation of one config, does the step, and reports the status. */
-export function startRollouts(apps: Apps): void {
+export function startRollouts(apps: Apps & { context: LeaderContext }): void {
   const { cluster, context, configs } = apps;
-  const queue = cluster.queue("rollouts", reconcile, CONCURRENCY);
-  const enqueue = (config: ObjectKey) => queue.add(config);
-  const revisions = new RevisionStore(cluster, enqueue);
-  const surroundings = new Surroundings(cluster, context.store.now, enqueue);
+  const revisions = new RevisionStore(cluster);
+  const situations = new SituationReader(cluster, context.store.now);
+  const streams = streamFollowers(context);
   const namespaces = cluster.informer(Namespaces);
   const controllers = cluster.informer(ReplicationControllers);
   const count = measureRollouts(context.metrics, () => controllers.list());
-  watchTriggers(apps, enqueue);
+  startController(context, {
+    name: "rollouts",
+    watches: [
+      watch(context.informer(configs.table, identityOnly)),
+      streams.watch,
+      revisions.watch,
+      ...situations.watches,
+    ],
+    reconcile,
+    concurrency: CONCURRENCY,
+  });
 
   async function reconcile(key: ObjectKey): Promise<{ againInMs?: number } | undefined> {
-    await surroundings.synced;
+    streams.follow(key, []);
     // Its revisions are being deleted, and could not be made again.
     if (namespaces.get({ name: key.namespace ?? "" })?.metadata?.deletionTimestamp) return undefined;
     // In this order, a revision that was orphaned by its config's deletion is never seen with a config that lives.
     const labelled = await revisions.read(key);
-    const fired = await fireTriggers(apps, key).catch(ignore("NotFound"));
+    const fired = await fireTriggers(apps, key, streams).catch(ignore("NotFound"));
     if (!fired) return undefined;
     const { config, problems } = fired;
-    const situation = await surroundings.situationOf(config, revisionsOf(config, labelled));
+    const situation = await situations.situationOf(config, revisionsOf(config, labelled));
 
     const { actions, againInMs } = await takeStep(situation).catch(async (error: unknown) => {
       const refusal = hasReason(error, "Conflict", "NotFound") ? undefined : messageOf(error);

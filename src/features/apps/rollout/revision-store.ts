@@ -7,6 +7,7 @@ import type { KubeClient } from "#core/kube/client";
 import type { Cluster } from "#core/kube/cluster";
 import { MultiIndex } from "#core/kube/multi-index";
 import { SECOND } from "#core/support/duration";
+import { type Watch, watch } from "#runtime/controller/controller";
 import type { DeploymentConfig } from "../config/schema.ts";
 import { CONFIG_NAME } from "./names.ts";
 import { type Revision, readRevision } from "./revision.ts";
@@ -18,30 +19,28 @@ const CATCH_UP_MS = SECOND;
  * once that has delivered them, and else from the cluster. Writes are conditional on what was read.
  */
 export class RevisionStore {
+  /** The controller that reads from this store must have this watch. */
+  readonly watch: Watch;
   readonly #kube: KubeClient;
-  readonly #synced: Promise<void>;
   readonly #byConfig = new MultiIndex<ReplicationController>();
   readonly #changes = new EventEmitter<Record<string, []>>();
   /** By config, the version that the watch must reach. Infinite after a write whose fate is unknown. */
   readonly #written = new Map<string, number>();
   #seen = 0;
 
-  constructor(cluster: Cluster, onChange: (config: ObjectKey) => void) {
-    const informer = cluster.informer(ReplicationControllers);
+  constructor(cluster: Cluster) {
     this.#kube = cluster.kube;
-    this.#synced = informer.synced;
-    informer.onChange((rc, gone) => {
+    this.watch = watch(cluster.informer(ReplicationControllers), (rc, gone) => {
       const config = configOf(rc);
       this.#seen = Math.max(this.#seen, versionOf(rc));
       this.#byConfig.file(keyOf(rc), rc, config.name && !gone ? [config] : []);
-      if (!config.name) return;
+      if (!config.name) return undefined;
       this.#changes.emit(formatKey(config));
-      onChange(config);
+      return config;
     });
   }
 
   async read(config: ObjectKey): Promise<ReplicationController[]> {
-    await this.#synced;
     if (await this.#catchUp(formatKey(config))) return this.#byConfig.under(config);
     const items = await listControllers(this.#kube, config);
     this.#written.set(formatKey(config), Math.max(0, ...items.map(versionOf)));

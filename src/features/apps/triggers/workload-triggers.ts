@@ -1,5 +1,5 @@
 import { isProject } from "#core/images/projects";
-import { streamKey, streamTable } from "#core/images/streams";
+import { streamKey } from "#core/images/streams";
 import { Namespaces } from "#core/kinds/kubernetes";
 import { apiVersionOf, formatKey, keyOf, type ObjectKey, pathOf, type ResourceType } from "#core/kinds/objects";
 import {
@@ -10,10 +10,10 @@ import {
   type Workload,
 } from "#core/kinds/workloads";
 import type { Cluster } from "#core/kube/cluster";
-import { MultiIndex } from "#core/kube/multi-index";
 import { messageOf } from "#core/support/errors";
-import { observe } from "#runtime/controller/change-feed";
-import type { Context } from "#runtime/controller/context";
+import { startController, watch } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
+import { streamFollowers } from "#runtime/controller/stream-followers";
 import { isFromStream, triggersOf, type WorkloadTrigger } from "./annotation.ts";
 import type { Resolution } from "./images.ts";
 import { askAgainInMs, problemsOf, resolveTrigger } from "./resolve.ts";
@@ -26,38 +26,31 @@ interface Complaint {
 }
 
 /** Keeps the images of Kubernetes' workloads in projects at what the triggers in their annotation resolve to. */
-export function startWorkloadTriggers(context: Context, cluster: Cluster): void {
-  const followers = TYPES.map((type) => followTags(context, cluster, type));
-  void observe(context, streamTable, (stream) => {
-    for (const onStreamChange of followers) onStreamChange(keyOf(stream));
-  });
+export function startWorkloadTriggers(context: LeaderContext, cluster: Cluster): void {
+  for (const type of TYPES) startTriggersOf(context, cluster, type);
 }
 
-/** Runs the controller for one kind, and gives the function that tells it of a change to a stream. */
-function followTags(context: Context, cluster: Cluster, type: ResourceType<Workload>): (stream: ObjectKey) => void {
-  const workloads = cluster.informer(type);
+function startTriggersOf(context: LeaderContext, cluster: Cluster, type: ResourceType<Workload>): void {
+  const trim = (workload: Workload) => (workload.metadata?.annotations?.[TRIGGERS_ANNOTATION] ? workload : undefined);
+  const workloads = cluster.informer(type, { trim });
   const namespaces = cluster.informer(Namespaces);
-  const queue = cluster.queue(`${type.plural} triggers`, reconcile);
-  const byStream = new MultiIndex<ObjectKey>();
+  const followers = streamFollowers(context);
   /** These kinds have no condition to hold a problem, so it becomes an Event: once, until it changes. */
   const lastComplaints = new Map<string, string>();
-
-  function notice(workload: Workload, gone = false): void {
-    const key = keyOf(workload);
-    if (!gone && workload.metadata?.annotations?.[TRIGGERS_ANNOTATION]) {
-      queue.add(key);
-      return;
-    }
-    byStream.file(key, key, []);
-    lastComplaints.delete(formatKey(key));
-  }
-  workloads.onChange(notice);
-  namespaces.onChange((namespace) => {
-    for (const workload of workloads.list(keyOf(namespace).name)) notice(workload);
+  const inNamespace = watch(namespaces, (namespace) => workloads.list(keyOf(namespace).name).map(keyOf));
+  const own = watch(workloads, (workload, gone) => {
+    if (gone) lastComplaints.delete(formatKey(keyOf(workload)));
+    return keyOf(workload);
+  });
+  startController(context, {
+    name: `${type.plural}-triggers`,
+    watches: [own, inNamespace, followers.watch],
+    reconcile,
   });
 
   async function reconcile(key: ObjectKey): Promise<{ againInMs?: number } | undefined> {
     const workload = workloads.get(key);
+    followers.follow(key, []);
     if (!workload || !isProject(namespaces.get({ name: key.namespace ?? "" }))) return undefined;
     let triggers: WorkloadTrigger[];
     try {
@@ -67,7 +60,7 @@ function followTags(context: Context, cluster: Cluster, type: ResourceType<Workl
       return undefined;
     }
     const streams = triggers.map(({ source }) => streamKey(source));
-    byStream.file(key, key, streams);
+    followers.follow(key, streams);
 
     const resolutions = await Promise.all(triggers.map((trigger) => resolve(workload, trigger)));
     const changes = triggers.flatMap(({ container, pointer }, index) => {
@@ -100,8 +93,4 @@ function followTags(context: Context, cluster: Cluster, type: ResourceType<Workl
     const about = { ...workload, apiVersion: apiVersionOf(type), kind: type.kind };
     for (const { reason, message } of complaints) await cluster.event(about, "Warning", reason, message);
   }
-
-  return (stream) => {
-    for (const key of byStream.under(stream)) queue.add(key);
-  };
 }

@@ -6,7 +6,8 @@ import type { Cluster } from "#core/kube/cluster";
 import { SECOND, timestamp } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
 import { systemCall } from "#runtime/api/resource";
-import { observe } from "#runtime/controller/change-feed";
+import { startController, watch } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
 import { STEP_HEADING } from "../agent/handover.ts";
 import { LogRecorder } from "../log/recorder.ts";
 import { lastLineAfter, tailOf } from "../log/stored.ts";
@@ -16,7 +17,7 @@ import type { BuildSite } from "../pod/order.ts";
 import { readOutcome } from "../pod/outcome.ts";
 import { type Build, Builds } from "../schema.ts";
 import type { Services } from "../services.ts";
-import { buildsOf, buildTable, configKeyOf } from "../tables.ts";
+import { buildsOf, buildTable, configKeyOf, trimBuild } from "../tables.ts";
 import { concluded } from "./conclusion.ts";
 import { type Decision, decide, type Situation } from "./decide.ts";
 import { launch } from "./launch.ts";
@@ -32,32 +33,29 @@ const LONGEST_WAIT_MS = 60 * SECOND;
 const LOG_PATIENCE_MS = 20 * SECOND;
 const TAIL_LINES = 200;
 
-/** The shell around `decide`. What it returns makes it look at a build again. */
+/** The shell around `decide`. What it returns queues a build again. */
 export function startBuildController(
-  { context, builds, uploads }: Services,
+  { context, builds, uploads }: Services & { context: LeaderContext },
   cluster: Cluster,
   findSite: () => Promise<BuildSite | undefined>,
 ): (build: ObjectKey) => void {
   const { store, log } = context;
   const { kube } = cluster;
-  const queue = cluster.queue("builds", reconcile, CONCURRENCY);
   const recorder = new LogRecorder(context, kube);
   const countEnd = countBuilds(context.metrics);
   const pods = cluster.informer(Pods, { labelSelector: BUILD_NAME, trim: essentialsOf });
   const nodes = cluster.informer(Nodes);
 
-  function enqueueOwner(pod: Pod): void {
-    const owner = controllerOf(pod);
-    if (owner?.kind === Builds.kind) queue.add({ ...keyOf(pod), name: owner.name });
-  }
-  pods.onChange(enqueueOwner);
-  nodes.onChange(({ metadata }) => {
-    for (const pod of pods.list()) if (pod.spec?.nodeName === metadata?.name && !readOutcome(pod)) enqueueOwner(pod);
-  });
-  void observe(context, buildTable, (build, gone) => {
-    if (gone) forget(build).catch((error) => log.warn(keyOf(build), `cannot clear up: ${messageOf(error)}`));
-    if (gone || !isOver(build)) queue.add(keyOf(build));
-  });
+  const unfinishedOn = (node?: string) => pods.list().filter((pod) => pod.spec?.nodeName === node && !readOutcome(pod));
+  const watches = [
+    watch(pods, ownerOf),
+    watch(nodes, ({ metadata }) => unfinishedOn(metadata?.name).flatMap(ownerOf)),
+    watch(context.informer(buildTable, trimBuild), (build, gone) => {
+      if (gone) forget(build).catch((error) => log.warn(keyOf(build), `cannot clear up: ${messageOf(error)}`));
+      return (gone || !isOver(build)) && keyOf(build);
+    }),
+  ];
+  const queue = startController(context, { name: "builds", watches, reconcile, concurrency: CONCURRENCY });
 
   async function reconcile(key: ObjectKey): Promise<{ againInMs?: number } | undefined> {
     const build = await buildTable.get(store.db, key);
@@ -161,6 +159,11 @@ export function startBuildController(
   }
 
   return (key) => queue.add(key);
+}
+
+function ownerOf(pod: Pod): ObjectKey[] {
+  const owner = controllerOf(pod);
+  return owner?.kind === Builds.kind ? [{ ...keyOf(pod), name: owner.name }] : [];
 }
 
 /** Only a pod that has ended reports its stages, and the cache may not show that end yet. */

@@ -1,16 +1,18 @@
-import { streamKey, streamTable } from "#core/images/streams";
+import { streamKey } from "#core/images/streams";
 import { formatKey, keyOf, type ObjectKey } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
-import { MultiIndex } from "#core/kube/multi-index";
+import { identityOnly } from "#core/kube/informer";
 import { SECOND } from "#core/support/duration";
 import { systemCall } from "#runtime/api/resource";
-import { observe } from "#runtime/controller/change-feed";
+import { startController, watch } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
+import { streamFollowers } from "#runtime/controller/stream-followers";
 import { plainHolds } from "#services/holds/object-holds";
 import { isOver } from "../phases.ts";
 import { type BuildConfig, BuildConfigs } from "../schema.ts";
 import type { Services } from "../services.ts";
-import { buildsOf, buildTable, configKeyOf, configTable } from "../tables.ts";
+import { buildsOf, buildTable, configKeyOf, configTable, trimBuild } from "../tables.ts";
 import { fireTriggers } from "../triggers/fire.ts";
 import { beyondHistory } from "./history.ts";
 
@@ -18,33 +20,32 @@ import { beyondHistory } from "./history.ts";
 const ASK_AGAIN_MS = { Forbidden: 3 * SECOND, otherwise: 60 * SECOND };
 
 /** Fires a config's triggers, trims its history, and wakes the builds that wait for each other. */
-export function startConfigController(services: Services, cluster: Cluster, wake: (build: ObjectKey) => void): void {
+export function startConfigController(
+  services: Services & { context: LeaderContext },
+  cluster: Cluster,
+  wake: (build: ObjectKey) => void,
+): void {
   const { context, builds } = services;
   const { store, names } = context;
-  const queue = cluster.queue("buildconfigs", reconcile);
-  const byStream = new MultiIndex<ObjectKey>();
+  const followers = streamFollowers(context);
   /** Only so that an event is not repeated. */
   const lastComplaints = new Map<string, string>();
-
-  void observe(context, configTable, (config, gone) => {
-    const key = keyOf(config);
-    const streams = gone ? [] : plainHolds(BuildConfigs, config, names).map(({ reference }) => streamKey(reference));
-    byStream.file(key, key, streams);
-    if (gone) lastComplaints.delete(formatKey(key));
-    queue.add(key);
-  });
-  void observe(context, streamTable, (stream) => {
-    for (const key of byStream.under(keyOf(stream))) queue.add(key);
-  });
-  void observe(context, buildTable, (build, gone) => {
-    const key = configKeyOf(build);
-    if (key && (gone || isOver(build))) queue.add(key);
-  });
+  const watches = [
+    watch(context.informer(configTable, identityOnly), (config, gone) => {
+      if (gone) lastComplaints.delete(formatKey(keyOf(config)));
+      return keyOf(config);
+    }),
+    watch(context.informer(buildTable, trimBuild), (build, gone) => (gone || isOver(build)) && configKeyOf(build)),
+    followers.watch,
+  ];
+  startController(context, { name: "buildconfigs", watches, reconcile });
 
   async function reconcile(key: ObjectKey): Promise<{ againInMs?: number } | undefined> {
     const own = await buildsOf(store.db, key);
     for (const build of own) if (!isOver(build)) wake(keyOf(build));
     const config = await configTable.get(store.db, key);
+    const streams = config ? plainHolds(BuildConfigs, config, names).map(({ reference }) => streamKey(reference)) : [];
+    followers.follow(key, streams);
     if (!config || config.metadata?.deletionTimestamp) return undefined;
     for (const build of beyondHistory(config.spec, own)) {
       const preconditions = { uid: build.metadata?.uid };

@@ -14,7 +14,7 @@ import { admits, checkOwnImage, type OwnContent } from "#services/pull-check/own
 import type { Identity, Need } from "./needs.ts";
 
 /** What admission would make of a short name for a pod of `template`: a full name, or a refusal. */
-export type ForeseeName = (
+export type ResolveForPod = (
   reference: ImageReference,
   pod: { namespace: string; template: KubeObject; secrets: Secret[]; maySee(name: RepositoryName): Promise<boolean> },
 ) => Promise<{ image?: string; problem?: string; missing: boolean }>;
@@ -24,7 +24,7 @@ export interface Reach {
   own: OwnContent;
   /** Without it, images in other registries are passed over. */
   outside?: OutsideRegistries;
-  foreseeName?: ForeseeName;
+  resolveForPod?: ResolveForPod;
   signal: AbortSignal;
 }
 
@@ -59,12 +59,12 @@ export class Checker {
     }
     if (need.neverPulls) return { cause: "never-pull", summary: "its pull policy is Never, so a new node lacks it" };
 
-    const foreseen = reference.registry ? undefined : await this.#foresee(need, reference);
-    if (foreseen && !foreseen.image) {
-      return { cause: foreseen.missing ? "tag-not-found" : "registry-error", summary: foreseen.problem ?? "" };
+    const resolved = reference.registry ? undefined : await this.#resolve(need, reference);
+    if (resolved && !resolved.image) {
+      return { cause: resolved.missing ? "tag-not-found" : "registry-error", summary: resolved.problem ?? "" };
     }
-    if (foreseen?.image && foreseen.image !== need.image) {
-      return this.judge({ ...need, image: foreseen.image, template: undefined });
+    if (resolved?.image && resolved.image !== need.image) {
+      return this.judge({ ...need, image: resolved.image, template: undefined });
     }
 
     const { names } = this.#context;
@@ -80,11 +80,11 @@ export class Checker {
     return { cause: "pull-secret-missing", summary: `${need.identity?.namespace} has no secret ${missing.join(", ")}` };
   }
 
-  async #foresee({ identity, template }: Need, reference: ImageReference) {
+  async #resolve({ identity, template }: Need, reference: ImageReference) {
     if (!identity || !template) return undefined;
     const { secrets } = await this.#keyring(identity);
     const maySee = (name: RepositoryName) => admits(this.#context, secrets, this.#context.names.internal, name);
-    return this.#reach.foreseeName?.(reference, { namespace: identity.namespace, template, secrets, maySee });
+    return this.#reach.resolveForPod?.(reference, { namespace: identity.namespace, template, secrets, maySee });
   }
 
   async #judgeOwn({ identity, platforms }: Need, host: string, image: LocalReference, secrets: Secret[]) {

@@ -13,23 +13,23 @@ import type { Resource } from "#runtime/api/resource";
 import { review } from "#runtime/api/review";
 import { authorize, SYSTEM_USER, type User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
-import { onLeader } from "#runtime/controller/leader";
 import type { RefreshHolds } from "#services/holds/refresh";
 import { ownContent } from "#services/pull-check/own-registry";
 import type { PullThrough } from "#services/registry/pull-through";
 import { ImageHolds } from "../holds/schemas.ts";
 import { LongAnswers } from "../long-answers.ts";
-import { Checker, type ForeseeName, type Reach } from "./checker.ts";
+import { Checker, type Reach, type ResolveForPod } from "./checker.ts";
 import { isProblem, type Judged, reportOf } from "./findings.ts";
 import { ImageChecks, imageCheckSchema } from "./schemas.ts";
 import { CHECKED_TYPES, survey } from "./survey.ts";
 
-export interface CheckSurroundings {
+/** What a check reads. Without a cluster it covers only the declared holds. */
+export interface CheckDependencies {
   cluster: Cluster | undefined;
   blobs: Blobs;
   pullThrough: PullThrough;
   refreshHolds: RefreshHolds;
-  foreseeName: ForeseeName;
+  resolveForPod: ResolveForPod;
 }
 
 const NEEDS_AT_ONCE = 8;
@@ -37,33 +37,30 @@ const MAX_EVENTS = 100;
 /** Time for the cluster to find its aggregated APIs again after a start. */
 const SETTLE_MS = 15 * SECOND;
 
-/** Starts the periodic sweep and check, and gives the resource of berth.dev that checks on request. */
-export function startChecks(context: Context, surroundings: CheckSurroundings, intervalMs: number): Resource {
-  onLeader(context, surroundings.cluster, (context, cluster) =>
-    patrol(context, { ...surroundings, cluster }, intervalMs),
-  );
+/** The resource of berth.dev that checks on request. */
+export function checkResource(context: Context, dependencies: CheckDependencies): Resource {
   const answers = new LongAnswers(context);
   return review(ImageChecks, imageCheckSchema, ({ user }, { spec }) =>
-    answers.answer(user, spec.resume, () => checkOnRequest(context, surroundings, user, spec.namespace).then(reportOf)),
+    answers.answer(user, spec.resume, () => checkOnRequest(context, dependencies, user, spec.namespace).then(reportOf)),
   );
 }
 
 async function checkOnRequest(
   context: Context,
-  surroundings: CheckSurroundings,
+  dependencies: CheckDependencies,
   user: User,
   namespace: string | undefined,
 ): Promise<Judged[]> {
-  const { cluster, blobs, pullThrough, refreshHolds, foreseeName } = surroundings;
+  const { cluster, blobs, pullThrough, refreshHolds, resolveForPod } = dependencies;
   const { signal } = context;
   for (const { group, plural: resource } of [ImageHolds, ...(cluster ? CHECKED_TYPES : [])]) {
     await authorize(context.authority, user, { verb: "list", group, resource, namespace });
   }
   if (namespace !== undefined && !(await context.findNamespace(namespace))) throw notFound(Namespaces, namespace);
-  // A store that has lost sight of its cluster must not answer that all is well.
+  // A store that is served without its cluster must not answer that all is well.
   if (!cluster) await refreshHolds(user);
   const own = ownContent(blobs.bytes, pullThrough, signal);
-  return check(context, { kube: cluster?.kube, own, outside: pullThrough.outside, foreseeName, signal }, namespace);
+  return check(context, { kube: cluster?.kube, own, outside: pullThrough.outside, resolveForPod, signal }, namespace);
 }
 
 async function check(context: Context, reach: Reach, namespace?: string): Promise<Judged[]> {
@@ -72,10 +69,10 @@ async function check(context: Context, reach: Reach, namespace?: string): Promis
   return mapConcurrently(needs, NEEDS_AT_ONCE, async (need) => ({ need, fault: await checker.judge(need) }));
 }
 
-/** It calls no other registry: those count requests, and did not ask to be polled. */
-async function patrol(
+/** The periodic sweep and check. It calls no other registry: those count requests, and did not ask to be polled. */
+export async function checkPeriodically(
   context: Context,
-  { cluster, blobs, pullThrough, refreshHolds }: CheckSurroundings,
+  { cluster, blobs, pullThrough, refreshHolds }: CheckDependencies,
   intervalMs: number,
 ): Promise<void> {
   const { log, signal, metrics } = context;

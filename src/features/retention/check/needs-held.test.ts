@@ -11,7 +11,7 @@ import { WORKLOAD_TYPES } from "#core/kinds/workloads";
 import { KubeClient } from "#core/kube/client";
 import { Cluster } from "#core/kube/cluster";
 import { ObjectTable } from "#core/store/objects";
-import { startImageNames } from "#features/admission/names/index";
+import { imageNamesOf } from "#features/admission/names/index";
 import { followSources } from "#services/holds/refresh";
 import { bareContext } from "#services/holds/testing/bare-context";
 import { ListingServer } from "#services/holds/testing/listing-server";
@@ -104,15 +104,15 @@ test("all that berth check calls needed outlasts the deletion of every tag, a pr
       needs.push(...needsOf(one.type, object, []));
     }
 
-    const { foresee } = startImageNames(context, undefined, { shortNames, registries: {}, missing: "warn" });
-    const foreseeName = (reference, pod) => foresee(reference, { ...pod, maySee: async () => true });
+    const imageNames = imageNamesOf(context, undefined, { shortNames, registries: {}, missing: "warn" });
+    const resolveForPod = (reference, pod) => imageNames.resolveForPod(reference, { ...pod, maySee: async () => true });
     /** The images that a new node could pull, of those in this registry. */
     async function pullable() {
       const login = { auths: Object.fromEntries(names.all.map((host) => [host, { auth: btoa("user:token") }])) };
       const find = async (type) =>
         type === Secrets ? { data: { ".dockerconfigjson": btoa(JSON.stringify(login)) } } : undefined;
       const own = { bytes: { size: async () => undefined }, isAtOrigin: async () => false };
-      const checker = new Checker(context, { kube: { find }, own, foreseeName, signal });
+      const checker = new Checker(context, { kube: { find }, own, resolveForPod, signal });
       const faults = await Promise.all(needs.map((need) => checker.judge(need)));
       return needs
         .filter((_, index) => !/^(tag|digest)-not-found$/.test(faults[index]?.cause))

@@ -1,25 +1,19 @@
 import { Gauge } from "prom-client";
 import { countHoldersOfDeletedTags } from "#core/images/holds";
-import { HOUR } from "#core/support/duration";
-import { periodically } from "#core/support/periodic";
 import type { Resource } from "#runtime/api/resource";
 import { review } from "#runtime/api/review";
 import type { Context } from "#runtime/controller/context";
-import { onLeader } from "#runtime/controller/leader";
 import type { RefreshHolds } from "#services/holds/refresh";
 import { reviewHolds } from "./hold-review.ts";
-import { type ImageHoldObjects, imageHoldResource, removeEndedHolds } from "./image-holds.ts";
+import { imageHoldObjects, imageHoldResource } from "./image-holds.ts";
 import { reviewReference } from "./reference-review.ts";
 import { HoldReviews, holdReviewSchema, ReferenceReviews, referenceReviewSchema } from "./schemas.ts";
 
 /** Gives the resources of berth.dev that declare and explain holds. */
-export function holdApi(context: Context, imageHolds: ImageHoldObjects, refreshHolds: RefreshHolds): Resource[] {
+export function holdApi(context: Context, refreshHolds: RefreshHolds): Resource[] {
   measureDeletedTags(context);
-  onLeader(context, (context) =>
-    periodically(context, "removing holds that have ended", HOUR, () => removeEndedHolds(context)),
-  );
   return [
-    imageHoldResource(imageHolds),
+    imageHoldResource(imageHoldObjects(context)),
     review(HoldReviews, holdReviewSchema, ({ user }, { spec }) => reviewHolds(context, refreshHolds, user, spec)),
     review(ReferenceReviews, referenceReviewSchema, ({ user }, { spec }) => reviewReference(context, user, spec)),
   ];

@@ -5,6 +5,7 @@ import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
 import { sameJson } from "#core/support/json";
 import { unlessAborted } from "#core/support/wait";
+import { startController, watch } from "#runtime/controller/controller";
 import type { ReloadingProxy } from "../haproxy/proxy.ts";
 import { type Route, Routes } from "../route.ts";
 import type { Verdict } from "./admission.ts";
@@ -43,7 +44,7 @@ export async function startRouter(cluster: Cluster, proxy: ReloadingProxy, route
     return verdict && sameJson(wishOf(verdict.route), wishOf(route)) ? { ...verdict, route } : undefined;
   }
 
-  const statuses = cluster.queue("route-status", async (key: ObjectKey) => {
+  async function writeStatus(key: ObjectKey): Promise<undefined> {
     const route = routes.get(key);
     // One that has no verdict yet is queued again by the next pass.
     const verdict = route && verdictOn(route);
@@ -53,7 +54,8 @@ export async function startRouter(cluster: Cluster, proxy: ReloadingProxy, route
     await cluster.kube
       .request("PATCH", pathOf(Routes, key, "status"), { body, contentType: "application/merge-patch+json" })
       .catch(ignore("NotFound", "Conflict"));
-  });
+  }
+  const statuses = startController(cluster, { name: "route-status", watches: [], reconcile: writeStatus });
 
   // The status comes second, so that a Route answers by the time it says that it is admitted.
   async function pass(): Promise<undefined> {
@@ -68,13 +70,14 @@ export async function startRouter(cluster: Cluster, proxy: ReloadingProxy, route
   // Until it knows every Route, clients are better left waiting than told that their host is unknown.
   await unlessAborted(Promise.all([routes.synced, slices.synced, services?.synced]), cluster.signal);
   await pass();
-  const passes = cluster.queue("router", pass);
-  const again = () => passes.add(PROXY);
-  routes.onChange((route, gone) => (!gone && verdictOn(route) ? statuses.add(keyOf(route)) : again()));
-  slices.onChange(again);
-  services?.onChange(again);
-  proxy.onExit(again);
-  again();
+  const watches = [
+    watch(routes, (route, gone) => (!gone && verdictOn(route) ? void statuses.add(keyOf(route)) : PROXY)),
+    watch(slices, () => PROXY),
+    ...(services ? [watch(services, () => PROXY)] : []),
+  ];
+  const passes = startController(cluster, { name: "router", watches, reconcile: pass });
+  proxy.onExit(() => passes.add(PROXY));
+  passes.add(PROXY);
 }
 
 function addressesOnly({ metadata, addressType, ports, endpoints }: EndpointSlice): EndpointSlice {

@@ -1,14 +1,14 @@
 import { type SpecTag, type StoredStream, streamTable } from "#core/images/streams";
 import { formatKey, keyOf, type ObjectKey } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
-import { WorkQueue } from "#core/kube/work-queue";
+import { identityOnly } from "#core/kube/informer";
 import type { Db } from "#core/store/tables";
 import { MINUTE, parseDuration, SECOND, timestamp } from "#core/support/duration";
 import { backoff } from "#core/support/wait";
 import { SYSTEM_USER } from "#runtime/auth/authority";
 import { serviceAccountUser } from "#runtime/auth/service-account";
-import { observe } from "#runtime/controller/change-feed";
-import type { Context } from "#runtime/controller/context";
+import { startController, watch } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
 import { nameOf, specTagsByName } from "../spec-tags.ts";
 import { type OpenStream, openStream } from "../tag-target.ts";
 import { LAST_CHECK } from "./annotations.ts";
@@ -22,7 +22,7 @@ const TRANSIENT = ["ServiceUnavailable", "TooManyRequests", "Timeout"];
 const TIMEOUT_MS = 5 * MINUTE;
 const ACTOR = { user: SYSTEM_USER.name, via: "import" };
 
-/** When a stream is next to look again. It is kept in memory, so that a check which finds nothing writes nothing. */
+/** When a stream is next to be checked. It is kept in memory, so that a check which finds nothing writes nothing. */
 interface Timers {
   scheduledAt: number;
   retryAt: number;
@@ -36,15 +36,18 @@ interface Round {
 }
 
 /** Imports the spec tags that name an outside image: when they change, on schedule, and after a passing failure. */
-export function startImportController(context: Context, importer: Importer): void {
-  const { store, log, signal } = context;
+export function startImportController(context: LeaderContext, importer: Importer): void {
+  const { store, signal } = context;
   const interval = parseDuration(importer.settings.interval);
   const timersByStream = new Map<string, Timers>();
-  const queue = new WorkQueue(reconcile, { name: "imports", log, signal });
-  void observe(context, streamTable, (stream, gone) => {
-    if (gone || !importsAnything(stream)) timersByStream.delete(formatKey(keyOf(stream)));
-    else queue.add(keyOf(stream));
+  const importing = context.informer(streamTable, (stream) =>
+    importsAnything(stream) ? identityOnly(stream) : undefined,
+  );
+  const streams = watch(importing, (stream, gone) => {
+    if (gone) timersByStream.delete(formatKey(keyOf(stream)));
+    return !gone && keyOf(stream);
   });
+  startController(context, { name: "imports", watches: [streams], reconcile });
 
   async function reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
     const state = await store.read((db) => readState(db, key));

@@ -5,12 +5,12 @@ import { formatRepository } from "#core/images/registry-names";
 import { findRemote, listWanted, missingBlobs, noteCopyFailure, type RemoteImage } from "#core/images/remote";
 import { touchStream } from "#core/images/streams";
 import { formatKey, type ObjectKey } from "#core/kinds/objects";
-import { WorkQueue } from "#core/kube/work-queue";
 import { MINUTE, SECOND } from "#core/support/duration";
 import { Failure, messageOf } from "#core/support/errors";
 import { periodically } from "#core/support/periodic";
 import { backoff } from "#core/support/wait";
-import type { Context } from "#runtime/controller/context";
+import { startController } from "#runtime/controller/controller";
+import type { LeaderContext } from "#runtime/controller/leader";
 import type { PullThrough } from "#services/registry/pull-through";
 
 /** However busy the store is, it is asked for new work no more often than this. */
@@ -18,11 +18,11 @@ const PAUSE_MS = 200;
 const CONCURRENCY = 4;
 
 /** Copies the blobs of the imported images that are wanted here. The store says what is left, so a restart goes on. */
-export function startCopier(context: Context, pullThrough: PullThrough): void {
+export function startCopier(context: LeaderContext, pullThrough: PullThrough): void {
   const { store, log, signal } = context;
   /** The copies that the queue has, and how often each has failed. One with a new way to its blobs starts anew. */
   let failures = new Map<string, { count: number; way: string }>();
-  const queue = new WorkQueue(reconcile, { name: "copies", log, signal, concurrency: CONCURRENCY });
+  const queue = startController(context, { name: "copies", watches: [], reconcile, concurrency: CONCURRENCY });
   countCopies(context);
 
   void periodically(context, "looking for images to copy", PAUSE_MS, async () => {
@@ -72,7 +72,7 @@ export function startCopier(context: Context, pullThrough: PullThrough): void {
   }
 }
 
-function countCopies({ store, metrics }: Context): void {
+function countCopies({ store, metrics }: LeaderContext): void {
   new Gauge({
     name: "berth_image_copies",
     help: "How many imported images that are pulled from here still lack some of their blobs.",

@@ -11,7 +11,7 @@ import { followNodeAddresses } from "./node-addresses.ts";
 import type { Lifetime, ServerOptions } from "./options.ts";
 
 /** Where requests come in. */
-export interface Entrance {
+export interface Endpoint {
   listener: Listener;
   /** Berth's own certificate authority. */
   ca: KeyPair;
@@ -28,12 +28,12 @@ export interface Entrance {
 const DEFAULT_PORT = 8443;
 
 /** Starts listening, and keeps the certificates current. `given` is the one in `options.certificate`. */
-export async function openEntrance(
+export async function openEndpoint(
   options: ServerOptions,
   { signal, onStop }: Lifetime,
   attachment: Attachment | undefined,
   given: GivenCertificate | undefined,
-): Promise<Entrance> {
+): Promise<Endpoint> {
   const { data, config, log, bind, certificate, listenFd } = options;
   const { authority: ca, serving } = await servingCertificate(data, [bind], config.registry.aliases);
   const tls = certificate === "none" ? undefined : { ...serving, ca: attachment?.frontProxy.ca, preferred: given };
@@ -50,7 +50,7 @@ export async function openEntrance(
   const published = listenFd === undefined ? own : reachableAt(await listener.listen({ fd: listenFd }));
   const scheme = tls ? "https" : "http";
   // In a pod the port is not the one that clients use, and the name is given.
-  const certifiedNames = (options.inPod ? [] : (given?.hosts ?? [])).map((host) =>
+  const certifiedNames = (options.mode === "installed" ? [] : (given?.hosts ?? [])).map((host) =>
     published.replace(/^.*:/, `${host}:`),
   );
   return { listener, ca, url: `${scheme}://${published}`, ownUrl: `${scheme}://${own}`, published, certifiedNames };
@@ -58,7 +58,7 @@ export async function openEntrance(
 
 function keepRenewing(
   listener: Listener,
-  { data, config, log, bind, inPod }: ServerOptions,
+  { data, config, log, bind, mode }: ServerOptions,
   signal: AbortSignal,
   attachment: Attachment | undefined,
 ): void {
@@ -68,7 +68,7 @@ function keepRenewing(
     listener.updateTls({ cert, key });
   });
   void periodically({ log, signal }, "renewing the certificate", DAY, renew);
-  if (!attachment || !inPod) return;
+  if (!attachment || mode !== "installed") return;
   followNodeAddresses(attachment.cluster, (addresses) => {
     nodeAddresses = addresses;
     return renew();

@@ -1,10 +1,9 @@
 import { timestamp } from "#core/support/duration";
-import type { Resource } from "#runtime/api/resource";
+import type { Feature, FeatureDependencies } from "#runtime/api/feature";
 import { review } from "#runtime/api/review";
 import { authorize, type User } from "#runtime/auth/authority";
-import type { Context } from "#runtime/controller/context";
 import { requireRepository } from "#services/streams/repositories";
-import { type Observed, reviewHealth } from "./health.ts";
+import { type ListProcesses, reviewHealth } from "./health.ts";
 import { summarizeImage } from "./image-review.ts";
 import { Passes } from "./passes.ts";
 import {
@@ -19,8 +18,12 @@ import {
 } from "./schemas.ts";
 import { reviewTags } from "./tag-review.ts";
 
-/** The kinds of berth.dev that the console needs, and that nothing else serves. `url` is the server's, if it knows it. */
-export function consoleResources(context: Context, observed: Observed, url: string | undefined): Resource[] {
+/** `url` is the server's, if it knows it. With `listProcesses` the console shows the health of the local cluster. */
+export type ConsoleDependencies = FeatureDependencies & { url?: string; listProcesses?: ListProcesses };
+
+/** The kinds of berth.dev that the console needs, and that nothing else serves. */
+export function feature({ context, cluster, blobs, url, listProcesses }: ConsoleDependencies): Feature {
+  const observed = { bytes: blobs.bytes, kube: cluster?.kube, listProcesses };
   const { store, authority } = context;
   const links = new Passes(store, "link");
 
@@ -30,7 +33,7 @@ export function consoleResources(context: Context, observed: Observed, url: stri
     return requireRepository(context, { project: namespace, stream });
   }
 
-  return [
+  const resources = [
     review(ConsoleLinks, consoleLinkSchema, async (call, { spec }) => ({
       url,
       expiresAt: timestamp(await links.add(call.user.name, spec, call)),
@@ -48,4 +51,5 @@ export function consoleResources(context: Context, observed: Observed, url: stri
     }),
     review(HealthReviews, healthReviewSchema, ({ user }) => reviewHealth(context, observed, user)),
   ];
+  return { resources };
 }

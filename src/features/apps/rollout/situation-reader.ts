@@ -1,10 +1,11 @@
 import type { Event, Node, Pod } from "kubernetes-types/core/v1.js";
 import { Events, Namespaces, Nodes, Pods } from "#core/kinds/kubernetes";
-import { keyOf, type ObjectKey } from "#core/kinds/objects";
+import { keyOf } from "#core/kinds/objects";
 import type { Cluster } from "#core/kube/cluster";
 import type { Informer } from "#core/kube/informer";
 import { MultiIndex } from "#core/kube/multi-index";
 import { compareText } from "#core/support/collections";
+import { type Watch, watch } from "#runtime/controller/controller";
 import type { DeploymentConfig } from "../config/schema.ts";
 import { Contact } from "./contact.ts";
 import { isOverdue } from "./faults.ts";
@@ -17,28 +18,27 @@ import type { Situation } from "./situation.ts";
 const PODS_TO_ASK_ABOUT = 3;
 
 /** Gathers what a step needs to know besides the config and its revisions. */
-export class Surroundings {
+export class SituationReader {
   readonly #cluster: Cluster;
   readonly #now: () => number;
   readonly #nodes: Informer<Node>;
   readonly #pods = new MultiIndex<Pod>();
   readonly #contact: Contact;
-  readonly synced: Promise<unknown>;
+  readonly watches: Watch[];
 
-  constructor(cluster: Cluster, now: () => number, onChange: (config: ObjectKey) => void) {
-    const pods = cluster.informer(Pods);
+  constructor(cluster: Cluster, now: () => number) {
     this.#cluster = cluster;
     this.#now = now;
     this.#nodes = cluster.informer(Nodes);
     // Any object will do: to find it or not, the API server must ask its own store.
     this.#contact = new Contact(() => cluster.kube.find(Namespaces, { name: "default" }), now);
-    this.synced = Promise.all([pods.synced, this.#nodes.synced]);
-    pods.onChange((pod, gone) => {
+    const pods = watch(cluster.informer(Pods, { trim: trimPod }), (pod, gone) => {
       const { namespace, annotations } = pod.metadata ?? {};
       const config = { namespace, name: annotations?.[CONFIG_NAME] ?? "" };
-      this.#pods.file(keyOf(pod), pod, config.name && !gone ? [config] : []);
-      if (config.name) onChange(config);
+      this.#pods.file(keyOf(pod), pod, gone ? [] : [config]);
+      return config;
     });
+    this.watches = [pods, () => this.#nodes.synced];
   }
 
   async situationOf(config: DeploymentConfig, revisions: Revision[]): Promise<Situation> {
@@ -66,4 +66,10 @@ export class Surroundings {
     }
     return found;
   }
+}
+
+/** Only the pods of a DeploymentConfig are cached, and of their specs only where they run. */
+function trimPod({ metadata, spec, status }: Pod): Pod | undefined {
+  if (!metadata?.annotations?.[CONFIG_NAME]) return undefined;
+  return { metadata, spec: { containers: [], nodeName: spec?.nodeName, nodeSelector: spec?.nodeSelector }, status };
 }

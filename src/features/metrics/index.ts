@@ -1,0 +1,9 @@
+import type { Cluster } from "#core/kube/cluster";
+import type { Feature, FeatureDependencies } from "#runtime/api/feature";
+import { metricsResources } from "./resources.ts";
+import { Scraper } from "./scraper.ts";
+
+export function feature({ mode, cluster, config }: FeatureDependencies<Cluster>): Feature {
+  // Any other cluster has a provider of its own, or has chosen to have none.
+  return mode === "local" ? { resources: metricsResources(cluster.kube, new Scraper(cluster, config.metrics)) } : {};
+}
