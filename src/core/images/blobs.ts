@@ -12,6 +12,7 @@ import { ensureRepository, type Repository, type RepositoryKey } from "./reposit
 /** How long a blob waits for the manifest that will name it. */
 export const LEASE_MS = HOUR;
 
+/** A blob's size, and the end of its lease in one repository. */
 export interface LinkedBlob {
   size: number;
   leasedUntil: number;
@@ -29,7 +30,7 @@ export function findBlob(db: Db, repository: Repository, digest: Digest): Promis
     .executeTakeFirst();
 }
 
-/** Links a blob that is in `source` to `target` too, or renews its lease if they are one. False if it is not there. */
+/** Links a blob of `source` to `target`, or renews its lease there. Returns false if `source` lacks it. */
 export async function leaseBlob(tx: Tx, source: Repository, target: RepositoryKey, digest: Digest): Promise<boolean> {
   if (!(await findBlob(tx.db, source, digest))) return false;
   await lease(tx, await ensureRepository(tx, target), digest);
@@ -76,8 +77,8 @@ export class Blobs {
         await lease(tx, await ensureRepository(tx, repository), digest);
       };
       await this.#store.write(record).catch(async (error: unknown) => {
-        // After any other failure, the row may be on disk all the same.
-        if (isDiskFull(error) && (await this.#unnamedAmong([digest])).length > 0) await this.bytes.remove(digest);
+        // Only a full disk proves that the row was not written.
+        if (isDiskFull(error) && (await this.#withoutRows([digest])).length > 0) await this.bytes.remove(digest);
         throw error;
       });
       await arrival?.tidy();
@@ -96,14 +97,14 @@ export class Blobs {
       const removed = await this.#store.write(({ db }) =>
         db.deleteFrom("blobs").where("digest", "in", due).where(isUnlinked).returning(["digest", "size"]).execute(),
       );
-      for (const { digest, size } of removed) if (await this.#removeIfUnnamed(digest)) freed += size;
+      for (const { digest, size } of removed) if (await this.#removeIfNoRow(digest)) freed += size;
     }
     return freed;
   }
 
   /** Removes the bytes that a crash left with no row. */
   async removeLeftovers(signal: AbortSignal): Promise<void> {
-    for await (const digest of this.leftovers(signal)) await this.#removeIfUnnamed(digest);
+    for await (const digest of this.leftovers(signal)) await this.#removeIfNoRow(digest);
     await this.bytes.removeStrays?.(signal);
   }
 
@@ -112,20 +113,20 @@ export class Blobs {
     const batch: Digest[] = [];
     for await (const digest of this.bytes.list()) {
       if (signal.aborted) return;
-      if (isDigest(digest) && batch.push(digest) === 500) yield* await this.#unnamedAmong(batch.splice(0));
+      if (isDigest(digest) && batch.push(digest) === 500) yield* await this.#withoutRows(batch.splice(0));
     }
-    if (batch.length > 0) yield* await this.#unnamedAmong(batch);
+    if (batch.length > 0) yield* await this.#withoutRows(batch);
   }
 
-  #removeIfUnnamed(digest: Digest): Promise<boolean> {
+  #removeIfNoRow(digest: Digest): Promise<boolean> {
     return this.#byDigest.run(digest, async () => {
-      const isUnnamed = (await this.#unnamedAmong([digest])).length > 0;
-      if (isUnnamed) await this.bytes.remove(digest);
-      return isUnnamed;
+      const hasNoRow = (await this.#withoutRows([digest])).length > 0;
+      if (hasNoRow) await this.bytes.remove(digest);
+      return hasNoRow;
     });
   }
 
-  async #unnamedAmong(digests: Digest[]): Promise<Digest[]> {
+  async #withoutRows(digests: Digest[]): Promise<Digest[]> {
     const rows = await this.#store.db.selectFrom("blobs").select("digest").where("digest", "in", digests).execute();
     const named = new Set(rows.map(({ digest }) => digest));
     return digests.filter((digest) => !named.has(digest));

@@ -20,7 +20,7 @@ export function cacheRepository(project: string, buildConfigUid: string): Reposi
   return { project: BUILD_CACHE_NAMESPACE, stream: `${project}.${buildConfigUid}` };
 }
 
-/** Whose cache a repository is, if it is one. */
+/** The project and the BuildConfig's UID of a cache repository. Undefined for any other repository. */
 export function cacheOwnerOf({ project, stream }: RepositoryName): { project: string; uid: string } | undefined {
   const [, owner, uid] = stream.match(/^([^.]+)\.(.+)$/) ?? [];
   return project === BUILD_CACHE_NAMESPACE && owner && uid ? { project: owner, uid } : undefined;
@@ -49,7 +49,7 @@ export async function forgetCacheEvents({ db }: Tx, { id }: Repository): Promise
     .where("repository_id", "=", id)
     .groupBy("tag");
   const events = db.deleteFrom("tag_events").where("repository_id", "=", id);
-  // The older ones go first, or one of them would become the latest and bring its tag back.
+  // Older events are deleted first, or one of them would become the latest and bring its tag back.
   await events.where("id", "not in", latest).execute();
   const present = db.selectFrom("repository_images").select("digest").where("repository_id", "=", id);
   await events.where("action", "=", "deleted").where("digest", "not in", present).execute();

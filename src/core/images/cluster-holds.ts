@@ -11,7 +11,7 @@ import { deleteHolds, holderIn, insertHolds, type WantedHold } from "./holds.ts"
 /** Twice as long as Kubernetes lets a request take. It matters only for a write that fails after its admission. */
 export const ADMISSION_HOLD_MS = 2 * MINUTE;
 
-/** One state of one object. One that is not stored yet has the version 0. */
+/** An object's UID and resourceVersion. An object that is not stored yet has the version 0. */
 export interface ObjectVersion {
   uid: string;
   version: number;
@@ -62,7 +62,7 @@ function columnsOf({ source, cluster = "", resource }: HoldScope) {
   return { source, holder_cluster: cluster, holder_resource: resource };
 }
 
-/** What was last recorded of each object. */
+/** The recorded holds of each object in a scope. */
 export async function readRecordedHolds(db: Db, scope: HoldScope): Promise<{ holder: Holder; holds: WantedHold[] }[]> {
   const rows = await db
     .selectFrom("holds")
@@ -85,7 +85,7 @@ export async function listSweptResources(db: Db, cluster = ""): Promise<string[]
   return (await swept.select("holder_resource").distinct().execute()).map((row) => row.holder_resource);
 }
 
-/** For a resource that its cluster no longer has. */
+/** Deletes the holds of a resource that its cluster no longer has. */
 export async function forgetHolds({ db }: Tx, scope: HoldScope): Promise<void> {
   await db
     .deleteFrom("holds")

@@ -10,18 +10,19 @@ import type { Repository } from "./repositories.ts";
 import { isLocal, specTagOf, streamKey, streamTable, touchStream } from "./streams.ts";
 import { type Actor, deleteTag } from "./tags.ts";
 
-// Explicit deletions. They only hide: the bytes stay until the trash is emptied.
+// Explicit deletions of tags, manifests and blobs. They only hide: the bytes stay until the trash is emptied.
 
-/** What stands in the way of a deletion. */
-export interface Needs {
-  /** On the thing itself, or on an image that reaches it. */
+/** What blocks the deletion of a manifest or a blob. */
+export interface DeletionBlockers {
+  /** The holds on it, or on an image that references it. */
   holds: Hold[];
   /** The live images or indexes that name it. */
   images: Digest[];
 }
 
-/** A guess stops no deletion, and is given with it. */
-export type Deletion = { result: "deleted"; guesses: Hold[] } | { result: "absent" } | ({ result: "needed" } & Needs);
+/** The result of a deletion. Guessed holds do not block it, and are returned so that the caller can warn. */
+export type Deletion =
+  { result: "deleted"; guesses: Hold[] } | { result: "absent" } | ({ result: "needed" } & DeletionBlockers);
 
 /** Removes tags from a stream's history and its spec, and says whether any existed. Their images stay. */
 export async function deleteTags(tx: Tx, repository: Repository, names: string[], actor: Actor): Promise<boolean> {
@@ -46,8 +47,8 @@ export async function deleteManifest(tx: Tx, repository: Repository, digest: Dig
   const { db, now } = tx;
   const image = await findImage(db, repository, digest);
   if (!image || image.state === "deleted") return { result: "absent" };
-  const needs = await needsOfManifest(db, repository, digest, now);
-  if (isNeeded(needs)) return { result: "needed", ...needs };
+  const blockers = await manifestBlockers(db, repository, digest, now);
+  if (isNeeded(blockers)) return { result: "needed", ...blockers };
 
   const here = { repository_id: repository.id, digest };
   const tags = await db
@@ -63,45 +64,50 @@ export async function deleteManifest(tx: Tx, repository: Repository, digest: Dig
   if (!(await deleteTags(tx, repository, names, actor)) && revisions > 0) await touchStream(tx, repository);
 
   // A pull of a pruned index would bring its children back, so it can no longer be pulled either.
-  const going = new Set([digest]);
-  for (const one of going) {
+  const toDelete = new Set([digest]);
+  for (const one of toDelete) {
     await db
       .updateTable("repository_images")
       .set({ state: "deleted", trashed_at: now, deferred_by: null })
       .where((e) => e.and({ ...here, digest: one }))
       .execute();
     await syncImageObject(tx, one);
-    for (const index of await imagesNaming(db, repository, one, "child")) going.add(index.digest);
+    for (const index of await imagesNaming(db, repository, one, "child")) toDelete.add(index.digest);
   }
-  await recordImageEvents(tx, repository, [...going], "deleted", actor);
-  return { result: "deleted", guesses: needs.holds };
+  await recordImageEvents(tx, repository, [...toDelete], "deleted", actor);
+  return { result: "deleted", guesses: blockers.holds };
 }
 
 /** Hides a blob in one repository. It shows again with an image that is restored. The holds must be fresh. */
 export async function deleteBlob({ db, now }: Tx, repository: Repository, digest: Digest): Promise<Deletion> {
   if (!(await findBlob(db, repository, digest))) return { result: "absent" };
-  const needs = await needsOfBlob(db, repository, digest, now);
-  if (isNeeded(needs)) return { result: "needed", ...needs };
+  const blockers = await blobBlockers(db, repository, digest, now);
+  if (isNeeded(blockers)) return { result: "needed", ...blockers };
   await db
     .updateTable("repository_blobs")
     .set({ deleted: 1, leased_until: 0 })
     .where((e) => e.and({ repository_id: repository.id, digest }))
     .execute();
-  return { result: "deleted", guesses: needs.holds };
+  return { result: "deleted", guesses: blockers.holds };
 }
 
-async function needsOfManifest(db: Db, repository: Repository, digest: Digest, now: number): Promise<Needs> {
+async function manifestBlockers(
+  db: Db,
+  repository: Repository,
+  digest: Digest,
+  now: number,
+): Promise<DeletionBlockers> {
   const indexes = await imagesNaming(db, repository, digest, "child");
   return { holds: await holdsReaching(db, repository, [digest], now), images: liveAmong(indexes) };
 }
 
-async function needsOfBlob(db: Db, repository: Repository, digest: Digest, now: number): Promise<Needs> {
+async function blobBlockers(db: Db, repository: Repository, digest: Digest, now: number): Promise<DeletionBlockers> {
   const images = await imagesNaming(db, repository, digest, "blob");
   const digests = images.map((image) => image.digest);
   return { holds: await holdsReaching(db, repository, digests, now), images: liveAmong(images) };
 }
 
-function isNeeded({ holds, images }: Needs): boolean {
+function isNeeded({ holds, images }: DeletionBlockers): boolean {
   return holds.some(({ guess }) => !guess) || images.length > 0;
 }
 

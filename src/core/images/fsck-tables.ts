@@ -4,7 +4,8 @@ import { messageOf } from "#core/support/errors";
 import { algorithmOf, type Digest, digestOf } from "./digest.ts";
 import { blobsOf, type Manifest, neededBlobsOf, parseManifest } from "./manifest.ts";
 
-export interface Damage {
+/** One inconsistency that a check of the store found. */
+export interface StoreDamage {
   kind: "blob" | "manifest" | "tag";
   digest: Digest;
   why: string;
@@ -15,7 +16,7 @@ export interface Damage {
 const IMAGES_PER_STEP = 50;
 
 /** Each tag of an image in this registry must point at one that its repository has. */
-export async function checkTags(db: Db): Promise<Damage[]> {
+export async function checkTags(db: Db): Promise<StoreDamage[]> {
   const rows = await db
     .selectFrom("tags")
     .innerJoin("repositories", "repositories.id", "tags.repository_id")
@@ -35,7 +36,7 @@ export async function checkTags(db: Db): Promise<Damage[]> {
 }
 
 /** Checks the next few manifests against their digests, and against what each repository has of their parts. */
-export async function checkImages(db: Db, after: Digest): Promise<{ damage: Damage[]; digests: Digest[] }> {
+export async function checkImages(db: Db, after: Digest): Promise<{ damage: StoreDamage[]; digests: Digest[] }> {
   const images = db.selectFrom("images");
   const rows = await images
     .select("digest")
@@ -43,7 +44,7 @@ export async function checkImages(db: Db, after: Digest): Promise<{ damage: Dama
     .orderBy("digest")
     .limit(IMAGES_PER_STEP)
     .execute();
-  const damage: Damage[] = [];
+  const damage: StoreDamage[] = [];
   for (const { digest } of rows) {
     const row = await images.select(["manifest", "media_type"]).where("digest", "=", digest).executeTakeFirstOrThrow();
     const manifest = readManifest(digest, row.manifest, row.media_type);
@@ -63,7 +64,7 @@ function readManifest(digest: Digest, bytes: Buffer, mediaType: string): Manifes
   }
 }
 
-async function checkParts(db: Db, digest: Digest, manifest: Manifest): Promise<Damage[]> {
+async function checkParts(db: Db, digest: Digest, manifest: Manifest): Promise<StoreDamage[]> {
   const parts = db.selectFrom("image_parts").select("part").where("image", "=", digest);
   const recorded = new Set((await parts.execute()).map(({ part }) => part));
   const unrecorded = [...blobsOf(manifest), ...manifest.children].find((part) => !recorded.has(part.digest));
@@ -84,7 +85,7 @@ async function checkParts(db: Db, digest: Digest, manifest: Manifest): Promise<D
     .execute();
   const partsIn = groupBy(linked, ({ repository_id }) => repository_id);
   const needed = [...neededBlobsOf(manifest), ...manifest.children];
-  return (await repositoriesNeedingWhole(db, digest)).flatMap(({ repository_id: repositoryId }) => {
+  return (await repositoriesNeedingAllParts(db, digest)).flatMap(({ repository_id: repositoryId }) => {
     const present = new Set(partsIn.get(repositoryId)?.map((part) => part.digest));
     const absent = needed.filter((part) => !present.has(part.digest)).map((part) => part.digest);
     const why = `its repository does not have ${absent.join(", ")}`;
@@ -92,8 +93,8 @@ async function checkParts(db: Db, digest: Digest, manifest: Manifest): Promise<D
   });
 }
 
-/** An imported image may have its blobs in another registry. */
-function repositoriesNeedingWhole(db: Db, digest: Digest) {
+/** The repositories that must have every part of an image. An import may leave its blobs at the origin. */
+function repositoriesNeedingAllParts(db: Db, digest: Digest) {
   return db
     .selectFrom("repository_images")
     .select("repository_id")

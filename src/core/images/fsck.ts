@@ -5,17 +5,19 @@ import type { Store } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { messageOf } from "#core/support/errors";
 import { algorithmOf, type Digest } from "./digest.ts";
-import { checkImages, checkTags, type Damage } from "./fsck-tables.ts";
+import { checkImages, checkTags, type StoreDamage } from "./fsck-tables.ts";
 
 // A check goes in short steps, so that it can show its progress and run beside a server's other work.
 
-export interface Problem extends Omit<Damage, "repositoryId"> {
+/** Damage as a user sees it, with the images that it affects. */
+export interface StoreProblem extends Omit<StoreDamage, "repositoryId"> {
   /** The images that it harms, as `project/stream@digest`, each with its tags. */
   images: { image: string; tags: string[]; inTrash: boolean }[];
 }
 
+/** What one step of a store check found. */
 export interface CheckStep {
-  problems: Problem[];
+  problems: StoreProblem[];
   checked: { images: number; blobs: number; bytes: number };
   /** Where the next step starts. The last step has none. */
   next?: string;
@@ -36,7 +38,7 @@ export async function checkTotals(db: Db): Promise<CheckStep["checked"]> {
 export async function checkStep(store: Store, bytes: BlobStore, from = ""): Promise<CheckStep> {
   const [stage, reached = ""] = from.split(" ");
   const after = reached as Digest;
-  const step = async (damage: Damage[], checked: Partial<CheckStep["checked"]>, next?: string) => ({
+  const step = async (damage: StoreDamage[], checked: Partial<CheckStep["checked"]>, next?: string) => ({
     problems: await store.read((db) => Promise.all(damage.map((one) => withImages(db, one)))),
     checked: { ...NOTHING, ...checked },
     next,
@@ -54,7 +56,7 @@ export async function checkStep(store: Store, bytes: BlobStore, from = ""): Prom
 
 async function checkBlobs(db: Db, bytes: BlobStore, after: Digest) {
   const blobs = db.selectFrom("blobs").select(["digest", "size", "created_at"]);
-  const damage: Damage[] = [];
+  const damage: StoreDamage[] = [];
   const checked = { blobs: 0, bytes: 0 };
   let last: Digest | undefined;
   for (const row of await blobs.where("digest", ">", after).orderBy("digest").limit(BLOBS_PER_STEP).execute()) {
@@ -91,10 +93,10 @@ async function whatIsWrong(bytes: BlobStore, digest: Digest, size: number): Prom
   return actual === digest ? undefined : `its content has the digest ${actual}`;
 }
 
-/** Damage harms the images that have the part, and the indexes above those. */
-async function withImages(db: Db, { repositoryId, ...damage }: Damage): Promise<Problem> {
+/** Adds the affected images: those that have the damaged part, and the indexes above them. */
+async function withImages(db: Db, { repositoryId, ...damage }: StoreDamage): Promise<StoreProblem> {
   const harmed = new Set([damage.digest]);
-  const images: Problem["images"] = [];
+  const images: StoreProblem["images"] = [];
   for (const digest of harmed) {
     for (const { image } of await db.selectFrom("image_parts").select("image").where("part", "=", digest).execute())
       harmed.add(image);

@@ -60,7 +60,7 @@ export interface Purge {
   at: number;
 }
 
-/** Those of every repository, also of projects that are gone, oldest first. */
+/** The purges in every repository, including those of deleted projects, oldest first. */
 export async function readPurges(db: Db): Promise<Purge[]> {
   const query = db.selectFrom("image_events").select(["digest", "action", "actor as user", "at"]).orderBy("id");
   const events = await query.where("action", "in", ["purged", "blob-purged"]).execute();

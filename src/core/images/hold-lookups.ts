@@ -9,7 +9,7 @@ import { repositoryOfStream } from "./repositories.ts";
 
 const DIGESTS_PER_QUERY = 500;
 
-/** Deleted tags too, since one resolves for as long as something names it. */
+/** Every tag that a repository has had. A deleted tag counts, since it resolves while something names it. */
 export async function listTagsEver(db: Db, name: RepositoryName): Promise<string[]> {
   const repository = await repositoryOfStream(db, name);
   const events = db.selectFrom("tag_events").where("repository_id", "=", repository?.id ?? 0);
@@ -27,7 +27,7 @@ export async function locateImages(db: Db, digests: Digest[]): Promise<LocalRefe
   return pages.flat();
 }
 
-/** The tags that give pods a name under one of these hosts in place of their own, as `oc tag --reference` makes them. */
+/** The tags made by `oc tag --reference` that point at an image under one of these hosts. */
 export function listReferenceTags(db: Db, hosts: readonly string[]): Promise<(LocalReference & { source: string })[]> {
   return db
     .selectFrom("tag_events as event")

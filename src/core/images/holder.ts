@@ -1,5 +1,6 @@
+/** The object that has a hold on an image. */
 export interface Holder {
-  /** Set if it is in a further cluster, and not in the one that the store serves. */
+  /** The holder's cluster, if that is not the one that the store serves. */
   cluster?: string;
   /** The qualified resource, such as `deployments.apps`. */
   resource: string;
@@ -20,7 +21,7 @@ export function formatHolder({ cluster, kind, namespace, name }: Omit<Holder, "r
 
 const DERIVED_KINDS = ["ReplicaSet", "ReplicationController", "ControllerRevision", "Pod"];
 
-/** Those who act for another holder come last, so that a long list still names what people manage. */
+/** Sorts Pods, ReplicaSets and the like last, so that a shortened list still names what people manage. */
 export function managedFirst(a: Pick<Holder, "kind">, b: Pick<Holder, "kind">): number {
   return DERIVED_KINDS.indexOf(a.kind) - DERIVED_KINDS.indexOf(b.kind);
 }

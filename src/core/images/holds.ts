@@ -9,10 +9,11 @@ import { formatPulled, type LocalReference } from "./registry-names.ts";
 import type { Repository } from "./repositories.ts";
 import { lastDigestOf } from "./tags.ts";
 
+/** A hold to record, with its reference as the holder spells it. */
 export interface WantedHold {
   reference: LocalReference;
   reason: string;
-  /** When it ends by itself. */
+  /** When the hold expires. */
   until?: number;
   guess?: boolean;
 }
@@ -25,7 +26,7 @@ export interface Hold {
   /** Set when the holder names a tag. */
   tag?: string;
   tagDeleted?: boolean;
-  /** The holder may mean the image, and does not spell it out. That stops a prune, and only warns of a deletion. */
+  /** The holder may mean this image without naming it. A guess blocks a prune, but only warns on a deletion. */
   guess?: boolean;
 }
 
@@ -73,7 +74,7 @@ export async function insertHolds(db: Db, holder: Holder, wanted: WantedHold[], 
   for (const some of chunks(rows, 500)) await db.insertInto("holds").values(some).execute();
 }
 
-/** The first hold on each thing. */
+/** Keeps the first hold on each tag or digest. */
 export function distinctHolds(wanted: WantedHold[]): WantedHold[] {
   return uniqueBy(wanted, ({ reference }) => formatPulled(reference));
 }

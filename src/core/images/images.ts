@@ -18,6 +18,7 @@ export interface ImageContent {
   bytes: Buffer;
 }
 
+/** A verified manifest that is about to be stored. */
 export interface NewImage {
   digest: Digest;
   bytes: Buffer;
@@ -81,7 +82,7 @@ export async function recordManifest(db: Db, { digest, bytes, manifest, details 
   for (const some of chunks(rows, 500)) await db.insertInto("image_parts").values(some).execute();
 }
 
-/** Once an image keeps its blobs, their leases have done their job. */
+/** Ends the leases of an image's blobs, which the image itself now keeps. */
 export async function releaseLeases(db: Db, repository: Repository, digest: Digest): Promise<void> {
   await db
     .updateTable("repository_blobs")

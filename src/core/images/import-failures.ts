@@ -10,7 +10,7 @@ export interface ImportFailure {
   since: number;
 }
 
-/** By tag. */
+/** A repository's import failures, by tag. */
 export async function readFailures(db: Db, { id }: Repository): Promise<Map<string, ImportFailure>> {
   const rows = await db.selectFrom("import_failures").selectAll().where("repository_id", "=", id).execute();
   return new Map(rows.map((row) => [row.tag, row]));
@@ -29,7 +29,7 @@ export async function noteFailure(
     .execute();
 }
 
-/** Of one tag, or of all. */
+/** Clears the import failure of one tag, or of all. */
 export async function clearFailures({ db }: Tx, { id }: Repository, tag?: string): Promise<void> {
   const all = db.deleteFrom("import_failures").where("repository_id", "=", id);
   await (tag === undefined ? all : all.where("tag", "=", tag)).execute();

@@ -2,12 +2,17 @@ import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import type { Digest } from "./digest.ts";
 import { linkImage, type NewImage, recordManifest, releaseLeases } from "./images.ts";
-import { findRemote, noteRemote, type Remote, type RemoteImage, remotePartsOf } from "./remote.ts";
+import { findRemote, type ImageOrigin, noteRemote, type RemoteImage, remotePartsOf } from "./remote.ts";
 import type { Repository } from "./repositories.ts";
 import { touchStream } from "./streams.ts";
 
 /** Stores verified manifests of another registry, each after its children, with none of their blobs. */
-export async function putImported(tx: Tx, repository: Repository, images: NewImage[], remote: Remote): Promise<void> {
+export async function putImported(
+  tx: Tx,
+  repository: Repository,
+  images: NewImage[],
+  remote: ImageOrigin,
+): Promise<void> {
   for (const image of images) {
     await recordManifest(tx.db, image);
     await linkImage(tx, repository, repository, image.digest);
@@ -15,7 +20,7 @@ export async function putImported(tx: Tx, repository: Repository, images: NewIma
   }
 }
 
-/** Once its last blob has come, an imported image is like any other. */
+/** Marks an imported image as local if all its blobs have been copied. */
 export async function finishCopy(tx: Tx, { repository, digest }: RemoteImage): Promise<void> {
   const remote = await findRemote(tx.db, repository, digest);
   if (!remote || !(await noteRemote(tx, repository, digest, remote))) return;

@@ -8,24 +8,26 @@ import { INDEX_TYPES, imageSizeOf, parseManifest } from "./manifest.ts";
 import type { Repository } from "./repositories.ts";
 import { type Signature, signaturesAmong, signaturesOf } from "./signatures.ts";
 
+/** An image's state in one repository, as a prune sees it. */
 export interface InventoryImage {
   digest: Digest;
   state: LinkState;
   linkedAt: number;
   trashedAt: number | null;
   deferredBy: string | null;
-  /** Of its manifest. */
+  /** The size of the manifest alone. */
   size: number;
 }
 
-/** To keep `from` is to keep `to`. */
-export interface Edge {
+/** A dependency between two images: keeping `from` keeps `to`. */
+export interface ImageEdge {
   from: Digest;
   to: Digest;
   as: "child" | "referrer";
 }
 
-export interface Revision {
+/** One item of a tag's history. */
+export interface TagRevision {
   id: number;
   tag: string;
   digest: Digest | null;
@@ -37,14 +39,14 @@ export interface Revision {
 /** Some images of a repository, with all that could keep them. */
 export interface Inventory {
   images: Map<Digest, InventoryImage>;
-  edges: Edge[];
-  history: Revision[];
+  edges: ImageEdge[];
+  history: TagRevision[];
   holds: Hold[];
 }
 
 const PAGE = 1000;
 
-/** A whole repository. It is read in pages while writes go on, so it is a basis for a plan but not for a removal. */
+/** Reads a whole repository in pages while writes go on, so the result can base a plan but not a removal. */
 export async function takeInventory(db: Db, repository: Repository, now: number, pace: Pace): Promise<Inventory> {
   const inventory: Inventory = { images: new Map(), edges: [], history: [], holds: [] };
   const read = (last: Link | undefined, size: number) => linksAfter(db, repository, last, size).execute();
@@ -125,16 +127,16 @@ function addSignatures({ edges }: Inventory, signatures: Signature[]): void {
 }
 
 /** Each tag's history, newest first. */
-async function readRevisions(db: Db, { id }: Repository, pace: Pace): Promise<Revision[]> {
+async function readRevisions(db: Db, { id }: Repository, pace: Pace): Promise<TagRevision[]> {
   const all = db
     .selectFrom("tag_history")
     .select(["id", "tag", "digest", "created_at as createdAt", (e) => e.lit<number>(1).as("revision")])
     .where("repository_id", "=", id)
     .orderBy("tag", "desc")
     .orderBy("id", "desc");
-  const read = (last: Revision | undefined, size: number) =>
+  const read = (last: TagRevision | undefined, size: number) =>
     (last ? all.where((e) => e(e.refTuple("tag", "id"), "<", e.tuple(last.tag, last.id))) : all).limit(size).execute();
-  const history: Revision[] = [];
+  const history: TagRevision[] = [];
   for await (const page of pages(PAGE, pace, read)) {
     for (const item of page) {
       const newer = history.at(-1);

@@ -4,9 +4,10 @@ import type { ImageDetails } from "./image-details.ts";
 import { type Manifest, parseManifest } from "./manifest.ts";
 import type { Repository } from "./repositories.ts";
 
+/** A stored image's parsed manifest and config. */
 export interface ImageDescription {
   digest: Digest;
-  /** Of the manifest alone. */
+  /** The size of the manifest alone. */
   size: number;
   manifest: Manifest;
   details?: ImageDetails;
@@ -24,7 +25,7 @@ export async function describeImage(db: Db, digest: Digest): Promise<ImageDescri
 }
 
 /** The oldest repository in which an image is live. */
-export function homeOf(db: Db, digest: Digest): Promise<Repository | undefined> {
+export function oldestRepositoryWith(db: Db, digest: Digest): Promise<Repository | undefined> {
   return db
     .selectFrom("repository_images as link")
     .innerJoin("repositories", "repositories.id", "link.repository_id")
@@ -35,7 +36,7 @@ export function homeOf(db: Db, digest: Digest): Promise<Repository | undefined> 
     .executeTakeFirst();
 }
 
-/** The one live image of a repository whose digest starts so, with or without its algorithm. */
+/** The one live image of a repository whose digest has this prefix, with or without its algorithm. */
 export async function findByPrefix(db: Db, { id }: Repository, prefix: string): Promise<Digest | undefined> {
   const start = prefix.includes(":") ? prefix : `sha256:${prefix}`;
   if (!/^sha\d+:[a-f0-9]+$/.test(start)) return undefined;

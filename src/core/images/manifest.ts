@@ -91,7 +91,7 @@ function isForeign({ urls }: Descriptor): boolean {
   return Boolean(urls?.length);
 }
 
-/** Whether an image is whole without this blob of it. */
+/** Whether an image is complete without this blob, as it is without a foreign layer. */
 export function mayBeAbsent({ config }: Manifest, blob: Descriptor): boolean {
   return blob !== config && isForeign(blob);
 }

@@ -6,7 +6,7 @@ import { blobsOf, type Descriptor, type Manifest, mayBeAbsent } from "./manifest
 import { formatRepository, type RepositoryName } from "./registry-names.ts";
 import type { Repository } from "./repositories.ts";
 
-/** How many indexes may stand above one another. */
+/** How deeply indexes may be nested. */
 export const MAX_NESTING = 8;
 
 const PER_QUERY = 500;

@@ -1,4 +1,4 @@
-/** The project of Berth's own images. All that is in it is held for good. */
+/** The project of Berth's own images. Everything in it is held permanently. */
 export const PLATFORM_PROJECT = "berth-system";
 
 /** The project whose image streams and templates everyone may use. */
@@ -16,7 +16,7 @@ export function notAProject(name: string): string {
   return `${name} is not a project; a cluster admin can make it one: kubectl label namespace ${name} ${PROJECT_LABEL}=true`;
 }
 
-/** On a namespace that stands for a project of a lone server or of an earlier cluster: the UID which that had. */
+/** The annotation with a project's former UID, on a namespace adopted from a lone server or an earlier cluster. */
 export const ADOPTED_FROM = "berth.dev/adopted-from";
 
 /** The namespaces that the local cluster does not make into projects. */

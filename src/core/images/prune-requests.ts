@@ -11,14 +11,19 @@ import { type Repository, repositoryById } from "./repositories.ts";
 import type { Actor } from "./tags.ts";
 import { moveToTrash } from "./trash.ts";
 
-// A pruner that cannot see the holds, such as `oc adm prune images`, chooses images itself. Its wish is never refused:
-// what is needed is marked, and goes once it no longer is. A push, a tag or a restore takes the mark away.
+// A pruner that cannot see the holds, such as `oc adm prune images`, chooses images itself and is never refused.
+// A needed image is marked, and pruned once nothing needs it. A push, a tag or a restore clears the mark.
 
 /** "unchanged" is for an image that was in the trash, or marked, already. */
-export type PruneAnswer = { result: "pruned" | "unchanged" } | { result: "deferred"; reasons: KeepReason[] };
+export type PruneRequestResult = { result: "pruned" | "unchanged" } | { result: "deferred"; reasons: KeepReason[] };
 
-/** The holds must be fresh. */
-export async function requestPrune(tx: Tx, repository: Repository, digest: Digest, actor: Actor): Promise<PruneAnswer> {
+/** Prunes an image, or marks it if something needs it. The caller must have refreshed the holds. */
+export async function requestPrune(
+  tx: Tx,
+  repository: Repository,
+  digest: Digest,
+  actor: Actor,
+): Promise<PruneRequestResult> {
   const inventory = await inventoryAbove(tx.db, repository, [digest], tx.now);
   if (inventory.images.get(digest)?.state !== "live") return { result: "unchanged" };
   const reasons = confirmPrune(inventory, (image) => image.digest === digest).keep.get(digest);

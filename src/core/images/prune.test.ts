@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { unpaced } from "#core/support/pace";
 import { digestOf } from "./digest.ts";
 import { findImage } from "./images.ts";
-import { carryOut, expiry, makePlan, pruning } from "./prune.ts";
+import { executePlan, expiry, makePlan, pruning } from "./prune.ts";
 import { ACTOR, BareRegistry } from "./testing/bare-registry.ts";
 import { image, index } from "./testing/content.ts";
 
@@ -36,7 +36,7 @@ describe("between a plan and its transaction", () => {
 
       registry.now++;
       await change(registry, repository);
-      const done = await carryOut(registry.store, stage, plan, { actor: ACTOR, pace: unpaced });
+      const done = await executePlan(registry.store, stage, plan, { actor: ACTOR, pace: unpaced });
       expect(done.remove.map(({ digest }) => digest)).toEqual([unused.digest]);
       if (!isExpiry) expect(done.keep.get(late.digest).map((reason) => reason.because)).toContain(because);
       await registry.emptyTrash();

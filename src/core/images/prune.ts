@@ -9,11 +9,11 @@ import { type Inventory, type InventoryImage, inventoryAbove, takeInventory } fr
 import {
   confirmExpiry,
   confirmPrune,
-  type Plan,
+  type PruneDecision,
+  type PrunePlan,
   type PrunePolicy,
   planExpiry,
   planPrune,
-  type Verdict,
 } from "./prune-plan.ts";
 import type { Repository } from "./repositories.ts";
 import type { Actor } from "./tags.ts";
@@ -22,28 +22,29 @@ import { forgetRevisions, moveToTrash, unlinkImages } from "./trash.ts";
 // A plan is made with no lock, and carried out in short transactions. Each of them looks again at all that could
 // keep its images, so a plan can be wrong only by keeping too much, and a crash between two of them harms nothing.
 
-export interface RepositoryPlan extends Plan {
+/** A plan, with the repository that it is for. */
+export interface RepositoryPlan extends PrunePlan {
   repository: Repository;
 }
 
-/** One of the two steps by which an image goes: into the trash, and then out of it. */
-export interface Stage {
+/** One of the two stages of an image's removal: into the trash (`pruning`), and out of it (`expiry`). */
+export interface RemovalStage {
   /** The states in which an image that is not removed goes on needing its blobs. */
   staying: LinkState[];
-  plan(inventory: Inventory, now: number): Plan;
-  confirm(inventory: Inventory, chosen: (image: InventoryImage) => boolean): Verdict;
+  plan(inventory: Inventory, now: number): PrunePlan;
+  confirm(inventory: Inventory, chosen: (image: InventoryImage) => boolean): PruneDecision;
   remove(tx: Tx, repository: Repository, digests: Digest[], actor: Actor): Promise<void>;
 }
 
 export const IMAGES_PER_TRANSACTION = 100;
 const REVISIONS_PER_TRANSACTION = 2000;
 
-export function pruning(policy: PrunePolicy): Stage {
+export function pruning(policy: PrunePolicy): RemovalStage {
   const plan = (inventory: Inventory, now: number) => planPrune(inventory, policy, now);
   return { staying: ["live"], plan, confirm: confirmPrune, remove: moveToTrash };
 }
 
-export function expiry(keepYoungerThanMs: number, exemption?: PrunePolicy["exemption"]): Stage {
+export function expiry(keepYoungerThanMs: number, exemption?: PrunePolicy["exemption"]): RemovalStage {
   return {
     staying: ["live", "pruned", "deleted"],
     plan: (inventory, now) => planExpiry(inventory, { keepYoungerThanMs, exemption }, now),
@@ -55,15 +56,15 @@ export function expiry(keepYoungerThanMs: number, exemption?: PrunePolicy["exemp
   };
 }
 
-export async function makePlan(store: Store, stage: Stage, repository: Repository, pace: Pace) {
+export async function makePlan(store: Store, stage: RemovalStage, repository: Repository, pace: Pace) {
   const now = store.now();
   return { repository, ...stage.plan(await takeInventory(store.db, repository, now, pace), now) };
 }
 
 /** Carries out as much of a plan as is still right, and gives what was done. */
-export async function carryOut(
+export async function executePlan(
   store: Store,
-  stage: Stage,
+  stage: RemovalStage,
   plan: RepositoryPlan,
   { actor, pace, batch = IMAGES_PER_TRANSACTION }: { actor: Actor; pace: Pace; batch?: number },
 ): Promise<RepositoryPlan> {

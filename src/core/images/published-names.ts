@@ -5,7 +5,7 @@ import type { RegistryNames } from "./registry-names.ts";
 
 // A name once published, by any replica, stays a name of the registry, since a workload may still use it.
 
-/** Gives all the names so far. */
+/** Records a name of the registry, and returns every name that it has had. */
 export async function publishName({ db }: Tx, name: string): Promise<string[]> {
   const all = [...new Set([...(await publishedNames(db)), name])];
   await writeSetting(db, "registry-names", JSON.stringify(all));

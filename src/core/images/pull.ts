@@ -7,6 +7,7 @@ import type { ImageContent, LinkState } from "./images.ts";
 import type { Repository, RepositoryKey } from "./repositories.ts";
 import { restoreImage } from "./restore.ts";
 
+/** An image that a pull may get. */
 export interface Pullable extends ImageContent {
   repository: Repository;
   state: Exclude<LinkState, "deleted">;
@@ -14,6 +15,7 @@ export interface Pullable extends ImageContent {
   byDeletedTag: boolean;
 }
 
+/** Identifies an image in one repository. */
 export interface ImageKey {
   key: RepositoryKey;
   digest: Digest;
@@ -33,7 +35,7 @@ export async function findPullable(
   return image?.byDeletedTag && !(await isTagHeld(db, image.repository, reference, now)) ? undefined : image;
 }
 
-/** The same for many digests, in their order. */
+/** Finds the images of many digests with one query, in the order given. */
 export async function findPullables(db: Db, wanted: ImageKey[]): Promise<(Pullable | undefined)[]> {
   const rows = new Map((await byDigests(db, wanted)).map((row) => [row.position, row]));
   return wanted.map(({ key }, position) => {
@@ -101,7 +103,7 @@ function byTag(db: Db, { projectUid, stream }: RepositoryKey, tag: string) {
     .executeTakeFirst();
 }
 
-/** Brings a pruned image back, because someone pulls it. Gives it as it was just before, unless it has gone meanwhile. */
+/** Restores a pruned image for a pull. Returns it as it was before, or undefined if it has been removed since. */
 export function restoreForPull(store: Store, { repository, digest }: Pullable, user: string) {
   return store.write(async (tx) => {
     const image = await findPullable(tx.db, repository, digest, tx.now);

@@ -6,12 +6,13 @@ import type { Digest } from "./digest.ts";
 import { digestsOf } from "./digest.ts";
 import { recordImageEvents } from "./history.ts";
 import type { Hold } from "./holds.ts";
-import { type Edge, takeInventory } from "./inventory.ts";
+import { type ImageEdge, takeInventory } from "./inventory.ts";
 import { type Repository, repositoriesWith } from "./repositories.ts";
 import { subjectOfTag } from "./signatures.ts";
 import type { Actor } from "./tags.ts";
 import { removeImageObjects, unlinkBlobs, unlinkImages, untag } from "./trash.ts";
 
+/** What a purge removed from each repository, and the blobs that it had to leave. */
 export interface Purged {
   repositories: { repository: Repository; images: Digest[]; tags: string[]; holds: Hold[] }[];
   /** The blobs that stay because another image has them too, each with one such image. */
@@ -28,7 +29,7 @@ export async function purgeImage(tx: Tx, digest: Digest, actor: Actor): Promise<
   const purged: Purged = { repositories: [], shared: [] };
   const blobs = new Set<Digest>();
   for (const repository of await repositoriesWith(tx.db, digest)) {
-    const found = await findDoomed(tx, repository, digest);
+    const found = await findImagesToPurge(tx, repository, digest);
     for (const some of chunks(found.images, ROWS)) {
       const parts = tx.db.selectFrom("image_parts").select("part").where("role", "=", "blob");
       const named = (await parts.distinct().where("image", "in", some).execute()).map(({ part }) => part);
@@ -60,8 +61,8 @@ export async function isStored(db: Db, digest: Digest): Promise<boolean> {
   return Boolean((await image.executeTakeFirst()) ?? (await blob.executeTakeFirst()));
 }
 
-/** The image and the indexes above it go whatever keeps them. What lies below goes unless something else reaches it. */
-async function findDoomed({ db, now }: Tx, repository: Repository, digest: Digest) {
+/** The image and the indexes above it, whatever keeps them, and the images below it that nothing else keeps. */
+async function findImagesToPurge({ db, now }: Tx, repository: Repository, digest: Digest) {
   const { images, edges, history, holds } = await takeInventory(db, repository, now, unpaced);
   const forced = reach([digest], edges, ({ from, to, as }) => (as === "child" ? [to, from] : []));
   const below = reach(forced, edges, ({ from, to }) => [from, to]);
@@ -71,16 +72,18 @@ async function findDoomed({ db, now }: Tx, repository: Repository, digest: Diges
   const kept = reach([...images.keys()].filter(standsAlone), edges, ({ from, to }) =>
     forced.has(to) ? [] : [from, to],
   );
-  const doomed = new Set([...below].filter((one) => images.has(one) && !kept.has(one)));
+  const toPurge = new Set([...below].filter((one) => images.has(one) && !kept.has(one)));
   return {
-    images: [...doomed],
-    tags: history.filter((item) => item.revision === 1 && item.digest && doomed.has(item.digest)).map(({ tag }) => tag),
-    holds: holds.filter((hold) => doomed.has(hold.digest)),
+    images: [...toPurge],
+    tags: history
+      .filter((item) => item.revision === 1 && item.digest && toPurge.has(item.digest))
+      .map(({ tag }) => tag),
+    holds: holds.filter((hold) => toPurge.has(hold.digest)),
   };
 }
 
 /** All that can be reached from `starts` by the steps that `stepOf` makes of the edges. */
-function reach(starts: Iterable<Digest>, edges: Edge[], stepOf: (edge: Edge) => Digest[]): Set<Digest> {
+function reach(starts: Iterable<Digest>, edges: ImageEdge[], stepOf: (edge: ImageEdge) => Digest[]): Set<Digest> {
   const steps = groupBy(edges.map(stepOf), ([from]) => from);
   const reached = new Set(starts);
   for (const digest of reached) for (const [, to] of steps.get(digest) ?? []) if (to) reached.add(to);

@@ -8,7 +8,7 @@ import type { InventoryImage } from "./inventory.ts";
 
 const ROWS = 500;
 
-/** Something that goes only if all of its uses do. Its bytes count for the first image that has it. */
+/** Counts a blob's removed uses. It is freed only if that is all of them; its bytes count for the `first` image. */
 interface Tally {
   first: Digest;
   uses: number;
@@ -68,7 +68,7 @@ function countLinks(db: Db, images: Digest[], states: LinkState[]) {
     .execute();
 }
 
-/** The uses are null for a blob that only one image has, as most are: its fate is that image's. */
+/** Counts the uses of each blob. They are null for a blob of only one image, which is freed with that image. */
 function countUses(db: Db, blobs: Digest[], states: LinkState[]) {
   return db
     .selectFrom("blobs")

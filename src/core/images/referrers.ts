@@ -5,11 +5,12 @@ import { linkedImages } from "./images.ts";
 import { type Descriptor, parseManifest } from "./manifest.ts";
 import type { Repository } from "./repositories.ts";
 
+/** One entry of the referrers API's index. */
 export interface Referrer extends Descriptor {
   artifactType: string | undefined;
 }
 
-/** Each may be a large manifest. */
+/** Kept small, since each row may be a large manifest. */
 const READ_AT_ONCE = 16;
 
 /** The descriptors of the live images that have this subject, in order of digest, from behind `after`. */

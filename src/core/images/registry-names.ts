@@ -137,7 +137,7 @@ export class RegistryNames {
   }
 }
 
-/** Not as the end of a longer host name, though a dash alone may come first, as in a shell's default value. */
+/** Matches these hosts, but not as the end of a longer name. A lone dash may come first, as in `${X:-host}`. */
 function hostPattern(hosts: readonly string[]): string {
   return `(${hosts.map((name) => name.replace(/[.[\]]/g, "\\$&")).join("|")})(?<!(?:[\\w.]|\\w-)\\1)`;
 }

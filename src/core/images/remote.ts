@@ -9,7 +9,7 @@ import type { Repository } from "./repositories.ts";
 // never because the store has that digest already: a manifest can name any digest.
 
 /** Where an imported image's blobs are, and how to reach them. */
-export interface Remote {
+export interface ImageOrigin {
   /** A repository with its registry, such as `quay.io/team/app`. */
   origin: string;
   insecure: boolean;
@@ -18,12 +18,12 @@ export interface Remote {
 }
 
 /** An image of a repository that lacks some of its blobs. */
-export interface RemoteImage extends Remote {
+export interface RemoteImage extends ImageOrigin {
   repository: Repository;
   digest: Digest;
   /** Whether the blobs are to be copied here. */
   wanted: boolean;
-  /** Why the last try at that failed. */
+  /** Why the last copy failed. */
   failure: string | null;
 }
 
@@ -50,12 +50,12 @@ async function read(query: ReturnType<typeof remoteImages>): Promise<RemoteImage
   }));
 }
 
-/** Undefined if the repository has all of the image's blobs. */
+/** An imported image with its origin. Undefined if the repository has all of the image's blobs. */
 export async function findRemote(db: Db, { id }: { id: number }, digest: Digest): Promise<RemoteImage | undefined> {
   return (await read(remoteImages(db).where("remote.repository_id", "=", id).where("remote.digest", "=", digest)))[0];
 }
 
-/** Those of an image and its children that are not whole. */
+/** The images, among this one and its children, that lack some of their blobs. */
 export async function remotePartsOf(db: Db, repository: Repository, root: Digest): Promise<RemoteImage[]> {
   const parts = [];
   for (const digest of await withChildren(db, [root])) parts.push(await findRemote(db, repository, digest));
@@ -90,7 +90,12 @@ export async function missingBlobs(db: Db, { id }: Repository, image: Digest): P
 }
 
 /** Notes where the missing blobs of a linked image are, or that it has none. Says whether the image is whole. */
-export async function noteRemote({ db }: Tx, repository: Repository, digest: Digest, remote: Remote): Promise<boolean> {
+export async function noteRemote(
+  { db }: Tx,
+  repository: Repository,
+  digest: Digest,
+  remote: ImageOrigin,
+): Promise<boolean> {
   const key = { repository_id: repository.id, digest };
   if ((await missingBlobs(db, repository, digest)).length === 0) {
     await db
@@ -100,7 +105,7 @@ export async function noteRemote({ db }: Tx, repository: Repository, digest: Dig
     return true;
   }
   const { origin, insecure, importer } = remote;
-  const way = {
+  const columns = {
     origin,
     insecure: insecure ? 1 : 0,
     importer: importer.project,
@@ -108,13 +113,13 @@ export async function noteRemote({ db }: Tx, repository: Repository, digest: Dig
   } as const;
   await db
     .insertInto("remote_images")
-    .values({ ...key, ...way, wanted: 0 })
-    .onConflict((conflict) => conflict.columns(["repository_id", "digest"]).doUpdateSet(way))
+    .values({ ...key, ...columns, wanted: 0 })
+    .onConflict((conflict) => conflict.columns(["repository_id", "digest"]).doUpdateSet(columns))
     .execute();
   return false;
 }
 
-/** For an image that was just linked from `source`: the blobs that are remote there may be remote in `target`. */
+/** Gives an image that was just linked from `source` its origin in `target` too. */
 export async function carryRemote(tx: Tx, source: Repository, target: Repository, digest: Digest): Promise<void> {
   const own = source.id === target.id ? undefined : await findRemote(tx.db, target, digest);
   const remote = (await findRemote(tx.db, source, digest)) ?? own;

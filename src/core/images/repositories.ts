@@ -8,7 +8,7 @@ export interface RepositoryKey extends RepositoryName {
   readonly projectUid: string;
 }
 
-/** It outlives its image stream, so that what still runs from a deleted stream can be pulled. */
+/** A stored repository. It outlives its image stream, so that what runs from a deleted stream can still be pulled. */
 export interface Repository extends RepositoryKey {
   readonly id: number;
 }
@@ -35,7 +35,7 @@ export async function ensureRepository({ db }: Tx, key: RepositoryKey): Promise<
   return (await findRepository(db, key)) ?? insert.executeTakeFirstOrThrow();
 }
 
-/** In order of name. With a project's UID, only its own. */
+/** Lists all repositories, or those of one project, in order of name. */
 export function listRepositories(db: Db, projectUid?: string): Promise<Repository[]> {
   const query = db.selectFrom("repositories").select(COLUMNS).orderBy("project").orderBy("stream");
   return (projectUid ? query.where("project_uid", "=", projectUid) : query).execute();
@@ -45,7 +45,7 @@ export function repositoryById(db: Db, id: number): Promise<Repository> {
   return db.selectFrom("repositories").select(COLUMNS).where("id", "=", id).executeTakeFirstOrThrow();
 }
 
-/** Those that have an image, in the trash or out of it. */
+/** The repositories that have an image, live or in the trash. */
 export function repositoriesWith(db: Db, digest: Digest): Promise<Repository[]> {
   const having = db.selectFrom("repository_images").select("repository_id").where("digest", "=", digest);
   return db.selectFrom("repositories").select(COLUMNS).where("id", "in", having).orderBy("id").execute();
@@ -53,7 +53,7 @@ export function repositoriesWith(db: Db, digest: Digest): Promise<Repository[]> 
 
 export type ProjectKey = Pick<RepositoryKey, "project" | "projectUid">;
 
-/** Hands all that is kept under a project's UID to the namespace that now stands for it. */
+/** Moves everything stored under a project's old UID to the namespace that adopted the project. */
 export async function transferProject({ db }: Tx, fromUid: string, to: ProjectKey): Promise<void> {
   const { project, projectUid: project_uid } = to;
   await db.updateTable("repositories").set({ project, project_uid }).where("project_uid", "=", fromUid).execute();

@@ -12,41 +12,52 @@ import { ensureStream, moveTag, type StoredStream, streamKey, streamTable, touch
 import { type Actor, currentItem, type TagTarget } from "./tags.ts";
 
 /** What a restore brought back, and the tags that it could not because their images have left the trash. */
-export interface Restored {
+export interface RestoredImages {
   stream?: boolean;
   images: Digest[];
   tags: string[];
   lostTags: string[];
 }
 
+/** What a tag pointed at when it was deleted. */
 export interface DeletedTag extends TagTarget {
   tag: string;
   at: number;
 }
 
 /** Takes an image out of the trash with all that it reaches. Tags come back only if they were deleted with it. */
-export async function restoreImage(tx: Tx, repository: Repository, digest: Digest, actor: Actor): Promise<Restored> {
+export async function restoreImage(
+  tx: Tx,
+  repository: Repository,
+  digest: Digest,
+  actor: Actor,
+): Promise<RestoredImages> {
   const link = await tx.db
     .selectFrom("repository_images")
     .select(["state", "trashed_at"])
     .where((e) => e.and({ repository_id: repository.id, digest }))
     .executeTakeFirst();
   const deleted = link?.state === "deleted" ? await deletedTags(tx.db, repository, digest) : [];
-  const images = await revive(tx, repository, digest, actor);
+  const images = await restoreFromTrash(tx, repository, digest, actor);
   const withIt = deleted.filter(({ at }) => at === link?.trashed_at);
   return { ...(await restoreTags(tx, repository, withIt, actor)), images };
 }
 
 /** Points deleted tags at what they last pointed at. */
-export async function restoreTags(tx: Tx, repository: Repository, tags: DeletedTag[], actor: Actor): Promise<Restored> {
-  const restored: Restored = { images: [], tags: [], lostTags: [] };
+export async function restoreTags(
+  tx: Tx,
+  repository: Repository,
+  tags: DeletedTag[],
+  actor: Actor,
+): Promise<RestoredImages> {
+  const restored: RestoredImages = { images: [], tags: [], lostTags: [] };
   for (const { tag, digest, source } of tags) {
     if (digest && !(await findImage(tx.db, repository, digest))) {
       restored.lostTags.push(tag);
       continue;
     }
     await moveTag(tx, repository, await ensureStream(tx, repository), { tag, target: { digest, source }, actor });
-    if (digest) restored.images.push(...(await revive(tx, repository, digest, actor)));
+    if (digest) restored.images.push(...(await restoreFromTrash(tx, repository, digest, actor)));
     restored.tags.push(tag);
   }
   if (restored.tags.length > 0) await touchStream(tx, repository);
@@ -65,14 +76,14 @@ export async function rememberStream({ db }: Tx, { id }: Repository, stream: Sto
 }
 
 /** Undoes the last deletion of a stream, if there was one. A stream or a tag that was made anew stays as it is. */
-export async function restoreStream(tx: Tx, repository: Repository, actor: Actor): Promise<Restored | undefined> {
+export async function restoreStream(tx: Tx, repository: Repository, actor: Actor): Promise<RestoredImages | undefined> {
   const remembered = tx.db.deleteFrom("deleted_streams").where("repository_id", "=", repository.id);
   const row = await remembered.returningAll().executeTakeFirst();
   if (!row) return undefined;
   const names = new Set<string>(JSON.parse(row.tags));
   const tags = (await deletedTags(tx.db, repository)).filter(({ tag }) => names.has(tag));
   const isMissing = !(await streamTable.get(tx.db, streamKey(repository)));
-  if (isMissing) await streamTable.put(tx, reborn(JSON.parse(row.body), tx.now));
+  if (isMissing) await streamTable.put(tx, recreated(JSON.parse(row.body), tx.now));
   return { ...(await restoreTags(tx, repository, tags, actor)), stream: isMissing };
 }
 
@@ -84,30 +95,30 @@ export function deletedTags(db: Db, { id }: Repository, digest?: Digest): Promis
   return (digest ? deleted.where("digest", "=", digest) : deleted).where("id", "in", latest).orderBy("tag").execute();
 }
 
-/** Gives the image and its signatures, if they were in the trash. */
-async function revive(tx: Tx, repository: Repository, digest: Digest, actor: Actor): Promise<Digest[]> {
+/** Restores an image and its signatures, and returns those that were in the trash. */
+async function restoreFromTrash(tx: Tx, repository: Repository, digest: Digest, actor: Actor): Promise<Digest[]> {
   const { db } = tx;
   const state = (await findImage(db, repository, digest))?.state;
   if (!state || state === "live") return [];
   await linkImage(tx, repository, repository, digest);
   await recordImageEvents(tx, repository, [digest], "restored", actor);
 
-  const revived = [digest];
+  const digests = [digest];
   const stream = await streamTable.get(db, streamKey(repository));
   for (const subject of await withChildren(db, [digest])) {
     for (const { tag, digest } of await signaturesOf(db, repository, subject)) {
       if ((await findImage(db, repository, digest))?.state !== "pruned") continue;
-      revived.push(...(await revive(tx, repository, digest, actor)));
+      digests.push(...(await restoreFromTrash(tx, repository, digest, actor)));
       if (!stream || (await currentItem(db, repository, tag))) continue;
       await moveTag(tx, repository, stream, { tag, target: { digest, source: null }, actor });
       await touchStream(tx, repository);
     }
   }
-  return revived;
+  return digests;
 }
 
-/** With no owners or finalizers: those belonged to the object that was deleted. */
-function reborn(stream: StoredStream, now: number): StoredStream {
+/** A deleted stream as a new object, without the old one's owners and finalizers. */
+function recreated(stream: StoredStream, now: number): StoredStream {
   const { namespace, name, labels, annotations, generation } = stream.metadata ?? {};
   const identity = { uid: randomUUID(), creationTimestamp: timestamp(now) };
   return { ...stream, metadata: { namespace, name, labels, annotations, generation, ...identity } };

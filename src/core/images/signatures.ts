@@ -6,9 +6,10 @@ import type { Repository } from "./repositories.ts";
 // `sha256-<hex>`, with or without a suffix such as `.sig`. Such a tag keeps nothing by itself. It goes with its image,
 // and comes back with it.
 
-/** The door by which such a tag is deleted when its image is pruned. */
+/** The `via` of a signature tag that is deleted because its image is pruned. */
 export const WITH_ITS_IMAGE = "prune of the signed image";
 
+/** A tag that attaches the image `digest` to the image `subject`. */
 export interface Signature {
   tag: string;
   digest: Digest;
@@ -21,7 +22,7 @@ export function subjectOfTag(tag: string): Digest | undefined {
   return hex ? `sha256:${hex}` : undefined;
 }
 
-/** Those of these images that a signature tag points at, or did until they were pruned. */
+/** The signatures among these images, including those whose tags a prune deleted. */
 export function signaturesAmong(db: Db, repository: Repository, digests: Digest[]): Promise<Signature[]> {
   return read(latestEvents(db, repository).where("digest", "in", digests));
 }

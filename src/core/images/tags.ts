@@ -3,7 +3,7 @@ import type { Db } from "#core/store/tables";
 import type { Digest } from "./digest.ts";
 import type { Repository } from "./repositories.ts";
 
-/** Who changes a tag, and through which door, such as "push" or "imagestreamtags". */
+/** Who changes a tag, and by what means, such as "push" or "imagestreamtags". */
 export interface Actor {
   user: string;
   via: string;
@@ -15,6 +15,7 @@ export interface TagTarget {
   source: string | null;
 }
 
+/** One image that a tag has pointed at. */
 export interface HistoryItem extends TagTarget {
   id: number;
   tag: string;
@@ -35,7 +36,7 @@ export function readHistory(db: Db, repository: Repository, tag?: string): Promi
   return (tag === undefined ? all : all.where("tag", "=", tag)).execute();
 }
 
-/** Wherever an image stands in a history, newest first. */
+/** The history items of any tag that point at this image, newest first. */
 export function itemsWith(db: Db, repository: Repository, digest: Digest): Promise<HistoryItem[]> {
   return history(db, repository).where("digest", "=", digest).orderBy("id", "desc").execute();
 }

@@ -12,7 +12,7 @@ import { WITH_ITS_IMAGE } from "./signatures.ts";
 import { touchStream } from "./streams.ts";
 import type { Actor } from "./tags.ts";
 
-// The writes by which images go. None of them asks whether an image is needed: its caller must have asked, in the
+// The writes that remove images. None checks whether an image is needed: its caller must have checked, in the
 // same transaction.
 
 const ROWS = 500;
@@ -75,7 +75,7 @@ export async function unlinkImages({ db }: Tx, { id }: Repository, digests: Dige
   }
 }
 
-/** Removes the Image objects of those that are no longer live in any repository. */
+/** Removes the Image objects of the digests that are no longer live in any repository. */
 export async function removeImageObjects(tx: Tx, digests: Digest[]): Promise<void> {
   const gone = await without(digests, linksOf(tx.db, digests).where("state", "=", "live"));
   if (gone.length > 0) await imageTable.removeAll(tx, gone);
@@ -116,7 +116,7 @@ export async function unlinkUnusedBlobs(store: Store, repository: Repository, pa
         .limit(size)
         .execute(),
     );
-  // Asking of each blob instead would go through every user of a base layer, for every repository.
+  // A query for each blob would scan every user of a base layer, for every repository.
   const named = new Set<Digest>();
   for await (const images of inRepository("repository_images")) {
     const parts = store.db.selectFrom("image_parts").select("part");

@@ -21,22 +21,22 @@ export interface BlobStore {
   uploadSize(id: string): Promise<number | undefined>;
   /** If this fails, the upload keeps some start of the content, and grows no further. */
   appendToUpload(id: string, size: number, content: AsyncIterable<Uint8Array>): Promise<void>;
-  /** For an upload that is complete: it may take no more afterwards. */
+  /** Reads a complete upload. Nothing may be appended afterwards. */
   readUpload(id: string, size: number): AsyncIterable<Uint8Array>;
-  /** Makes an upload the blob with this digest, in a way that survives a crash. An arrival must be seen through. */
-  commitUpload(id: string, size: number, digest: string): Promise<Arrival | undefined>;
+  /** Durably makes an upload the blob with this digest. The caller must complete a PendingCommit, if it gets one. */
+  commitUpload(id: string, size: number, digest: string): Promise<PendingCommit | undefined>;
   removeUpload(id: string): Promise<void>;
   /** Every upload, and when it last grew. */
   listUploads(): Promise<{ id: string; touchedAt: number }[]>;
   countUploads(idPrefix: string): Promise<number>;
 
-  /** Undefined if its bytes are missing. */
+  /** A blob's size, or undefined if its bytes are missing. */
   size(digest: string): Promise<number | undefined>;
   /** Opens a blob for one read, or gives undefined if its bytes are missing. */
   open(digest: string, range?: ByteRange): Promise<BlobReader | undefined>;
   /** Where a client can get the blob for a while with no credentials, if pulls are to be redirected. */
   redirectTo?(digest: string): Promise<string | undefined>;
-  /** For a blob that has no row. */
+  /** Removes the bytes of a blob that has no row. */
   remove(digest: string): Promise<void>;
   list(): AsyncIterable<string>;
   /** Removes what crashes left that is neither a blob nor an upload. */
@@ -47,15 +47,15 @@ export interface BlobStore {
   close?(): void;
 }
 
-/** What is left of a commit to a blob store that replicas share. */
-export interface Arrival {
-  /** Belongs in the transaction that writes the blob's row, so that no removal comes between the two. */
+/** The remaining steps of a commit to a blob store that replicas share. */
+export interface PendingCommit {
+  /** Must run in the transaction that writes the blob's row, so that no removal comes between the two. */
   record(tx: Tx): Promise<void>;
-  /** Follows that transaction. */
+  /** Removes a superseded copy of the bytes, after that transaction has committed. */
   tidy(): Promise<void>;
 }
 
-/** Each method closes the blob when it is done. */
+/** An open blob. Call exactly one method, which closes the blob when it is done. */
 export interface BlobReader {
   readAll(): Promise<Buffer>;
   pieces(): AsyncIterable<Buffer>;
@@ -66,7 +66,7 @@ export interface BlobReader {
   copyTo(destination: Writable, length: number): Promise<void>;
 }
 
-/** Nothing is known to be lost, and a retry may help. */
+/** The blob store cannot be reached. Nothing is known to be lost, and a retry may help. */
 export class BlobStoreUnavailable extends Failure {
   override name = "BlobStoreUnavailable";
 }

@@ -29,7 +29,7 @@ export const TRIGGERS = Object.entries(TOPICS).flatMap(([table, topic]) =>
 );
 
 /** What this process knows of the changes to its store. */
-export class Changes {
+export class ChangeTracker {
   readonly #events = new EventEmitter().setMaxListeners(0);
   readonly #changedAt = new Map<Topic, number>();
   #allChangedAt = 0;
@@ -48,7 +48,7 @@ export class Changes {
     this.#changedAt.set(topic, ++this.#moment);
   }
 
-  /** For when it cannot be known what has changed. */
+  /** Marks every topic as changed, for when the actual changes cannot be known. */
   noteAnyChange(): void {
     this.#allChangedAt = ++this.#moment;
   }

@@ -1,8 +1,8 @@
 import type { Db } from "./tables.ts";
 
-/** One replica's time as the leader. */
+/** One replica's term as the leader. */
 export interface Term {
-  /** Each term's is higher than the last one's. */
+  /** Rises with each term. */
   readonly number: number;
   /** Aborts when this replica learns that the term is over, which may be some time after it is. */
   readonly signal: AbortSignal;
@@ -20,7 +20,7 @@ export interface Engine {
   readonly isShared: boolean;
   /** All of `work` sees one state of the tables. */
   read<T>(work: (db: Db) => Promise<T>): Promise<T>;
-  /** A transaction beside which no other writes, on any replica. `work` is given the number of the latest term. */
+  /** Runs the only write transaction of all replicas. `work` is given the number of the latest term. */
   write(durable: boolean, work: (db: Db, term: number) => Promise<void>): Promise<void>;
   /** Learns of every commit that came before the call. It never fails: in doubt, everything counts as changed. */
   catchUp(): Promise<void>;
@@ -29,7 +29,7 @@ export interface Engine {
   close(): Promise<void>;
 }
 
-/** The database cannot be used now. A write that fails so may have been committed all the same. */
+/** The database cannot be used now. A write that fails with this error may still have been committed. */
 export class StoreUnavailable extends Error {
   override name = "StoreUnavailable";
 }

@@ -19,7 +19,7 @@ import type { ByteRange } from "./blob-store.ts";
 // answers from its caches is called directly, since a trip to the thread pool costs many times as much.
 
 export const BUFFER_BYTES = 512 * 1024;
-/** A body of tiny pieces would otherwise take far more memory than it has bytes. */
+/** Limits a batch, since a body of tiny pieces would take far more memory than it has bytes. */
 const MAX_PIECES = 1024;
 const SMALL_BYTES = 64 * 1024;
 const SYNC_EVERY_BYTES = 16 * 1024 * 1024;

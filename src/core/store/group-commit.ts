@@ -1,11 +1,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { CompiledQuery } from "kysely";
-import type { Changes } from "./changes.ts";
+import type { ChangeTracker } from "./changes.ts";
 import { Deposed, type Engine, type Term } from "./engine.ts";
 import type { Db } from "./tables.ts";
 
+/** How a write transaction ends. */
 export interface WriteOptions {
-  /** Does all the same, and then rolls back. */
+  /** Runs the write, and then rolls it back. */
   dryRun?: boolean;
   /** False lets SQLite skip the wait for the disk: the write outlasts a crash of the server, but perhaps not of the machine. */
   durable?: boolean;
@@ -29,11 +30,11 @@ const RELEASE = CompiledQuery.raw("release savepoint write");
 /** Runs writes in the order of their calls. Those that arrive together share one commit, and each still fails alone. */
 export class GroupCommit {
   readonly #engine: Engine;
-  readonly #changes: Changes;
+  readonly #changes: ChangeTracker;
   readonly #waiting: Write[] = [];
   #writing: Promise<void> | undefined;
 
-  constructor(engine: Engine, changes: Changes) {
+  constructor(engine: Engine, changes: ChangeTracker) {
     this.#engine = engine;
     this.#changes = changes;
   }

@@ -9,8 +9,8 @@ import { readSetting, writeSetting } from "./settings.ts";
 import type { Db } from "./tables.ts";
 
 /**
- * A store's format is the number of these that it has been through. A released one is never edited.
- * Each is written as for SQLite, with Kysely's schema builder; postgres/dialect.ts translates its types.
+ * A store's format is the number of migrations that it has run. A released one is never edited. Each is written for
+ * SQLite, with Kysely's schema builder; postgres/dialect.ts translates its types.
  */
 const MIGRATIONS = [initial, furtherClusters, bucket, buildLogs, consolePasses, guessedHolds];
 

@@ -5,7 +5,7 @@ import type { Db } from "./tables.ts";
 
 type WithNotes = { replica_notes: { key: string; value: string; expires_at: number | null } };
 
-/** One note, in JSON. */
+/** A JSON value that the replicas share under one key. */
 export class Note<T> {
   readonly #key: string;
 
@@ -19,7 +19,7 @@ export class Note<T> {
     return row && JSON.parse(row.value);
   }
 
-  /** With `keptMs`, it may be removed after that time. */
+  /** Writes the note. With `keptMs`, it may be removed after that time. */
   async write({ db, now }: Tx, content: T, keptMs?: number): Promise<void> {
     const notes = db.withTables<WithNotes>();
     const row = { value: JSON.stringify(content), expires_at: keptMs === undefined ? null : now + keptMs };
@@ -31,7 +31,7 @@ export class Note<T> {
       .execute();
   }
 
-  /** The first replica's proposal holds for all. */
+  /** Stores `proposal` unless the note exists, and returns the stored value, so that all replicas agree. */
   agree(store: Store, proposal: T): Promise<T> {
     return store.write(async (tx) => {
       const agreed = await this.read(tx.db);

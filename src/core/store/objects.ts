@@ -4,6 +4,7 @@ import type { Topic } from "./changes.ts";
 import type { Tx } from "./store.ts";
 import type { Db } from "./tables.ts";
 
+/** Any API object, as far as the table of objects needs to know it. */
 export interface StoredObject {
   metadata?: ObjectMeta;
 }
@@ -13,8 +14,8 @@ interface Key {
   name: string;
 }
 
-/** A creation has no `before`, and a removal no `after`. */
-export interface Change<T> {
+/** One entry of the change feed. A creation has no `before`, and a removal no `after`. */
+export interface ObjectChange<T> {
   revision: number;
   before?: T;
   after?: T;
@@ -89,7 +90,7 @@ export class ObjectTable<T extends StoredObject> {
     await db.insertInto("changes").values(changes).execute();
   }
 
-  async changesAfter(db: Db, revision: number, limit: number): Promise<Change<T>[]> {
+  async changesAfter(db: Db, revision: number, limit: number): Promise<ObjectChange<T>[]> {
     const rows = await db
       .selectFrom("changes")
       .select(["revision", "before", "after"])

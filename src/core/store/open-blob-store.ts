@@ -8,7 +8,7 @@ import { MARKER, pair } from "./pairing.ts";
 import type { S3Settings } from "./s3/settings.ts";
 import type { StoreAccess } from "./store.ts";
 
-/** The bucket if one is configured, else the folder. One that does not belong to the store is refused. */
+/** Opens the bucket if one is configured, else the folder. Refuses one that belongs to another store. */
 export async function openBlobStore(
   store: StoreAccess,
   folder: string,

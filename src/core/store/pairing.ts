@@ -3,14 +3,15 @@ import { Failure } from "#core/support/errors";
 import { readSetting, writeSetting } from "./settings.ts";
 import type { StoreAccess } from "./store.ts";
 
-// A store removes the blobs that it does not know, and promises those that it does. So it works with one folder or
-// prefix for good, and that with no other store. Each holds the other's id; a folder may move, and a bucket be copied.
+// A store deletes the blobs that it does not know, and relies on those that it does. So it is paired with one folder
+// or bucket prefix, which no other store may use. Each records the other's id, so a folder may move or be copied.
 
 export const MARKER = "berth-blobs.json";
 
-export interface BlobPlace {
+/** A folder or a bucket prefix, with access to the marker file that names its store. */
+export interface BlobLocation {
   name: string;
-  /** The id for a new marker. Replicas that share the place must agree on it, since any of their writes may be the last. */
+  /** The id for a new marker. Replicas must agree on it, since any of their writes may be the last. */
   newId: string;
   readMarker(): Promise<string | undefined>;
   writeMarker(text: string): Promise<void>;
@@ -23,58 +24,60 @@ interface Marker {
   id: string;
 }
 
-/** Pairs a new store with an empty place, or checks that the two belong together. Replicas may do so at once. */
-export async function pair(store: StoreAccess, place: BlobPlace): Promise<void> {
-  const storeId = await settle(store, "id", randomUUID());
+/** Pairs a new store with an empty location, or checks that the two belong together. Replicas may do so at once. */
+export async function pair(store: StoreAccess, location: BlobLocation): Promise<void> {
+  const storeId = await ensureSetting(store, "id", randomUUID());
   const paired = await readSetting(store.db, "blobs");
-  const marker = (await readMarker(place)) ?? (await mark(store, storeId, paired, place));
+  const marker = (await readMarker(location)) ?? (await mark(store, storeId, paired, location));
   if (marker.store !== storeId) {
-    throw new Failure(`${place.name} has the blobs of another store. Give each store a folder or a prefix of its own.`);
+    throw new Failure(
+      `${location.name} has the blobs of another store. Give each store a folder or a prefix of its own.`,
+    );
   }
-  const partner = paired ?? (await settle(store, "blobs", `${marker.id} ${place.name}`));
-  if (!partner.startsWith(`${marker.id} `)) throw wrongPlace(place, partner);
+  const partner = paired ?? (await ensureSetting(store, "blobs", `${marker.id} ${location.name}`));
+  if (!partner.startsWith(`${marker.id} `)) throw wrongLocation(location, partner);
 }
 
 async function mark(
   store: StoreAccess,
   storeId: string,
   paired: string | undefined,
-  place: BlobPlace,
+  location: BlobLocation,
 ): Promise<Marker> {
-  if (paired) throw wrongPlace(place, paired);
-  if (place.hasBlobs) {
-    if (await store.db.selectFrom("blobs").select("digest").limit(1).executeTakeFirst()) throw wrongPlace(place);
-    if (await place.hasBlobs()) throw new Failure(`${place.name} is not empty, and its ${MARKER} is missing`);
+  if (paired) throw wrongLocation(location, paired);
+  if (location.hasBlobs) {
+    if (await store.db.selectFrom("blobs").select("digest").limit(1).executeTakeFirst()) throw wrongLocation(location);
+    if (await location.hasBlobs()) throw new Failure(`${location.name} is not empty, and its ${MARKER} is missing`);
   }
-  await place.writeMarker(JSON.stringify({ store: storeId, id: place.newId } satisfies Marker));
-  const marker = await readMarker(place);
-  if (!marker) throw new Failure(`${place.name} does not show what was just written to it`);
+  await location.writeMarker(JSON.stringify({ store: storeId, id: location.newId } satisfies Marker));
+  const marker = await readMarker(location);
+  if (!marker) throw new Failure(`${location.name} does not show what was just written to it`);
   return marker;
 }
 
-async function readMarker(place: BlobPlace): Promise<Marker | undefined> {
-  const text = await place.readMarker();
+async function readMarker(location: BlobLocation): Promise<Marker | undefined> {
+  const text = await location.readMarker();
   try {
     return text === undefined ? undefined : JSON.parse(text);
   } catch {
-    throw new Failure(`the ${MARKER} of ${place.name} is damaged`);
+    throw new Failure(`the ${MARKER} of ${location.name} is damaged`);
   }
 }
 
-/** The value that the setting has, or else this one. */
-async function settle(store: StoreAccess, key: "id" | "blobs", value: string): Promise<string> {
+/** Returns a setting's value, storing `value` first if it has none. */
+async function ensureSetting(store: StoreAccess, key: "id" | "blobs", value: string): Promise<string> {
   return (
     (await readSetting(store.db, key)) ??
     store.write(async ({ db }) => {
-      const settled = (await readSetting(db, key)) ?? value;
-      await writeSetting(db, key, settled);
-      return settled;
+      const stored = (await readSetting(db, key)) ?? value;
+      await writeSetting(db, key, stored);
+      return stored;
     })
   );
 }
 
 /** `partner` is the setting "blobs": an id, a space and a name. */
-function wrongPlace({ name }: BlobPlace, partner?: string): Failure {
+function wrongLocation({ name }: BlobLocation, partner?: string): Failure {
   const first = partner?.slice(partner.indexOf(" ") + 1) ?? "the data directory";
   return new Failure(
     `the blobs of this store are not in ${name}; they were first kept in ${first}. ` +

@@ -3,7 +3,7 @@ import type { Topic } from "./changes.ts";
 import type { Store } from "./store.ts";
 import type { Db } from "./tables.ts";
 
-/** What a read found, and all that it depends on. Without topics it is not kept. */
+/** A value that was read, and the topics that it depends on. Without topics it is not cached. */
 export interface Reading<T> {
   value: T;
   topics?: Topic[];
@@ -11,7 +11,7 @@ export interface Reading<T> {
 
 const ENTRY_BYTES = 500;
 
-/** Keeps what was read for as long as it is true: a change drops it before the writer is acknowledged, or else at `catchUp`. */
+/** Caches reads until they change: a write evicts before it is acknowledged, another replica's at `catchUp`. */
 export class ReadCache<T> {
   readonly #store: Store;
   readonly #entries: LRUCache<string, { value: T; topics: Topic[]; moment: number }>;
@@ -21,7 +21,7 @@ export class ReadCache<T> {
     this.#entries = new LRUCache({ maxSize: maxBytes, sizeCalculation: ({ value }) => ENTRY_BYTES + bytesOf(value) });
   }
 
-  /** Callers share the value, so none may change it. An absence is never kept. `read` has no transaction. */
+  /** Callers share the value, so none may change it. A miss is never cached. `read` runs outside a transaction. */
   async get(key: string, read: (db: Db) => Promise<Reading<T> | undefined>): Promise<T | undefined> {
     const entry = this.#entries.get(key);
     if (entry && this.#store.unchanged(entry.topics, entry.moment)) return entry.value;

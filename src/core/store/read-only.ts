@@ -8,7 +8,7 @@ import { readSetting } from "./settings.ts";
 import type { StoreAccess } from "./store.ts";
 import type { Db, Tables } from "./tables.ts";
 
-/** A store as it is, which may be in use by a server of an earlier release. Nothing in it is changed, or held up. */
+/** Reads a store without migrating or blocking it, so a server of an earlier release may be using it. */
 export class ReadOnlyStore implements StoreAccess {
   readonly db: Db;
   readonly location: string;

@@ -2,7 +2,7 @@ import { type Kysely, PostgresAdapter, sql } from "kysely";
 import type { TableShape } from "./schema.ts";
 import type { Db } from "./tables.ts";
 
-// Whole tables in and out of either database, knowing nothing of what they mean.
+// Generic export and import of whole tables, for either database.
 
 export type Row = Record<string, unknown>;
 
@@ -12,7 +12,7 @@ const BYTES_PER_BATCH = 4 * 1024 * 1024;
 const untyped = (db: Db) => db as unknown as Kysely<Record<string, Row>>;
 const isPostgres = (db: Db) => db.getExecutor().adapter instanceof PostgresAdapter;
 
-/** It must be within a transaction, which does nothing else until the rows end. */
+/** Streams a table's rows. It must run in a transaction that does nothing else until the rows end. */
 export async function* readRows(db: Db, { name, columns }: TableShape): AsyncGenerator<Row> {
   const all = untyped(db).selectFrom(name).select(columns);
   if (!isPostgres(db)) return yield* all.stream();

@@ -3,6 +3,7 @@ import { Kysely, SqliteDialect, sql } from "kysely";
 import { migrate } from "./migrate.ts";
 import type { Db, Tables } from "./tables.ts";
 
+/** What a backup needs to know to copy a table. */
 export interface TableShape {
   name: string;
   columns: string[];

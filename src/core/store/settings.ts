@@ -14,7 +14,7 @@ export type SettingKey =
   | "reissue-account-tokens"
   /** The UID of the `kube-system` namespace of the cluster that this store serves. */
   | "cluster"
-  /** The same for each further cluster that has been watched, by its name. */
+  /** The `kube-system` UID of each further cluster that has been watched, by its name. */
   | `cluster/${string}`
   /** Where the search for a free range of UIDs starts. */
   | "next-uid-block"

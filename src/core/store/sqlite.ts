@@ -4,14 +4,14 @@ import Database from "better-sqlite3";
 import { Kysely, type SqliteDatabase, SqliteDialect, sql } from "kysely";
 import { LRUCache } from "lru-cache";
 import { Failure, hasCode, messageOf } from "#core/support/errors";
-import { type Changes, type Topic, TRIGGERS } from "./changes.ts";
+import { type ChangeTracker, type Topic, TRIGGERS } from "./changes.ts";
 import type { Engine } from "./engine.ts";
 import { migrate } from "./migrate.ts";
 import type { Db, Tables } from "./tables.ts";
 
 // All that the store knows of SQLite in particular.
 
-export async function openSqlite(file: string, changes: Changes): Promise<Engine> {
+export async function openSqlite(file: string, changes: ChangeTracker): Promise<Engine> {
   const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: async () => connect(file, changes) }) });
   try {
     await db.transaction().execute((transaction) => migrate(transaction, file));
@@ -40,7 +40,7 @@ export async function openSqlite(file: string, changes: Changes): Promise<Engine
   };
 }
 
-function connect(file: string, changes: Changes): SqliteDatabase {
+function connect(file: string, changes: ChangeTracker): SqliteDatabase {
   mkdirSync(dirname(file), { recursive: true });
   const database = new Database(file);
   database.pragma("journal_mode = WAL");

@@ -1,4 +1,4 @@
-import { Changes, type Topic } from "./changes.ts";
+import { ChangeTracker, type Topic } from "./changes.ts";
 import type { Engine, Term } from "./engine.ts";
 import { GroupCommit, type WriteOptions } from "./group-commit.ts";
 import { isPostgresUrl } from "./postgres/url.ts";
@@ -16,7 +16,7 @@ export type StoreAccess = Pick<Store, "db" | "read" | "write">;
 
 interface Parts {
   engine: Engine;
-  changes: Changes;
+  changes: ChangeTracker;
   writer: GroupCommit;
   now: () => number;
 }
@@ -43,7 +43,7 @@ export class Store {
 
   /** Opens or creates the store in a PostgreSQL database, given its URL, or in an SQLite file, which may be ":memory:". */
   static async open(where: string, now: () => number = Date.now): Promise<Store> {
-    const changes = new Changes();
+    const changes = new ChangeTracker();
     const open = isPostgresUrl(where) ? (await import("./postgres/engine.ts")).openPostgres : openSqlite;
     const engine = await open(where, changes);
     return new Store({ engine, changes, writer: new GroupCommit(engine, changes), now });
@@ -54,7 +54,7 @@ export class Store {
     return this.#parts.changes.commits;
   }
 
-  /** Take it before a read, to ask `unchanged` later. */
+  /** A logical clock. Take its value before a read, and pass it to `unchanged` later. */
   get moment(): number {
     return this.#parts.changes.moment;
   }

@@ -4,6 +4,7 @@ import type { Generated, Kysely } from "kysely";
 
 type Digest = `sha${256 | 512}:${string}`;
 
+/** The columns of every table, as of the latest migration. */
 export interface Tables {
   settings: { key: string; value: string };
   /** One row: the revision of the latest change, and of the latest that has left the feed. */
@@ -14,7 +15,7 @@ export interface Tables {
   /** The console's one-time links and sessions. Each token is sealed under a secret that only a browser has. */
   console_passes: { id: string; kind: "link" | "session"; owner: string; sealed: string; expires_at: number };
 
-  /** Whose a name with no registry is, as a project first found it: a registry's, or with "" its own stream's. */
+  /** Who owns a short name, as a project first resolved it: a registry, or with "" the project's own stream. */
   short_names: { project_uid: string; name: string; owner: string };
 
   repositories: { id: Generated<number>; project_uid: string; project: string; stream: string };
@@ -104,7 +105,7 @@ export interface Tables {
     via: string;
     at: number;
   };
-  /** Every way in and out of the trash. It is never pruned. */
+  /** Every move of an image into or out of the trash. It is never pruned. */
   image_events: {
     id: Generated<number>;
     repository_id: number;
@@ -131,7 +132,7 @@ export interface Tables {
     digest: Digest | "";
     reason: string;
     expires_at: number | null;
-    /** Written with an object of Berth's own, by a cluster's watch, for a write that it is about to store, or by the sweep. */
+    /** What recorded the hold: a write of Berth's own object, a cluster's watch, admission, or the sweep. */
     source: Generated<"berth" | "cluster" | "admission" | "sweep">;
     /** The holder may mean the image, and does not spell it out. */
     guess: Generated<0 | 1>;

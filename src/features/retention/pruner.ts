@@ -1,7 +1,7 @@
 import { Counter } from "prom-client";
 import type { Blobs } from "#core/images/blobs";
 import type { Digest } from "#core/images/digest";
-import { carryOut, expiry, makePlan, pruning, type Stage } from "#core/images/prune";
+import { executePlan, expiry, makePlan, pruning, type RemovalStage } from "#core/images/prune";
 import type { PrunePolicy } from "#core/images/prune-plan";
 import { reclaimableBytes } from "#core/images/reclaimable";
 import { formatRepository } from "#core/images/registry-names";
@@ -45,7 +45,7 @@ interface Job {
     repository: Repository,
     unlisted: PrunePolicy["exemption"],
     pace: Pace,
-  ): Promise<{ stage: Stage; wording: Wording }>;
+  ): Promise<{ stage: RemovalStage; wording: Wording }>;
   /** Runs after a real prune, and gives the bytes that left the disk. */
   finish?(repositories: Repository[], pace: Pace): Promise<number>;
 }
@@ -131,7 +131,7 @@ export class Pruner {
       const repositories = inScope.filter((repository) => listed?.has(formatRepository(repository)) ?? true);
       await requireFreshHolds(refreshHolds, user);
       const pace = pacer(signal);
-      const outcomes: (Outcome & { stage: Stage })[] = [];
+      const outcomes: (Outcome & { stage: RemovalStage })[] = [];
       for (const repository of repositories) {
         const images = listed?.get(formatRepository(repository));
         const { stage, wording } = await job.stageFor(repository, images && allBut(images), pace);
@@ -146,7 +146,7 @@ export class Pruner {
       if (confirm) {
         const actor = { user: user.name, via };
         for (const outcome of outcomes)
-          outcome.plan = await carryOut(store, outcome.stage, outcome.plan, { actor, pace });
+          outcome.plan = await executePlan(store, outcome.stage, outcome.plan, { actor, pace });
         freedBytes = await job.finish?.(repositories, pace);
       }
       const report = await reportOf(outcomes, bytes, await redactorFor(authority, user, holdsIn(outcomes)), pace);

@@ -2,7 +2,7 @@ import type { Digest } from "#core/images/digest";
 import { findImage } from "#core/images/images";
 import { formatRepository, type LocalReference } from "#core/images/registry-names";
 import { type Repository, repositoriesWith } from "#core/images/repositories";
-import { deletedTags, type Restored, restoreImage, restoreStream, restoreTags } from "#core/images/restore";
+import { deletedTags, type RestoredImages, restoreImage, restoreStream, restoreTags } from "#core/images/restore";
 import { streamKey, streamTable } from "#core/images/streams";
 import { type Actor, currentItem } from "#core/images/tags";
 import { StatusError } from "#core/kinds/status";
@@ -63,7 +63,7 @@ async function restoreIn(
   repository: Repository,
   { tag, digest }: Partial<LocalReference>,
   actor: Actor,
-): Promise<Restored> {
+): Promise<RestoredImages> {
   const name = formatRepository(repository);
   if (digest) {
     const image = await findImage(tx.db, repository, digest);

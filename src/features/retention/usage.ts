@@ -1,6 +1,6 @@
 import type { Digest } from "#core/images/digest";
 import { type Inventory, takeInventory } from "#core/images/inventory";
-import { type Plan, planPrune } from "#core/images/prune-plan";
+import { type PrunePlan, planPrune } from "#core/images/prune-plan";
 import { formatRepository } from "#core/images/registry-names";
 import type { Repository } from "#core/images/repositories";
 import { streamKey, streamTable } from "#core/images/streams";
@@ -66,7 +66,13 @@ export async function reviewStorage(
   };
 }
 
-async function addContents(contents: Contents, db: Db, inventory: Inventory, plan: Plan, pace: Pace): Promise<void> {
+async function addContents(
+  contents: Contents,
+  db: Db,
+  inventory: Inventory,
+  plan: PrunePlan,
+  pace: Pace,
+): Promise<void> {
   const held = heldImages(inventory);
   const useOf = (digest: Digest): Use => {
     if (held.has(digest)) return "held";

@@ -6,7 +6,12 @@ import { TOKEN_WEBHOOK_PATH } from "#features/users/paths";
 import { ADMIN_USER } from "#runtime/auth/authority";
 import { ROUTER_USER, SERVER_USER } from "#runtime/auth/roles";
 import { adminToken } from "#runtime/config/access";
-import { ensureAuthority, ensureCertificate, type KeyPair, type Subject } from "#runtime/config/certificates";
+import {
+  type CertificateSubject,
+  ensureAuthority,
+  ensureCertificate,
+  type KeyPair,
+} from "#runtime/config/certificates";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import { ownAuthority } from "#runtime/config/own-authority";
 import { API_SERVICE_ADDRESS, API_URL, BERTH_PORT, CLUSTER_DOMAIN, GATEWAY } from "./addresses.ts";
@@ -83,7 +88,7 @@ export async function ensureCredentials(data: DataDirectory): Promise<Credential
   };
 }
 
-export function client(commonName: string): Subject {
+export function client(commonName: string): CertificateSubject {
   return { commonName, usages: ["client"] };
 }
 

@@ -11,7 +11,7 @@ import type { Log } from "#core/support/log";
 import { periodically } from "#core/support/periodic";
 import { waitFor } from "#core/support/wait";
 import type { Certificate } from "#runtime/config/certificates";
-import { stillServes } from "#runtime/config/certificates";
+import { isStillValid } from "#runtime/config/certificates";
 import type { Config } from "#runtime/config/config";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import { adoptAuthority, ownAuthority, routerCertificate } from "#runtime/config/own-authority";
@@ -81,7 +81,7 @@ async function renewRouterCertificate(kube: KubeClient, data: DataDirectory, aut
 
 function needsRenewal(stored: Certificate, authority: Certificate, domain: string): boolean {
   const issuedByBerth = new X509Certificate(stored.cert).issuer === new X509Certificate(authority.cert).subject;
-  return issuedByBerth && !stillServes(stored, authority, { hosts: [`*.${domain}`] });
+  return issuedByBerth && !isStillValid(stored, authority, { hosts: [`*.${domain}`] });
 }
 
 function certificateIn({ data = {} }: Secret): Certificate {

@@ -52,12 +52,12 @@ export function badRequest(message: string): StatusError {
   return new StatusError("BadRequest", message);
 }
 
-/** What a caller is told of an error. */
+/** Converts any error to a Status that is safe to show the caller. */
 export function toStatusError(error: unknown): StatusError {
   if (error instanceof StatusError) return error;
   if (error instanceof StoreUnavailable)
     return new StatusError("ServiceUnavailable", "the store is unavailable; try again");
-  // Its message names the bucket, and may name the account.
+  // The error's own message names the bucket, and may name the account.
   if (error instanceof BlobStoreUnavailable)
     return new StatusError("ServiceUnavailable", "the blob store fails; the server's log has the cause");
   if (error instanceof Failure) return badRequest(error.message);

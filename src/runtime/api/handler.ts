@@ -6,10 +6,10 @@ import type { Log } from "#core/support/log";
 import { ANONYMOUS_USER, type Authority, authorize, type User } from "#runtime/auth/authority";
 import { discoveryDocuments } from "./discovery.ts";
 import { toStatusError } from "./errors.ts";
-import type { Exchange } from "./exchange.ts";
+import type { ApiRequest } from "./exchange.ts";
 import type { Definitions } from "./json-schema.ts";
 import { openApiDocument } from "./openapi.ts";
-import { managerOf, ownerRecorder } from "./ownership/request.ts";
+import { managerOf, ownerRecorder } from "./ownership/managers.ts";
 import { readDryRun } from "./query.ts";
 import type { Call, Resource } from "./resource.ts";
 import { findRoute, type Verb } from "./route.ts";
@@ -17,6 +17,7 @@ import { parseSelector } from "./selectors.ts";
 import { VERBS } from "./verbs.ts";
 import { chooseView } from "./views.ts";
 
+/** What an API handler serves, and how it identifies and authorizes its callers. */
 export interface ApiOptions {
   resources: Resource[];
   authority: Authority;
@@ -89,7 +90,7 @@ export function apiHandler(options: ApiOptions): Handler {
       warn: (text) => addWarning(response, text),
       recordOwners: ownerRecorder(resources, kubernetesDefinitions, writer),
     };
-    const storage = endpoint.storage as Exchange["storage"];
+    const storage = endpoint.storage as ApiRequest["storage"];
     const exchange = { ...route, request, response, call, storage, selector, view, writer, kubernetesDefinitions };
     await VERBS[action.verb]({ ...exchange, authorize: authorizeVerb });
   }
@@ -97,8 +98,8 @@ export function apiHandler(options: ApiOptions): Handler {
   return (request, response) =>
     handle(request, response).catch((error: unknown) => {
       const status = toStatusError(error);
-      const isUntold = status.reason === "InternalError" || error instanceof BlobStoreUnavailable;
-      if (isUntold && !response.destroyed) {
+      const isHiddenFromCaller = status.reason === "InternalError" || error instanceof BlobStoreUnavailable;
+      if (isHiddenFromCaller && !response.destroyed) {
         const path = callsWebhook(request) ? "(a webhook's, which is secret)" : splitUrl(request).path;
         log.error({ err: error, method: request.method, path }, "an API request failed");
       }

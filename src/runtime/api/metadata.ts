@@ -43,7 +43,7 @@ export function metadataOnUpdate(type: ResourceType, sent: ObjectMeta = {}, curr
   return { ...current, ...settable(sent), managedFields };
 }
 
-/** Marks an object as being deleted. It may go as soon as it has no finalizers. */
+/** Marks an object as being deleted. It is removed as soon as it has no finalizers. */
 export function metadataOnDelete(
   current: ObjectMeta = {},
   { propagationPolicy }: DeleteOptions,
@@ -73,7 +73,7 @@ export function checkPreconditions(
     throw conflict(type, name);
 }
 
-/** Whether an object that is being deleted may go now. */
+/** Whether an object is being deleted and has no finalizers left. */
 export function isFinalized({ metadata }: KubeObject): boolean {
   return Boolean(metadata?.deletionTimestamp) && !metadata?.finalizers?.length;
 }

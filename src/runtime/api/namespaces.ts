@@ -6,7 +6,7 @@ import { StatusError } from "#core/kinds/status";
 import type { FindNamespace } from "#runtime/controller/context";
 import { notFound } from "./errors.ts";
 
-/** Kubernetes leaves it to an aggregated server to refuse new objects in a missing or terminating namespace. Berth's kinds also need a project. */
+/** Refuses a namespace that is missing, terminating or not a project. An aggregated server must check this itself. */
 export async function requireActiveNamespace(
   find: FindNamespace,
   name: string,

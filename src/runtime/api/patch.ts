@@ -13,7 +13,7 @@ const STRATEGIC_PATCH = "application/strategic-merge-patch+json";
 export const APPLY_PATCH = "application/apply-patch+yaml";
 export const PATCH_TYPES = [JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, APPLY_PATCH];
 
-/** The same as kube-apiserver's. */
+/** The same limit as kube-apiserver's. */
 const MAX_OPERATIONS = 10_000;
 
 /** The function that applies a patch of any type but server-side apply. It leaves its argument as it was. */
@@ -36,7 +36,7 @@ export function patcherFor(
   return (current) => strategicMerge(toJson(current), patch, schema, definitions);
 }
 
-/** RFC 7386. */
+/** Applies a JSON merge patch (RFC 7386). */
 export function mergePatch(target: unknown, patch: unknown): unknown {
   if (!isJsonObject(patch)) return patch;
   const merged = new Map(isJsonObject(target) ? Object.entries(target) : []);

@@ -7,7 +7,7 @@ export function isTrue(parameter: string | null): boolean {
   return parameter !== null && parameter !== "0" && parameter.toLowerCase() !== "false";
 }
 
-/** 0 if it is absent. */
+/** A query parameter as a whole number, or 0 if it is absent. */
 export function wholeNumber({ query }: Call, name: string): number {
   const text = query.get(name) || "0";
   if (!/^\d{1,15}$/.test(text)) throw badRequest(`${name} must be a whole number, not "${text}"`);

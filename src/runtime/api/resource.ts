@@ -4,7 +4,7 @@ import type { KubeList, KubeObject, ObjectKey, ResourceType, WatchEvent } from "
 import { type Action, SYSTEM_USER, type User } from "#runtime/auth/authority";
 import type { SelectableField, Selector } from "./selectors.ts";
 
-/** One request to the API, once its caller is known. */
+/** One authenticated API request, as a storage sees it. */
 export interface Call {
   readonly user: User;
   readonly namespace?: string;
@@ -22,18 +22,21 @@ export interface Call {
   recordOwners?<T extends KubeObject>(type: ResourceType<T>, before: T | undefined, after: T): Promise<T>;
 }
 
+/** The selectors and paging of a list request. */
 export interface ListQuery {
   selector: Selector;
   limit?: number;
   continue?: string;
 }
 
+/** The selectors and starting point of a watch request. */
 export interface WatchQuery {
   selector: Selector;
-  /** With none, the watch starts with an ADDED event for all that exists. */
+  /** Without a resourceVersion, the watch starts with an ADDED event for each existing object. */
   resourceVersion?: string;
 }
 
+/** The fields of Kubernetes' DeleteOptions that a storage must honour. */
 export interface DeleteOptions {
   propagationPolicy?: "Background" | "Foreground" | "Orphan";
   preconditions?: { uid?: string; resourceVersion?: string };
@@ -51,12 +54,12 @@ export interface Storage<T extends KubeObject> {
   /** A GET of the collection that answers with something other than a list. */
   probe?(call: Call): Promise<object>;
   watch?(call: Call, query: WatchQuery): AsyncIterable<WatchEvent<T>>;
-  /** Undefined is answered with 204: there was nothing to do. */
+  /** Creates an object. Undefined means there was nothing to do, and is answered with 204. */
   create?(call: Call, object: T): Promise<object | undefined>;
   /** A POST whose body is no API object, such as an archive. `rest` is what follows the subresource in the path. */
   receive?(call: Call, request: IncomingMessage, rest: string[]): Promise<object>;
   update?(call: Call, edit: Edit<T>): Promise<T>;
-  /** A server-side apply, for a view of an object whose fields another server keeps the owners of. */
+  /** A server-side apply, for a view of an object whose managedFields another server keeps. */
   apply?(call: Call, config: T): Promise<T>;
   /** Gives the object while finalizers keep it, and undefined once it is gone. */
   delete?(call: Call, options: DeleteOptions): Promise<T | undefined>;
@@ -69,12 +72,13 @@ export interface Endpoint<T extends KubeObject = KubeObject> {
   storage: Storage<T>;
   /** Other group versions that clients give this kind. */
   alsoAccepts?: string[];
-  /** Of what `stream` gives, if that is not text. */
+  /** The media type of what `stream` gives, if that is not text. */
   mediaType?: string;
-  /** Its path goes on with a secret, so a caller may come with no credentials, and a POST is answered with 200. */
+  /** The path ends in a secret, so the caller may be anonymous. A POST is answered with 200. */
   isWebhook?: boolean;
 }
 
+/** One column of `oc get`. */
 export interface Column<T> {
   name: string;
   /** Shown only with `-o wide`. */
@@ -82,6 +86,7 @@ export interface Column<T> {
   cell(object: T): string | number;
 }
 
+/** A top-level API resource, with all that discovery, tables and authorization need to know of it. */
 export interface Resource<T extends KubeObject = KubeObject> extends Endpoint<T> {
   shortNames?: string[];
   categories?: string[];
@@ -90,7 +95,7 @@ export interface Resource<T extends KubeObject = KubeObject> extends Endpoint<T>
   /** What field selectors may use, besides the name and the namespace. */
   selectableFields?: SelectableField<T>[];
   subresources?: Record<string, Endpoint>;
-  /** What a call must be allowed to do, where that is not simply its verb on this resource. */
+  /** The action to authorize in place of the call's own. Undefined leaves authorization to the storage. */
   requires?(action: Action): Action | undefined;
   /** Takes out what the caller may not see. All objects of this kind pass through it on their way to a client. */
   redact?(call: Call, objects: T[]): Promise<T[]>;

@@ -8,8 +8,8 @@ import { type Endpoint, type Resource, verbsOf } from "./resource.ts";
 
 export type Verb = "get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | "deletecollection";
 
-/** What a method and a path ask for. */
-export interface Route {
+/** The resource and the action that a request's method and path select. */
+export interface ApiRoute {
   resource: Resource;
   /** The resource itself, or one of its subresources. */
   endpoint: Endpoint;
@@ -21,7 +21,7 @@ export interface Route {
 const ON_COLLECTION: Record<string, Verb> = { GET: "list", POST: "create", DELETE: "deletecollection" };
 const ON_OBJECT: Record<string, Verb> = { GET: "get", POST: "create", PUT: "update", PATCH: "patch", DELETE: "delete" };
 
-export function findRoute(resources: Resource[], method: string, path: string, query: URLSearchParams): Route {
+export function findRoute(resources: Resource[], method: string, path: string, query: URLSearchParams): ApiRoute {
   const unknown = () => new StatusError("NotFound", "the server could not find the requested resource");
   const [, root, tail = ""] = /^\/(api\/[^/]+|apis\/[^/]+\/[^/]+)\/(.+)$/.exec(path) ?? [];
   const segments = tail.split("/").map(decodeSegment);

@@ -2,6 +2,7 @@ import type { KubeObject } from "#core/kinds/objects";
 import { isJsonObject } from "#core/support/json";
 import { badRequest } from "./errors.ts";
 
+/** The label and field selectors of a request, combined. */
 export interface Selector {
   matches(object: KubeObject): boolean;
   /** Set when only an object of this name can match. */
@@ -18,7 +19,7 @@ const PRESENCE = new RegExp(`^(!?)\\s*${KEY}$`);
 const COMPARISON = new RegExp(`^${KEY}\\s*(==|=|!=|<|>)\\s*([\\w.-]*)$`);
 const MEMBERSHIP = new RegExp(`^${KEY}\\s+(in|notin)\\s*\\(([^()]*)\\)$`);
 
-/** A dotted path, or a name that is not the path of what it selects. */
+/** A field that selectors may use: its dotted path, or a name with the function that reads it. */
 export type SelectableField<T = KubeObject> = string | { name: string; read(object: T): string | undefined };
 
 export function parseSelector(labels: string, fields: string, selectableFields: SelectableField[] = []): Selector {

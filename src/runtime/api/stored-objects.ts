@@ -10,13 +10,14 @@ import type { Call, DeleteOptions, Edit, Storage } from "./resource.ts";
 import { dnsNameProblem } from "./schema.ts";
 import { type Present, StoredReader } from "./stored-reader.ts";
 
+/** An object whose generation rises when its spec changes. */
 export interface SpecAndStatus extends KubeObject {
   spec?: unknown;
   status?: unknown;
 }
 
-/** What makes one stored kind differ from another. `previous` is undefined for a creation. */
-export interface Rules<T> {
+/** The hooks that specialize StoredObjects for one kind. `previous` is undefined for a creation. */
+export interface StoredKindRules<T> {
   /** Why a name is not allowed, if it is not. By default it must be a DNS subdomain. */
   nameProblem?(name: string): string | undefined;
   /**
@@ -39,10 +40,14 @@ const MAX_ATTEMPTS = 20;
 /** The storage of a kind that lives in the store's table of objects. */
 export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> implements Storage<T> {
   readonly #findNamespace: FindNamespace;
-  readonly #rules: Rules<T>;
+  readonly #rules: StoredKindRules<T>;
   readonly #writers = new KeyedMutex();
 
-  constructor(type: ResourceType<T>, context: { store: Store; findNamespace: FindNamespace }, rules: Rules<T> = {}) {
+  constructor(
+    type: ResourceType<T>,
+    context: { store: Store; findNamespace: FindNamespace },
+    rules: StoredKindRules<T> = {},
+  ) {
     super(type, context.store, rules.present);
     this.#findNamespace = context.findNamespace;
     this.#rules = rules;
@@ -100,10 +105,7 @@ export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> impl
     return { get: (call) => this.get(call), update };
   }
 
-  /**
-   * Stores what `edit` makes of the stored object, past `prepare`: the way in for controllers and subresources.
-   * An edit that changes nothing writes nothing.
-   */
+  /** Edits a stored object without `prepare`, for controllers and subresources. No change means no write. */
   modify(call: Call, edit: Edit<T>): Promise<T> {
     return this.#writers.run(formatKey(call), async () => {
       for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {

@@ -15,7 +15,7 @@ import { notFound } from "./errors.ts";
 import { page, readCursor } from "./paging.ts";
 import type { Call, ListQuery, WatchQuery } from "./resource.ts";
 
-/** Adds what is worked out at each read instead of being stored. */
+/** Adds the fields that are computed on each read instead of being stored. */
 export type Present<T> = (db: Db, stored: T) => Promise<T>;
 
 const BATCH = 500;

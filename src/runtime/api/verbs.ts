@@ -7,7 +7,7 @@ import { stringifyJson } from "#core/support/json";
 import { withTimeout } from "#core/support/wait";
 import { mediaTypeOf, readDocument } from "./decode.ts";
 import { badRequest } from "./errors.ts";
-import { decode, decodePatched, type Exchange, reply, replyWithList, show } from "./exchange.ts";
+import { type ApiRequest, decode, decodePatched, reply, replyWithList, show } from "./exchange.ts";
 import { toJsonSchema } from "./json-schema.ts";
 import { serverSideApply } from "./ownership/apply.ts";
 import { APPLY_PATCH, patcherFor } from "./patch.ts";
@@ -17,7 +17,7 @@ import type { Verb } from "./route.ts";
 
 const MAX_WATCH_SECONDS = 3600;
 
-export const VERBS: Record<Verb, (exchange: Exchange) => Promise<void>> = {
+export const VERBS: Record<Verb, (exchange: ApiRequest) => Promise<void>> = {
   async get(exchange) {
     const { call, storage, endpoint, response } = exchange;
     if (!endpoint.storage.stream) return reply(exchange, 200, await storage.get(call));
@@ -96,7 +96,11 @@ export const VERBS: Record<Verb, (exchange: Exchange) => Promise<void>> = {
   },
 };
 
-async function sendEvents(exchange: Exchange, resourceVersion: string | undefined, signal: AbortSignal): Promise<void> {
+async function sendEvents(
+  exchange: ApiRequest,
+  resourceVersion: string | undefined,
+  signal: AbortSignal,
+): Promise<void> {
   const { call, storage, endpoint, selector, view, response } = exchange;
   const send = (event: object) => writePiece(response, `${stringifyJson(event)}\n`, signal);
   try {
@@ -121,7 +125,7 @@ const deleteOptions = z.object({
   dryRun: z.array(z.literal("All")).nullish(),
 });
 
-async function readDeleteOptions({ request, call }: Exchange): Promise<{ call: Call; options: DeleteOptions }> {
+async function readDeleteOptions({ request, call }: ApiRequest): Promise<{ call: Call; options: DeleteOptions }> {
   const fromQuery = { propagationPolicy: call.query.get("propagationPolicy") };
   const { data, error } = deleteOptions.safeParse((await readDocument(request)) ?? fromQuery);
   if (error) throw badRequest(`the DeleteOptions are not valid: ${z.prettifyError(error)}`);

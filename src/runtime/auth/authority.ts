@@ -1,6 +1,7 @@
 import { StatusError } from "#core/kinds/status";
 import { chunks } from "#core/support/collections";
 
+/** An authenticated caller, as in Kubernetes' UserInfo. */
 export interface User {
   name: string;
   uid?: string;
@@ -53,9 +54,9 @@ export async function authorize(authority: Authority, user: User, action: Action
   throw new StatusError("Forbidden", message, { group, kind: resource, name });
 }
 
-const CHECKS_AT_ONCE = 16;
+const CONCURRENCY = 16;
 
-/** Those of the items whose action a user may do. */
+/** The items for which the user may perform the action. */
 export async function filterAllowed<T>(
   authority: Authority,
   user: User,
@@ -63,7 +64,7 @@ export async function filterAllowed<T>(
   actionFor: (item: T) => Action,
 ): Promise<T[]> {
   const allowed: T[] = [];
-  for (const some of chunks(items, CHECKS_AT_ONCE)) {
+  for (const some of chunks(items, CONCURRENCY)) {
     const answers = await Promise.all(some.map((item) => authority.allows(user, actionFor(item))));
     allowed.push(...some.filter((_, index) => answers[index]));
   }

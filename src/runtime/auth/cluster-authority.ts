@@ -5,7 +5,7 @@ import { type Action, type Authority, CACHE_MS, isMaster, type User } from "./au
 
 const CACHE = { max: 10_000, ttl: CACHE_MS, ignoreFetchAbort: true };
 
-/** Asks the cluster, by TokenReview and SubjectAccessReview. */
+/** An Authority that asks the cluster, by TokenReview and SubjectAccessReview. */
 export class ClusterAuthority implements Authority {
   readonly #users: LRUCache<string, User>;
   readonly #grants: LRUCache<string, true, { user: User; action: Action }>;

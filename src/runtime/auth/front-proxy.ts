@@ -7,6 +7,7 @@ import type { User } from "./authority.ts";
 /** The ConfigMap in which a cluster says how to recognize its API server. */
 export const FRONT_PROXY_CONFIG = { namespace: "kube-system", name: "extension-apiserver-authentication" };
 
+/** How to recognize the API server that proxies a request, and which headers name the user. */
 export interface FrontProxy {
   /** The listener must trust this authority, and no other, for client certificates. */
   ca: string;

@@ -10,7 +10,7 @@ const HIDDEN: Holder = { resource: "", kind: "Hidden", name: "" };
 
 /** A user learns that an image is held, but by whom only if they could list that holder anyway. */
 export async function redactorFor(authority: Authority, user: User, holds: Iterable<Hold>): Promise<Redact> {
-  // A namespace of a further cluster is not the project of the same name, so it takes the right to list everywhere.
+  // A namespace in another cluster is not the project of the same name, so it needs the cluster-wide right.
   const namespaceOf = ({ holder }: Hold) => (holder.cluster ? undefined : holder.namespace);
   const scopeOf = (hold: Hold) => `${hold.holder.resource} ${namespaceOf(hold)}`;
   const visible = new Set<string>();

@@ -26,12 +26,12 @@ export function readAccess(data: DataDirectory): Promise<Access | undefined> {
   return readJsonIfPresent<Access>(data.path("access"));
 }
 
-/** The administrator's token, which a data directory keeps for good. */
+/** The administrator's token, which is made once for a data directory. */
 export async function adminToken(data: DataDirectory): Promise<string> {
   return (await readAccess(data))?.token ?? `sha256~${randomBytes(32).toString("base64url")}`;
 }
 
-/** Records the access, and the kubeconfig for it. `oc` keeps its current project there, so a right one is left alone. */
+/** Writes access.json and the kubeconfig. An up-to-date kubeconfig is kept, since it has `oc`'s current project. */
 export async function writeAccess(data: DataDirectory, access: Access): Promise<void> {
   const before = await readAccess(data);
   const { apiServer: server, apiCa: ca, serverName, token } = access;
@@ -51,7 +51,7 @@ export async function routerPorts(data: DataDirectory): Promise<{ http: number; 
   return router && { http: portAt(router.http), https: portAt(router.https) };
 }
 
-/** A URL leaves out the usual port of its scheme. */
+/** The port of Berth's listener, which the URL omits if it is the scheme's default. */
 export function portOf({ url }: Pick<Access, "url">): number {
   const { port, protocol } = new URL(url);
   return Number(port || (protocol === "http:" ? 80 : 443));

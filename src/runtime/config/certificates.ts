@@ -11,13 +11,14 @@ export interface Certificate {
   key: string;
 }
 
-/** One that is also in the files `{base}.crt` and `{base}.key`. */
+/** A certificate that is also stored in the files `{base}.crt` and `{base}.key`. */
 export interface KeyPair extends Certificate {
   readonly certFile: string;
   readonly keyFile: string;
 }
 
-export interface Subject {
+/** Whom a certificate is issued to, and for what. */
+export interface CertificateSubject {
   /** Kubernetes reads it as the user's name. */
   commonName: string;
   /** Kubernetes reads them as the user's groups. */
@@ -53,9 +54,13 @@ export async function ensureAuthority(base: string, commonName: string): Promise
 }
 
 /** The certificate stored at `base`, issued again when it is missing, near its end, or lacks one of the hosts. */
-export async function ensureCertificate(base: string, authority: KeyPair, subject: Subject): Promise<KeyPair> {
+export async function ensureCertificate(
+  base: string,
+  authority: KeyPair,
+  subject: CertificateSubject,
+): Promise<KeyPair> {
   const stored = await load(base);
-  if (stored && stillServes(stored, authority, subject)) return stored;
+  if (stored && isStillValid(stored, authority, subject)) return stored;
 
   const { commonName, organizations = [], hosts = [], usages } = subject;
   const issuer = new x509.X509Certificate(authority.cert);
@@ -79,10 +84,10 @@ export async function ensureCertificate(base: string, authority: KeyPair, subjec
   return save(base, certificate, keys.privateKey);
 }
 
-export function stillServes(
+export function isStillValid(
   { cert, key }: Certificate,
   authority: Pick<KeyPair, "cert">,
-  { hosts = [] }: Pick<Subject, "hosts">,
+  { hosts = [] }: Pick<CertificateSubject, "hosts">,
 ): boolean {
   const certificate = new X509Certificate(cert);
   return (

@@ -9,7 +9,7 @@ import { messageOf, UsageError } from "#core/support/errors";
 import { didYouMean } from "#core/support/nearest";
 import { DEFAULT_DOMAIN, HOST_RULE, isHost } from "./router.ts";
 
-/** A mapping that names the nearest right key for a wrong one. */
+/** A strict mapping whose error for an unknown key suggests the nearest known one. */
 function section<Shape extends z.ZodRawShape>(shape: Shape) {
   return z.strictObject(shape, {
     error: (issue) =>
@@ -33,7 +33,7 @@ const registryHost = z.string().refine(isRegistryHost, "expected a host or host:
 const port = z.int().min(1).max(65_535);
 const duration = parsedBy(parseDuration);
 
-/** Without a dot or a port, a runtime would take it for a user's name on Docker Hub. */
+/** A registry of the search list. A runtime would read a host with no dot or port as a Docker Hub user. */
 const searchedRegistry = registryHost
   .toLowerCase()
   .refine((host) => /[.:]|^localhost$/.test(host), "expected a host with a dot or a port");
@@ -100,7 +100,7 @@ const s3 = section({
     secretAccessKey: z.string().min(1),
     sessionToken: z.string().optional(),
   }).optional(),
-  /** Sends those who pull to the bucket. */
+  /** Redirects blob downloads to the bucket. */
   redirect: z.boolean().default(false),
   timeout: parsedBy((text) => {
     if (parseDuration(text) < SECOND || parseDuration(text) > HOUR) throw new UsageError("expected 1s to 1h");
@@ -144,7 +144,7 @@ export const configSchema = section({
     checkEvery: parsedBy((text) => {
       if (parseDuration(text) < SECOND || parseDuration(text) > 7 * DAY) throw new UsageError("expected 1s to 7d");
     }).default("5m"),
-    /** What may stay unseen without stopping a removal: a resource, an API group, "cluster", or "cluster/NAME[/RESOURCE]". */
+    /** What may fail to list and not block a removal: a resource, a group, "cluster" or "cluster/NAME[/RESOURCE]". */
     ignore: z
       .array(
         z
@@ -165,7 +165,7 @@ export const configSchema = section({
     /** Generated hosts are NAME-PROJECT under it. */
     domain: z.string().refine(isHost, HOST_RULE).default(DEFAULT_DOMAIN),
     bind: z.string().refine(isIP, "expected an IP address").default("127.0.0.1"),
-    /** One that is not set is replaced by a free one when it is taken. */
+    /** A port that is not set falls back to a free one when its default is taken. */
     ports: section({ http: port.optional(), https: port.optional() }).prefault({}),
   }).prefault({}),
   store: section({

@@ -7,7 +7,7 @@ import { readUserFile } from "#core/support/files";
 import { yamlDocuments } from "#core/support/yaml-documents";
 import { configSchema } from "./config-schema.ts";
 
-/** Plain JSON, with every default filled in and every path absolute; written out, it reads back the same. */
+/** The parsed configuration: plain JSON with defaults filled in and absolute paths, which reads back unchanged. */
 export type Config = z.infer<typeof configSchema>;
 
 export async function loadConfig(path: string | undefined): Promise<Config> {

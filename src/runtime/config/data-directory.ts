@@ -42,7 +42,7 @@ export class DataDirectory {
     return join(this.root, ENTRIES[entry], ...inside);
   }
 
-  /** Whether Berth made it. One from a newer Berth is refused. */
+  /** Whether Berth made this directory. Throws if a newer Berth did. */
   async isClaimed(): Promise<boolean> {
     const marker = await readJsonIfPresent<{ berthDataFormat?: number }>(join(this.root, MARKER));
     if (marker?.berthDataFormat === undefined) return false;
@@ -50,7 +50,7 @@ export class DataDirectory {
     return true;
   }
 
-  /** Whether an ordinary user has come to a directory that `sudo` left. Each start writes this file anew. */
+  /** Whether root last started Berth here and the caller is not root. Each start rewrites `bin/berth`. */
   wasStartedByRoot(): boolean {
     return process.getuid?.() !== 0 && statSync(this.path("bin", "berth"), { throwIfNoEntry: false })?.uid === 0;
   }
@@ -58,7 +58,7 @@ export class DataDirectory {
   /** Makes the directory Berth's, unless that would put someone's files at risk. */
   async claim(): Promise<void> {
     if (!(await this.isClaimed())) await this.#mark();
-    // Also later, since one may have been removed to make room.
+    // Runs on every claim, since a folder may have been removed to free space.
     for (const entry of ["store", "cluster", "logs", "run"] as const)
       await mkdir(this.path(entry), { recursive: true, mode: 0o700 });
   }

@@ -4,17 +4,17 @@ import type { DataDirectory } from "./data-directory.ts";
 
 const baseOf = (data: DataDirectory) => data.path("tls", "ca");
 
-/** The certificate authority that vouches for the server and the router. It is made on first use. */
+/** The certificate authority that signs the server's and the router's certificates. It is made on first use. */
 export function ownAuthority(data: DataDirectory): Promise<KeyPair> {
   return ensureAuthority(baseOf(data), "Berth");
 }
 
-/** Puts the authority that all replicas share in its place. */
+/** Replaces this directory's certificate authority with the one that all replicas share. */
 export async function adoptAuthority(data: DataDirectory, shared: Certificate): Promise<void> {
   await savePair(baseOf(data), shared);
 }
 
-/** What a router serves for the hosts of a domain. */
+/** The router's wildcard certificate for a domain. */
 export async function routerCertificate(data: DataDirectory, domain: string): Promise<KeyPair> {
   return ensureCertificate(data.path("tls", `router-${domain}`), await ownAuthority(data), {
     commonName: "Berth router",

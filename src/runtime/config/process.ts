@@ -29,7 +29,7 @@ export async function tryLockForServing(data: DataDirectory): Promise<Lock | und
   return lock;
 }
 
-/** Gives the function that takes the record back. */
+/** Records this process as the running server, and returns the function that removes the record. */
 export async function recordServer(data: DataDirectory, url: string): Promise<() => Promise<void>> {
   await writeJson(recordFile(data), { pid: process.pid, url });
   return () => rm(recordFile(data), { force: true });

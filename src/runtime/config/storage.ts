@@ -38,7 +38,7 @@ export function openBlobs(data: DataDirectory, store: StoreAccess, { blobs }: St
   return openBlobStore(store, data.path("store"), blobs.s3);
 }
 
-/** So that a later command finds the store with no --config. */
+/** Records external storage in the data directory, so that later commands find it without --config. */
 export function rememberStorage(data: DataDirectory, { store, blobs }: Storage): Promise<void> {
   return store.url || blobs.s3 ? writeJson(recordFile(data), { store, blobs }) : rm(recordFile(data), { force: true });
 }

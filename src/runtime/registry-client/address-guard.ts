@@ -43,10 +43,10 @@ export function classifyAddress(address: string, own: readonly string[] = []): A
   return [...LISTS, mine].find(({ list }) => list.check(bare, familyOf(bare)))?.kind;
 }
 
-/** The guard's own refusal, which says nothing about the registry. */
+/** The guard refused the address, which says nothing about the registry's health. */
 export class AddressRefusal extends RegistryError {}
 
-/** Keeps a client that users aim away from all that is not public, but for the hosts that an administrator listed. */
+/** Prevents server-side request forgery: allows only public addresses, and hosts that an administrator listed. */
 export class AddressGuard {
   readonly #listed: Set<string>;
 
@@ -56,7 +56,7 @@ export class AddressGuard {
     this.#listed = new Set([...listed].flatMap((host) => withPorts(host.toLowerCase())));
   }
 
-  /** It judges the very addresses that a socket is given, so a name cannot pass and then resolve to another. */
+  /** A connector that checks the addresses given to the socket, so DNS rebinding cannot bypass the guard. */
   connector(options: buildConnector.BuildOptions): buildConnector.connector {
     const unguarded = buildConnector(options);
     return (target, callback) => {
@@ -68,7 +68,7 @@ export class AddressGuard {
     };
   }
 
-  /** A proxy resolves names by itself, so all that can be judged is what the name means here, if anything. */
+  /** Checks a URL that goes through a proxy. The proxy resolves the name itself, so only local DNS can be checked. */
   async checkForProxy({ hostname, port, protocol }: URL): Promise<void> {
     const bare = hostname.replace(/^\[|\]$/g, "");
     const endpoint = endpointOf({ hostname: bare, port, protocol });

@@ -3,10 +3,10 @@ import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { digestOf } from "#core/images/digest";
 import { MediaType } from "#core/images/manifest";
 import { parseReference } from "#core/images/reference";
-import { parseChallenge } from "./challenge.ts";
 import { locate, RegistryClient } from "./client.ts";
 import { retryAfterMs } from "./replies.ts";
 import type { RegistryOptions } from "./session.ts";
+import { parseChallenge } from "./session.ts";
 import { MockRegistry } from "./testing/mock-registry.ts";
 
 const content = Buffer.from("a layer");

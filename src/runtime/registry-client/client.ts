@@ -4,10 +4,11 @@ import { type RegistryCode, RegistryError } from "#core/images/errors";
 import { MANIFEST_TYPES, MAX_MANIFEST_BYTES, type Manifest, parseManifest } from "#core/images/manifest";
 import { type ImageReference, isTag } from "#core/images/reference";
 import { chunksOf, headerOf, type Reply, readBytes, readFields, refusalOf } from "./replies.ts";
-import { type RegistryOptions, Session } from "./session.ts";
-import { type Request, resolveUrl } from "./transport.ts";
+import { type RegistryOptions, RegistrySession } from "./session.ts";
+import { resolveUrl, type TransportRequest } from "./transport.ts";
 import { type BlobIdentity, verified } from "./verified.ts";
 
+/** A manifest as a registry served it, with the digest computed from its bytes. */
 export interface FetchedManifest {
   readonly digest: Digest;
   readonly bytes: Buffer;
@@ -33,12 +34,12 @@ export function apiHostOf(registry: string): string {
 export class RegistryClient {
   readonly registry: string;
   readonly isAnonymous: boolean;
-  readonly #session: Session;
+  readonly #session: RegistrySession;
 
   constructor(registry: string, options: RegistryOptions = {}) {
     this.registry = registry;
     this.isAnonymous = !options.credentials && !options.token;
-    this.#session = new Session(apiHostOf(registry), options);
+    this.#session = new RegistrySession(apiHostOf(registry), options);
   }
 
   async getManifest(repository: string, tagOrDigest: string): Promise<FetchedManifest> {
@@ -56,7 +57,7 @@ export class RegistryClient {
 
   async putManifest(repository: string, tagOrDigest: string, mediaType: string, bytes: Uint8Array): Promise<void> {
     const url = await this.#url(repository, `manifests/${tagOrDigest}`);
-    const request: Request = { method: "PUT", url, headers: { "content-type": mediaType }, body: () => bytes };
+    const request: TransportRequest = { method: "PUT", url, headers: { "content-type": mediaType }, body: () => bytes };
     await (await this.#call(repository, request, "NAME_UNKNOWN")).body.dump();
   }
 
@@ -74,7 +75,7 @@ export class RegistryClient {
     yield* verified(chunksOf(await this.#call(repository, { method: "GET", url }, "BLOB_UNKNOWN")), blob);
   }
 
-  /** `content` is called again if the upload has to be repeated, and never if the blob can be mounted `from` a repository. */
+  /** Uploads a blob, or mounts it `from` another repository. `content` is called once for each upload attempt. */
   async putBlob(
     repository: string,
     { digest, size }: BlobIdentity,
@@ -96,7 +97,7 @@ export class RegistryClient {
     ).body.dump();
   }
 
-  /** `notFound` is what a 404 means when the registry does not say. */
+  /** Lists a repository's tags. `notFound` is the code for a 404 that carries none. */
   async listTags(repository: string, notFound: RegistryCode = "NAME_UNKNOWN"): Promise<string[]> {
     const all = new Set<string>();
     let url = await this.#url(repository, "tags/list");
@@ -120,7 +121,7 @@ export class RegistryClient {
     return this.#session.url(`/v2/${repository}/${rest}`);
   }
 
-  async #has(repository: string, rest: string, headers?: Request["headers"]): Promise<boolean> {
+  async #has(repository: string, rest: string, headers?: TransportRequest["headers"]): Promise<boolean> {
     const url = await this.#url(repository, rest);
     try {
       await (await this.#call(repository, { method: "HEAD", url, headers }, "UNKNOWN")).body.dump();
@@ -131,7 +132,7 @@ export class RegistryClient {
     }
   }
 
-  async #call(repository: string, request: Request, notFound: RegistryCode): Promise<Reply> {
+  async #call(repository: string, request: TransportRequest, notFound: RegistryCode): Promise<Reply> {
     const actions = request.method === "GET" || request.method === "HEAD" ? "pull" : "pull,push";
     const reply = await this.#session.send(`repository:${repository}:${actions}`, request);
     if (reply.statusCode >= 300) throw await refusalOf(reply, `${this.registry}/${repository}`, notFound);

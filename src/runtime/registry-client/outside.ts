@@ -17,8 +17,8 @@ export interface RegistrySettings {
   credentials?: Credentials;
 }
 
-/** One errand to a repository of another registry. */
-export interface Visit {
+/** A repository of an external registry, and the terms on which it is contacted. */
+export interface OriginAccess {
   /** The repository with its registry, such as `quay.io/team/app`. */
   origin: string;
   /** A user allows plain HTTP, or a certificate that cannot be verified. */
@@ -28,7 +28,7 @@ export interface Visit {
   signal: AbortSignal;
 }
 
-interface Errand extends Pick<Visit, "insecure" | "signal"> {
+interface ConnectOptions extends Pick<OriginAccess, "insecure" | "signal"> {
   secrets: Secret[];
   mayUseConfigured: boolean;
 }
@@ -37,7 +37,7 @@ type Work<T> = (client: RegistryClient, repository: string) => Promise<T>;
 
 const MAX_LOGINS = 5;
 
-/** Other registries, as projects may reach them: with their own pull secrets, and past the address guard. */
+/** Connects to external registries for projects, with their pull secrets and through the address guard. */
 export class OutsideRegistries {
   readonly #settings: Map<string, RegistrySettings>;
   #network: Pick<TransportOptions, "guard" | "lookup">;
@@ -56,18 +56,18 @@ export class OutsideRegistries {
     return registries;
   }
 
-  async visit<T>(visit: Visit, work: Work<T>): Promise<T> {
-    const errand = { ...visit, secrets: await this.#secretsOf(visit.projects), mayUseConfigured: true };
-    return this.#visit(parseReference(visit.origin), errand, work);
+  async visit<T>(visit: OriginAccess, work: Work<T>): Promise<T> {
+    const options = { ...visit, secrets: await this.#secretsOf(visit.projects), mayUseConfigured: true };
+    return this.#visit(parseReference(visit.origin), options, work);
   }
 
-  /** As a node would for a pod with these secrets. Nodes do not have the credentials in the configuration. */
+  /** Connects as a node would for a pod with these secrets, and so without the configuration's credentials. */
   visitAsPod<T>(image: ImageReference, secrets: Secret[], signal: AbortSignal, work: Work<T>): Promise<T> {
     return this.#visit(image, { secrets, signal, insecure: false, mayUseConfigured: false }, work);
   }
 
   /** Runs `work` with each login that may fit, until the registry accepts one. */
-  async #visit<T>(image: ImageReference, visit: Errand, work: Work<T>): Promise<T> {
+  async #visit<T>(image: ImageReference, visit: ConnectOptions, work: Work<T>): Promise<T> {
     const { registry, repository } = locate(image);
     const settings = this.#settings.get(registry) ?? {};
     const ca = settings.ca && (await readUserFile(settings.ca, `the certificates of ${registry}`));

@@ -1,21 +1,21 @@
 import { RegistryError } from "#core/images/errors";
 import { toBase64 } from "#core/support/base64";
-import { type Challenge, parseChallenge } from "./challenge.ts";
 import type { Credentials } from "./pull-secrets.ts";
 import { type Reply, readFields, refusalOf } from "./replies.ts";
-import { type Request, resolveUrl, Transport, type TransportOptions } from "./transport.ts";
+import { resolveUrl, Transport, type TransportOptions, type TransportRequest } from "./transport.ts";
 
+/** How to connect and authenticate to one registry. */
 export interface RegistryOptions extends TransportOptions {
   credentials?: Credentials;
   /** A bearer token that the registry accepts as it is. */
   token?: string;
 }
 
-/** No proxy could reach these. */
+/** Hosts on this machine, which no proxy could reach. */
 const LOOPBACK = /^(localhost|host\.berth\.internal|127\.[\d.]+|\[::1\])(:\d+)?$/;
 
 /** Authenticated requests to one registry. */
-export class Session {
+export class RegistrySession {
   readonly #host: string;
   readonly #options: RegistryOptions;
   readonly #transport: Transport;
@@ -35,7 +35,7 @@ export class Session {
   }
 
   /** Sends a request with the rights of `scope`, such as `repository:team/app:pull`. */
-  async send(scope: string, request: Request): Promise<Reply> {
+  async send(scope: string, request: TransportRequest): Promise<Reply> {
     // An upload or a next page can be on another host, which must not see the credentials.
     if (request.url.origin !== this.#origin?.origin) return this.#transport.send(request);
     const sendWith = (authorization: string | undefined) =>
@@ -43,7 +43,7 @@ export class Session {
     if (this.#options.token) return sendWith(`Bearer ${this.#options.token}`);
 
     const reply = await sendWith(this.#authorizations.get(scope));
-    // A host that a redirect led to has no say in where the password goes.
+    // A challenge from the target of a redirect is ignored, so that it cannot obtain the password.
     const isChallenge = reply.statusCode === 401 && reply.url.origin === request.url.origin;
     const challenge = isChallenge && parseChallenge(reply.headers["www-authenticate"]);
     if (!challenge) return reply;
@@ -83,4 +83,20 @@ export class Session {
     if (typeof token !== "string") throw new RegistryError("UNAUTHORIZED", `${url.host} gave no token`);
     return `Bearer ${token}`;
   }
+}
+
+/** What a registry asks for in `WWW-Authenticate`. */
+export type Challenge = { scheme: "basic" } | { scheme: "bearer"; realm: string; service?: string };
+
+export function parseChallenge(header: string | string[] | undefined): Challenge | undefined {
+  const text = [header ?? []].flat().join(", ");
+  const bearer = text.match(/(?:^|,)\s*bearer\s+(.*)/i)?.[1] ?? "";
+  const parameter = (name: string) => {
+    const pairs = bearer.matchAll(/(\w+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]+))/g);
+    const [, , quoted, bare] = [...pairs].find(([, key]) => key?.toLowerCase() === name) ?? [];
+    return quoted?.replace(/\\(.)/g, "$1") ?? bare;
+  };
+  const realm = parameter("realm");
+  if (realm) return { scheme: "bearer", realm, service: parameter("service") };
+  return /(?:^|,)\s*basic\b/i.test(text) ? { scheme: "basic" } : undefined;
 }

@@ -9,6 +9,7 @@ import { backoff, pauseUnlessAborted } from "#core/support/wait";
 import type { AddressGuard } from "./address-guard.ts";
 import { headerOf, type Reply, retryAfterMs } from "./replies.ts";
 
+/** The trust, routing and time limits of a transport's connections. */
 export interface TransportOptions {
   /** Allows plain HTTP, and a certificate that cannot be verified. */
   insecure?: boolean;
@@ -18,7 +19,7 @@ export interface TransportOptions {
   direct?: boolean;
   /** Resolves host names in place of the system. */
   lookup?: LookupFunction;
-  /** Judges every connection, those of redirects and token services too. */
+  /** Checks every connection, including those for redirects and token services. */
   guard?: AddressGuard;
   /** Ends every request and every wait. */
   signal?: AbortSignal;
@@ -26,7 +27,8 @@ export interface TransportOptions {
   timeoutMs?: number;
 }
 
-export interface Request {
+/** An HTTP request that can be sent again after a redirect or for a retry. */
+export interface TransportRequest {
   method: Dispatcher.HttpMethod;
   url: URL;
   headers?: Record<string, string | undefined>;
@@ -69,10 +71,10 @@ export class Transport {
     this.#insecure = insecure;
   }
 
-  async send(first: Request): Promise<Reply> {
+  async send(first: TransportRequest): Promise<Reply> {
     let current = first;
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-      const reply = await this.#sendPatiently(current);
+      const reply = await this.#sendWithRetries(current);
       const location = headerOf(reply, "location");
       if (!REDIRECTS.includes(reply.statusCode) || !location) return reply;
       await reply.body.dump();
@@ -87,7 +89,7 @@ export class Transport {
     return this.#dispatcher.destroy();
   }
 
-  async #sendPatiently(outgoing: Request): Promise<Reply> {
+  async #sendWithRetries(outgoing: TransportRequest): Promise<Reply> {
     for (let retries = 0; ; retries++) {
       const reply = await this.#sendOnce(outgoing);
       const delay = retryAfterMs(headerOf(reply, "retry-after")) ?? backoff(retries, 250, 2000);
@@ -97,7 +99,7 @@ export class Transport {
     }
   }
 
-  async #sendOnce({ method, url, headers, body }: Request): Promise<Reply> {
+  async #sendOnce({ method, url, headers, body }: TransportRequest): Promise<Reply> {
     // Messages name the host only: the rest of a redirect's URL is often a signed secret.
     if (url.protocol !== "https:" && !this.#insecure) {
       throw new RegistryError("DENIED", `refusing to reach ${url.host} without TLS: the registry is not "insecure"`);

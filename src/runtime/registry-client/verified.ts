@@ -2,12 +2,13 @@ import { createHash } from "node:crypto";
 import { algorithmOf, type Digest } from "#core/images/digest";
 import { RegistryError } from "#core/images/errors";
 
+/** The digest and size that a blob's content must match. */
 export interface BlobIdentity {
   readonly digest: Digest;
   readonly size: number;
 }
 
-/** Passes content through, but for its last piece if it is not what was asked for: it throws instead. */
+/** Passes content through and checks its size and digest. On a mismatch it throws before the last chunk. */
 export async function* verified(
   content: AsyncIterable<Buffer>,
   { digest, size }: BlobIdentity,

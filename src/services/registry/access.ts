@@ -10,14 +10,15 @@ import type { Action, User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 
 export const TOKEN_PATH = "/openshift/token";
-export type Need = "pull" | "push" | "delete";
+/** What a request wants to do to a repository. */
+export type AccessLevel = "pull" | "push" | "delete";
 
 const ANONYMOUS_TOKEN = "anonymous";
 
-/** A build cache has layers that the built image leaves out, so it is only for those who may push in its project. */
-export function layersAction(name: RepositoryName, need: "pull" | "push"): Action {
+/** The RBAC action for a pull or a push. A build cache holds layers that the image omits, so it needs push rights. */
+export function layersAction(name: RepositoryName, level: "pull" | "push"): Action {
   const cacheOwner = cacheOwnerOf(name);
-  const verb = need === "pull" && !cacheOwner ? "get" : "update";
+  const verb = level === "pull" && !cacheOwner ? "get" : "update";
   return {
     verb,
     group: "image.openshift.io",
@@ -67,10 +68,10 @@ export function parseRepositoryName(name: string): RepositoryName {
   return { project, stream };
 }
 
-const WORDS: Record<Need, string> = { pull: "pull from", push: "push to", delete: "delete from" };
+const ACCESS_PHRASES: Record<AccessLevel, string> = { pull: "pull from", push: "push to", delete: "delete from" };
 
-async function may({ authority }: Context, user: User, name: RepositoryName, need: Need): Promise<boolean> {
-  if (need !== "delete") return authority.allows(user, layersAction(name, need));
+async function may({ authority }: Context, user: User, name: RepositoryName, level: AccessLevel): Promise<boolean> {
+  if (level !== "delete") return authority.allows(user, layersAction(name, level));
   const deletion = { verb: "delete", group: "image.openshift.io" };
   return (
     (await authority.allows(user, { ...deletion, resource: "images" })) ||
@@ -78,9 +79,15 @@ async function may({ authority }: Context, user: User, name: RepositoryName, nee
   );
 }
 
-/** Checks the caller's right before anything else, so that a refusal tells nothing of what exists. */
-export async function admit(context: Context, user: User, name: RepositoryName, need: Need): Promise<RepositoryKey> {
-  if (!(await may(context, user, name, need))) throw denied(user, `${WORDS[need]} ${formatRepository(name)}`);
+/** Authorizes the caller before any lookup, so that a refusal does not reveal what exists. */
+export async function authorizeRepository(
+  context: Context,
+  user: User,
+  name: RepositoryName,
+  level: AccessLevel,
+): Promise<RepositoryKey> {
+  if (!(await may(context, user, name, level)))
+    throw denied(user, `${ACCESS_PHRASES[level]} ${formatRepository(name)}`);
   const namespace = await context.findNamespace(name.project);
   const { uid: projectUid, deletionTimestamp } = namespace?.metadata ?? {};
   if (!projectUid) {
@@ -89,8 +96,8 @@ export async function admit(context: Context, user: User, name: RepositoryName, 
   if (name.project === BUILD_CACHE_NAMESPACE) {
     if (!(await isLiveCache(context.store.db, name)))
       throw new RegistryError("DENIED", "no BuildConfig has this cache");
-  } else if (need === "push" && !isProject(namespace)) throw new RegistryError("DENIED", notAProject(name.project));
-  if (deletionTimestamp && need === "push")
+  } else if (level === "push" && !isProject(namespace)) throw new RegistryError("DENIED", notAProject(name.project));
+  if (deletionTimestamp && level === "push")
     throw new RegistryError("DENIED", `the project ${name.project} is being deleted`);
   return { project: name.project, stream: name.stream, projectUid };
 }

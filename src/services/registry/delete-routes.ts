@@ -1,4 +1,4 @@
-import { type Deletion, deleteBlob, deleteManifest, deleteTags, type Needs } from "#core/images/delete";
+import { type Deletion, type DeletionBlockers, deleteBlob, deleteManifest, deleteTags } from "#core/images/delete";
 import { RegistryError } from "#core/images/errors";
 import { formatRepository } from "#core/images/registry-names";
 import type { Actor } from "#core/images/tags";
@@ -18,7 +18,7 @@ export async function removeManifest(exchange: RepositoryExchange): Promise<void
   const repository = await requireRepository(exchange);
   const actor: Actor = { user: user.name, via: "registry" };
   if (digest) return removeContent(exchange, "manifest", (tx) => deleteManifest(tx, repository, digest, actor));
-  // No hold stands in the way of this: a deleted tag goes on resolving for as long as something names it.
+  // Holds never block deleting a tag: a deleted tag keeps resolving for as long as something names it.
   if (!(await registry.store.write((tx) => deleteTags(tx, repository, [target], actor))))
     throw unknown(exchange, "manifest");
   acknowledge(exchange, "tag");
@@ -51,7 +51,7 @@ async function removeContent(
 }
 
 /** The refusal of a deletion, naming only the holders that the caller may see. */
-async function stillNeeded(exchange: RepositoryExchange, { holds, images }: Needs): Promise<RegistryError> {
+async function stillNeeded(exchange: RepositoryExchange, { holds, images }: DeletionBlockers): Promise<RegistryError> {
   const { registry, user, key, target } = exchange;
   const redact = await redactorFor(registry.authority, user, holds);
   const reasons = [

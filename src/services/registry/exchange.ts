@@ -14,6 +14,7 @@ import type { Pruning } from "./pruning.ts";
 import type { PullThrough } from "./pull-through.ts";
 import type { Uploads } from "./uploads.ts";
 
+/** The stores and services that the registry's routes share. */
 export interface Registry extends Context {
   readonly blobs: Blobs;
   readonly uploads: Uploads;
@@ -21,14 +22,14 @@ export interface Registry extends Context {
   readonly pullThrough: PullThrough;
   readonly lookups: Lookups;
   readonly leases: Leases;
-  /** Brings the holds up to date, or throws with as much of the cause as `asker` may know. */
+  /** Refreshes the holds, or throws an error that reveals only what `asker` may see. */
   readonly refreshHolds: (asker: User) => Promise<void>;
-  /** What a tag's history says of a push by this caller, if not just "push". */
+  /** The `via` to record in a tag's history for this user's push, if it is not just "push". */
   readonly doorOfPush?: (db: Db, user: User) => Promise<string | undefined>;
 }
 
-/** A request whose caller is known. */
-export interface Exchange {
+/** An authenticated request to the registry. */
+export interface RegistryRequest {
   readonly registry: Registry;
   readonly request: IncomingMessage;
   readonly response: ServerResponse;
@@ -36,8 +37,8 @@ export interface Exchange {
   readonly user: User;
 }
 
-/** A request on one repository, which its caller is allowed to make. */
-export interface RepositoryExchange extends Exchange {
+/** An authorized request on one repository. */
+export interface RepositoryExchange extends RegistryRequest {
   readonly key: RepositoryKey;
   /** The last segment of the path: a tag, a digest or the id of an upload. */
   readonly target: string;
@@ -45,8 +46,8 @@ export interface RepositoryExchange extends Exchange {
 
 const STALLED_AFTER_MS = 2 * MINUTE;
 
-/** Closes the connection if a transfer stops moving, which frees the file or the upload that it has. */
-export function cutIfStalled({ request }: Exchange): void {
+/** Closes the connection if a transfer stalls, which releases its file or upload. */
+export function cutIfStalled({ request }: RegistryRequest): void {
   request.socket.setTimeout(STALLED_AFTER_MS);
 }
 

@@ -1,7 +1,14 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { RegistryError } from "#core/images/errors";
 import { type Handler, sendJson, splitUrl } from "#core/support/http";
-import { admit, authenticate, issueToken, type Need, parseRepositoryName, TOKEN_PATH } from "./access.ts";
+import {
+  type AccessLevel,
+  authenticate,
+  authorizeRepository,
+  issueToken,
+  parseRepositoryName,
+  TOKEN_PATH,
+} from "./access.ts";
 import { removeBlob, removeManifest } from "./delete-routes.ts";
 import type { Registry, RepositoryExchange } from "./exchange.ts";
 import { Leases } from "./leases.ts";
@@ -10,14 +17,14 @@ import { Lookups } from "./lookups.ts";
 import { getManifest, putManifest } from "./manifest-routes.ts";
 import { registryMetrics } from "./metrics.ts";
 import { ADMIN_BLOBS, pruneBlob } from "./pruner-routes.ts";
-import { refuse } from "./refusal.ts";
+import { sendError } from "./refusal.ts";
 import { getAnyBlob, headAnyBlob } from "./remote-blob-routes.ts";
 import { cancelUpload, finishUpload, startUpload, uploadChunk, uploadStatus } from "./upload-routes.ts";
 
-type Operation = [Need, (exchange: RepositoryExchange) => Promise<void>];
+type Operation = [AccessLevel, (exchange: RepositoryExchange) => Promise<void>];
 
 interface Route {
-  /** What it serves, for metrics. */
+  /** The route's name in metrics. */
   subject: string;
   /** Captures the repository and the target. */
   pattern: RegExp;
@@ -68,7 +75,7 @@ export function isRegistryPath(path: string): boolean {
   return path === "/v2" || path.startsWith("/v2/") || path === TOKEN_PATH || path.startsWith(ADMIN_BLOBS);
 }
 
-/** The OCI distribution protocol. */
+/** Serves the OCI distribution protocol. */
 export function registryHandler(given: Omit<Registry, "lookups" | "leases">): Handler {
   const registry = { ...given, lookups: Lookups.of(given.store), leases: new Leases(given, given.blobs) };
   const observe = registryMetrics(registry);
@@ -77,13 +84,13 @@ export function registryHandler(given: Omit<Registry, "lookups" | "leases">): Ha
     const { path, query } = splitUrl(request);
     const { method = "" } = request;
     const route = ROUTES.find(({ pattern }) => pattern.test(path));
-    // Clients look for it when they first make contact. A header set ahead of time would slow every pull.
+    // Clients check this header on first contact. Setting it on every route would slow pulls.
     if (!route) response.setHeader("docker-distribution-api-version", "registry/2.0");
     try {
       if (path === TOKEN_PATH) await issueToken(registry, request, response);
       else await dispatch(registry, request, response, { path, query, route });
     } catch (error) {
-      refuse(registry.log, request, response, error);
+      sendError(registry.log, request, response, error);
     }
     observe(route?.operations[method] ? `${method} ${route.subject}` : "other", response, startedAt);
     registry.log.debug({ method, path, status: response.statusCode }, "a registry request");
@@ -110,8 +117,8 @@ async function dispatch(
     response.setHeader("allow", Object.keys(route.operations).join(", "));
     throw new RegistryError("UNSUPPORTED", `${method} is not supported here`);
   }
-  const [need, operate] = operation;
+  const [level, operate] = operation;
   const [, name = "", target = ""] = route.pattern.exec(path) ?? [];
-  const key = await admit(registry, user, parseRepositoryName(name), need);
+  const key = await authorizeRepository(registry, user, parseRepositoryName(name), level);
   return operate({ registry, request, response, query, user, key, target: target.replace(/%3a/i, ":") });
 }

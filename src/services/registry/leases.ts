@@ -8,11 +8,11 @@ import type { Context } from "#runtime/controller/context";
 import { layersAction } from "./access.ts";
 import type { FoundBlob } from "./lookups.ts";
 
-/** A pusher who hears that a blob is there will not send it, so it must be whole, and stay until the manifest comes. */
+/** Leases blobs to pushers. A pusher skips a blob that exists, so it must stay until the manifest arrives. */
 export class Leases {
   readonly #context: Context;
   readonly #blobs: Blobs;
-  /** The authority remembers no refusal, and would ask the cluster at each request of someone who only pulls. */
+  /** Users who may not push. The authority caches no denials, so each pull would otherwise ask the cluster. */
   readonly #onlyPulling = new LRUCache<string, true>({ max: 1000, ttl: 5 * SECOND });
 
   constructor(context: Context, blobs: Blobs) {
@@ -20,7 +20,7 @@ export class Leases {
     this.#blobs = blobs;
   }
 
-  /** Renews a blob's lease if the user could be pushing. False if it turns out not to be there. */
+  /** Renews a blob's lease if the user may push. Returns false if the blob turns out to be gone. */
   async renew(user: User, blob: FoundBlob): Promise<boolean> {
     const { store, authority } = this.#context;
     const { repository, leasedUntil } = blob;
@@ -35,7 +35,7 @@ export class Leases {
     return this.grant(blob, repository).catch((error: unknown) => isDiskFull(error) || Promise.reject(error));
   }
 
-  /** Links a blob to a repository. One whose bytes are lost is refused, so that the pusher sends it and mends it. */
+  /** Links a blob to a repository. Returns false if its bytes are lost, so that the pusher uploads it again. */
   async grant({ repository, digest, size }: FoundBlob, target: RepositoryKey): Promise<boolean> {
     if ((await this.#blobs.bytes.size(digest)) !== size) return false;
     return this.#context.store.write((tx) => leaseBlob(tx, repository, target, digest));

@@ -7,7 +7,13 @@ import { findRepository } from "#core/images/repositories";
 import { listTags } from "#core/images/tags";
 import { sendJson } from "#core/support/http";
 import { denied } from "./access.ts";
-import { type Exchange, locationIn, type RepositoryExchange, requireDigest, requireRepository } from "./exchange.ts";
+import {
+  locationIn,
+  type RegistryRequest,
+  type RepositoryExchange,
+  requireDigest,
+  requireRepository,
+} from "./exchange.ts";
 
 const MAX_PAGE = 100_000;
 const REFERRERS_PAGE_BYTES = MAX_MANIFEST_BYTES - 1024;
@@ -19,7 +25,7 @@ export async function getTags(exchange: RepositoryExchange): Promise<void> {
   sendJson(exchange.response, 200, { name: formatRepository(repository), tags });
 }
 
-export async function getCatalog(exchange: Exchange): Promise<void> {
+export async function getCatalog(exchange: RegistryRequest): Promise<void> {
   const { registry, user, response } = exchange;
   const listAll = { verb: "list", group: "image.openshift.io", resource: "imagestreams" };
   if (!(await registry.authority.allows(user, listAll))) throw denied(user, "list the image streams of all projects");
@@ -58,7 +64,7 @@ export async function getReferrers(exchange: RepositoryExchange): Promise<void> 
 
 /** The names that `n` and `last` ask for, with a Link header if more follow. */
 async function readPage(
-  exchange: Exchange,
+  exchange: RegistryRequest,
   path: string,
   fetchPage: (after: string, limit: number) => Promise<string[]>,
 ): Promise<string[]> {
@@ -72,6 +78,6 @@ async function readPage(
   return names.slice(0, size);
 }
 
-function linkToNext({ response }: Exchange, path: string, query: Record<string, string>): void {
+function linkToNext({ response }: RegistryRequest, path: string, query: Record<string, string>): void {
   response.setHeader("link", `<${path}?${new URLSearchParams(query)}>; rel="next"`);
 }

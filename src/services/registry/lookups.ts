@@ -7,6 +7,7 @@ import { ReadCache } from "#core/store/read-cache";
 import type { Store } from "#core/store/store";
 import { batched } from "#core/support/concurrency";
 
+/** A blob, with the repository that it is linked to. */
 export interface FoundBlob extends LinkedBlob {
   repository: Repository;
   digest: Digest;
@@ -16,7 +17,7 @@ const MIB = 1024 * 1024;
 const DIGESTS_AT_ONCE = 16;
 const shared = new WeakMap<Store, Lookups>();
 
-/** The reads behind every pull. Each is remembered until its own repository changes. */
+/** The store reads of a pull, each cached until its repository changes. */
 export class Lookups {
   readonly #store: Store;
   readonly #images: ReadCache<Pullable>;
@@ -24,7 +25,7 @@ export class Lookups {
   /** A query costs more than a row, so pulls that miss the cache together share one. */
   readonly #byDigest = batched(DIGESTS_AT_ONCE, (wanted: ImageKey[]) => findPullables(this.#store.db, wanted));
 
-  /** The registry and admission ask for the same images, so they share what is remembered. */
+  /** The store's one instance, so that the registry and admission share a cache. */
   static of(store: Store): Lookups {
     const lookups = shared.get(store) ?? new Lookups(store);
     shared.set(store, lookups);

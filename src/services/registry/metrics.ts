@@ -6,10 +6,10 @@ import type { Registry } from "./exchange.ts";
 
 const BLOB_STORE_WAIT_MS = 3 * SECOND;
 
-export type Observe = (operation: string, response: ServerResponse, startedAt: number) => void;
+export type ObserveRequest = (operation: string, response: ServerResponse, startedAt: number) => void;
 
 /** Registers the registry's metrics, and gives the function that counts a request once it is answered. */
-export function registryMetrics({ metrics, store, blobs, uploads }: Registry): Observe {
+export function registryMetrics({ metrics, store, blobs, uploads }: Registry): ObserveRequest {
   const registers = [metrics];
   function gauge(name: string, help: string, read: () => Promise<number> | number): void {
     new Gauge({
@@ -23,7 +23,7 @@ export function registryMetrics({ metrics, store, blobs, uploads }: Registry): O
   }
   gauge("open_uploads", "Blob uploads that were started and not yet finished.", () => blobs.bytes.countUploads(""));
   gauge("free_bytes", "How many more bytes of blobs there is room for; NaN if the blob store does not say.", () =>
-    // The other metrics are needed most when the blob store is out.
+    // A blob store that hangs must not hold up the other metrics.
     unlessAborted(blobs.bytes.freeBytes(), AbortSignal.timeout(BLOB_STORE_WAIT_MS)).catch(() => Number.NaN),
   );
   gauge("stored_bytes", "The size of all blobs, those of the trash included.", async () => {

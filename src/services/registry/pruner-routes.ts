@@ -1,7 +1,13 @@
 import { RegistryError } from "#core/images/errors";
 import { StatusError } from "#core/kinds/status";
 import { denied } from "./access.ts";
-import { type Exchange, type RepositoryExchange, requireDigest, requireRepository, unknown } from "./exchange.ts";
+import {
+  type RegistryRequest,
+  type RepositoryExchange,
+  requireDigest,
+  requireRepository,
+  unknown,
+} from "./exchange.ts";
 
 // `oc adm prune images` deletes layer links, manifests and blobs one by one, and goes on after a refusal. So it is
 // never refused: a manifest is pruned as soon as nothing needs it, and a blob goes when its last image leaves the trash.
@@ -35,8 +41,8 @@ export async function pruneLayerLink(exchange: RepositoryExchange): Promise<void
   accept(exchange);
 }
 
-/** A manifest is a blob here too. */
-export async function pruneBlob(exchange: Exchange, target: string): Promise<void> {
+/** Answers the pruner's DELETE of a blob, whose digest may also be a manifest's. */
+export async function pruneBlob(exchange: RegistryRequest, target: string): Promise<void> {
   const { registry, request, user } = exchange;
   if (request.method !== "DELETE") throw new RegistryError("UNSUPPORTED", `${request.method} is not supported here`);
   if (!(await registry.authority.allows(user, PRUNE))) throw denied(user, "prune images");
@@ -45,7 +51,7 @@ export async function pruneBlob(exchange: Exchange, target: string): Promise<voi
   accept(exchange);
 }
 
-function accept({ response }: Exchange): void {
+function accept({ response }: RegistryRequest): void {
   response.writeHead(202, { "content-length": 0 }).end();
 }
 

@@ -4,10 +4,10 @@ import type { Authority, User } from "#runtime/auth/authority";
 import { credentialsFor } from "#runtime/registry-client/pull-secrets";
 import { layersAction } from "./access.ts";
 
-/** Each may cost a TokenReview, and whoever writes a secret decides how many there are. */
+/** Each login may cost a TokenReview, and a secret's author decides how many it has. */
 const MAX_LOGINS = 5;
 
-/** Whether these pull secrets open a repository. `host` is the name by which a node asks for it, and finds its login. */
+/** Whether these pull secrets allow a pull. `host` is the node's name for the registry, which selects the login. */
 export async function secretsMayPull(
   authority: Authority,
   secrets: Secret[],

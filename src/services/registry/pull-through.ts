@@ -19,10 +19,10 @@ export interface RemoteBlob {
   blob: BlobIdentity;
 }
 
-/** This also ends a pull that goes round in a circle, between registries that imported from each other. */
+/** The limit also ends a loop of pulls between registries that imported from each other. */
 const MAX_PULLS_PER_REPOSITORY = 256;
 
-/** Gets the blobs of imported images from where those came from. */
+/** Fetches the blobs of imported images from their origin registries. */
 export class PullThrough {
   readonly outside: OutsideRegistries;
   readonly #context: Context;
@@ -37,34 +37,34 @@ export class PullThrough {
     this.outside = outside;
   }
 
-  /** Every way to a blob that the repository lacks. */
+  /** Every imported image whose origin should have a blob that the repository lacks. */
   async find(repository: Repository, digest: Digest): Promise<RemoteBlob[]> {
     const { db } = this.#context.store;
-    const ways = [];
+    const sources = [];
     for (const image of await remotesWithBlob(db, repository, digest)) {
       const blob = (await missingBlobs(db, repository, image.digest)).find((missing) => missing.digest === digest);
-      if (blob) ways.push({ image, blob });
+      if (blob) sources.push({ image, blob });
     }
-    return ways;
+    return sources;
   }
 
-  /** Answers a GET as the bytes arrive. Someone relies on this registry for the image, so it is then copied too. */
+  /** Streams a blob from the first origin that has it, and marks the image to be copied. */
   async serve(
-    ways: [RemoteBlob, ...RemoteBlob[]],
+    sources: [RemoteBlob, ...RemoteBlob[]],
     response: ServerResponse,
     start: (blob: BlobIdentity) => void,
   ): Promise<void> {
-    const left = this.#admit(ways[0].image.repository, response);
+    const left = this.#countPull(sources[0].image.repository, response);
     let failure: unknown;
-    for (const way of ways) {
+    for (const source of sources) {
       try {
-        return await this.#relay(way, response, start, left);
+        return await this.#relay(source, response, start, left);
       } catch (error) {
         if (response.headersSent) throw error;
         failure ??= error;
       }
     }
-    // Whatever the other registry's status was, it must not read as this one's, and ask the client to log in.
+    // Always 502: the origin's own status, such as 401, would make the client log in to this registry.
     throw new RegistryError(
       "UNAVAILABLE",
       `the blob is not copied yet, and its origin fails: ${messageOf(failure)}`,
@@ -75,20 +75,20 @@ export class PullThrough {
   /** Whether a pull would get a blob that the repository lacks. Asking changes nothing. */
   async isAtOrigin(repository: Repository, digest: Digest, signal: AbortSignal): Promise<boolean> {
     for (const { image } of await this.find(repository, digest)) {
-      if (await this.#visit(image, signal, (client, name) => client.hasBlob(name, digest)).catch(() => false))
+      if (await this.#withOrigin(image, signal, (client, name) => client.hasBlob(name, digest)).catch(() => false))
         return true;
     }
     return false;
   }
 
-  /** Makes the blob one of the image's repository. */
+  /** Copies a blob from its origin into the image's repository. */
   copy({ image, blob }: RemoteBlob): Promise<void> {
     const { store, signal } = this.#context;
     const { bytes } = this.#blobs;
     return this.#copies.run(`${image.repository.id}/${blob.digest}`, async () => {
       const missing = await store.read((db) => missingBlobs(db, image.repository, image.digest));
       if (!missing.some(({ digest }) => digest === blob.digest)) return;
-      await this.#visit(image, signal, async (client, name) => {
+      await this.#withOrigin(image, signal, async (client, name) => {
         const upload = randomUUID();
         await bytes.createUpload(upload);
         try {
@@ -103,7 +103,7 @@ export class PullThrough {
   }
 
   /** Counts a pull until its reply ends, and gives a signal that aborts then. */
-  #admit({ id }: Repository, response: ServerResponse): AbortSignal {
+  #countPull({ id }: Repository, response: ServerResponse): AbortSignal {
     if (response.destroyed) return AbortSignal.abort();
     if ([...this.#pulls.values()].filter((other) => other === id).length >= MAX_PULLS_PER_REPOSITORY) {
       throw new RegistryError("TOOMANYREQUESTS", "too many blobs of this repository are being pulled through");
@@ -123,7 +123,7 @@ export class PullThrough {
     start: (blob: BlobIdentity) => void,
     signal: AbortSignal,
   ): Promise<void> {
-    return this.#visit(image, signal, async (client, name) => {
+    return this.#withOrigin(image, signal, async (client, name) => {
       if (!image.wanted) await this.#context.store.write((tx) => wantCopy(tx, image.repository, image.digest));
       for await (const piece of client.getBlob(name, blob)) {
         if (!response.headersSent) start(blob);
@@ -134,8 +134,8 @@ export class PullThrough {
     });
   }
 
-  /** The importer's secrets serve a stream that was tagged from its own: whoever tagged it could pull these blobs. */
-  async #visit<T>(
+  /** Contacts the origin. A re-tagged image may use the importer's secrets: whoever tagged it could pull its blobs. */
+  async #withOrigin<T>(
     { origin, insecure, importer, repository }: RemoteImage,
     signal: AbortSignal,
     work: (client: RegistryClient, name: string) => Promise<T>,

@@ -15,7 +15,7 @@ const RETRY_AFTER_SECONDS = 5;
 const DISCARD_FOR_MS = 30 * SECOND;
 
 /** Answers with an error in the form of the distribution specification. */
-export function refuse(log: Log, request: IncomingMessage, response: ServerResponse, error: unknown): void {
+export function sendError(log: Log, request: IncomingMessage, response: ServerResponse, error: unknown): void {
   if (request.socket.destroyed) return;
   const { code, message, status } = toRegistryError(error);
   if (status >= 500)
@@ -48,7 +48,7 @@ function toRegistryError(error: unknown): RegistryError {
 }
 
 function challenge({ headers, socket }: IncomingMessage, wasDenied: boolean): string {
-  // Only a proxy stands between a client and plain HTTP. Whoever forges these headers misleads nobody else.
+  // Plain HTTP is served only behind a proxy. A client that forges these headers misleads only itself.
   const forwarded = (name: string) =>
     socket instanceof TLSSocket ? undefined : headers[`x-forwarded-${name}`]?.toString().split(",")[0]?.trim();
   const host = forwarded("host") ?? headers.host ?? "";
@@ -57,7 +57,7 @@ function challenge({ headers, socket }: IncomingMessage, wasDenied: boolean): st
   return `Bearer realm="${scheme}://${host}${TOKEN_PATH}"`;
 }
 
-/** Many clients read no reply until they have sent their whole body, so it is taken in, for a while. */
+/** Drains the request for a limited time, since many clients read no reply until their whole body is sent. */
 function discardRest(request: IncomingMessage): void {
   request.resume();
   if (request.complete) return;

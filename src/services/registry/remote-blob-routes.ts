@@ -10,9 +10,9 @@ import type { RemoteBlob } from "./pull-through.ts";
 
 /** A range is not passed on: only a whole blob can be verified, and HTTP lets a server send it all. */
 export async function getAnyBlob(exchange: RepositoryExchange): Promise<void> {
-  const ways = await unlessHere(exchange, getBlob);
-  if (!ways) return;
-  const [first, ...others] = ways;
+  const sources = await serveOrFindRemote(exchange, getBlob);
+  if (!sources) return;
+  const [first, ...others] = sources;
   if (!first) return getBlob(exchange);
   const { registry, response } = exchange;
   cutIfStalled(exchange);
@@ -21,20 +21,23 @@ export async function getAnyBlob(exchange: RepositoryExchange): Promise<void> {
   );
 }
 
-/** A pusher who hears that a blob is there will not send it, so it is fetched before that is said. */
+/** A pusher skips a blob that exists, so a remote blob is copied before a HEAD reports it. */
 export async function headAnyBlob(exchange: RepositoryExchange): Promise<void> {
-  const ways = await unlessHere(exchange, headBlob);
-  if (!ways) return;
-  for (const way of ways) {
-    await exchange.registry.pullThrough.copy(way).catch((error: unknown) => {
+  const sources = await serveOrFindRemote(exchange, headBlob);
+  if (!sources) return;
+  for (const source of sources) {
+    await exchange.registry.pullThrough.copy(source).catch((error: unknown) => {
       if (!(error instanceof Failure)) throw error;
     });
   }
   await headBlob(exchange);
 }
 
-/** Answers from this registry, or else gives the ways to the blob. */
-async function unlessHere(exchange: RepositoryExchange, answer: typeof getBlob): Promise<RemoteBlob[] | undefined> {
+/** Serves a local blob and returns undefined, or else returns the blob's remote sources. */
+async function serveOrFindRemote(
+  exchange: RepositoryExchange,
+  answer: typeof getBlob,
+): Promise<RemoteBlob[] | undefined> {
   try {
     await answer(exchange);
     return undefined;

@@ -1,6 +1,6 @@
 import { rm, truncate, writeFile } from "node:fs/promises";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import type { Problem } from "#core/images/fsck";
+import type { StoreProblem } from "#core/images/fsck";
 import { answerStoreCheck } from "./store-check.ts";
 import { startTestRegistry, type TestRegistry } from "./testing/test-registry.ts";
 import { descriptorOf, newImage, newIndex, randomLayer } from "./testing/wire-client.ts";
@@ -25,9 +25,9 @@ beforeEach(async () => {
 });
 afterEach(() => site.destroy());
 
-async function check(from?: string): Promise<Problem[]> {
+async function check(from?: string): Promise<StoreProblem[]> {
   const { problems, next } = await answerStoreCheck(site.store, site.blobs.bytes, from);
-  return [...problems, ...(next ? await check(next) : [])] as Problem[];
+  return [...problems, ...(next ? await check(next) : [])] as StoreProblem[];
 }
 
 test("a sound store has no problems, and a damaged blob names each image that it harms", async () => {

@@ -8,7 +8,7 @@ export async function answerStoreCheck(store: Store, bytes: BlobStore, from?: st
   return { ...(await checkStep(store, bytes, from)), total: from ? undefined : await checkTotals(store.db) };
 }
 
-/** It names the images of every project, so only those who may create it cluster-wide get an answer. */
+/** A StoreCheck names the images of every project, so it needs the cluster-wide right to create one. */
 export function storeCheckResource(store: Store, bytes: BlobStore): Resource<StoreCheck> {
   return {
     type: StoreChecks,

@@ -1,6 +1,6 @@
 import { algorithmOf, DIGEST_ALGORITHMS, type Digest, type DigestAlgorithm, isDigest } from "#core/images/digest";
 import { RegistryError } from "#core/images/errors";
-import { admit, parseRepositoryName } from "./access.ts";
+import { authorizeRepository, parseRepositoryName } from "./access.ts";
 import { cutIfStalled, locationIn, type RepositoryExchange, requireDigest } from "./exchange.ts";
 import type { Chunk } from "./uploads.ts";
 
@@ -43,10 +43,10 @@ export async function cancelUpload({ registry, key, target, response }: Reposito
   response.writeHead(204).end();
 }
 
-/** A mount that cannot be had, for whatever reason, turns into an ordinary upload and so reveals nothing. */
+/** Tries a cross-repository mount. Any failure becomes an ordinary upload, and so reveals nothing. */
 async function mountBlob({ registry, user, key, query }: RepositoryExchange, digest: Digest): Promise<boolean> {
   try {
-    const sourceKey = await admit(registry, user, parseRepositoryName(query.get("from") ?? ""), "pull");
+    const sourceKey = await authorizeRepository(registry, user, parseRepositoryName(query.get("from") ?? ""), "pull");
     const blob = await registry.lookups.blob(sourceKey, digest);
     return blob !== undefined && (await registry.leases.grant(blob, key));
   } catch (error) {

@@ -12,9 +12,10 @@ import { KeyedMutex } from "#core/support/keyed-mutex";
 
 export const MAX_UPLOADS_PER_PROJECT = 1000;
 const ABANDONED_AFTER_MS = DAY;
-/** In a project that is at its limit, an upload gives way sooner. */
-const CROWDED_OUT_AFTER_MS = 15 * MINUTE;
+/** In a project that is at its limit, an idle upload is removed after this time. */
+const EVICTED_AFTER_MS = 15 * MINUTE;
 
+/** The body of one request of an upload. */
 export interface Chunk {
   content: AsyncIterable<Uint8Array>;
   /** Where the client believes that the chunk starts. */
@@ -28,13 +29,13 @@ interface Progress {
   size: number;
 }
 
-/** Blobs on their way in. All that an upload needs is in the blob store, so any replica can go on with it. */
+/** Blob uploads in progress. Their state is in the blob store, so any replica can continue one. */
 export class Uploads {
   /** The size of all uploads that this replica has been asked to finish. */
   uploadedBytes = 0;
   readonly #blobs: Blobs;
   readonly #byUpload = new KeyedMutex();
-  /** By stored name. Nothing says when another replica has finished an upload, so old entries give way. */
+  /** Hashes by stored name. An LRU, since another replica may finish an upload without notice. */
   readonly #progress = new LRUCache<string, Progress>({ max: 10_000 });
 
   constructor(blobs: Blobs) {
@@ -43,7 +44,7 @@ export class Uploads {
 
   async start(repository: RepositoryKey, algorithm: DigestAlgorithm = "sha256"): Promise<string> {
     if (await this.#isAtLimit(repository)) {
-      await this.#removeUntouchedSince(Date.now() - CROWDED_OUT_AFTER_MS, ownerOf(repository));
+      await this.#removeUntouchedSince(Date.now() - EVICTED_AFTER_MS, ownerOf(repository));
       if (await this.#isAtLimit(repository)) {
         const limit = `the project ${repository.project} has ${MAX_UPLOADS_PER_PROJECT} uploads open`;
         throw new RegistryError("TOOMANYREQUESTS", `${limit}; finish or cancel some, or wait`);
@@ -57,16 +58,16 @@ export class Uploads {
   }
 
   size(repository: RepositoryKey, id: string): Promise<number> {
-    return this.#on(repository, id, async (_name, size) => size);
+    return this.#withUpload(repository, id, async (_name, size) => size);
   }
 
-  /** Gives the new size. */
+  /** Appends a chunk, and returns the upload's new size. */
   append(repository: RepositoryKey, id: string, chunk: Chunk): Promise<number> {
-    return this.#on(repository, id, (name, size) => this.#append(name, size, chunk));
+    return this.#withUpload(repository, id, (name, size) => this.#append(name, size, chunk));
   }
 
   finish(repository: RepositoryKey, id: string, chunk: Chunk, digest: Digest): Promise<void> {
-    return this.#on(repository, id, async (name, before) => {
+    return this.#withUpload(repository, id, async (name, before) => {
       const size = await this.#append(name, before, chunk);
       this.uploadedBytes += size;
       try {
@@ -84,7 +85,7 @@ export class Uploads {
   }
 
   cancel(repository: RepositoryKey, id: string): Promise<void> {
-    return this.#on(repository, id, (name) => this.#remove(name));
+    return this.#withUpload(repository, id, (name) => this.#remove(name));
   }
 
   removeAbandoned(now: number): Promise<void> {
@@ -102,7 +103,7 @@ export class Uploads {
     return (await this.#blobs.bytes.countUploads(ownerOf(repository))) >= MAX_UPLOADS_PER_PROJECT;
   }
 
-  #on<T>(repository: RepositoryKey, id: string, task: (name: string, size: number) => Promise<T>): Promise<T> {
+  #withUpload<T>(repository: RepositoryKey, id: string, task: (name: string, size: number) => Promise<T>): Promise<T> {
     const name = storedName(repository, id);
     return this.#byUpload.run(name, async () => {
       const size = await this.#blobs.bytes.uploadSize(name);
@@ -155,7 +156,7 @@ function newProgress(algorithm: DigestAlgorithm): Progress {
   return { algorithm, hash: createHash(algorithm), size: 0 };
 }
 
-/** An id means nothing in another repository, and whatever a client sends as one is a safe file name. */
+/** An upload's name in the blob store. Hashing binds the id to its repository and makes it a safe file name. */
 function storedName(repository: RepositoryKey, id: string): string {
   return `${ownerOf(repository)}${digestOf(`${repository.stream}/${id}`).slice("sha256:".length)}`;
 }

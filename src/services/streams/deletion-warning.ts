@@ -6,7 +6,7 @@ import type { Call } from "#runtime/api/resource";
 import { nameHolders } from "#runtime/auth/hold-visibility";
 import type { Context } from "#runtime/controller/context";
 
-/** Tells someone who deletes a stream, or one tag of it, who uses its images. */
+/** Warns the caller who deletes a stream or a tag that its images are in use, and by what. */
 export async function warnOfUsers(
   { store, authority }: Context,
   call: Call,

@@ -1,7 +1,7 @@
 import type { Digest } from "#core/images/digest";
 import { imageTable } from "#core/images/image-objects";
 import { outsideNameOf } from "#core/images/imports";
-import { describeImage, homeOf, type ImageDescription } from "#core/images/lookup";
+import { describeImage, type ImageDescription, oldestRepositoryWith } from "#core/images/lookup";
 import { imageSizeOf } from "#core/images/manifest";
 import type { Db } from "#core/store/tables";
 import { timestamp } from "#core/support/duration";
@@ -16,7 +16,7 @@ export function imageResource(context: Context, pruning: Pruning): Resource<Imag
   const objects = new StoredObjects(Images, context, {
     async present(db, stored) {
       const digest = stored.metadata?.name as Digest;
-      const home = await homeOf(db, digest);
+      const home = await oldestRepositoryWith(db, digest);
       const name = home && ((await outsideNameOf(db, home, digest)) ?? context.names.pullSpec(home, digest));
       return { ...(await readImage(db, digest, name ?? "")), ...stored };
     },
@@ -41,7 +41,7 @@ export async function readImage(db: Db, digest: Digest, dockerImageReference: st
   return { metadata: { name: digest }, ...stored, dockerImageReference, ...fields };
 }
 
-/** `storedAt` stands in for the time of an index, or of a config that gives none. */
+/** The fields of an Image. `storedAt` is the creation time of an index, or of a config that has none. */
 export function imageFields(
   { digest, manifest, details = {} }: Omit<ImageDescription, "size">,
   storedAt?: string,

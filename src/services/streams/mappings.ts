@@ -35,7 +35,7 @@ export const ImageStreamMappings = resourceType<ImageStreamMapping>(
   "namespaced",
 );
 
-/** What a client says of an image is never believed: it must be in the stream, or where the client can pull it. */
+/** A mapping's image data is never trusted: the image must be in the stream, or where the caller can pull it. */
 export function mappingResource({ store, names }: Context, importer: Importer): Resource<ImageStreamMapping> {
   async function create(call: Call, { metadata, tag, image }: ImageStreamMapping): Promise<object> {
     const name = { project: call.namespace ?? "", stream: metadata?.name ?? "" };

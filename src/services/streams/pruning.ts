@@ -21,7 +21,7 @@ export function imageDeletion({ store }: Context, pruning: Pruning) {
   return async ({ name, user, dryRun, warn }: Call, { preconditions }: DeleteOptions): Promise<undefined> => {
     const image = await imageTable.get(store.db, { name });
     if (image) checkPreconditions(Images, image, preconditions);
-    // One in the trash is not "not found": the pruner's own DELETE of its manifest has just put it there.
+    // An image in the trash counts as found: the pruner's own DELETE of its manifest has just put it there.
     const known = isDigest(name) && (dryRun ? image : await pruning.request(name, { user: user.name, via: "pruner" }));
     if (!known) throw notFound(Images, name);
     if (!dryRun && (await imageTable.get(store.db, { name }))) warn(`${name} is in use, and will go once it is not`);

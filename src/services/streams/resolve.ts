@@ -6,11 +6,12 @@ import { isLocal, type SpecTag, specTagOf, streamKey, streamTable } from "#core/
 import { currentItem, lastDigestOf, type TagTarget } from "#core/images/tags";
 import type { Context } from "#runtime/controller/context";
 
+/** The image that a stream's tag points at. */
 export interface ResolvedTag {
   /** The name by which a pod pulls the image. */
   pullSpec: string;
   digest?: Digest;
-  /** The tag is gone and this was its last image. It is only for those who used the tag before. */
+  /** The tag was deleted and this was its last image. Only workloads that already used the tag may get it. */
   deleted: boolean;
 }
 

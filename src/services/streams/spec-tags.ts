@@ -90,7 +90,7 @@ export async function applySpecTags(
     const { reason, message } = noSuchImage(source);
     const mustExist = tag.from?.kind !== "DockerImage" && (!origin || source.kind === "image");
     if (mustExist) throw problemWith(stream, tag, message);
-    // OpenShift accepts this, and manifests count on that. It does not go unsaid, though.
+    // OpenShift accepts a missing source and manifests rely on that, so it is only a warning.
     call.warn(`tag ${tag.name}: ${message}`);
     await noteFailure(tx, repository, tag.name, { generation: tag.generation ?? 0, reason, message });
     return undefined;

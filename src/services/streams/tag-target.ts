@@ -12,6 +12,7 @@ import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import type { StreamSource } from "./tag-source.ts";
 
+/** A stored ImageStream with its repository. */
 export interface OpenStream {
   stream: StoredStream;
   repository: Repository;
@@ -23,7 +24,7 @@ export async function openStream(db: Db, name: RepositoryName): Promise<OpenStre
   return repository && { stream, repository };
 }
 
-/** What a source means in its stream. An image that pods pull from here stays so, whatever it is tagged as. */
+/** Resolves a source in its stream. An image that pods pull from Berth stays local under its new tag. */
 export async function findTarget(db: Db, origin: OpenStream, source: StreamSource): Promise<TagTarget | undefined> {
   if (source.kind === "image") {
     const digest = await findByPrefix(db, origin.repository, source.digestPrefix);

@@ -37,7 +37,7 @@ export function tagsOf(stream: ImageStream): Tag[] {
   });
 }
 
-/** With all that is known of its image. */
+/** One tag of a stream, with its full Image. */
 export async function readTag(db: Db, stream: ImageStream, name: string): Promise<Tag> {
   const tag = tagsOf(stream).find((one) => one.name === name) ?? { stream, name };
   const { metadata: { name: digest = "" } = {}, dockerImageReference = "" } = tag.image ?? {};

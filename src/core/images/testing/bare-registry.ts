@@ -7,7 +7,7 @@ import { type Digest, digestOf } from "../digest.ts";
 import type { Holder } from "../holder.ts";
 import { replaceHolds } from "../holds.ts";
 import { parseManifest } from "../manifest.ts";
-import { carryOut, expiry, makePlan, pruning, type Stage } from "../prune.ts";
+import { executePlan, expiry, makePlan, pruning, type RemovalStage } from "../prune.ts";
 import type { PrunePolicy } from "../prune-plan.ts";
 import { acceptPush } from "../push.ts";
 import { ensureRepository, listRepositories, type Repository } from "../repositories.ts";
@@ -125,12 +125,12 @@ export class BareRegistry {
     return done;
   }
 
-  async #run(stage: Stage, { pace = unpaced, batch }: RunOptions) {
+  async #run(stage: RemovalStage, { pace = unpaced, batch }: RunOptions) {
     const plans = [];
     for (const repository of await listRepositories(this.store.db, this.#project.projectUid))
       plans.push(await makePlan(this.store, stage, repository, pace));
     const done = [];
-    for (const plan of plans) done.push(await carryOut(this.store, stage, plan, { actor: ACTOR, pace, batch }));
+    for (const plan of plans) done.push(await executePlan(this.store, stage, plan, { actor: ACTOR, pace, batch }));
     return done;
   }
 }

@@ -28,7 +28,7 @@ export function clientConfig(url: string, queryTimeoutMs: number): pg.ClientConf
   };
 }
 
-/** Of several statements, it gives the last one's result. */
+/** Runs a query. If the text has several statements, the result is the last one's. */
 export async function query<Row extends pg.QueryResultRow>(
   client: pg.ClientBase,
   { name, text }: { name?: string; text: string },
@@ -39,7 +39,7 @@ export async function query<Row extends pg.QueryResultRow>(
   return Array.isArray(result) ? result.at(-1) : result;
 }
 
-/** The driver's own error is left behind, since it may carry the client, and that the password. */
+/** Throws a copy of an error, since the driver's own may reference the client and so the password. */
 export function rethrow(error: unknown): never {
   if (error instanceof pg.DatabaseError && !UNAVAILABLE.test(error.code ?? ""))
     throw Object.assign(new Error(error.message), { code: error.code });

@@ -28,12 +28,12 @@ export const TRY_TO_LEAD = `select pg_try_advisory_lock(${LEADER_LOCK}) as won`;
 export const BEGIN_TERM = `${LOCK_FOR_WRITING}; update replica_clock set term = term + 1 returning term`;
 
 /** The topics that changed after commit $1. Both tables are read in one snapshot. */
-export const READ_NEWS = `
+export const READ_CHANGES = `
   select commits, term,
     case when commits > $1 then array(select topic from replica_topics where changed_at > $1) end as topics
   from replica_clock`;
 
-/** It may run again at every start. */
+/** Creates the coordination tables and triggers. It is idempotent, and runs at every start. */
 export const PREPARE = [
   "create table if not exists replica_clock (commits bigint not null, term bigint not null) with (fillfactor = 10)",
   "insert into replica_clock select 0, 0 where not exists (select from replica_clock)",

@@ -1,20 +1,20 @@
 import { Kysely, sql } from "kysely";
 import { DAY, SECOND } from "#core/support/duration";
 import { Failure, messageOf } from "#core/support/errors";
-import type { Changes } from "../changes.ts";
+import type { ChangeTracker } from "../changes.ts";
 import { type Engine, StoreUnavailable, type Term } from "../engine.ts";
 import { migrate, STORE_FORMAT } from "../migrate.ts";
 import type { Db, Tables } from "../tables.ts";
 import { BEGIN_WRITE, LOCK_FOR_WRITING, PREPARE } from "./coordination.ts";
 import { postgresDialect } from "./dialect.ts";
-import { Session } from "./session.ts";
+import { ReplicaSession } from "./session.ts";
 import { isWellFormed, withoutSecrets } from "./url.ts";
 
 const OLDEST_VERSION = 14;
 const MIGRATION_MS = DAY;
 const RECONNECT_EVERY_MS = SECOND / 4;
 
-export async function openPostgres(url: string, changes: Changes): Promise<Engine> {
+export async function openPostgres(url: string, changes: ChangeTracker): Promise<Engine> {
   if (!isWellFormed(url)) throw new Failure("the store's URL is not of the form postgres://USER@HOST/DATABASE");
   const location = withoutSecrets(url);
   await prepare(url, location).catch((error: unknown) => {
@@ -27,20 +27,20 @@ export async function openPostgres(url: string, changes: Changes): Promise<Engin
 
 /** Replicas that start together take turns, and all but the first find nothing to migrate. */
 async function prepare(url: string, location: string): Promise<void> {
-  const patient = new Kysely<Tables>({ dialect: postgresDialect(url, MIGRATION_MS) });
+  const migrating = new Kysely<Tables>({ dialect: postgresDialect(url, MIGRATION_MS) });
   try {
-    await patient.transaction().execute(async (db) => {
-      await requireFitDatabase(db, location);
+    await migrating.transaction().execute(async (db) => {
+      await requireSupportedDatabase(db, location);
       await sql.raw(LOCK_FOR_WRITING).execute(db);
       await migrate(db, location);
       await sql.raw(PREPARE).execute(db);
     });
   } finally {
-    await patient.destroy();
+    await migrating.destroy();
   }
 }
 
-async function requireFitDatabase(db: Db, location: string): Promise<void> {
+async function requireSupportedDatabase(db: Db, location: string): Promise<void> {
   const { rows } = await sql<{ version: number; encoding: string }>`select
       current_setting('server_version_num')::int / 10000 as version,
       current_setting('server_encoding') as encoding`.execute(db);
@@ -50,22 +50,22 @@ async function requireFitDatabase(db: Db, location: string): Promise<void> {
   if (encoding !== "UTF8") throw new Failure(`${location} has the encoding ${encoding}; Berth needs UTF8`);
 }
 
-/** Writers take turns here too, so that whatever is true of the tables under SQLite is true under PostgreSQL. */
+/** Runs one writer at a time, as SQLite does, so that the tables have the same invariants under both. */
 class PostgresEngine implements Engine {
   readonly db: Db;
   readonly location: string;
   readonly isShared = true;
   readonly #url: string;
-  readonly #changes: Changes;
+  readonly #changes: ChangeTracker;
   readonly #reconnecting: NodeJS.Timeout;
-  #session: Session;
+  #session: ReplicaSession;
 
-  constructor(url: string, changes: Changes) {
+  constructor(url: string, changes: ChangeTracker) {
     this.db = new Kysely<Tables>({ dialect: postgresDialect(url) });
     this.location = withoutSecrets(url);
     this.#url = url;
     this.#changes = changes;
-    this.#session = new Session(url, changes);
+    this.#session = new ReplicaSession(url, changes);
     this.#reconnecting = setInterval(() => this.#session.hasEnded && this.#reconnect(), RECONNECT_EVERY_MS).unref();
   }
 
@@ -98,7 +98,7 @@ class PostgresEngine implements Engine {
   }
 
   #reconnect(): void {
-    this.#session = new Session(this.#url, this.#changes);
+    this.#session = new ReplicaSession(this.#url, this.#changes);
     void this.catchUp();
   }
 }

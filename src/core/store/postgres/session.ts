@@ -1,14 +1,14 @@
 import pg from "pg";
 import { coalesced } from "#core/support/concurrency";
 import { SECOND } from "#core/support/duration";
-import type { Changes, Topic } from "../changes.ts";
+import type { ChangeTracker, Topic } from "../changes.ts";
 import { Deposed, type Term } from "../engine.ts";
 import { clientConfig, ignoreErrors, query, rethrow } from "./connection.ts";
-import { BEGIN_SESSION, BEGIN_TERM, READ_NEWS, SILENCE_MS, TRY_TO_LEAD } from "./coordination.ts";
+import { BEGIN_SESSION, BEGIN_TERM, READ_CHANGES, SILENCE_MS, TRY_TO_LEAD } from "./coordination.ts";
 
 const HEARTBEAT_MS = SECOND;
 
-interface News {
+interface ChangeReport {
   commits: number;
   term: number;
   topics: Topic[] | null;
@@ -18,16 +18,16 @@ interface News {
  * A replica's own connection, on which it hears of commits, and which has the leader's lock if the replica leads.
  * Any fault ends it for good, and the term with it.
  */
-export class Session {
+export class ReplicaSession {
   readonly #client: pg.Client;
-  readonly #changes: Changes;
+  readonly #changes: ChangeTracker;
   readonly #ending = new AbortController();
   /** The commit up to which `#changes` has been told. */
   #known: number | undefined;
   #term: Term | undefined;
   #queries: Promise<unknown>;
 
-  constructor(url: string, changes: Changes) {
+  constructor(url: string, changes: ChangeTracker) {
     this.#changes = changes;
     this.#client = new pg.Client(clientConfig(url, SILENCE_MS + 2 * SECOND));
     ignoreErrors(this.#client);
@@ -45,7 +45,7 @@ export class Session {
   /** One query answers all the calls that came before it was sent. */
   readonly catchUp = coalesced(async () => {
     const since = this.#known ?? Number.MAX_SAFE_INTEGER;
-    const { commits, term, topics } = await this.#ask<News>({ name: "news", text: READ_NEWS }, [since]);
+    const { commits, term, topics } = await this.#ask<ChangeReport>({ name: "news", text: READ_CHANGES }, [since]);
     // The database may have been replaced since the last session, even by an older copy.
     if (this.#known === undefined) this.#changes.noteAnyChange();
     for (const topic of topics ?? []) this.#changes.noteChange(topic);

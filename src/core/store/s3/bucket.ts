@@ -8,17 +8,20 @@ import { unlessAborted } from "#core/support/wait";
 import { BlobStoreUnavailable, type ByteRange } from "../blob-store.ts";
 import type { S3Settings } from "./settings.ts";
 
+/** Identifies a multipart upload in S3. */
 export interface Multipart {
   key: string;
   id: string;
 }
 
-export interface Part {
+/** One stored part of a multipart upload. */
+export interface UploadedPart {
   number: number;
   etag: string;
 }
 
-export interface Download extends AsyncIterable<Buffer> {
+/** An object's body. It must be read to its end or cancelled. */
+export interface S3Download extends AsyncIterable<Buffer> {
   cancel(): void;
 }
 
@@ -27,7 +30,7 @@ const LINK_SECONDS = 20 * 60;
 const JOINING_ALLOWANCE = 4;
 
 // Named Bucket, it would lose the keys of that name below: TypeScript 7.1 takes them for the class, and renames them.
-/** All that Berth knows of the SDK. Keys are relative to the prefix, and every request has a time limit. */
+/** The only user of the AWS SDK. Keys are relative to the prefix, and every request has a time limit. */
 export class S3Bucket {
   readonly url: string;
   readonly #s3: S3;
@@ -42,7 +45,7 @@ export class S3Bucket {
     this.url = `s3://${this.#name}/${this.#prefix}`;
     // With a limited pool, slow pulls would hold up every other request.
     const agent = { keepAlive: true, maxSockets: Number.POSITIVE_INFINITY };
-    // Its notice about old versions of Node.js is for whoever chooses the SDK's version, and would break the log's form.
+    // The SDK's warning about old versions of Node.js is of no use to an operator, and would break the JSON log.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
     this.#s3 = new S3({
       endpoint: settings.endpoint,
@@ -66,7 +69,7 @@ export class S3Bucket {
     await this.#call((options) => this.#s3.putObject({ ...this.#at(key), Body }, options));
   }
 
-  /** Leaves an object of that key as it is. Not every server keeps to that for two writes at the same moment. */
+  /** Writes an object unless its key exists. Some servers let two simultaneous writes both succeed. */
   async putIfAbsent(key: string, Body: Buffer): Promise<void> {
     await this.#call((options) =>
       this.#s3
@@ -80,7 +83,7 @@ export class S3Bucket {
     return head?.ContentLength;
   }
 
-  async get(key: string, range?: ByteRange): Promise<Download | undefined> {
+  async get(key: string, range?: ByteRange): Promise<S3Download | undefined> {
     const Range = range && `bytes=${range.start}-${range.end - 1}`;
     const reply = await this.#call((options) =>
       this.#s3.getObject({ ...this.#at(key), Range }, options).catch(unless("NoSuchKey")),
@@ -114,14 +117,14 @@ export class S3Bucket {
     return { key, id: UploadId };
   }
 
-  async putPart(multipart: Multipart, number: number, Body: Buffer): Promise<Part> {
+  async putPart(multipart: Multipart, number: number, Body: Buffer): Promise<UploadedPart> {
     const request = { ...this.#of(multipart), PartNumber: number, Body };
     const { ETag = "" } = await this.#call((options) => this.#s3.uploadPart(request, options));
     return { number, etag: ETag };
   }
 
   /** An earlier try may have ended the multipart upload, so only the object tells whether this worked. */
-  async joinParts(multipart: Multipart, parts: Part[]): Promise<void> {
+  async joinParts(multipart: Multipart, parts: UploadedPart[]): Promise<void> {
     const Parts = parts.map(({ number, etag }) => ({ PartNumber: number, ETag: etag }));
     const request = { ...this.#of(multipart), MultipartUpload: { Parts } };
     await this.#call(

@@ -14,7 +14,7 @@ export function newKey(stem: string): string {
   return `${FOLDER}/${stem}.${randomBytes(8).toString("hex")}`;
 }
 
-/** Undefined for a key that Berth did not make. */
+/** The stem of a key, or undefined if Berth did not make the key. */
 export function stemOf(key: string): string | undefined {
   return KEY.exec(key)?.[1];
 }

@@ -5,17 +5,17 @@ import { sql } from "kysely";
 import { fingerprint } from "#core/support/cache";
 import { pages, unpaced } from "#core/support/pace";
 import {
-  type Arrival,
   type BlobReader,
   type BlobStore,
   BlobStoreUnavailable,
   type ByteRange,
+  type PendingCommit,
   UploadConflict,
 } from "../blob-store.ts";
-import { type BlobPlace, MARKER, pair } from "../pairing.ts";
+import { type BlobLocation, MARKER, pair } from "../pairing.ts";
 import type { StoreAccess } from "../store.ts";
 import type { Db } from "../tables.ts";
-import { type Download, S3Bucket } from "./bucket.ts";
+import { S3Bucket, type S3Download } from "./bucket.ts";
 import { FOLDER, stemOf } from "./keys.ts";
 import type { S3Settings } from "./settings.ts";
 import { Upload } from "./upload.ts";
@@ -39,7 +39,7 @@ export class S3BlobStore implements BlobStore {
   static async open(store: StoreAccess, settings: S3Settings): Promise<S3BlobStore> {
     const bucket = await S3Bucket.open(settings);
     try {
-      await pair(store, placeOf(bucket, settings));
+      await pair(store, locationOf(bucket, settings));
     } catch (error) {
       bucket.close();
       throw error;
@@ -66,7 +66,7 @@ export class S3BlobStore implements BlobStore {
   }
 
   /** An object that is already the blob stays, since it may be being read, unless it is lost or cut short. */
-  async commitUpload(id: string, size: number, digest: string): Promise<Arrival> {
+  async commitUpload(id: string, size: number, digest: string): Promise<PendingCommit> {
     if (!this.#isConfirmed) await this.#confirmPairing();
     const upload = await this.#requireUpload(id, size);
     const key = await upload.join();
@@ -194,7 +194,7 @@ export class S3BlobStore implements BlobStore {
 
   /** Of two stores that claim a prefix in the same instant, both may start, and only the last marker counts. */
   async #confirmPairing(): Promise<void> {
-    await pair(this.#store, placeOf(this.#bucket, this.#settings));
+    await pair(this.#store, locationOf(this.#bucket, this.#settings));
     this.#isConfirmed = true;
   }
 
@@ -210,7 +210,7 @@ export class S3BlobStore implements BlobStore {
   }
 }
 
-function placeOf(bucket: S3Bucket, settings: S3Settings): BlobPlace {
+function locationOf(bucket: S3Bucket, settings: S3Settings): BlobLocation {
   return {
     name: bucket.url,
     // Not random: SeaweedFS lets several writes through that each ask for the key to be absent.
@@ -225,7 +225,7 @@ async function keyOf(db: Db, digest: string): Promise<string | undefined> {
   return (await db.selectFrom("bucket_objects").select("key").where("digest", "=", digest).executeTakeFirst())?.key;
 }
 
-async function copy(download: Download, destination: Writable, length: number): Promise<void> {
+async function copy(download: S3Download, destination: Writable, length: number): Promise<void> {
   async function* exactly(): AsyncGenerator<Buffer> {
     let left = length;
     for await (const piece of download) {

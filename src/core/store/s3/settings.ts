@@ -1,3 +1,4 @@
+/** The `blobs.s3` section of the configuration. */
 export interface S3Settings {
   bucket: string;
   /** Amazon's by default. */
@@ -8,7 +9,7 @@ export interface S3Settings {
   pathStyle: boolean;
   /** A file with the certificates to trust. */
   ca?: string | undefined;
-  /** Without them, the SDK looks in its usual places. */
+  /** Without credentials, the SDK uses its default provider chain. */
   credentials?: { accessKeyId: string; secretAccessKey: string; sessionToken?: string | undefined } | undefined;
   redirect: boolean;
   /** How long a request may take, and a download stand still. */

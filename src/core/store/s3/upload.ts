@@ -5,7 +5,7 @@ import { Failure } from "#core/support/errors";
 import { BlobTooLarge, UploadConflict } from "../blob-store.ts";
 import type { StoreAccess, Tx } from "../store.ts";
 import type { Tables } from "../tables.ts";
-import type { Multipart, Part, S3Bucket } from "./bucket.ts";
+import type { Multipart, S3Bucket, UploadedPart } from "./bucket.ts";
 import { newKey, newStem } from "./keys.ts";
 
 /** Some servers want all parts but the last to be of one size. */
@@ -17,7 +17,7 @@ const MAX_STAGED = 32;
 /** Where an upload's bytes are: first in whole parts, then in objects that are together too small for a part. */
 interface Layout {
   size: number;
-  multipart?: Multipart & { parts: Part[]; lastNumber: number };
+  multipart?: Multipart & { parts: UploadedPart[]; lastNumber: number };
   staged: { key: string; size: number }[];
   /** Its parts are being joined or have been, so it takes no more. */
   isClosed?: boolean;
@@ -83,13 +83,13 @@ export class Upload {
     return staged.length === 1 && staged[0] ? staged[0].key : this.#mergeStaged(Buffer.alloc(0));
   }
 
-  /** Hands its object over to the caller's transaction. */
+  /** Deletes the upload's row in the caller's transaction, which takes over the object. */
   async release({ db }: Tx): Promise<void> {
     const released = db.deleteFrom("bucket_uploads").where((e) => e.and({ stem: this.#stem, version: this.#version }));
     if (!(await released.returning("id").executeTakeFirst())) throw new UploadConflict();
   }
 
-  /** For an upload whose row is gone. */
+  /** Removes the objects of an upload whose row is gone. */
   async discard(): Promise<void> {
     const { multipart, staged, isClosed } = this.#layout;
     if (multipart) await this.#bucket.abortMultipart(multipart).catch(() => undefined);
@@ -169,7 +169,7 @@ export class Upload {
     [this.#layout, this.#version] = [layout, saved.version];
   }
 
-  /** What cannot be removed now goes later, as a stray. */
+  /** Ignores failures, since `removeStrays` removes what is left. */
   async #removeObjects(objects: { key: string }[]): Promise<void> {
     await Promise.allSettled(objects.map(({ key }) => this.#bucket.remove(key)));
   }

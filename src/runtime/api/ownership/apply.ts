@@ -3,14 +3,14 @@ import { hasReason } from "#core/kinds/status";
 import { isJsonObject } from "#core/support/json";
 import { readDocument } from "../decode.ts";
 import { badRequest } from "../errors.ts";
-import { decode, decodePatched, type Exchange, reply } from "../exchange.ts";
+import { type ApiRequest, decode, decodePatched, reply } from "../exchange.ts";
 import { toJsonSchema } from "../json-schema.ts";
 import { isTrue } from "../query.ts";
 import { applyConfig } from "./managers.ts";
 import { Shape } from "./shape.ts";
 
-/** A PATCH that says what one manager wants of an object, and creates the object if need be. */
-export async function serverSideApply(exchange: Exchange): Promise<void> {
+/** Server-side apply: sets the fields that one manager wants, and creates the object if it is missing. */
+export async function serverSideApply(exchange: ApiRequest): Promise<void> {
   const { call, storage, endpoint, resource, writer } = exchange;
   const config = await readConfig(exchange);
   if (endpoint.storage.apply) return reply(exchange, 200, await storage.apply(call, decode(exchange, config)));
@@ -32,7 +32,7 @@ export async function serverSideApply(exchange: Exchange): Promise<void> {
   }
 }
 
-async function readConfig({ request, call }: Exchange): Promise<KubeObject> {
+async function readConfig({ request, call }: ApiRequest): Promise<KubeObject> {
   if (!call.query.get("fieldManager")) throw badRequest("server-side apply needs a fieldManager");
   const config = await readDocument(request);
   if (!isJsonObject(config) || !config.apiVersion || !config.kind) {

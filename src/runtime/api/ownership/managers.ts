@@ -1,16 +1,20 @@
+import type { IncomingMessage } from "node:http";
 import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1.js";
 import type { KubeObject } from "#core/kinds/objects";
-import { LAST_APPLIED } from "#core/kinds/objects";
+import { LAST_APPLIED, qualifiedName } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import { compareText } from "#core/support/collections";
 import { timestamp } from "#core/support/duration";
 import { parseJson, sameJson } from "#core/support/json";
+import { badRequest } from "../errors.ts";
+import { type Definitions, toJsonSchema } from "../json-schema.ts";
+import type { Call, Resource } from "../resource.ts";
 import { describePath, type FieldPath, fieldsOf, fromFieldsV1, toFieldsV1 } from "./fields.ts";
 import { overlay, withoutFields } from "./merge.ts";
-import type { Shape } from "./shape.ts";
+import { Shape } from "./shape.ts";
 
-/** Who writes, and how. */
-export interface Writer {
+/** The field manager of a write, and whether the write is a server-side apply. */
+export interface FieldWriter {
   manager: string;
   subresource?: string;
   /** Set for a server-side apply. */
@@ -26,8 +30,8 @@ interface Owner {
   paths: Set<FieldPath>;
 }
 
-/** The object that an apply asks for: what is applied now is set, and what this manager alone applied before goes. */
-export function applyConfig(live: KubeObject, config: KubeObject, shape: Shape, writer: Writer): unknown {
+/** The result of an apply: the applied fields are set, and those that only this manager applied before are removed. */
+export function applyConfig(live: KubeObject, config: KubeObject, shape: Shape, writer: FieldWriter): unknown {
   const applied = ownableFields(config, shape, writer);
   const { own, others } = ownersOf(live, writer, "Apply");
   const dropped = [...(own?.paths ?? [])].filter((path) => !applied.has(path));
@@ -43,7 +47,7 @@ export function recordOwners(
   before: KubeObject | undefined,
   after: KubeObject,
   shape: Shape,
-  writer: Writer,
+  writer: FieldWriter,
 ): ManagedFieldsEntry[] {
   const [was, is] = [ownableFields(before ?? {}, shape, writer), ownableFields(after, shape, writer)];
   const changed = new Set([...is.keys()].filter((path) => !was.has(path) || !sameJson(was.get(path), is.get(path))));
@@ -81,7 +85,7 @@ export function recordOwners(
 function ownableFields(
   object: KubeObject & { status?: unknown },
   shape: Shape,
-  { subresource }: Writer,
+  { subresource }: FieldWriter,
 ): Map<FieldPath, unknown> {
   const { apiVersion: _version, kind: _kind, metadata = {}, status, ...rest } = object;
   if (subresource === "status") return fieldsOf({ status }, shape);
@@ -90,7 +94,7 @@ function ownableFields(
   return fieldsOf({ ...rest, metadata: hasAny && { labels, annotations, finalizers, ownerReferences } }, shape);
 }
 
-function ownersOf({ metadata }: KubeObject, writer: Writer, operation: string): { own?: Owner; others: Owner[] } {
+function ownersOf({ metadata }: KubeObject, writer: FieldWriter, operation: string): { own?: Owner; others: Owner[] } {
   const owners = (metadata?.managedFields ?? []).map((entry) => ({
     entry,
     paths: new Set(fromFieldsV1(entry.fieldsV1)),
@@ -107,7 +111,7 @@ function lastAppliedFields(
   live: KubeObject | undefined,
   liveFields: Map<FieldPath, unknown>,
   shape: Shape,
-  writer: Writer,
+  writer: FieldWriter,
 ): Set<FieldPath> {
   const annotation = writer.manager === "kubectl" && live?.metadata?.annotations?.[LAST_APPLIED];
   try {
@@ -132,4 +136,35 @@ function refuseConflicts(others: Owner[], taken: FieldPath[]): void {
     `Apply failed with ${causes.length} conflict${causes.length > 1 ? "s" : ""}: ${list}`,
     { causes },
   );
+}
+
+const MAX_MANAGER_LENGTH = 128;
+
+export function managerOf({ headers }: IncomingMessage, query: URLSearchParams): string {
+  const named = query.get("fieldManager") ?? "";
+  if (named.length > MAX_MANAGER_LENGTH)
+    throw badRequest(`fieldManager may have at most ${MAX_MANAGER_LENGTH} characters`);
+  return named || headers["user-agent"]?.split("/")[0]?.slice(0, MAX_MANAGER_LENGTH) || "unknown";
+}
+
+/** Records a writer as the owner of what it changes, in whichever stored object its call ends up writing. */
+export function ownerRecorder(
+  resources: Resource[],
+  definitions: () => Promise<Definitions>,
+  writer: FieldWriter,
+): NonNullable<Call["recordOwners"]> {
+  return async (type, before, after) => {
+    const resource = resources.find((known) => qualifiedName(known.type) === qualifiedName(type));
+    if (!resource) return after;
+    const shape = new Shape(toJsonSchema(resource.schema), await definitions());
+    const { apply } = writer;
+    const throughView = apply?.config?.kind !== type.kind;
+    const entries = recordOwners(
+      before,
+      after,
+      shape,
+      apply && throughView ? { ...writer, apply: { force: apply.force } } : writer,
+    );
+    return { ...after, metadata: { ...after.metadata, managedFields: entries.length > 0 ? entries : undefined } };
+  };
 }

@@ -1,7 +1,7 @@
 import { badRequest } from "../errors.ts";
 import { arrange } from "../strategic-merge.ts";
 import { childPath, describePath, type FieldPath, withAncestors } from "./fields.ts";
-import { fromParts, type Part, type Shape } from "./shape.ts";
+import { type FieldPart, fromParts, type Shape } from "./shape.ts";
 
 /** The live value with the applied one laid over it. */
 export function overlay(live: unknown, applied: unknown, shape: Shape, path: FieldPath = ""): unknown {
@@ -16,7 +16,10 @@ export function overlay(live: unknown, applied: unknown, shape: Shape, path: Fie
     seen.add(part.step);
     merged.set(part.step, { ...part, value: overlay(merged.get(part.step)?.value, part.value, part.shape, partPath) });
   }
-  return fromParts(applied, arrange([...merged.values()], given, existing, (part) => (part as Part).step) as Part[]);
+  return fromParts(
+    applied,
+    arrange([...merged.values()], given, existing, (part) => (part as FieldPart).step) as FieldPart[],
+  );
 }
 
 /** The value without the `dropped` fields, except for those that are `needed`, or that lead to one that is. */
@@ -32,7 +35,7 @@ export function withoutFields(
       const partPath = childPath(path, part.step);
       // An item that stays keeps the fields that identify it.
       if (!touched.has(partPath) || keys.includes(part.step.slice("f:".length))) return [part];
-      // A part that nobody wants goes with its defaults. Metadata and open maps may hold what a controller wrote.
+      // An unowned part is removed with its defaults. Metadata and open maps may hold what a controller wrote.
       const isShared = part.shape.isOpen || (path === "" && part.step === "f:metadata");
       if (!kept.has(partPath) && !isShared) return [];
       return [{ ...part, value: prune(part.value, part.shape, partPath, atShape.keys) }];

@@ -3,7 +3,7 @@ import { badRequest } from "../errors.ts";
 import { type Definitions, fieldSchema, type JsonSchema, resolveSchema } from "../json-schema.ts";
 
 /** One separately owned part of a value. Its step is spelled as in FieldsV1: `f:name`, `k:{"name":"web"}` or `v:"a"`. */
-export interface Part {
+export interface FieldPart {
   step: string;
   value: unknown;
   shape: Shape;
@@ -29,8 +29,8 @@ export class Shape {
     return typeof this.#schema.additionalProperties === "object";
   }
 
-  /** Undefined for a value that is owned and replaced whole. */
-  partsOf(value: unknown): Part[] | undefined {
+  /** The separately owned parts of a value. Undefined for an atomic value. */
+  partsOf(value: unknown): FieldPart[] | undefined {
     const schema = this.#schema;
     if (isJsonObject(value) && schema["x-kubernetes-map-type"] !== "atomic") {
       const present = Object.entries(value).filter(([, child]) => child !== undefined && child !== null);
@@ -60,7 +60,7 @@ export class Shape {
 }
 
 /** The list or object, like `original`, that has these parts. */
-export function fromParts(original: unknown, parts: Omit<Part, "shape">[]): unknown {
+export function fromParts(original: unknown, parts: Omit<FieldPart, "shape">[]): unknown {
   if (Array.isArray(original)) return parts.map(({ value }) => value);
   return Object.fromEntries(parts.map(({ step, value }) => [step.slice("f:".length), value]));
 }

@@ -8,7 +8,7 @@ export function allowsInsecure(stream: StoredStream | undefined): boolean {
   return stream?.metadata?.annotations?.["openshift.io/image.insecureRepository"] === "true";
 }
 
-/** This has the import controller list `spec.dockerImageRepository` again. */
+/** Removes LAST_CHECK, which makes the import controller list `spec.dockerImageRepository` again. */
 export function withoutLastCheck(stream: StoredStream): StoredStream {
   const { [LAST_CHECK]: check, ...annotations } = stream.metadata?.annotations ?? {};
   return check === undefined ? stream : { ...stream, metadata: { ...stream.metadata, annotations } };

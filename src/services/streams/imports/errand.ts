@@ -20,12 +20,12 @@ import { pullSpecOf } from "../resolve.ts";
 import type { Image } from "../schemas.ts";
 import { streamSourceOf } from "../tag-source.ts";
 import { adoptTarget, findTarget, noSuchImage, openStream } from "../tag-target.ts";
-import { type Download, fetchImage } from "./fetch.ts";
+import { fetchImage, type ImageFetch } from "./fetch.ts";
 
 export type ImportPolicy = NonNullable<SpecTag["importPolicy"]>;
 
-/** An image that was looked up, and that is not stored yet. */
-export interface Found {
+/** An image that an import has looked up. Nothing is written until `store` is called. */
+export interface ImportedImage {
   target: TagTarget;
   image: Image;
   /** The children of an index. */
@@ -34,8 +34,8 @@ export interface Found {
   store(tx: Tx, repository: Repository): Promise<void>;
 }
 
-/** For whom an errand is run. Their rights count in Berth's own registry, and the project's pull secrets elsewhere. */
-export interface Principal {
+/** Who an import runs as. The user's rights apply in Berth's registry, and the project's pull secrets elsewhere. */
+export interface ImportPrincipal {
   project: string;
   /** The image stream that is imported into. */
   stream: string;
@@ -46,7 +46,8 @@ export interface Principal {
 
 /** Gives a short name the registry that a pod would get for it, or throws. It stays short if there is no search list. */
 export type QualifyName = (reference: ImageReference) => Promise<ImageReference>;
-export type ImportNames = (principal: Principal) => QualifyName;
+/** Gives the resolver of short names for one import. */
+export type ImportNames = (principal: ImportPrincipal) => QualifyName;
 
 const MAX_BYTES = 64 * 1024 * 1024;
 const MAX_LOCAL_TAGS = 100_000;
@@ -57,11 +58,11 @@ const REASONS: Record<number, StatusReason> = {
   429: "TooManyRequests",
 };
 
-/** The look-ups of one import, which share its time and its memory. A failure is returned, to be reported. */
+/** The lookups of one import, which share a deadline and a memory limit. Failures are returned, not thrown. */
 export class Errand {
   readonly #context: Context;
   readonly #outside: OutsideRegistries;
-  readonly #principal: Principal;
+  readonly #principal: ImportPrincipal;
   readonly #qualify: QualifyName;
   readonly #signal: AbortSignal;
   #bytes = 0;
@@ -69,7 +70,7 @@ export class Errand {
   constructor(
     context: Context,
     outside: OutsideRegistries,
-    principal: Principal,
+    principal: ImportPrincipal,
     qualify: QualifyName,
     signal: AbortSignal,
   ) {
@@ -80,9 +81,9 @@ export class Errand {
     this.#signal = signal;
   }
 
-  find(name: string, policy: ImportPolicy): Promise<Found | StatusError> {
+  find(name: string, policy: ImportPolicy): Promise<ImportedImage | StatusError> {
     return this.#attempt(name, (reference, local) =>
-      local ? this.#findHere(local) : this.#findOutside(reference, policy),
+      local ? this.#findLocal(local) : this.#findExternal(reference, policy),
     );
   }
 
@@ -118,7 +119,7 @@ export class Errand {
     return origin;
   }
 
-  async #findHere(local: LocalReference): Promise<Found> {
+  async #findLocal(local: LocalReference): Promise<ImportedImage> {
     const [origin, source] = [await this.#open(local), streamSourceOf(local)];
     return this.#context.store.read(async (db) => {
       const target = await findTarget(db, origin, source);
@@ -132,7 +133,7 @@ export class Errand {
     });
   }
 
-  async #findOutside(reference: ImageReference, policy: ImportPolicy): Promise<Found> {
+  async #findExternal(reference: ImageReference, policy: ImportPolicy): Promise<ImportedImage> {
     const version = reference.digest ?? reference.tag ?? "latest";
     const keepIndex = policy.importMode === "PreserveOriginal";
     const images = await this.#visit(reference, policy, (download) => fetchImage(download, version, keepIndex));
@@ -157,7 +158,7 @@ export class Errand {
   #visit<T>(
     reference: ImageReference,
     { insecure = false }: ImportPolicy,
-    work: (download: Download) => Promise<T>,
+    work: (download: ImageFetch) => Promise<T>,
   ): Promise<T> {
     const visit = { origin: originOf(reference), insecure, projects: [this.#principal.project], signal: this.#signal };
     const spend = (bytes: number) => {

@@ -10,7 +10,8 @@ import type { FetchedManifest, RegistryClient } from "#runtime/registry-client/c
 const MAX_MANIFESTS = 256;
 const ARCHITECTURE = process.arch === "x64" ? "amd64" : process.arch;
 
-export interface Download {
+/** The repository that an import reads from, with the import's memory limit. */
+export interface ImageFetch {
   client: RegistryClient;
   repository: string;
   /** Throws once an import holds too many bytes in memory. */
@@ -18,8 +19,8 @@ export interface Download {
 }
 
 /** The manifests of an image, each after its children, so that the image itself is the last. */
-export async function fetchImage(download: Download, tagOrDigest: string, keepIndex: boolean): Promise<NewImage[]> {
-  const { client, repository, spend } = download;
+export async function fetchImage(source: ImageFetch, tagOrDigest: string, keepIndex: boolean): Promise<NewImage[]> {
+  const { client, repository, spend } = source;
   const images = new Map<Digest, NewImage>();
   let requests = 0;
 

@@ -3,7 +3,7 @@ import { SECOND } from "#core/support/duration";
 import type { Call } from "#runtime/api/resource";
 import type { Context } from "#runtime/controller/context";
 import type { OutsideRegistries } from "#runtime/registry-client/outside";
-import { Errand, type ImportNames, type Principal } from "./errand.ts";
+import { Errand, type ImportNames, type ImportPrincipal } from "./errand.ts";
 
 /** The `imports` section of the configuration. */
 export interface ImportSettings {
@@ -16,7 +16,7 @@ export const IMPORT_CONCURRENCY = 4;
 /** Kubernetes cuts off a call to an aggregated server after a minute. */
 const CALL_TIMEOUT_MS = 45 * SECOND;
 
-/** Gives each import an Errand for its look-ups, and aborts those that outlast it or its time. */
+/** Runs each import in an ImportSession, whose lookups are aborted when the import ends or times out. */
 export class Importer {
   readonly settings: ImportSettings;
   readonly #context: Context;
@@ -38,9 +38,9 @@ export class Importer {
     return this.run({ project: namespace, stream, user, dryRun }, signal, CALL_TIMEOUT_MS, work);
   }
 
-  /** Throws if `signal` aborts, so that an import that was called off is not taken for one that failed. */
+  /** Runs one import. Throws if `signal` aborts, so that a cancelled import is not recorded as failed. */
   async run<T>(
-    principal: Principal,
+    principal: ImportPrincipal,
     signal: AbortSignal,
     timeoutMs: number,
     work: (errand: Errand) => Promise<T>,

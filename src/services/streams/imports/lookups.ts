@@ -3,16 +3,16 @@ import { StatusError } from "#core/kinds/status";
 import { compareText } from "#core/support/collections";
 import { mapConcurrently } from "#core/support/concurrency";
 import { allowsInsecure } from "./annotations.ts";
-import type { Errand, Found } from "./errand.ts";
+import type { Errand, ImportedImage } from "./errand.ts";
 import { IMPORT_CONCURRENCY } from "./importer.ts";
 
-/** What came of looking for the image that a spec tag names. */
+/** The result of looking up the image that a spec tag names. */
 export interface Outcome {
   tag: SpecTag;
-  result: Found | StatusError;
+  result: ImportedImage | StatusError;
 }
 
-export type Policies = Pick<SpecTag, "importPolicy" | "referencePolicy">;
+export type TagPolicies = Pick<SpecTag, "importPolicy" | "referencePolicy">;
 
 export function lookUpTags(errand: Errand, stream: StoredStream | undefined, tags: SpecTag[]): Promise<Outcome[]> {
   return mapConcurrently(tags, IMPORT_CONCURRENCY, async (tag) => ({
@@ -21,12 +21,12 @@ export function lookUpTags(errand: Errand, stream: StoredStream | undefined, tag
   }));
 }
 
-/** A spec tag for each tag of a repository, the most wanted first. */
+/** A spec tag for each tag of a repository, in the order of `prioritize`. */
 export async function listRepository(
   errand: Errand,
   stream: StoredStream | undefined,
   repository: string,
-  policies: Policies,
+  policies: TagPolicies,
 ): Promise<SpecTag[] | StatusError> {
   const names = await errand.listTags(repository, policyOf(stream, policies));
   if (names instanceof StatusError) return names;
@@ -37,7 +37,7 @@ export async function listRepository(
   }));
 }
 
-function policyOf(stream: StoredStream | undefined, { importPolicy }: Policies) {
+function policyOf(stream: StoredStream | undefined, { importPolicy }: TagPolicies) {
   return { ...importPolicy, insecure: importPolicy?.insecure || allowsInsecure(stream) };
 }
 

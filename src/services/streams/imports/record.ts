@@ -10,7 +10,7 @@ import type { OpenStream } from "../tag-target.ts";
 import { LAST_CHECK } from "./annotations.ts";
 import type { Outcome } from "./lookups.ts";
 
-/** What a tag has got so far. */
+/** A tag's current image and its last import failure. */
 export interface Progress {
   item?: HistoryItem;
   failure?: ImportFailure;
@@ -33,15 +33,15 @@ export function isPending({ generation = 0 }: SpecTag, { item, failure }: Progre
   return generation > Math.max(item?.generation ?? 0, failure?.generation ?? 0);
 }
 
-/** Whether an outcome says anything that the stream does not say already. */
+/** Whether storing a result would change the stream. */
 export function isNews({ tag, result }: Outcome, progress: Progress = {}): boolean {
   if (isPending(tag, progress)) return true;
   const { failure } = progress;
   if (result instanceof StatusError) return failure?.message !== result.message;
-  return failure !== undefined || moves({ tag, result }, progress);
+  return failure !== undefined || movesTag({ tag, result }, progress);
 }
 
-function moves({ result }: Outcome, { item }: Progress = {}): boolean {
+function movesTag({ result }: Outcome, { item }: Progress = {}): boolean {
   if (result instanceof StatusError) return false;
   return item?.digest !== result.target.digest || item.source !== result.target.source;
 }
@@ -65,7 +65,7 @@ export async function recordImports(
   for (const outcome of outcomes) {
     const { name } = outcome.tag;
     const old = specTags.get(name);
-    const again = old && !isPending(old, progress.get(name)) && moves(outcome, progress.get(name));
+    const again = old && !isPending(old, progress.get(name)) && movesTag(outcome, progress.get(name));
     specTags.set(name, { ...old, ...outcome.tag, reference: undefined, generation: again ? 0 : old?.generation });
   }
 

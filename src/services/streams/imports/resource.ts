@@ -123,7 +123,7 @@ function store(
   }, call);
 }
 
-/** `oc` sends Source when it is told nothing, and a plain import must not make pods depend on upstream again. */
+/** Keeps a tag's Local policy: `oc` sends Source by default, which would make pods depend on the origin again. */
 function keepingLocal(stream: StoredStream, outcomes: Outcome[], call: Call): Outcome[] {
   const kept = new Set(outcomes.filter(({ tag }) => !isLocal(tag) && isLocal(specTagOf(stream, tag.name))));
   if (kept.size > 0) call.warn("a tag whose reference policy is Local keeps it; use oc tag to change that");
