@@ -1,6 +1,6 @@
 import { Bullseye } from "@patternfly/react-core";
 import { Route, Switch } from "wouter";
-import { SessionContext, useStanding } from "./api/session.ts";
+import { SessionContext, useSessionState } from "./api/session.ts";
 import { BuildPage } from "./pages/build.tsx";
 import { DiagnosePage } from "./pages/diagnose.tsx";
 import { ImagePage } from "./pages/image.tsx";
@@ -22,17 +22,17 @@ const PROJECT = "/projects/:project";
 const STREAM = `${PROJECT}/streams/:stream`;
 
 export function App() {
-  const { standing, signIn, signOut } = useStanding();
-  if (standing.state === "out") return <SignInPage problem={standing.problem} onSignIn={signIn} />;
-  if (standing.state === "unknown") {
+  const { auth, signIn, signOut } = useSessionState();
+  if (auth.state === "out") return <SignInPage problem={auth.problem} onSignIn={signIn} />;
+  if (auth.state === "unknown") {
     return (
       <Bullseye component="main">
-        <Loading text={standing.problem} />
+        <Loading text={auth.problem} />
       </Bullseye>
     );
   }
   return (
-    <SessionContext value={standing.session} key={standing.session.user}>
+    <SessionContext value={auth.session} key={auth.session.user}>
       <Shell onSignOut={signOut}>
         <Pages />
       </Shell>

@@ -1,7 +1,7 @@
 import { createElement } from "react";
 import { renderToStaticMarkup } from "react-dom/server";
 import { expect, test, vi } from "vitest";
-import { readUsers } from "./api/workloads.ts";
+import { readStreamWorkloads } from "./api/workloads.ts";
 import { ObjectLink } from "./parts/text.tsx";
 import { objectPath } from "./paths.ts";
 
@@ -31,6 +31,9 @@ test("the users of a stream are not looked for in projects named like a further 
       return [];
     },
   };
-  expect(await readUsers(api, { project: "tools", stream: "web" })).toMatchObject({ builders: [], isPartial: true });
+  expect(await readStreamWorkloads(api, { project: "tools", stream: "web" })).toMatchObject({
+    builders: [],
+    isPartial: true,
+  });
   expect([...listed]).toEqual(["dev"]);
 });

@@ -28,7 +28,7 @@ export function objectPath({ cluster, kind, namespace, name }: Omit<Holder, "res
   return hasOwn ? projectPath(namespace, `${kind.toLowerCase()}s`, name) : projectPath(namespace);
 }
 
-export function aboveInProject(project: string): [string, string][] {
+export function projectBreadcrumbs(project: string): [string, string][] {
   return [
     ["Projects", "/projects"],
     [project, projectPath(project)],

@@ -33,7 +33,7 @@ const SECTIONS = [
   { title: "Diagnose", href: "/diagnose", covers: /^\/diagnose/ },
 ];
 
-function onContact(listener: () => void): () => void {
+function onConnectionChange(listener: () => void): () => void {
   contact.addEventListener("change", listener);
   return () => contact.removeEventListener("change", listener);
 }
@@ -41,7 +41,7 @@ function onContact(listener: () => void): () => void {
 export function Shell({ onSignOut, children }: { onSignOut(): void; children: ReactNode }) {
   const { user, version } = useSession();
   const [location] = useLocation();
-  const isLost = useSyncExternalStore(onContact, () => contact.isLost);
+  const isLost = useSyncExternalStore(onConnectionChange, () => contact.isLost);
 
   const masthead = (
     <Masthead display={{ default: "inline" }}>

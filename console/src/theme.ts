@@ -2,7 +2,7 @@ const ITEM = "berth.theme";
 const DARK = "pf-v6-theme-dark";
 const system = matchMedia("(prefers-color-scheme: dark)");
 
-/** The one that the user chose, else the system's. */
+/** Applies the theme that the user chose, or else the system's. */
 export function applyTheme(): void {
   const chosen = localStorage.getItem(ITEM);
   document.documentElement.classList.toggle(DARK, chosen ? chosen === "dark" : system.matches);

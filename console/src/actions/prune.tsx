@@ -3,14 +3,14 @@ import { count, formatBytes } from "#core/support/amounts";
 import { chunks, groupBy, sum } from "#core/support/collections";
 import type { PruneReport } from "#features/retention/schemas";
 import { ImagePrunes, TrashPrunes } from "../api/kinds.ts";
-import { Reader } from "../api/kube.ts";
+import { ApiReader } from "../api/kube.ts";
 import { useQuery } from "../api/use-query.ts";
 import { countImages, type Removal, removalsOf } from "../model/removals.ts";
 import { Confirm, Effects } from "../parts/dialog.tsx";
 import { Loaded } from "../parts/states.tsx";
 
-/** What is left out is the configuration's. */
-export interface Scope {
+/** What to prune. A field that is left out takes the server's configured value. */
+export interface PruneScope {
   namespace?: string;
   keepYoungerThan?: string;
   keepTagRevisions?: number;
@@ -20,7 +20,7 @@ const STREAMS_SHOWN = 10;
 /** With the longest names, this many fit in a request's 3 MiB. */
 const IMAGES_PER_REQUEST = 5000;
 
-export function Prune({ scope }: { scope: Scope }) {
+export function Prune({ scope }: { scope: PruneScope }) {
   const { namespace, keepYoungerThan, keepTagRevisions } = scope;
   return (
     <ConfirmRemoval
@@ -39,7 +39,7 @@ export function Prune({ scope }: { scope: Scope }) {
   );
 }
 
-export function EmptyTrash({ namespace }: Pick<Scope, "namespace">) {
+export function EmptyTrash({ namespace }: Pick<PruneScope, "namespace">) {
   return (
     <ConfirmRemoval
       type={TrashPrunes}
@@ -54,7 +54,7 @@ export function EmptyTrash({ namespace }: Pick<Scope, "namespace">) {
 
 interface RemovalProps {
   type: typeof ImagePrunes | typeof TrashPrunes;
-  scope: Scope;
+  scope: PruneScope;
   title: string;
   verb: string;
   fate: string;
@@ -69,7 +69,7 @@ function ConfirmRemoval({ type, scope, title, verb, fate, news, children }: Remo
   async function act(): Promise<string> {
     const reports: PruneReport[] = [];
     for (const only of chunks(shown, IMAGES_PER_REQUEST)) {
-      reports.push(await new Reader().ask(type, { ...scope, only, confirm: true }));
+      reports.push(await new ApiReader().ask(type, { ...scope, only, confirm: true }));
     }
     return news(countImages(reports.flatMap(removalsOf)), sum(reports.map(({ freedBytes = 0 }) => freedBytes)));
   }

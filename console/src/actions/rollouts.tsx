@@ -8,13 +8,13 @@ import { hasCode } from "../api/http.ts";
 import { DeploymentConfigs } from "../api/kinds.ts";
 import { write } from "../api/kube.ts";
 import { WORKLOAD_TYPES } from "../api/workloads.ts";
-import type { Revision } from "../model/revisions.ts";
-import type { Workload } from "../model/workloads.ts";
+import type { RevisionView } from "../model/revisions.ts";
+import type { WorkloadView } from "../model/workloads.ts";
 import { Confirm, Field } from "../parts/dialog.tsx";
 
 interface Props {
-  workload: Workload;
-  revision: Revision;
+  workload: WorkloadView;
+  revision: RevisionView;
 }
 
 const APPS = "apps.openshift.io/v1";
@@ -112,7 +112,7 @@ export function Undo({ workload, revision }: Props) {
   );
 }
 
-/** A rollout that is under way writes the config's status, which may outdate the answer before it is sent back. */
+/** A rollback conflicts if a running rollout writes the config's status meanwhile, so it is tried again. */
 async function undoConfig({ workload, revision }: Props): Promise<void> {
   const spec = { revision: revision.version, includeTemplate: true };
   const request = { apiVersion: APPS, kind: "DeploymentConfigRollback", name: workload.name, spec };

@@ -3,7 +3,7 @@ import { useState } from "react";
 import type { TagSummary } from "#features/console/schemas";
 import { deleteTag, moveTag, readHolds, readImages, readTags, restore } from "../api/streams.ts";
 import { useQuery } from "../api/use-query.ts";
-import { readUsers } from "../api/workloads.ts";
+import { readStreamWorkloads } from "../api/workloads.ts";
 import { commitOfImage, headlineOf } from "../model/builds.ts";
 import { effectsOf } from "../model/promotion.ts";
 import { formatStream, type StreamImage, type StreamName, shortHex } from "../model/references.ts";
@@ -15,7 +15,7 @@ import { Loaded } from "../parts/states.tsx";
 function useFollowers(stream: StreamName, tag: string) {
   return useQuery([formatStream(stream), tag], async (api) => {
     const [{ workloads, isPartial }, { tags }] = await Promise.all([
-      readUsers(api, stream),
+      readStreamWorkloads(api, stream),
       readTags(api, stream, { names: [tag] }),
     ]);
     const unseen = isPartial ? ["Something that you may not see uses this stream, and may follow the tag."] : [];

@@ -19,7 +19,7 @@ const subscribers = new Set<Subscriber>();
 let current = { paths: "[]", ending: new AbortController(), ended: Promise.resolve() };
 let settling: number | undefined;
 
-/** Has an event "change" when `isLost` does. */
+/** The state of the connection to the server. It emits "change" whenever `isLost` changes. */
 export const contact = Object.assign(new EventTarget(), { isLost: false });
 
 export function subscribe(subscriber: Subscriber): () => void {
@@ -31,7 +31,7 @@ export function subscribe(subscriber: Subscriber): () => void {
   };
 }
 
-/** Has everything on the page read again. */
+/** Reloads every query on the page. */
 export function refreshAll(): void {
   for (const { onChange } of [...subscribers]) onChange();
 }
@@ -60,7 +60,7 @@ async function follow(paths: string[], signal: AbortSignal): Promise<void> {
 }
 
 async function inFreeSlot(work: () => Promise<void>): Promise<boolean> {
-  // There are no locks without TLS.
+  // Browsers offer Web Locks only over TLS.
   for (const slot of navigator.locks ? SLOTS : []) {
     if (await navigator.locks.request(slot, { ifAvailable: true }, (lock) => lock && work().then(() => true)))
       return true;
@@ -84,7 +84,7 @@ async function listen(paths: string[], wanted: AbortSignal): Promise<void> {
     setLost(false);
     for await (const line of linesOf(piecesOf(response))) {
       const { changed }: Changes = JSON.parse(line);
-      // What is past the limit has no watch, and goes by the heartbeat.
+      // Collections beyond the limit are not watched, and are reloaded at each heartbeat.
       announce(changed.length > 0 ? changed : paths.slice(MAX_WATCHES));
       expectHeartbeat();
     }

@@ -3,7 +3,7 @@ import { KEY_HEADER } from "#features/console/protocol";
 
 export const KEY_ITEM = "berth.key";
 
-/** Its code is 0 when the server could not be reached. */
+/** A failed request. Its code is 0 when the server could not be reached. */
 export class ApiError extends Error {
   readonly code: number;
 
@@ -18,13 +18,14 @@ export function hasCode(error: unknown, ...codes: number[]): boolean {
 }
 
 /** Whether the same call may succeed in a moment. */
-export function isPassing(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   return error instanceof ApiError && (error.code === 0 || error.code === 429 || error.code >= 500);
 }
 
-/** Has an event "refused" whenever the server says that nobody is signed in. */
+/** Emits "refused" whenever the server says that nobody is signed in. */
 export const refusals = new EventTarget();
 
+/** How to send a request to the server. The body is sent as JSON. */
 export interface CallOptions {
   method?: string;
   body?: unknown;

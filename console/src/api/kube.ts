@@ -9,6 +9,7 @@ import {
 import { KUBE_PATH } from "#features/console/protocol";
 import { type CallOptions, call, hasCode } from "./http.ts";
 
+/** Narrows a list to one namespace or one name. */
 export interface Selection {
   namespace?: string;
   name?: string;
@@ -27,7 +28,7 @@ function collectionOf(type: ResourceType, { namespace, name }: Selection = {}): 
 }
 
 /** Reads from the API, and notes the collections whose changes would outdate what it has read. */
-export class Reader {
+export class ApiReader {
   readonly sources = new Set<string>();
   readonly #signal: AbortSignal | undefined;
 
@@ -49,7 +50,7 @@ export class Reader {
     return (await this.read<KubeList<T>>(collectionOf(type, selection), { accept })).items ?? [];
   }
 
-  /** Only the metadata, which for an image stream leaves out every tag. */
+  /** Lists only the objects' metadata, which for an image stream leaves out every tag. */
   listNames(type: ResourceType, selection?: Selection): Promise<KubeObject[]> {
     return this.list(type, selection, METADATA_LIST);
   }
@@ -69,7 +70,7 @@ export class Reader {
   }
 }
 
-/** For a part of a page that may be forbidden, or not served, without spoiling the rest. */
+/** Gives a fallback for a request that is forbidden or not served, so that the rest of a page still shows. */
 export function orElse<T>(fallback: T): (error: unknown) => T {
   return (error) => {
     if (hasCode(error, 403, 404)) return fallback;

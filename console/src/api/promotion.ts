@@ -11,17 +11,17 @@ import {
 } from "../model/promotion.ts";
 import { isSameStream, type StreamName } from "../model/references.ts";
 import { BuildConfigs, Builds } from "./kinds.ts";
-import { orElse, type Reader } from "./kube.ts";
+import { type ApiReader, orElse } from "./kube.ts";
 import { readImages, readTags } from "./streams.ts";
-import { readUsers } from "./workloads.ts";
+import { readStreamWorkloads } from "./workloads.ts";
 
 export type Promotion = Awaited<ReturnType<typeof readPromotion>>;
 
 const MAX_FOLLOWED = 20;
 
 /** With no `chosen` stages, it finds them among the stream's tags. */
-export async function readPromotion(api: Reader, stream: StreamName, chosen: string[], hasCluster: boolean) {
-  const users = await readUsers(api, stream);
+export async function readPromotion(api: ApiReader, stream: StreamName, chosen: string[], hasCluster: boolean) {
+  const users = await readStreamWorkloads(api, stream);
   const { workloads, isPartial } = users;
   const projects = hasCluster ? [...new Set([stream.project, ...users.builders])] : [];
   const { config, builds } = await readBuilders(api, stream, projects);
@@ -39,7 +39,7 @@ export async function readPromotion(api: Reader, stream: StreamName, chosen: str
   return { source, config, latestBuild: builds[0], ahead: buildsAhead(builds), stages, others, releases, isPartial };
 }
 
-async function readBuilders(api: Reader, stream: StreamName, projects: string[]) {
+async function readBuilders(api: ApiReader, stream: StreamName, projects: string[]) {
   const [configs, builds] = await Promise.all([
     Promise.all(projects.map((namespace) => api.list(BuildConfigs, { namespace }).catch(orElse([])))),
     Promise.all(projects.map((namespace) => api.list(Builds, { namespace }).catch(orElse([])))),

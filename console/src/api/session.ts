@@ -1,9 +1,9 @@
 import { createContext, use, useEffect, useState } from "react";
 import { messageOf } from "#core/support/errors";
 import { SESSION_PATH, type Session, type SignIn } from "#features/console/protocol";
-import { call, isPassing, KEY_ITEM, refusals } from "./http.ts";
+import { call, isTransient, KEY_ITEM, refusals } from "./http.ts";
 
-export type Standing =
+export type SessionState =
   { state: "unknown"; problem?: string } | { state: "out"; problem?: string } | { state: "in"; session: Session };
 
 export const SessionContext = createContext<Session | undefined>(undefined);
@@ -15,9 +15,9 @@ export function useSession(): Session {
 }
 
 /** Who is signed in. It follows other tabs, and takes the secret of a one-time link out of the address at once. */
-export function useStanding() {
-  const [standing, setStanding] = useState<Standing>({ state: "unknown" });
-  const [actions] = useState(() => actionsFor(setStanding));
+export function useSessionState() {
+  const [auth, setAuth] = useState<SessionState>({ state: "unknown" });
+  const [actions] = useState(() => actionsFor(setAuth));
 
   useEffect(() => {
     const ending = new AbortController();
@@ -37,10 +37,10 @@ export function useStanding() {
     return () => ending.abort();
   }, [actions]);
 
-  return { standing, ...actions };
+  return { auth, ...actions };
 }
 
-function actionsFor(set: (change: (before: Standing) => Standing) => void) {
+function actionsFor(set: (change: (before: SessionState) => SessionState) => void) {
   let isAsking = false;
 
   async function confirm(): Promise<void> {
@@ -50,7 +50,7 @@ function actionsFor(set: (change: (before: Standing) => Standing) => void) {
       const session = localStorage.getItem(KEY_ITEM) ? await call<Session>(SESSION_PATH) : undefined;
       set(() => (session ? { state: "in", session } : { state: "out" }));
     } catch (error) {
-      if (isPassing(error)) {
+      if (isTransient(error)) {
         set((before) => (before.state === "unknown" ? { ...before, problem: messageOf(error) } : before));
         setTimeout(confirm, 2000);
       } else {

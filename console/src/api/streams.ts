@@ -5,24 +5,24 @@ import type { HoldReport } from "#features/retention/holds/schemas";
 import type { StreamName } from "../model/references.ts";
 import { hasCode } from "./http.ts";
 import { HoldReviews, ImageReviews, ImageStreams, ImageStreamTags, Restores, TagReviews } from "./kinds.ts";
-import { Reader, write } from "./kube.ts";
+import { ApiReader, write } from "./kube.ts";
 
 const MAX_DIGESTS = 200;
 const DELETE_ATTEMPTS = 5;
-/** No watch reports a change of the holds. */
+/** Holds are polled, since no watch reports their changes. */
 export const HOLDS_EVERY_MS = 5000;
 
-export function dependOnStream(api: Reader, { project, stream }: StreamName): void {
+export function dependOnStream(api: ApiReader, { project, stream }: StreamName): void {
   api.dependOn(ImageStreams, { namespace: project, name: stream });
 }
 
-export function readTags(api: Reader, of: StreamName, which: Partial<TagReview["spec"]>): Promise<TagReport> {
+export function readTags(api: ApiReader, of: StreamName, which: Partial<TagReview["spec"]>): Promise<TagReport> {
   dependOnStream(api, of);
   return api.ask(TagReviews, { ...which, namespace: of.project, stream: of.stream });
 }
 
 export async function readImages(
-  api: Reader,
+  api: ApiReader,
   of: StreamName,
   wanted: (string | undefined)[],
 ): Promise<Map<string, ImageSummary>> {
@@ -33,7 +33,7 @@ export async function readImages(
 }
 
 /** `reference` is a project/stream, with or without a tag or a digest. */
-export async function readHolds(api: Reader, reference: string): Promise<HoldReport["holds"]> {
+export async function readHolds(api: ApiReader, reference: string): Promise<HoldReport["holds"]> {
   return (await api.ask(HoldReviews, { reference })).holds;
 }
 
@@ -47,7 +47,7 @@ export function moveTag({ project, stream }: StreamName, tag: string, digest: st
 
 /** Deletes a tag only if it still points where it was shown to. */
 export async function deleteTag(of: StreamName, shown: TagSummary): Promise<void> {
-  const api = new Reader();
+  const api = new ApiReader();
   const path = pathOf(ImageStreamTags, { namespace: of.project, name: `${of.stream}:${shown.name}` });
   for (let attempt = 1; ; attempt++) {
     // A tag has its stream's version. That is read first, so any move after the comparison makes a conflict.
@@ -66,7 +66,7 @@ export async function deleteTag(of: StreamName, shown: TagSummary): Promise<void
 }
 
 export async function restore(reference: string): Promise<void> {
-  const { restored } = await new Reader().ask(Restores, { reference });
+  const { restored } = await new ApiReader().ask(Restores, { reference });
   const lost = restored.flatMap(({ lostTags }) => lostTags);
   if (lost.length > 0)
     throw new Error(`all is restored but the tags whose images have left the trash: ${lost.join(", ")}`);

@@ -1,9 +1,9 @@
 import { useEffect, useEffectEvent, useState } from "react";
 import { subscribe } from "./changes.ts";
-import { hasCode, isPassing } from "./http.ts";
-import { Reader } from "./kube.ts";
+import { hasCode, isTransient } from "./http.ts";
+import { ApiReader } from "./kube.ts";
 
-/** While it loads for the first time, it has neither data nor an error. */
+/** The state of a query. During the first load it has neither data nor an error. */
 export interface Query<T> {
   data?: T;
   error?: unknown;
@@ -18,15 +18,15 @@ interface Options {
 
 const RETRY_MS = 2000;
 
-/** A busy collection must not keep the server at work for one page, least of all on a costly question. */
-function restAfter(tookMs: number): number {
+/** The pause between loads, so that a busy collection or a slow query cannot keep the server occupied. */
+function reloadDelay(tookMs: number): number {
   return Math.max(250, tookMs > 3000 ? 4 * tookMs : 0);
 }
 
 /** Loads, and loads again whenever something that it read changes. `key` must cover all that `load` depends on. */
 export function useQuery<T>(
   key: unknown[],
-  load: (api: Reader) => Promise<T>,
+  load: (api: ApiReader) => Promise<T>,
   { every, once }: Options = {},
 ): Query<T> {
   const id = JSON.stringify(key);
@@ -48,18 +48,18 @@ export function useQuery<T>(
     async function run(): Promise<void> {
       clearTimeout(timer);
       [isBusy, isOutdated] = [true, false];
-      const [api, startedAt] = [new Reader(ending.signal), performance.now()];
+      const [api, startedAt] = [new ApiReader(ending.signal), performance.now()];
       // Read first, so that the last load starts after the reason for polling has ended.
       const nextIn = interval();
-      // Already now, since a change may come between two reads of one load.
+      // Watch before the load ends, since a change may come between two of its reads.
       const unsubscribe = subscribe({ sources: api.sources, onChange });
       const outcome: Query<T> = await loadNow(api).then(
         (data) => ({ data }),
         (error: unknown) => ({ error }),
       );
       if (ending.signal.aborted) return unsubscribe();
-      // What was shown and watched stays, through a restart of the server.
-      const willPass = isPassing(outcome.error) || hasCode(outcome.error, 401);
+      // Keep the data and the watches, so that the page survives a restart of the server.
+      const willPass = isTransient(outcome.error) || hasCode(outcome.error, 401);
       setState((before) => ({ id, ...(willPass && before.id === id && { data: before.data }), ...outcome }));
       if (willPass) for (const source of watched.sources) api.sources.add(source);
       watched.unsubscribe();
@@ -71,7 +71,7 @@ export function useQuery<T>(
           if (isOutdated) void run();
           else runAfter(willPass ? RETRY_MS : nextIn);
         },
-        restAfter(willPass ? 0 : performance.now() - startedAt),
+        reloadDelay(willPass ? 0 : performance.now() - startedAt),
       );
     }
 

@@ -1,9 +1,9 @@
 import { DaemonSets, Deployments, Pods, StatefulSets } from "#core/kinds/kubernetes";
 import type { ResourceType } from "#core/kinds/objects";
 import { formatStream, type StreamName } from "../model/references.ts";
-import { type Workload, type WorkloadKind, type WorkloadObject, workloadsOf } from "../model/workloads.ts";
+import { type WorkloadKind, type WorkloadObject, type WorkloadView, workloadsOf } from "../model/workloads.ts";
 import { DeploymentConfigs } from "./kinds.ts";
-import { orElse, type Reader } from "./kube.ts";
+import { type ApiReader, orElse } from "./kube.ts";
 import { readHolds } from "./streams.ts";
 
 export const WORKLOAD_TYPES: Record<WorkloadKind, ResourceType> = {
@@ -15,7 +15,7 @@ export const WORKLOAD_TYPES: Record<WorkloadKind, ResourceType> = {
 };
 
 /** What runs in a project, each with its pods. */
-export async function readWorkloads(api: Reader, namespace: string): Promise<Workload[]> {
+export async function readWorkloads(api: ApiReader, namespace: string): Promise<WorkloadView[]> {
   const controllers = [DeploymentConfigs, Deployments, StatefulSets, DaemonSets].map(async (type: ResourceType) =>
     (await api.list(type, { namespace })).map((object) => ({ ...object, kind: type.kind }) as WorkloadObject),
   );
@@ -26,7 +26,7 @@ export async function readWorkloads(api: Reader, namespace: string): Promise<Wor
 const MAX_PROJECTS = 20;
 
 /** The workloads of the projects that hold a stream's images. `isPartial`: there are some that are not shown. */
-export async function readUsers(api: Reader, stream: StreamName) {
+export async function readStreamWorkloads(api: ApiReader, stream: StreamName) {
   const holders = (await readHolds(api, formatStream(stream))).map(({ holder }) => holder);
   const inProjects = (wanted: (kind: string) => boolean) => [
     ...new Set(

@@ -4,9 +4,10 @@ import { CONFIG_NAME, numberOf } from "#features/builds/names";
 import type { Build, BuildConfig, Phase } from "#features/builds/schema";
 import type { ImageSummary } from "#features/console/schemas";
 import { referencedTag } from "./references.ts";
-import type { Tone, Verdict } from "./workloads.ts";
+import type { StatusLabel, Tone } from "./workloads.ts";
 
-export interface Commit {
+/** The Git commit that a build or an image was made from. */
+export interface CommitSummary {
   id: string;
   message?: string;
   author?: string;
@@ -22,7 +23,7 @@ const TONES: Record<Phase, Tone> = {
   Cancelled: "plain",
 };
 
-export function buildVerdict({ status }: Build): Verdict {
+export function buildStatus({ status }: Build): StatusLabel {
   const phase = status?.phase || "New";
   return { tone: TONES[phase], text: phase };
 }
@@ -44,18 +45,18 @@ export function digestBuiltBy({ status }: Build): string | undefined {
   return status?.output?.to?.imageDigest;
 }
 
-export function commitOfBuild(build: Build | undefined): Commit | undefined {
+export function commitOfBuild(build: Build | undefined): CommitSummary | undefined {
   const { commit: id, message, author } = build?.spec.revision?.git ?? {};
   return id ? { id, message, author: author?.name } : undefined;
 }
 
-/** By OpenShift's labels, or by those of OCI. */
-export function commitOfImage(image: ImageSummary | undefined): Commit | undefined {
+/** The commit that an image's OpenShift or OCI labels name. */
+export function commitOfImage(image: ImageSummary | undefined): CommitSummary | undefined {
   const label = (name: string) => image?.labels[`io.openshift.build.commit.${name}`];
   const id = label("id") ?? image?.labels["org.opencontainers.image.revision"];
   return id ? { id, message: label("message"), author: label("author")?.replace(/\s*<.*/, "") } : undefined;
 }
 
-export function headlineOf(commit: Commit | undefined): string | undefined {
+export function headlineOf(commit: CommitSummary | undefined): string | undefined {
   return commit?.message?.split("\n")[0];
 }

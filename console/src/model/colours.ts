@@ -1,5 +1,5 @@
 const COLOURS = [0, 1, 2, 3, 4, 5, 6, 7];
-/** The rest are harder to tell from these, or from the colours of a status. */
+/** How many colours are preferred. The others are harder to tell apart, or resemble those of a status. */
 const BEST = 5;
 
 /**

@@ -3,9 +3,9 @@ import { count } from "#core/support/amounts";
 import { groupBy, sum } from "#core/support/collections";
 import type { Build } from "#features/builds/schema";
 import type { ImageSummary, TagSummary } from "#features/console/schemas";
-import { buildVerdict, type Commit, commitOfBuild, commitOfImage, digestBuiltBy } from "./builds.ts";
+import { buildStatus, type CommitSummary, commitOfBuild, commitOfImage, digestBuiltBy } from "./builds.ts";
 import { isSameStream, type StreamName, streamIn } from "./references.ts";
-import { imagesRunBy, type Verdict, type Workload, workloadVerdict } from "./workloads.ts";
+import { imagesRunBy, type StatusLabel, type WorkloadView, workloadStatus } from "./workloads.ts";
 
 export const SOURCE_TAG = "latest";
 const USUAL_STAGES = ["dev", "test", "prod"];
@@ -14,43 +14,45 @@ export const MAX_STAGES = 6;
 const MAX_RELEASES = 8;
 
 /** A workload that uses the stream, and what its pods really run. */
-export interface Runner {
-  workload: Workload;
+export interface StageWorkload {
+  workload: WorkloadView;
   running: { digest: string; pods: number; ready: number }[];
 }
 
-export interface Stage {
+/** One environment of a promotion: its tag, and the workloads that follow that tag. */
+export interface PromotionStage {
   name: string;
   /** Absent if there has never been such a tag. */
   tag?: TagSummary;
-  runners: Runner[];
-  verdict: Verdict;
+  runners: StageWorkload[];
+  verdict: StatusLabel;
   /** What a promotion would bring: the image of the stage before. */
   offer?: { from: string; digest: string };
 }
 
-/** An image, and how far it has come. */
+/** An image, and the stages that it has reached. */
 export interface Release {
   digest: string;
   image?: ImageSummary;
-  commit?: Commit;
+  commit?: CommitSummary;
   build?: Build;
   /** One for each stage. */
   marks: { isTagged: boolean; wasTagged: boolean; pods: number }[];
 }
 
-export interface Facts {
+/** All that is read from the API to draw a stream's promotion. */
+export interface PromotionInputs {
   stream: StreamName;
   stageNames: string[];
   /** The tag that builds push to. */
   sourceTag: string;
   tags: TagSummary[];
-  workloads: Workload[];
+  workloads: WorkloadView[];
   /** Newest first. */
   builds: Build[];
 }
 
-export function tagsFollowed(stream: StreamName, workloads: Workload[]): string[] {
+export function tagsFollowed(stream: StreamName, workloads: WorkloadView[]): string[] {
   const follows = workloads.flatMap(({ follows }) => follows).filter((one) => isSameStream(one, stream));
   return [...new Set(follows.map(({ tag }) => tag))];
 }
@@ -61,27 +63,33 @@ export function chooseStages(tags: TagSummary[], followed: string[], sourceTag: 
   const known = KNOWN_STAGES.filter((name) => name !== sourceTag && (followed.includes(name) || exists(name)));
   const first = followed.includes(sourceTag) ? [sourceTag] : [];
   const others = followed.filter((name) => name !== sourceTag && exists(name)).sort();
-  // The usual ones are offered before they exist, unless the source tag itself serves as dev.
+  // The usual stages are offered before they exist, unless the source tag itself serves as dev.
   const usual = USUAL_STAGES.filter((name, at) => known.includes(name) || (name !== sourceTag && at >= first.length));
   const isUsual = known.length > 0 ? known.every((name) => USUAL_STAGES.includes(name)) : others.length === 0;
   return [...first, ...(isUsual ? usual : known.length > 0 ? known : others)].slice(-MAX_STAGES);
 }
 
-export function stagesOf(facts: Facts): { stages: Stage[]; others: Runner[] } {
+export function stagesOf(facts: PromotionInputs): { stages: PromotionStage[]; others: StageWorkload[] } {
   const { stream, stageNames, sourceTag, tags, workloads } = facts;
   const tagNamed = (name: string) => tags.find((tag) => tag.name === name);
-  const runners = workloads.flatMap((workload) => runnerOf(stream, workload) ?? []);
-  const stages = stageNames.map((name, at): Stage => {
+  const runners = workloads.flatMap((workload) => stageWorkloadOf(stream, workload) ?? []);
+  const stages = stageNames.map((name, at): PromotionStage => {
     const [tag, own] = [tagNamed(name), runners.filter(({ workload }) => belongsTo(name, stream, workload))];
     const earlier = [sourceTag, ...stageNames.slice(0, at)].at(-1) ?? sourceTag;
     const { digest, deleted } = tagNamed(earlier) ?? {};
     const isNews = digest && !deleted && earlier !== name && (digest !== tag?.digest || tag.deleted);
-    return { name, tag, runners: own, verdict: judge(tag, own), offer: isNews ? { from: earlier, digest } : undefined };
+    return {
+      name,
+      tag,
+      runners: own,
+      verdict: stageStatus(tag, own),
+      offer: isNews ? { from: earlier, digest } : undefined,
+    };
   });
   return { stages, others: runners.filter((runner) => !stages.some((stage) => stage.runners.includes(runner))) };
 }
 
-function runnerOf(stream: StreamName, workload: Workload): Runner | undefined {
+function stageWorkloadOf(stream: StreamName, workload: WorkloadView): StageWorkload | undefined {
   const isOurs = (image: string) => isSameStream(streamIn(image), stream);
   const runs = workload.pods
     .filter(({ metadata, status }) => !metadata?.deletionTimestamp && status?.phase !== "Succeeded")
@@ -99,15 +107,15 @@ function runnerOf(stream: StreamName, workload: Workload): Runner | undefined {
   return { workload, running };
 }
 
-/** One that follows no tag belongs to the stage that its project is named after. */
-function belongsTo(stage: string, stream: StreamName, workload: Workload): boolean {
+/** A workload that follows no tag belongs to the stage that its project is named after. */
+function belongsTo(stage: string, stream: StreamName, workload: WorkloadView): boolean {
   const followed = tagsFollowed(stream, [workload]);
   return followed.length > 0 ? followed.includes(stage) : workload.namespace.split("-").includes(stage);
 }
 
-function judge(tag: TagSummary | undefined, runners: Runner[]): Verdict {
+function stageStatus(tag: TagSummary | undefined, runners: StageWorkload[]): StatusLabel {
   const running = runners.flatMap((runner) => runner.running);
-  const verdicts = runners.map(({ workload }) => workloadVerdict(workload));
+  const verdicts = runners.map(({ workload }) => workloadStatus(workload));
   if (tag?.deleted) return { tone: running.length > 0 ? "warning" : "plain", text: "Tag deleted" };
   if (!tag && running.length === 0) return { tone: "plain", text: "No image yet" };
   if (verdicts.some(({ tone }) => tone === "danger")) return { tone: "danger", text: "Failing" };
@@ -117,7 +125,10 @@ function judge(tag: TagSummary | undefined, runners: Runner[]): Verdict {
 }
 
 /** Every image that is tagged or runs, and then as many recent ones as fit. */
-export function digestsToShow({ tags, builds, sourceTag, stageNames }: Facts, runners: Runner[]): string[] {
+export function digestsToShow(
+  { tags, builds, sourceTag, stageNames }: PromotionInputs,
+  runners: StageWorkload[],
+): string[] {
   const shown = tags.filter(({ name }) => name === sourceTag || stageNames.includes(name));
   const current = new Set([
     ...shown.flatMap(({ digest }) => digest ?? []),
@@ -132,8 +143,13 @@ export function digestsToShow({ tags, builds, sourceTag, stageNames }: Facts, ru
   return [...current];
 }
 
-/** Newest first. `images` are those of `digestsToShow`. */
-export function releasesOf(facts: Facts, stages: Stage[], digests: string[], images: Map<string, ImageSummary>) {
+/** The releases, newest first. `images` are those of `digestsToShow`. */
+export function releasesOf(
+  facts: PromotionInputs,
+  stages: PromotionStage[],
+  digests: string[],
+  images: Map<string, ImageSummary>,
+) {
   const releases = digests.map((digest): Release => {
     const [image, build] = [images.get(digest), facts.builds.find((one) => digestBuiltBy(one) === digest)];
     const marks = stages.map(({ tag, runners }) => ({
@@ -153,11 +169,11 @@ export function releasesOf(facts: Facts, stages: Stage[], digests: string[], ima
 
 /** The builds after the last that gave an image: those that run, or the latest if it failed. */
 export function buildsAhead(builds: Build[]): Build[] {
-  return builds.filter((build, at) => buildVerdict(build).tone === "busy" || (at === 0 && !digestBuiltBy(build)));
+  return builds.filter((build, at) => buildStatus(build).tone === "busy" || (at === 0 && !digestBuiltBy(build)));
 }
 
 /** What moving a stage's tag does to those that follow it, a sentence each. */
-export function effectsOf(stream: StreamName, tag: string, workloads: Workload[]): string[] {
+export function effectsOf(stream: StreamName, tag: string, workloads: WorkloadView[]): string[] {
   return workloads.flatMap(({ kind, namespace, name, follows, wanted }) => {
     const own = follows.filter((one) => isSameStream(one, stream) && one.tag === tag);
     if (own.length === 0) return [];

@@ -1,9 +1,11 @@
 import { parseStreamTag, type StreamTag } from "#core/kinds/stream-names";
+/** Names an image stream. */
 export interface StreamName {
   project: string;
   stream: string;
 }
 
+/** Names an image in a stream. */
 export interface StreamImage {
   stream: StreamName;
   digest: string;
@@ -22,7 +24,7 @@ export function isSameStream(a: StreamName | undefined, b: StreamName): boolean 
   return a?.project === b.project && a.stream === b.stream;
 }
 
-/** As many characters as `berth` prints. */
+/** A digest shortened to as many characters as `berth` prints. */
 export function shortHex(digest: string): string {
   return digest.replace(/^\w+:/, "").slice(0, 12);
 }

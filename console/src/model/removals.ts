@@ -8,7 +8,7 @@ export interface Removal {
   digest: string;
 }
 
-/** By stream. A report lists an image as kept if it stays in any stream, although it leaves the others. */
+/** The removals by stream. An image that a report lists as kept may still leave some of its streams. */
 export function removalsOf({ pruned, kept }: PruneReport): Removal[] {
   const removals = [
     ...pruned.flatMap(({ digest, repositories }) => repositories.map((repository) => ({ repository, digest }))),

@@ -2,12 +2,13 @@ import type { ReplicaSet } from "kubernetes-types/apps/v1.js";
 import type { PodTemplateSpec, ReplicationController } from "kubernetes-types/core/v1.js";
 import { controllerOf, keyOf } from "#core/kinds/objects";
 import { ANNOTATIONS } from "#features/apps/rollout/names";
-import { type Tone, type Verdict, type Workload, workloadVerdict } from "./workloads.ts";
+import { type StatusLabel, type Tone, type WorkloadView, workloadStatus } from "./workloads.ts";
 
-export interface Revision {
+/** A ReplicationController or a ReplicaSet, as a rollout's page shows it. */
+export interface RevisionView {
   name: string;
   version: number;
-  verdict: Verdict;
+  verdict: StatusLabel;
   cause: string;
   created?: string;
   template?: PodTemplateSpec;
@@ -18,9 +19,12 @@ export interface Revision {
 const TONES: Record<string, Tone> = { Complete: "success", Failed: "danger" };
 
 /** A DeploymentConfig's ReplicationControllers or a Deployment's ReplicaSets, newest first. */
-export function revisionsOf(workload: Workload, candidates: (ReplicationController | ReplicaSet)[]): Revision[] {
+export function revisionsOf(
+  workload: WorkloadView,
+  candidates: (ReplicationController | ReplicaSet)[],
+): RevisionView[] {
   const own = candidates.filter((one) => controllerOf(one)?.uid === workload.object.metadata?.uid);
-  const revisions = own.map((one): Revision => {
+  const revisions = own.map((one): RevisionView => {
     const { annotations = {}, creationTimestamp: created } = one.metadata ?? {};
     const phase = annotations[ANNOTATIONS.phase] ?? "Replaced";
     const isCancelled = annotations[ANNOTATIONS.cancelled] === "true" && phase !== "Complete";
@@ -39,6 +43,6 @@ export function revisionsOf(workload: Workload, candidates: (ReplicationControll
   });
   const [latest] = revisions.sort((a, b) => b.version - a.version);
   // A ReplicaSet has no phase of its own.
-  if (latest && workload.kind === "Deployment") latest.verdict = workloadVerdict(workload);
+  if (latest && workload.kind === "Deployment") latest.verdict = workloadStatus(workload);
   return revisions;
 }

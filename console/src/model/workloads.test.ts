@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { streamIn } from "./references.ts";
 import { revisionsOf } from "./revisions.ts";
 import { configOf, digest, podOf } from "./testing/objects.ts";
-import { podVerdict, urlsOf, workloadsOf } from "./workloads.ts";
+import { podStatus, urlsOf, workloadsOf } from "./workloads.ts";
 
 const ownedBy = (kind, name, uid = "") => ({ ownerReferences: [{ kind, name, uid, controller: true }] });
 
@@ -63,7 +63,7 @@ test.each([
   ],
   [{ phase: "Failed", reason: "Evicted" }, "danger Evicted"],
 ])("%#: a pod's status in a word", (status, verdict) => {
-  expect(Object.values(podVerdict({ status })).join(" ")).toBe(verdict);
+  expect(Object.values(podStatus({ status })).join(" ")).toBe(verdict);
 });
 
 test("a workload has the routes of the Services that select it, at the router's ports", () => {

@@ -13,7 +13,8 @@ import { digestIn, referencedTag, streamIn } from "./references.ts";
 export type WorkloadKind = "DeploymentConfig" | "Deployment" | "StatefulSet" | "DaemonSet" | "Pod";
 export type Tone = "success" | "warning" | "danger" | "busy" | "plain";
 
-export interface Verdict {
+/** A status in a few words, with the tone that sets its colour. */
+export interface StatusLabel {
   tone: Tone;
   text: string;
 }
@@ -32,24 +33,25 @@ export interface WorkloadObject extends KubeObject {
   };
 }
 
-export interface Workload {
+/** A controller with its pods, or a pod that nothing owns, as the pages show it. */
+export interface WorkloadView {
   kind: WorkloadKind;
   namespace: string;
   name: string;
   object: WorkloadObject;
-  /** Those that run or are about to. */
+  /** The pods that run or are about to. */
   pods: Pod[];
   wanted: number;
   ready: number;
   follows: (StreamTag & { automatic: boolean })[];
-  /** The names in its template. */
+  /** The image names in its pod template. */
   images: string[];
 }
 
 const TRIGGERS = "image.openshift.io/triggers";
 
 /** The controllers with their pods, and then the pods that nothing owns. */
-export function workloadsOf(controllers: WorkloadObject[], allPods: Pod[]): Workload[] {
+export function workloadsOf(controllers: WorkloadObject[], allPods: Pod[]): WorkloadView[] {
   const pods = allPods.filter(({ status }) => status?.phase !== "Succeeded" && status?.phase !== "Failed");
   const owned = groupBy(pods, ownerOf);
   const bare = allPods.filter((pod) => !pod.metadata?.ownerReferences?.length);
@@ -73,7 +75,7 @@ function ownerOf(pod: Pod): string {
 
 const mainFirst = (pod: Pick<Pod, "spec">) => containersOf(pod, ["containers", "initContainers"]);
 
-function describe(object: WorkloadObject, pods: Pod[]): Workload {
+function describe(object: WorkloadObject, pods: Pod[]): WorkloadView {
   const { kind, spec, status } = object;
   const { namespace = "", name } = keyOf(object);
   const images = mainFirst(spec?.template ?? {}).map(({ image = "" }) => image);
@@ -94,7 +96,7 @@ function describe(object: WorkloadObject, pods: Pod[]): Workload {
   };
 }
 
-function triggersOf({ metadata, spec }: WorkloadObject): Workload["follows"] {
+function triggersOf({ metadata, spec }: WorkloadObject): WorkloadView["follows"] {
   const triggers = [
     ...(spec?.triggers ?? []).map(({ imageChangeParams }) => imageChangeParams),
     ...annotatedTriggers(metadata?.annotations?.[TRIGGERS]),
@@ -123,9 +125,9 @@ export function imagesRunBy(pod: Pod): { image: string; digest: string | undefin
   }));
 }
 
-const ON_ITS_WAY = ["ContainerCreating", "PodInitializing"];
+const STARTING_REASONS = ["ContainerCreating", "PodInitializing"];
 
-export function podVerdict(pod: Pod): Verdict {
+export function podStatus(pod: Pod): StatusLabel {
   const { metadata, status = {} } = pod;
   if (metadata?.deletionTimestamp) return { tone: "plain", text: "Terminating" };
   if (status.phase === "Succeeded") return { tone: "plain", text: "Completed" };
@@ -134,16 +136,16 @@ export function podVerdict(pod: Pod): Verdict {
     state?.terminated?.exitCode ? state.terminated.reason : state?.waiting?.reason,
   );
   const unscheduled = status.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
-  const fault = states.find((reason) => reason && !ON_ITS_WAY.includes(reason)) ?? unscheduled?.reason;
+  const fault = states.find((reason) => reason && !STARTING_REASONS.includes(reason)) ?? unscheduled?.reason;
   if (fault || status.phase === "Failed") return { tone: "danger", text: fault ?? status.reason ?? "Failed" };
   return { tone: "busy", text: status.phase === "Running" ? "Not ready" : "Starting" };
 }
 
-export function progressOf({ object }: Workload) {
+export function progressOf({ object }: WorkloadView) {
   return conditionOf(object, "Progressing");
 }
 
-const BY_REASON: Record<string, Verdict> = {
+const BY_REASON: Record<string, StatusLabel> = {
   RolloutCancelled: { tone: "warning", text: "Cancelled" },
   WaitingForImage: { tone: "plain", text: "Waiting for an image" },
   WaitingForInfrastructure: { tone: "warning", text: "Waiting for the cluster" },
@@ -152,9 +154,9 @@ const BY_REASON: Record<string, Verdict> = {
   NewReplicaSetCreated: { tone: "busy", text: "Rolling out" },
 };
 
-export function workloadVerdict(workload: Workload): Verdict {
+export function workloadStatus(workload: WorkloadView): StatusLabel {
   const { kind, object, pods, ready, wanted } = workload;
-  if (kind === "Pod" && pods[0]) return podVerdict(pods[0]);
+  if (kind === "Pod" && pods[0]) return podStatus(pods[0]);
   const progress = progressOf(workload);
   const known = BY_REASON[progress?.reason ?? ""];
   if (known) return known;
@@ -163,12 +165,12 @@ export function workloadVerdict(workload: Workload): Verdict {
   if (progress?.status === "Unknown") return { tone: "busy", text: "Rolling out" };
   if (wanted === 0) return { tone: "plain", text: "Scaled to zero" };
   if (ready >= wanted) return { tone: "success", text: "Running" };
-  return pods.map(podVerdict).find(({ tone }) => tone === "danger") ?? { tone: "busy", text: "Starting" };
+  return pods.map(podStatus).find(({ tone }) => tone === "danger") ?? { tone: "busy", text: "Starting" };
 }
 
 /** The addresses of the routes that lead to a workload's pods. */
 export function urlsOf(
-  { object }: Workload,
+  { object }: WorkloadView,
   services: Service[],
   routes: Route[],
   ports: Session["routerPorts"],

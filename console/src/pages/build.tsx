@@ -7,7 +7,7 @@ import { CancelBuild, StartBuild } from "../actions/builds.tsx";
 import { BuildConfigs, Builds } from "../api/kinds.ts";
 import { useSession } from "../api/session.ts";
 import { useQuery } from "../api/use-query.ts";
-import { buildVerdict, commitOfBuild, configOf, digestBuiltBy, newestFirst, outputOf } from "../model/builds.ts";
+import { buildStatus, commitOfBuild, configOf, digestBuiltBy, newestFirst, outputOf } from "../model/builds.ts";
 import { formatStream } from "../model/references.ts";
 import { Opens } from "../parts/dialog.tsx";
 import { Why } from "../parts/findings.tsx";
@@ -16,7 +16,7 @@ import { Listing } from "../parts/listing.tsx";
 import { Log } from "../parts/log.tsx";
 import { Loaded, NoCluster } from "../parts/states.tsx";
 import { Ago, BuildLink, CommitLine, DigestLink, Status, sentence } from "../parts/text.tsx";
-import { aboveInProject, streamPath } from "../paths.ts";
+import { projectBreadcrumbs, streamPath } from "../paths.ts";
 
 export function BuildPage({ project: namespace, name }: { project: string; name: string }) {
   const { hasCluster } = useSession();
@@ -26,21 +26,21 @@ export function BuildPage({ project: namespace, name }: { project: string; name:
   const build = query.data;
   const actions =
     build &&
-    (buildVerdict(build).tone === "busy" ? (
+    (buildStatus(build).tone === "busy" ? (
       <Opens size="default" isDanger dialog={<CancelBuild build={build} />}>
         Cancel build
       </Opens>
     ) : (
       <Opens size="default" dialog={<StartBuild build={build} />}>
-        {buildVerdict(build).tone === "success" ? "Build again" : "Retry"}
+        {buildStatus(build).tone === "success" ? "Build again" : "Retry"}
       </Opens>
     ));
   return (
     <Frame
       title={name}
-      above={aboveInProject(namespace)}
+      above={projectBreadcrumbs(namespace)}
       about="Build"
-      badge={build && <Status of={buildVerdict(build)} />}
+      badge={build && <Status of={buildStatus(build)} />}
       actions={actions}
     >
       {hasCluster ? (
@@ -55,7 +55,7 @@ export function BuildPage({ project: namespace, name }: { project: string; name:
 function Body({ build }: { build: Build }) {
   const { namespace = "", name } = keyOf(build);
   const { spec, status = {} } = build;
-  const { tone } = buildVerdict(build);
+  const { tone } = buildStatus(build);
   const [commit, output, digest, config] = [
     commitOfBuild(build),
     outputOf(build),
@@ -93,7 +93,7 @@ function Body({ build }: { build: Build }) {
 }
 
 function Steps({ build }: { build: Build }) {
-  const { tone, text } = buildVerdict(build);
+  const { tone, text } = buildStatus(build);
   const steps = ["New", "Pending", "Running", tone === "busy" ? "Complete" : text];
   const reached = steps.indexOf(text);
   const wasSeen = (step: string) => tone === "success" || build.status?.conditions?.some(({ type }) => type === step);
@@ -131,7 +131,7 @@ function Siblings({ namespace, config: name }: { namespace: string; config: stri
             step={10}
             columns={{
               Build: (build) => <BuildLink build={build} />,
-              Status: (build) => <Status of={buildVerdict(build)} />,
+              Status: (build) => <Status of={buildStatus(build)} />,
               Commit: (build) => commitOfBuild(build)?.message,
               Created: ({ metadata }) => <Ago time={metadata?.creationTimestamp} />,
             }}

@@ -9,7 +9,7 @@ import { RestoreImage } from "../actions/restore.tsx";
 import { Tag } from "../actions/tags.tsx";
 import { ApiError } from "../api/http.ts";
 import { ImageHolds, ImageStreamImages } from "../api/kinds.ts";
-import type { Reader } from "../api/kube.ts";
+import type { ApiReader } from "../api/kube.ts";
 import { useSession } from "../api/session.ts";
 import { HOLDS_EVERY_MS, readHolds, readImages } from "../api/streams.ts";
 import { useQuery } from "../api/use-query.ts";
@@ -21,7 +21,7 @@ import { History } from "../parts/history.tsx";
 import { Holders } from "../parts/holders.tsx";
 import { Listing } from "../parts/listing.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
-import { aboveStream } from "../parts/stream-frame.tsx";
+import { streamBreadcrumbs } from "../parts/stream-frame.tsx";
 import { Ago, Command, CommitLine, DigestLink } from "../parts/text.tsx";
 import { streamPath } from "../paths.ts";
 
@@ -50,7 +50,7 @@ export function ImagePage({ stream, digest }: StreamImage) {
   return (
     <Frame
       title={`${stream.stream}@${shortHex(digest)}`}
-      above={[...aboveStream(stream), [stream.stream, streamPath(stream)]]}
+      above={[...streamBreadcrumbs(stream), [stream.stream, streamPath(stream)]]}
       actions={actions}
     >
       <Loaded query={query}>
@@ -116,7 +116,7 @@ function Summary({ stream, image }: { stream: StreamName; image: ImageSummary })
 
 function HeldBy({ stream, digest }: StreamImage) {
   const reference = `${formatStream(stream)}@${digest}`;
-  const load = (api: Reader) => {
+  const load = (api: ApiReader) => {
     api.dependOn(ImageHolds, { namespace: stream.project });
     return readHolds(api, reference);
   };

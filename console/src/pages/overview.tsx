@@ -9,11 +9,11 @@ import { sum } from "#core/support/collections";
 import type { CheckReport, Finding } from "#features/retention/check/schemas";
 import { hasCode } from "../api/http.ts";
 import { HealthReviews, ImageChecks, ImageStreams, NodeUsage, Projects, StorageReviews } from "../api/kinds.ts";
-import { orElse, type Reader } from "../api/kube.ts";
+import { type ApiReader, orElse } from "../api/kube.ts";
 import { useSession } from "../api/session.ts";
 import { useQuery } from "../api/use-query.ts";
 import { cpuOf, memoryOf, USAGE_EVERY_MS } from "../model/usage.ts";
-import type { Verdict } from "../model/workloads.ts";
+import type { StatusLabel } from "../model/workloads.ts";
 import { Frame, Panel } from "../parts/frame.tsx";
 import { Listing } from "../parts/listing.tsx";
 import { ImageName } from "../parts/pods.tsx";
@@ -61,7 +61,7 @@ function Parts() {
 }
 
 function Storage() {
-  const load = (api: Reader) => {
+  const load = (api: ApiReader) => {
     api.dependOn(ImageStreams);
     return api.ask(StorageReviews, {});
   };
@@ -73,8 +73,8 @@ function Storage() {
   );
 }
 
-/** The whole cluster for those who may, else each of the user's projects. */
-async function check(api: Reader): Promise<CheckReport[]> {
+/** Checks the whole cluster if the user may, and else each of the user's projects. */
+async function check(api: ApiReader): Promise<CheckReport[]> {
   try {
     return [await api.ask(ImageChecks, {})];
   } catch (error) {
@@ -88,7 +88,7 @@ async function check(api: Reader): Promise<CheckReport[]> {
 
 function Check() {
   const [round, setRound] = useState(0);
-  // Seldom, since it calls other registries, and those count requests.
+  // The check runs seldom, since it calls other registries, which limit requests.
   const query = useQuery([round], check, { every: 300_000 });
   const again = (
     <Button variant="secondary" size="sm" onClick={() => setRound(round + 1)}>
@@ -102,7 +102,7 @@ function Check() {
           const checked = count(sum(reports.map((report) => report.checked)), "image");
           const problems = reports.flatMap((report) => report.problems);
           const failing = new Set(problems.map(({ image }) => image)).size;
-          const findings: [Verdict["tone"], Finding][] = [
+          const findings: [StatusLabel["tone"], Finding][] = [
             ...problems.map((finding): ["danger", Finding] => ["danger", finding]),
             ...reports.flatMap(({ warnings }) => warnings.map((finding): ["warning", Finding] => ["warning", finding])),
           ];
@@ -147,7 +147,7 @@ function Check() {
   );
 }
 
-function nodeVerdict({ spec, status }: Node): Verdict {
+function nodeStatus({ spec, status }: Node): StatusLabel {
   const holding = status?.conditions?.filter(({ status }) => status === "True").map(({ type }) => type) ?? [];
   if (!holding.includes("Ready")) return { tone: "danger", text: "Not ready" };
   const trouble = holding.find((type) => /Pressure|Unavailable/.test(type)) ?? (spec?.unschedulable && "Cordoned");
@@ -167,7 +167,7 @@ function NodeList() {
           empty={<Empty title="The cluster has no nodes" command="berth node add" />}
           columns={{
             Name: (node) => keyOf(node).name,
-            Status: (node) => <Status of={nodeVerdict(node)} />,
+            Status: (node) => <Status of={nodeStatus(node)} />,
             CPU: (node) => cpuOf(usageOf(node)),
             Memory: (node) => memoryOf(usageOf(node)),
             Kubelet: ({ status }) => status?.nodeInfo?.kubeletVersion,

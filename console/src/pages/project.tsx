@@ -6,14 +6,14 @@ import type { Build } from "#features/builds/schema";
 import { StartBuild } from "../actions/builds.tsx";
 import { Scale } from "../actions/rollouts.tsx";
 import { BuildConfigs, Builds, Projects, Routes } from "../api/kinds.ts";
-import { orElse, type Reader } from "../api/kube.ts";
+import { type ApiReader, orElse } from "../api/kube.ts";
 import { useSession } from "../api/session.ts";
 import { useQuery } from "../api/use-query.ts";
 import { readWorkloads } from "../api/workloads.ts";
-import { buildVerdict, configOf, newestFirst, outputOf } from "../model/builds.ts";
+import { buildStatus, configOf, newestFirst, outputOf } from "../model/builds.ts";
 import { formatStream, isSameStream, streamIn } from "../model/references.ts";
 import { cpuOf, memoryOf } from "../model/usage.ts";
-import { urlsOf, type Workload, workloadVerdict } from "../model/workloads.ts";
+import { urlsOf, type WorkloadView, workloadStatus } from "../model/workloads.ts";
 import { Opens } from "../parts/dialog.tsx";
 import { Facts, Frame, Panel } from "../parts/frame.tsx";
 import { Listing } from "../parts/listing.tsx";
@@ -51,7 +51,7 @@ export function ProjectPage({ project }: { project: string }) {
   );
 }
 
-async function readApplications(api: Reader, namespace: string) {
+async function readApplications(api: ApiReader, namespace: string) {
   const [workloads, services, routes] = await Promise.all([
     readWorkloads(api, namespace),
     api.list(Services, { namespace }).catch(orElse([])),
@@ -94,7 +94,7 @@ function Applications({ project }: { project: string }) {
 }
 
 interface ApplicationProps {
-  workload: Workload;
+  workload: WorkloadView;
   urls: string[];
   build: Build | undefined;
   usageOf: UsageOf;
@@ -111,7 +111,7 @@ function Application({ workload, urls, build, usageOf }: ApplicationProps) {
         <div className="row">
           <h3>{page ? <Link href={page}>{name}</Link> : name}</h3>
           <span className="subtle">{kind}</span>
-          <Status of={workloadVerdict(workload)} />
+          <Status of={workloadStatus(workload)} />
         </div>
         {kind !== "Pod" && kind !== "DaemonSet" && <Opens dialog={<Scale workload={workload} />}>Scale</Opens>}
       </div>
@@ -146,7 +146,7 @@ function BuildWithStatus({ build }: { build: Build }) {
   return (
     <span className="row">
       <BuildLink build={build} />
-      <Status of={buildVerdict(build)} />
+      <Status of={buildStatus(build)} />
     </span>
   );
 }

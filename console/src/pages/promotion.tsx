@@ -7,7 +7,7 @@ import { useQuery } from "../api/use-query.ts";
 import { MAX_STAGES } from "../model/promotion.ts";
 import { formatStream, type StreamName } from "../model/references.ts";
 import { Panel } from "../parts/frame.tsx";
-import { BuildCard, CommitCard, Runners, StageCard } from "../parts/promotion/cards.tsx";
+import { BuildCard, CommitCard, StageCard, StageWorkloads } from "../parts/promotion/cards.tsx";
 import { Palette } from "../parts/promotion/chip.tsx";
 import { Lanes } from "../parts/promotion/lanes.tsx";
 import { Empty, Loaded } from "../parts/states.tsx";
@@ -23,12 +23,12 @@ export function PromotionPage({ stream }: { stream: StreamName }) {
   });
   return (
     <StreamFrame stream={stream} tab="Promotion">
-      <Loaded query={query}>{(promotion) => <Picture stream={stream} promotion={promotion} />}</Loaded>
+      <Loaded query={query}>{(promotion) => <Pipeline stream={stream} promotion={promotion} />}</Loaded>
     </StreamFrame>
   );
 }
 
-function Picture({ stream, promotion }: { stream: StreamName; promotion: Promotion }) {
+function Pipeline({ stream, promotion }: { stream: StreamName; promotion: Promotion }) {
   const { registry, hasCluster } = useSession();
   const { stages, others, releases, ahead, isPartial } = promotion;
   return (
@@ -51,7 +51,7 @@ function Picture({ stream, promotion }: { stream: StreamName; promotion: Promoti
       </div>
       {others.length > 0 && (
         <Panel title="Also runs in">
-          <Runners runners={others} />
+          <StageWorkloads runners={others} />
         </Panel>
       )}
       {isPartial && <Remark text="Projects that are not shown here use this stream too." />}

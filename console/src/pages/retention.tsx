@@ -4,10 +4,10 @@ import { useSearchParams } from "wouter";
 import { formatBytes } from "#core/support/amounts";
 import { sameJson } from "#core/support/json";
 import type { StorageReport } from "#features/retention/usage-schema";
-import { EmptyTrash, Prune, type Scope } from "../actions/prune.tsx";
+import { EmptyTrash, Prune, type PruneScope } from "../actions/prune.tsx";
 import { RestoreImage, RestoreStream } from "../actions/restore.tsx";
 import { ImagePrunes, ImageStreams, StorageReviews } from "../api/kinds.ts";
-import type { Reader } from "../api/kube.ts";
+import type { ApiReader } from "../api/kube.ts";
 import { useQuery } from "../api/use-query.ts";
 import { parseStream } from "../model/references.ts";
 import { removalsOf } from "../model/removals.ts";
@@ -24,7 +24,7 @@ const REASONS_SHOWN = 3;
 /** The fields of the policy's form, under their names in the address. */
 type Fields = Record<"project" | "age" | "revisions", string>;
 
-function scopeOf({ project, age, revisions }: Fields): Scope {
+function scopeOf({ project, age, revisions }: Fields): PruneScope {
   return {
     namespace: project || undefined,
     keepYoungerThan: age.trim() || undefined,
@@ -43,7 +43,7 @@ export function RetentionPage() {
   const typed = draft?.fields ?? previewed;
 
   const scope = scopeOf(previewed);
-  const load = (api: Reader) => {
+  const load = (api: ApiReader) => {
     api.dependOn(ImageStreams, { namespace: scope.namespace });
     return api.ask(StorageReviews, scope);
   };
@@ -128,8 +128,16 @@ const IMAGE_COLUMNS = {
   ),
 };
 
-/** A dry run searches the whole cluster, so it runs again only when the figures of the space change. */
-function Preview({ scope, onScreen, bytes }: { scope: Scope; onScreen: Scope; bytes: StorageReport["bytes"] }) {
+/** A dry run searches the whole cluster, so it runs again only when the storage figures change. */
+function Preview({
+  scope,
+  onScreen,
+  bytes,
+}: {
+  scope: PruneScope;
+  onScreen: PruneScope;
+  bytes: StorageReport["bytes"];
+}) {
   const query = useQuery([scope, bytes], (api) => api.ask(ImagePrunes, scope));
   const isOutdated = !sameJson(scope, onScreen);
   const prune = (isOutdated || (query.data && removalsOf(query.data).length > 0)) && (
@@ -171,7 +179,7 @@ function Preview({ scope, onScreen, bytes }: { scope: Scope; onScreen: Scope; by
   );
 }
 
-function Trash({ scope: { namespace }, storage }: { scope: Scope; storage: StorageReport }) {
+function Trash({ scope: { namespace }, storage }: { scope: PruneScope; storage: StorageReport }) {
   const { trash, trashCount, deletedStreams, policy } = storage;
   const empty = trashCount > 0 && (
     <Opens isDanger dialog={<EmptyTrash namespace={namespace} />}>

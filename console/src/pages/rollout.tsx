@@ -5,18 +5,18 @@ import { keyOf, pathOf } from "#core/kinds/objects";
 import { sh } from "#core/support/shell";
 import { CancelRollout, RetryRollout, Scale, StartRollout, Undo } from "../actions/rollouts.tsx";
 import { DeploymentConfigs } from "../api/kinds.ts";
-import type { Reader } from "../api/kube.ts";
+import type { ApiReader } from "../api/kube.ts";
 import { useSession } from "../api/session.ts";
 import { useQuery } from "../api/use-query.ts";
 import { WORKLOAD_TYPES } from "../api/workloads.ts";
-import { type Revision, revisionsOf } from "../model/revisions.ts";
+import { type RevisionView, revisionsOf } from "../model/revisions.ts";
 import {
-  podVerdict,
+  podStatus,
   progressOf,
-  type Workload,
   type WorkloadObject,
+  type WorkloadView,
+  workloadStatus,
   workloadsOf,
-  workloadVerdict,
 } from "../model/workloads.ts";
 import { Opens } from "../parts/dialog.tsx";
 import { Why } from "../parts/findings.tsx";
@@ -26,7 +26,7 @@ import { Log } from "../parts/log.tsx";
 import { ImageName, PodList, usePodUsage } from "../parts/pods.tsx";
 import { Empty, Loaded, NoCluster } from "../parts/states.tsx";
 import { Ago, Status, sentence } from "../parts/text.tsx";
-import { aboveInProject, objectPath } from "../paths.ts";
+import { objectPath, projectBreadcrumbs } from "../paths.ts";
 
 interface Props {
   kind: "DeploymentConfig" | "Deployment";
@@ -35,17 +35,17 @@ interface Props {
 }
 
 interface Rollout {
-  workload: Workload;
-  revisions: Revision[];
+  workload: WorkloadView;
+  revisions: RevisionView[];
 }
 
-async function readRollout(api: Reader, { kind, project: namespace, name }: Props): Promise<Rollout> {
+async function readRollout(api: ApiReader, { kind, project: namespace, name }: Props): Promise<Rollout> {
   const [object, pods, revisions] = await Promise.all([
     api.get(WORKLOAD_TYPES[kind], { namespace, name }),
     api.list(Pods, { namespace }),
     kind === "Deployment" ? api.list(ReplicaSets, { namespace }) : api.list(ReplicationControllers, { namespace }),
   ]);
-  const [workload] = workloadsOf([{ ...object, kind } as WorkloadObject], pods) as [Workload];
+  const [workload] = workloadsOf([{ ...object, kind } as WorkloadObject], pods) as [WorkloadView];
   return { workload, revisions: revisionsOf(workload, revisions) };
 }
 
@@ -56,9 +56,9 @@ export function RolloutPage(props: Props) {
   return (
     <Frame
       title={name}
-      above={aboveInProject(project)}
+      above={projectBreadcrumbs(project)}
       about={kind}
-      badge={query.data && <Status of={workloadVerdict(query.data.workload)} />}
+      badge={query.data && <Status of={workloadStatus(query.data.workload)} />}
       actions={query.data && <Actions {...query.data} />}
     >
       {hasCluster ? (
@@ -100,7 +100,7 @@ function Body({ workload, revisions }: Rollout) {
   const usageOf = usePodUsage(namespace);
   const [latest] = revisions;
   const shown = revisions.find(({ version }) => String(version) === search.get("revision")) ?? latest;
-  const verdicts = [workloadVerdict(workload), ...pods.map(podVerdict)];
+  const verdicts = [workloadStatus(workload), ...pods.map(podStatus)];
   const isFailing =
     verdicts.some(({ tone }) => tone === "danger") || progressOf(workload)?.reason === "WaitingForInfrastructure";
   const message = progressOf(workload)?.message;
@@ -158,8 +158,8 @@ function Body({ workload, revisions }: Rollout) {
   );
 }
 
-/** A DeploymentConfig has a log of its own. Of a Deployment, it is the newest pod's. */
-function RevisionLog({ workload, revision }: { workload: Workload; revision: Revision }) {
+/** A DeploymentConfig has a log of its own. For a Deployment, this shows the newest pod's. */
+function RevisionLog({ workload, revision }: { workload: WorkloadView; revision: RevisionView }) {
   if (workload.kind === "DeploymentConfig") {
     const query = { version: String(revision.version), nowait: "true" };
     return (

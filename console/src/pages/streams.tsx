@@ -2,7 +2,7 @@ import { Link } from "wouter";
 import { type KubeObject, keyOf } from "#core/kinds/objects";
 import { hasCode } from "../api/http.ts";
 import { ImageStreams, Projects } from "../api/kinds.ts";
-import { orElse, type Reader } from "../api/kube.ts";
+import { type ApiReader, orElse } from "../api/kube.ts";
 import { useSession } from "../api/session.ts";
 import { useQuery } from "../api/use-query.ts";
 import { formatStream, type StreamName } from "../model/references.ts";
@@ -21,7 +21,7 @@ export function StreamsPage() {
   );
 }
 
-async function readStreams(api: Reader, namespace: string | undefined): Promise<KubeObject[]> {
+async function readStreams(api: ApiReader, namespace: string | undefined): Promise<KubeObject[]> {
   try {
     return await api.listNames(ImageStreams, { namespace });
   } catch (error) {
@@ -35,7 +35,7 @@ function nameOf({ metadata }: KubeObject): StreamName {
   return { project: metadata?.namespace ?? "", stream: metadata?.name ?? "" };
 }
 
-/** Those of one project, or all that the user may see. */
+/** The streams of one project, or all that the user may see. */
 export function StreamList({ project }: { project?: string }) {
   const { registry } = useSession();
   const query = useQuery([project], (api) => readStreams(api, project));

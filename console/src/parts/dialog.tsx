@@ -61,7 +61,7 @@ interface ConfirmProps {
   isDanger?: boolean;
   /** False until the dialog can say what will be affected. */
   isReady?: boolean;
-  /** Gives the news to tell. */
+  /** Performs the action, and returns the message to show. */
   act(): Promise<string>;
   children: ReactNode;
 }

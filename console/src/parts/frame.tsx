@@ -77,7 +77,7 @@ export function Panel({ title, actions, children }: { title: string; actions?: R
   );
 }
 
-/** Names and values. One with no value is left out. */
+/** A list of names and values. An entry with no value is left out. */
 export function Facts({ of }: { of: Record<string, ReactNode> }) {
   return (
     <dl className="facts">

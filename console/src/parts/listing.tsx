@@ -5,7 +5,7 @@ import { type ReactNode, useState } from "react";
 interface Props<T> {
   label: string;
   items: T[];
-  /** By their headings. The one named "Actions" shows none. */
+  /** The columns by heading. The heading "Actions" is hidden. */
   columns: Record<string, (item: T) => ReactNode>;
   keyOf?(item: T): string;
   empty?: ReactNode;

@@ -7,7 +7,7 @@ const LINES = 2000;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colours, which mean nothing here.
 const ESCAPES = /\u001b\[[0-9;?]*[A-Za-z]/g;
 
-/** The end of a log. While `isLive` it is read every second, since following it would take a connection for good. */
+/** The end of a log. While `isLive` it is read every second, since following it would occupy a connection. */
 export function Log({ path, query = {}, isLive }: { path: string; query?: Record<string, string>; isLive: boolean }) {
   const url = `${path}?${new URLSearchParams({ ...query, tailLines: String(LINES), limitBytes: String(2 ** 21) })}`;
   const log = useQuery(

@@ -6,7 +6,7 @@ import { type PodMetrics, PodUsage } from "../api/kinds.ts";
 import { useQuery } from "../api/use-query.ts";
 import { digestIn, shortHex, streamIn } from "../model/references.ts";
 import { cpuOf, memoryOf, USAGE_EVERY_MS } from "../model/usage.ts";
-import { podVerdict } from "../model/workloads.ts";
+import { podStatus } from "../model/workloads.ts";
 import { diagnosePath } from "../paths.ts";
 import { Listing } from "./listing.tsx";
 import { Ago, DigestLink, Status } from "./text.tsx";
@@ -31,7 +31,7 @@ export function PodList({ label, pods, usageOf }: { label: string; pods: Pod[]; 
       columns={{
         Pod: (pod) => keyOf(pod).name,
         Status: (pod) => {
-          const [verdict, { namespace = "", name }] = [podVerdict(pod), keyOf(pod)];
+          const [verdict, { namespace = "", name }] = [podStatus(pod), keyOf(pod)];
           return (
             <span className="row">
               <Status of={verdict} />

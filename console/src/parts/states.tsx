@@ -57,7 +57,7 @@ export function Failed({ error }: { error: unknown }) {
   );
 }
 
-/** `command` is the one that would fill it. */
+/** Stands in for an empty list. `command` would create its first item. */
 export function Empty({ title, command, children }: { title: string; command?: string; children?: ReactNode }) {
   return (
     <div className="empty">

@@ -24,13 +24,13 @@ export function StreamFrame({ stream, tab, children }: Props) {
     </nav>
   );
   return (
-    <Frame title={formatStream(stream)} above={aboveStream(stream)} tabs={tabs}>
+    <Frame title={formatStream(stream)} above={streamBreadcrumbs(stream)} tabs={tabs}>
       {children}
     </Frame>
   );
 }
 
-export function aboveStream({ project }: StreamName): [string, string][] {
+export function streamBreadcrumbs({ project }: StreamName): [string, string][] {
   return [
     ["Image streams", "/streams"],
     [project, projectPath(project)],

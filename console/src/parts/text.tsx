@@ -4,9 +4,9 @@ import { Link } from "wouter";
 import type { Holder } from "#core/images/holder";
 import { formatKey, type KubeObject, keyOf } from "#core/kinds/objects";
 import { describeDuration } from "#core/support/duration";
-import type { Commit } from "../model/builds.ts";
+import type { CommitSummary } from "../model/builds.ts";
 import { type StreamName, shortHex } from "../model/references.ts";
-import type { Verdict } from "../model/workloads.ts";
+import type { StatusLabel } from "../model/workloads.ts";
 import { imagePath, objectPath, projectPath } from "../paths.ts";
 
 /** The server's messages are clauses. One that starts with a name keeps it as it is spelled. */
@@ -23,7 +23,7 @@ export function Command({ children }: { children: string }) {
   );
 }
 
-export function Status({ of: { tone, text } }: { of: Verdict }) {
+export function Status({ of: { tone, text } }: { of: StatusLabel }) {
   if (tone === "plain") return <Label>{text}</Label>;
   if (tone === "busy") {
     return (
@@ -74,7 +74,7 @@ export function BuildLink({ build, className }: { build: KubeObject; className?:
   );
 }
 
-export function CommitLine({ commit: { id, message } }: { commit: Commit }) {
+export function CommitLine({ commit: { id, message } }: { commit: CommitSummary }) {
   return (
     <>
       <code>{id.slice(0, 7)}</code> {message}

@@ -4,12 +4,14 @@ import { StatusError } from "./status.ts";
 /** The annotation in which `kubectl apply` keeps a second copy of the whole object. */
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
+/** The fields that every API object has. */
 export interface KubeObject {
   apiVersion?: string;
   kind?: string;
   metadata?: ObjectMeta;
 }
 
+/** One page of a list. `metadata.continue` is set if more follow. */
 export interface KubeList<T> {
   apiVersion?: string;
   kind?: string;
@@ -17,6 +19,7 @@ export interface KubeList<T> {
   items: T[];
 }
 
+/** One event of a watch. A bookmark's object has only a resourceVersion. */
 export interface WatchEvent<T> {
   type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
   object: T;

@@ -24,6 +24,7 @@ export function accountNameOf(spec: Partial<PodSpec> | undefined): string {
   return spec?.serviceAccountName || spec?.serviceAccount || "default";
 }
 
+/** An image that a pod names, in a container or an image volume. */
 export interface PulledImage {
   image: string;
   pullPolicy?: string;

@@ -1,11 +1,13 @@
 import { Failure } from "#core/support/errors";
 
+/** One reason for a failure, usually an invalid field. */
 export interface StatusCause {
   reason?: string;
   message: string;
   field?: string;
 }
 
+/** The object that a Status is about. */
 export interface StatusDetails {
   name?: string;
   group?: string;
@@ -14,6 +16,7 @@ export interface StatusDetails {
   causes?: StatusCause[];
 }
 
+/** The body with which the API reports a failure, or a success that has no object to return. */
 export interface Status {
   apiVersion: "v1";
   kind: "Status";

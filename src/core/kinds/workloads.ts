@@ -33,7 +33,7 @@ export const WORKLOAD_TYPES = [
   kubernetes.CronJobs,
 ] as ResourceType<Workload>[];
 
-/** For a pod, that is the pod itself. */
+/** A workload's pod template. A pod is its own template. */
 export function podTemplateOf({ metadata, spec, data }: Workload): PodTemplateSpec | undefined {
   if (spec?.containers) return { metadata, spec: { ...spec, containers: spec.containers } };
   return (data?.spec ?? spec?.jobTemplate?.spec ?? spec)?.template;

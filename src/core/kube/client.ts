@@ -19,6 +19,7 @@ import type { Credential } from "./credentials.ts";
 import { excerptOf } from "./health-checks.ts";
 import type { Address, Connection } from "./kubeconfig.ts";
 
+/** The optional parts of a request. Query parameters that are undefined are left out. */
 export interface RequestOptions {
   query?: Record<string, string | number | boolean | undefined>;
   body?: unknown;
@@ -30,6 +31,7 @@ export interface RequestOptions {
   timeoutMs?: number;
 }
 
+/** Selects the objects of a list or a watch. With no namespace, it covers all of them. */
 export interface ListOptions {
   namespace?: string;
   labelSelector?: string;
@@ -43,9 +45,9 @@ const WATCH_SECONDS = 300;
 export class KubeClient {
   readonly server: string;
   readonly #connection: Connection;
-  /** One for each client certificate, since a connection keeps the one that it was made with. */
+  /** An agent for each client certificate, since a connection keeps the one that it was made with. */
   readonly #agents = new Map<string | undefined, Dispatcher>();
-  /** Destroying an agent does not end these, and they would keep the process alive until they timed out. */
+  /** Sockets that outlive a destroyed agent, and would keep the process alive until they timed out. */
   readonly #connecting = new Set<Socket>();
   readonly #beforeWrite: (() => Promise<void>) | undefined;
   #closed = false;
@@ -89,7 +91,7 @@ export class KubeClient {
     return all;
   }
 
-  /** The same, page by page, for a reader that need not keep them all. */
+  /** Lists page by page, for a reader that need not keep them all. */
   async *pages<T extends KubeObject>(
     type: ResourceType<T>,
     { namespace, limit = PAGE_SIZE, ...selectors }: ListOptions & { limit?: number } = {},
@@ -164,7 +166,7 @@ export class KubeClient {
     return ReadableStream.from<Uint8Array<ArrayBuffer>>(body).pipeThrough(new TextDecoderStream());
   }
 
-  /** It is given while still connecting, so that the caller can listen before the first message. */
+  /** Returns a socket that is still connecting, so that the caller can listen before the first message. */
   async webSocket(path: string, protocol: string): Promise<WebSocket> {
     const issued = await this.#connection.renewed?.current();
     const credential = issued ? this.#credentialWith(issued) : this.#connection;

@@ -91,7 +91,7 @@ async function runPlugin(plugin: Plugin, cluster: object): Promise<string> {
   return output;
 }
 
-/** Its errors never quote the output, which may hold a token. */
+/** Parses a plugin's output. Errors never quote it, since it may hold a token. */
 function parseExecCredential(output: string, plugin: Plugin): Issued {
   let status: Record<string, string | undefined> | undefined;
   try {

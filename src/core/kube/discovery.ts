@@ -3,6 +3,7 @@ import { apiVersionOf, type ResourceType, resourceType } from "#core/kinds/objec
 import { uniqueBy } from "#core/support/collections";
 import type { KubeClient } from "./client.ts";
 
+/** An API group, with the versions that a server serves. */
 export interface ApiGroup {
   /** Empty for the core group. */
   name: string;

@@ -1,7 +1,7 @@
 import { Namespaces } from "#core/kinds/kubernetes";
 import type { KubeClient } from "./client.ts";
 
-/** What tells one cluster from another for all its life: the UID of a namespace that cannot be deleted. */
+/** A cluster's permanent identity: the UID of a namespace that cannot be deleted. */
 export async function identityOf(kube: KubeClient): Promise<string> {
   return (await kube.get(Namespaces, { name: "kube-system" })).metadata?.uid ?? "";
 }

@@ -26,7 +26,7 @@ export interface Connection extends Credential {
   insecure?: boolean;
   /** The URL of an HTTP proxy. */
   proxy?: string;
-  /** What it gives replaces the token or the certificate. */
+  /** A source of credentials that expire. They replace the token or the certificate. */
   renewed?: RenewedCredential;
 }
 
@@ -38,7 +38,7 @@ type Section = "context" | "cluster" | "user";
 
 interface Entry {
   fields: Fields;
-  /** Its paths are relative to the file that it is in. */
+  /** The folder of the entry's kubeconfig, to which its paths are relative. */
   folder: string;
 }
 
@@ -46,7 +46,7 @@ interface Kubeconfig extends Record<Section, Map<string, Entry>> {
   current?: string;
 }
 
-/** To pass over these would be to act as someone else than the kubeconfig says. */
+/** Unsupported fields that are refused, since ignoring them would act as a different user. */
 const UNSUPPORTED = ["auth-provider", "username", "as", "as-groups"];
 const ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount";
 const PLUGIN_EXTENSION = "client.authentication.k8s.io/exec";

@@ -7,6 +7,7 @@ import { pathOf } from "#core/kinds/objects";
 import { messageOf } from "#core/support/errors";
 import type { KubeClient } from "./client.ts";
 
+/** A local port that leads to a pod until it is closed. */
 export interface ForwardedPort {
   /** On this machine's loopback. */
   readonly port: number;

@@ -2,10 +2,10 @@ import type { Secret } from "kubernetes-types/core/v1.js";
 import { Secrets } from "#core/kinds/kubernetes";
 import type { KubeClient } from "./client.ts";
 
-/** Each is a request, and the list is a user's. */
+/** Each secret costs a request, and a user writes the list. */
 const MAX_SECRETS = 20;
 
-/** Those of the first names that exist. */
+/** The secrets that exist among the first `MAX_SECRETS` names. */
 export async function findSecrets(
   kube: Pick<KubeClient, "find">,
   namespace: string,

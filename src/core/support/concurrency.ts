@@ -29,7 +29,7 @@ export function coalesced<T>(task: () => Promise<T>): () => Promise<T> {
 
 let turn: Promise<void> | undefined;
 
-/** Resolves once all input that is ready has been read. Callers share one promise, and so go on in step. */
+/** Resolves once all input that is ready has been read. Callers share one promise, and so resume together. */
 export function endOfTurn(): Promise<void> {
   turn ??= new Promise((resolve) => {
     setImmediate(() => {
@@ -57,13 +57,13 @@ export function batched<K, V>(limit: number, load: (keys: K[]) => Promise<V[]>):
   };
 }
 
-/** Keeps a failure from counting as unhandled until then. */
+/** Marks a promise as handled, so that it may reject before it is awaited. */
 export function awaitedLater<T>(work: Promise<T>): Promise<T> {
   work.catch(() => undefined);
   return work;
 }
 
-/** After a failure it starts no more tasks, and throws only once those under way have ended. */
+/** Runs up to `limit` tasks at a time. After a failure it starts no more, and throws once the rest have ended. */
 export async function forEachConcurrently<T>(
   items: readonly T[],
   limit: number,

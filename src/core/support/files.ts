@@ -19,7 +19,7 @@ export async function readUserFile(path: string, description: string): Promise<s
   }
 }
 
-/** The same for one of any size, as bytes. */
+/** Streams the bytes of a file that the user named, which may have any size. */
 export async function* streamUserFile(path: string, description: string): AsyncGenerator<Buffer> {
   try {
     yield* createReadStream(path);
@@ -68,7 +68,7 @@ export function writeJson(path: string, value: unknown): Promise<void> {
   return writeAtomically(path, formatJson(value));
 }
 
-/** As a file has it. */
+/** JSON for a file: indented, with a final newline. */
 export function formatJson(value: unknown): string {
   return `${JSON.stringify(value, null, 2)}\n`;
 }

@@ -54,7 +54,7 @@ function isSame(a: unknown, b: unknown): boolean {
   return keys.length === Object.keys(b).length && keys.every((key) => Object.hasOwn(b, key) && isSame(a[key], b[key]));
 }
 
-/** One beyond a float's range is left to become Infinity, which the API refuses. */
+/** An integer beyond a float's range is left to become Infinity, which the API refuses. */
 function isBigInteger(token: string): boolean {
   return /^-?\d{16,309}$/.test(token) && !Number.isSafeInteger(Number(token)) && Number.isFinite(Number(token));
 }

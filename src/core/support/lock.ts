@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import Database from "better-sqlite3";
 import { hasCode } from "./errors.ts";
 
+/** A lock on a file, held until it is released or the process ends. */
 export interface Lock {
   release(): void;
 }

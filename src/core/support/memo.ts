@@ -1,10 +1,10 @@
-/** Asks each question once, however many share it. Questions are the same if their JSON is. */
+/** Caches a promise for each key. Keys are equal if their JSON is. */
 export class Memo {
-  readonly #answers = new Map<string, Promise<unknown>>();
+  readonly #results = new Map<string, Promise<unknown>>();
 
-  once<T>(question: unknown, ask: () => Promise<T>): Promise<T> {
-    const key = JSON.stringify(question);
-    if (!this.#answers.has(key)) this.#answers.set(key, ask());
-    return this.#answers.get(key) as Promise<T>;
+  once<T>(key: unknown, load: () => Promise<T>): Promise<T> {
+    const id = JSON.stringify(key);
+    if (!this.#results.has(id)) this.#results.set(id, load());
+    return this.#results.get(id) as Promise<T>;
   }
 }

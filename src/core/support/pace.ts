@@ -7,9 +7,9 @@ export type Pace = () => Promise<void>;
 export const unpaced: Pace = async () => undefined;
 
 const SLICE_MS = 10;
-/** A turn of the event loop that takes longer than this has served someone, or else collected garbage. */
+/** A turn of the event loop that takes longer than this has done other work, or else collected garbage. */
 const BUSY_TURN_MS = 0.15;
-/** Collecting seldom takes this many turns in a row, where a load takes every one. */
+/** This many busy turns in a row mean load, since garbage collection seldom lasts so long. */
 const BUSY_TURNS_OF_A_LOAD = 3;
 const REST_PER_WORK = 2;
 

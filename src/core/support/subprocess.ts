@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { basename } from "node:path";
 import { Failure } from "./errors.ts";
 
+/** How a program ended, and all that it printed. */
 export interface Outcome {
   /** Null when a signal ended the program. */
   code: number | null;
@@ -9,6 +10,7 @@ export interface Outcome {
   stderr: string;
 }
 
+/** How to run a program. It is killed after `timeoutMs`. */
 export interface RunOptions {
   cwd?: string;
   /** Added to this process's environment. */

@@ -8,7 +8,7 @@ export function sudoCaller(): { uid: number; gid: number } | undefined {
   return process.getuid?.() === 0 && uid > 0 && gid >= 0 ? { uid, gid } : undefined;
 }
 
-/** The same folder with sudo and without. */
+/** The home folder of the user who ran the command, with or without sudo. */
 export function callersHome(): string {
   const caller = sudoCaller();
   const entry = caller && spawnSync("getent", ["passwd", String(caller.uid)], { encoding: "utf8" }).stdout;

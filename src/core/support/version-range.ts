@@ -1,3 +1,4 @@
+/** The versions from `atLeast` up to, but not including, `below`. */
 export interface VersionRange {
   readonly atLeast: string;
   readonly below?: string;

@@ -1,6 +1,7 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { Failure, messageOf } from "./errors.ts";
 
+/** How long and how often `waitFor` polls: by default for a minute, every 100 ms. */
 export interface WaitOptions {
   timeoutMs?: number;
   intervalMs?: number;
@@ -64,12 +65,12 @@ export async function withTimeout<T>(
   ms: number,
   work: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
-  const patience = new AbortController();
-  const end = () => patience.abort();
+  const timeout = new AbortController();
+  const end = () => timeout.abort();
   const timer = setTimeout(end, signal.aborted ? 0 : ms);
   signal.addEventListener("abort", end);
   try {
-    return await work(patience.signal);
+    return await work(timeout.signal);
   } finally {
     clearTimeout(timer);
     signal.removeEventListener("abort", end);

@@ -57,7 +57,7 @@ export function yamlDocuments(
   return documents;
 }
 
-/** For Kubernetes, which reads YAML 1.1: there, "yes" and "on" must be quoted to stay text. */
+/** Writes YAML for Kubernetes, which reads YAML 1.1: there, "yes" and "on" must be quoted to stay text. */
 export function formatYaml(object: object): string {
   return stringify(object, { version: "1.1", lineWidth: 0, aliasDuplicateObjects: false }).trimEnd();
 }

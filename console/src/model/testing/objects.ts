@@ -1,5 +1,5 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
-import { type Workload, type WorkloadObject, workloadsOf } from "../workloads.ts";
+import { type WorkloadObject, type WorkloadView, workloadsOf } from "../workloads.ts";
 
 export const STREAM = { project: "tools", stream: "app" };
 const REPOSITORY = "image-registry.openshift-image-registry.svc:5000/tools/app";
@@ -29,7 +29,7 @@ export function configOf(
   tag: string | undefined,
   pods: Pod[],
   more?: Partial<WorkloadObject>,
-): Workload {
+): WorkloadView {
   const from = { kind: "ImageStreamTag", namespace: STREAM.project, name: `${STREAM.stream}:${tag}` };
   const trigger = {
     type: "ImageChange" as const,
@@ -37,5 +37,5 @@ export function configOf(
   };
   const spec = { replicas: pods.length, triggers: tag ? [trigger] : [], ...more?.spec };
   const config = { kind: "DeploymentConfig" as const, metadata: { namespace, name: "web" }, ...more, spec };
-  return workloadsOf([config], pods)[0] as Workload;
+  return workloadsOf([config], pods)[0] as WorkloadView;
 }

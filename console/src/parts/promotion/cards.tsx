@@ -5,10 +5,10 @@ import { StartBuild } from "../../actions/builds.tsx";
 import { Promote, RestoreTag, RollBack } from "../../actions/tags.tsx";
 import type { Promotion } from "../../api/promotion.ts";
 import { useSession } from "../../api/session.ts";
-import { buildVerdict, commitOfBuild, headlineOf } from "../../model/builds.ts";
-import type { Runner, Stage } from "../../model/promotion.ts";
+import { buildStatus, commitOfBuild, headlineOf } from "../../model/builds.ts";
+import type { PromotionStage, StageWorkload } from "../../model/promotion.ts";
 import type { StreamName } from "../../model/references.ts";
-import { workloadVerdict } from "../../model/workloads.ts";
+import { workloadStatus } from "../../model/workloads.ts";
 import { objectPath } from "../../paths.ts";
 import { Opens } from "../dialog.tsx";
 import { Ago, BuildLink, Status } from "../text.tsx";
@@ -16,7 +16,7 @@ import { Chip, useHue } from "./chip.tsx";
 
 interface CardProps {
   title: string;
-  /** The image that gives it its colour. */
+  /** The image whose colour the card takes. */
   digest: string | undefined;
   badge?: ReactNode;
   actions?: ReactNode;
@@ -60,7 +60,7 @@ export function BuildCard({ source: { name, tag }, config, latestBuild: build }:
     <Card
       title="Build"
       digest={tag?.digest}
-      badge={build && <Status of={buildVerdict(build)} />}
+      badge={build && <Status of={buildStatus(build)} />}
       actions={config && <Opens dialog={<StartBuild config={config} />}>Start build</Opens>}
     >
       <div className="stack tight">
@@ -88,7 +88,7 @@ export function BuildCard({ source: { name, tag }, config, latestBuild: build }:
   );
 }
 
-export function StageCard({ stream, stage }: { stream: StreamName; stage: Stage }) {
+export function StageCard({ stream, stage }: { stream: StreamName; stage: PromotionStage }) {
   const { hasCluster } = useSession();
   const { name, tag, runners, verdict, offer } = stage;
   const earlier = [...new Set(tag?.earlier)].filter((digest) => digest !== tag?.digest);
@@ -143,7 +143,7 @@ export function StageCard({ stream, stage }: { stream: StreamName; stage: Stage 
         <div className="runs">
           <h3>Really runs</h3>
           {runners.length > 0 ? (
-            <Runners runners={runners} tagged={tag?.digest} />
+            <StageWorkloads runners={runners} tagged={tag?.digest} />
           ) : (
             <p className="subtle">Nothing follows this tag.</p>
           )}
@@ -153,13 +153,13 @@ export function StageCard({ stream, stage }: { stream: StreamName; stage: Stage 
   );
 }
 
-/** `tagged` is what they would run if they were in step. */
-export function Runners({ runners, tagged }: { runners: Runner[]; tagged?: string }) {
+/** A stage's workloads. `tagged` is the image that they run when they are up to date. */
+export function StageWorkloads({ runners, tagged }: { runners: StageWorkload[]; tagged?: string }) {
   return (
     <ul className="stack tight">
       {runners.map((runner) => {
         const { workload, running } = runner;
-        const verdict = workloadVerdict(workload);
+        const verdict = workloadStatus(workload);
         const isBehind = tagged !== undefined && running.some(({ digest }) => digest !== tagged);
         return (
           <li key={`${workload.kind}/${workload.namespace}/${workload.name}`} className="stack tight">
@@ -181,7 +181,7 @@ export function Runners({ runners, tagged }: { runners: Runner[]; tagged?: strin
   );
 }
 
-function whyBehind({ workload }: Runner): string {
+function whyBehind({ workload }: StageWorkload): string {
   return workload.follows.some(({ automatic }) => automatic)
     ? "Not the tag's image"
     : "Not the tag's image: it does not roll out by itself";

@@ -1,11 +1,11 @@
 import { count } from "#core/support/amounts";
 import type { Promotion } from "../../api/promotion.ts";
-import { buildVerdict, type Commit, commitOfBuild, headlineOf } from "../../model/builds.ts";
+import { buildStatus, type CommitSummary, commitOfBuild, headlineOf } from "../../model/builds.ts";
 import type { Release } from "../../model/promotion.ts";
 import { BuildLink, Status } from "../text.tsx";
 import { Chip, useHue } from "./chip.tsx";
 
-/** A line for each image, as far as it has come, under the cards of the stages. */
+/** A line for each image, through the stages that it has reached, under the stages' cards. */
 export function Lanes({ stages, releases, ahead }: Promotion) {
   const names = stages.map(({ name }) => name);
   return (
@@ -26,7 +26,7 @@ export function Lanes({ stages, releases, ahead }: Promotion) {
               <CommitCell commit={commitOfBuild(build)} />
               <td className="stop last">
                 <span className="made">
-                  <Status of={buildVerdict(build)} />
+                  <Status of={buildStatus(build)} />
                   <BuildLink build={build} className="small build" />
                 </span>
               </td>
@@ -93,7 +93,7 @@ function Mark({ isTagged, wasTagged, pods }: Release["marks"][number]) {
   return wasTagged && <span className="dot" role="img" aria-label="had the tag before" />;
 }
 
-function CommitCell({ commit }: { commit: Commit | undefined }) {
+function CommitCell({ commit }: { commit: CommitSummary | undefined }) {
   return (
     <td className="origin">
       {commit ? (
