@@ -19,9 +19,9 @@ const create = command("create <dir>", "copy the store, and the local cluster if
   .action(async (folder: string, options: BackupOptions) => {
     const [{ createBackup }, { data, storage }] = await Promise.all([
       import("#operations/backup/create"),
-      locate(options),
+      findDataAndStorage(options),
     ]);
-    const created = await reporting((reporter) => createBackup(folder, data, storage, reporter));
+    const created = await withProgressBar((reporter) => createBackup(folder, data, storage, reporter));
     for (const path of created.unsteady) progress(`warning: ${printable(path)} kept changing while it was copied`);
     report(
       options,
@@ -37,12 +37,15 @@ const restore = command("restore <dir>", "rebuild a backup in an empty store and
   .addOption(outputOption())
   .addHelpText("after", examples("berth backup restore /mnt/backups/berth --data /srv/berth --config postgres.yaml"))
   .action(async (folder: string, options: BackupOptions) => {
-    const [{ restoreBackup }, place] = await Promise.all([import("#operations/backup/restore"), locate(options)]);
+    const [{ restoreBackup }, location] = await Promise.all([
+      import("#operations/backup/restore"),
+      findDataAndStorage(options),
+    ]);
     const { newCluster, keepTokens } = options;
-    const restored = await reporting((reporter) =>
-      restoreBackup(folder, { ...place, newCluster, keepTokens }, reporter),
+    const restored = await withProgressBar((reporter) =>
+      restoreBackup(folder, { ...location, newCluster, keepTokens }, reporter),
     );
-    const tokens = keepTokens ? "Tokens are kept, also any that was revoked since." : describeEnded(restored);
+    const tokens = keepTokens ? "Tokens are kept, also any that was revoked since." : describeRevokedTokens(restored);
     report(options, restored, () => `Restored ${describe(restored)}, as of ${restored.createdAt}.\n${tokens}`);
     progress("Users, roles, Secrets and images that were removed since then are back; remove them again.");
     if (restored.hasCluster) progress("To start the cluster: berth up, with the same data directory");
@@ -55,7 +58,7 @@ const verify = new Command("verify")
   .addHelpText("after", examples("berth backup verify /mnt/backups/berth"))
   .action(async (folder: string, options: ReportOptions) => {
     const { verifyBackup } = await import("#operations/backup/contents");
-    const found = await reporting((reporter) => verifyBackup(folder, reporter));
+    const found = await withProgressBar((reporter) => verifyBackup(folder, reporter));
     report(options, found, () => `The backup of ${found.createdAt} is whole: ${describe(found)}.`);
   });
 
@@ -66,13 +69,13 @@ export const backup = new Command("backup")
   .addCommand(restore)
   .addCommand(verify);
 
-async function locate(options: BackupOptions) {
+async function findDataAndStorage(options: BackupOptions) {
   const { findStorage } = await import("#operations/cluster/storage");
   const data = new DataDirectory(options.data);
   return { data, storage: await findStorage(data, options.config) };
 }
 
-async function reporting<T>(work: (reporter: BackupProgress) => Promise<T>): Promise<T> {
+async function withProgressBar<T>(work: (reporter: BackupProgress) => Promise<T>): Promise<T> {
   let bar = new ProgressBar();
   return work({
     step(line) {
@@ -89,7 +92,7 @@ function describe({ blobs, files, bytes, hasCluster }: BackupSummary): string {
   return `the tables, ${count(blobs, "blob")} and ${rest} (${formatBytes(bytes)})`;
 }
 
-function describeEnded({ endedTokens, hasCluster }: RestoreResult): string {
+function describeRevokedTokens({ endedTokens, hasCluster }: RestoreResult): string {
   return [
     `All users' tokens are ended (${endedTokens}), since any may have been revoked. Give new ones with berth user add NAME.`,
     ...(hasCluster ? ["So are those of service accounts. Pods, pull secrets and token Secrets get new ones."] : []),

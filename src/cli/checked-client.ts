@@ -3,7 +3,7 @@ import { KubeClient, type RequestOptions } from "#core/kube/client";
 import { Failure } from "#core/support/errors";
 import { isJsonObject } from "#core/support/json";
 
-/** For a server that the user named, and that may be anything. What it answers is used only if it is an API object. */
+/** A client for a server that the user named, which may be anything. It refuses an answer that is not an API object. */
 export class CheckedClient extends KubeClient {
   override async request<T>(method: Dispatcher.HttpMethod, path: string, options: RequestOptions = {}): Promise<T> {
     const refusal = (what: string) =>

@@ -24,7 +24,7 @@ export async function withClient<T>(options: ClientOptions, work: (client: KubeC
   return withConnection(await findConnection(options), work);
 }
 
-/** For a command that has one question. */
+/** Creates one review object on the server and returns its status, for a command that makes no other request. */
 export async function askServer<T extends KubeObject & { spec: object; status?: object }>(
   options: ClientOptions,
   type: ResourceType<T>,

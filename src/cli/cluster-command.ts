@@ -6,13 +6,14 @@ import { DataDirectory } from "#runtime/config/data-directory";
 import { command, type DataOptions, duration } from "./command.ts";
 import { progress } from "./output.ts";
 
-export interface ClusterOptions extends DataOptions {
+/** The flags that `clusterCommand` adds. */
+export interface ClusterCommandOptions extends DataOptions {
   kubeconfig?: string;
   context?: string;
   timeout: string;
 }
 
-/** A command that changes a cluster which is not Berth's own. It finds it as kubectl does. */
+/** A command that changes a cluster other than the local one, which it finds as kubectl does. */
 export function clusterCommand(name: string, summary: string): Command {
   return command(name, summary)
     .option("--kubeconfig <file>", "the cluster, as one of its admins (default: $KUBECONFIG, else ~/.kube/config)")
@@ -21,14 +22,14 @@ export function clusterCommand(name: string, summary: string): Command {
 }
 
 export async function withCluster<T>(
-  options: ClusterOptions,
+  options: ClusterCommandOptions,
   work: (context: InstallContext) => Promise<T>,
 ): Promise<T> {
   const [{ loadKubeconfig, usualKubeconfigs }, { withConnection }] = await Promise.all([
     import("#core/kube/kubeconfig"),
     import("./connection.ts"),
   ]);
-  // Whoever names a data directory does not mean the cluster of the usual kubeconfig.
+  // With --data, the kubeconfig is that directory's, and never the user's default one.
   const files =
     options.kubeconfig ?? (options.data ? new DataDirectory(options.data).path("kubeconfig") : usualKubeconfigs());
   if (files.length === 0) throw new UsageError("there is no kubeconfig; name one with --kubeconfig");

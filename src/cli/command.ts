@@ -4,10 +4,12 @@ import { messageOf } from "#core/support/errors";
 
 // Every command's file loads for `--help`, so each imports what it needs to run inside its action.
 
+/** The flag that `command` adds. */
 export interface DataOptions {
   data?: string;
 }
 
+/** The flag that `outputOption` adds. */
 export interface ReportOptions {
   output: "text" | "json";
 }
@@ -20,7 +22,7 @@ export function command(nameAndArguments: string, summary: string): Command {
   return created.option("--data <dir>", "the data directory (default: $BERTH_DATA, else ~/.local/share/berth)");
 }
 
-/** The end of a command's help. */
+/** The examples at the end of a command's help. */
 export function examples(...lines: string[]): string {
   return [lines.length > 1 ? "\nExamples:" : "\nExample:", ...lines].join("\n  ");
 }

@@ -34,7 +34,7 @@ export const complete = new Command("complete")
     for (const candidate of parent ? candidatesFor(parent, words) : []) print(candidate);
   });
 
-/** What the last of the words, which is being typed, can become. */
+/** The completions of the last word, which is the one being typed. */
 function candidatesFor(program: Command, words: string[]): string[] {
   const [typed = "", previous] = words.toReversed();
   const command = words

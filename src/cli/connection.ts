@@ -23,7 +23,7 @@ type Options = Omit<ConnectionOptions, "output">;
 /** A data directory knows two addresses: Berth's own listener, and the API of its cluster. */
 type Api = "berth" | "cluster";
 
-/** From --server and --token, else --kubeconfig, else the data directory, else the usual kubeconfig. */
+/** Finds the server by --server and --token, else --kubeconfig, else the data directory, else the usual kubeconfig. */
 export async function findConnection(options: Options, api: Api = "berth"): Promise<Connection> {
   const { server, token } = options;
   const data = new DataDirectory(options.data);

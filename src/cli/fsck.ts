@@ -24,7 +24,7 @@ export const fsck = clientCommand("fsck", "check the tables against the blobs an
     if (!findings.ok) process.exitCode = 1;
   });
 
-/** Undefined unless the command means a data directory from which no server runs. */
+/** Checks the store's files directly. Undefined unless the flags name a data directory from which no server runs. */
 async function checkDirectly({
   server,
   kubeconfig,
@@ -39,7 +39,7 @@ async function checkDirectly({
   ]);
   const data = new DataDirectory(root);
   const storage = () => findStorage(data).then(seenFromHost);
-  return withIdleStore(data, storage, (store, bytes) => walk((from) => answerStoreCheck(store, bytes, from)));
+  return withIdleStore(data, storage, (store, bytes) => checkAllPages((from) => answerStoreCheck(store, bytes, from)));
 }
 
 async function checkThroughServer(options: ClientOptions): Promise<Findings> {
@@ -47,10 +47,10 @@ async function checkThroughServer(options: ClientOptions): Promise<Findings> {
     import("#features/retention/client"),
     import("#services/registry/store-check-schema"),
   ]);
-  return withClient(options, (client) => walk((from) => ask(client, StoreChecks, { from })));
+  return withClient(options, (client) => checkAllPages((from) => ask(client, StoreChecks, { from })));
 }
 
-async function walk(step: (from: string | undefined) => Promise<StoreCheckStatus>): Promise<Findings> {
+async function checkAllPages(step: (from: string | undefined) => Promise<StoreCheckStatus>): Promise<Findings> {
   const effort = ({ images, blobs, bytes }: Amounts) => (images + blobs) * BYTES_PER_ITEM + bytes;
   const bar = new ProgressBar();
   const checked: Amounts = { images: 0, blobs: 0, bytes: 0 };

@@ -23,7 +23,7 @@ interface Options extends ClientOptions {
 
 interface Target {
   reference: LocalReference;
-  /** The manifest that names it. */
+  /** The manifest file that names the image. */
   file?: string;
   guess?: boolean;
 }
@@ -121,7 +121,7 @@ async function findTargets(
     if (images.length === 0) throw new Failure(`no repository that you may pull from has ${image}`);
     return images.map((reference) => ({ reference }));
   }
-  // The files are searched here, so that the secrets in them go nowhere.
+  // The files are searched on this machine, so that the secrets in them are not sent to the server.
   const [internal = ""] = names;
   const answers = new Memo();
   const review = (reference: string) => answers.once(reference, () => ask(client, ReferenceReviews, { reference }));

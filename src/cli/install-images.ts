@@ -16,7 +16,7 @@ function programs() {
   return ensurePrograms({ ...IMAGE_PROGRAMS, ...ROUTER_PROGRAMS }, progress);
 }
 
-/** Gives the name, with its digest, by which nodes pull it. They may know its repository as `onNodes`. */
+/** Pushes Berth's image, and returns its name by digest. `onNodes` is the nodes' name for it, if that differs. */
 export async function publishOwnImage(target: string, onNodes: string | undefined, config: Config): Promise<string> {
   const image = await ownImage(await programs(), progress);
   progress(`Pushing Berth's image to ${target}`);

@@ -6,12 +6,12 @@ import type { ImageProviders, InstallReport } from "#operations/install/install"
 import type { InstallRequest, InstallSettings } from "#operations/install/plan";
 import type { Config } from "#runtime/config/config";
 import { requestedLogLevel } from "#runtime/config/log-level";
-import { type ClusterOptions, clusterCommand, withCluster } from "./cluster-command.ts";
+import { type ClusterCommandOptions, clusterCommand, withCluster } from "./cluster-command.ts";
 import { checkedBy, examples, integerBetween } from "./command.ts";
 import { print } from "./output.ts";
 
 interface InstallOptions
-  extends ClusterOptions,
+  extends ClusterCommandOptions,
     Partial<Omit<InstallSettings, "architecture" | "hostsDir" | "logLevel">> {
   pushImage?: string;
   containerdHostsDir?: string;
@@ -28,7 +28,7 @@ interface InstallOptions
 const reference = checkedBy(tryParseReference, "must be an image reference, such as registry.example.com/berth:1");
 const objectName = checkedBy((text) => /^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/.test(text), "must be an object's name");
 const size = checkedBy((text) => /^[1-9]\d*[MGTP]i?$/.test(text), "must be a size, such as 200Gi");
-// Without a dot or a port, a runtime would take it for a user's name on Docker Hub.
+// Without a dot or a port, a container runtime would take the host for a user's name on Docker Hub.
 const host = checkedBy(
   (text) => isRegistryHost(text) && /^[^A-Z]*[.:][^A-Z]*$/.test(text),
   "must be a host in lower case, with a dot or a port",

@@ -22,7 +22,7 @@ interface RevisionOptions extends PruneOptions {
 }
 
 /** Flags that `oc adm prune images` needs and Berth does not. A cron job may keep them. */
-const NEEDLESS: [Option, string][] = [
+const IGNORED_FLAGS: [Option, string][] = [
   [new Option("--registry-url <url>"), "the server is the registry"],
   [switchOption("--force-insecure"), "the server is the registry"],
   [new Option("--num-workers <n>"), "the server paces itself"],
@@ -78,7 +78,7 @@ const images = pruneCommand(
     const { keepYoungerThan, keepTagRevisions, all, pruneOverSizeLimit } = options;
     if (pruneOverSizeLimit && (keepYoungerThan ?? keepTagRevisions) !== undefined)
       throw new UsageError("--prune-over-size-limit cannot be given with --keep-younger-than or --keep-tag-revisions");
-    for (const [option, why] of NEEDLESS)
+    for (const [option, why] of IGNORED_FLAGS)
       if (command.getOptionValue(option.attributeName()) !== undefined)
         progress(`${option.long} has no effect: ${why}.`);
     const { ImagePrunes, describePrune } = await load();
@@ -86,7 +86,7 @@ const images = pruneCommand(
     const result = await askServer(options, ImagePrunes, spec);
     report(options, result, () => describePrune(result, "images"));
   });
-for (const [option] of NEEDLESS) images.addOption(option.hideHelp());
+for (const [option] of IGNORED_FLAGS) images.addOption(option.hideHelp());
 
 const trash = pruneCommand(
   "trash",

@@ -44,17 +44,17 @@ export async function checkAndRescue(
     token,
   });
   const store = await ReadOnlyStore.open(storeAddress(data, seenFromHost(await findStorage(data))));
-  const sources = { registry, db: store.db, stores: contentStoresOf(data, settings.nodes.map(nodeIdentity)) };
+  const dependencies = { registry, db: store.db, stores: contentStoresOf(data, settings.nodes.map(nodeIdentity)) };
   const attempts = new Map<string, Attempt>();
   try {
-    // A manifest that comes back can show that its blobs are lost too, so this goes on until nothing new is found.
+    // A restored manifest can show that its blobs are lost too, so the check repeats until it finds nothing new.
     for (;;) {
       const result = await check();
       const triedBefore = attempts.size;
       for (const finding of [...result.problems, ...result.warnings]) {
-        const loss = lossOf(finding);
-        if (!loss || attempts.has(JSON.stringify(loss))) continue;
-        attempts.set(JSON.stringify(loss), await attempt(sources, finding.image, loss));
+        const lost = lostImageOf(finding);
+        if (!lost || attempts.has(JSON.stringify(lost))) continue;
+        attempts.set(JSON.stringify(lost), await attempt(dependencies, finding.image, lost));
       }
       if (attempts.size === triedBefore) return { ...result, rescued: [...attempts.values()] };
     }
@@ -63,18 +63,18 @@ export async function checkAndRescue(
   }
 }
 
-function lossOf({ lost }: Finding): LostImage | undefined {
+function lostImageOf({ lost }: Finding): LostImage | undefined {
   return lost?.digest && { ...lost, digest: lost.digest };
 }
 
-async function attempt(sources: RescueDependencies, image: string, loss: LostImage): Promise<Attempt> {
+async function attempt(dependencies: RescueDependencies, image: string, lost: LostImage): Promise<Attempt> {
   const notRestored = (verdict: string, error: string) => {
     progress(printable(`${verdict} ${image}: ${error}`));
     return { image, restored: false, nodes: [], missing: [], error };
   };
   try {
-    const { nodes, missing, destroyed } = await rescue(sources, loss);
-    if (destroyed) return notRestored("Will not restore", describeDestroyed(destroyed, loss));
+    const { nodes, missing, destroyed } = await rescue(dependencies, lost);
+    if (destroyed) return notRestored("Will not restore", describeDestroyed(destroyed, lost));
     const restored = missing.length === 0;
     progress(
       restored
@@ -88,8 +88,8 @@ async function attempt(sources: RescueDependencies, image: string, loss: LostIma
   }
 }
 
-function describeDestroyed({ digest, isManifest, user, at }: Purge, loss: LostImage): string {
+function describeDestroyed({ digest, isManifest, user, at }: Purge, lost: LostImage): string {
   const part = isManifest ? `it contains ${digest}, which` : `its blob ${digest} is from an image that`;
-  const subject = digest === loss.digest ? "it" : part;
+  const subject = digest === lost.digest ? "it" : part;
   return `${subject} was destroyed by ${user} at ${timestamp(at)} with berth images delete --force. Give its users another image`;
 }

@@ -56,7 +56,7 @@ export const router = command("router", "serve a cluster's Routes with HAProxy, 
   .option("--max-connections <n>", "for each of the two ports", integerBetween(1, 1_000_000), 2000)
   .option("--haproxy <path>", "the program (default: from PATH, else fetched into Berth's cache)")
   .addOption(new Option("--work-dir <dir>").hideHelp())
-  // The socket for HTTP; that for TLS is the next.
+  // The descriptor of an inherited socket for HTTP. The next descriptor is the socket for TLS.
   .addOption(new Option("--listen-fd <n>").argParser(integerBetween(3, 1024)).hideHelp())
   .addHelpText("after", examples("berth router --kubeconfig router.kubeconfig --domain apps.example.com"))
   .action(async (flags: RouterFlags) => {

@@ -6,7 +6,7 @@ import { progress } from "./output.ts";
 /** Runs a command line, and turns its outcome into an exit code: 1 for a failure, 2 for wrong usage. */
 export async function run(program: Command, argv: string[]): Promise<void> {
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-    // The reader, such as `head`, has seen enough.
+    // The reader of the output, such as `head`, has closed the pipe.
     if (error.code === "EPIPE") process.exit();
     throw error;
   });
@@ -24,7 +24,7 @@ export async function run(program: Command, argv: string[]): Promise<void> {
   }
 }
 
-/** Anything else is a bug, which its stack trace helps to find. */
+/** Whether an error is printed as a message. Any other is a bug, which its stack trace helps to find. */
 function isExpected(error: unknown): error is Error {
   if (error instanceof Failure || error instanceof StoreUnavailable) return true;
   return error instanceof Error && ("syscall" in error || isDiskFull(error));

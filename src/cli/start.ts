@@ -22,7 +22,7 @@ process.chdir(process.env.INIT_CWD ?? ".");
 
 const start = upFlags().action(async (options: UpOptions) => {
   const data = new DataDirectory(options.data);
-  if (data.wasStartedByRoot()) return printUsage(data, await rootsServer(data), "sudo ");
+  if (data.wasStartedByRoot()) return printUsage(data, await accessToRootServer(data), "sudo ");
   const access = await startCluster(data, await requestedSettings(options), progress).catch(async (error: unknown) => {
     if (!(error instanceof ClusterUnavailable)) throw error;
     progress(`No cluster can run here: ${error.message}\n\nStarting the registry and the image API alone instead.`);
@@ -35,8 +35,8 @@ const start = upFlags().action(async (options: UpOptions) => {
   printUsage(data, access, sudoCaller() ? "sudo " : "");
 });
 
-/** The user can neither start nor stop it, but may use it while it runs. */
-async function rootsServer(data: DataDirectory): Promise<Access> {
+/** The access to a server that root started. The user can neither start nor stop it, but may use it while it runs. */
+async function accessToRootServer(data: DataDirectory): Promise<Access> {
   const access = await readAccess(data);
   if (access && !(await probeParts(data, access)).berth) return access;
   throw new Failure(

@@ -1,4 +1,4 @@
-import { type ClusterOptions, clusterCommand, withCluster } from "./cluster-command.ts";
+import { type ClusterCommandOptions, clusterCommand, withCluster } from "./cluster-command.ts";
 import { examples, outputOption, type ReportOptions } from "./command.ts";
 import { count, report } from "./output.ts";
 
@@ -6,7 +6,7 @@ export const uninstall = clusterCommand("uninstall", "remove Berth from a cluste
   .option("--delete-data", "also delete its volume claim, with every image, and its certificates and configuration")
   .addOption(outputOption())
   .addHelpText("after", examples("berth uninstall --context staging"))
-  .action(async (options: ClusterOptions & ReportOptions & { deleteData?: boolean }) => {
+  .action(async (options: ClusterCommandOptions & ReportOptions & { deleteData?: boolean }) => {
     const { deleteData = false } = options;
     const { uninstall } = await import("#operations/install/uninstall");
     const outcome = await withCluster(options, (context) => uninstall(context, { deleteData }));

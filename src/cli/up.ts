@@ -6,6 +6,7 @@ import { DataDirectory } from "#runtime/config/data-directory";
 import { command, type DataOptions, examples, integerBetween } from "./command.ts";
 import { print, progress } from "./output.ts";
 
+/** The flags of `berth up` and `npm start`. */
 export interface UpOptions extends DataOptions {
   nodes?: number;
   isolated?: boolean;
@@ -54,7 +55,7 @@ export const up = upFlags()
       ]);
       await runSample(data, access, terminalReporter());
     }
-    for (const advice of await handOvers(access)) progress(`warning: ${advice}`);
+    for (const advice of await handOverAdvice(access)) progress(`warning: ${advice}`);
     print(`The cluster is up. Kubernetes: ${access.apiServer}  Berth: ${access.url}`);
     const dataFlag = options.data ? sh` --data ${data.root}` : "";
     progress(
@@ -62,7 +63,7 @@ export const up = upFlags()
     );
   });
 
-async function handOvers({ apiServer: server, apiCa: ca, token }: Access): Promise<string[]> {
+async function handOverAdvice({ apiServer: server, apiCa: ca, token }: Access): Promise<string[]> {
   const [{ withConnection }, { pendingHandOvers }] = await Promise.all([
     import("./connection.ts"),
     import("#features/projects/hand-over"),

@@ -25,8 +25,8 @@ async function withUserApi<T>(
   return withClient(options, (client) => work(requests, client));
 }
 
-/** An empty name in a path would mean all of them. */
-function named(name: string): string {
+/** Refuses an empty name, which in a request's path would mean the whole collection. */
+function requireName(name: string): string {
   if (name === "") throw new UsageError("the name is empty");
   return name;
 }
@@ -58,7 +58,7 @@ const list = userCommand("list", "show the users, with their groups and roles")
 const remove = userCommand("remove <name>", "remove a user, with their tokens, memberships and roles")
   .addHelpText("after", examples("berth user remove alice"))
   .action(async (name: string, options: ClientOptions) => {
-    await withUserApi(options, ({ removeUser }, client) => removeUser(client, named(name)));
+    await withUserApi(options, ({ removeUser }, client) => removeUser(client, requireName(name)));
     report(options, { removed: name }, () => `Removed ${name}.`);
   });
 
@@ -73,7 +73,9 @@ const tokens = userCommand("tokens [name]", "show the ids of the tokens, and whe
 const revokeTokens = userCommand("revoke-tokens <name> [id]", "revoke all of a user's tokens, or one")
   .addHelpText("after", examples("berth user revoke-tokens alice"))
   .action(async (name: string, id: string | undefined, options: ClientOptions) => {
-    const revoked = await withUserApi(options, ({ revokeTokens }, client) => revokeTokens(client, named(name), id));
+    const revoked = await withUserApi(options, ({ revokeTokens }, client) =>
+      revokeTokens(client, requireName(name), id),
+    );
     report(options, { revoked }, () => `Revoked ${count(revoked, "token")} of ${name}.`);
   });
 

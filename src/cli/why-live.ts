@@ -12,17 +12,18 @@ import { CauseReviews, causeReviewSchema } from "#services/diagnose/live/schema"
 import type { ClientOptions } from "./client-command.ts";
 import { currentProject, findConnection, withConnection } from "./connection.ts";
 
-export interface LiveOptions extends ClientOptions {
+/** The flags of `berth why`. */
+export interface WhyOptions extends ClientOptions {
   allNamespaces?: boolean;
   direct?: boolean;
 }
 
-const DISCOVERY_PATIENCE_MS = 10 * SECOND;
+const DISCOVERY_TIMEOUT_MS = 10 * SECOND;
 
-/** Berth's server knows the history of its registry, so it answers if the cluster has one that is up. */
+/** Diagnoses a cluster, through Berth's server if one is up there, since it knows its registry's history. */
 export async function diagnoseCluster(
   named: { kind: Kind; name: string } | undefined,
-  options: LiveOptions,
+  options: WhyOptions,
 ): Promise<Diagnosis> {
   const target = await targetOf(named, options);
   return withConnection(await findConnection(options, "cluster"), async (kube) => {
@@ -38,7 +39,7 @@ export async function diagnoseCluster(
   });
 }
 
-async function targetOf(named: { kind: Kind; name: string } | undefined, options: LiveOptions): Promise<Target> {
+async function targetOf(named: { kind: Kind; name: string } | undefined, options: WhyOptions): Promise<Target> {
   if (options.allNamespaces && (named || options.namespace)) {
     throw new UsageError("-A means everything in every project, so it goes with neither a name nor -n");
   }
@@ -55,7 +56,7 @@ async function targetOf(named: { kind: Kind; name: string } | undefined, options
 async function servesReviews(kube: KubeClient): Promise<boolean> {
   try {
     const path = `/apis/${apiVersionOf(CauseReviews)}`;
-    const { resources } = await kube.request<APIResourceList>("GET", path, { timeoutMs: DISCOVERY_PATIENCE_MS });
+    const { resources } = await kube.request<APIResourceList>("GET", path, { timeoutMs: DISCOVERY_TIMEOUT_MS });
     return resources.some(({ name }) => name === CauseReviews.plural);
   } catch (error) {
     if (hasReason(error, "NotFound", "Forbidden", "ServiceUnavailable", "InternalError")) return false;

@@ -6,7 +6,7 @@ import { ALL_KINDS, type Kind, kindNamed, wordFor } from "#services/diagnose/liv
 import { clientCommand } from "./client-command.ts";
 import { examples } from "./command.ts";
 import { printable, progress, report } from "./output.ts";
-import type { LiveOptions } from "./why-live.ts";
+import type { WhyOptions } from "./why-live.ts";
 
 const MAX_WIDTH = 120;
 const KINDS = ALL_KINDS.map(wordFor).join(", ");
@@ -31,7 +31,7 @@ The kinds are ${KINDS}.`,
       "berth why report.txt -o json",
     ),
   )
-  .action(async (source: string | undefined, name: string | undefined, options: LiveOptions) => {
+  .action(async (source: string | undefined, name: string | undefined, options: WhyOptions) => {
     const named = source === undefined ? undefined : objectNamed(source, name);
     if (source !== undefined && !named) {
       if (options.allNamespaces || options.direct)
@@ -45,7 +45,7 @@ The kinds are ${KINDS}.`,
     if (diagnosis.unseen.length > 0) progress(printable(`\nCould not read: ${diagnosis.unseen.join(", ")}`));
   });
 
-/** `pod/web`, or `pod web` as `oc` also takes it. A file of that name comes first. */
+/** Parses `pod/web`, or `pod web` as `oc` also takes it. Undefined if `source` is a file, which wins over an object. */
 function objectNamed(source: string, second: string | undefined): { kind: Kind; name: string } | undefined {
   if (second === undefined && (source === "-" || existsSync(source))) return undefined;
   const [word = "", name, ...deeper] = [...source.split("/"), ...(second === undefined ? [] : [second])];
@@ -56,7 +56,7 @@ function objectNamed(source: string, second: string | undefined): { kind: Kind; 
   throw new UsageError(printable(`"${source}" is neither a file nor KIND/NAME; the kinds are ${KINDS}`));
 }
 
-async function show<T extends { findings: Finding[] }>(options: LiveOptions, result: T): Promise<void> {
+async function show<T extends { findings: Finding[] }>(options: WhyOptions, result: T): Promise<void> {
   const { describeFindings } = await import("#services/diagnose/report");
   const width = Math.min(process.stdout.columns || MAX_WIDTH, MAX_WIDTH);
   report(options, result, ({ findings }) => describeFindings(findings, width));

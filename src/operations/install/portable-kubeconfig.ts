@@ -12,9 +12,9 @@ const LOCAL_FIELDS = {
   user: { "client-certificate": FLATTEN, "client-key": FLATTEN, tokenFile: USE_A_TOKEN, exec: USE_A_TOKEN },
 };
 
-/** The server's pod gets a further cluster's kubeconfig, and no file or program that it names. */
+/** Refuses a further cluster's kubeconfig that names a local file or program, which the server's pod would lack. */
 export async function requireSelfContained({ name, kubeconfig }: { name: string; kubeconfig: string }): Promise<void> {
-  // What the server would refuse is refused now.
+  // A kubeconfig that the server could not load fails here, and not in its pod.
   await loadKubeconfig(kubeconfig);
   const file = parseKubeconfig(await readUserFile(kubeconfig, "the kubeconfig"), kubeconfig);
   const fieldsOf = (section: string, wanted: unknown) => {

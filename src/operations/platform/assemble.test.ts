@@ -2,14 +2,14 @@ import { execFileSync } from "node:child_process";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { parseManifest } from "#core/images/manifest";
-import { assembleImage, type Recipe } from "./assemble.ts";
+import { assembleImage, type ImageRecipe } from "./assemble.ts";
 
 const files = {
   "/bin/app": { content: "#!", executable: true },
   "/bin/alias": { linkTo: "app" },
   "/tmp": { scratch: true },
 } as const;
-const recipe: Recipe = { layers: [files], config: { Cmd: ["app"] } };
+const recipe: ImageRecipe = { layers: [files], config: { Cmd: ["app"] } };
 
 test("the digest depends on the files and the configuration, not on their order", async () => {
   const { digest } = await assembleImage(recipe);

@@ -13,7 +13,8 @@ import { ARCHITECTURE, type Image } from "./image.ts";
 export type ImageFile =
   { content: string | Uint8Array; executable?: boolean } | { linkTo: string } | { scratch: true } | { owner: number };
 
-export interface Recipe {
+/** All that an assembled image is made from. Equal recipes give equal digests. */
+export interface ImageRecipe {
   /** Each layer maps absolute paths to what is there. The folders above them are implied. */
   layers: Record<string, ImageFile>[];
   /** The `config` of the OCI image configuration. */
@@ -36,13 +37,13 @@ interface Layer {
   open(): Readable;
 }
 
-/** Rises whenever a recipe comes to give other bytes, so that no image is taken from an older cache. */
+/** Raise this whenever a recipe comes to give other bytes, so that no image is taken from an older cache. */
 export const ASSEMBLY_FORMAT = 2;
 
 const EPOCH = new Date(0);
 
 /** Makes an image in memory. Nothing in it depends on the time or the user, so a recipe always gives one digest. */
-export async function assembleImage({ layers, config }: Recipe): Promise<Image> {
+export async function assembleImage({ layers, config }: ImageRecipe): Promise<Image> {
   const packed = layers.map(async (files): Promise<Layer> => {
     const tar = await archive(files);
     const content = await promisify(gzip)(tar);
@@ -56,8 +57,8 @@ export async function assembleImage({ layers, config }: Recipe): Promise<Image> 
   return imageOf(await Promise.all(packed), config);
 }
 
-/** An image of the layers of assembled images, which are not read. */
-export async function stackImages(parts: Image[], config: Recipe["config"]): Promise<Image> {
+/** Joins the layers of assembled images into one image, without reading their content. */
+export async function stackImages(parts: Image[], config: ImageRecipe["config"]): Promise<Image> {
   const layersOf = async (part: Image): Promise<Layer[]> => {
     const { config, layers } = parseManifest(part.manifest);
     const { rootfs } = JSON.parse(config ? await text(part.openBlob(config)) : "{}");
@@ -66,7 +67,7 @@ export async function stackImages(parts: Image[], config: Recipe["config"]): Pro
   return imageOf((await Promise.all(parts.map(layersOf))).flat(), config);
 }
 
-function imageOf(layers: Layer[], config: Recipe["config"]): Image {
+function imageOf(layers: Layer[], config: ImageRecipe["config"]): Image {
   const rootfs = { type: "layers", diff_ids: layers.map(({ diffId }) => diffId) };
   // Buildah reuses no cached step on top of a base that has no history.
   const history = layers.map(() => ({ created: EPOCH, created_by: "berth" }));

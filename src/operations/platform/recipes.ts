@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { digestOf } from "#core/images/digest";
 import { fingerprint } from "#core/support/cache";
 import { outputOf } from "#core/support/subprocess";
-import { ASSEMBLY_FORMAT, assembleImage, type ImageFile, type Recipe } from "./assemble.ts";
+import { ASSEMBLY_FORMAT, assembleImage, type ImageFile, type ImageRecipe } from "./assemble.ts";
 import type { Image } from "./image.ts";
 import { sharedImage } from "./image-cache.ts";
 
@@ -46,7 +46,7 @@ export async function executable(path: string): Promise<ImageFile> {
 }
 
 /** A recipe's image from the shared cache. It is assembled only if no equal recipe was before. */
-export function cachedImage(recipe: Recipe): Promise<Image> {
+export function cachedImage(recipe: ImageRecipe): Promise<Image> {
   const summarize = (file: ImageFile) => ("content" in file ? { ...file, content: digestOf(file.content) } : file);
   const layers = recipe.layers.map((files) => Object.entries(files).map(([path, file]) => [path, summarize(file)]));
   return sharedImage(fingerprint([ASSEMBLY_FORMAT, layers, recipe.config]), () => assembleImage(recipe));

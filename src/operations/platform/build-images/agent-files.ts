@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Failure } from "#core/support/errors";
-import { type Files, folderFiles } from "./programs.ts";
+import { folderFiles, type LayerFiles } from "./programs.ts";
 
 const HOME = "/opt/berth";
 const ENTRY = "features/builds/agent/main.js";
@@ -14,8 +14,8 @@ const COMPILED = fileURLToPath(new URL("../../../../dist/", import.meta.url));
 export const AGENT = join(HOME, ENTRY);
 
 /** The program that runs in a build's pod: its compiled modules, and the packages that they import. */
-export async function agentFiles(): Promise<Files> {
-  const files: Files = { [join(HOME, "package.json")]: { content: JSON.stringify(PACKAGE) } };
+export async function agentFiles(): Promise<LayerFiles> {
+  const files: LayerFiles = { [join(HOME, "package.json")]: { content: JSON.stringify(PACKAGE) } };
   const modules = new Set([ENTRY]);
   const packages = new Map<string, string>();
   const need = (name: string, from: string) => packages.has(name) || packages.set(name, packageFolder(name, from));

@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { outputOf } from "#core/support/subprocess";
-import type { Recipe } from "../assemble.ts";
+import type { ImageRecipe } from "../assemble.ts";
 import { executable } from "../recipes.ts";
 import { AGENT } from "./agent-files.ts";
-import { type Files, type HostProgram, libraryFiles, programFiles } from "./programs.ts";
+import { type HostProgram, type LayerFiles, libraryFiles, programFiles } from "./programs.ts";
 
 const GIT_HELPERS = "/opt/git/libexec/git-core";
 
-export const BUILDER_CONFIG: Recipe["config"] = {
+export const BUILDER_CONFIG: ImageRecipe["config"] = {
   Entrypoint: ["/bin/catatonit", "--", "/usr/bin/node", AGENT],
   Env: ["PATH=/usr/bin:/bin"],
 };
@@ -17,9 +17,9 @@ export const BUILDER_CONFIG: Recipe["config"] = {
 export type BuilderPrograms = Record<"buildah" | "git" | "ssh", HostProgram> & { gitLfs?: HostProgram };
 
 /** Buildah, and as much of Git as it takes to fetch over every protocol, with submodules and large files. */
-export async function toolFiles({ buildah, git, gitLfs, ssh }: BuilderPrograms): Promise<Files> {
+export async function toolFiles({ buildah, git, gitLfs, ssh }: BuilderPrograms): Promise<LayerFiles> {
   const helpers = (await outputOf(git.path, ["--exec-path"])).trim();
-  const files: Files = {
+  const files: LayerFiles = {
     ...(await programFiles("buildah", buildah)),
     ...(await programFiles("ssh", ssh)),
     ...(gitLfs && (await programFiles("git-lfs", gitLfs))),

@@ -15,7 +15,7 @@ import { busyboxLayer, cachedImage, type ImagePrograms } from "../recipes.ts";
 import { agentFiles } from "./agent-files.ts";
 import { BUILDER_CONFIG, type BuilderPrograms, toolFiles } from "./builder.ts";
 import { nodejsAnnotations, nodejsConfig, npmFiles, S2I_FILES } from "./nodejs.ts";
-import { cachedLayer, type Files, type HostProgram, programFiles } from "./programs.ts";
+import { cachedLayer, type HostProgram, type LayerFiles, programFiles } from "./programs.ts";
 
 export type BuildPrograms = ImagePrograms & BuilderPrograms & { node: HostProgram };
 
@@ -29,7 +29,7 @@ export interface BuildImages {
 
 const NODEJS = "nodejs";
 
-const SYSTEM_FILES: Files = {
+const SYSTEM_FILES: LayerFiles = {
   "/etc/passwd": { content: "root:x:0:0::/root:/bin/sh\ndefault:x:1001:0::/opt/app-root/src:/bin/sh\n" },
   "/etc/group": { content: "root:x:0:\n" },
   "/etc/nsswitch.conf": { content: "hosts: files dns\n" },
@@ -38,7 +38,7 @@ const SYSTEM_FILES: Files = {
   "/var/tmp": { scratch: true },
 };
 
-async function layer(files: Files | Promise<Files>): Promise<Image> {
+async function layer(files: LayerFiles | Promise<LayerFiles>): Promise<Image> {
   return cachedImage({ layers: [await files], config: {} });
 }
 

@@ -1,6 +1,6 @@
 import { script } from "#core/support/shell";
-import type { Recipe } from "../assemble.ts";
-import { type Files, folderFiles } from "./programs.ts";
+import type { ImageRecipe } from "../assemble.ts";
+import { folderFiles, type LayerFiles } from "./programs.ts";
 
 // A source-to-image builder for Node.js, laid out as OpenShift's own are.
 
@@ -41,7 +41,7 @@ const RUN = script("[ -f package.json ] || exec node server.js", 'exec npm run "
 const SAVE_ARTIFACTS = script("[ ! -d node_modules ] || tar -cf - node_modules");
 const USAGE = script("echo 'This image builds Node.js applications: oc new-app nodejs~URL'");
 
-export const S2I_FILES: Files = {
+export const S2I_FILES: LayerFiles = {
   [APP_ROOT]: { owner: USER },
   [HOME]: { owner: USER },
   [`${SCRIPTS}/assemble`]: { content: ASSEMBLE, executable: true },
@@ -50,7 +50,7 @@ export const S2I_FILES: Files = {
   [`${SCRIPTS}/usage`]: { content: USAGE, executable: true },
 };
 
-export async function npmFiles(folder: string): Promise<Files> {
+export async function npmFiles(folder: string): Promise<LayerFiles> {
   return {
     ...(await folderFiles(folder, NPM, (path) => !/^(docs|man)\//.test(path))),
     "/usr/bin/npm": { linkTo: `${NPM}/bin/npm-cli.js` },
@@ -58,7 +58,7 @@ export async function npmFiles(folder: string): Promise<Files> {
   };
 }
 
-export function nodejsConfig(version: string): Recipe["config"] {
+export function nodejsConfig(version: string): ImageRecipe["config"] {
   return {
     // With -g, signals reach the whole process group, since npm starts the application through a shell.
     Entrypoint: ["/bin/catatonit", "-g", "--"],

@@ -12,7 +12,7 @@ import { executable } from "../recipes.ts";
 
 // Puts this machine's programs into images, each under /opt with the libraries that it loads.
 
-export type Files = Record<string, ImageFile>;
+export type LayerFiles = Record<string, ImageFile>;
 
 /** A program of this machine, to be copied into an image with the libraries that it loads. */
 export interface HostProgram {
@@ -31,7 +31,7 @@ const NAME_SERVICES = ["libnss_files.so.2", "libnss_dns.so.2", "libresolv.so.2"]
 export async function cachedLayer(
   name: string,
   sources: string[],
-  collect: () => Promise<Files>,
+  collect: () => Promise<LayerFiles>,
   progress: Progress,
 ): Promise<Image> {
   const watched = [...sources, "/etc/ld.so.cache"].filter((path) => existsSync(path));
@@ -49,7 +49,7 @@ async function recipeSources(): Promise<string[]> {
 }
 
 /** `/usr/bin/NAME`, which starts the program with its own libraries and these variables. */
-export async function programFiles(name: string, program: HostProgram, variables: string[] = []): Promise<Files> {
+export async function programFiles(name: string, program: HostProgram, variables: string[] = []): Promise<LayerFiles> {
   const { path } = program.launches ?? program;
   const home = `/opt/${name}`;
   const launcher = script(
@@ -67,14 +67,14 @@ export async function programFiles(name: string, program: HostProgram, variables
  * Libraries keep their paths, but those found relative to the program move to `home`. Those of `libraryPath` go where
  * their packages would install them, because Buildah starts itself again without its variables.
  */
-export async function libraryFiles(program: string, home: string, libraryPath?: string): Promise<Files> {
+export async function libraryFiles(program: string, home: string, libraryPath?: string): Promise<LayerFiles> {
   const { stdout } = await attempt("ldd", [program], libraryPath ? { env: { LD_LIBRARY_PATH: libraryPath } } : {});
   const linked = [...stdout.matchAll(/(\/.*) \(0x[0-9a-f]+\)$/gm)].map(([, path = ""]) => path.replace(/^.* => /, ""));
   const libc = linked.find((path) => basename(path) === "libc.so.6");
   const loadedLater = libc
     ? NAME_SERVICES.map((name) => join(dirname(libc), name)).filter((path) => existsSync(path))
     : [];
-  const files: Files = {};
+  const files: LayerFiles = {};
   for (const path of [...linked, ...loadedLater]) {
     const isUnpacked = libraryPath?.split(":").includes(dirname(path));
     const installed = isUnpacked ? path.slice(path.lastIndexOf("/lib/")) : resolve(path);
@@ -84,8 +84,12 @@ export async function libraryFiles(program: string, home: string, libraryPath?: 
 }
 
 /** The files below a folder whose relative paths are `wanted`, as they would be at `target`. */
-export async function folderFiles(folder: string, target: string, wanted: (path: string) => boolean): Promise<Files> {
-  const files: Files = {};
+export async function folderFiles(
+  folder: string,
+  target: string,
+  wanted: (path: string) => boolean,
+): Promise<LayerFiles> {
+  const files: LayerFiles = {};
   for (const entry of await readdir(folder, { recursive: true, withFileTypes: true })) {
     const path = join(entry.parentPath, entry.name);
     if (!entry.isFile() || !wanted(relative(folder, path))) continue;
