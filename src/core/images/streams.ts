@@ -1,8 +1,10 @@
 import { randomUUID } from "node:crypto";
 import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
+import { sql } from "kysely";
 import { parseStreamTag } from "#core/kinds/stream-names";
 import { ObjectTable } from "#core/store/objects";
 import type { Tx } from "#core/store/store";
+import type { Db } from "#core/store/tables";
 import { timestamp } from "#core/support/duration";
 import { clearFailures } from "./import-failures.ts";
 import type { RepositoryName } from "./registry-names.ts";
@@ -10,7 +12,7 @@ import { wantCopy } from "./remote.ts";
 import type { Repository } from "./repositories.ts";
 import { type Actor, deleteTag, setTag, type TagTarget } from "./tags.ts";
 
-/** What a user asked of a tag. What it points at is in its history. */
+/** A tag in an ImageStream's spec. The image that it points at is in its history. */
 export interface SpecTag {
   name: string;
   annotations?: Record<string, string>;
@@ -71,7 +73,7 @@ export function aliasedTag({ from }: SpecTag, { project, stream }: RepositoryNam
   return named.stream === stream ? named.tag : undefined;
 }
 
-/** Points a tag and its aliases at an image, and says whether any moved. The caller tells the watchers. */
+/** Points a tag and its aliases at an image, and returns whether any moved. The caller must `touchStream`. */
 export async function moveTag(
   tx: Tx,
   repository: Repository,
@@ -96,4 +98,18 @@ export async function deleteAllTags(tx: Tx, repository: Repository, stream: Stor
   const tags = await tx.db.selectFrom("tags").select("name").where("repository_id", "=", repository.id).execute();
   for (const { name } of tags) await deleteTag(tx, repository, name, actor, isLocal(specTagOf(stream, name)));
   await clearFailures(tx, repository);
+}
+
+/** A page of the names of all image streams, as `project/stream`, in order. */
+export async function listCatalog(db: Db, after: string, limit: number): Promise<string[]> {
+  const name = sql<string>`namespace || '/' || name`;
+  const rows = await db
+    .selectFrom("objects")
+    .select(name.as("repository"))
+    .where("resource", "=", streamTable.resource)
+    .where(name, ">", after)
+    .orderBy("repository")
+    .limit(limit)
+    .execute();
+  return rows.map(({ repository }) => repository);
 }

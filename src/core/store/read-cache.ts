@@ -4,7 +4,7 @@ import type { Store } from "./store.ts";
 import type { Db } from "./tables.ts";
 
 /** A value that was read, and the topics that it depends on. Without topics it is not cached. */
-export interface Reading<T> {
+export interface CacheableRead<T> {
   value: T;
   topics?: Topic[];
 }
@@ -22,7 +22,7 @@ export class ReadCache<T> {
   }
 
   /** Callers share the value, so none may change it. A miss is never cached. `read` runs outside a transaction. */
-  async get(key: string, read: (db: Db) => Promise<Reading<T> | undefined>): Promise<T | undefined> {
+  async get(key: string, read: (db: Db) => Promise<CacheableRead<T> | undefined>): Promise<T | undefined> {
     const entry = this.#entries.get(key);
     if (entry && this.#store.unchanged(entry.topics, entry.moment)) return entry.value;
 

@@ -2,7 +2,7 @@ import type { SelfSubjectReview } from "kubernetes-types/authentication/v1.js";
 import { keyOf, resourceType } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
-import { ReadCache, type Reading } from "#core/store/read-cache";
+import { type CacheableRead, ReadCache } from "#core/store/read-cache";
 import type { Db } from "#core/store/tables";
 import type { Feature, FeatureDependencies } from "#runtime/api/feature";
 import { type Column, type Resource, systemCall } from "#runtime/api/resource";
@@ -53,7 +53,7 @@ export async function podJudgeOf(context: Context, cluster: Cluster): Promise<Po
   const { store, authority } = context;
   const sccs = new StoredObjects(Sccs, context);
   const cache = new ReadCache<Scc[]>(store, 1000);
-  const readAll = async (db: Db): Promise<Reading<Scc[]>> => ({
+  const readAll = async (db: Db): Promise<CacheableRead<Scc[]>> => ({
     value: await sccs.table.list(db),
     topics: [sccs.table.topic],
   });

@@ -13,7 +13,13 @@ import { runningCluster, withClusterLock } from "#operations/cluster/run-record"
 import { readSettings } from "#operations/cluster/settings";
 import { seenFromHost } from "#operations/cluster/storage";
 import type { DataDirectory } from "#runtime/config/data-directory";
-import { openBlobs, recallStorage, refuseHalfRestored, type Storage, storeAddress } from "#runtime/config/storage";
+import {
+  openBlobs,
+  recallStorage,
+  refuseHalfRestored,
+  type StorageConfig,
+  storeAddress,
+} from "#runtime/config/storage";
 import { ArchiveWriter } from "./archive.ts";
 import { type BackupProgress, type BackupSummary, readContents, readFiles, summarize } from "./contents.ts";
 import { CLUSTER_FILES, ETCD_FOLDER, ETCD_SNAPSHOT, isRebuilt, KEY_FILES } from "./data-files.ts";
@@ -44,7 +50,7 @@ interface Job {
 export async function createBackup(
   folder: string,
   data: DataDirectory,
-  given: Storage,
+  given: StorageConfig,
   reporter: BackupProgress,
 ): Promise<BackupResult> {
   if (`${resolve(folder)}${sep}`.startsWith(`${data.root}${sep}`))
@@ -70,7 +76,7 @@ export async function createBackup(
 }
 
 /** Whether a store is the data directory's own. A configuration may name one that has nothing to do with it. */
-async function isStoreOfDirectory(data: DataDirectory, { store }: Storage): Promise<boolean> {
+async function isStoreOfDirectory(data: DataDirectory, { store }: StorageConfig): Promise<boolean> {
   const [named, own] = [store.url, seenFromHost(await recallStorage(data)).store.url];
   return (await data.isClaimed()) && (named && withoutSecrets(named)) === (own && withoutSecrets(own));
 }

@@ -17,7 +17,7 @@ import { readSettings, writeSettings } from "#operations/cluster/settings";
 import { seenFromHost } from "#operations/cluster/storage";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import { lockForServing } from "#runtime/config/process";
-import { openBlobs, rememberStorage, type Storage, storeAddress } from "#runtime/config/storage";
+import { openBlobs, rememberStorage, type StorageConfig, storeAddress } from "#runtime/config/storage";
 import { Archive } from "./archive.ts";
 import {
   type BackupContents,
@@ -36,7 +36,7 @@ import { copiedTables, fillTables, tablesInUse, withCurrentRows } from "./tables
 /** Where and how to restore a backup. The store and the data directory must be empty. */
 export interface RestoreOptions {
   data: DataDirectory;
-  storage: Storage;
+  storage: StorageConfig;
   /** Leaves out the local cluster, and frees the store to serve another cluster. */
   newCluster?: boolean | undefined;
   /** For a move. Otherwise all tokens are revoked, since any of them may have been revoked after the backup. */

@@ -12,7 +12,7 @@ import { fieldSchema, type JsonSchema, toJsonSchema } from "./json-schema.ts";
 import type { Call, Endpoint } from "./resource.ts";
 import { parseYamlBody } from "./yaml-body.ts";
 
-/** The same as kube-apiserver's. */
+/** The same limit as kube-apiserver's. */
 export const MAX_BODY_BYTES = 3 * 1024 * 1024;
 const MAX_DEPTH = 100;
 

@@ -11,7 +11,7 @@ import type { Selector } from "./selectors.ts";
 import type { View } from "./views.ts";
 
 /** An authorized request. Its route guarantees that the storage has the method for its verb. */
-export interface ApiRequest extends ApiRoute {
+export interface ApiExchange extends ApiRoute {
   request: IncomingMessage;
   response: ServerResponse;
   call: Call;
@@ -25,29 +25,29 @@ export interface ApiRequest extends ApiRoute {
   kubernetesDefinitions(): Promise<Definitions>;
 }
 
-export async function reply(exchange: ApiRequest, code: number, object: object): Promise<void> {
+export async function reply(exchange: ApiExchange, code: number, object: object): Promise<void> {
   const { response, view } = exchange;
   sendJson(response, code, await show(exchange, object), { "content-type": view.contentType });
 }
 
-export async function replyWithList(exchange: ApiRequest, list: KubeList<KubeObject>): Promise<void> {
+export async function replyWithList(exchange: ApiExchange, list: KubeList<KubeObject>): Promise<void> {
   const { response, view } = exchange;
   const items = await redacted(exchange, list.items);
   sendJson(response, 200, view.many({ ...list, items }), { "content-type": view.contentType });
 }
 
 /** An object as the caller may see it, and in the form that they asked for. */
-export async function show(exchange: ApiRequest, object: KubeObject): Promise<object> {
+export async function show(exchange: ApiExchange, object: KubeObject): Promise<object> {
   const [visible = {}] = await redacted(exchange, [object]);
   return exchange.view.one(visible);
 }
 
-async function redacted({ resource, endpoint, call }: ApiRequest, objects: KubeObject[]): Promise<KubeObject[]> {
+async function redacted({ resource, endpoint, call }: ApiExchange, objects: KubeObject[]): Promise<KubeObject[]> {
   return resource.redact && endpoint.type.kind === resource.type.kind ? resource.redact(call, objects) : objects;
 }
 
 /** The body as an object of the endpoint's kind, which must agree with the path about its name and namespace. */
-export function decode({ endpoint, call }: ApiRequest, document: unknown): KubeObject {
+export function decode({ endpoint, call }: ApiExchange, document: unknown): KubeObject {
   const object = decodeObject(endpoint, document, call);
   const { namespace, name } = object.metadata ?? {};
   if (namespace && call.namespace && namespace !== call.namespace) {
@@ -65,7 +65,7 @@ export function decode({ endpoint, call }: ApiRequest, document: unknown): KubeO
 }
 
 /** The result of a patch. One that names no resourceVersion is meant for whatever is current. */
-export function decodePatched(exchange: ApiRequest, patched: unknown, current: KubeObject): KubeObject {
+export function decodePatched(exchange: ApiExchange, patched: unknown, current: KubeObject): KubeObject {
   const { metadata, ...rest } = decode(exchange, patched);
   const resourceVersion = metadata?.resourceVersion || current.metadata?.resourceVersion;
   return { ...rest, metadata: { ...metadata, resourceVersion } };

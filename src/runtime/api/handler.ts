@@ -6,7 +6,7 @@ import type { Log } from "#core/support/log";
 import { ANONYMOUS_USER, type Authority, authorize, type User } from "#runtime/auth/authority";
 import { discoveryDocuments } from "./discovery.ts";
 import { toStatusError } from "./errors.ts";
-import type { ApiRequest } from "./exchange.ts";
+import type { ApiExchange } from "./exchange.ts";
 import type { Definitions } from "./json-schema.ts";
 import { openApiDocument } from "./openapi.ts";
 import { managerOf, ownerRecorder } from "./ownership/managers.ts";
@@ -90,7 +90,7 @@ export function apiHandler(options: ApiOptions): Handler {
       warn: (text) => addWarning(response, text),
       recordOwners: ownerRecorder(resources, kubernetesDefinitions, writer),
     };
-    const storage = endpoint.storage as ApiRequest["storage"];
+    const storage = endpoint.storage as ApiExchange["storage"];
     const exchange = { ...route, request, response, call, storage, selector, view, writer, kubernetesDefinitions };
     await VERBS[action.verb]({ ...exchange, authorize: authorizeVerb });
   }

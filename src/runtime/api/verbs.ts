@@ -7,7 +7,7 @@ import { stringifyJson } from "#core/support/json";
 import { withTimeout } from "#core/support/wait";
 import { mediaTypeOf, readDocument } from "./decode.ts";
 import { badRequest } from "./errors.ts";
-import { type ApiRequest, decode, decodePatched, reply, replyWithList, show } from "./exchange.ts";
+import { type ApiExchange, decode, decodePatched, reply, replyWithList, show } from "./exchange.ts";
 import { toJsonSchema } from "./json-schema.ts";
 import { serverSideApply } from "./ownership/apply.ts";
 import { APPLY_PATCH, patcherFor } from "./patch.ts";
@@ -17,7 +17,7 @@ import type { Verb } from "./route.ts";
 
 const MAX_WATCH_SECONDS = 3600;
 
-export const VERBS: Record<Verb, (exchange: ApiRequest) => Promise<void>> = {
+export const VERBS: Record<Verb, (exchange: ApiExchange) => Promise<void>> = {
   async get(exchange) {
     const { call, storage, endpoint, response } = exchange;
     if (!endpoint.storage.stream) return reply(exchange, 200, await storage.get(call));
@@ -97,7 +97,7 @@ export const VERBS: Record<Verb, (exchange: ApiRequest) => Promise<void>> = {
 };
 
 async function sendEvents(
-  exchange: ApiRequest,
+  exchange: ApiExchange,
   resourceVersion: string | undefined,
   signal: AbortSignal,
 ): Promise<void> {
@@ -125,7 +125,7 @@ const deleteOptions = z.object({
   dryRun: z.array(z.literal("All")).nullish(),
 });
 
-async function readDeleteOptions({ request, call }: ApiRequest): Promise<{ call: Call; options: DeleteOptions }> {
+async function readDeleteOptions({ request, call }: ApiExchange): Promise<{ call: Call; options: DeleteOptions }> {
   const fromQuery = { propagationPolicy: call.query.get("propagationPolicy") };
   const { data, error } = deleteOptions.safeParse((await readDocument(request)) ?? fromQuery);
   if (error) throw badRequest(`the DeleteOptions are not valid: ${z.prettifyError(error)}`);

@@ -5,7 +5,7 @@ import type { Store } from "#core/store/store";
 import { Failure, messageOf } from "#core/support/errors";
 import type { DataDirectory } from "./data-directory.ts";
 import { tryLockForServing } from "./process.ts";
-import { openBlobs, openStore, type Storage, storeAddress } from "./storage.ts";
+import { openBlobs, openStore, type StorageConfig, storeAddress } from "./storage.ts";
 
 /**
  * Works on the store of a data directory from which no server runs, and keeps one from starting meanwhile.
@@ -13,7 +13,7 @@ import { openBlobs, openStore, type Storage, storeAddress } from "./storage.ts";
  */
 export async function withIdleStore<T>(
   data: DataDirectory,
-  findStorage: () => Promise<Storage>,
+  findStorage: () => Promise<StorageConfig>,
   work: (store: Store, bytes: BlobStore) => Promise<T>,
 ): Promise<T | undefined> {
   const lock = (await data.isClaimed()) ? await tryLockForServing(data) : undefined;

@@ -10,17 +10,17 @@ import type { Config } from "./config.ts";
 import type { DataDirectory } from "./data-directory.ts";
 
 /** Where the tables and the blobs are. What is not named is in the data directory. */
-export type Storage = Pick<Config, "store" | "blobs">;
+export type StorageConfig = Pick<Config, "store" | "blobs">;
 
 const recordFile = (data: DataDirectory) => data.path("store", "elsewhere.json");
 
 /** The URL of a PostgreSQL database, or else the data directory's SQLite file. */
-export function storeAddress(data: DataDirectory, { store }: Pick<Storage, "store">): string {
+export function storeAddress(data: DataDirectory, { store }: Pick<StorageConfig, "store">): string {
   return store.url ?? data.path("store", "berth.db");
 }
 
 /** Opens, and migrates or creates, the store that a configuration names. */
-export async function openStore(data: DataDirectory, storage: Pick<Storage, "store">): Promise<Store> {
+export async function openStore(data: DataDirectory, storage: Pick<StorageConfig, "store">): Promise<Store> {
   const store = await Store.open(storeAddress(data, storage));
   await refuseHalfRestored(store).catch(async (error: unknown) => {
     await store.close();
@@ -34,15 +34,15 @@ export async function refuseHalfRestored({ db, location }: { db: Db; location: s
     throw new Failure(`a restore into ${location} has not finished; if it was interrupted, run it again`);
 }
 
-export function openBlobs(data: DataDirectory, store: StoreAccess, { blobs }: Storage): Promise<BlobStore> {
+export function openBlobs(data: DataDirectory, store: StoreAccess, { blobs }: StorageConfig): Promise<BlobStore> {
   return openBlobStore(store, data.path("store"), blobs.s3);
 }
 
 /** Records external storage in the data directory, so that later commands find it without --config. */
-export function rememberStorage(data: DataDirectory, { store, blobs }: Storage): Promise<void> {
+export function rememberStorage(data: DataDirectory, { store, blobs }: StorageConfig): Promise<void> {
   return store.url || blobs.s3 ? writeJson(recordFile(data), { store, blobs }) : rm(recordFile(data), { force: true });
 }
 
-export async function recallStorage(data: DataDirectory): Promise<Storage> {
-  return (await readJsonIfPresent<Storage>(recordFile(data))) ?? { store: {}, blobs: {} };
+export async function recallStorage(data: DataDirectory): Promise<StorageConfig> {
+  return (await readJsonIfPresent<StorageConfig>(recordFile(data))) ?? { store: {}, blobs: {} };
 }

@@ -3,7 +3,7 @@ import { algorithmOf, type Digest, digestOf, isDigest } from "#core/images/diges
 import { type RegistryCode, RegistryError } from "#core/images/errors";
 import { MANIFEST_TYPES, MAX_MANIFEST_BYTES, type Manifest, parseManifest } from "#core/images/manifest";
 import { type ImageReference, isTag } from "#core/images/reference";
-import { chunksOf, headerOf, type Reply, readBytes, readFields, refusalOf } from "./replies.ts";
+import { chunksOf, errorOf, headerOf, type RegistryResponse, readBytes, readFields } from "./replies.ts";
 import { type RegistryOptions, RegistrySession } from "./session.ts";
 import { resolveUrl, type TransportRequest } from "./transport.ts";
 import { type BlobIdentity, verified } from "./verified.ts";
@@ -132,10 +132,10 @@ export class RegistryClient {
     }
   }
 
-  async #call(repository: string, request: TransportRequest, notFound: RegistryCode): Promise<Reply> {
+  async #call(repository: string, request: TransportRequest, notFound: RegistryCode): Promise<RegistryResponse> {
     const actions = request.method === "GET" || request.method === "HEAD" ? "pull" : "pull,push";
     const reply = await this.#session.send(`repository:${repository}:${actions}`, request);
-    if (reply.statusCode >= 300) throw await refusalOf(reply, `${this.registry}/${repository}`, notFound);
+    if (reply.statusCode >= 300) throw await errorOf(reply, `${this.registry}/${repository}`, notFound);
     return reply;
   }
 }

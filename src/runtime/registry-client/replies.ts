@@ -3,7 +3,8 @@ import { REGISTRY_CODES, type RegistryCode, RegistryError } from "#core/images/e
 import { messageOf } from "#core/support/errors";
 import { limitBytes, readAll } from "#core/support/streams";
 
-export interface Reply extends Pick<Dispatcher.ResponseData, "statusCode" | "headers" | "body"> {
+/** A registry's HTTP response. Its body must be read or dumped. */
+export interface RegistryResponse extends Pick<Dispatcher.ResponseData, "statusCode" | "headers" | "body"> {
   /** Where it came from, after any redirects. */
   url: URL;
 }
@@ -19,11 +20,11 @@ const CODES_BY_STATUS: Record<number, RegistryCode> = {
   504: "UNAVAILABLE",
 };
 
-export function headerOf({ headers }: Reply, name: string): string | undefined {
+export function headerOf({ headers }: RegistryResponse, name: string): string | undefined {
   return [headers[name]].flat()[0];
 }
 
-export async function* chunksOf({ body }: Reply): AsyncGenerator<Buffer> {
+export async function* chunksOf({ body }: RegistryResponse): AsyncGenerator<Buffer> {
   try {
     yield* body;
   } catch (error) {
@@ -31,13 +32,13 @@ export async function* chunksOf({ body }: Reply): AsyncGenerator<Buffer> {
   }
 }
 
-export function readBytes(reply: Reply, limit: number): Promise<Buffer> {
+export function readBytes(reply: RegistryResponse, limit: number): Promise<Buffer> {
   const tooLarge = () => new RegistryError("SIZE_INVALID", `the registry's reply is over ${limit} bytes`);
   return readAll(limitBytes(chunksOf(reply), limit, tooLarge));
 }
 
 /** The fields of a JSON reply; none, if it is something else. */
-export async function readFields(reply: Reply): Promise<Record<string, unknown>> {
+export async function readFields(reply: RegistryResponse): Promise<Record<string, unknown>> {
   const text = (await readBytes(reply, MAX_JSON_BYTES)).toString();
   try {
     return { ...JSON.parse(text) };
@@ -47,7 +48,11 @@ export async function readFields(reply: Reply): Promise<Record<string, unknown>>
 }
 
 /** The error that a reply stands for. `notFound` is what a 404 means when the registry does not say. */
-export async function refusalOf(reply: Reply, subject: string, notFound: RegistryCode): Promise<RegistryError> {
+export async function errorOf(
+  reply: RegistryResponse,
+  subject: string,
+  notFound: RegistryCode,
+): Promise<RegistryError> {
   const { errors } = await readFields(reply);
   const first: { code?: unknown; message?: unknown } | undefined = Array.isArray(errors) ? errors[0] : undefined;
   const status = reply.statusCode;

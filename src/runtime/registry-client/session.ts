@@ -1,7 +1,7 @@
 import { RegistryError } from "#core/images/errors";
 import { toBase64 } from "#core/support/base64";
 import type { Credentials } from "./pull-secrets.ts";
-import { type Reply, readFields, refusalOf } from "./replies.ts";
+import { errorOf, type RegistryResponse, readFields } from "./replies.ts";
 import { resolveUrl, Transport, type TransportOptions, type TransportRequest } from "./transport.ts";
 
 /** How to connect and authenticate to one registry. */
@@ -35,7 +35,7 @@ export class RegistrySession {
   }
 
   /** Sends a request with the rights of `scope`, such as `repository:team/app:pull`. */
-  async send(scope: string, request: TransportRequest): Promise<Reply> {
+  async send(scope: string, request: TransportRequest): Promise<RegistryResponse> {
     // An upload or a next page can be on another host, which must not see the credentials.
     if (request.url.origin !== this.#origin?.origin) return this.#transport.send(request);
     const sendWith = (authorization: string | undefined) =>
@@ -77,7 +77,7 @@ export class RegistrySession {
     url.searchParams.set("scope", scope);
     if (challenge.service) url.searchParams.set("service", challenge.service);
     const reply = await this.#transport.send({ method: "GET", url, headers: { authorization: basic } });
-    if (reply.statusCode !== 200) throw await refusalOf(reply, `logging in to ${this.#host}`, "UNAUTHORIZED");
+    if (reply.statusCode !== 200) throw await errorOf(reply, `logging in to ${this.#host}`, "UNAUTHORIZED");
     const fields = await readFields(reply);
     const token = fields.token || fields.access_token;
     if (typeof token !== "string") throw new RegistryError("UNAUTHORIZED", `${url.host} gave no token`);

@@ -7,7 +7,7 @@ import { RegistryError } from "#core/images/errors";
 import { messageOf } from "#core/support/errors";
 import { backoff, pauseUnlessAborted } from "#core/support/wait";
 import type { AddressGuard } from "./address-guard.ts";
-import { headerOf, type Reply, retryAfterMs } from "./replies.ts";
+import { headerOf, type RegistryResponse, retryAfterMs } from "./replies.ts";
 
 /** The trust, routing and time limits of a transport's connections. */
 export interface TransportOptions {
@@ -71,7 +71,7 @@ export class Transport {
     this.#insecure = insecure;
   }
 
-  async send(first: TransportRequest): Promise<Reply> {
+  async send(first: TransportRequest): Promise<RegistryResponse> {
     let current = first;
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
       const reply = await this.#sendWithRetries(current);
@@ -89,7 +89,7 @@ export class Transport {
     return this.#dispatcher.destroy();
   }
 
-  async #sendWithRetries(outgoing: TransportRequest): Promise<Reply> {
+  async #sendWithRetries(outgoing: TransportRequest): Promise<RegistryResponse> {
     for (let retries = 0; ; retries++) {
       const reply = await this.#sendOnce(outgoing);
       const delay = retryAfterMs(headerOf(reply, "retry-after")) ?? backoff(retries, 250, 2000);
@@ -99,7 +99,7 @@ export class Transport {
     }
   }
 
-  async #sendOnce({ method, url, headers, body }: TransportRequest): Promise<Reply> {
+  async #sendOnce({ method, url, headers, body }: TransportRequest): Promise<RegistryResponse> {
     // Messages name the host only: the rest of a redirect's URL is often a signed secret.
     if (url.protocol !== "https:" && !this.#insecure) {
       throw new RegistryError("DENIED", `refusing to reach ${url.host} without TLS: the registry is not "insecure"`);

@@ -2,7 +2,7 @@ import type { OutgoingHttpHeaders } from "node:http";
 import type { Digest } from "#core/images/digest";
 import { RegistryError } from "#core/images/errors";
 import type { ByteRange } from "#core/store/blob-store";
-import { cutIfStalled, type RepositoryExchange, requireDigest, unknown } from "./exchange.ts";
+import { closeIfStalled, type RepositoryExchange, requireDigest, unknown } from "./exchange.ts";
 import type { FoundBlob } from "./lookups.ts";
 
 export async function headBlob(exchange: RepositoryExchange): Promise<void> {
@@ -33,7 +33,7 @@ export async function getBlob(exchange: RepositoryExchange): Promise<void> {
   }
   const { start, end } = range ?? { start: 0, end: size };
   if (range) response.setHeader("content-range", `bytes ${start}-${end - 1}/${size}`);
-  cutIfStalled(exchange);
+  closeIfStalled(exchange);
   await reader.copyTo(response.writeHead(range ? 206 : 200, headersOf(digest, end - start)), end - start);
   response.end();
 }

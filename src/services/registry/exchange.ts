@@ -29,7 +29,7 @@ export interface Registry extends Context {
 }
 
 /** An authenticated request to the registry. */
-export interface RegistryRequest {
+export interface RegistryExchange {
   readonly registry: Registry;
   readonly request: IncomingMessage;
   readonly response: ServerResponse;
@@ -38,7 +38,7 @@ export interface RegistryRequest {
 }
 
 /** An authorized request on one repository. */
-export interface RepositoryExchange extends RegistryRequest {
+export interface RepositoryExchange extends RegistryExchange {
   readonly key: RepositoryKey;
   /** The last segment of the path: a tag, a digest or the id of an upload. */
   readonly target: string;
@@ -47,7 +47,7 @@ export interface RepositoryExchange extends RegistryRequest {
 const STALLED_AFTER_MS = 2 * MINUTE;
 
 /** Closes the connection if a transfer stalls, which releases its file or upload. */
-export function cutIfStalled({ request }: RegistryRequest): void {
+export function closeIfStalled({ request }: RegistryExchange): void {
   request.socket.setTimeout(STALLED_AFTER_MS);
 }
 

@@ -1,15 +1,15 @@
-import { listCatalog } from "#core/images/catalog";
 import { RegistryError } from "#core/images/errors";
 import { MAX_MANIFEST_BYTES, MediaType } from "#core/images/manifest";
 import { liveReferrers, type Referrer } from "#core/images/referrers";
 import { formatRepository } from "#core/images/registry-names";
 import { findRepository } from "#core/images/repositories";
+import { listCatalog } from "#core/images/streams";
 import { listTags } from "#core/images/tags";
 import { sendJson } from "#core/support/http";
 import { denied } from "./access.ts";
 import {
   locationIn,
-  type RegistryRequest,
+  type RegistryExchange,
   type RepositoryExchange,
   requireDigest,
   requireRepository,
@@ -25,7 +25,7 @@ export async function getTags(exchange: RepositoryExchange): Promise<void> {
   sendJson(exchange.response, 200, { name: formatRepository(repository), tags });
 }
 
-export async function getCatalog(exchange: RegistryRequest): Promise<void> {
+export async function getCatalog(exchange: RegistryExchange): Promise<void> {
   const { registry, user, response } = exchange;
   const listAll = { verb: "list", group: "image.openshift.io", resource: "imagestreams" };
   if (!(await registry.authority.allows(user, listAll))) throw denied(user, "list the image streams of all projects");
@@ -64,7 +64,7 @@ export async function getReferrers(exchange: RepositoryExchange): Promise<void> 
 
 /** The names that `n` and `last` ask for, with a Link header if more follow. */
 async function readPage(
-  exchange: RegistryRequest,
+  exchange: RegistryExchange,
   path: string,
   fetchPage: (after: string, limit: number) => Promise<string[]>,
 ): Promise<string[]> {
@@ -78,6 +78,6 @@ async function readPage(
   return names.slice(0, size);
 }
 
-function linkToNext({ response }: RegistryRequest, path: string, query: Record<string, string>): void {
+function linkToNext({ response }: RegistryExchange, path: string, query: Record<string, string>): void {
   response.setHeader("link", `<${path}?${new URLSearchParams(query)}>; rel="next"`);
 }

@@ -13,7 +13,7 @@ import { streamKey, streamTable } from "#core/images/streams";
 import { limitedBody } from "#core/support/http";
 import { readAll } from "#core/support/streams";
 import { denied } from "./access.ts";
-import { cutIfStalled, locationIn, type RepositoryExchange, requireDigest, unknown } from "./exchange.ts";
+import { closeIfStalled, locationIn, type RepositoryExchange, requireDigest, unknown } from "./exchange.ts";
 
 const MAX_TAGS_AT_ONCE = 100;
 
@@ -41,7 +41,7 @@ export async function putManifest(exchange: RepositoryExchange): Promise<void> {
   const tags = tagsToSet(exchange, claimed === undefined);
   if (tags.length > 0) await requireStream(exchange);
 
-  cutIfStalled(exchange);
+  closeIfStalled(exchange);
   const tooLarge = () =>
     new RegistryError("MANIFEST_INVALID", `a manifest may have at most ${MAX_MANIFEST_BYTES} bytes`, 413);
   const bytes = await readAll(limitedBody(request, MAX_MANIFEST_BYTES, tooLarge));

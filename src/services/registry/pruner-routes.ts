@@ -2,7 +2,7 @@ import { RegistryError } from "#core/images/errors";
 import { StatusError } from "#core/kinds/status";
 import { denied } from "./access.ts";
 import {
-  type RegistryRequest,
+  type RegistryExchange,
   type RepositoryExchange,
   requireDigest,
   requireRepository,
@@ -42,7 +42,7 @@ export async function pruneLayerLink(exchange: RepositoryExchange): Promise<void
 }
 
 /** Answers the pruner's DELETE of a blob, whose digest may also be a manifest's. */
-export async function pruneBlob(exchange: RegistryRequest, target: string): Promise<void> {
+export async function pruneBlob(exchange: RegistryExchange, target: string): Promise<void> {
   const { registry, request, user } = exchange;
   if (request.method !== "DELETE") throw new RegistryError("UNSUPPORTED", `${request.method} is not supported here`);
   if (!(await registry.authority.allows(user, PRUNE))) throw denied(user, "prune images");
@@ -51,7 +51,7 @@ export async function pruneBlob(exchange: RegistryRequest, target: string): Prom
   accept(exchange);
 }
 
-function accept({ response }: RegistryRequest): void {
+function accept({ response }: RegistryExchange): void {
   response.writeHead(202, { "content-length": 0 }).end();
 }
 

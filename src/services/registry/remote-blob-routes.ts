@@ -2,7 +2,7 @@ import { RegistryError } from "#core/images/errors";
 import { findRepository } from "#core/images/repositories";
 import { Failure } from "#core/support/errors";
 import { getBlob, headBlob, headersOf } from "./blob-routes.ts";
-import { cutIfStalled, type RepositoryExchange, requireDigest } from "./exchange.ts";
+import { closeIfStalled, type RepositoryExchange, requireDigest } from "./exchange.ts";
 import type { RemoteBlob } from "./pull-through.ts";
 
 // A blob that a repository lacks may belong to an image that it imported. A copy can end at any moment, so a blob
@@ -15,7 +15,7 @@ export async function getAnyBlob(exchange: RepositoryExchange): Promise<void> {
   const [first, ...others] = sources;
   if (!first) return getBlob(exchange);
   const { registry, response } = exchange;
-  cutIfStalled(exchange);
+  closeIfStalled(exchange);
   await registry.pullThrough.serve([first, ...others], response, ({ digest, size }) =>
     response.writeHead(200, headersOf(digest, size)),
   );

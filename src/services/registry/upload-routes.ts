@@ -1,7 +1,7 @@
 import { algorithmOf, DIGEST_ALGORITHMS, type Digest, type DigestAlgorithm, isDigest } from "#core/images/digest";
 import { RegistryError } from "#core/images/errors";
 import { authorizeRepository, parseRepositoryName } from "./access.ts";
-import { cutIfStalled, locationIn, type RepositoryExchange, requireDigest } from "./exchange.ts";
+import { closeIfStalled, locationIn, type RepositoryExchange, requireDigest } from "./exchange.ts";
 import type { Chunk } from "./uploads.ts";
 
 export async function startUpload(exchange: RepositoryExchange): Promise<void> {
@@ -64,7 +64,7 @@ function algorithmAsked(query: URLSearchParams): DigestAlgorithm {
 
 function chunkOf(exchange: RepositoryExchange): Chunk {
   const { request, response } = exchange;
-  cutIfStalled(exchange);
+  closeIfStalled(exchange);
   // Verifying and storing a large blob may take longer than a client may stall.
   request.once("end", () => response.headersSent || request.socket.setTimeout(0));
   // A failed write must leave the connection open, to carry the error.

@@ -1,14 +1,13 @@
 import type { Feature, FeatureDependencies } from "#runtime/api/feature";
 import type { Pruning } from "#services/registry/pruning";
 import type { PullThrough } from "#services/registry/pull-through";
-import { imageResource } from "./images.ts";
+import { imageResource, streamImageResource } from "./images.ts";
 import { streamObjects, streamResource } from "./imagestreams.ts";
 import { startImportController } from "./imports/controller.ts";
 import { startCopier } from "./imports/copier.ts";
-import type { ImportNames } from "./imports/errand.ts";
 import { Importer } from "./imports/importer.ts";
 import { importResource } from "./imports/resource.ts";
-import { streamImageResource } from "./isimages.ts";
+import type { ImportNames } from "./imports/session.ts";
 import { StreamTags, tagResource } from "./istags.ts";
 import { imageTagResource } from "./itags.ts";
 import { layersEndpoint } from "./layers.ts";

@@ -55,7 +55,7 @@ export function mappingResource({ store, names }: Context, importer: Importer): 
       digest,
     );
     const policy = { importMode: "PreserveOriginal", insecure: allowsInsecure(stream) } as const;
-    const found = await importer.forCall(call, name.stream, (errand) => errand.find(from, policy));
+    const found = await importer.forCall(call, name.stream, (session) => session.find(from, policy));
     if (hasReason(found, "NotFound")) throw refuse("image", found.message);
     if (found instanceof StatusError) throw refusalOf(found);
 

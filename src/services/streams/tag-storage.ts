@@ -18,7 +18,7 @@ import { withStatus } from "./status.ts";
 import { openStream } from "./tag-target.ts";
 import { readTag, type Tag, tagsOf } from "./tag-views.ts";
 
-/** A kind that shows one tag of a stream. */
+/** How a kind such as ImageStreamTag presents one tag of a stream, and what a write to it means. */
 export interface TagKind<T extends KubeObject> {
   type: ResourceType<T>;
   exists(tag: Tag): boolean;

@@ -2,16 +2,16 @@ import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { pathOf } from "#core/kinds/objects";
 import { imageOf, TestServer } from "#server/testing/test-server";
 import { ImageStreamImages, ImageStreams, ImageStreamTags, Images, ImageTags } from "./schemas.ts";
-import { dockerImage, Project, SCHEDULED } from "./testing/project.ts";
+import { dockerImage, SCHEDULED, TestProject } from "./testing/project.ts";
 import { layerOf } from "./testing/upstream.ts";
 
 const server = await TestServer.start();
 const { kube } = server;
 afterAll(() => server.destroy());
-let dev: Project;
-let prod: Project;
+let dev: TestProject;
+let prod: TestProject;
 beforeEach(async () => {
-  [dev, prod] = [await Project.create(server), await Project.create(server)];
+  [dev, prod] = [await TestProject.create(server), await TestProject.create(server)];
 });
 
 const streamTag = (name: string, namespace?: string) => ({ from: { kind: "ImageStreamTag", namespace, name } });

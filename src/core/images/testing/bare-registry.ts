@@ -12,11 +12,11 @@ import type { PrunePolicy } from "../prune-plan.ts";
 import { acceptPush } from "../push.ts";
 import { ensureRepository, listRepositories, type Repository } from "../repositories.ts";
 import { unlinkUnusedBlobs } from "../trash.ts";
-import type { Content } from "./content.ts";
+import type { TestImage } from "./content.ts";
 
 export const ACTOR = { user: "tester", via: "test" };
 
-export interface RunOptions {
+export interface PruneRunOptions {
   pace?: Pace;
   batch?: number;
 }
@@ -82,7 +82,7 @@ export class BareRegistry {
   }
 
   /** The first half of a push: like a client, it sends only the blobs that the repository lacks. */
-  async upload(repository: Repository, { blobs }: Content): Promise<void> {
+  async upload(repository: Repository, { blobs }: TestImage): Promise<void> {
     for (const blob of blobs) {
       const digest = digestOf(blob);
       if (!(await this.store.write((tx) => leaseBlob(tx, repository, repository, digest))))
@@ -90,12 +90,12 @@ export class BareRegistry {
     }
   }
 
-  putManifest(repository: Repository, { digest, bytes }: Content, tag?: string): Promise<void> {
+  putManifest(repository: Repository, { digest, bytes }: TestImage, tag?: string): Promise<void> {
     const image = { digest, bytes, manifest: parseManifest(bytes) };
     return this.store.write((tx) => acceptPush(tx, repository, image, tag ? [tag] : [], ACTOR));
   }
 
-  async push(repository: Repository, content: Content, tag?: string): Promise<void> {
+  async push(repository: Repository, content: TestImage, tag?: string): Promise<void> {
     for (const child of content.children) await this.push(repository, child);
     await this.upload(repository, content);
     await this.putManifest(repository, content, tag);
@@ -114,18 +114,18 @@ export class BareRegistry {
     return this.store.write((tx) => replaceHolds(tx, holder, holds));
   }
 
-  prune(policy: PrunePolicy = { keepYoungerThanMs: 0, keepTagRevisions: 0 }, options: RunOptions = {}) {
+  prune(policy: PrunePolicy = { keepYoungerThanMs: 0, keepTagRevisions: 0 }, options: PruneRunOptions = {}) {
     return this.#run(pruning(policy), options);
   }
 
-  async emptyTrash(keepYoungerThanMs = 0, options: RunOptions = {}) {
+  async emptyTrash(keepYoungerThanMs = 0, options: PruneRunOptions = {}) {
     const done = await this.#run(expiry(keepYoungerThanMs), options);
     for (const { repository } of done) await unlinkUnusedBlobs(this.store, repository, options.pace ?? unpaced);
     await this.blobs.collect(options.pace);
     return done;
   }
 
-  async #run(stage: RemovalStage, { pace = unpaced, batch }: RunOptions) {
+  async #run(stage: RemovalStage, { pace = unpaced, batch }: PruneRunOptions) {
     const plans = [];
     for (const repository of await listRepositories(this.store.db, this.#project.projectUid))
       plans.push(await makePlan(this.store, stage, repository, pace));

@@ -2,23 +2,23 @@ import { type Digest, digestOf } from "../digest.ts";
 import { MediaType } from "../manifest.ts";
 
 /** A manifest with all that it names. */
-export interface Content {
+export interface TestImage {
   digest: Digest;
   bytes: Buffer;
   mediaType: string;
   blobs: Buffer[];
-  children: Content[];
-  subject?: Content;
+  children: TestImage[];
+  subject?: TestImage;
 }
 
 interface Options {
-  subject?: Content;
+  subject?: TestImage;
   /** Of the config and of every layer. */
   blobType?: string;
 }
 
 /** An image with these texts as its layers, and a config that no other has. */
-export function image(layers: string[], { subject, blobType }: Options = {}): Content {
+export function image(layers: string[], { subject, blobType }: Options = {}): TestImage {
   const config = Buffer.from(JSON.stringify({ architecture: "amd64", os: "linux", author: layers.join() }));
   const blobs = layers.map((text) => Buffer.from(text));
   const fields = {
@@ -28,17 +28,21 @@ export function image(layers: string[], { subject, blobType }: Options = {}): Co
   return manifest(MediaType.ociManifest, fields, { blobs: [config, ...blobs], children: [], subject });
 }
 
-export function index(children: Content[], { subject }: Options = {}): Content {
+export function index(children: TestImage[], { subject }: Options = {}): TestImage {
   const manifests = children.map(({ mediaType, bytes }) => describe(mediaType, bytes));
   return manifest(MediaType.ociIndex, { manifests }, { blobs: [], children, subject });
 }
 
 /** The tag under which cosign stores the signature of an image. */
-export function signatureTag({ digest }: Content): string {
+export function signatureTag({ digest }: TestImage): string {
   return `${digest.replace(":", "-")}.sig`;
 }
 
-function manifest(mediaType: string, fields: object, parts: Pick<Content, "blobs" | "children" | "subject">): Content {
+function manifest(
+  mediaType: string,
+  fields: object,
+  parts: Pick<TestImage, "blobs" | "children" | "subject">,
+): TestImage {
   const subject = parts.subject && describe(parts.subject.mediaType, parts.subject.bytes);
   const bytes = Buffer.from(JSON.stringify({ schemaVersion: 2, mediaType, ...fields, subject }));
   return { digest: digestOf(bytes), bytes, mediaType, ...parts };

@@ -6,7 +6,7 @@ import type { KubeClient } from "#core/kube/client";
 import type { Context } from "#runtime/controller/context";
 import { PULL_SECRET_TYPES } from "#runtime/registry-client/pull-secrets";
 import { layersAction } from "#services/registry/access";
-import type { ImportNames } from "#services/streams/imports/errand";
+import type { ImportNames } from "#services/streams/imports/session";
 import { PATIENCE_MS } from "./pod-names.ts";
 import type { NameResolver } from "./resolver.ts";
 

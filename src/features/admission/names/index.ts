@@ -7,7 +7,7 @@ import type { Cluster } from "#core/kube/cluster";
 import type { Resource } from "#runtime/api/resource";
 import type { Context } from "#runtime/controller/context";
 import type { LeaderContext } from "#runtime/controller/leader";
-import type { ImportNames } from "#services/streams/imports/errand";
+import type { ImportNames } from "#services/streams/imports/session";
 import { importNames } from "./import-names.ts";
 import { MissingImages, type MissingPolicy } from "./missing.ts";
 import { forgetProject } from "./owners.ts";

@@ -6,7 +6,7 @@ import { readRows } from "#core/store/rows";
 import { scratchFolder } from "#core/support/testing/scratch";
 import { DataDirectory } from "#runtime/config/data-directory";
 import { withIdleStore } from "#runtime/config/idle-store";
-import { recallStorage, type Storage, storeAddress } from "#runtime/config/storage";
+import { recallStorage, type StorageConfig, storeAddress } from "#runtime/config/storage";
 import { answerStoreCheck } from "#services/registry/store-check";
 import type { BackupProgress } from "../contents.ts";
 import { copiedTables } from "../tables.ts";
@@ -14,7 +14,7 @@ import { copiedTables } from "../tables.ts";
 // These tests choose each store themselves, also in a run that is meant to be on PostgreSQL.
 vi.stubEnv("BERTH_TEST_POSTGRES", "");
 
-export const LOCAL: Storage = { store: {}, blobs: {} };
+export const LOCAL: StorageConfig = { store: {}, blobs: {} };
 export const SILENT: BackupProgress = { step: () => undefined, advance: () => undefined };
 
 /** A path that does not exist yet, and is removed when the test ends. */

@@ -3,14 +3,14 @@ import { hasReason } from "#core/kinds/status";
 import { isJsonObject } from "#core/support/json";
 import { readDocument } from "../decode.ts";
 import { badRequest } from "../errors.ts";
-import { type ApiRequest, decode, decodePatched, reply } from "../exchange.ts";
+import { type ApiExchange, decode, decodePatched, reply } from "../exchange.ts";
 import { toJsonSchema } from "../json-schema.ts";
 import { isTrue } from "../query.ts";
 import { applyConfig } from "./managers.ts";
 import { Shape } from "./shape.ts";
 
 /** Server-side apply: sets the fields that one manager wants, and creates the object if it is missing. */
-export async function serverSideApply(exchange: ApiRequest): Promise<void> {
+export async function serverSideApply(exchange: ApiExchange): Promise<void> {
   const { call, storage, endpoint, resource, writer } = exchange;
   const config = await readConfig(exchange);
   if (endpoint.storage.apply) return reply(exchange, 200, await storage.apply(call, decode(exchange, config)));
@@ -32,7 +32,7 @@ export async function serverSideApply(exchange: ApiRequest): Promise<void> {
   }
 }
 
-async function readConfig({ request, call }: ApiRequest): Promise<KubeObject> {
+async function readConfig({ request, call }: ApiExchange): Promise<KubeObject> {
   if (!call.query.get("fieldManager")) throw badRequest("server-side apply needs a fieldManager");
   const config = await readDocument(request);
   if (!isJsonObject(config) || !config.apiVersion || !config.kind) {

@@ -12,17 +12,17 @@ import type { LeaderContext } from "#runtime/controller/leader";
 import { nameOf, specTagsByName } from "../spec-tags.ts";
 import { type OpenStream, openStream } from "../tag-target.ts";
 import { LAST_CHECK } from "./annotations.ts";
-import type { Errand } from "./errand.ts";
 import type { Importer } from "./importer.ts";
-import { listRepository, lookUpTags, type Outcome } from "./lookups.ts";
-import { isNews, isPending, type Progress, readProgress, recordImports } from "./record.ts";
+import { listRepository, lookUpTags, type TagImportResult } from "./lookups.ts";
+import { changesStream, isPending, readImportStates, recordImports, type TagImportState } from "./record.ts";
+import type { ImportSession } from "./session.ts";
 
-/** Failures that may pass by themselves. */
+/** The reasons of failures that are retried. */
 const TRANSIENT = ["ServiceUnavailable", "TooManyRequests", "Timeout"];
 const TIMEOUT_MS = 5 * MINUTE;
 const ACTOR = { user: SYSTEM_USER.name, via: "import" };
 
-/** When a stream is next to be checked. It is kept in memory, so that a check which finds nothing writes nothing. */
+/** When a stream is next imported. It is kept in memory, so that an import that finds no change writes nothing. */
 interface Timers {
   scheduledAt: number;
   retryAt: number;
@@ -30,12 +30,12 @@ interface Timers {
 }
 
 interface Round {
-  outcomes: Outcome[];
+  outcomes: TagImportResult[];
   /** Set if `spec.dockerImageRepository` was listed. */
   listing?: { failure?: StatusError };
 }
 
-/** Imports the spec tags that name an outside image: when they change, on schedule, and after a passing failure. */
+/** Imports the spec tags that name an external image: when they change, on schedule, and after a transient failure. */
 export function startImportController(context: LeaderContext, importer: Importer): void {
   const { store, signal } = context;
   const interval = parseDuration(importer.settings.interval);
@@ -77,24 +77,24 @@ export function startImportController(context: LeaderContext, importer: Importer
   async function importTags(key: ObjectKey, stream: StoredStream, tags: SpecTag[]): Promise<void> {
     const { project } = nameOf(stream);
     const principal = { project, stream: key.name, user: serviceAccountUser(project, "default") };
-    const round = await importer.run(principal, signal, TIMEOUT_MS, (errand) => lookUp(errand, stream, tags));
-    if (!(await store.read((db) => newsOf(db, key, stream, round)))) return;
+    const round = await importer.run(principal, signal, TIMEOUT_MS, (session) => lookUp(session, stream, tags));
+    if (!(await store.read((db) => changesOf(db, key, stream, round)))) return;
     await store.write(async (tx) => {
-      const news = await newsOf(tx.db, key, stream, round);
+      const changes = await changesOf(tx.db, key, stream, round);
       const check = round.listing?.failure?.message ?? timestamp(tx.now);
-      if (news) await recordImports(tx, news, news.outcomes, { actor: ACTOR, check });
+      if (changes) await recordImports(tx, changes, changes.outcomes, { actor: ACTOR, check });
     });
   }
 
-  async function lookUp(errand: Errand, stream: StoredStream, tags: SpecTag[]): Promise<Round> {
-    const outcomes = await lookUpTags(errand, stream, tags);
+  async function lookUp(session: ImportSession, stream: StoredStream, tags: SpecTag[]): Promise<Round> {
+    const outcomes = await lookUpTags(session, stream, tags);
     if (!needsListing(stream)) return { outcomes };
-    const listed = await listRepository(errand, stream, stream.spec?.dockerImageRepository ?? "", {});
+    const listed = await listRepository(session, stream, stream.spec?.dockerImageRepository ?? "", {});
     if (listed instanceof StatusError) return { outcomes, listing: { failure: listed } };
     const own = specTagsByName(stream);
     const others = listed.filter(({ name }) => !own.get(name)?.from).slice(0, importer.settings.maxTags);
     const merged = others.map((tag) => ({ ...own.get(tag.name), ...tag }));
-    return { outcomes: [...outcomes, ...(await lookUpTags(errand, stream, merged))], listing: {} };
+    return { outcomes: [...outcomes, ...(await lookUpTags(session, stream, merged))], listing: {} };
   }
 }
 
@@ -113,19 +113,19 @@ function importsAnything(stream: StoredStream): boolean {
 async function readState(
   db: Db,
   { namespace = "", name }: ObjectKey,
-): Promise<(OpenStream & { tags: SpecTag[]; progress: Map<string, Progress> }) | undefined> {
+): Promise<(OpenStream & { tags: SpecTag[]; progress: Map<string, TagImportState> }) | undefined> {
   const found = await openStream(db, { project: namespace, stream: name });
   const tags = found ? importedTags(found.stream) : [];
-  return found && { ...found, tags, progress: await readProgress(db, found, tags) };
+  return found && { ...found, tags, progress: await readImportStates(db, found, tags) };
 }
 
-/** What of a round is still to be stored. A tag that was changed or deleted while it was looked up is left alone. */
-async function newsOf(
+/** The results of a round that need storing. A tag that was changed or deleted during its lookup is left alone. */
+async function changesOf(
   db: Db,
   key: ObjectKey,
   before: StoredStream,
   round: Round,
-): Promise<(OpenStream & { outcomes: Outcome[] }) | undefined> {
+): Promise<(OpenStream & { outcomes: TagImportResult[] }) | undefined> {
   const state = await readState(db, key);
   const identity = ({ metadata, spec }: StoredStream) => `${metadata?.uid} ${spec?.dockerImageRepository}`;
   if (!state || identity(state.stream) !== identity(before)) return undefined;
@@ -133,6 +133,6 @@ async function newsOf(
   const outcomes = round.outcomes
     .filter(({ tag }) => current.get(tag.name)?.generation === tag.generation)
     .map(({ tag, result }) => ({ tag: { ...tag, ...current.get(tag.name), from: tag.from }, result }))
-    .filter((outcome) => isNews(outcome, state.progress.get(outcome.tag.name)));
+    .filter((outcome) => changesStream(outcome, state.progress.get(outcome.tag.name)));
   return outcomes.length > 0 || round.listing ? { ...state, outcomes } : undefined;
 }

@@ -13,15 +13,15 @@ import { startController } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
 import type { PullThrough } from "#services/registry/pull-through";
 
-/** However busy the store is, it is asked for new work no more often than this. */
+/** The shortest time between two searches of the store for new work. */
 const PAUSE_MS = 200;
 const CONCURRENCY = 4;
 
-/** Copies the blobs of the imported images that are wanted here. The store says what is left, so a restart goes on. */
+/** Copies the blobs of imported images that are marked for copying. Progress is in the store, so a restart resumes. */
 export function startCopier(context: LeaderContext, pullThrough: PullThrough): void {
   const { store, log, signal } = context;
-  /** The copies that the queue has, and how often each has failed. One with a new way to its blobs starts anew. */
-  let failures = new Map<string, { count: number; way: string }>();
+  /** The queued copies with their failure counts. A count restarts when the image's origin changes. */
+  let failures = new Map<string, { count: number; source: string }>();
   const queue = startController(context, { name: "copies", watches: [], reconcile, concurrency: CONCURRENCY });
   countCopies(context);
 
@@ -32,10 +32,10 @@ export function startCopier(context: LeaderContext, pullThrough: PullThrough): v
     failures = new Map();
     for (const { repository, digest, origin, insecure } of wanted) {
       const key = { namespace: String(repository.id), name: digest };
-      const way = `${origin} ${insecure}`;
+      const source = `${origin} ${insecure}`;
       const old = known.get(formatKey(key));
-      failures.set(formatKey(key), old?.way === way ? old : { count: 0, way });
-      if (old?.way !== way) queue.add(key);
+      failures.set(formatKey(key), old?.source === source ? old : { count: 0, source });
+      if (old?.source !== source) queue.add(key);
     }
     await store.changedSince(seen, signal);
   });

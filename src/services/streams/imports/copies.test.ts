@@ -5,7 +5,7 @@ import { type Image, pushImage } from "#operations/platform/image";
 import { type Interceptor, MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { imageOf, TestServer } from "#server/testing/test-server";
 import { ImageStreamTags } from "../schemas.ts";
-import { LOCAL, Project } from "../testing/project.ts";
+import { LOCAL, TestProject } from "../testing/project.ts";
 import { layerOf, publish, publishIndex } from "../testing/upstream.ts";
 
 const upstream = await MockRegistry.start();
@@ -13,11 +13,11 @@ const config = `registries: {"${upstream.host}": {insecure: true}}`;
 const server = await TestServer.start({ config });
 afterAll(() => Promise.all([server.destroy(), upstream.close()]));
 
-let project: Project;
+let project: TestProject;
 let image: Image;
 let origin: string;
 beforeEach(async () => {
-  project = await Project.create(server);
+  project = await TestProject.create(server);
   [image, origin] = [await imageOf(project.name), `${upstream.host}/${project.name}`];
   upstream.intercept = undefined;
   await publish(upstream, project.name, image);
@@ -68,7 +68,7 @@ test("an image that is not copied is pulled through, and then kept", async () =>
 test("a copy that fails says why, and goes on after a restart even if its tag is gone", async () => {
   let own = await TestServer.start({ config });
   onTestFinished(() => own.destroy());
-  const before = await Project.create(own);
+  const before = await TestProject.create(own);
   upstream.intercept = withoutLayer;
   await before.importTag("app:v", origin, LOCAL);
   expect(await before.failed("app:v", "CopyFailed")).toContain("blob unknown");
@@ -77,7 +77,7 @@ test("a copy that fails says why, and goes on after a restart even if its tag is
 
   upstream.intercept = undefined;
   own = await TestServer.start({ config, data: own.data });
-  const after = new Project(own, before.name);
+  const after = new TestProject(own, before.name);
   await waitFor("the copy", async () => (await storedBlobs(own)).includes(layerOf(image).digest.slice(7)));
   await after.map("app:v", image.digest);
   await after.settled("app:v", image.digest);
@@ -86,7 +86,7 @@ test("a copy that fails says why, and goes on after a restart even if its tag is
 });
 
 test("a Local image that is promoted before its copy ends is copied for its new stream too", async () => {
-  const prod = await Project.create(server);
+  const prod = await TestProject.create(server);
   upstream.intercept = withoutLayer;
   await project.importTag("app:v", origin, LOCAL);
   const promoted = await prod.tag("web:v", {
@@ -130,7 +130,7 @@ test("wrong bytes from upstream are neither served nor kept", async () => {
 });
 
 test("an imported or mapped manifest that names another project's blob does not make it readable", async () => {
-  const owner = await Project.create(server);
+  const owner = await TestProject.create(server);
   await pushImage(server.registry, `${owner.name}/secret`, "v", image);
   upstream.intercept = withoutLayer;
   await project.importTag("app:v", origin, LOCAL);

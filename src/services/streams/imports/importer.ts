@@ -3,7 +3,7 @@ import { SECOND } from "#core/support/duration";
 import type { Call } from "#runtime/api/resource";
 import type { Context } from "#runtime/controller/context";
 import type { OutsideRegistries } from "#runtime/registry-client/outside";
-import { Errand, type ImportNames, type ImportPrincipal } from "./errand.ts";
+import { type ImportNames, type ImportPrincipal, ImportSession } from "./session.ts";
 
 /** The `imports` section of the configuration. */
 export interface ImportSettings {
@@ -33,7 +33,7 @@ export class Importer {
   forCall<T>(
     { namespace = "", user, dryRun, signal }: Call,
     stream: string,
-    work: (errand: Errand) => Promise<T>,
+    work: (session: ImportSession) => Promise<T>,
   ): Promise<T> {
     return this.run({ project: namespace, stream, user, dryRun }, signal, CALL_TIMEOUT_MS, work);
   }
@@ -43,7 +43,7 @@ export class Importer {
     principal: ImportPrincipal,
     signal: AbortSignal,
     timeoutMs: number,
-    work: (errand: Errand) => Promise<T>,
+    work: (session: ImportSession) => Promise<T>,
   ): Promise<T> {
     const deadline = new AbortController();
     setMaxListeners(0, deadline.signal);
@@ -52,7 +52,7 @@ export class Importer {
     signal.addEventListener("abort", end);
     try {
       const qualify = this.#names(principal);
-      const result = await work(new Errand(this.#context, this.#outside, principal, qualify, deadline.signal));
+      const result = await work(new ImportSession(this.#context, this.#outside, principal, qualify, deadline.signal));
       signal.throwIfAborted();
       return result;
     } finally {

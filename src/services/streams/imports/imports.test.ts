@@ -6,7 +6,7 @@ import { ARCHITECTURE } from "#operations/platform/image";
 import { MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { imageOf, TestServer } from "#server/testing/test-server";
 import { ImageStreams, Images } from "../schemas.ts";
-import { dockerImage, Project, SCHEDULED } from "../testing/project.ts";
+import { dockerImage, SCHEDULED, TestProject } from "../testing/project.ts";
 import { publish, publishIndex, publishManifest } from "../testing/upstream.ts";
 import { prioritize } from "./lookups.ts";
 import { ImageStreamImports } from "./schema.ts";
@@ -19,11 +19,11 @@ const { kube } = server;
 afterAll(() => Promise.all([server.destroy(), upstream.close(), unlisted.close()]));
 const [a, b] = [await imageOf("a"), await imageOf("b")];
 
-let project: Project;
+let project: TestProject;
 /** A repository of the mock that only this test uses, with and without its host. */
 let [path, origin] = ["", ""];
 beforeEach(async () => {
-  project = await Project.create(server);
+  project = await TestProject.create(server);
   [path, origin] = [`team/${project.name}`, `${upstream.host}/team/${project.name}`];
   upstream.intercept = undefined;
   await publish(upstream, `${path}:1`, a);

@@ -3,32 +3,36 @@ import { StatusError } from "#core/kinds/status";
 import { compareText } from "#core/support/collections";
 import { mapConcurrently } from "#core/support/concurrency";
 import { allowsInsecure } from "./annotations.ts";
-import type { Errand, ImportedImage } from "./errand.ts";
 import { IMPORT_CONCURRENCY } from "./importer.ts";
+import type { ImportedImage, ImportSession } from "./session.ts";
 
 /** The result of looking up the image that a spec tag names. */
-export interface Outcome {
+export interface TagImportResult {
   tag: SpecTag;
   result: ImportedImage | StatusError;
 }
 
 export type TagPolicies = Pick<SpecTag, "importPolicy" | "referencePolicy">;
 
-export function lookUpTags(errand: Errand, stream: StoredStream | undefined, tags: SpecTag[]): Promise<Outcome[]> {
+export function lookUpTags(
+  session: ImportSession,
+  stream: StoredStream | undefined,
+  tags: SpecTag[],
+): Promise<TagImportResult[]> {
   return mapConcurrently(tags, IMPORT_CONCURRENCY, async (tag) => ({
     tag,
-    result: await errand.find(tag.from?.name ?? "", policyOf(stream, tag)),
+    result: await session.find(tag.from?.name ?? "", policyOf(stream, tag)),
   }));
 }
 
 /** A spec tag for each tag of a repository, in the order of `prioritize`. */
 export async function listRepository(
-  errand: Errand,
+  session: ImportSession,
   stream: StoredStream | undefined,
   repository: string,
   policies: TagPolicies,
 ): Promise<SpecTag[] | StatusError> {
-  const names = await errand.listTags(repository, policyOf(stream, policies));
+  const names = await session.listTags(repository, policyOf(stream, policies));
   if (names instanceof StatusError) return names;
   return prioritize(names).map((name) => ({
     ...policies,

@@ -8,40 +8,40 @@ import { sameJson } from "#core/support/json";
 import { copyLocalTags, prepareSpecTags, specTagsByName } from "../spec-tags.ts";
 import type { OpenStream } from "../tag-target.ts";
 import { LAST_CHECK } from "./annotations.ts";
-import type { Outcome } from "./lookups.ts";
+import type { TagImportResult } from "./lookups.ts";
 
 /** A tag's current image and its last import failure. */
-export interface Progress {
+export interface TagImportState {
   item?: HistoryItem;
   failure?: ImportFailure;
 }
 
-export async function readProgress(
+export async function readImportStates(
   db: Db,
   { repository }: OpenStream,
   tags: SpecTag[],
-): Promise<Map<string, Progress>> {
+): Promise<Map<string, TagImportState>> {
   const failures = await readFailures(db, repository);
-  const progress = new Map<string, Progress>();
+  const progress = new Map<string, TagImportState>();
   for (const { name } of tags)
     progress.set(name, { item: await currentItem(db, repository, name), failure: failures.get(name) });
   return progress;
 }
 
 /** Whether nothing has been tried since the spec tag last changed. */
-export function isPending({ generation = 0 }: SpecTag, { item, failure }: Progress = {}): boolean {
+export function isPending({ generation = 0 }: SpecTag, { item, failure }: TagImportState = {}): boolean {
   return generation > Math.max(item?.generation ?? 0, failure?.generation ?? 0);
 }
 
 /** Whether storing a result would change the stream. */
-export function isNews({ tag, result }: Outcome, progress: Progress = {}): boolean {
+export function changesStream({ tag, result }: TagImportResult, progress: TagImportState = {}): boolean {
   if (isPending(tag, progress)) return true;
   const { failure } = progress;
   if (result instanceof StatusError) return failure?.message !== result.message;
   return failure !== undefined || movesTag({ tag, result }, progress);
 }
 
-function movesTag({ result }: Outcome, { item }: Progress = {}): boolean {
+function movesTag({ result }: TagImportResult, { item }: TagImportState = {}): boolean {
   if (result instanceof StatusError) return false;
   return item?.digest !== result.target.digest || item.source !== result.target.source;
 }
@@ -53,10 +53,10 @@ function movesTag({ result }: Outcome, { item }: Progress = {}): boolean {
 export async function recordImports(
   tx: Tx,
   { stream, repository }: OpenStream,
-  outcomes: Outcome[],
+  outcomes: TagImportResult[],
   { actor, check, isNew = false }: { actor: Actor; check: string; isNew?: boolean },
 ): Promise<StoredStream> {
-  const progress = await readProgress(
+  const progress = await readImportStates(
     tx.db,
     { stream, repository },
     outcomes.map(({ tag }) => tag),

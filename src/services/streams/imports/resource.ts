@@ -19,11 +19,11 @@ import type { Context } from "#runtime/controller/context";
 import { streamNameProblem } from "../imagestreams.ts";
 import { type ImageStream, ImageStreams } from "../schemas.ts";
 import { withStatus } from "../status.ts";
-import type { Errand } from "./errand.ts";
 import type { Importer } from "./importer.ts";
-import { listRepository, lookUpTags, type Outcome } from "./lookups.ts";
+import { listRepository, lookUpTags, type TagImportResult } from "./lookups.ts";
 import { recordImports } from "./record.ts";
 import { type ImageImportStatus, type ImageStreamImport, ImageStreamImports, importSchema } from "./schema.ts";
+import type { ImportSession } from "./session.ts";
 
 type Spec = ImageStreamImport["spec"];
 
@@ -39,9 +39,9 @@ export function importResource(context: Context, importer: Importer): Resource<I
     if (spec.import) requireVersion(stream, sent);
 
     const dryRun = call.dryRun || !spec.import;
-    const { named, all } = await importer.forCall({ ...call, dryRun }, key.stream, async (errand) => ({
-      named: await lookUpTags(errand, stream, (spec.images ?? []).map(requestedTag)),
-      all: spec.repository && (await lookUpRepository(errand, stream, spec.repository, importer.settings.maxTags)),
+    const { named, all } = await importer.forCall({ ...call, dryRun }, key.stream, async (session) => ({
+      named: await lookUpTags(session, stream, (spec.images ?? []).map(requestedTag)),
+      all: spec.repository && (await lookUpRepository(session, stream, spec.repository, importer.settings.maxTags)),
     }));
     // An image that is asked for by name wins over the repository's tag of that name.
     const kept = [...(all?.outcomes ?? []), ...named.filter((_, index) => spec.images?.[index]?.to)];
@@ -75,21 +75,21 @@ function requestedTag({ from, to, importPolicy, referencePolicy }: NonNullable<S
 }
 
 async function lookUpRepository(
-  errand: Errand,
+  session: ImportSession,
   stream: StoredStream | undefined,
   request: NonNullable<Spec["repository"]>,
   maxTags: number,
 ) {
   const { from, importPolicy, referencePolicy, includeManifest } = request;
-  const tags = await listRepository(errand, stream, from.name, { importPolicy, referencePolicy });
+  const tags = await listRepository(session, stream, from.name, { importPolicy, referencePolicy });
   if (tags instanceof StatusError) return { outcomes: [], report: { status: { ...tags.toStatus() } } };
-  const outcomes = await lookUpTags(errand, stream, tags.slice(0, maxTags));
+  const outcomes = await lookUpTags(session, stream, tags.slice(0, maxTags));
   const images = outcomes.map((outcome) => report(outcome, includeManifest));
   const additionalTags = tags.length > maxTags ? tags.slice(maxTags).map(({ name }) => name) : undefined;
   return { outcomes, report: { status: { ...success() }, images, additionalTags } };
 }
 
-function report({ tag: { name: tag }, result }: Outcome, includeManifest = false): ImageImportStatus {
+function report({ tag: { name: tag }, result }: TagImportResult, includeManifest = false): ImageImportStatus {
   if (result instanceof StatusError) return { tag, status: { ...result.toStatus() } };
   const image = { ...result.image, dockerImageManifest: includeManifest ? result.manifest?.toString() : undefined };
   return {
@@ -105,7 +105,7 @@ function store(
   call: Call,
   key: RepositoryKey,
   sent: ImageStreamImport,
-  outcomes: Outcome[],
+  outcomes: TagImportResult[],
 ): Promise<ImageStream> {
   return context.store.write(async (tx) => {
     const existing = await streamTable.get(tx.db, streamKey(key));
@@ -124,7 +124,7 @@ function store(
 }
 
 /** Keeps a tag's Local policy: `oc` sends Source by default, which would make pods depend on the origin again. */
-function keepingLocal(stream: StoredStream, outcomes: Outcome[], call: Call): Outcome[] {
+function keepingLocal(stream: StoredStream, outcomes: TagImportResult[], call: Call): TagImportResult[] {
   const kept = new Set(outcomes.filter(({ tag }) => !isLocal(tag) && isLocal(specTagOf(stream, tag.name))));
   if (kept.size > 0) call.warn("a tag whose reference policy is Local keeps it; use oc tag to change that");
   return outcomes.map((outcome) =>

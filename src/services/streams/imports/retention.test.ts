@@ -7,7 +7,7 @@ import { MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { imageOf, TestServer } from "#server/testing/test-server";
 import { StoreChecks } from "#services/registry/store-check-schema";
 import { ImageStreams, ImageStreamTags } from "../schemas.ts";
-import { LOCAL, Project } from "../testing/project.ts";
+import { LOCAL, TestProject } from "../testing/project.ts";
 import { layerOf, publish } from "../testing/upstream.ts";
 
 const upstream = await MockRegistry.start();
@@ -15,11 +15,11 @@ const server = await TestServer.start({ config: `registries: {"${upstream.host}"
 const { kube } = server;
 afterAll(() => Promise.all([server.destroy(), upstream.close()]));
 
-let project: Project;
+let project: TestProject;
 let image: Image;
 let origin: string;
 beforeEach(async () => {
-  project = await Project.create(server);
+  project = await TestProject.create(server);
   [image, origin] = [await imageOf(project.name), `${upstream.host}/${project.name}`];
   await publish(upstream, project.name, image);
 });

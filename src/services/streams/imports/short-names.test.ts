@@ -4,7 +4,7 @@ import { SearchedRegistry } from "#features/admission/names/testing/searched-reg
 import { ask } from "#features/retention/client";
 import { imageOf, TestServer } from "#server/testing/test-server";
 import { ImageStreams } from "../schemas.ts";
-import { dockerImage, Project, SCHEDULED } from "../testing/project.ts";
+import { dockerImage, SCHEDULED, TestProject } from "../testing/project.ts";
 import { publish } from "../testing/upstream.ts";
 
 const [first, second] = [await SearchedRegistry.start(), await SearchedRegistry.start()];
@@ -21,9 +21,9 @@ const [real, newer, impostor] = [await imageOf("real"), await imageOf("newer"), 
 await publish(first.mock, "team/base:v1", real);
 for (const name of ["team/base:v1", "team/base:v9", "team/other:v1"]) await publish(second.mock, name, impostor);
 
-let project: Project;
+let project: TestProject;
 beforeEach(async () => {
-  project = await Project.create(server);
+  project = await TestProject.create(server);
   first.fault = undefined;
   second.requests.length = 0;
   return () => server.kube.delete(ImageStreams, project.key("app"));

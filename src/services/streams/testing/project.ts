@@ -13,7 +13,7 @@ export const SCHEDULED = { importPolicy: { scheduled: true } };
 export const dockerImage = (name: string) => ({ from: { kind: "DockerImage", name } }) as const;
 
 /** A project of a test's own, and what `oc` would do in it. Tags are named `stream:tag`. */
-export class Project {
+export class TestProject {
   readonly server: TestServer;
   readonly name: string;
 
@@ -22,8 +22,8 @@ export class Project {
     this.name = name;
   }
 
-  static async create(server: TestServer): Promise<Project> {
-    return new Project(server, await server.newProject());
+  static async create(server: TestServer): Promise<TestProject> {
+    return new TestProject(server, await server.newProject());
   }
 
   key(name: string) {

@@ -59,7 +59,7 @@ const REASONS: Record<number, StatusReason> = {
 };
 
 /** The lookups of one import, which share a deadline and a memory limit. Failures are returned, not thrown. */
-export class Errand {
+export class ImportSession {
   readonly #context: Context;
   readonly #outside: OutsideRegistries;
   readonly #principal: ImportPrincipal;
