@@ -9,7 +9,7 @@ delete process.env.SUDO_UID;
 
 export default defineConfig({
   test: {
-    reporters: ["default", skipReport],
+    reporters: ["default", "./e2e/support/slowest-files.ts", skipReport],
     // Under sudo it would be root's, in the caller's node_modules.
     ...(isUnderSudo && { cache: false }),
     projects: [
@@ -18,7 +18,7 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["src/**/*.test.ts", "console/**/*.test.ts"],
-          globalSetup: ["src/core/store/testing/test-store.ts"],
+          globalSetup: ["e2e/support/temporary-folder.ts", "src/core/store/testing/test-store.ts"],
           maxWorkers: "100%",
           testTimeout: 30_000,
           hookTimeout: 60_000,
@@ -30,7 +30,7 @@ export default defineConfig({
         test: {
           name: "e2e",
           include: ["e2e/**/*.test.ts"],
-          globalSetup: ["e2e/support/global-setup.ts"],
+          globalSetup: ["e2e/support/temporary-folder.ts", "e2e/support/global-setup.ts"],
           maxWorkers: SHARED_CLUSTERS,
           testTimeout: 240_000,
           hookTimeout: 600_000,
