@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect } from "vitest";
-import { waitFor } from "#core/support/wait";
 import { HOST_NAME } from "#operations/cluster/addresses";
 import { test } from "../support/build-project.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
@@ -22,7 +21,7 @@ test.skipIf(NO_CLUSTER)(
     const pid = await site.pidOf("berth");
     process.kill(pid, "SIGKILL");
     await site.nextPidOf("berth", pid);
-    await waitFor("the cluster to be healthy", () => site.berth("status"), { intervalMs: 500 });
+    await site.awaitHealthy();
     const server = createServer((_, response) => response.end()).listen(sharedHostPort, "127.0.0.1");
     onTestFinished(async () => void (await once(server.close(), "close")));
     await project.awaitBuilds("app-1 Complete", "app-2 Complete");

@@ -1,6 +1,7 @@
 import { describe, test } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { Nodes } from "#core/kinds/kubernetes";
+import { DeploymentConfigs } from "#features/apps/config/schema";
 import { eventually } from "../support/eventually.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { shared as site } from "../support/shared.ts";
@@ -46,6 +47,7 @@ describe.skipIf(NO_CLUSTER)("metrics", () => {
     const milliCores = async () => Number(/^busy-1-\w+ +(\d+)m /m.exec(await top("pod"))?.[1]);
     await eventually(milliCores).toSatisfy((used) => used >= 10 && used <= 150);
     await eventually(() => top("node")).toMatch(/^node1 +\d+m .* \d+Mi.*\ndown +<unknown>/m);
-    await eventually(() => oc("get", "dc/busy", "-o", "jsonpath={.status.readyReplicas}")).toBe("2");
+    const config = () => kube.get(DeploymentConfigs, { namespace: project, name: "busy" });
+    await eventually(async () => (await config()).status.readyReplicas).toBe(2);
   });
 });

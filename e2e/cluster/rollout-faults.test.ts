@@ -54,7 +54,7 @@ async function recordPods({ kube, name: namespace }: WebProject): Promise<() => 
 
 async function awaitApis({ kube, name }: WebProject): Promise<void> {
   await waitFor("Berth's APIs to answer", () => kube.list(DeploymentConfigs, { namespace: name }));
-  await waitFor("the cluster to be healthy", () => shared.berth("status"), { intervalMs: 500 });
+  await shared.awaitHealthy();
 }
 
 describe.skipIf(NO_CLUSTER)("a rollout outlasts", () => {

@@ -5,6 +5,7 @@ import { waitFor } from "#core/support/wait";
 import { startStandaloneServer } from "#operations/cluster/standalone-server";
 import { pushImage } from "#operations/platform/image";
 import { imageOf, TestServer } from "#server/testing/test-server";
+import { ImageStreamTags } from "#services/streams/schemas";
 import { Site, uniqueName } from "../support/site.ts";
 
 let site: Site;
@@ -23,7 +24,7 @@ beforeAll(async () => {
 afterAll(() => Promise.all([site.destroy(), upstream.destroy()]));
 
 async function newProject() {
-  const name = uniqueName("streams");
+  const [name, kube] = [uniqueName("streams"), await site.kube()];
   await site.oc("new-project", name, "--skip-config-write");
   const oc = (line: string) => site.oc("-n", name, ...line.split(" "));
   const digestAt = (tag: string) => oc(`get istag/${tag} -o jsonpath={.image.metadata.name}`);
@@ -31,7 +32,11 @@ async function newProject() {
     name,
     oc,
     digestAt,
-    reaches: (tag: string, digest: string) => waitFor(tag, async () => (await digestAt(tag)) === digest),
+    reaches: (tag: string, digest: string) =>
+      waitFor(
+        tag,
+        async () => (await kube.get(ImageStreamTags, { namespace: name, name: tag })).image.metadata.name === digest,
+      ),
     async push(to: string, content: string) {
       const [[stream, tag = ""], image, client] = [to.split(":"), await imageOf(content), await site.registryClient()];
       await pushImage(client, `${name}/${stream}`, tag, image).finally(() => client.close());

@@ -48,7 +48,7 @@ describe.skipIf(NO_CLUSTER).concurrent("builds", () => {
     const repository = await git.create(project.name, files, { branch: "trunk" });
     // Only the cluster knows the Git host by this name, so oc gets no Git to try it with.
     await project.ocWithPath("", "new-app", `nodejs~${repository.url}`, "--name=web");
-    await eventually(() => project.oc("get", "builds")).toContain("web-1");
+    await eventually(() => project.build("web-1")).toBeDefined();
     expect(await project.oc("logs", "-f", "bc/web")).toContain("Push successful");
     const address = `http://${await project.oc("get", "svc/web", "-o", "jsonpath={.spec.clusterIP}")}:8080`;
     await awaitAnswer(site, address, "first");
@@ -109,7 +109,7 @@ describe.skipIf(NO_CLUSTER).concurrent("builds", () => {
     });
     await project.author.oc("adm", ...prune, "--keep-complete=0");
     await project.awaitBuilds();
-    await eventually(() => project.oc("get", "pods", "-o", "name")).toBe("");
+    await project.awaitNoPods();
   });
 
   test("a template of OpenShift 3 builds once, again for a new base image, and again for a webhook", async ({
@@ -189,7 +189,7 @@ describe.skipIf(NO_CLUSTER).concurrent("builds", () => {
     await project.awaitBuilds("app-1 Error BuildPodDeleted", "app-2 Running");
     expect(await project.oc("logs", "build/app-1")).toMatch(/working-42[\s\S]*deleted.*The Dockerfile build/);
     await project.oc("cancel-build", "app-2");
-    await eventually(() => project.oc("get", "pods", "-o", "name")).toBe("");
+    await project.awaitNoPods();
   });
 
   test("a build that no node can take is cancelled or times out, and the next one has its turn", async ({
@@ -203,6 +203,6 @@ describe.skipIf(NO_CLUSTER).concurrent("builds", () => {
     await project.awaitBuilds("app-1 Pending BuildPodUnschedulable", "app-2 New");
     await project.oc("cancel-build", "app-1");
     await project.awaitBuilds("app-1 Cancelled CancelledBuild", "app-2 Failed BuildPodUnschedulable");
-    await eventually(() => project.oc("get", "pods", "-o", "name")).toBe("");
+    await project.awaitNoPods();
   });
 });

@@ -4,6 +4,7 @@ import { waitFor } from "#core/support/wait";
 import { HOST_NAME } from "#operations/cluster/addresses";
 import { type Interceptor, MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { imageOf } from "#server/testing/test-server";
+import { ImageStreamTags } from "#services/streams/schemas";
 import { publish } from "#services/streams/testing/upstream";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { sharedHostPort, shared as site } from "../support/shared.ts";
@@ -49,7 +50,8 @@ describe.skipIf(NO_CLUSTER).concurrent("a project's member", () => {
       );
     }
     await importImage();
-    await waitFor("the copy", async () => !(await oc("get istag/web:1 -o jsonpath={.conditions}")));
+    const [kube, tag] = [await site.kube(), { namespace: project, name: "web:1" }];
+    await waitFor("the copy", async () => !(await kube.get(ImageStreamTags, tag)).conditions);
     for (const path of upstream.content.keys()) if (path.startsWith("/v2/private/web/")) upstream.content.delete(path);
 
     const image = await oc("get istag/web:1 -o jsonpath={.image.dockerImageReference}");

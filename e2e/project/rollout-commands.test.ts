@@ -1,4 +1,5 @@
 import { describe } from "vitest";
+import { Deployments } from "#core/kinds/kubernetes";
 import { pathOf } from "#core/kinds/objects";
 import { waitFor } from "#core/support/wait";
 import { DeploymentConfigs } from "#features/apps/config/schema";
@@ -140,7 +141,8 @@ describe.skipIf(NO_CLUSTER).concurrent("oc on a DeploymentConfig", () => {
     await web.oc("rollout", "status", "deployment/web");
 
     const next = await web.push("latest", "v2");
-    const image = () => web.oc("get", "deployment/web", "-o", "jsonpath={..image}");
+    const image = async () =>
+      (await web.kube.get(Deployments, { namespace: web.name, name: "web" })).spec.template.spec.containers[0].image;
     await waitFor("the Deployment to follow the tag", async () => (await image()) === next);
     expect((await shared.run("berth", ["migrate", "web"])).code).toBe(2);
     expect((await shared.run("berth", ["migrate", "dc/absent"])).stderr).toContain('"absent" not found');

@@ -1,6 +1,9 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are OpenShift's references, not JavaScript's.
+
 import { writeFile } from "node:fs/promises";
 import { describe, expect, test } from "vitest";
+import { Deployments } from "#core/kinds/kubernetes";
+import { DeploymentConfigs } from "#features/apps/config/schema";
 import { eventually } from "../support/eventually.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { shared as site } from "../support/shared.ts";
@@ -50,8 +53,12 @@ describe.skipIf(NO_CLUSTER)("templates", () => {
     const [, password] =
       /The password is (\w{12})/.exec(await oc("new-app", "--template=shop", "-p", "NAME=shop")) ?? [];
     await oc("new-app", "--image-stream=web", "--name=plain");
-    for (const name of ["dc/shop", "deployment/plain"]) {
-      await eventually(() => oc("get", name, "-o", "jsonpath={.status.readyReplicas}")).toBe("1");
+    const kube = await site.kube();
+    for (const [type, name] of [
+      [DeploymentConfigs, "shop"],
+      [Deployments, "plain"],
+    ]) {
+      await eventually(async () => (await kube.get(type, { namespace: project, name })).status.readyReplicas).toBe(1);
     }
     expect(await oc("rsh", "dc/shop", "sh", "-c", "echo $PASSWORD")).toBe(password);
     const seconds = '.tolerations[?(@.key=="any")].tolerationSeconds';

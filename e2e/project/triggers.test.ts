@@ -1,5 +1,6 @@
 import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
 import { describe } from "vitest";
+import { podTemplateOf, WORKLOAD_TYPES } from "#core/kinds/workloads";
 import { waitFor } from "#core/support/wait";
 import type { ConfigSpec } from "#features/apps/config/schema";
 import { imageOf } from "#features/apps/config/spec";
@@ -37,7 +38,9 @@ function dormantWorkloads(template: PodTemplateSpec): Record<string, object> {
 }
 
 function awaitImage(web: WebProject, kind: string, image: string): Promise<unknown> {
-  const current = () => web.oc("get", `${kind}/web`, "-o", "jsonpath={.spec..image}");
+  const type = WORKLOAD_TYPES.find((one) => one.kind === kind);
+  const current = async () =>
+    imageOf(podTemplateOf(await web.kube.get(type, { namespace: web.name, name: "web" })), "web");
   return waitFor(`${kind} to run ${image}`, async () => (await current()) === image);
 }
 

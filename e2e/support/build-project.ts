@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { Agent, fetch, type Response } from "undici";
 import { test as base } from "vitest";
-import { Namespaces } from "#core/kinds/kubernetes";
+import { Namespaces, Pods } from "#core/kinds/kubernetes";
 import type { Outcome } from "#core/support/subprocess";
 import { type Build, BuildConfigs, Builds, type ConfigSpec } from "#features/builds/schema";
 import { ProjectRequests } from "#features/projects/schemas";
@@ -56,6 +56,12 @@ export class BuildProject {
       return items.map(({ metadata, status }) => `${metadata?.name} ${status?.phase} ${status?.reason ?? ""}`.trim());
     };
     await eventually(read).toEqual(expected);
+  }
+
+  async awaitNoPods(): Promise<void> {
+    const names = async () =>
+      (await this.author.kube.list(Pods, { namespace: this.name })).items.map(({ metadata }) => metadata?.name);
+    await eventually(names).toEqual([]);
   }
 
   async awaitLog(name: string, text: string): Promise<void> {

@@ -8,11 +8,14 @@ import { waitFor } from "#core/support/wait";
 import { adminClient } from "#operations/cluster/cluster";
 import { compiled } from "#operations/cluster/commands";
 import { runningCluster } from "#operations/cluster/run-record";
-import { type PartStatus, startedParts } from "#operations/cluster/status";
+import { clusterStatus, type PartStatus, startedParts } from "#operations/cluster/status";
 import { type Access, caFile, readAccess, registryOf } from "#runtime/config/access";
 import { DataDirectory } from "#runtime/config/data-directory";
 import { RegistryClient } from "#runtime/registry-client/client";
 import { programPath, type TestProgram } from "./programs.ts";
+
+/** Collecting garbage is a fifth of the processor time of a short run of a large Go program. */
+const LAZY_GC = { GOGC: "off", GOMEMLIMIT: "256MiB" };
 
 /** A data directory, and the commands that a user would run against what runs from it. */
 export class Site {
@@ -46,6 +49,7 @@ export class Site {
       KUBECACHEDIR: join(this.scratch, "kube-cache"),
       REGISTRY_AUTH_FILE: join(this.scratch, "auth.json"),
       SSL_CERT_FILE: program === "berth" ? undefined : this.caFile,
+      ...(["oc", "kubectl"].includes(program) && LAZY_GC),
       ...options.env,
     };
     if (program === "skopeo" && !options.env?.REGISTRY_AUTH_FILE) await this.#logIn(env.REGISTRY_AUTH_FILE);
@@ -101,8 +105,20 @@ export class Site {
     return new RegistryClient(registryOf(access), { ca: await readFile(this.caFile, "utf8"), token: access.token });
   }
 
+  /** As `berth status` prints them. */
   async parts(): Promise<PartStatus[]> {
     return JSON.parse((await this.run("berth", ["status", "-o", "json"])).stdout).parts;
+  }
+
+  /** Waits until `berth status` would succeed and `condition` is true of the parts. It starts no program to find out. */
+  async awaitHealthy(condition: (parts: PartStatus[]) => boolean = () => true): Promise<void> {
+    const isHealthy = async () => {
+      const status = await clusterStatus(this.data);
+      const unhealthy = status?.parts.find(({ problem }) => problem);
+      if (unhealthy) throw new Error(`${unhealthy.name}: ${unhealthy.problem}`);
+      return status?.verified && condition(status.parts);
+    };
+    await waitFor("the cluster to be healthy", isHealthy, { intervalMs: 500 });
   }
 
   async pidOf(part: string): Promise<number> {

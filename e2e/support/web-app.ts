@@ -4,7 +4,8 @@ import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { Pods, ServiceAccounts, Services } from "#core/kinds/kubernetes";
 import { type Outcome, outputOf } from "#core/support/subprocess";
 import { waitFor } from "#core/support/wait";
-import { assembleImage } from "#operations/platform/assemble";
+import { ProjectRequests } from "#features/projects/schemas";
+import { assembleImage, stackImages } from "#operations/platform/assemble";
 import { type Image, pushImage } from "#operations/platform/image";
 import { busyboxLayer } from "#operations/platform/recipes";
 import { programPath } from "./programs.ts";
@@ -12,21 +13,27 @@ import { type Site, uniqueName } from "./site.ts";
 
 export const WEB_PORT = 8080;
 
-/** An image that answers every request for `/` with `text`. It has busybox's tools too. */
-export async function webImage(text: string): Promise<Image> {
+let tools: Promise<Image> | undefined;
+
+async function assembleTools(): Promise<Image> {
   const programs = {
     busybox: { path: await programPath("busybox") },
     catatonit: { path: await programPath("catatonit") },
   };
-  return assembleImage({
-    layers: [await busyboxLayer(programs), { "/www/index.html": { content: text } }],
-    config: {
-      Entrypoint: ["/bin/catatonit", "--"],
-      Cmd: ["httpd", "-f", "-p", String(WEB_PORT), "-h", "/www"],
-      Env: ["PATH=/bin"],
-      User: "1001",
-      ExposedPorts: { [`${WEB_PORT}/tcp`]: {} },
-    },
+  return assembleImage({ layers: [await busyboxLayer(programs)], config: {} });
+}
+
+/** An image that answers every request for `/` with `text`. It has busybox's tools too. */
+export async function webImage(text: string): Promise<Image> {
+  // Compressing busybox takes a fifth of a second, so a file does it once.
+  tools ??= assembleTools();
+  const page = assembleImage({ layers: [{ "/www/index.html": { content: text } }], config: {} });
+  return stackImages(await Promise.all([tools, page]), {
+    Entrypoint: ["/bin/catatonit", "--"],
+    Cmd: ["httpd", "-f", "-p", String(WEB_PORT), "-h", "/www"],
+    Env: ["PATH=/bin"],
+    User: "1001",
+    ExposedPorts: { [`${WEB_PORT}/tcp`]: {} },
   });
 }
 
@@ -41,8 +48,8 @@ export async function pushWebImage(site: Site, name: string, text: string): Prom
 /** Makes a project with a unique name, and waits until its pods can pull. */
 export async function newProject(site: Site, prefix: string): Promise<string> {
   const namespace = uniqueName(prefix);
-  await site.oc("new-project", namespace, "--skip-config-write");
   const kube = await site.kube();
+  await kube.create(ProjectRequests, { metadata: { name: namespace } });
   const account = () => kube.get(ServiceAccounts, { namespace, name: "default" });
   await waitFor(`the pull secret of ${namespace}`, async () => (await account()).imagePullSecrets?.length);
   return namespace;

@@ -115,11 +115,7 @@ describe.skipIf(NO_CLUSTER)("a cluster's life", () => {
     expect(victims).toHaveLength(names.length);
     for (const { pid } of victims) process.kill(Number(pid), "SIGKILL");
 
-    await waitFor("the parts to come back healthy", async () => {
-      const parts = await site.parts();
-      const isNew = ({ pid }: { pid?: number }) => victims.every((victim) => victim.pid !== pid);
-      return parts.every((part) => !part.problem && isNew(part));
-    });
+    await site.awaitHealthy((parts) => parts.every(({ pid }) => victims.every((victim) => victim.pid !== pid)));
     await awaitAnswer(site, web.url, "still here");
   });
 
