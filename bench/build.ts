@@ -20,7 +20,7 @@ import { newProject } from "../e2e/support/web-app.ts";
 import { median, secondsTaken } from "./support/measure.ts";
 
 const MAX_EXTRA_SECONDS = 5;
-const PATIENT = { timeoutMs: 600_000, intervalMs: 50 };
+const LONG_WAIT = { timeoutMs: 600_000, intervalMs: 50 };
 // Buildah's own limits for a step are higher than a container lets root set.
 const BUILD_FLAGS = [
   "--isolation=chroot",
@@ -57,12 +57,12 @@ async function withBerth(site: Site, namespace: string, { url }: GitRepository) 
     async build(): Promise<void> {
       const before = await current();
       await kube.request("POST", pathOf(BuildConfigs, key, "webhooks/bench/generic"), { body: {} });
-      await waitFor("the image", async () => (await current()) !== before, PATIENT);
+      await waitFor("the image", async () => (await current()) !== before, LONG_WAIT);
     },
     async settle(): Promise<void> {
       const hasEnded = async () =>
         (await kube.list(Builds, { namespace })).items.every(({ status }) => status?.completionTimestamp);
-      await waitFor("the build to end", hasEnded, PATIENT);
+      await waitFor("the build to end", hasEnded, LONG_WAIT);
       // The kubelet looks at its containers once a second, and the rounds must not fall into step with that.
       await pause(1000 + Math.random() * 1000);
     },

@@ -15,7 +15,7 @@ import { outputOf } from "#core/support/subprocess";
 import { DataDirectory } from "#runtime/config/data-directory";
 import { newImage } from "#services/registry/testing/wire-client";
 import { ServerProcess } from "../e2e/support/server-process.ts";
-import { contestOf, HEADINGS, requestRate, smallPushRate } from "./support/contest.ts";
+import { HEADINGS, rateComparison, requestRate, smallPushRate } from "./support/compare-rates.ts";
 import { startDistribution } from "./support/distribution.ts";
 import { secondsTaken } from "./support/measure.ts";
 import { seedPostgres } from "./support/seed-images.ts";
@@ -34,7 +34,7 @@ await writeFile(config, JSON.stringify({ store: { url: postgres.url } }));
 const data = new DataDirectory(join(scratch, "berth"));
 const berth = await ServerProcess.start(data, ["--config", config]);
 const peer = await startDistribution(join(scratch, "distribution"), data.path("tls", "server"), berth.connection.ca);
-const compare = contestOf([berth, peer], Number(options.rounds));
+const compare = rateComparison([berth, peer], Number(options.rounds));
 
 /** Of every seeded manifest. */
 const paths: string[] = [];

@@ -18,14 +18,14 @@ import { newImage, randomLayer, withDigest } from "#services/registry/testing/wi
 import { programPath } from "../e2e/support/programs.ts";
 import { ServerProcess } from "../e2e/support/server-process.ts";
 import {
-  type Contender,
-  contestOf,
   credentials,
   HEADINGS,
+  type MeasuredRegistry,
+  rateComparison,
   requestRate,
   row,
   smallPushRate,
-} from "./support/contest.ts";
+} from "./support/compare-rates.ts";
 import { startDistribution } from "./support/distribution.ts";
 import { headRate } from "./support/head-load.ts";
 import { secondsTaken } from "./support/measure.ts";
@@ -39,13 +39,13 @@ const scratch = await mkdtemp(join(tmpdir(), "berth-bench-"));
 const data = new DataDirectory(join(scratch, "berth"));
 const berth = await ServerProcess.start(data);
 const peer = await startDistribution(join(scratch, "distribution"), data.path("tls", "server"), berth.connection.ca);
-const contenders: Contender[] = [berth, peer];
+const registries: MeasuredRegistry[] = [berth, peer];
 
-const compare = contestOf([berth, peer], Number(options.rounds));
+const compare = rateComparison([berth, peer], Number(options.rounds));
 
 async function requests(): Promise<string[][]> {
   const [layer, path] = [randomLayer(), "bench/hot"];
-  for (const { client } of contenders) await client.push(path, newImage([layer]), "latest");
+  for (const { client } of registries) await client.push(path, newImage([layer]), "latest");
   return [
     await compare("manifest GET by tag, a second", 10, (who) => requestRate(who, `${path}/manifests/latest`, 32)),
     await compare("blob HEAD, a second", 10, (who) =>
@@ -56,11 +56,11 @@ async function requests(): Promise<string[][]> {
 
 async function layer(): Promise<string[][]> {
   const [file, digests] = [join(scratch, "layer"), [] as string[]];
-  const run = (who: Contender, path: string, ...flags: string[]) => {
+  const run = (who: MeasuredRegistry, path: string, ...flags: string[]) => {
     const common = ["-sSf", "--http1.1", "--noproxy", "*", "--cacert", caFile(data), "-o", devNull];
     return secondsTaken(() => outputOf(curl, [...common, ...credentials(who), ...flags, who.connection.url + path]));
   };
-  async function push(who: Contender, round: number): Promise<number> {
+  async function push(who: MeasuredRegistry, round: number): Promise<number> {
     if (!digests[round]) {
       const { bytes, digest } = randomLayer(256 * MIB);
       await writeFile(file, bytes, { flush: true });
@@ -68,7 +68,7 @@ async function layer(): Promise<string[][]> {
     }
     return 256 / (await run(who, withDigest(await who.client.startUpload("bench/large"), digests[round]), "-T", file));
   }
-  const pull = async (who: Contender, round: number) =>
+  const pull = async (who: MeasuredRegistry, round: number) =>
     256 / (await run(who, `/v2/bench/large/blobs/${digests[round]}`));
   return [
     await compare("push of 256 MiB, MiB a second", 1, push),
@@ -84,7 +84,7 @@ async function small(): Promise<string[][]> {
 async function tags(): Promise<string[][]> {
   const [image, path] = [newImage(), "bench/tagged"];
   const names = Array.from({ length: 10_000 }, (_, index) => `v${index}`);
-  for (const { client } of contenders) await client.push(path, image, "v0");
+  for (const { client } of registries) await client.push(path, image, "v0");
   peer.addTags(path, image.digest, names);
   for (const some of chunks(names, 100))
     await berth.client.push(path, image, `${image.digest}?tag=${some.join("&tag=")}`);

@@ -11,8 +11,8 @@ import { Deployments, Events, ReplicationControllers } from "#core/kinds/kuberne
 import type { KubeObject, ResourceType } from "#core/kinds/objects";
 import { waitFor } from "#core/support/wait";
 import { type DeploymentConfig, DeploymentConfigs } from "#features/apps/config/schema";
-import { WebProject } from "../e2e/support/deployment-config.ts";
 import { Site } from "../e2e/support/site.ts";
+import { WebProject } from "../e2e/support/web-project.ts";
 import { median, secondsTaken } from "./support/measure.ts";
 
 const FAN_OUT_ROUNDS = 3;

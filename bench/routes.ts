@@ -8,7 +8,7 @@ import { Site } from "../e2e/support/site.ts";
 import { measureLoss } from "./routes/loss.ts";
 import { measureRate } from "./routes/rate.ts";
 import { measureScale } from "./routes/scale.ts";
-import { openBench, type Result } from "./routes/setting.ts";
+import { openBench, type Result } from "./routes/setup.ts";
 
 const { values: options } = parseArgs({
   options: {

@@ -14,7 +14,7 @@ import { compiled } from "#operations/cluster/commands";
 import { median, memoryUnder, secondsTaken } from "./support/measure.ts";
 import { peerRunner } from "./support/peer.ts";
 
-interface Contender {
+interface MeasuredRegistry {
   up(folder: string): Promise<unknown>;
   down(folder: string): Promise<unknown>;
 }
@@ -36,7 +36,7 @@ const scratch = await mkdtemp(join(tmpdir(), "berth-bench-"));
 const node = (...args: string[]) => outputOf(process.execPath, args);
 const berth = (...args: string[]) => node(compiled("cli/main.js"), ...args);
 
-async function sample(name: string, { up, down }: Contender, restSeconds: number): Promise<Sample> {
+async function sample(name: string, { up, down }: MeasuredRegistry, restSeconds: number): Promise<Sample> {
   const folder = await mkdtemp(join(scratch, "data-"));
   try {
     const seconds = await secondsTaken(() => up(folder));
@@ -51,7 +51,7 @@ async function sample(name: string, { up, down }: Contender, restSeconds: number
 }
 
 async function measureClusters(): Promise<string[][]> {
-  const contenders: Record<string, Contender> = {
+  const registries: Record<string, MeasuredRegistry> = {
     berth: {
       up: (folder) => berth("up", "--isolated", "--data", folder),
       down: (folder) => berth("down", "--data", folder),
@@ -59,13 +59,13 @@ async function measureClusters(): Promise<string[][]> {
   };
   if (options.peer) {
     const peer = await peerRunner(resolve(options.peer), scratch);
-    contenders.peer = { up: (folder) => peer("up", folder), down: (folder) => peer("down", folder) };
+    registries.peer = { up: (folder) => peer("up", folder), down: (folder) => peer("down", folder) };
   }
   const samples: Record<string, Sample[]> = {};
-  for (const [name, contender] of Object.entries(contenders)) await sample(`${name}, warming caches`, contender, 0);
+  for (const [name, contender] of Object.entries(registries)) await sample(`${name}, warming caches`, contender, 0);
   // In turns, so that a change in the machine's load falls on both.
   for (let round = 0; round < Number(options.rounds); round++) {
-    for (const [name, contender] of Object.entries(contenders)) {
+    for (const [name, contender] of Object.entries(registries)) {
       samples[name] = [...(samples[name] ?? []), await sample(name, contender, Number(options.rest))];
     }
   }

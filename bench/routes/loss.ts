@@ -5,7 +5,7 @@ import { keyOf } from "#core/kinds/objects";
 import { messageOf } from "#core/support/errors";
 import { Routes } from "#features/routes/route";
 import { visit } from "#features/routes/visit";
-import { awaitRoute, type Bench, createRoute, type Result } from "./setting.ts";
+import { awaitRoute, type Bench, createRoute, type Result } from "./setup.ts";
 
 const CHANGES = 100;
 

@@ -5,7 +5,7 @@ import { SERVICE_LABEL } from "#features/routes/router/endpoints";
 import { GATEWAY } from "#operations/cluster/addresses";
 import { programPath } from "../../e2e/support/programs.ts";
 import { median } from "../support/measure.ts";
-import { awaitRoute, type Bench, createRoute, type Result } from "./setting.ts";
+import { awaitRoute, type Bench, createRoute, type Result } from "./setup.ts";
 
 const TARGET = 0.9;
 const DEFAULTS = "defaults\n  mode http\n  timeout connect 5s\n  timeout client 30s\n  timeout server 30s\n";

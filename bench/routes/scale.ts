@@ -3,7 +3,7 @@ import { chunks } from "#core/support/collections";
 import { waitFor } from "#core/support/wait";
 import { Routes } from "#features/routes/route";
 import { median, secondsTaken } from "../support/measure.ts";
-import { awaitRoute, type Bench, createRoute, type Result } from "./setting.ts";
+import { awaitRoute, type Bench, createRoute, type Result } from "./setup.ts";
 
 const FEW = 10;
 const TRIALS = 11;

@@ -13,7 +13,7 @@ export interface Probe {
   hidden?: boolean;
 }
 
-export interface Survey {
+export interface ProbeList {
   probes: Probe[];
   /** The server's routes that the table leaves out. */
   withoutRow: string[];
@@ -38,15 +38,15 @@ const WEBHOOK = /^(\/admission\/[^/]+\/)\w+$/;
 const words = (text: string) => text.split(" ");
 
 /** From the server's discovery documents. */
-export async function surveyApi(server: KubeClient): Promise<Survey> {
-  const survey: Survey = { probes: [], withoutRow: [] };
+export async function apiProbes(server: KubeClient): Promise<ProbeList> {
+  const found: ProbeList = { probes: [], withoutRow: [] };
   for (const route of await discover(server)) {
     const { group, resource, verb } = route;
     const rows = (API[group] ?? []).filter((row) => words(row[0]).includes(resource) && words(row[1]).includes(verb));
-    if (rows.length === 0) survey.withoutRow.push(`${verb} ${resource} in ${group}`);
-    survey.probes.push(...rows.flatMap(([, , allowed, target]) => probesOf(route, allowed, target)));
+    if (rows.length === 0) found.withoutRow.push(`${verb} ${resource} in ${group}`);
+    found.probes.push(...rows.flatMap(([, , allowed, target]) => probesOf(route, allowed, target)));
   }
-  return survey;
+  return found;
 }
 
 async function discover(server: KubeClient): Promise<ApiRoute[]> {
@@ -84,7 +84,7 @@ function probesOf({ root, resource, namespaced, verb }: ApiRoute, allowed: Calle
 }
 
 /** From the server's list of its other paths. */
-export async function surveyPaths(server: KubeClient): Promise<Survey> {
+export async function pathProbes(server: KubeClient): Promise<ProbeList> {
   type Listing = { paths: string[]; registry: { method: string; pattern: string }[] };
   const { paths, registry } = await server.request<Listing>("GET", "/debug/paths");
   const rows = PATHS.flatMap(([methods, paths, allowed]) =>

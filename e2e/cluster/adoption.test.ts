@@ -14,9 +14,9 @@ import { grant } from "#features/users/client";
 import { openStore, recallStorage } from "#runtime/config/storage";
 import { TestServer } from "#server/testing/test-server";
 import { NO_CLUSTER } from "../support/machine.ts";
-import { logIn } from "../support/person.ts";
 import { shared as site } from "../support/shared.ts";
 import { uniqueName } from "../support/site.ts";
+import { logIn } from "../support/user.ts";
 import { pushWebImage } from "../support/web-app.ts";
 
 test.skipIf(NO_CLUSTER)(

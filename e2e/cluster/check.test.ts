@@ -13,7 +13,7 @@ import { MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { imageOf } from "#server/testing/test-server";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { metricsOf } from "../support/metrics.ts";
-import { Promotion } from "../support/promotion.ts";
+import { ProjectPair } from "../support/project-pair.ts";
 import { sharedHostPort, shared as site } from "../support/shared.ts";
 import { newProject } from "../support/web-app.ts";
 import { deployment, podSpec } from "../support/workloads.ts";
@@ -32,8 +32,8 @@ function causesByDeployment({ problems }: CheckReport): Record<string, string> {
 }
 
 describe.skipIf(NO_CLUSTER)("node caches hide the loss", () => {
-  let stage: Promotion;
-  const ownLayer = (name: string) => parseManifest(stage.imageOf(name).manifest).layers.at(-1)?.digest as Digest;
+  let pair: ProjectPair;
+  const ownLayer = (name: string) => parseManifest(pair.imageOf(name).manifest).layers.at(-1)?.digest as Digest;
 
   async function loseFromDisk(digest: Digest): Promise<void> {
     const folder = site.data.path("store", "blobs");
@@ -44,37 +44,37 @@ describe.skipIf(NO_CLUSTER)("node caches hide the loss", () => {
   }
 
   beforeAll(async () => {
-    stage = await Promotion.create(site);
-    await stage.pushWeb("lost-whole", "v1");
-    await stage.pushWeb("leaked", "v2");
-    await stage.apply(
-      deployment("lost-layer", podSpec(await stage.pushWeb("lost-layer")), 1),
-      deployment("lost-whole", podSpec(stage.tagged("v1")), 1),
-      deployment("leaked", podSpec(stage.tagged("v2")), 1),
-      deployment("never-ran", podSpec(await stage.pushWeb("never-ran")), 0),
+    pair = await ProjectPair.create(site);
+    await pair.pushWeb("lost-whole", "v1");
+    await pair.pushWeb("leaked", "v2");
+    await pair.apply(
+      deployment("lost-layer", podSpec(await pair.pushWeb("lost-layer")), 1),
+      deployment("lost-whole", podSpec(pair.tagged("v1")), 1),
+      deployment("leaked", podSpec(pair.tagged("v2")), 1),
+      deployment("never-ran", podSpec(await pair.pushWeb("never-ran")), 0),
     );
-    for (const name of ["unheld", "newest"]) await stage.pushInert(name);
-    const running = ["lost-layer", "lost-whole", "leaked"].map((name) => stage.awaitRunning(name));
-    await Promise.all([...running, stage.pruneForGood()]);
+    for (const name of ["unheld", "newest"]) await pair.pushInert(name);
+    const running = ["lost-layer", "lost-whole", "leaked"].map((name) => pair.awaitRunning(name));
+    await Promise.all([...running, pair.pruneForGood()]);
   });
-  afterAll(() => stage.destroy());
+  afterAll(() => pair.destroy());
 
   test("all is well at first, with the platform's images too", async () => {
-    expect(await check(stage.users)).toMatchObject({ code: 0, ok: true, checked: 4, problems: [] });
+    expect(await check(pair.users)).toMatchObject({ code: 0, ok: true, checked: 4, problems: [] });
     const { problems } = JSON.parse((await site.run("berth", ["check", "-o", "json"])).stdout) as CheckReport;
     // An earlier file's project may name them too, and lose its pull secrets before its workloads.
     expect(problems.filter(({ usedBy }) => usedBy.some(({ namespace }) => namespace === "berth-system"))).toEqual([]);
-    expect((await stage.pull("unheld")).stderr).toContain("manifest unknown");
+    expect((await pair.pull("unheld")).stderr).toContain("manifest unknown");
   });
 
   test("a loss is reported while the pods still run, with the workloads at risk", async () => {
     await Promise.all(["lost-layer", "never-ran"].map((name) => loseFromDisk(ownLayer(name))));
-    await site.berth("images", "delete", stage.digestOf("leaked"), "--force");
-    await stage.kubectl("delete", "deployment", "lost-whole", "--cascade=foreground");
-    await site.oc("tag", "-n", stage.owner, "-d", "app:v1");
-    await stage.pruneForGood();
-    await stage.apply(deployment("lost-whole", podSpec(stage.tagged("v1")), 0));
-    const report = await check(stage.users);
+    await site.berth("images", "delete", pair.digestOf("leaked"), "--force");
+    await pair.kubectl("delete", "deployment", "lost-whole", "--cascade=foreground");
+    await site.oc("tag", "-n", pair.owner, "-d", "app:v1");
+    await pair.pruneForGood();
+    await pair.apply(deployment("lost-whole", podSpec(pair.tagged("v1")), 0));
+    const report = await check(pair.users);
     expect(report).toMatchObject({ code: 1, ok: false });
     expect(causesByDeployment(report)).toEqual({
       "lost-layer": "blob-not-found",
@@ -82,7 +82,7 @@ describe.skipIf(NO_CLUSTER)("node caches hide the loss", () => {
       "lost-whole": "tag-not-found",
       leaked: "tag-not-found",
     });
-    await stage.awaitRunning("lost-layer");
+    await pair.awaitRunning("lost-layer");
   });
 
   test("the server raises an Event and a metric by itself", async () => {
@@ -90,35 +90,35 @@ describe.skipIf(NO_CLUSTER)("node caches hide the loss", () => {
     const fieldSelector = "reason=ImageNotPullable,involvedObject.kind=Deployment,involvedObject.name=lost-layer";
     const event = await waitFor(
       "the Event",
-      async () => (await kube.list(Events, { namespace: stage.users, fieldSelector })).items[0],
+      async () => (await kube.list(Events, { namespace: pair.users, fieldSelector })).items[0],
     );
     expect(event).toMatchObject({ type: "Warning", message: expect.stringContaining(ownLayer("lost-layer")) });
     expect(await metricsOf(site)).toMatch(/^berth_check_problems [1-9]/m);
   });
 
   test("--rescue restores what a node still has, names the blob that none has, and leaves what was destroyed", async () => {
-    const report = await check(stage.users, "--rescue");
+    const report = await check(pair.users, "--rescue");
     expect(causesByDeployment(report)).toEqual({ "never-ran": "blob-not-found", leaked: "tag-not-found" });
-    expect(report.stderr).toContain(`Will not restore ${stage.tagged("v2")}: it was destroyed by`);
-    expect((await stage.pull("leaked")).stderr).toContain("manifest unknown");
+    expect(report.stderr).toContain(`Will not restore ${pair.tagged("v2")}: it was destroyed by`);
+    expect((await pair.pull("leaked")).stderr).toContain("manifest unknown");
     expect(report.stderr).toContain(`no node has ${ownLayer("never-ran")}`);
-    for (const name of ["lost-layer", "lost-whole"]) expect(await stage.pull(name)).toMatchObject({ code: 0 });
+    for (const name of ["lost-layer", "lost-whole"]) expect(await pair.pull(name)).toMatchObject({ code: 0 });
   });
 });
 
 describe.skipIf(NO_CLUSTER)("berth check", () => {
-  let stage: Promotion;
+  let pair: ProjectPair;
   beforeAll(async () => {
-    stage = await Promotion.create(site);
+    pair = await ProjectPair.create(site);
   });
-  afterAll(() => stage.destroy());
+  afterAll(() => pair.destroy());
 
   test("leaves a pruned image in the trash", async () => {
-    for (const name of ["pruned", "newest"]) await stage.pushInert(name);
-    await stage.prune("images");
-    await stage.apply(deployment("pruned", podSpec(stage.pullSpec("pruned")), 0));
+    for (const name of ["pruned", "newest"]) await pair.pushInert(name);
+    await pair.prune("images");
+    await pair.apply(deployment("pruned", podSpec(pair.pullSpec("pruned")), 0));
     for (const _ of ["first", "second"]) {
-      expect(await check(stage.users)).toMatchObject({ code: 0, warnings: [{ cause: "in-trash" }] });
+      expect(await check(pair.users)).toMatchObject({ code: 0, warnings: [{ cause: "in-trash" }] });
     }
   });
 
@@ -142,7 +142,7 @@ describe.skipIf(NO_CLUSTER)("berth check", () => {
       deployment("wrong-tag", podSpec(`${host}/team/app:v2`, withSecret("login")), 0),
       deployment("no-login", podSpec(`${host}/team/app:v1`), 0),
       deployment("misspelt-secret", podSpec(`${host}/team/app:v1`, withSecret("logon")), 0),
-      deployment("no-role", podSpec(stage.current), 0),
+      deployment("no-role", podSpec(pair.current), 0),
     ];
     await site.kubectl(
       "apply",
@@ -160,16 +160,16 @@ describe.skipIf(NO_CLUSTER)("berth check", () => {
   });
 
   test("shows a user only the namespaces that they may view", async () => {
-    await stage.kubectl(
+    await pair.kubectl(
       "create",
       "rolebinding",
       "viewer",
       "--clusterrole=view",
-      `--serviceaccount=${stage.users}:default`,
+      `--serviceaccount=${pair.users}:default`,
     );
-    const token = await stage.kubectl("create", "token", "default");
-    expect(await check(stage.users, "--token", token)).toMatchObject({ ok: true });
-    for (const scope of [[], ["-n", stage.owner]]) {
+    const token = await pair.kubectl("create", "token", "default");
+    expect(await check(pair.users, "--token", token)).toMatchObject({ ok: true });
+    for (const scope of [[], ["-n", pair.owner]]) {
       expect((await site.run("berth", ["check", "--token", token, ...scope])).stderr).toContain("forbidden");
     }
   });

@@ -4,7 +4,7 @@ import { resourceType } from "#core/kinds/objects";
 import { listGroups } from "#core/kube/discovery";
 import { waitFor } from "#core/support/wait";
 import { NO_CLUSTER } from "../support/machine.ts";
-import { Promotion } from "../support/promotion.ts";
+import { ProjectPair } from "../support/project-pair.ts";
 import { shared as site } from "../support/shared.ts";
 import { SHARED_EXCUSED_GROUP } from "../support/shared-config.ts";
 import { newProject } from "../support/web-app.ts";
@@ -13,30 +13,30 @@ import { deployment, object, podSpec } from "../support/workloads.ts";
 const ApiServices = resourceType("apiregistration.k8s.io/v1", "APIService", "apiservices", "cluster");
 
 describe.skipIf(NO_CLUSTER)("partial view of the cluster", () => {
-  let stage: Promotion;
+  let pair: ProjectPair;
 
   beforeAll(async () => {
-    stage = await Promotion.create(site);
-    await stage.apply(deployment("held", podSpec(await stage.pushInert("held")), 0));
-    for (const name of ["unheld", "newest"]) await stage.pushInert(name);
+    pair = await ProjectPair.create(site);
+    await pair.apply(deployment("held", podSpec(await pair.pushInert("held")), 0));
+    for (const name of ["unheld", "newest"]) await pair.pushInert(name);
   });
-  afterAll(() => stage.destroy());
+  afterAll(() => pair.destroy());
 
-  const unseen = async () => JSON.parse(await site.berth("holds", "-n", stage.owner, "-o", "json")).unseen;
+  const unseen = async () => JSON.parse(await site.berth("holds", "-n", pair.owner, "-o", "json")).unseen;
 
   async function expectRefusal(naming: string): Promise<void> {
-    await waitFor(`Berth to lose sight of ${naming}`, async () => (await unseen())?.includes(naming));
+    await waitFor(`Berth to fail to list ${naming}`, async () => (await unseen())?.includes(naming));
     for (const what of ["images", "trash"] as const) {
-      expect(await stage.prune(what)).toMatchObject({ code: 1, stderr: expect.stringContaining(naming) });
+      expect(await pair.prune(what)).toMatchObject({ code: 1, stderr: expect.stringContaining(naming) });
     }
     // A pull would bring it back from the trash, and so prove nothing.
-    await site.oc("get", "-n", stage.owner, `isimage/app@${stage.digestOf("unheld")}`);
+    await site.oc("get", "-n", pair.owner, `isimage/app@${pair.digestOf("unheld")}`);
   }
 
   /** Registers an API whose server does not exist. */
   async function addBrokenApi(group: string): Promise<void> {
     const kube = await site.kube();
-    const service = { namespace: stage.users, name: "absent" };
+    const service = { namespace: pair.users, name: "absent" };
     const spec = { group, version: "v1", service, groupPriorityMinimum: 100, versionPriority: 1 };
     const api = { metadata: { name: `v1.${group}` }, spec };
     const isListed = async () => (await listGroups(kube)).some(({ name }) => name === group);
@@ -57,7 +57,7 @@ describe.skipIf(NO_CLUSTER)("partial view of the cluster", () => {
     const allButBatch = (await listGroups(kube)).map(({ name }) => name).filter((name) => name !== "batch");
     onTestFinished(async () => {
       await kube.patch(ClusterRoles, key, { rules });
-      await waitFor("Berth to see all again", async () => !(await unseen()));
+      await waitFor("Berth to list everything again", async () => !(await unseen()));
     });
     const narrowed = rules.map((rule) => (rule.apiGroups?.includes("*") ? { ...rule, apiGroups: allButBatch } : rule));
     await kube.patch(ClusterRoles, key, { rules: narrowed });
@@ -71,27 +71,27 @@ describe.skipIf(NO_CLUSTER)("partial view of the cluster", () => {
 
   test("retention.ignore excuses one, and the prune takes only what is not held", async () => {
     await addBrokenApi(SHARED_EXCUSED_GROUP);
-    await stage.pruneForGood();
-    expect(await stage.pull("held")).toMatchObject({ code: 0 });
-    expect((await stage.pull("unheld")).stderr).toContain("manifest unknown");
+    await pair.pruneForGood();
+    expect(await pair.pull("held")).toMatchObject({ code: 0 });
+    expect((await pair.pull("unheld")).stderr).toContain("manifest unknown");
   });
 });
 
 describe.skipIf(NO_CLUSTER).concurrent("deleting a project whose images others run", () => {
-  async function inUse(): Promise<Promotion> {
-    const stage = await Promotion.create(site);
-    await stage.apply(deployment("web", podSpec(stage.current), 0));
-    return stage;
+  async function inUse(): Promise<ProjectPair> {
+    const pair = await ProjectPair.create(site);
+    await pair.apply(deployment("web", podSpec(pair.current), 0));
+    return pair;
   }
 
-  async function isGoing({ owner: name }: Promotion): Promise<boolean> {
+  async function isGoing({ owner: name }: ProjectPair): Promise<boolean> {
     const namespace = await (await site.kube()).find(Namespaces, { name });
     return !namespace || namespace.status?.phase === "Terminating";
   }
 
-  test("is refused by both doors, naming the users to those who may see them, until a cluster admin forces it", async () => {
-    const stage = await inUse();
-    const { owner, users } = stage;
+  test("is refused as a project and as a namespace, naming the users to those who may see them, until a cluster admin forces it", async () => {
+    const pair = await inUse();
+    const { owner, users } = pair;
     await site.oc("policy", "add-role-to-user", "admin", "alice", "-n", owner);
     const refusal = { code: 1, stderr: expect.stringContaining(`in use by Deployment ${users}/web`) };
     expect(await site.run("oc", ["delete", "project", owner])).toMatchObject(refusal);
@@ -103,46 +103,39 @@ describe.skipIf(NO_CLUSTER).concurrent("deleting a project whose images others r
     const force = (kind: string) => ["annotate", kind, owner, "berth.dev/force-delete=true"];
     for (const kind of ["namespace", "project"])
       expect((await site.run("oc", [...force(kind), "--as=alice"])).code).toBe(1);
-    expect(await isGoing(stage)).toBe(false);
+    expect(await isGoing(pair)).toBe(false);
 
     await site.kubectl(...force("namespace"));
     const forced = await site.run("oc", ["delete", "project", owner, "--wait=false"]);
     expect(forced).toMatchObject({ code: 0, stderr: expect.stringContaining(`Deployment ${users}/web`) });
-    expect(await isGoing(stage)).toBe(true);
-    await stage.destroy();
+    expect(await isGoing(pair)).toBe(true);
+    await pair.destroy();
   });
 
   test("is allowed, with a warning, when Berth only guesses at a user", async () => {
-    const stage = await Promotion.create(site);
-    const [repository, digest] = stage.current.split("@");
-    await stage.apply(object("v1", "ConfigMap", "values", { data: { repository, digest } }));
-    expect(await site.run("oc", ["delete", "project", stage.owner, "--wait=false"])).toMatchObject({
+    const pair = await ProjectPair.create(site);
+    const [repository, digest] = pair.current.split("@");
+    await pair.apply(object("v1", "ConfigMap", "values", { data: { repository, digest } }));
+    expect(await site.run("oc", ["delete", "project", pair.owner, "--wait=false"])).toMatchObject({
       code: 0,
-      stderr: expect.stringContaining(`may be in use by ConfigMap ${stage.users}/values`),
+      stderr: expect.stringContaining(`may be in use by ConfigMap ${pair.users}/values`),
     });
-    await stage.destroy();
+    await pair.destroy();
   });
 
   test("is allowed once its users' project is being deleted, whatever runs in the project itself", async () => {
-    const stage = await inUse();
-    await site.kubectl("create", "deployment", "own", "-n", stage.owner, `--image=${stage.current}`, "--replicas=0");
-    await site.oc("delete", "project", stage.users, stage.owner, "--wait=false");
-    expect(await isGoing(stage)).toBe(true);
+    const pair = await inUse();
+    await site.kubectl("create", "deployment", "own", "-n", pair.owner, `--image=${pair.current}`, "--replicas=0");
+    await site.oc("delete", "project", pair.users, pair.owner, "--wait=false");
+    expect(await isGoing(pair)).toBe(true);
   });
 });
 
 test.skipIf(NO_CLUSTER)("a project's guess holds only while one of its accounts may pull the image", async () => {
-  const [stage, other] = await Promise.all([Promotion.create(site), newProject(site, "other")]);
-  onTestFinished(() => site.kubectl("delete", "namespace", other, "--wait=false").then(() => stage.destroy()));
-  await site.kubectl(
-    "create",
-    "configmap",
-    "pinned",
-    "-n",
-    other,
-    `--from-literal=digest=${stage.digestOf("current")}`,
-  );
-  const holders = async () => JSON.parse(await site.berth("holds", "-n", stage.owner, "-o", "json")).holds;
+  const [pair, other] = await Promise.all([ProjectPair.create(site), newProject(site, "other")]);
+  onTestFinished(() => site.kubectl("delete", "namespace", other, "--wait=false").then(() => pair.destroy()));
+  await site.kubectl("create", "configmap", "pinned", "-n", other, `--from-literal=digest=${pair.digestOf("current")}`);
+  const holders = async () => JSON.parse(await site.berth("holds", "-n", pair.owner, "-o", "json")).holds;
   expect(await holders()).toEqual([]);
 
   await site.kubectl("create", "serviceaccount", "gitops", "-n", other);
@@ -152,7 +145,7 @@ test.skipIf(NO_CLUSTER)("a project's guess holds only while one of its accounts 
     "system:image-puller",
     `system:serviceaccount:${other}:gitops`,
     "-n",
-    stage.owner,
+    pair.owner,
   );
   expect(await waitFor("the hold", async () => (await holders())[0])).toMatchObject({
     holder: { kind: "ConfigMap", namespace: other },

@@ -8,7 +8,7 @@ import { Pods } from "#core/kinds/kubernetes";
 import { waitFor } from "#core/support/wait";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { metricsOf } from "../support/metrics.ts";
-import { Promotion } from "../support/promotion.ts";
+import { ProjectPair } from "../support/project-pair.ts";
 import { shared as site } from "../support/shared.ts";
 import { SHARED_ALIAS } from "../support/shared-config.ts";
 import { cronJob, deployment, object, pod, podSpec, scaledToZero, template } from "../support/workloads.ts";
@@ -82,13 +82,13 @@ const KINDS: Record<string, Use> = {
   Secret: helmRelease,
 };
 
-let stage: Promotion;
+let pair: ProjectPair;
 
 const FIELDS: Record<string, Use> = {
   "an init container": (name, image) =>
-    deployment(name, podSpec(stage.current, { initContainers: [{ name: "init", image }] }), 0),
+    deployment(name, podSpec(pair.current, { initContainers: [{ name: "init", image }] }), 0),
   "an argument": (name, image) =>
-    deployment(name, { containers: [{ name: "app", image: stage.current, args: [`--helper=${image}`] }] }, 0),
+    deployment(name, { containers: [{ name: "app", image: pair.current, args: [`--helper=${image}`] }] }, 0),
   "a build argument": (name, value) =>
     object("build.openshift.io/v1", "BuildConfig", name, {
       spec: {
@@ -97,11 +97,11 @@ const FIELDS: Record<string, Use> = {
       },
     }),
   "an annotation": (name, worker) => ({
-    ...deploymentConfig(name, stage.current),
+    ...deploymentConfig(name, pair.current),
     metadata: { name, annotations: { worker } },
   }),
   "a hook": (name, image) =>
-    deploymentConfig(name, stage.current, {
+    deploymentConfig(name, pair.current, {
       strategy: {
         type: "Recreate",
         recreateParams: {
@@ -123,9 +123,9 @@ const GUESSES = {
       spec: { url: `oci://${image.split("@")[0]}`, ref: { digest: image.split("@")[1] } },
     }),
   "a digest in a variable": (name, image) =>
-    deploymentConfig(name, stage.current, {
+    deploymentConfig(name, pair.current, {
       template: template(name, {
-        containers: [{ name: "app", image: stage.current, env: [{ name: "WORKER", value: image.split("@")[1] }] }],
+        containers: [{ name: "app", image: pair.current, env: [{ name: "WORKER", value: image.split("@")[1] }] }],
       }),
     }),
 };
@@ -135,47 +135,47 @@ const slug = (text: string) => text.toLowerCase().replace(/[^a-z0-9]+/g, "-");
 
 /** Each pushes an old image of its own, under the same name as its use. */
 async function useInEveryKindAndField(): Promise<void> {
-  await stage.apply(widgetDefinition);
-  await stage.kubectl("wait", "--for=condition=Established", `crd/${widgetName}`);
+  await pair.apply(widgetDefinition);
+  await pair.kubectl("wait", "--for=condition=Established", `crd/${widgetName}`);
   const uses = Object.entries({ ...KINDS, ...FIELDS, ...GUESSES }).map(async ([what, use]) =>
-    use(slug(what), await stage.pushInert(slug(what))),
+    use(slug(what), await pair.pushInert(slug(what))),
   );
-  await stage.apply(...(await Promise.all(uses)), pod("debugged", podSpec(stage.current, nowhere)));
-  const ephemeralContainers = [{ name: "debug", image: await stage.pushInert("ephemeral") }];
-  await (await site.kube()).request("PATCH", `/api/v1/namespaces/${stage.users}/pods/debugged/ephemeralcontainers`, {
+  await pair.apply(...(await Promise.all(uses)), pod("debugged", podSpec(pair.current, nowhere)));
+  const ephemeralContainers = [{ name: "debug", image: await pair.pushInert("ephemeral") }];
+  await (await site.kube()).request("PATCH", `/api/v1/namespaces/${pair.users}/pods/debugged/ephemeralcontainers`, {
     contentType: "application/strategic-merge-patch+json",
     body: { spec: { ephemeralContainers } },
   });
 
-  await stage.pushInert("triggered", "followed");
-  const from = { kind: "ImageStreamTag", namespace: stage.owner, name: "app:followed" };
+  await pair.pushInert("triggered", "followed");
+  const from = { kind: "ImageStreamTag", namespace: pair.owner, name: "app:followed" };
   const triggers = [{ type: "ImageChange", imageChangeParams: { automatic: false, containerNames: ["app"], from } }];
-  await stage.apply(deploymentConfig("triggered", stage.current, { triggers }));
-  await site.oc("tag", "-n", stage.owner, "-d", "app:followed");
+  await pair.apply(deploymentConfig("triggered", pair.current, { triggers }));
+  await site.oc("tag", "-n", pair.owner, "-d", "app:followed");
 
-  const outside = deployment(stage.owner, podSpec(await stage.pushInert("outside-projects")), 0);
+  const outside = deployment(pair.owner, podSpec(await pair.pushInert("outside-projects")), 0);
   await site.kubectl("apply", "-n", "kube-public", "-f", await site.file("outside.json", JSON.stringify(outside)));
 }
 
 async function useEverySpelling(): Promise<void> {
   const pods = REGISTRY_NAMES.map(async (name) => {
     const host = name.includes(":") ? name : await site.registry();
-    const image = await stage.pushWeb(slug(name));
+    const image = await pair.pushWeb(slug(name));
     return pod(slug(name), podSpec(image.replace(/^[^/]+/, host), onFreshNode));
   });
-  const both = (await stage.pushWeb("tag-and-digest")).replace("@", ":long-gone@");
-  await stage.apply(...(await Promise.all(pods)), pod("tag-and-digest", podSpec(both, onFreshNode)));
+  const both = (await pair.pushWeb("tag-and-digest")).replace("@", ":long-gone@");
+  await pair.apply(...(await Promise.all(pods)), pod("tag-and-digest", podSpec(both, onFreshNode)));
 }
 
 async function useDormantAndInHistory(): Promise<void> {
-  await stage.apply(
-    deployment("dormant", podSpec(await stage.pushWeb("dormant"), onFreshNode), 0),
-    cronJob("suspended", podSpec(await stage.pushWeb("suspended"), onFreshNode)),
+  await pair.apply(
+    deployment("dormant", podSpec(await pair.pushWeb("dormant"), onFreshNode), 0),
+    cronJob("suspended", podSpec(await pair.pushWeb("suspended"), onFreshNode)),
   );
   for (const [index, version] of ["v1", "v2", "v3"].entries()) {
-    await stage.apply(deployment("rolled", podSpec(await stage.pushWeb(`rolled-${version}`), onFreshNode), 1));
+    await pair.apply(deployment("rolled", podSpec(await pair.pushWeb(`rolled-${version}`), onFreshNode), 1));
     const revision = "jsonpath={.metadata.annotations.deployment\\.kubernetes\\.io/revision}";
-    await stage.kubectl("wait", "deployment/rolled", `--for=${revision}=${index + 1}`);
+    await pair.kubectl("wait", "deployment/rolled", `--for=${revision}=${index + 1}`);
   }
 }
 
@@ -183,15 +183,15 @@ async function useElsewhere(): Promise<void> {
   await site.berth(
     "holds",
     "add",
-    await stage.pushInert("other-cluster"),
+    await pair.pushInert("other-cluster"),
     "--reason",
     "the cluster in the east runs it",
   );
-  const folder = join(site.scratch, `${stage.owner}-git`);
+  const folder = join(site.scratch, `${pair.owner}-git`);
   await mkdir(folder);
   await site.file(
-    `${stage.owner}-git/app.json`,
-    JSON.stringify(deployment("app", podSpec(await stage.pushInert("in-git")), 1)),
+    `${pair.owner}-git/app.json`,
+    JSON.stringify(deployment("app", podSpec(await pair.pushInert("in-git")), 1)),
   );
   await site.berth("holds", "add", "--from", folder, "--reason", "the main branch deploys it");
 }
@@ -200,28 +200,28 @@ let tagDeletion = "";
 let streamDeletion = "";
 
 async function useTagsThatMoveAndGo(): Promise<void> {
-  await stage.pushWeb("pushed-over", "moving");
-  await stage.apply(
-    pod("pushed-over", podSpec(stage.tagged("moving"))),
-    pod("pinned", podSpec(await stage.pushWeb("pinned", "v1"), onFreshNode)),
+  await pair.pushWeb("pushed-over", "moving");
+  await pair.apply(
+    pod("pushed-over", podSpec(pair.tagged("moving"))),
+    pod("pinned", podSpec(await pair.pushWeb("pinned", "v1"), onFreshNode)),
   );
-  await stage.awaitRunning("pushed-over");
-  await stage.pushInert("moved-to", "moving");
-  await stage.pushWeb("by-tag", "v1");
-  await stage.apply(pod("by-tag", podSpec(stage.tagged("v1"), onFreshNode)));
-  tagDeletion = (await site.run("oc", ["tag", "-n", stage.owner, "-d", "app:v1"])).stderr;
+  await pair.awaitRunning("pushed-over");
+  await pair.pushInert("moved-to", "moving");
+  await pair.pushWeb("by-tag", "v1");
+  await pair.apply(pod("by-tag", podSpec(pair.tagged("v1"), onFreshNode)));
+  tagDeletion = (await site.run("oc", ["tag", "-n", pair.owner, "-d", "app:v1"])).stderr;
 
-  await stage.pushWeb("stream-deleted", "v1", "doomed");
-  await stage.apply(pod("stream-deleted", podSpec(stage.tagged("v1", "doomed"), onFreshNode)));
-  streamDeletion = (await site.run("oc", ["delete", "-n", stage.owner, "is/doomed"])).stderr;
+  await pair.pushWeb("stream-deleted", "v1", "doomed");
+  await pair.apply(pod("stream-deleted", podSpec(pair.tagged("v1", "doomed"), onFreshNode)));
+  streamDeletion = (await site.run("oc", ["delete", "-n", pair.owner, "is/doomed"])).stderr;
 }
 
 /** The name is taken, so the write passes admission and is never stored: it stays where a racing one is for an instant. */
 async function useInAWriteThatIsUnderWay(): Promise<void> {
-  const racing = deployment("dormant", podSpec(await stage.pushInert("admitted")), 0);
+  const racing = deployment("dormant", podSpec(await pair.pushInert("admitted")), 0);
   const file = await site.file("racing.json", JSON.stringify(racing));
-  expect((await site.run("kubectl", ["create", "-n", stage.users, "-f", file])).stderr).toContain("AlreadyExists");
-  await stage.kubectl("create", "deployment", "dry", `--image=${await stage.pushInert("dry-run")}`, "--dry-run=server");
+  expect((await site.run("kubectl", ["create", "-n", pair.users, "-f", file])).stderr).toContain("AlreadyExists");
+  await pair.kubectl("create", "deployment", "dry", `--image=${await pair.pushInert("dry-run")}`, "--dry-run=server");
 }
 
 describe.skipIf(NO_CLUSTER)("an image in use survives a prune and an emptied trash", () => {
@@ -230,7 +230,7 @@ describe.skipIf(NO_CLUSTER)("an image in use survives a prune and an emptied tra
   let node: string | undefined;
 
   beforeAll(async () => {
-    stage = await Promotion.create(site);
+    pair = await ProjectPair.create(site);
     await Promise.all([
       useInEveryKindAndField(),
       useEverySpelling(),
@@ -239,17 +239,17 @@ describe.skipIf(NO_CLUSTER)("an image in use survives a prune and an emptied tra
       useTagsThatMoveAndGo(),
     ]);
     for (let newer = 0; newer < 50; newer++) {
-      await stage.pushInert(`newer-${newer}`);
-      unheld.push(stage.digestOf(`newer-${newer}`));
+      await pair.pushInert(`newer-${newer}`);
+      unheld.push(pair.digestOf(`newer-${newer}`));
     }
     await useInAWriteThatIsUnderWay();
-    await stage.pushInert("newest");
+    await pair.pushInert("newest");
 
-    reasons = (await stage.pruneForGood()).reasons;
+    reasons = (await pair.pruneForGood()).reasons;
     node = await site.berth("node", "add");
-    await stage.kubectl("scale", "deployment/dormant", "--replicas=1");
-    await stage.kubectl("create", "job", "suspended", "--from=cronjob/suspended");
-    await stage.kubectl("rollout", "undo", "deployment/rolled", "--to-revision=1");
+    await pair.kubectl("scale", "deployment/dormant", "--replicas=1");
+    await pair.kubectl("create", "job", "suspended", "--from=cronjob/suspended");
+    await pair.kubectl("rollout", "undo", "deployment/rolled", "--to-revision=1");
     await site.kubectl("label", "node", node, ...Object.entries(FRESH).map((label) => label.join("=")));
   });
 
@@ -260,46 +260,46 @@ describe.skipIf(NO_CLUSTER)("an image in use survives a prune and an emptied tra
       "--ignore-not-found",
       "-n",
       "kube-public",
-      `deployment/${stage.owner}`,
+      `deployment/${pair.owner}`,
       `crd/${widgetName}`,
     );
-    await stage.destroy();
+    await pair.destroy();
   });
 
   async function expectKept(name: string, reason: string): Promise<void> {
-    expect(reasons.get(stage.digestOf(name))).toContain(reason);
-    expect(await stage.pull(name)).toMatchObject({ code: 0 });
+    expect(reasons.get(pair.digestOf(name))).toContain(reason);
+    expect(await pair.pull(name)).toMatchObject({ code: 0 });
   }
 
   async function expectStartsOnFreshNode(app: string, image = app): Promise<void> {
-    const started = await stage.awaitRunning(app);
+    const started = await pair.awaitRunning(app);
     expect(started.spec?.nodeName).toBe(node);
-    expect(started.status?.containerStatuses?.[0]?.imageID).toContain(stage.digestOf(image));
+    expect(started.status?.containerStatuses?.[0]?.imageID).toContain(pair.digestOf(image));
   }
 
   test("the images that nothing holds did go", async () => {
     expect(unheld.filter((digest) => reasons.has(digest))).toEqual([]);
     for (const name of ["newer-0", "newer-49", "dry-run"])
-      expect((await stage.pull(name)).stderr).toContain("manifest unknown");
+      expect((await pair.pull(name)).stderr).toContain("manifest unknown");
   });
 
   test.each(Object.keys(KINDS))("workload kind not scanned: only a %s names it", (kind) =>
-    expectKept(slug(kind), `held by ${kind} ${stage.users}/${slug(kind)}`),
+    expectKept(slug(kind), `held by ${kind} ${pair.users}/${slug(kind)}`),
   );
 
   test("workload kind not scanned: only a workload outside every project names it", () =>
     expectKept("outside-projects", "held by Deployment kube-public/"));
 
   test.each(Object.keys(FIELDS))("field not scanned: only %s names it", (field) =>
-    expectKept(slug(field), `${stage.users}/${slug(field)}`),
+    expectKept(slug(field), `${pair.users}/${slug(field)}`),
   );
 
   test.each(Object.keys(GUESSES))("a name in parts: only %s has it", (how) =>
-    expectKept(slug(how), `${stage.users}/${slug(how)}: a guess`),
+    expectKept(slug(how), `${pair.users}/${slug(how)}: a guess`),
   );
 
   test("field not scanned: only an ephemeral container names it", () =>
-    expectKept("ephemeral", `Pod ${stage.users}/debugged`));
+    expectKept("ephemeral", `Pod ${pair.users}/debugged`));
 
   test("field not scanned: only a trigger names its tag, which is deleted", () =>
     expectKept("triggered", "the deleted tag followed"));
@@ -325,27 +325,27 @@ describe.skipIf(NO_CLUSTER)("an image in use survives a prune and an emptied tra
 
   test("moving or deleting a tag strands no digest: pinned, or run by a pod that named the tag", async () => {
     await expectStartsOnFreshNode("pinned");
-    await expectKept("pushed-over", `Pod ${stage.users}/pushed-over`);
+    await expectKept("pushed-over", `Pod ${pair.users}/pushed-over`);
   });
 
   test("a deleted tag or stream warns of its users, goes on resolving for them, and is counted", async () => {
-    expect(tagDeletion).toMatch(new RegExp(`Warning: .*app:v1 is in use.*Pod ${stage.users}/by-tag`));
-    expect(streamDeletion).toMatch(new RegExp(`Warning: .*doomed is in use.*Pod ${stage.users}/stream-deleted`));
+    expect(tagDeletion).toMatch(new RegExp(`Warning: .*app:v1 is in use.*Pod ${pair.users}/by-tag`));
+    expect(streamDeletion).toMatch(new RegExp(`Warning: .*doomed is in use.*Pod ${pair.users}/stream-deleted`));
     await expectStartsOnFreshNode("by-tag");
     await expectStartsOnFreshNode("stream-deleted");
     expect(await metricsOf(site)).toContain(
-      `berth_deleted_tag_holders{project="${stage.owner}",stream="app",tag="v1"} 1`,
+      `berth_deleted_tag_holders{project="${pair.owner}",stream="app",tag="v1"} 1`,
     );
   });
 
   test("a deleted tag stops resolving with its last user", async () => {
     await (await site.kube()).delete(
       Pods,
-      { namespace: stage.users, name: "stream-deleted" },
+      { namespace: pair.users, name: "stream-deleted" },
       { gracePeriodSeconds: 0 },
     );
     const inspect = async () =>
-      site.run("skopeo", ["inspect", "--raw", `docker://${await site.registry()}/${stage.owner}/doomed:v1`]);
+      site.run("skopeo", ["inspect", "--raw", `docker://${await site.registry()}/${pair.owner}/doomed:v1`]);
     expect(await waitFor("the tag to go", async () => (await inspect()).stderr)).toContain("manifest unknown");
   });
 
@@ -353,7 +353,7 @@ describe.skipIf(NO_CLUSTER)("an image in use survives a prune and an emptied tra
     expectKept("pushed-over", "it runs the image"));
 
   test("prune races a new reference: a write is held from its admission, before it is stored", () =>
-    expectKept("admitted", `held by Deployment ${stage.users}/dormant`));
+    expectKept("admitted", `held by Deployment ${pair.users}/dormant`));
 
   test("prune races a new reference: a write that comes too late is told so", async () => {
     const create = [
@@ -361,8 +361,8 @@ describe.skipIf(NO_CLUSTER)("an image in use survives a prune and an emptied tra
       "deployment",
       "late",
       "-n",
-      stage.users,
-      `--image=${stage.pullSpec("newer-0")}`,
+      pair.users,
+      `--image=${pair.pullSpec("newer-0")}`,
       "--replicas=0",
     ];
     expect((await site.run("kubectl", create)).stderr).toMatch(/Warning: the image .* is not in the registry/);

@@ -9,7 +9,7 @@ import { NO_CLUSTER } from "../support/machine.ts";
 import { shared as site } from "../support/shared.ts";
 import { newProject } from "../support/web-app.ts";
 
-const PATIENT = { timeoutMs: 120_000, intervalMs: 250 };
+const LONG_WAIT = { timeoutMs: 120_000, intervalMs: 250 };
 
 async function newTeam() {
   const project = await newProject(site, "prune");
@@ -38,17 +38,17 @@ async function prunerToken({ project }) {
 }
 
 /** `oc` crashes if a stream goes between its read and its write, as those of an earlier file's projects might. */
-async function awaitEndOfDoomedStreams({ server: { kube } }) {
+async function awaitStreamsOfDeletedProjects({ server: { kube } }) {
   const areGone = async () => {
     const [streams, namespaces] = await Promise.all([kube.list(ImageStreams), kube.list(Namespaces)]);
     const staying = namespaces.items.filter(({ metadata }) => !metadata.deletionTimestamp);
     return streams.items.every((stream) => staying.some(({ metadata }) => metadata.name === stream.metadata.namespace));
   };
-  await waitFor("the streams of deleted projects to go", areGone, PATIENT);
+  await waitFor("the streams of deleted projects to go", areGone, LONG_WAIT);
 }
 
 async function asPrunerOfAll(team) {
-  const [token] = await Promise.all([prunerToken(team), awaitEndOfDoomedStreams(team)]);
+  const [token] = await Promise.all([prunerToken(team), awaitStreamsOfDeletedProjects(team)]);
   return [`--token=${token}`];
 }
 
@@ -80,11 +80,11 @@ describe.skipIf(NO_CLUSTER)("pruning in a cluster", () => {
     ]);
 
     await server.kube.delete(ConfigMaps, holder);
-    // Any look at the cluster finds that a hold of the sweep has ended.
+    // Any refresh of the holds finds that a hold of the sweep has ended.
     await team.emptyTrash({ confirm: false });
-    await waitFor("the deferred prune", async () => !(await team.isLive(held)), PATIENT);
+    await waitFor("the deferred prune", async () => !(await team.isLive(held)), LONG_WAIT);
     expect(await team.pull(held)).toBe(held.digest);
-    const restored = await waitFor("an Event", async () => (await eventsOf(team, "RestoredOnPull"))[0], PATIENT);
+    const restored = await waitFor("an Event", async () => (await eventsOf(team, "RestoredOnPull"))[0], LONG_WAIT);
     expect(restored).toMatch(/^Warning: The pruned image/);
   });
 

@@ -9,10 +9,10 @@ import { waitFor } from "#core/support/wait";
 import { DeploymentConfigs, type Strategy } from "#features/apps/config/schema";
 import { isShuttingDown, isTask } from "#features/apps/rollout/pods";
 import { encodeCredentials } from "#features/projects/pull-secrets";
-import { release, shellHook, WebProject } from "../support/deployment-config.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { test } from "../support/project-test.ts";
 import { shared } from "../support/shared.ts";
+import { release, shellHook, WebProject } from "../support/web-project.ts";
 
 /** The supervisor waits twice as long after each. The step function's property test interrupts every single action. */
 const MOST_KILLS = 6;

@@ -1,10 +1,10 @@
 import { describe, expect } from "vitest";
 import { waitFor } from "#core/support/wait";
-import type { WebProject } from "../support/deployment-config.ts";
 import { eventually } from "../support/eventually.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { test } from "../support/project-test.ts";
 import { shared } from "../support/shared.ts";
+import type { WebProject } from "../support/web-project.ts";
 
 const TIMEOUT_SECONDS = 10;
 const strategy = { rollingParams: { timeoutSeconds: TIMEOUT_SECONDS } };

@@ -10,16 +10,16 @@ import { Users } from "#features/users/schemas";
 import { ensureAuthority, ensureCertificate } from "#runtime/config/certificates";
 import { RegistryClient } from "#runtime/registry-client/client";
 import { NO_CLUSTER } from "../support/machine.ts";
-import { logIn, type Person } from "../support/person.ts";
 import { shared as site } from "../support/shared.ts";
 import { uniqueName } from "../support/site.ts";
+import { type LoggedInUser, logIn } from "../support/user.ts";
 import { pushWebImage } from "../support/web-app.ts";
 
-const patiently = { timeout: 60_000, interval: 250 };
+const LONG_WAIT = { timeout: 60_000, interval: 250 };
 
 describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
   const project = uniqueName("team");
-  let owner: Person;
+  let owner: LoggedInUser;
   let admin: KubeClient;
   beforeAll(async () => {
     [owner, admin] = await Promise.all([logIn(site, "owner"), site.kube()]);
@@ -53,7 +53,9 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
   const inProject = (name: string) => ({ kind: "User", name, role: "view", project }) as const;
 
   describe.concurrent("at work", () => {
-    test("a requester is the admin of a furnished project, and sees no other", async ({ expect }) => {
+    test("a requester is the admin of a project with its accounts and bindings, and sees no other", async ({
+      expect,
+    }) => {
       expect(owner.welcome).toContain("oc new-project");
       expect(await owner.oc("whoami")).toBe(owner.name);
       expect(await owner.oc("projects", "-q")).toBe(project);
@@ -78,8 +80,8 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
       expect((await guest.berth("user", "grant", guest.name, "admin", project)).stderr).toContain("forbidden");
 
       await owner.oc("policy", "remove-role-from-user", "edit", guest.name);
-      await expect.poll(canTag, patiently).toBe("no");
-      await expect.poll(() => mayPull(guest.token), patiently).toBe(false);
+      await expect.poll(canTag, LONG_WAIT).toBe("no");
+      await expect.poll(() => mayPull(guest.token), LONG_WAIT).toBe(false);
     });
 
     test("a group's role holds for its members", async ({ expect }) => {
@@ -87,12 +89,12 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
       await site.oc("adm", "groups", "new", group);
       await site.oc("adm", "groups", "add-users", group, member.name);
       expect(await owner.tryOc("policy", "add-role-to-group", "view", group)).toMatchObject({ code: 0, stderr: "" });
-      await expect.poll(() => projectsOf(member.kube), patiently).toEqual([project]);
+      await expect.poll(() => projectsOf(member.kube), LONG_WAIT).toEqual([project]);
       expect(await site.oc("get", "users,groups")).toMatch(new RegExp(`${group} +${member.name}`));
 
       await site.oc("adm", "groups", "remove-users", group, member.name);
       expect(await mayPull(member.token)).toBe(false);
-      await expect.poll(() => projectsOf(member.kube), patiently).toEqual([]);
+      await expect.poll(() => projectsOf(member.kube), LONG_WAIT).toEqual([]);
     });
 
     test("a grant is a role binding, which a watch of projects follows", async ({ expect }) => {
@@ -109,7 +111,7 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
       expect(items.filter(({ subjects }) => subjects?.[0]?.name === name)).toMatchObject([
         { roleRef: { name: "view" } },
       ]);
-      await expect.poll(() => seen, patiently).toHaveLength(1);
+      await expect.poll(() => seen, LONG_WAIT).toHaveLength(1);
       await revoke(owner.kube, inProject(name));
       await watching;
       expect(seen).toEqual([`ADDED ${project}`, `DELETED ${project}`]);
@@ -127,7 +129,7 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
         `--user=${name}`,
         "--user=stays",
       );
-      await expect.poll(() => projectsOf(kube), patiently).toEqual([project]);
+      await expect.poll(() => projectsOf(kube), LONG_WAIT).toEqual([project]);
       expect(await mayPull(token)).toBe(true);
 
       await removeUser(admin, name);
@@ -135,7 +137,7 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
       const bindings = JSON.stringify([await admin.list(ClusterRoleBindings), await admin.list(RoleBindings)]);
       expect([bindings.includes(name), bindings.includes('"stays"')]).toEqual([false, true]);
       await admin.delete(ClusterRoleBindings, { name: project });
-      await expect.poll(() => projectsOf(kube).catch(({ reason }) => reason), patiently).toBe("Unauthorized");
+      await expect.poll(() => projectsOf(kube).catch(({ reason }) => reason), LONG_WAIT).toBe("Unauthorized");
     });
 
     test("the cluster's own identities work", async ({ expect }) => {
@@ -144,7 +146,7 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
       expect((await kube.get(Users, { name: "~" })).metadata?.name).toBe(name);
       expect(await projectsOf(kube)).toEqual([]);
       await owner.oc("policy", "add-role-to-user", "view", name);
-      await expect.poll(() => projectsOf(kube), patiently).toEqual([project]);
+      await expect.poll(() => projectsOf(kube), LONG_WAIT).toEqual([project]);
     });
   });
 

@@ -5,9 +5,9 @@ import { script, sh } from "#core/support/shell";
 import { outputOf } from "#core/support/subprocess";
 import { urlOf, visit } from "#features/routes/visit";
 import { LEAF } from "#operations/cluster/cgroups";
-import { WebProject } from "../support/deployment-config.ts";
 import { eventually } from "../support/eventually.ts";
 import { WEB_PORT } from "../support/web-app.ts";
+import { WebProject } from "../support/web-project.ts";
 import { pod } from "../support/workloads.ts";
 import { site, up } from "./site.ts";
 

@@ -30,7 +30,7 @@ beforeAll(async () => {
 });
 afterEach(async () => {
   await tab.context.close();
-  expect(tab.faults).toEqual([]);
+  expect(tab.violations).toEqual([]);
 });
 afterAll(async () => {
   await Promise.all([browser?.close(), server?.stop()]);
@@ -58,26 +58,26 @@ browserTest(
   async () => {
     const link = await site.berth("console");
     tab = await ConsoleTab.signedIn(browser, link);
-    await tab.sees("There are no nodes or pods here");
+    await tab.waitForText("There are no nodes or pods here");
     expect(tab.page.url()).toBe(`${server.connection.url}/console/`);
     expect(await tab.page.evaluate("document.cookie")).toBe("");
     expect(server.log.join("\n")).not.toContain(link.split("=")[1]);
     await tab.button("Sign out").click();
-    await tab.sees("Sign in to Berth");
+    await tab.waitForText("Sign in to Berth");
     expect(await tab.context.cookies()).toEqual([]);
 
     await tab.page.goto(link);
-    await tab.sees("This link has been used or has expired");
-    expect(await tab.barriers()).toEqual([]);
+    await tab.waitForText("This link has been used or has expired");
+    expect(await tab.a11yProblems()).toEqual([]);
 
     const kube = await site.kube();
     const { token } = await addUser(kube, "ann");
     await tab.visit("/projects");
     await tab.page.getByLabel("Or paste a token").fill(` ${token} `);
     await tab.page.keyboard.press("Enter");
-    await tab.sees("oc new-project NAME");
+    await tab.waitForText("oc new-project NAME");
     await kube.delete(Users, { name: "ann" });
-    await tab.sees("Your session has ended");
+    await tab.waitForText("Your session has ended");
   },
 );
 
@@ -101,16 +101,16 @@ browserTest("the keyboard alone makes a project, whose page says what a lone ser
   await keyboard.press("Enter");
   await focused("input");
   await keyboard.type("Typed\n");
-  await tab.sees("is invalid", tab.dialog);
+  await tab.waitForText("is invalid", tab.dialog);
   await keyboard.press("ControlOrMeta+a");
   await keyboard.type("typed\n");
-  await tab.sees("There are no pods, builds or routes here");
-  await tab.sees(`docker://${await site.registry()}/typed/NAME:latest`);
+  await tab.waitForText("There are no pods, builds or routes here");
+  await tab.waitForText(`docker://${await site.registry()}/typed/NAME:latest`);
 
   await tab.visit("/projects/typed/builds/any");
-  await tab.sees("There are no builds here");
+  await tab.waitForText("There are no builds here");
   await tab.visit("/projects/typed/streams/missing");
-  await tab.sees("There has been no stream typed/missing");
+  await tab.waitForText("There has been no stream typed/missing");
 });
 
 browserTest(
@@ -122,32 +122,32 @@ browserTest(
     const held = await push("shop/app:latest", assembleImage({ layers: [{ "/a": { content: "held" } }], config }));
     await push("shop/app:latest", imageOf("new"));
     tab = await signIn({ colorScheme: "dark", viewport: { width: 380, height: 800 } });
-    const barriers = await tab.barriers();
+    const a11yProblems = await tab.a11yProblems();
 
     await tab.visit(`/projects/shop/streams/app/images/${held}`);
-    await tab.sees(MARKUP, tab.panel("Image"));
+    await tab.waitForText(MARKUP, tab.panel("Image"));
     await tab.button("Hold").click();
     await tab.page.getByLabel("Reason").fill(MARKUP);
     await tab.confirm("Hold");
-    await tab.sees(MARKUP, tab.panel("Who holds it"));
-    barriers.push(...(await tab.barriers()));
+    await tab.waitForText(MARKUP, tab.panel("Who holds it"));
+    a11yProblems.push(...(await tab.a11yProblems()));
 
     await tab.visit("/retention?project=shop&age=0s&revisions=0");
-    await tab.sees("Held by ImageHold", tab.row(short(held), tab.panel("It would keep")));
+    await tab.waitForText("Held by ImageHold", tab.row(short(held), tab.panel("It would keep")));
     await tab.button("Prune").click();
-    await tab.sees("1 image of shop/app", tab.dialog);
+    await tab.waitForText("1 image of shop/app", tab.dialog);
     await tab.confirm("Prune");
     const inTrash = tab.row(short(old), tab.panel("Trash"));
     await inTrash.waitFor();
-    barriers.push(...(await tab.barriers()));
+    a11yProblems.push(...(await tab.a11yProblems()));
     await tab.button("Restore", inTrash).click();
     await tab.confirm("Restore");
-    await tab.sees("No image is in the trash");
+    await tab.waitForText("No image is in the trash");
 
     await tab.visit(`/projects/shop/streams/app/images/${held}`);
     await tab.button("Release").click();
     await tab.confirm("Release");
-    await tab.sees("Nothing holds this image");
+    await tab.waitForText("Nothing holds this image");
     await tab.button("Tag").click();
     await tab.dialog.getByLabel("Tag", { exact: true }).fill("dev");
     await tab.confirm("Tag");
@@ -158,16 +158,16 @@ browserTest(
     await tab.button("Prune").click();
     await tab.confirm("Prune");
     await tab.button("Empty the trash").click();
-    await tab.sees("This cannot be undone", tab.dialog);
+    await tab.waitForText("This cannot be undone", tab.dialog);
     await tab.confirm("Remove for good");
-    await tab.sees("Removed 1 image");
+    await tab.waitForText("Removed 1 image");
 
     for (const view of ["", "/history", "/promotion"]) {
       await tab.visit(`/projects/shop/streams/app${view}`);
-      barriers.push(...(await tab.barriers()));
+      a11yProblems.push(...(await tab.a11yProblems()));
     }
-    await tab.sees(MARKUP);
-    expect(barriers).toEqual([]);
+    await tab.waitForText(MARKUP);
+    expect(a11yProblems).toEqual([]);
   },
 );
 
@@ -185,26 +185,26 @@ browserTest("a prune uses the policy on screen, and no removal takes more than i
   await tab.row(short(versions[1]), tab.panel("A prune would take")).waitFor();
   await tab.page.getByLabel("Keep of each tag's history").fill("2");
   await tab.button("Prune").click();
-  await tab.sees("younger than 0s, and 2 revisions of each tag", tab.dialog);
-  await tab.sees("1 image of exact/app", tab.dialog);
+  await tab.waitForText("younger than 0s, and 2 revisions of each tag", tab.dialog);
+  await tab.waitForText("1 image of exact/app", tab.dialog);
   await pushNext();
   await tab.confirm("Prune");
   expect(await inTrash()).toEqual([versions[0]]);
 
   await tab.button("Empty the trash").click();
-  await tab.sees("1 image of exact/app", tab.dialog);
+  await tab.waitForText("1 image of exact/app", tab.dialog);
   await ask(kube, ImagePrunes, { namespace: "exact", keepYoungerThan: "0s", keepTagRevisions: 2, confirm: true });
   await tab.page
     .locator("tr", { hasText: short(versions[1]) })
     .filter({ hasText: "Restore" })
     .waitFor();
   await tab.confirm("Remove for good");
-  await tab.sees("Removed 1 image");
+  await tab.waitForText("Removed 1 image");
   expect(await inTrash()).toEqual([versions[1]]);
 
   await tab.visit("/projects/exact/streams/app");
   await tab.button("Delete", tab.row("latest")).click();
-  await tab.sees(short(versions[3]), tab.dialog);
+  await tab.waitForText(short(versions[3]), tab.dialog);
   await pushNext();
   await expect(tab.confirm("Delete")).rejects.toThrow("The tag has moved since this was shown");
   await tab.button("Go back").click();
@@ -217,7 +217,7 @@ browserTest("a prune uses the policy on screen, and no removal takes more than i
   await kube.create(ImageHolds, { metadata, spec: { stream: "app", digest: versions[4], reason: "for a trial" } });
   await tab.visit(`/projects/exact/streams/app/images/${versions[4]}`);
   await tab.button("Release").click();
-  await tab.sees("It says: for a trial", tab.dialog);
+  await tab.waitForText("It says: for a trial", tab.dialog);
   await kube.patch(ImageHolds, metadata, { spec: { reason: "for production" } });
   await expect(tab.confirm("Release")).rejects.toThrow("The hold has changed since this was shown");
   expect(await kube.find(ImageHolds, metadata)).toBeDefined();
@@ -229,14 +229,14 @@ browserTest("more tabs than a browser has connections all stay live, through a r
   tab = await signIn();
   const pages = [tab.page];
   while (pages.length < 7) pages.push(await tab.context.newPage());
-  const allSee = (text) => Promise.all(pages.map((page) => tab.sees(text, page)));
+  const allSee = (text) => Promise.all(pages.map((page) => tab.waitForText(text, page)));
   await Promise.all(pages.map((page) => page.goto(`${tab.origin}/console/projects/busy/streams/app`)));
   await allSee("first");
   await push("busy/app:second", imageOf("second"));
   await allSee("second");
 
   await server.stop("SIGKILL");
-  await Promise.any(pages.map((page) => tab.sees("This page will catch up", page)));
+  await Promise.any(pages.map((page) => tab.waitForText("This page will catch up", page)));
   await allSee("second");
   server = await ServerProcess.start(site.data, flags);
   await push("busy/app:third", imageOf("third"));

@@ -2,8 +2,8 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { grant, listGrants } from "#features/users/client";
 import { DataDirectory } from "#runtime/config/data-directory";
 import { TestServer } from "#server/testing/test-server";
-import { logIn } from "../support/person.ts";
 import { Site } from "../support/site.ts";
+import { logIn } from "../support/user.ts";
 
 let site: Site;
 let server: TestServer;

@@ -17,11 +17,11 @@ import { MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { eventually } from "../support/eventually.ts";
 import { GitHost } from "../support/git-host.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
-import { logIn } from "../support/person.ts";
 import { programPath } from "../support/programs.ts";
 import { test } from "../support/project-test.ts";
 import { shared, sharedHostPort } from "../support/shared.ts";
 import { serveOverSsh } from "../support/ssh-git-host.ts";
+import { logIn } from "../support/user.ts";
 
 const SECRET = "the-secret-value";
 const FROM_SECRET = { name: "FROM_SECRET", valueFrom: { secretKeyRef: { name: "keys", key: "token" } } };

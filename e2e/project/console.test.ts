@@ -9,7 +9,6 @@ import { visit } from "#features/routes/visit";
 import { addUser, grant } from "#features/users/client";
 import { launchChromium, NO_CHROMIUM } from "../support/chromium.ts";
 import { ConsoleTab, MARKUP } from "../support/console-tab.ts";
-import type { WebProject } from "../support/deployment-config.ts";
 import { eventually } from "../support/eventually.ts";
 import { GitHost } from "../support/git-host.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
@@ -17,6 +16,7 @@ import { test } from "../support/project-test.ts";
 import { shared, sharedHostPort } from "../support/shared.ts";
 import { uniqueName } from "../support/site.ts";
 import { WEB_PORT } from "../support/web-app.ts";
+import type { WebProject } from "../support/web-project.ts";
 
 let browser: Browser;
 let git: GitHost;
@@ -48,9 +48,9 @@ async function runProd(tools: WebProject, prod: WebProject): Promise<void> {
   await prod.kube.create(Routes, { metadata, spec: { to: { name: "web" } } });
 }
 
-async function finish(tab: ConsoleTab, barriers: string[]): Promise<void> {
+async function finish(tab: ConsoleTab, a11yProblems: string[]): Promise<void> {
   await tab.context.close();
-  expect([...tab.faults, ...barriers]).toEqual([]);
+  expect([...tab.violations, ...a11yProblems]).toEqual([]);
 }
 
 describe.skipIf(NO_CLUSTER || NO_CHROMIUM).concurrent("the console", () => {
@@ -71,25 +71,25 @@ describe.skipIf(NO_CLUSTER || NO_CHROMIUM).concurrent("the console", () => {
     await tab.visit(`/projects/${tools.name}`);
     await tab.button("Start build").click();
     await tab.confirm("Start");
-    await tab.sees(`said ${MARKUP}`, tab.page.getByRole("log"));
-    await tab.sees("Complete", tab.page.locator("main header"));
-    const barriers = await tab.barriers();
+    await tab.waitForText(`said ${MARKUP}`, tab.page.getByRole("log"));
+    await tab.waitForText("Complete", tab.page.locator("main header"));
+    const a11yProblems = await tab.a11yProblems();
 
     await tab.visit(`/projects/${prod.name}`);
-    await tab.sees("1 of 1 ready");
-    await tab.sees(/^\d+m$/);
+    await tab.waitForText("1 of 1 ready");
+    await tab.waitForText(/^\d+m$/);
     await tab.page.getByRole("link", { name: "web-1", exact: true }).waitFor();
     const url = await tab.page.getByRole("link", { name: /^http:/ }).getAttribute("href");
     const { router } = await shared.access();
     expect(new URL(url).port).toBe(router.http.split(":")[1]);
     const answer = async () => (await visit(router, url)).body;
     await eventually(answer).toBe("v1");
-    barriers.push(...(await tab.barriers()));
+    a11yProblems.push(...(await tab.a11yProblems()));
 
     await tab.page.getByRole("link", { name: `${tools.name}/web:prod` }).click();
     const card = (title) => tab.page.getByRole("listitem", { name: title, exact: true });
-    await tab.sees(commit.slice(0, 7), card("Commit"));
-    await tab.sees(`Add ${MARKUP}`, card("Commit"));
+    await tab.waitForText(commit.slice(0, 7), card("Commit"));
+    await tab.waitForText(`Add ${MARKUP}`, card("Commit"));
     const built = await card("Build")
       .getByTitle(/^sha256:/)
       .getAttribute("title");
@@ -98,12 +98,12 @@ describe.skipIf(NO_CLUSTER || NO_CHROMIUM).concurrent("the console", () => {
       await tab.confirm("Promote");
     }
     await tab.button("Promote test to prod").click();
-    await tab.sees(`DeploymentConfig ${prod.name}/web rolls out to 1 pod.`, tab.dialog);
+    await tab.waitForText(`DeploymentConfig ${prod.name}/web rolls out to 1 pod.`, tab.dialog);
     await tab.confirm("Promote");
     await card("prod").getByRole("listitem").getByTitle(built).waitFor();
-    await tab.sees("In step", card("prod"));
+    await tab.waitForText("In step", card("prod"));
     await eventually(answer).toBe("v2");
-    barriers.push(...(await tab.barriers()));
+    a11yProblems.push(...(await tab.a11yProblems()));
 
     await tab.button("Roll back prod").click();
     await tab.confirm("Roll back");
@@ -111,25 +111,25 @@ describe.skipIf(NO_CLUSTER || NO_CHROMIUM).concurrent("the console", () => {
 
     await tab.page.getByRole("link", { name: "Tags", exact: true }).click();
     await tab.button("Delete", tab.row("prod")).click();
-    await tab.sees(`DeploymentConfig ${prod.name}/web`, tab.dialog);
-    barriers.push(...(await tab.barriers()));
+    await tab.waitForText(`DeploymentConfig ${prod.name}/web`, tab.dialog);
+    a11yProblems.push(...(await tab.a11yProblems()));
     await tab.confirm("Delete");
     await tab.row("prod").waitFor({ state: "detached" });
     await tab.page.getByRole("link", { name: "Deleted tags" }).click();
     await tab.button("Restore", tab.row(`by ${name}`)).click();
     await tab.confirm("Restore");
-    await tab.sees("No tag is deleted");
+    await tab.waitForText("No tag is deleted");
     expect(await tools.oc("get", "istag/web:prod", "-o", "jsonpath={.image.metadata.name}")).toBe(
       tools.image.split("@")[1],
     );
-    await finish(tab, barriers);
+    await finish(tab, a11yProblems);
   });
 
   test("starts, cancels, retries and undoes rollouts, and scales", async ({ web }) => {
     await web.apply(web.manifest({ triggers: [] }));
     const { tab } = await signIn("edit", [web], { colorScheme: "dark" });
     await tab.visit(`/projects/${web.name}/deploymentconfigs/web`);
-    await tab.sees(`oc rollout latest -n ${web.name} dc/web`);
+    await tab.waitForText(`oc rollout latest -n ${web.name} dc/web`);
     async function act(button, verb = button) {
       await tab.button(button).first().click();
       await tab.confirm(verb);
@@ -144,9 +144,9 @@ describe.skipIf(NO_CLUSTER || NO_CHROMIUM).concurrent("the console", () => {
       }),
     );
     await act("Start rollout", "Start");
-    await tab.sees("Rolling out web-2", tab.page.getByRole("log"));
-    await tab.sees("crash-loop", tab.panel("Why"));
-    const barriers = await tab.barriers();
+    await tab.waitForText("Rolling out web-2", tab.page.getByRole("log"));
+    await tab.waitForText("crash-loop", tab.panel("Why"));
+    const a11yProblems = await tab.a11yProblems();
     await act("Cancel rollout");
     await web.awaitRevisions("web-1 Complete 1", "web-2 Failed 0");
     await act("Retry");
@@ -156,10 +156,10 @@ describe.skipIf(NO_CLUSTER || NO_CHROMIUM).concurrent("the console", () => {
 
     await tab.button("Scale").click();
     await tab.dialog.getByLabel("Pods").fill("0");
-    await tab.sees("Its routes will stop answering", tab.dialog);
+    await tab.waitForText("Its routes will stop answering", tab.dialog);
     await tab.confirm("Scale");
-    await tab.sees("Scaled to zero");
-    await finish(tab, barriers);
+    await tab.waitForText("Scaled to zero");
+    await finish(tab, a11yProblems);
   });
 
   test("says why a pod or a build fails, from the cluster and from text", async ({ web }) => {
@@ -171,19 +171,19 @@ describe.skipIf(NO_CLUSTER || NO_CHROMIUM).concurrent("the console", () => {
 
     await tab.visit(`/projects/${web.name}`);
     await tab.page.getByRole("link", { name: "Why?" }).click();
-    await tab.sees("tag-not-found", tab.panel("Why"));
+    await tab.waitForText("tag-not-found", tab.panel("Why"));
     await tab.page.getByLabel("from any cluster").fill(await web.oc("describe", "pod/broken"));
     await tab.button("Diagnose").click();
-    await tab.sees("tag-not-found", tab.panel("From text"));
-    const barriers = await tab.barriers();
+    await tab.waitForText("tag-not-found", tab.panel("From text"));
+    const a11yProblems = await tab.a11yProblems();
 
     await tab.visit("/");
-    await tab.sees(`${web.name}/broken`);
-    barriers.push(...(await tab.barriers()));
+    await tab.waitForText(`${web.name}/broken`);
+    a11yProblems.push(...(await tab.a11yProblems()));
 
     await tab.visit(`/projects/${web.name}/builds/web-1`);
-    await tab.sees("missing.git", tab.panel("Why"));
-    barriers.push(...(await tab.barriers()));
+    await tab.waitForText("missing.git", tab.panel("Why"));
+    a11yProblems.push(...(await tab.a11yProblems()));
     expect(await tab.page.locator("main h2").first().innerText()).toBe("Why");
     await tab.button("Retry").click();
     await tab.confirm("Retry");
@@ -200,21 +200,21 @@ describe.skipIf(NO_CLUSTER || NO_CHROMIUM).concurrent("the console", () => {
     await tab.page.getByRole("heading", { name: "web-3", exact: true }).waitFor();
     await tab.button("Cancel build").click();
     await tab.confirm("Cancel build");
-    await tab.sees("Cancelled", tab.page.locator("main header"));
-    await finish(tab, barriers);
+    await tab.waitForText("Cancelled", tab.page.locator("main header"));
+    await finish(tab, a11yProblems);
   });
 
   test("shows an administrator every part, and refuses a viewer", async ({ web, other }) => {
     const admin = await ConsoleTab.signedIn(browser, await shared.berth("console"));
     for (const part of ["etcd", "router"])
-      await admin.sees("Healthy", admin.panel("Health").getByRole("listitem").filter({ hasText: part }));
-    await admin.sees("Ready", admin.row("node1", admin.panel("Nodes")));
-    await finish(admin, await admin.barriers());
+      await admin.waitForText("Healthy", admin.panel("Health").getByRole("listitem").filter({ hasText: part }));
+    await admin.waitForText("Ready", admin.row("node1", admin.panel("Nodes")));
+    await finish(admin, await admin.a11yProblems());
 
     const { name, tab } = await signIn("view", [web]);
-    await tab.sees("You may not see this", tab.panel("Nodes"));
+    await tab.waitForText("You may not see this", tab.panel("Nodes"));
     await tab.visit("/streams");
-    const barriers = await tab.barriers();
+    const a11yProblems = await tab.a11yProblems();
     expect(await tab.page.locator("main").innerText()).not.toContain(other.name);
     await tab.page.getByRole("link", { name: `${web.name}/web` }).click();
     await tab.button("Promote latest to dev").click();
@@ -224,8 +224,8 @@ describe.skipIf(NO_CLUSTER || NO_CHROMIUM).concurrent("the console", () => {
     expect((await web.try(["get", "istag/web:dev"])).stderr).toContain("not found");
 
     await tab.visit(`/projects/${other.name}`);
-    await tab.sees("You may not see this");
+    await tab.waitForText("You may not see this");
     await tab.visit("/projects");
-    await finish(tab, [...barriers, ...(await tab.barriers())]);
+    await finish(tab, [...a11yProblems, ...(await tab.a11yProblems())]);
   });
 });

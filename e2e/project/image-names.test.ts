@@ -5,8 +5,8 @@ import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { Pods } from "#core/kinds/kubernetes";
 import { eventually } from "../support/eventually.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
+import { ProjectAdmin } from "../support/project-admin.ts";
 import { shared } from "../support/shared.ts";
-import { Team } from "../support/team.ts";
 import { pushWebImage } from "../support/web-app.ts";
 
 const labels = { app: "web" };
@@ -21,19 +21,19 @@ function deploymentOf(image: string, replicas = 0): Deployment {
   return { apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "web" }, spec };
 }
 
-async function imagesOfPods({ project }: Team): Promise<(string | undefined)[]> {
+async function imagesOfPods({ project }: ProjectAdmin): Promise<(string | undefined)[]> {
   const { items } = await (await shared.kube()).list(Pods, { namespace: project });
   return items.filter((pod) => !pod.metadata?.deletionTimestamp).map((pod) => pod.spec?.containers[0]?.image);
 }
 
-async function tryRun(team: Team, image: string): Promise<string | undefined> {
+async function tryRun(team: ProjectAdmin, image: string): Promise<string | undefined> {
   const pod: Pod = JSON.parse(await team.oc("run", "trial", `--image=${image}`, "--dry-run=server", "-o", "json"));
   return pod.spec?.containers[0]?.image;
 }
 
 describe.skipIf(NO_CLUSTER).concurrent("image names", () => {
   test("oc run takes the registry's published address", async ({ onTestFinished }) => {
-    const team = await Team.create(shared, "published", onTestFinished);
+    const team = await ProjectAdmin.create(shared, "published", onTestFinished);
     await pushWebImage(shared, `${team.project}/app:v1`, "hello");
     await team.oc("run", "app", `--image=${await shared.registry()}/${team.project}/app:v1`);
     expect(await imagesOfPods(team)).toEqual([`${INTERNAL_REGISTRY}/${team.project}/app:v1`]);
@@ -41,7 +41,7 @@ describe.skipIf(NO_CLUSTER).concurrent("image names", () => {
   });
 
   test("oc set image-lookup on a stream gives its names their digests, for good", async ({ onTestFinished }) => {
-    const team = await Team.create(shared, "lookup", onTestFinished);
+    const team = await ProjectAdmin.create(shared, "lookup", onTestFinished);
     const pinned = `${INTERNAL_REGISTRY}/${team.project}/app@${await pushWebImage(shared, `${team.project}/app:v1`, "")}`;
     expect(await tryRun(team, "app:v1")).toBe("app:v1");
     await team.oc("set", "image-lookup", "app");
@@ -60,7 +60,7 @@ describe.skipIf(NO_CLUSTER).concurrent("image names", () => {
   });
 
   test("oc set image-lookup on a workload makes any stream resolve its names", async ({ onTestFinished }) => {
-    const team = await Team.create(shared, "forced", onTestFinished);
+    const team = await ProjectAdmin.create(shared, "forced", onTestFinished);
     const digest = await pushWebImage(shared, `${team.project}/app`, "");
     await team.create(deploymentOf("app"));
     await team.oc("set", "image-lookup", "deployment/web");
@@ -69,8 +69,8 @@ describe.skipIf(NO_CLUSTER).concurrent("image names", () => {
   });
 
   test("oc apply warns of a missing tag, with the tags that the caller may see", async ({ onTestFinished }) => {
-    const team = await Team.create(shared, "typo", onTestFinished);
-    const stranger = await Team.create(shared, "stranger", onTestFinished);
+    const team = await ProjectAdmin.create(shared, "typo", onTestFinished);
+    const stranger = await ProjectAdmin.create(shared, "stranger", onTestFinished);
     await pushWebImage(shared, `${team.project}/app:v1.2.3`, "");
     const repository = `${INTERNAL_REGISTRY}/${team.project}/app`;
     const image = `${repository}:v1.2.4`;

@@ -5,15 +5,15 @@ import { STOCK_SCCS } from "#features/security/stock";
 import { addUser, grant } from "#features/users/client";
 import { OpenShiftRoleBindings } from "#features/users/openshift-rbac";
 import { NO_CLUSTER } from "../support/machine.ts";
-import { logIn, type Person } from "../support/person.ts";
 import { shared as site } from "../support/shared.ts";
 import { uniqueName } from "../support/site.ts";
+import { type LoggedInUser, logIn } from "../support/user.ts";
 
 const apiVersion = "authorization.openshift.io/v1";
 
 describe.skipIf(NO_CLUSTER).concurrent("the roles and bindings of authorization.openshift.io", () => {
   const namespace = uniqueName("views");
-  let owner: Person;
+  let owner: LoggedInUser;
   beforeAll(async () => {
     owner = await logIn(site, "owner");
     await owner.oc("new-project", namespace);

@@ -3,10 +3,10 @@ import { Deployments } from "#core/kinds/kubernetes";
 import { pathOf } from "#core/kinds/objects";
 import { waitFor } from "#core/support/wait";
 import { DeploymentConfigs } from "#features/apps/config/schema";
-import { release, shellHook } from "../support/deployment-config.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { test } from "../support/project-test.ts";
 import { shared } from "../support/shared.ts";
+import { release, shellHook } from "../support/web-project.ts";
 
 describe.skipIf(NO_CLUSTER).concurrent("oc on a DeploymentConfig", () => {
   test("creates, shows, scales, enters and deletes it", async ({ web, expect }) => {

@@ -4,11 +4,11 @@ import { text } from "node:stream/consumers";
 import { describe } from "vitest";
 import { Pods, Services } from "#core/kinds/kubernetes";
 import type { Hook } from "#features/apps/config/schema";
-import { release, shellHook } from "../support/deployment-config.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { test } from "../support/project-test.ts";
 import { shared } from "../support/shared.ts";
 import { awaitAnswer, WEB_PORT } from "../support/web-app.ts";
+import { release, shellHook } from "../support/web-project.ts";
 
 /** Asks for a URL on a new connection each time, until its input ends or three minutes have passed, and prints a tally. */
 const STEADY_REQUESTS = `
@@ -79,7 +79,7 @@ describe.skipIf(NO_CLUSTER).concurrent("strategies and hooks", () => {
       web.manifest({ template: web.template(release(2)), strategy: { type: "Recreate", recreateParams } }),
     );
     await web.awaitCondition("ReplicationControllerUpdated");
-    expect((await web.story("-f")).split("\n")).toEqual([
+    expect((await web.rolloutLog("-f")).split("\n")).toEqual([
       "--> Rolling out web-2 (Recreate strategy, config change)",
       "--> Running the pre hook in pod web-2-hook-pre",
       "web-2 is release 2",
@@ -110,7 +110,7 @@ describe.skipIf(NO_CLUSTER).concurrent("strategies and hooks", () => {
       stderr: expect.stringMatching(/no progress for 10 s: pod web-2-\w+ failed: container "web" exited with code 7/),
     });
     await web.awaitRevisions("web-1 Complete 1", "web-2 Failed 0");
-    expect(await web.story()).toMatch(/Returning to web-1\n--> The last lines of pod .*\nno database$/);
+    expect(await web.rolloutLog()).toMatch(/Returning to web-1\n--> The last lines of pod .*\nno database$/);
     expect(await web.oc("logs", "dc/web", "--tail=1")).toBe("no database");
   });
 
@@ -131,7 +131,7 @@ describe.skipIf(NO_CLUSTER).concurrent("strategies and hooks", () => {
     const template = web.template({ envFrom: [{ configMapRef: { name: "gate" } }] });
     await web.apply(web.manifest({ template, strategy: { rollingParams: { pre: shellHook("echo $OPEN; $OPEN") } } }));
     expect((await web.awaitCondition("ProgressDeadlineExceeded")).message).toMatch(/hook-pre exited with code 1$/);
-    expect(await web.story()).toMatch(/web-1-hook-pre\nfalse\n--> web-1 failed: the pre hook[^\n]+$/);
+    expect(await web.rolloutLog()).toMatch(/web-1-hook-pre\nfalse\n--> web-1 failed: the pre hook[^\n]+$/);
 
     await web.oc("set", "data", "configmap/gate", "OPEN=true");
     await web.oc("rollout", "retry", "dc/web");
@@ -175,6 +175,6 @@ describe.skipIf(NO_CLUSTER).concurrent("strategies and hooks", () => {
 
     await web.apply(web.manifest({ template: web.template(release(2)), strategy: custom(1) }));
     await web.awaitRevisions("web-1 Complete 1", "web-2 Failed 0");
-    expect(await web.story()).toContain("\ndeploying web-2\n");
+    expect(await web.rolloutLog()).toContain("\ndeploying web-2\n");
   });
 });

@@ -9,9 +9,9 @@ import { SCC_ANNOTATION } from "#features/security/schema";
 import { eventually } from "../support/eventually.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { PrivateImage } from "../support/private-image.ts";
+import { ProjectAdmin } from "../support/project-admin.ts";
 import { shared, sharedHostPort } from "../support/shared.ts";
 import { uniqueName } from "../support/site.ts";
-import { Team } from "../support/team.ts";
 import { pushWebImage } from "../support/web-app.ts";
 
 const PROBE = `${INTERNAL_REGISTRY}/berth-system/probe:latest`;
@@ -36,13 +36,13 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
     kube = await shared.kube();
   });
 
-  async function firstUidOf({ project }: Team): Promise<number> {
+  async function firstUidOf({ project }: ProjectAdmin): Promise<number> {
     const range = async () => (await kube.get(Namespaces, { name: project })).metadata?.annotations?.[UID_RANGE];
     return Number.parseInt(await waitFor("a range of UIDs", range), 10);
   }
 
   test("oc lists the stock constraints, and one of an administrator's own can be used", async ({ onTestFinished }) => {
-    const team = await Team.create(shared, "own-scc", onTestFinished);
+    const team = await ProjectAdmin.create(shared, "own-scc", onTestFinished);
     const name = uniqueName("fixed");
     const strategies = { runAsUser: { type: "MustRunAs", uid: 4242 }, seLinuxContext: { type: "RunAsAny" } };
     const scc = { apiVersion: "security.openshift.io/v1", kind: "SecurityContextConstraints", metadata: { name } };
@@ -61,7 +61,7 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
 
   test("a pod and its debug container run with a UID of the project's and no capabilities", async (context) => {
     const [team, other] = await Promise.all(
-      ["a", "b"].map((name) => Team.create(shared, name, context.onTestFinished)),
+      ["a", "b"].map((name) => ProjectAdmin.create(shared, name, context.onTestFinished)),
     );
     if (!team || !other) throw new Error("no teams");
     const uid = await firstUidOf(team);
@@ -87,7 +87,7 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
   });
 
   test("a refusal names the field and a command, and that command allows the pod at once", async (context) => {
-    const team = await Team.create(shared, "root", context.onTestFinished);
+    const team = await ProjectAdmin.create(shared, "root", context.onTestFinished);
     const refusal = await team.refusalToCreate(podOf("root", { ...AS_ROOT, ...NOWHERE }));
     const uid = await firstUidOf(team);
     expect(refusal).toContain("unable to validate against any security context constraint");
@@ -102,7 +102,7 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
   });
 
   test("no controller lends its rights, nor those of the administrator who made the workload", async (context) => {
-    const { project: namespace } = await Team.create(shared, "lend", context.onTestFinished);
+    const { project: namespace } = await ProjectAdmin.create(shared, "lend", context.onTestFinished);
     const labels = { app: "host" };
     const template = { metadata: { labels }, spec: specOf(HOST_PATH) };
     const hook = {
@@ -137,7 +137,7 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
   });
 
   test("an administrator's privileged pod cannot be taken over by the project's admin", async (context) => {
-    const team = await Team.create(shared, "takeover", context.onTestFinished);
+    const team = await ProjectAdmin.create(shared, "takeover", context.onTestFinished);
     const metadata = { namespace: team.project, name: "node" };
     expect(sccOf(await kube.create(Pods, { metadata, spec: specOf({ hostPID: true }) }))).toBe("privileged");
     await team.oc("wait", "pod/node", "--for=condition=Ready", "--timeout=120s");
@@ -148,7 +148,7 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
   });
 
   test("only a cluster admin may change a project's label or its range", async (context) => {
-    const team = await Team.create(shared, "label", context.onTestFinished);
+    const team = await ProjectAdmin.create(shared, "label", context.onTestFinished);
     await Promise.all([team.grant("namespaces,namespaces/status", "patch"), firstUidOf(team)]);
     const namespace = `namespace/${team.project}`;
     const unlabel = ["--type=merge", "-p", '{"metadata":{"labels":{"berth.dev/project":null}}}'];
@@ -171,8 +171,8 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
   });
 
   test("another team's image cannot be run from a node's cache until that team allows it", async (context) => {
-    const owner = await Team.create(shared, "owner", context.onTestFinished);
-    const team = await Team.create(shared, "guest", context.onTestFinished);
+    const owner = await ProjectAdmin.create(shared, "owner", context.onTestFinished);
+    const team = await ProjectAdmin.create(shared, "guest", context.onTestFinished);
     await pushWebImage(shared, `${owner.project}/app`, "theirs");
     const image = `${INTERNAL_REGISTRY}/${owner.project}/app:latest`;
 
@@ -197,8 +197,8 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
 
   test("a private image of another registry runs from a node's cache only with its login", async (context) => {
     const [owner, stranger, image] = await Promise.all([
-      Team.create(shared, "owner", context.onTestFinished),
-      Team.create(shared, "stranger", context.onTestFinished),
+      ProjectAdmin.create(shared, "owner", context.onTestFinished),
+      ProjectAdmin.create(shared, "stranger", context.onTestFinished),
       PrivateImage.serve(shared, sharedHostPort),
     ]);
     context.onTestFinished(() => image.close());

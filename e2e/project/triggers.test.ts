@@ -4,11 +4,11 @@ import { podTemplateOf, WORKLOAD_TYPES } from "#core/kinds/workloads";
 import { waitFor } from "#core/support/wait";
 import type { ConfigSpec } from "#features/apps/config/schema";
 import { imageOf } from "#features/apps/config/spec";
-import type { WebProject } from "../support/deployment-config.ts";
 import { eventually } from "../support/eventually.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { test } from "../support/project-test.ts";
 import { shared } from "../support/shared.ts";
+import type { WebProject } from "../support/web-project.ts";
 
 function following(web: WebProject, name: string, namespace?: string): Partial<ConfigSpec> {
   const imageChangeParams = { automatic: true, containerNames: ["web"], from: { name, namespace } };

@@ -11,10 +11,10 @@ import { ensureAuthority, ensureCertificate } from "#runtime/config/certificates
 import type { Diagnosis } from "#services/diagnose/live/index";
 import { CauseReviews } from "#services/diagnose/live/schema";
 import { PASSWORD, pullSecret, startBrokenRegistry } from "#services/diagnose/live/testing/broken-registry";
-import { WebProject } from "../support/deployment-config.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
-import { logIn, type Person } from "../support/person.ts";
 import { sharedHostPort, shared as site } from "../support/shared.ts";
+import { type LoggedInUser, logIn } from "../support/user.ts";
+import { WebProject } from "../support/web-project.ts";
 import { deployment, object, pod, podSpec, scaledToZero } from "../support/workloads.ts";
 
 const host = `${HOST_NAME}:${sharedHostPort}`;
@@ -42,7 +42,7 @@ const PULLS: [string, string, string, RegExp, object?][] = [
 
 describe.skipIf(NO_CLUSTER)("berth why, in a cluster", () => {
   let web: WebProject;
-  let viewer: Person;
+  let viewer: LoggedInUser;
   let mock: Awaited<ReturnType<typeof startBrokenRegistry>>;
   let front: Server;
   let deletedImage: string;

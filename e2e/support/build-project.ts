@@ -6,17 +6,17 @@ import type { Outcome } from "#core/support/subprocess";
 import { type Build, BuildConfigs, Builds, type ConfigSpec } from "#features/builds/schema";
 import { ProjectRequests } from "#features/projects/schemas";
 import { eventually } from "./eventually.ts";
-import { logIn, type Person } from "./person.ts";
 import { shared as site } from "./shared.ts";
 import { uniqueName } from "./site.ts";
+import { type LoggedInUser, logIn } from "./user.ts";
 import { pushWebImage } from "./web-app.ts";
 
 /** A project of the shared cluster with the image `base:latest`, as its admin sees it, who has no other rights. */
 export class BuildProject {
   readonly name = uniqueName("builds");
-  readonly author: Person;
+  readonly author: LoggedInUser;
 
-  constructor(author: Person) {
+  constructor(author: LoggedInUser) {
     this.author = author;
   }
 
@@ -77,7 +77,7 @@ export async function callWebhook(url: string, body: object, headers: Record<str
   return fetch(url, { ...request, method: "POST", dispatcher: new Agent({ connect: { ca } }) });
 }
 
-let author: Promise<Person> | undefined;
+let author: Promise<LoggedInUser> | undefined;
 
 export const test = base.extend<{ project: BuildProject }>({
   // biome-ignore lint/correctness/noEmptyPattern: Vitest reads a fixture's needs from this pattern.

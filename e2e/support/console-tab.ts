@@ -1,7 +1,7 @@
 import axe from "axe-core";
 import type { Browser, BrowserContext, BrowserContextOptions, Locator, Page } from "playwright-core";
 
-const PATIENCE_MS = 150_000;
+const TIMEOUT_MS = 150_000;
 
 /** Runs a script on a page that takes it for HTML. */
 export const MARKUP = "<img src=x onerror=alert(1)>";
@@ -12,24 +12,25 @@ export class ConsoleTab {
   readonly context: BrowserContext;
   readonly origin: string;
   /** Script errors, breaches of the content security policy, and requests to other origins. */
-  readonly faults: string[] = [];
+  readonly violations: string[] = [];
 
   private constructor(context: BrowserContext, page: Page, origin: string) {
     this.context = context;
     this.page = page;
     this.origin = origin;
-    context.on("weberror", (failure) => this.faults.push(failure.error().message));
-    context.on("dialog", (dialog) => this.faults.push(`a script ran: ${dialog.message()}`));
-    context.on("request", (request) => request.url().startsWith(origin) || this.faults.push(request.url()));
+    context.on("weberror", (failure) => this.violations.push(failure.error().message));
+    context.on("dialog", (dialog) => this.violations.push(`a script ran: ${dialog.message()}`));
+    context.on("request", (request) => request.url().startsWith(origin) || this.violations.push(request.url()));
     context.on("console", (message) => {
-      if (/Content Security Policy|Trusted(Type|HTML|Script)/.test(message.text())) this.faults.push(message.text());
+      if (/Content Security Policy|Trusted(Type|HTML|Script)/.test(message.text()))
+        this.violations.push(message.text());
     });
   }
 
   /** In a profile of its own. `url` is a one-time link, or any page. */
   static async open(browser: Browser, url: string, options?: BrowserContextOptions): Promise<ConsoleTab> {
     const context = await browser.newContext({ ignoreHTTPSErrors: true, reducedMotion: "reduce", ...options });
-    context.setDefaultTimeout(PATIENCE_MS);
+    context.setDefaultTimeout(TIMEOUT_MS);
     const tab = new ConsoleTab(context, await context.newPage(), new URL(url).origin);
     await tab.page.goto(url);
     return tab;
@@ -70,7 +71,7 @@ export class ConsoleTab {
   }
 
   /** Waits until the text shows. */
-  async sees(text: string | RegExp, within: Page | Locator = this.page): Promise<void> {
+  async waitForText(text: string | RegExp, within: Page | Locator = this.page): Promise<void> {
     await within.getByText(text).first().waitFor();
   }
 
@@ -83,7 +84,7 @@ export class ConsoleTab {
   }
 
   /** What axe finds serious or critical, and a page that is wider than its window. */
-  async barriers(): Promise<string[]> {
+  async a11yProblems(): Promise<string[]> {
     await this.settled();
     if (!(await this.page.evaluate(`"axe" in window`))) await this.page.evaluate(axe.source);
     const run = `Promise.allSettled(document.getAnimations().filter((one) => one.effect.getTiming().iterations === 1)
@@ -97,6 +98,6 @@ export class ConsoleTab {
         .filter(({ impact }) => impact === "serious" || impact === "critical")
         .flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => `${id}: ${html} ${failureSummary}`)),
       ...(overflows ? ["it scrolls sideways"] : []),
-    ].map((barrier) => `${this.page.url()}: ${barrier}`);
+    ].map((problem) => `${this.page.url()}: ${problem}`);
   }
 }

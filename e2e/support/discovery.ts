@@ -11,7 +11,7 @@ const accept = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscovery
 
 /**
  * After an outage of Berth's, the API server takes its groups back one by one, and may call one stale until its next
- * look, a minute later. `oc` finds no kind of a stale group.
+ * check, a minute later. `oc` finds no kind of a stale group.
  */
 export async function awaitFreshDiscovery(kube: KubeClient): Promise<void> {
   const isFresh = async () => {

@@ -1,11 +1,11 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { type Assertion, expect } from "vitest";
 
-const PATIENCE_MS = 150_000;
+const TIMEOUT_MS = 150_000;
 
 /** Most reads start a program, so a slow one is followed by a longer pause, which leaves the processor to the cluster. */
-async function untilItPasses(check: () => Promise<void>): Promise<void> {
-  for (const deadline = performance.now() + PATIENCE_MS; ; ) {
+async function retryUntilItPasses(check: () => Promise<void>): Promise<void> {
+  for (const deadline = performance.now() + TIMEOUT_MS; ; ) {
     const began = performance.now();
     try {
       return await check();
@@ -18,12 +18,12 @@ async function untilItPasses(check: () => Promise<void>): Promise<void> {
 
 /** Like `expect.poll`, which loses track of its test when tests run concurrently. */
 export function eventually<T>(read: () => T | Promise<T>): Assertion<T> {
-  const patient =
+  const polling =
     (matcher: string | symbol) =>
     (...expected: unknown[]) =>
-      untilItPasses(async () => {
+      retryUntilItPasses(async () => {
         const assertion = expect(await read());
         Reflect.get(assertion, matcher).apply(assertion, expected);
       });
-  return new Proxy({} as Assertion<T>, { get: (_, matcher) => patient(matcher) });
+  return new Proxy({} as Assertion<T>, { get: (_, matcher) => polling(matcher) });
 }

@@ -2,7 +2,7 @@ import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestProject } from "vitest/node";
-import { reportCrashes, reportSilences } from "./crash-report.ts";
+import { reportCrashes, reportTimeouts } from "./crash-report.ts";
 import { Site } from "./site.ts";
 
 declare module "vitest" {
@@ -18,7 +18,7 @@ export default async function setup(project: TestProject): Promise<() => Promise
   project.provide("sharedRoot", root);
   return async () => {
     const sites = (await readdir(root)).map((folder) => new Site(join(root, folder, "data")));
-    for (const site of sites) await Promise.all([reportCrashes(site), reportSilences(site)]);
+    for (const site of sites) await Promise.all([reportCrashes(site), reportTimeouts(site)]);
     await Promise.all(sites.map((site) => site.destroy()));
     await rm(root, { recursive: true });
   };

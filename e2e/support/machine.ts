@@ -1,5 +1,5 @@
 /** For `describe.skipIf`. In CI nothing is skipped, so a machine that cannot run a cluster fails there. */
 export const NO_CLUSTER = !process.env.CI && (process.platform !== "linux" || process.getuid?.() !== 0);
 
-/** As many files run at once. They spend half their time waiting for their cluster. */
+/** Each file that uses one has it to itself. */
 export const SHARED_CLUSTERS = 2;

@@ -1,6 +1,6 @@
 import { test as base } from "vitest";
-import { WebProject } from "./deployment-config.ts";
 import { shared } from "./shared.ts";
+import { WebProject } from "./web-project.ts";
 
 /** A test that is given a project of its own on the shared cluster, and a second one if it asks for `other`. */
 export const test = base.extend<{ web: WebProject; other: WebProject }>({

@@ -17,7 +17,7 @@ import { programPath, type TestProgram } from "./programs.ts";
 /** Collecting garbage is a fifth of the processor time of a short run of a large Go program. */
 const LAZY_GC = { GOGC: "off", GOMEMLIMIT: "256MiB" };
 
-/** A data directory, and the commands that a user would run against what runs from it. */
+/** One Berth under test: its data directory, and the commands that its administrator runs against it. */
 export class Site {
   readonly data: DataDirectory;
   /** The folder above the data directory, for a test's own files. */

@@ -13,11 +13,11 @@ import { MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { imageOf } from "#server/testing/test-server";
 import { newImage, randomLayer } from "#services/registry/testing/wire-client";
 import { publish } from "#services/streams/testing/upstream";
-import { WebProject } from "../../support/deployment-config.ts";
 import { NO_CLUSTER } from "../../support/machine.ts";
 import { ServerProcess } from "../../support/server-process.ts";
 import { Site } from "../../support/site.ts";
 import { WEB_PORT } from "../../support/web-app.ts";
+import { WebProject } from "../../support/web-project.ts";
 
 async function newSite({ onTestFinished }): Promise<Site> {
   const site = await Site.create();

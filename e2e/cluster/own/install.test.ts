@@ -21,7 +21,7 @@ import { NO_CLUSTER } from "../../support/machine.ts";
 import { COMPANY_REGISTRY, NODES, PlainCluster } from "../../support/plain-cluster.ts";
 import { PrivateImage } from "../../support/private-image.ts";
 import { NO_REGISTRY_CLIENTS, programPath } from "../../support/programs.ts";
-import { Promotion } from "../../support/promotion.ts";
+import { ProjectPair } from "../../support/project-pair.ts";
 import { ServerProcess } from "../../support/server-process.ts";
 import { Site } from "../../support/site.ts";
 import { awaitAnswer, newProject, WEB_PORT } from "../../support/web-app.ts";
@@ -32,7 +32,7 @@ const ROUTE_HOST = "shop.apps.example.test";
 let site: PlainCluster;
 let postgres: TestPostgres;
 let s3: TestS3;
-let story: Promotion;
+let pair: ProjectPair;
 let config: string;
 let installed: InstallReport;
 let theirsBefore: object;
@@ -43,7 +43,7 @@ const apply = (yaml, ...flags) => site.must("kubectl", ["apply", "-f", "-", ...f
 const get = async (...args) => JSON.parse(await site.kubectl("get", "-o", "json", ...args));
 const install = async (...flags) => JSON.parse(await site.berth("install", "-o", "json", ...flags));
 const serverPods = async () => (await get("pods", "-n", HOME, "-l", "app.kubernetes.io/name=berth")).items;
-const shopPods = async () => (await get("pods", "-n", story.users, "-l", "app=shop")).items;
+const shopPods = async () => (await get("pods", "-n", pair.users, "-l", "app=shop")).items;
 const uidOf = ({ metadata }) => metadata.uid;
 
 function configFile(more = {}) {
@@ -148,7 +148,7 @@ spec:
       imageChangeParams:
         automatic: true
         containerNames: [web]
-        from: {kind: ImageStreamTag, namespace: ${story.owner}, name: "app:prod"}
+        from: {kind: ImageStreamTag, namespace: ${pair.owner}, name: "app:prod"}
 ---
 apiVersion: v1
 kind: Service
@@ -261,49 +261,49 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     await site.connectToBerth();
     const [server] = await serverPods();
     expect(await site.kubectl("exec", "-n", HOME, server.metadata.name, "--", "id", "-u")).not.toBe("0");
-    story = await Promotion.create(site);
+    pair = await ProjectPair.create(site);
   });
 
   test.concurrent("Berth's users can use the registry at any node, though the API server does not know them", async () => {
     const token = await site.berth("user", "add", "alice");
-    await site.berth("user", "grant", "alice", "view", story.owner);
+    await site.berth("user", "grant", "alice", "view", pair.owner);
     for (const { address } of NODES) {
       const tags = await curl(
         "--cacert",
         site.caFile,
         "-u",
         `alice:${token}`,
-        `https://${address}:30500/v2/${story.owner}/app/tags/list`,
+        `https://${address}:30500/v2/${pair.owner}/app/tags/list`,
       );
       expect(JSON.parse(tags).tags).toContain("current");
     }
-    expect((await site.run("oc", ["get", "is", "-n", story.owner, "--token", token])).stderr).toMatch(
+    expect((await site.run("oc", ["get", "is", "-n", pair.owner, "--token", token])).stderr).toMatch(
       /Unauthorized|logged in/,
     );
   });
 
   test.concurrent("pruned-in-use: the image that runs loses its tag, and survives a prune", async () => {
-    await story.pushWeb("running", "prod");
-    await apply(shop(), "-n", story.users);
-    await eventually(visitShop).toBe(`${story.owner} running`);
+    await pair.pushWeb("running", "prod");
+    await apply(shop(), "-n", pair.users);
+    await eventually(visitShop).toBe(`${pair.owner} running`);
     const secure = ["--cacert", site.caFile, "--connect-to", `::${installed.router.https}`, `https://${ROUTE_HOST}/`];
-    expect(await curl(...secure)).toBe(`${story.owner} running`);
+    expect(await curl(...secure)).toBe(`${pair.owner} running`);
 
-    await story.pushInert("unused", "old");
-    await site.oc("tag", "-n", story.owner, "-d", "app:prod", "app:old");
-    const { reasons } = await story.pruneForGood();
-    expect(reasons.get(story.digestOf("running"))).toContain(`DeploymentConfig ${story.users}/shop`);
-    expect((await story.pull("unused")).stderr).toContain("manifest unknown");
+    await pair.pushInert("unused", "old");
+    await site.oc("tag", "-n", pair.owner, "-d", "app:prod", "app:old");
+    const { reasons } = await pair.pruneForGood();
+    expect(reasons.get(pair.digestOf("running"))).toContain(`DeploymentConfig ${pair.users}/shop`);
+    expect((await pair.pull("unused")).stderr).toContain("manifest unknown");
   });
 
   test.concurrent("an allowlist is rejected while the router cannot see its clients' addresses", async () => {
     await apply(
       `{apiVersion: route.openshift.io/v1, kind: Route, spec: {to: {name: shop}},
         metadata: {name: guarded, annotations: {haproxy.router.openshift.io/ip_allowlist: 10.0.0.0/8}}}`,
-      ...["-n", story.owner],
+      ...["-n", pair.owner],
     );
     const admitted = () =>
-      site.kubectl("get", "route/guarded", "-n", story.owner, "-o", "jsonpath={.status.ingress[0].conditions[0]}");
+      site.kubectl("get", "route/guarded", "-n", pair.owner, "-o", "jsonpath={.status.ingress[0].conditions[0]}");
     await eventually(admitted).toContain("externalTrafficPolicy");
   });
 
@@ -311,7 +311,7 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     const image = await PrivateImage.serve(site, privatePort);
     context.onTestFinished(() => image.close());
     const [owner, second] = await Promise.all([newProject(site, "owner"), newProject(site, "second")]);
-    const early = await image.createPod(story.owner);
+    const early = await image.createPod(pair.owner);
     await eventually(() => image.stateOf(early)).toBe("refused");
     for (const project of [owner, second]) await image.addLogin(project);
     await image.expectRuns(owner, { login: "secret" });
@@ -324,11 +324,11 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     await eventually(policiesRunning).toEqual(["Always"]);
     await eventually(() => image.stateOf(early)).toBe("gone");
 
-    const running = await image.expectRuns(story.owner, { image: story.current });
+    const running = await image.expectRuns(pair.owner, { image: pair.current });
     await image.expectRefused(running);
-    const swap = ["set", "image", "-n", story.owner, `pod/${running.metadata.name}`, `main=${image.byTag}`];
+    const swap = ["set", "image", "-n", pair.owner, `pod/${running.metadata.name}`, `main=${image.byTag}`];
     expect((await site.run("oc", swap)).stderr).toContain("this project has never run an image of");
-    const ofEarlier = await image.createPod(story.owner, { image: cachedEarlier.byTag });
+    const ofEarlier = await image.createPod(pair.owner, { image: cachedEarlier.byTag });
     expect(ofEarlier.spec.containers[0].imagePullPolicy).toBe("Always");
 
     image.isDown = true;
@@ -336,15 +336,15 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     await image.expectRuns(owner, { login: "secret" });
     await eventually(policiesRunning).toEqual(["IfNotPresent"]);
     await site.kubectl("delete", "namespace", owner, second, "--wait=false");
-    await site.kubectl("delete", "pods", "--all", "-n", story.owner);
+    await site.kubectl("delete", "pods", "--all", "-n", pair.owner);
   });
 
   test.concurrent("a build runs, from the Node.js image that the installer pushed", async () => {
     await mkdir(join(site.scratch, "source"));
     await site.file("source/server.js", "console.log('built');");
-    await site.oc("new-build", "nodejs", "--binary", "--name=built", "-n", story.users);
-    await site.oc("start-build", "built", `--from-dir=${join(site.scratch, "source")}`, "--wait", "-n", story.users);
-    expect(await site.oc("get", "istag/built:latest", "-n", story.users, "-o", "name")).toContain("built:latest");
+    await site.oc("new-build", "nodejs", "--binary", "--name=built", "-n", pair.users);
+    await site.oc("start-build", "built", `--from-dir=${join(site.scratch, "source")}`, "--wait", "-n", pair.users);
+    expect(await site.oc("get", "istag/built:latest", "-n", pair.users, "-o", "name")).toContain("built:latest");
   });
 
   test.concurrent("nothing has changed in the namespaces that are not projects, and nothing of Berth's can be put there", async () => {
@@ -379,14 +379,14 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     installed = upgraded;
     const { items } = await get("deployments,daemonsets", "-n", HOME);
     expect(items.map(({ spec }) => spec.template.spec.containers[0].image)).toEqual(Array(3).fill(installed.image));
-    expect(await site.berth("resolve", "web", "-n", story.users)).toContain("example.test/web");
+    expect(await site.berth("resolve", "web", "-n", pair.users)).toContain("example.test/web");
     expect((await shopPods()).map(uidOf)).toEqual(running);
   });
 
   test("after every node restarts with an empty cache it all comes back, the pruned image's pod too", async () => {
     await site.restartNodesEmpty();
     // The kubelet doubles its pause after each pull that came before the registry was back.
-    await waitFor("the shop", async () => (await visitShop()) === `${story.owner} running`, {
+    await waitFor("the shop", async () => (await visitShop()) === `${pair.owner} running`, {
       timeoutMs: 600_000,
       intervalMs: 500,
     });
@@ -410,16 +410,16 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
         "berth.dev/installed",
       ),
     ).toBe("");
-    await story.kubectl("run", "plain", "--image=web", "--dry-run=server");
+    await pair.kubectl("run", "plain", "--image=web", "--dry-run=server");
     await site.kubectl("delete", "namespace", "theirs", "--timeout=120s");
 
-    const { items: controllers } = await get("rc", "-n", story.users);
+    const { items: controllers } = await get("rc", "-n", pair.users);
     expect(controllers.map(({ metadata }) => [metadata.name, metadata.ownerReferences])).toEqual([
       ["shop-1", undefined],
     ]);
     expect((await shopPods()).map(uidOf)).toEqual(running);
-    const { spec } = await get("service/shop", "-n", story.users);
-    await awaitAnswer(site, `http://${spec.clusterIP}:${WEB_PORT}/`, `${story.owner} running`);
+    const { spec } = await get("service/shop", "-n", pair.users);
+    await awaitAnswer(site, `http://${spec.clusterIP}:${WEB_PORT}/`, `${pair.owner} running`);
   });
 
   test("installed again with no flags, it finds its data and takes back its rollouts", async () => {
@@ -429,9 +429,9 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     const bornAt = async (...object) => Date.parse((await get(...object)).metadata.creationTimestamp);
     const serverBornAt = await bornAt("deployment/berth", "-n", HOME);
     expect(await bornAt("apiservice/v1.apps.openshift.io")).toBeLessThanOrEqual(serverBornAt);
-    await eventually(visitShop).toBe(`${story.owner} running`);
-    expect(await story.pull("running")).toMatchObject({ code: 0 });
-    await eventually(async () => (await get("rc/shop-1", "-n", story.users)).metadata.ownerReferences).toMatchObject([
+    await eventually(visitShop).toBe(`${pair.owner} running`);
+    expect(await pair.pull("running")).toMatchObject({ code: 0 });
+    await eventually(async () => (await get("rc/shop-1", "-n", pair.users)).metadata.ownerReferences).toMatchObject([
       { kind: "DeploymentConfig" },
     ]);
     expect((await shopPods()).map(uidOf)).toEqual(running);

@@ -10,8 +10,8 @@ import { HOST_NAME } from "#operations/cluster/addresses";
 import { publish } from "#services/streams/testing/upstream";
 import { eventually } from "../../support/eventually.ts";
 import { NO_CLUSTER } from "../../support/machine.ts";
+import { ProjectAdmin } from "../../support/project-admin.ts";
 import { Site } from "../../support/site.ts";
-import { Team } from "../../support/team.ts";
 import { webImage } from "../../support/web-app.ts";
 
 const NODES = ["node1", "node2"];
@@ -57,7 +57,7 @@ describe.skipIf(NO_CLUSTER)("short-name", () => {
   let site: Site;
   let first: SearchedRegistry;
   let impostor: SearchedRegistry;
-  let team: Team;
+  let team: ProjectAdmin;
   let owner: string;
   const logOf = async (what: string) => (await team.run("oc", "logs", what)).stdout.trim();
 
@@ -76,7 +76,7 @@ describe.skipIf(NO_CLUSTER)("short-name", () => {
     await site.berth("up", "--isolated", ...flags, ...ports.map((port) => `--host-port=${port}`));
     owner = `${search[0]}/team/heapster`;
 
-    team = await Team.create(site, "metrics", () => undefined);
+    team = await ProjectAdmin.create(site, "metrics", () => undefined);
     const [kube, metadata] = [await site.kube(), { namespace: team.project, name: "heapster" }];
     await kube.create(ConfigMaps, { metadata, data: { text: ", configured" } });
     await kube.create(Secrets, { metadata, stringData: { text: ", trusted" } });
@@ -134,7 +134,7 @@ describe.skipIf(NO_CLUSTER)("short-name", () => {
   });
 
   test("with the first registry down, a pod is replaced, and nothing comes from the second", async () => {
-    const newcomer = await Team.create(site, "newcomer", () => undefined);
+    const newcomer = await ProjectAdmin.create(site, "newcomer", () => undefined);
     await team.create(deploymentOf("v3.9.31"));
     await team.oc("rollout", "status", "deployment/heapster", "--timeout=120s");
     first.fault = "a dropped connection";

@@ -15,9 +15,9 @@ import {
   type WireClient,
   withDigest,
 } from "#services/registry/testing/wire-client";
-import type { WebProject } from "../deployment-config.ts";
+import type { WebProject } from "../web-project.ts";
 import { podSpec, scaledToZero } from "../workloads.ts";
-import type { Deployment } from "./deployment.ts";
+import type { ReplicatedServer } from "./replicated-server.ts";
 
 const MAX_ROUNDS = 2000;
 const REST_MS = 300;
@@ -25,13 +25,13 @@ const REST_MS = 300;
 /** Something that no fault excuses. */
 class Violation extends Error {}
 
-/** Work of every kind, round after round. A round may fail for want of service; whatever is acknowledged is noted. */
+/** Work of every kind, round after round. A round may fail while the service is down; whatever is acknowledged is noted. */
 export class Load {
   /** What must be pullable from now on, under which name. */
-  readonly promised: { repository: string; reference: string; digest: string }[] = [];
+  readonly acknowledged: { repository: string; reference: string; digest: string }[] = [];
   readonly violations: string[] = [];
   freedBytes = 0;
-  readonly #deployment: Deployment;
+  readonly #server: ReplicatedServer;
   readonly #web: WebProject;
   readonly #stopping = new AbortController();
   readonly #kinds = new Map<string, { successes: number; lastFailure?: string }>();
@@ -42,8 +42,8 @@ export class Load {
   /** Some of the time only garbage has these, so that a push can meet their removal. */
   readonly #recurring = [randomLayer(), randomLayer(), randomLayer()];
 
-  constructor(deployment: Deployment, web: WebProject) {
-    this.#deployment = deployment;
+  constructor(server: ReplicatedServer, web: WebProject) {
+    this.#server = server;
     this.#web = web;
     const kinds: Record<string, (round: number) => Promise<unknown>> = {
       push: (round) => this.#push(round),
@@ -57,18 +57,18 @@ export class Load {
   }
 
   /** Waits until every kind of work has succeeded again. */
-  async flows(): Promise<void> {
+  async awaitSuccess(): Promise<void> {
     const before = new Map([...this.#kinds].map(([kind, { successes }]) => [kind, successes]));
-    const hasFlowed = () => {
+    const hasSucceeded = () => {
       const stuck = [...this.#kinds].filter(([kind, { successes }]) => successes === before.get(kind));
       if (stuck.length === 0 || this.violations.length > 0) return true;
       throw new Error(stuck.map(([kind, { lastFailure }]) => `${kind} (${lastFailure})`).join(", "));
     };
-    await waitFor("all work to succeed", hasFlowed, { timeoutMs: 200_000 });
+    await waitFor("all work to succeed", hasSucceeded, { timeoutMs: 200_000 });
   }
 
-  /** Waits until these kinds have felt a fault. */
-  async fails(...kinds: string[]): Promise<void> {
+  /** Waits until these kinds have failed. */
+  async awaitFailure(...kinds: string[]): Promise<void> {
     const tallies = kinds.flatMap((kind) => this.#kinds.get(kind) ?? []);
     for (const tally of tallies) tally.lastFailure = undefined;
     await waitFor(`${kinds} to fail`, () => tallies.every(({ lastFailure }) => lastFailure));
@@ -98,7 +98,7 @@ export class Load {
   }
 
   #anyReplica(): WireClient {
-    const serving = [...this.#deployment.serving];
+    const serving = [...this.#server.serving];
     return serving[randomInt(serving.length)]?.client as WireClient;
   }
 
@@ -111,11 +111,11 @@ export class Load {
       location = locationOf(await this.#anyReplica().expect(202, "PATCH", location, chunk));
     await this.#anyReplica().expect(201, "PUT", withDigest(location, layer.digest));
     const { digest } = await this.#anyReplica().push(repository, newImage([layer]), reference);
-    this.promised.push({ repository, reference, digest });
+    this.acknowledged.push({ repository, reference, digest });
   }
 
   async #pullOne(): Promise<void> {
-    const { repository, reference, digest } = await waitFor("a push", () => this.promised.at(-1 - randomInt(10)));
+    const { repository, reference, digest } = await waitFor("a push", () => this.acknowledged.at(-1 - randomInt(10)));
     const pulled = await this.#anyReplica().pull(repository, reference);
     if (pulled !== digest) throw new Violation(`${repository}:${reference} is ${pulled}, not ${digest}`);
   }
@@ -127,11 +127,11 @@ export class Load {
     await this.#anyReplica().push(repository, image, "latest");
     const earlier = this.#moves.slice();
     this.#moves.push(image.digest);
-    const look = async ({ client }: { client: WireClient }) => {
+    const checkReplica = async ({ client }: { client: WireClient }) => {
       const served = digestOf((await client.expect(200, "GET", `${repository}/manifests/latest`)).body);
       if (earlier.includes(served)) throw new Violation(`the tag was served as ${served} after it had moved`);
     };
-    await Promise.all([...this.#deployment.serving].map(look));
+    await Promise.all([...this.#server.serving].map(checkReplica));
   }
 
   /** The next round moves the tag on, and from then only the hold keeps the image. */
@@ -141,7 +141,7 @@ export class Load {
     const { digest } = await this.#anyReplica().push(repository, newImage(), "latest");
     const holder = scaledToZero("Deployment", name, podSpec(`${INTERNAL_REGISTRY}/${repository}@${digest}`));
     await kube.create(Deployments, { ...holder, metadata: { namespace, name } });
-    this.promised.push({ repository, reference: digest, digest });
+    this.acknowledged.push({ repository, reference: digest, digest });
     await pauseUnlessAborted(REST_MS, this.#stopping.signal);
   }
 

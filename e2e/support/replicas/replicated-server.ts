@@ -26,7 +26,7 @@ export interface Replica {
  * A local cluster whose server is replaced by replicas on PostgreSQL and S3. They run in the cluster's network, and a
  * load balancer stands where the server did, so the API server, the node and `oc` all reach them through it.
  */
-export class Deployment {
+export class ReplicatedServer {
   readonly site: Site;
   readonly postgres: TestPostgres;
   readonly s3: TestS3;
@@ -42,8 +42,8 @@ export class Deployment {
     this.s3 = s3;
   }
 
-  static async create(): Promise<Deployment> {
-    return new Deployment(...(await Promise.all([Site.create(), TestPostgres.start(), TestS3.start()])));
+  static async create(): Promise<ReplicatedServer> {
+    return new ReplicatedServer(...(await Promise.all([Site.create(), TestPostgres.start(), TestS3.start()])));
   }
 
   async start(replicas: number): Promise<void> {

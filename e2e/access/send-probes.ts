@@ -10,7 +10,7 @@ import type { Probe } from "./probes.ts";
 import { type Caller, CLUSTER_WIDE, DIGEST, PROJECT } from "./table.ts";
 
 /** A project with a held image, and a token for each caller. */
-export interface Cast {
+export interface AccessFixture {
   project: string;
   /** The stranger's. */
   otherProject: string;
@@ -21,11 +21,11 @@ export interface Cast {
 
 const AT_ONCE = 16;
 
-export async function assemble(
+export async function createFixture(
   root: KubeClient,
   rootToken: string,
   push: (stream: string) => Promise<string>,
-): Promise<Cast> {
+): Promise<AccessFixture> {
   const [project, otherProject] = [uniqueName("access"), uniqueName("other")];
   await Promise.all([project, otherProject].map((name) => root.create(ProjectRequests, { metadata: { name } })));
   const digest = await push(`${project}/web`);
@@ -36,7 +36,7 @@ export async function assemble(
   // Else the hold would be a reason to refuse the project's deletion, even to those who may.
   await root.patch(Namespaces, { name: project }, { metadata: { annotations: { "berth.dev/force-delete": "true" } } });
 
-  const cast: Cast = {
+  const fixture: AccessFixture = {
     project,
     otherProject,
     digest,
@@ -48,8 +48,8 @@ export async function assemble(
   };
   for (const caller of [...GRANTABLE_ROLES, "stranger"] as const) {
     const name = uniqueName(caller);
-    cast.users.push(name);
-    cast.tokens.set(caller, (await addUser(root, name)).token);
+    fixture.users.push(name);
+    fixture.tokens.set(caller, (await addUser(root, name)).token);
     if (caller === "stranger") await grant(root, { kind: "User", name, role: "admin", project: otherProject });
     else
       await grant(root, {
@@ -59,16 +59,21 @@ export async function assemble(
         project: CLUSTER_WIDE.includes(caller) ? undefined : project,
       });
   }
-  return cast;
+  return fixture;
 }
 
 /** Sends every probe as every caller, and describes each answer that is not as the table says. */
-export async function tryAll(probes: Probe[], cast: Cast, server: string, ca: string | undefined): Promise<string[]> {
+export async function sendProbes(
+  probes: Probe[],
+  fixture: AccessFixture,
+  server: string,
+  ca: string | undefined,
+): Promise<string[]> {
   const dispatcher = new Agent({ connect: { ca }, connections: AT_ONCE });
-  const fill = (text: string) => text.replaceAll(PROJECT, cast.project).replaceAll(DIGEST, cast.digest);
+  const fill = (text: string) => text.replaceAll(PROJECT, fixture.project).replaceAll(DIGEST, fixture.digest);
 
   async function attempt({ method, path, body, allowed, hidden }: Probe, caller: Caller): Promise<string | undefined> {
-    const token = cast.tokens.get(caller);
+    const token = fixture.tokens.get(caller);
     const sent = body && fill(JSON.stringify(body));
     const reply = await request(server + fill(path), {
       dispatcher,
@@ -93,13 +98,13 @@ export async function tryAll(probes: Probe[], cast: Cast, server: string, ca: st
     const refused = status === 401 || status === 403 || (hidden === true && status === 404);
     if (status >= 500) return complaint("met a fault");
     if (refused === allowed.includes(caller)) return complaint(refused ? "is refused" : "is let in");
-    const secrets = [cast.project, cast.digest].filter((secret) => !`${fill(path)} ${sent}`.includes(secret));
+    const secrets = [fixture.project, fixture.digest].filter((secret) => !`${fill(path)} ${sent}`.includes(secret));
     return isOutsider && secrets.some((secret) => text.includes(secret))
       ? complaint("is told of the project")
       : undefined;
   }
 
-  const pending = probes.flatMap((probe) => [...cast.tokens.keys()].map((caller) => () => attempt(probe, caller)));
+  const pending = probes.flatMap((probe) => [...fixture.tokens.keys()].map((caller) => () => attempt(probe, caller)));
   const complaints: (string | undefined)[] = [];
   async function work(): Promise<void> {
     for (let next = pending.pop(); next; next = pending.pop()) complaints.push(await next());

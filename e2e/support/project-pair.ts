@@ -12,7 +12,7 @@ import { type Site, uniqueName } from "./site.ts";
 import { newProject, webImage } from "./web-app.ts";
 
 /** A project that has images, and another whose pods may pull them. A test calls each image by a name of its own. */
-export class Promotion {
+export class ProjectPair {
   readonly owner: string;
   readonly users: string;
   readonly #site: Site;
@@ -24,12 +24,12 @@ export class Promotion {
     this.users = users;
   }
 
-  static async create(site: Site): Promise<Promotion> {
+  static async create(site: Site): Promise<ProjectPair> {
     const [owner, users] = await Promise.all([newProject(site, "owner"), newProject(site, "users")]);
     await site.oc("policy", "add-role-to-group", "system:image-puller", `system:serviceaccounts:${users}`, "-n", owner);
-    const promotion = new Promotion(site, owner, users);
-    await promotion.pushWeb("current", "current");
-    return promotion;
+    const pair = new ProjectPair(site, owner, users);
+    await pair.pushWeb("current", "current");
+    return pair;
   }
 
   async destroy(): Promise<void> {

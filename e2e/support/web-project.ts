@@ -17,7 +17,7 @@ import { type Revision, readRevision } from "#features/apps/rollout/revision";
 import type { Site } from "./site.ts";
 import { newProject, pushWebImage } from "./web-app.ts";
 
-const PATIENT = { timeoutMs: 150_000, intervalMs: 200 };
+const LONG_WAIT = { timeoutMs: 150_000, intervalMs: 200 };
 
 /** A project with one web image, `web:latest`, for a DeploymentConfig named `web`. */
 export class WebProject {
@@ -86,8 +86,8 @@ export class WebProject {
     return /"(web-\d+)" successfully rolled out$/.exec(output)?.[1] ?? output;
   }
 
-  /** The story of the latest rollout, less the waits for a slow node, which a busy machine adds anywhere. */
-  async story(...flags: string[]): Promise<string> {
+  /** The log of the latest rollout, without the waits for a slow node, which a busy machine adds anywhere. */
+  async rolloutLog(...flags: string[]): Promise<string> {
     return (await this.oc("logs", ...flags, "dc/web")).replaceAll(/\n--> web-\d+ is waiting, .*/g, "");
   }
 
@@ -114,7 +114,7 @@ export class WebProject {
       if (found.join() !== wanted.join()) throw new Error(`they are ${found.join(", ")}`);
       return true;
     };
-    await waitFor(`the revisions of ${this.name} to be ${wanted.join(", ")}`, matches, PATIENT);
+    await waitFor(`the revisions of ${this.name} to be ${wanted.join(", ")}`, matches, LONG_WAIT);
   }
 
   awaitCondition(reason: string): Promise<Condition> {
@@ -124,7 +124,7 @@ export class WebProject {
       if (!found) throw new Error(JSON.stringify(conditions));
       return found;
     };
-    return waitFor(`a condition of ${this.name} with the reason ${reason}`, find, PATIENT);
+    return waitFor(`a condition of ${this.name} with the reason ${reason}`, find, LONG_WAIT);
   }
 
   /** The messages of the project's Events with this reason. */
@@ -134,7 +134,7 @@ export class WebProject {
   }
 
   awaitEvent(reason: string): Promise<string> {
-    return waitFor(`the event ${reason} in ${this.name}`, async () => (await this.events(reason))[0], PATIENT);
+    return waitFor(`the event ${reason} in ${this.name}`, async () => (await this.events(reason))[0], LONG_WAIT);
   }
 }
 

@@ -4,7 +4,7 @@ import { newImage, randomLayer, type WireClient } from "#services/registry/testi
 import { programPath } from "../../e2e/support/programs.ts";
 import { median, secondsTaken } from "./measure.ts";
 
-export interface Contender {
+export interface MeasuredRegistry {
   connection: { url: string; ca: string; token?: string };
   client: WireClient;
 }
@@ -12,15 +12,15 @@ export interface Contender {
 export const HEADINGS = ["WORK", "BERTH", "DISTRIBUTION", "RATIO", "TARGET", ""];
 
 /** Compares the median rate of each. They take turns, so that a change in the machine's load falls on both. */
-export function contestOf(contenders: [berth: Contender, peer: Contender], rounds: number) {
+export function rateComparison(registries: [berth: MeasuredRegistry, peer: MeasuredRegistry], rounds: number) {
   return async (
     label: string,
     target: number | undefined,
-    rate: (who: Contender, round: number) => Promise<number>,
+    rate: (who: MeasuredRegistry, round: number) => Promise<number>,
   ) => {
-    const rates: number[][] = contenders.map(() => []);
+    const rates: number[][] = registries.map(() => []);
     for (let round = 0; round < rounds; round++) {
-      for (const [index, contender] of contenders.entries()) rates[index]?.push(await rate(contender, round));
+      for (const [index, contender] of registries.entries()) rates[index]?.push(await rate(contender, round));
     }
     const [own = 0, other = 0] = rates.map(median);
     if (!(own > 0 && other > 0)) throw new Error(`${label}: nothing was answered in time; is the machine overloaded?`);
@@ -35,12 +35,17 @@ export function row(cells: string[], isMet: boolean): string[] {
   return [...cells, isMet ? "met" : "MISSED"];
 }
 
-export function credentials({ connection: { token } }: Contender): string[] {
+export function credentials({ connection: { token } }: MeasuredRegistry): string[] {
   return token ? ["-H", `Authorization: Bearer ${token}`] : [];
 }
 
 /** A `script` of wrk's can choose other paths. */
-export async function requestRate(who: Contender, path: string, connections: number, script?: string): Promise<number> {
+export async function requestRate(
+  who: MeasuredRegistry,
+  path: string,
+  connections: number,
+  script?: string,
+): Promise<number> {
   const headers = [...credentials(who), "-H", `Accept: ${MediaType.ociManifest}`];
   const url = `${who.connection.url}/v2/${path}`;
   const output = await outputOf(await programPath("wrk"), [
@@ -56,7 +61,7 @@ export async function requestRate(who: Contender, path: string, connections: num
 }
 
 /** Pushes 200 small images, 8 at a time. */
-export async function smallPushRate({ client }: Contender, round: number | string): Promise<number> {
+export async function smallPushRate({ client }: MeasuredRegistry, round: number | string): Promise<number> {
   const queue = Array.from({ length: 200 }, () => newImage([randomLayer(16 * 1024)])).entries();
   const work = async () => {
     for (const [index, image] of queue) await client.push(`bench/small-${index % 10}`, image, `v${round}.${index}`);

@@ -4,7 +4,7 @@ import type { Outcome } from "#core/support/subprocess";
 import { type Site, uniqueName } from "./site.ts";
 
 /** A user of a site, logged in with a kubeconfig of their own. */
-export interface Person {
+export interface LoggedInUser {
   name: string;
   token: string;
   /** What `oc login` printed. */
@@ -17,7 +17,7 @@ export interface Person {
   berth(...args: string[]): Promise<Outcome>;
 }
 
-export async function logIn(site: Site, prefix: string): Promise<Person> {
+export async function logIn(site: Site, prefix: string): Promise<LoggedInUser> {
   const name = uniqueName(prefix);
   const token = await site.berth("user", "add", name);
   const { apiServer, apiCa = "" } = await site.access();

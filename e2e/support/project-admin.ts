@@ -7,7 +7,7 @@ import { newProject } from "./web-app.ts";
 type Client = "oc" | "kubectl";
 
 /** A project, and the commands of an ordinary user who is its admin. */
-export class Team {
+export class ProjectAdmin {
   readonly project: string;
   readonly user: string;
   readonly #site: Site;
@@ -19,8 +19,8 @@ export class Team {
   }
 
   /** `atEnd` is given the work of removing the project. */
-  static async create(site: Site, prefix: string, atEnd: (remove: () => Promise<void>) => void): Promise<Team> {
-    const team = new Team(site, await newProject(site, prefix));
+  static async create(site: Site, prefix: string, atEnd: (remove: () => Promise<void>) => void): Promise<ProjectAdmin> {
+    const team = new ProjectAdmin(site, await newProject(site, prefix));
     const kube = await site.kube();
     atEnd(() => kube.delete(Namespaces, { name: team.project }).catch(() => undefined));
     await team.#bind("ClusterRole", "admin");
