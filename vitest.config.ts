@@ -1,5 +1,6 @@
 import { defineConfig } from "vitest/config";
 import { SHARED_CLUSTERS } from "./e2e/support/machine.ts";
+import { FolderSequencer } from "./e2e/support/sequencer.ts";
 import { skipReport } from "./e2e/support/skip-report.ts";
 import { sourceAliases } from "./scripts/source-aliases.js";
 
@@ -10,6 +11,7 @@ delete process.env.SUDO_UID;
 export default defineConfig({
   test: {
     reporters: ["default", "./e2e/support/slowest-files.ts", skipReport],
+    sequence: { sequencer: FolderSequencer },
     // Under sudo it would be root's, in the caller's node_modules.
     ...(isUnderSudo && { cache: false }),
     projects: [
