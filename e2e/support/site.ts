@@ -14,8 +14,8 @@ import { DataDirectory } from "#runtime/config/data-directory";
 import { RegistryClient } from "#runtime/registry-client/client";
 import { programPath, type TestProgram } from "./programs.ts";
 
-/** Collecting garbage is a fifth of the processor time of a short run of a large Go program. */
-const LAZY_GC = { GOGC: "off", GOMEMLIMIT: "256MiB" };
+/** Collecting garbage is a fifth of a short `oc` command's processor time. Benchmarks time `oc` as it comes. */
+const LAZY_GC = process.env.VITEST ? { GOGC: "off", GOMEMLIMIT: "256MiB" } : {};
 
 /** One Berth under test: its data directory, and the commands that its administrator runs against it. */
 export class Site {
