@@ -1,4 +1,4 @@
-// Who may use each route. It is written from the manual and not from src/runtime/auth/roles.ts, so that each checks the other.
+// Who may use each route. It is written from the manual and not from the roles in the source, so that each checks the other.
 
 /** Each has that role in the project. The stranger is the admin of another; the last three hold cluster-wide. */
 export const CALLERS = [

@@ -9,6 +9,7 @@ import { type Action, type Authority, authorize, type User } from "#runtime/auth
 import { ClusterAuthority } from "#runtime/auth/cluster-authority";
 import { type FrontProxy, forwardedUser } from "#runtime/auth/front-proxy";
 import type { Context } from "#runtime/controller/context";
+import { ROLES } from "./features.ts";
 
 // Who a caller is, and who decides what they may do.
 
@@ -17,7 +18,9 @@ export function authorityOf(
   cluster: Cluster | undefined,
   adminToken: string,
 ): Authority {
-  const base = cluster ? new ClusterAuthority(cluster.kube) : loneAuthority(new StoredPolicy(context), adminToken);
+  const base = cluster
+    ? new ClusterAuthority(cluster.kube)
+    : loneAuthority(new StoredPolicy(context, ROLES), adminToken);
   return withStoredUsers(context.store, base);
 }
 

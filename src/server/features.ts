@@ -1,43 +1,58 @@
 import type { Cluster } from "#core/kube/cluster";
+import { APP_ROLES } from "#features/apps/roles";
+import { BUILD_ROLES } from "#features/builds/roles";
+import { RETENTION_ROLES } from "#features/retention/roles";
+import { ROUTE_ROLES } from "#features/routes/roles";
+import { TEMPLATE_ROLES } from "#features/templates/roles";
 import type { Feature } from "#runtime/api/feature";
+import { mergeRoles, type Roles, STOCK_ROLES } from "#runtime/auth/roles";
+import { STREAM_ROLES } from "#services/streams/roles";
 import type { ServerDependencies } from "./services.ts";
 
-// The installer reads this list too, so nothing is loaded before a server needs it.
+// The installer reads this list too, so no feature is loaded before a server needs it.
 
 type Load<D> = () => Promise<{ feature(dependencies: D): Feature | Promise<Feature> }>;
 
-/** A feature, with the API groups that a cluster must forward to Berth for it. */
+/** A feature, with the API groups that a cluster must forward to Berth for it, and the rules that it adds to roles. */
 interface FeatureEntry {
   groups: string[];
+  roles: Roles;
   start(dependencies: ServerDependencies): Promise<Feature>;
 }
 
 export const FEATURES: FeatureEntry[] = [
-  always(() => import("#features/projects/index"), "project.openshift.io"),
-  always(() => import("#features/users/index"), "user.openshift.io", "authorization.openshift.io", "berth.dev"),
-  withCluster(() => import("#features/apps/index"), "apps.openshift.io"),
-  withCluster(() => import("#features/builds/index"), "build.openshift.io"),
-  withCluster(() => import("#features/metrics/index")),
-  withCluster(() => import("#features/routes/index"), "route.openshift.io"),
-  withCluster(() => import("#features/volumes/index")),
-  always(() => import("#services/streams/index"), "image.openshift.io"),
-  always(() => import("#features/retention/index"), "berth.dev"),
-  always(() => import("#features/templates/index"), "template.openshift.io"),
-  always(() => import("#features/console/index"), "berth.dev"),
-  always(() => import("#features/security/index"), "security.openshift.io"),
-  always(() => import("#features/admission/index"), "berth.dev"),
+  always(() => import("#features/projects/index"), ["project.openshift.io"]),
+  always(() => import("#features/users/index"), ["user.openshift.io", "authorization.openshift.io", "berth.dev"]),
+  withCluster(() => import("#features/apps/index"), ["apps.openshift.io"], APP_ROLES),
+  withCluster(() => import("#features/builds/index"), ["build.openshift.io"], BUILD_ROLES),
+  withCluster(() => import("#features/metrics/index"), []),
+  withCluster(() => import("#features/routes/index"), ["route.openshift.io"], ROUTE_ROLES),
+  withCluster(() => import("#features/volumes/index"), []),
+  always(() => import("#services/streams/index"), ["image.openshift.io"], STREAM_ROLES),
+  always(() => import("#features/retention/index"), ["berth.dev"], RETENTION_ROLES),
+  always(() => import("#features/templates/index"), ["template.openshift.io"], TEMPLATE_ROLES),
+  always(() => import("#features/console/index"), ["berth.dev"]),
+  always(() => import("#features/security/index"), ["security.openshift.io"]),
+  always(() => import("#features/admission/index"), ["berth.dev"]),
 ];
 
 /** Each of these gets an APIService. */
 export const GROUPS = [...new Set(FEATURES.flatMap(({ groups }) => groups))];
 
-function always(load: Load<ServerDependencies>, ...groups: string[]): FeatureEntry {
-  return { groups, start: async (dependencies) => (await load()).feature(dependencies) };
+export const ROLES = mergeRoles([STOCK_ROLES, ...FEATURES.map(({ roles }) => roles)]);
+
+function always(load: Load<ServerDependencies>, groups: string[], roles: Roles = {}): FeatureEntry {
+  return { groups, roles, start: async (dependencies) => (await load()).feature(dependencies) };
 }
 
-function withCluster(load: Load<ServerDependencies & { cluster: Cluster }>, ...groups: string[]): FeatureEntry {
+function withCluster(
+  load: Load<ServerDependencies & { cluster: Cluster }>,
+  groups: string[],
+  roles: Roles = {},
+): FeatureEntry {
   return {
     groups,
+    roles,
     start: async ({ cluster, ...rest }) => (cluster ? (await load()).feature({ ...rest, cluster }) : {}),
   };
 }

@@ -12,7 +12,7 @@ import type { Attachment } from "./attachment.ts";
 import { identifier } from "./callers.ts";
 import { type Handlers, pathListing } from "./dispatch.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { FEATURES } from "./features.ts";
+import { FEATURES, ROLES } from "./features.ts";
 import { SERVICE_HOST } from "./identity.ts";
 import { monitoringHandlers } from "./monitoring.ts";
 import type { ServerOptions } from "./options.ts";
@@ -28,7 +28,7 @@ export async function startHandlers(
   context.names.add(endpoint.certifiedNames);
   const cluster = attachment?.cluster;
   const resources: Resource[] = [];
-  const common = { mode, context, cluster, config, data, blobs, ca, allResources: resources };
+  const common = { mode, context, cluster, config, data, blobs, ca, allRoles: ROLES, allResources: resources };
   const { services, own } = await startServices(common);
   // A pod's own address means nothing to a browser.
   const url = mode === "installed" ? registryHost && `https://${registryHost}` : endpoint.url;

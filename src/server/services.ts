@@ -19,7 +19,7 @@ import { Uploads } from "#services/registry/uploads";
 export type ServerDependencies = ConsoleDependencies & Awaited<ReturnType<typeof startServices>>["services"];
 
 /** Makes what several features and the registry share. `own` is what these services themselves serve and run. */
-export async function startServices({ context, cluster, config, blobs }: FeatureDependencies) {
+export async function startServices({ context, cluster, config, blobs, allRoles }: FeatureDependencies) {
   const holds = await startHolds(context, cluster, { ignored: config.retention.ignore, further: config.clusters });
   const { refreshHolds } = holds;
   const pullThrough = new PullThrough(context, blobs, new OutsideRegistries(config.registries, cluster?.kube));
@@ -31,7 +31,7 @@ export async function startServices({ context, cluster, config, blobs }: Feature
     pruning: new OutsidePruners(context, cluster, refreshHolds),
     imageNames: imageNamesOf(context, cluster, { ...config, missing: config.images.missing }),
     guardDeletion: projectGuard(context, refreshHolds),
-    policy: cluster ? new ClusterPolicy(cluster.kube) : new StoredPolicy(context),
+    policy: cluster ? new ClusterPolicy(cluster.kube) : new StoredPolicy(context, allRoles),
   };
   const cleanUp: Runnable = (context) => {
     void periodically(context, "removing abandoned uploads", HOUR, () => uploads.removeAbandoned(context.store.now()));

@@ -15,6 +15,7 @@ export async function feature({
   context,
   cluster,
   policy,
+  allRoles,
 }: FeatureDependencies & { policy: Policy }): Promise<Feature> {
   if (cluster) await adoptStoredGrants(context, policy);
   // Any other cluster brings identities of its own.
@@ -25,7 +26,7 @@ export async function feature({
       groupResource(context),
       tokenResource(context),
       grantResource(context, policy, onlyOwnUsers),
-      ...reviewResources(context, policy),
+      ...reviewResources(context, policy, allRoles),
       ...(cluster ? rbacViews(cluster.kube) : grantBindings(policy)),
     ],
     webhooks: cluster && new Map([[TOKEN_WEBHOOK_PATH, tokenWebhook(context)]]),

@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
+import { ROLES } from "#server/features";
 import { clusterRoleOf, GRANTABLE_ROLES, OPERATOR_ROLES } from "./grantable.ts";
 import { covers, whoCan } from "./rbac.ts";
-import { RULES } from "./stored-policy.ts";
+import { aggregate } from "./stored-policy.ts";
 
+const RULES = aggregate(ROLES);
 const readLog = { verb: "get", group: "", resource: "pods", subresource: "log", namespace: "shop", name: "web" };
 const rule = { verbs: ["get"], apiGroups: [""], resources: ["pods/log"] };
 

@@ -4,11 +4,11 @@ import { badRequest } from "#runtime/api/errors";
 import type { Resource } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
 import { type Action, authorize, MASTERS } from "#runtime/auth/authority";
+import type { Roles } from "#runtime/auth/roles";
 import type { Context } from "#runtime/controller/context";
 import { AUTHORIZATION_V1 } from "./openshift-rbac.ts";
 import type { Policy } from "./policy.ts";
 import { whoCan } from "./rbac.ts";
-import { RULES } from "./stored-policy.ts";
 
 // OpenShift's own forms of the access reviews, which `oc login`, `oc status` and `oc policy who-can` send.
 
@@ -32,32 +32,32 @@ const mayUserSchema = kindSchema("Asks whether a user, by default the caller, ma
 });
 type WhoCan = z.infer<typeof whoCanSchema>;
 
-function actionOf({ verb, namespace, resourceAPIGroup, resourceName: name, ...review }: WhoCan): Action {
+function actionOf({ verb, namespace, resourceAPIGroup, resourceName: name, ...review }: WhoCan, roles: Roles): Action {
   if (review.isNonResourceURL) throw badRequest("a path cannot be reviewed here; use oc auth can-i");
   // `oc` passes on a resource that discovery does not list as it was typed.
   const [qualified = "", subresource] = review.resource.split("/");
   const [resource = "", ...suffix] = qualified.split(".");
-  const group = resourceAPIGroup || suffix.join(".") || openShiftGroupOf(resource);
+  const group = resourceAPIGroup || suffix.join(".") || openShiftGroupOf(resource, roles);
   return { verb, group, resource, subresource, namespace, name };
 }
 
 /** As in OpenShift 3, its resources may be named with no group. `oc login` does so. */
-function openShiftGroupOf(resource: string): string {
-  const rules = Object.values(RULES)
+function openShiftGroupOf(resource: string, roles: Roles): string {
+  const rules = Object.values(roles)
     .flat()
     .filter(({ resources }) => resources?.includes(resource));
   return rules.flatMap(({ apiGroups = [] }) => apiGroups).find((group) => group.endsWith(".openshift.io")) ?? "";
 }
 
-export function reviewResources(context: Context, policy: Policy): Resource[] {
+export function reviewResources(context: Context, policy: Policy, roles: Roles): Resource[] {
   return [
-    subjectAccessReview(context),
-    resourceAccessReview(policy, "ResourceAccessReview", "cluster"),
-    resourceAccessReview(policy, "LocalResourceAccessReview", "namespaced"),
+    subjectAccessReview(context, roles),
+    resourceAccessReview(policy, roles, "ResourceAccessReview", "cluster"),
+    resourceAccessReview(policy, roles, "LocalResourceAccessReview", "namespaced"),
   ];
 }
 
-function subjectAccessReview({ authority }: Context): Resource<z.infer<typeof mayUserSchema>> {
+function subjectAccessReview({ authority }: Context, roles: Roles): Resource<z.infer<typeof mayUserSchema>> {
   return {
     type: resourceType(AUTHORIZATION_V1, "SubjectAccessReview", "subjectaccessreviews", "cluster"),
     schema: mayUserSchema,
@@ -67,7 +67,10 @@ function subjectAccessReview({ authority }: Context): Resource<z.infer<typeof ma
         const aboutOthers = user !== "" || groups.length > 0;
         const askAboutOthers = { verb: "create", group: "authorization.k8s.io", resource: "subjectaccessreviews" };
         if (aboutOthers) await authorize(authority, call.user, askAboutOthers);
-        const allowed = await authority.allows(aboutOthers ? { name: user, groups } : call.user, actionOf(review));
+        const allowed = await authority.allows(
+          aboutOthers ? { name: user, groups } : call.user,
+          actionOf(review, roles),
+        );
         return {
           apiVersion: AUTHORIZATION_V1,
           kind: "SubjectAccessReviewResponse",
@@ -79,14 +82,19 @@ function subjectAccessReview({ authority }: Context): Resource<z.infer<typeof ma
   };
 }
 
-function resourceAccessReview(policy: Policy, kind: string, scope: "cluster" | "namespaced"): Resource<WhoCan> {
+function resourceAccessReview(
+  policy: Policy,
+  roles: Roles,
+  kind: string,
+  scope: "cluster" | "namespaced",
+): Resource<WhoCan> {
   return {
     type: resourceType(AUTHORIZATION_V1, kind, `${kind.toLowerCase()}s`, scope),
     schema: whoCanSchema,
     storage: {
       async create(call, review) {
         const namespace = call.namespace ?? review.namespace;
-        const { users, groups } = whoCan(await policy.bindings(namespace), actionOf({ ...review, namespace }));
+        const { users, groups } = whoCan(await policy.bindings(namespace), actionOf({ ...review, namespace }, roles));
         const answer = { namespace, users, groups: [...new Set([MASTERS, ...groups])] };
         return { apiVersion: AUTHORIZATION_V1, kind: "ResourceAccessReviewResponse", ...answer };
       },

@@ -1,4 +1,3 @@
-import type { PolicyRule } from "kubernetes-types/rbac/v1.js";
 import { type KubeObject, keyOf, qualifiedName } from "#core/kinds/objects";
 import { ObjectTable } from "#core/store/objects";
 import { ReadCache } from "#core/store/read-cache";
@@ -6,7 +5,7 @@ import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { requireActiveNamespace } from "#runtime/api/namespaces";
 import type { Call } from "#runtime/api/resource";
-import { AGGREGATED, BINDINGS, ROLES } from "#runtime/auth/roles";
+import { BINDINGS, type Roles } from "#runtime/auth/roles";
 import type { Context } from "#runtime/controller/context";
 import { clusterRoleOf } from "./grantable.ts";
 import type { Policy } from "./policy.ts";
@@ -23,18 +22,23 @@ export const storedGrants = new ObjectTable<StoredGrant>(qualifiedName(Grants));
 
 /** All that a lone server needs of Kubernetes's own `view`. */
 const seeNamespace = { verbs: ["get"], apiGroups: [""], resources: ["namespaces"] };
-const view = [seeNamespace, ...AGGREGATED.view];
-const edit = [...view, ...AGGREGATED.edit];
-export const RULES: Record<string, PolicyRule[]> = { ...ROLES, view, edit, admin: [...edit, ...AGGREGATED.admin] };
+
+/** The roles as a cluster would aggregate them. */
+export function aggregate({ view = [], edit = [], admin = [], ...others }: Roles): Roles {
+  const viewer = [seeNamespace, ...view];
+  return { ...others, view: viewer, edit: [...viewer, ...edit], admin: [...viewer, ...edit, ...admin] };
+}
 
 type Surroundings = Pick<Context, "store" | "findNamespace">;
 
 /** The roles of a server with no cluster. */
 export class StoredPolicy implements Policy {
   readonly #context: Surroundings;
+  readonly #roles: Roles;
   readonly #cache: ReadCache<Binding[]>;
 
-  constructor(context: Surroundings) {
+  constructor(context: Surroundings, roles: Roles) {
+    this.#roles = aggregate(roles);
     this.#context = context;
     this.#cache = new ReadCache(context.store, 4 * 1024 * 1024);
   }
@@ -71,17 +75,20 @@ export class StoredPolicy implements Policy {
 
   async #bindingsIn(scope: string): Promise<Binding[]> {
     const uid = scope === EVERY_PROJECT ? undefined : (await this.#context.findNamespace(scope))?.metadata?.uid;
-    const read = async (db: Db) => ({ value: await readBindings(db, scope, uid), topics: [storedGrants.topic] });
+    const read = async (db: Db) => ({
+      value: await readBindings(db, this.#roles, scope, uid),
+      topics: [storedGrants.topic],
+    });
     return (await this.#cache.get(`${uid} ${scope}`, read)) ?? [];
   }
 }
 
-async function readBindings(db: Db, scope: string, uid: string | undefined): Promise<Binding[]> {
+async function readBindings(db: Db, roles: Roles, scope: string, uid: string | undefined): Promise<Binding[]> {
   const granted = (await storedGrants.list(db, { namespace: scope }))
     .filter(({ projectUid }) => projectUid === uid)
     .map(({ spec: { role, kind, name } }) => ({ role: clusterRoleOf(role), subjects: [{ kind, name }] }));
   const stock = BINDINGS.filter(({ namespace = EVERY_PROJECT }) => namespace === scope);
-  return [...stock, ...granted].map(({ role, subjects }) => ({ subjects, rules: RULES[role] ?? [] }));
+  return [...stock, ...granted].map(({ role, subjects }) => ({ subjects, rules: roles[role] ?? [] }));
 }
 
 function keyFor(grant: Grant) {

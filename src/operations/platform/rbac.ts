@@ -1,14 +1,16 @@
 import type { PolicyRule, Subject } from "kubernetes-types/rbac/v1.js";
 import { ClusterRoleBindings, ClusterRoles, RoleBindings } from "#core/kinds/kubernetes";
-import { AGGREGATED, BINDINGS, RBAC, ROLES, type StockBinding } from "#runtime/auth/roles";
+import { AGGREGATED, BINDINGS, RBAC, type StockBinding } from "#runtime/auth/roles";
+import { ROLES } from "#server/features";
 import type { Manifest } from "./manifest.ts";
 
-/** The roles and bindings of src/runtime/auth/roles.ts, as a cluster's objects. `standIn` says who a subject is in that cluster. */
+/** Berth's roles and bindings, as a cluster's objects. `standIn` says who a subject is in that cluster. */
 export function rbacManifests(standIn = (subject: Subject) => subject): Manifest[] {
   return [
-    ...Object.entries(ROLES).map(([name, rules]) => role(name, rules)),
-    ...Object.entries(AGGREGATED).map(([into, rules]) =>
-      role(`berth:aggregate-to-${into}`, rules, { [`${RBAC}/aggregate-to-${into}`]: "true" }),
+    ...Object.entries(ROLES).map(([name, rules]) =>
+      AGGREGATED.includes(name)
+        ? role(`berth:aggregate-to-${name}`, rules, { [`${RBAC}/aggregate-to-${name}`]: "true" })
+        : role(name, rules),
     ),
     ...BINDINGS.map((stock) => binding({ ...stock, subjects: stock.subjects.map(standIn) })),
   ];

@@ -1,6 +1,7 @@
 import type { Blobs } from "#core/images/blobs";
 import type { Cluster } from "#core/kube/cluster";
 import type { Handler } from "#core/support/http";
+import type { Roles } from "#runtime/auth/roles";
 import type { KeyPair } from "#runtime/config/certificates";
 import type { Config } from "#runtime/config/config";
 import type { DataDirectory } from "#runtime/config/data-directory";
@@ -30,6 +31,8 @@ export interface FeatureDependencies<C = Cluster | undefined> {
   blobs: Blobs;
   /** Berth's own certificate authority. */
   ca: KeyPair;
+  /** The roles, with the rules of all features. */
+  allRoles: Roles;
   /** The resources of all features, for use in requests and controllers: before those the list is incomplete. */
   allResources: readonly Resource[];
 }

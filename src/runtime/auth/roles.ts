@@ -1,7 +1,8 @@
 import type { PolicyRule, Subject } from "kubernetes-types/rbac/v1.js";
 import { PLATFORM_PROJECT, SHARED_PROJECT } from "#core/images/projects";
 
-// Every role that Berth defines. A cluster is given them as ClusterRoles; alone, the server evaluates them itself.
+// Berth's roles, to which each feature adds the rules for its own kinds. A cluster is given them as ClusterRoles; alone,
+// the server evaluates them itself.
 
 export const RBAC = "rbac.authorization.k8s.io";
 const IMAGE = "image.openshift.io";
@@ -13,10 +14,10 @@ const ROUTE = "route.openshift.io";
 const AUTHORIZATION = "authorization.openshift.io";
 const SECURITY = "security.openshift.io";
 const BERTH = "berth.dev";
-const READ = "get list watch";
-const WRITE = "create update patch delete deletecollection";
+export const READ = "get list watch";
+export const WRITE = "create update patch delete deletecollection";
 
-function allow(verbs: string, group: string, resources: string, names?: string): PolicyRule {
+export function allow(verbs: string, group: string, resources: string, names?: string): PolicyRule {
   return {
     verbs: verbs.split(" "),
     apiGroups: [group],
@@ -28,46 +29,19 @@ function allow(verbs: string, group: string, resources: string, names?: string):
 const pull = allow("get", IMAGE, "imagestreams/layers");
 const push = allow("get update", IMAGE, "imagestreams/layers");
 
-/** Kubernetes folds these into its own roles: view into edit, and edit into admin. */
-export const AGGREGATED: Record<"view" | "edit" | "admin", PolicyRule[]> = {
-  view: [
-    allow(READ, TEMPLATE, "templates"),
-    allow("get list", "metrics.k8s.io", "pods"),
-    pull,
-    allow(READ, BERTH, "imageholds"),
-    allow(READ, IMAGE, "imagestreams imagestreams/status imagestreamtags imagetags imagestreamimages"),
-    allow(READ, APPS, "deploymentconfigs deploymentconfigs/status deploymentconfigs/scale deploymentconfigs/log"),
-    allow(READ, BUILD, "buildconfigs builds builds/log"),
-    allow(READ, ROUTE, "routes routes/status"),
-  ],
-  edit: [
-    allow(WRITE, TEMPLATE, "templates"),
-    allow("create", TEMPLATE, "processedtemplates"),
-    push,
-    allow(WRITE, BERTH, "imageholds"),
-    allow(WRITE, IMAGE, "imagestreams imagestreamtags imagetags"),
-    allow("create", IMAGE, "imagestreamimports imagestreammappings"),
-    allow(WRITE, APPS, "deploymentconfigs deploymentconfigs/scale"),
-    allow("create", APPS, "deploymentconfigs/instantiate deploymentconfigs/rollback"),
-    allow(WRITE, BUILD, "buildconfigs builds"),
-    allow(
-      "create",
-      BUILD,
-      "buildconfigs/instantiate buildconfigs/instantiatebinary buildconfigs/webhooks builds/clone",
-    ),
-    allow(WRITE, ROUTE, "routes"),
-    allow("create", ROUTE, "routes/custom-host"),
-  ],
-  admin: [
-    allow("update patch delete", BERTH, "projects"),
-    allow("prune", BERTH, "images trash"),
-    allow("grant", BERTH, "roles"),
-    allow("create", AUTHORIZATION, "localresourceaccessreviews"),
-    allow(`get list ${WRITE}`, AUTHORIZATION, "roles rolebindings"),
-  ],
-};
+/** Rules by the name of their role. */
+export type Roles = Record<string, PolicyRule[]>;
 
-export const ROLES: Record<string, PolicyRule[]> = {
+/** Kubernetes has these roles already, and folds Berth's rules into them: view into edit, and edit into admin. */
+export const AGGREGATED = ["view", "edit", "admin"];
+
+export function mergeRoles(all: Roles[]): Roles {
+  const merged: Roles = {};
+  for (const [name, rules] of all.flatMap(Object.entries)) merged[name] = [...(merged[name] ?? []), ...rules];
+  return merged;
+}
+
+export const STOCK_ROLES: Roles = {
   "system:image-puller": [pull],
   "system:image-pusher": [push],
   "system:image-builder": [push, allow("create", IMAGE, "imagestreams")],
@@ -115,10 +89,7 @@ export const ROLES: Record<string, PolicyRule[]> = {
     allow("list", PROJECT, "projectrequests"),
     allow("get", "user.openshift.io", "users", "~"),
     allow("create", AUTHORIZATION, "subjectaccessreviews"),
-    allow("create", BERTH, "deploymentprunes buildprunes historyreviews restores imagepurges"),
     allow("create list delete", BERTH, "grants"),
-    allow("create", BERTH, "imageprunes trashprunes holdreviews"),
-    allow("create", BERTH, "referencereviews imagechecks"),
     allow("create", BERTH, "imagenamereviews causereviews"),
     allow("create", BERTH, "consolelinks healthreviews storagereviews tagreviews imagereviews"),
   ],
@@ -151,6 +122,14 @@ export const ROLES: Record<string, PolicyRule[]> = {
     // For OpenShift's views of roles and bindings. No narrower rule covers every extra that a user may have.
     allow("impersonate", "", "users groups serviceaccounts"),
     allow("impersonate", "authentication.k8s.io", "*"),
+  ],
+  view: [allow("get list", "metrics.k8s.io", "pods"), pull],
+  edit: [push],
+  admin: [
+    allow("update patch delete", BERTH, "projects"),
+    allow("grant", BERTH, "roles"),
+    allow("create", AUTHORIZATION, "localresourceaccessreviews"),
+    allow(`get list ${WRITE}`, AUTHORIZATION, "roles rolebindings"),
   ],
 };
 
