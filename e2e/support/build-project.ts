@@ -3,7 +3,7 @@ import { Agent, fetch, type Response } from "undici";
 import { test as base } from "vitest";
 import { Namespaces, Pods } from "#core/kinds/kubernetes";
 import type { Outcome } from "#core/support/subprocess";
-import { type Build, BuildConfigs, Builds, type ConfigSpec } from "#features/builds/schema";
+import { type Build, type BuildConfigSpec, BuildConfigs, Builds } from "#features/builds/schema";
 import { ProjectRequests } from "#features/projects/schemas";
 import { eventually } from "./eventually.ts";
 import { shared as site } from "./shared.ts";
@@ -38,7 +38,7 @@ export class BuildProject {
   }
 
   /** The config `app`, which builds a Dockerfile of these lines on `base:latest`. */
-  async configure(lines: string[], spec: Partial<ConfigSpec> = {}): Promise<void> {
+  async configure(lines: string[], spec: Partial<BuildConfigSpec> = {}): Promise<void> {
     const source = { dockerfile: ["FROM base", ...lines].join("\n") };
     const strategy = { dockerStrategy: { from: { name: "base" } } };
     const metadata = { namespace: this.name, name: "app" };

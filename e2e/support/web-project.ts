@@ -6,7 +6,7 @@ import type { Outcome } from "#core/support/subprocess";
 import { waitFor } from "#core/support/wait";
 import {
   APPS_V1,
-  type Condition,
+  type ConfigCondition,
   type ConfigSpec,
   type DeploymentConfig,
   DeploymentConfigs,
@@ -117,7 +117,7 @@ export class WebProject {
     await waitFor(`the revisions of ${this.name} to be ${wanted.join(", ")}`, matches, LONG_WAIT);
   }
 
-  awaitCondition(reason: string): Promise<Condition> {
+  awaitCondition(reason: string): Promise<ConfigCondition> {
     const find = async () => {
       const { conditions = [] } = (await this.config()).status ?? {};
       const found = conditions.find((condition) => condition.reason === reason);

@@ -1,5 +1,5 @@
 import { formatKey } from "#core/kinds/objects";
-import type { CheckReport, Finding } from "#features/retention/check/schemas";
+import type { CheckFinding, CheckReport } from "#features/retention/check/schemas";
 import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
 import { examples } from "./command.ts";
 import { count, printable, report } from "./output.ts";
@@ -38,7 +38,7 @@ function describeCheck({ ok, checked, problems, warnings }: CheckReport): string
   ].join("\n\n");
 }
 
-function describeFinding(level: string, { image, cause, summary, usedBy }: Finding): string {
+function describeFinding(level: string, { image, cause, summary, usedBy }: CheckFinding): string {
   const users = usedBy.slice(0, USERS_SHOWN).map((user) => `${user.kind} ${formatKey(user)}`);
   if (usedBy.length > users.length) users.push(`and ${usedBy.length - users.length} more`);
   return [`${level}: ${image}`, `  ${cause}: ${summary}`, `  used by ${users.join(", ")}`].map(printable).join("\n");

@@ -5,7 +5,7 @@ import type { KubeClient } from "#core/kube/client";
 import { ReadOnlyStore } from "#core/store/read-only";
 import { timestamp } from "#core/support/duration";
 import { Failure } from "#core/support/errors";
-import type { CheckReport, Finding } from "#features/retention/check/schemas";
+import type { CheckFinding, CheckReport } from "#features/retention/check/schemas";
 import { nodeIdentity } from "#operations/cluster/addresses";
 import { contentStoresOf } from "#operations/cluster/node/content-store";
 import { type LostImage, type RescueDependencies, type RescueResult, rescue } from "#operations/cluster/rescue";
@@ -63,7 +63,7 @@ export async function checkAndRescue(
   }
 }
 
-function lostImageOf({ lost }: Finding): LostImage | undefined {
+function lostImageOf({ lost }: CheckFinding): LostImage | undefined {
   return lost?.digest && { ...lost, digest: lost.digest };
 }
 

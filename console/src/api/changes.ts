@@ -1,5 +1,5 @@
 import { linesOf } from "#core/support/lines";
-import { CHANGES_PATH, type Changes, HEARTBEAT_MS, MAX_WATCHES } from "#features/console/protocol";
+import { CHANGES_PATH, type ChangeNotice, HEARTBEAT_MS, MAX_WATCHES } from "#features/console/protocol";
 import { send } from "./http.ts";
 
 // One stream tells a tab of every change that it cares about. A browser gives a host only six connections, so a hidden
@@ -83,7 +83,7 @@ async function listen(paths: string[], wanted: AbortSignal): Promise<void> {
     if (contact.isLost) refreshAll();
     setLost(false);
     for await (const line of linesOf(piecesOf(response))) {
-      const { changed }: Changes = JSON.parse(line);
+      const { changed }: ChangeNotice = JSON.parse(line);
       // Collections beyond the limit are not watched, and are reloaded at each heartbeat.
       announce(changed.length > 0 ? changed : paths.slice(MAX_WATCHES));
       expectHeartbeat();

@@ -1,14 +1,16 @@
 import { createContext, use, useEffect, useState } from "react";
 import { messageOf } from "#core/support/errors";
-import { SESSION_PATH, type Session, type SignIn } from "#features/console/protocol";
+import { type ConsoleSession, SESSION_PATH, type SignIn } from "#features/console/protocol";
 import { call, isTransient, KEY_ITEM, refusals } from "./http.ts";
 
 export type SessionState =
-  { state: "unknown"; problem?: string } | { state: "out"; problem?: string } | { state: "in"; session: Session };
+  | { state: "unknown"; problem?: string }
+  | { state: "out"; problem?: string }
+  | { state: "in"; session: ConsoleSession };
 
-export const SessionContext = createContext<Session | undefined>(undefined);
+export const SessionContext = createContext<ConsoleSession | undefined>(undefined);
 
-export function useSession(): Session {
+export function useSession(): ConsoleSession {
   const session = use(SessionContext);
   if (!session) throw new Error("no one is signed in");
   return session;
@@ -47,7 +49,7 @@ function actionsFor(set: (change: (before: SessionState) => SessionState) => voi
     if (isAsking) return;
     isAsking = true;
     try {
-      const session = localStorage.getItem(KEY_ITEM) ? await call<Session>(SESSION_PATH) : undefined;
+      const session = localStorage.getItem(KEY_ITEM) ? await call<ConsoleSession>(SESSION_PATH) : undefined;
       set(() => (session ? { state: "in", session } : { state: "out" }));
     } catch (error) {
       if (isTransient(error)) {
@@ -64,7 +66,10 @@ function actionsFor(set: (change: (before: SessionState) => SessionState) => voi
   async function signIn(proof: SignIn): Promise<void> {
     isAsking = true;
     try {
-      const { key, ...session } = await call<Session & { key: string }>(SESSION_PATH, { method: "POST", body: proof });
+      const { key, ...session } = await call<ConsoleSession & { key: string }>(SESSION_PATH, {
+        method: "POST",
+        body: proof,
+      });
       localStorage.setItem(KEY_ITEM, key);
       set(() => ({ state: "in", session }));
     } catch (error) {

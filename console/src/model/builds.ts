@@ -1,7 +1,7 @@
 import type { StreamTag } from "#core/kinds/stream-names";
 import { compareText } from "#core/support/collections";
 import { CONFIG_NAME, numberOf } from "#features/builds/names";
-import type { Build, BuildConfig, Phase } from "#features/builds/schema";
+import type { Build, BuildConfig, BuildPhase } from "#features/builds/schema";
 import type { ImageSummary } from "#features/console/schemas";
 import { referencedTag } from "./references.ts";
 import type { StatusLabel, Tone } from "./workloads.ts";
@@ -13,7 +13,7 @@ export interface CommitSummary {
   author?: string;
 }
 
-const TONES: Record<Phase, Tone> = {
+const TONES: Record<BuildPhase, Tone> = {
   New: "busy",
   Pending: "busy",
   Running: "busy",

@@ -6,7 +6,7 @@ import { containerStatusesOf, containerStatusOf, isServing } from "#core/kinds/p
 import type { StreamTag } from "#core/kinds/stream-names";
 import { compareText, groupBy } from "#core/support/collections";
 import type { DeploymentConfig } from "#features/apps/config/schema";
-import type { Session } from "#features/console/protocol";
+import type { ConsoleSession } from "#features/console/protocol";
 import type { Route } from "#features/routes/route";
 import { digestIn, referencedTag, streamIn } from "./references.ts";
 
@@ -173,7 +173,7 @@ export function urlsOf(
   { object }: WorkloadView,
   services: Service[],
   routes: Route[],
-  ports: Session["routerPorts"],
+  ports: ConsoleSession["routerPorts"],
 ): string[] {
   const labels = { ...object.spec?.template?.metadata?.labels };
   if (object.kind === "DeploymentConfig") labels.deploymentconfig = keyOf(object).name;

@@ -6,7 +6,7 @@ import { Nodes } from "#core/kinds/kubernetes";
 import { keyOf } from "#core/kinds/objects";
 import { count } from "#core/support/amounts";
 import { sum } from "#core/support/collections";
-import type { CheckReport, Finding } from "#features/retention/check/schemas";
+import type { CheckFinding, CheckReport } from "#features/retention/check/schemas";
 import { hasCode } from "../api/http.ts";
 import { HealthReviews, ImageChecks, ImageStreams, NodeUsage, Projects, StorageReviews } from "../api/kinds.ts";
 import { type ApiReader, orElse } from "../api/kube.ts";
@@ -102,9 +102,11 @@ function Check() {
           const checked = count(sum(reports.map((report) => report.checked)), "image");
           const problems = reports.flatMap((report) => report.problems);
           const failing = new Set(problems.map(({ image }) => image)).size;
-          const findings: [StatusLabel["tone"], Finding][] = [
-            ...problems.map((finding): ["danger", Finding] => ["danger", finding]),
-            ...reports.flatMap(({ warnings }) => warnings.map((finding): ["warning", Finding] => ["warning", finding])),
+          const findings: [StatusLabel["tone"], CheckFinding][] = [
+            ...problems.map((finding): ["danger", CheckFinding] => ["danger", finding]),
+            ...reports.flatMap(({ warnings }) =>
+              warnings.map((finding): ["warning", CheckFinding] => ["warning", finding]),
+            ),
           ];
           return (
             <>

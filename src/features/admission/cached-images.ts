@@ -38,7 +38,7 @@ export function hasLoginFor(repository: string, secret: Secret): boolean {
 }
 
 /** Works out who may run what nodes cached before pulls were recorded, from the workloads and Secrets of today. */
-export async function surveyCachedImages(kube: KubeClient, ownNames: readonly string[]): Promise<CachedRepository[]> {
+export async function listCachedImages(kube: KubeClient, ownNames: readonly string[]): Promise<CachedRepository[]> {
   const [nodes, accounts, secretLists, workloadLists] = await Promise.all([
     kube.list(Nodes),
     kube.list(ServiceAccounts),

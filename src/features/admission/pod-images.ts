@@ -4,7 +4,7 @@ import { containerFieldsOf } from "#core/kinds/pod-spec";
 
 /** A place where a pod names an image: a container, or an image volume. */
 export interface ImageSlot {
-  /** It stays the same when the pod changes. */
+  /** The container's name, or `volumes/NAME`. It stays the same when the pod changes. */
   name: string;
   field: string;
   image: string;

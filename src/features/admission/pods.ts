@@ -14,12 +14,13 @@ import { imagesOf, newImagesOf } from "./pod-images.ts";
 import { checkPullRights, pullerOf } from "./pull-rights.ts";
 import type { Admission, Mutation, Validation } from "./webhook.ts";
 
-/** The security context constraints. */
+/** Applies the security context constraints: `complete` sets a pod's defaults, and `check` refuses a misfit. */
 export interface Constraints {
   complete(admission: Admission<Pod>): Promise<Pod>;
   check(admission: Admission<Pod>): Promise<void>;
 }
 
+/** What the webhooks for pods work with. */
 export interface PodRules {
   context: Context;
   kube: KubeClient;

@@ -14,12 +14,12 @@ import type { Db } from "#core/store/tables";
 import { SECOND } from "#core/support/duration";
 import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
-import { hasLoginFor, surveyCachedImages } from "./cached-images.ts";
+import { hasLoginFor, listCachedImages } from "./cached-images.ts";
 import {
   type PullHistory,
   pullHistories,
   pullsNeedlessly,
-  type Use,
+  type RepositoryUse,
   usesOf,
   waitsForCache,
   withoutDeleted,
@@ -27,7 +27,7 @@ import {
 } from "./pull-history.ts";
 
 /** All that is kept of a pod. */
-type PodUses = Pod & { uses?: Use[]; secrets?: string[] };
+type PodUses = Pod & { uses?: RepositoryUse[]; secrets?: string[] };
 
 /** Records who uses the repositories of other registries, where the kubelets cannot be told to. */
 export function startPullHistory(context: LeaderContext, cluster: Cluster): void {
@@ -66,7 +66,7 @@ class PullHistoryController {
   async #recordEarlierPulls(): Promise<void> {
     const { store, names } = this.#context;
     if (await readSetting(store.db, "pull-history-since")) return;
-    const cached = await surveyCachedImages(this.#cluster.kube, names.all);
+    const cached = await listCachedImages(this.#cluster.kube, names.all);
     const uidsOf = (all: (string | undefined)[]) =>
       [...new Set(all)].flatMap((name = "") => this.#namespaces.get({ name })?.metadata?.uid ?? []);
     await store.write(async (tx) => {
@@ -103,7 +103,7 @@ class PullHistoryController {
     return undefined;
   }
 
-  async #record(uid: string, use: Use, hasLogin: boolean): Promise<PullHistory> {
+  async #record(uid: string, use: RepositoryUse, hasLogin: boolean): Promise<PullHistory> {
     const { store } = this.#context;
     const known = await historyOf(store.db, use.repository);
     if (isDeepStrictEqual(withUse(known, uid, use, hasLogin), known)) return known;

@@ -10,9 +10,9 @@ import { type ImageSlot, imagesOf } from "./pod-images.ts";
 export interface PullHistory {
   /** The name is the repository's. */
   metadata: { name: string };
-  /** Those with a pod that named it and had a login for it. It counts from before the pull, which fills the cache. */
+  /** Namespaces with a pod that named it and had a login for it. Recorded before the pull, which fills the cache. */
   withLogin: string[];
-  /** Those that have shown that they may run it. */
+  /** Namespaces that have shown that they may run it. */
   ran: string[];
 }
 
@@ -28,8 +28,8 @@ export function forcedPullsOf({ metadata }: Pod): string[] {
   return metadata?.annotations?.[FORCED_PULLS]?.split(",") ?? [];
 }
 
-/** How one container or image volume of a pod stands with a repository of another registry. */
-export interface Use {
+/** How one container or image volume of a pod uses a repository of another registry. */
+export interface RepositoryUse {
   repository: string;
   pullsAlways: boolean;
   isForced: boolean;
@@ -48,20 +48,20 @@ export function isGuarded({ withLogin, ran }: PullHistory, uid: string): boolean
  * A pod that started has shown its right if it asked the registry, or if nobody else has a login. Any other was
  * admitted before the repository was guarded, and counts only with a login: it may have started from the cache.
  */
-export function withUse(history: PullHistory, uid: string, use: Use, hasLogin: boolean): PullHistory {
+export function withUse(history: PullHistory, uid: string, use: RepositoryUse, hasLogin: boolean): PullHistory {
   const hasRun = use.state === "started" && (use.pullsAlways || hasLogin || !isGuarded(history, uid));
   const add = (uids: string[], isAdded: boolean) => (isAdded && !uids.includes(uid) ? [...uids, uid] : uids);
   return { ...history, withLogin: add(history.withLogin, hasLogin), ran: add(history.ran, hasRun) };
 }
 
 /** Whether a pod that was admitted before the repository was guarded only waits for another's pull to fill the cache. */
-export function waitsForCache(history: PullHistory, uid: string, use: Use, hasLogin: boolean): boolean {
+export function waitsForCache(history: PullHistory, uid: string, use: RepositoryUse, hasLogin: boolean): boolean {
   if (use.pullsAlways || !isGuarded(history, uid)) return false;
   return use.state === "pull-failed" || (use.state === "waiting" && !hasLogin);
 }
 
 /** Whether a pod fails only on a pull that its project no longer has to make, as when the registry is down. */
-export function pullsNeedlessly(history: PullHistory, uid: string, use: Use): boolean {
+export function pullsNeedlessly(history: PullHistory, uid: string, use: RepositoryUse): boolean {
   return use.isForced && use.state === "pull-failed" && !isGuarded(history, uid);
 }
 
@@ -70,11 +70,11 @@ export function withoutDeleted(history: PullHistory, live: Set<string | undefine
   return { ...history, withLogin, ran: history.ran.filter((uid) => live.has(uid)) };
 }
 
-export function usesOf(pod: Pod, ownNames: readonly string[]): Use[] {
+export function usesOf(pod: Pod, ownNames: readonly string[]): RepositoryUse[] {
   const { observedGeneration } = (pod.status ?? {}) as { observedGeneration?: number };
   const isUnchanged = observedGeneration === 1 && pod.metadata?.generation === 1;
 
-  function stateOf({ name, volume }: ImageSlot, repository: string): Use["state"] {
+  function stateOf({ name, volume }: ImageSlot, repository: string): RepositoryUse["state"] {
     if (volume) {
       const mounters = containerFieldsOf(pod.spec ?? {}).filter(({ container }) =>
         container.volumeMounts?.some((mount) => mount.name === volume),

@@ -24,7 +24,7 @@ export function pullerOf(kube: KubeClient | undefined, namespace: string, spec: 
   return { project: namespace, account: accountNameOf(spec), secrets: () => (secrets ??= read()) };
 }
 
-/** `host` is the name by which the node will ask for the repository, and so look for a credential. */
+/** Whether a pod may pull. `host` is the name under which the node will look for a credential. */
 export async function mayPull(
   { authority }: Context,
   puller: Puller,

@@ -7,7 +7,8 @@ import type { ConfigSpec, DeploymentConfig } from "./config/schema.ts";
 import { DEFAULT_DEADLINE_SECONDS, hasConfigTrigger, hooksOf, imageTriggersOf, paramsOf } from "./config/spec.ts";
 import { fieldPathOf } from "./triggers/annotation.ts";
 
-export interface Migration {
+/** The result of converting a DeploymentConfig to a Deployment. */
+export interface MigratedConfig {
   deployment: Deployment;
   /** What the config has and a Deployment cannot, each with what to do about it. */
   lost: { field: string; advice: string }[];
@@ -17,7 +18,7 @@ export interface Migration {
 export function toDeployment({
   metadata: { name = "", namespace, ...metadata } = {},
   spec,
-}: DeploymentConfig): Migration {
+}: DeploymentConfig): MigratedConfig {
   const { [LAST_APPLIED]: _, ...annotations } = { ...metadata.annotations, ...triggersAnnotation(spec) };
   // The controller gave every pod this label, so Services may select by it.
   const podLabels = { ...spec.template.metadata?.labels, deploymentconfig: name };
@@ -67,7 +68,7 @@ function triggersAnnotation(spec: ConfigSpec): Record<string, string> {
   return distinct.length > 0 ? { [TRIGGERS_ANNOTATION]: JSON.stringify(distinct) } : {};
 }
 
-function* lostParts(spec: ConfigSpec): Generator<Migration["lost"][number]> {
+function* lostParts(spec: ConfigSpec): Generator<MigratedConfig["lost"][number]> {
   const { type = "Rolling", rollingParams, activeDeadlineSeconds = DEFAULT_DEADLINE_SECONDS } = spec.strategy ?? {};
   const params = `spec.strategy.${type.toLowerCase()}Params`;
   for (const [name, { execNewPod }] of hooksOf(spec.strategy)) {

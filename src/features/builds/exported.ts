@@ -6,17 +6,17 @@ import { controllerOf, keyOf } from "#core/kinds/objects";
 import type { Tx } from "#core/store/store";
 import { ownedBy } from "./generate.ts";
 import { CONFIG_NAME, numberOf, OLD_CONFIG_LABEL } from "./names.ts";
-import { isOver, phaseOf, type Standing, withStanding } from "./phases.ts";
+import { type BuildPhaseStatus, isOver, phaseOf, withPhase } from "./phases.ts";
 import { type Build, type BuildConfig, BuildConfigs } from "./schema.ts";
 import { followedBy, hasBuilt, lastVersionOf } from "./spec.ts";
 import { buildsOf, buildTable, configKeyOf, configTable, putConfig } from "./tables.ts";
 
-const CANCELLED: Standing = {
+const CANCELLED: BuildPhaseStatus = {
   phase: "Cancelled",
   reason: "CancelledBuild",
   message: "The build was cancelled by the user.",
 };
-const LEFT_RUNNING: Standing = {
+const LEFT_RUNNING: BuildPhaseStatus = {
   phase: "Error",
   reason: "BuildPodDeleted",
   message: "The build had not ended when it was exported, and its pod is not here.",
@@ -27,7 +27,7 @@ export function hasRunElsewhere(sent: Build): boolean {
   return phaseOf(sent) !== "New" || Boolean(sent.status?.cancelled);
 }
 
-/** Such a Build as it is stored: ended, and with the status that it came with. */
+/** An exported Build as it is stored: ended, and with the status that it came with. */
 export function asEnded(sent: Build, now: number): Build {
   const { metadata = {}, status = {} } = sent;
   const { namespace, annotations, labels } = metadata;
@@ -38,13 +38,13 @@ export function asEnded(sent: Build, now: number): Build {
     owner?.name ??
     labels?.[CONFIG_NAME] ??
     labels?.[OLD_CONFIG_LABEL];
-  const ended = isOver(sent) ? status : withStanding(status, status.cancelled ? CANCELLED : LEFT_RUNNING, now);
+  const ended = isOver(sent) ? status : withPhase(status, status.cancelled ? CANCELLED : LEFT_RUNNING, now);
   const config = name ? { kind: BuildConfigs.kind, namespace, name } : undefined;
   // The owner's UID is that of the config elsewhere, so Kubernetes would delete the Build as garbage.
   return { ...ownedBy(sent, undefined), status: { output: {}, ...ended, config } };
 }
 
-/** An export that is applied a second time still names the config that owned the build elsewhere. */
+/** Keeps the present owner, since an export that is applied again names the config that owned it elsewhere. */
 export function withOwnerKept(sent: Build, previous: Build): Build {
   const [named, owner] = [owningConfigOf(sent), owningConfigOf(previous)];
   return named && named.uid !== owner?.uid ? ownedBy(sent, owner && { metadata: owner }) : sent;

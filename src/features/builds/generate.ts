@@ -2,7 +2,7 @@ import type { EnvVar, ObjectReference } from "kubernetes-types/core/v1.js";
 import type { ObjectMeta, OwnerReference } from "kubernetes-types/meta/v1.js";
 import { type KubeObject, keyOf } from "#core/kinds/objects";
 import { asLabelValue, buildName, CONFIG_NAME, NUMBER, OLD_CONFIG_LABEL, POLICY_LABEL } from "./names.ts";
-import { withStanding } from "./phases.ts";
+import { withPhase } from "./phases.ts";
 import {
   BUILD_V1,
   type Build,
@@ -17,7 +17,7 @@ import { accountOf, strategyOf } from "./spec.ts";
 
 // How a Build comes from a config and a request.
 
-export type Changes = Pick<
+export type BuildOverrides = Pick<
   BuildRequest,
   "env" | "revision" | "triggeredBy" | "dockerStrategyOptions" | "sourceStrategyOptions"
 >;
@@ -32,7 +32,7 @@ export function inheritedSpec(config: BuildConfig, upload?: { asFile?: string })
   return { ...common, source: { ...source, type: "Binary", git: undefined, binary: { asFile }, dockerfile } };
 }
 
-export function withChanges(inherited: CommonSpec, changes: Changes): BuildSpec {
+export function withChanges(inherited: CommonSpec, changes: BuildOverrides): BuildSpec {
   const { env, revision, triggeredBy, dockerStrategyOptions = {}, sourceStrategyOptions = {} } = changes;
   const spec = structuredClone(inherited);
   const { dockerStrategy, sourceStrategy } = spec.strategy;
@@ -87,6 +87,6 @@ export function newBuild(metadata: ObjectMeta, spec: BuildSpec, from: BuildConfi
     kind: Builds.kind,
     metadata,
     spec: { ...spec, serviceAccount: accountOf(spec) },
-    status: withStanding({ config, output: {} }, { phase: "New" }, now),
+    status: withPhase({ config, output: {} }, { phase: "New" }, now),
   };
 }

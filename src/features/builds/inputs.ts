@@ -12,24 +12,24 @@ import { localize } from "./references.ts";
 import type { CommonSpec } from "./schema.ts";
 import { accountOf, inputsOf } from "./spec.ts";
 
-/** For whom an image is looked up. */
-export interface Reader {
+/** The build for which an image is looked up, and whose account must be allowed to pull it. */
+export interface ImageReader {
   namespace: string;
   spec: CommonSpec;
   /** A config that has built before goes on with the last image of a tag that was deleted. */
   hasBuilt: boolean;
-  /** The project is not to remember whose a short name is. */
+  /** With this, the project does not remember which registry owns a short name. */
   dryRun?: boolean;
 }
 
 /** The name that a pod of the project would get for one with no registry. It throws BadRequest if none. */
-export type ResolveShortName = (reference: ImageReference, reader: Reader) => Promise<string>;
+export type ResolveShortName = (reference: ImageReference, reader: ImageReader) => Promise<string>;
 
 /** Gives the spec with every input as a DockerImage, by digest wherever Berth knows one. */
-export type ResolveInputs = <T extends CommonSpec>(reader: Reader & { spec: T }) => Promise<T>;
+export type ResolveInputs = <T extends CommonSpec>(reader: ImageReader & { spec: T }) => Promise<T>;
 
 export function inputResolver(context: Context, resolveShortName: ResolveShortName): ResolveInputs {
-  async function resolveName(name: string, reader: Reader): Promise<string> {
+  async function resolveName(name: string, reader: ImageReader): Promise<string> {
     const reference = parseReference(name);
     if (!reference.registry) return resolveShortName(reference, reader);
     const local = context.names.localize(reference);
@@ -53,7 +53,7 @@ export function inputResolver(context: Context, resolveShortName: ResolveShortNa
 }
 
 /** The pull spec of an ImageStreamTag or an ImageStreamImage. It throws Forbidden or BadRequest if there is none. */
-export async function resolveInStream(context: Context, from: ObjectReference, reader: Reader): Promise<string> {
+export async function resolveInStream(context: Context, from: ObjectReference, reader: ImageReader): Promise<string> {
   const local = localize(from, reader.namespace, context.names);
   if (!local) throw badRequest(`"${from.name}" is not in an image stream`);
   // Access comes first, so that a build cannot find out which tags another project has.
@@ -70,7 +70,7 @@ export async function resolveInStream(context: Context, from: ObjectReference, r
 
 export function mayPull(
   { authority }: Context,
-  { namespace, spec }: Reader,
+  { namespace, spec }: ImageReader,
   repository: RepositoryName,
 ): Promise<boolean> {
   return authority.allows(serviceAccountUser(namespace, accountOf(spec)), layersAction(repository, "pull"));

@@ -43,7 +43,7 @@ export async function recordEarlierSuccesses(context: Context): Promise<void> {
   }
 }
 
-/** A build that ends after a later one has changes nothing. */
+/** Stores the record, unless a later build has already stored its own. */
 async function record(tx: Tx, key: ObjectKey, last: { number: number; images: string[] }, names: RegistryNames) {
   const config = await configTable.get(tx.db, key);
   if (!config || last.number < (config.status?.lastSuccessfulBuild?.number ?? 0)) return;

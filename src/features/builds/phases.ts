@@ -1,21 +1,22 @@
 import { conditionOf, withTransitionTime } from "#core/kinds/conditions";
 import { timestamp } from "#core/support/duration";
-import type { Build, BuildStatus, Phase } from "./schema.ts";
+import type { Build, BuildPhase, BuildStatus } from "./schema.ts";
 
-export interface Standing {
-  phase: Phase;
+/** A build's phase, with the reason and the message that go with it. */
+export interface BuildPhaseStatus {
+  phase: BuildPhase;
   reason?: string;
   message?: string;
 }
 
-export const FINAL_PHASES: Phase[] = ["Complete", "Failed", "Error", "Cancelled"];
+export const FINAL_PHASES: BuildPhase[] = ["Complete", "Failed", "Error", "Cancelled"];
 const NANOSECONDS_PER_MS = 1e6;
 
-export function phaseOf({ status }: Build): Phase {
+export function phaseOf({ status }: Build): BuildPhase {
   return status?.phase || "New";
 }
 
-function isFinal(phase: Phase): boolean {
+function isFinal(phase: BuildPhase): boolean {
   return FINAL_PHASES.includes(phase);
 }
 
@@ -23,8 +24,8 @@ export function isOver(build: Build): boolean {
   return isFinal(phaseOf(build));
 }
 
-/** The status in a new standing, with its times, and a condition for each phase seen of which only the last is true. */
-export function withStanding(status: BuildStatus, { phase, reason, message }: Standing, now: number): BuildStatus {
+/** The status in a new phase, with its times, and a condition for each phase seen of which only the last is true. */
+export function withPhase(status: BuildStatus, { phase, reason, message }: BuildPhaseStatus, now: number): BuildStatus {
   if (status.phase === phase && status.reason === reason && status.message === message) return status;
   const time = timestamp(now);
   const earlier = (status.conditions ?? [])

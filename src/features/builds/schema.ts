@@ -217,15 +217,15 @@ export const buildRequestSchema = kindSchema("A request for a build.", {
 });
 
 export type BuildConfig = z.infer<typeof buildConfigSchema>;
-export type ConfigSpec = z.infer<typeof configSpec>;
+export type BuildConfigSpec = z.infer<typeof configSpec>;
 export type Trigger = z.infer<typeof trigger>;
 export type TriggerStatus = z.infer<typeof triggerStatus>;
 export type Webhook = z.infer<typeof webhook>;
 export type Build = z.infer<typeof buildSchema>;
 export type BuildSpec = z.infer<typeof buildSpec>;
 export type BuildStatus = z.infer<typeof buildStatus>;
-export type Phase = Exclude<BuildStatus["phase"], "" | undefined>;
-export type Cause = z.infer<typeof cause>;
+export type BuildPhase = Exclude<BuildStatus["phase"], "" | undefined>;
+export type BuildCause = z.infer<typeof cause>;
 export type Commit = z.infer<typeof commitSchema>;
 export type BuildRequest = z.infer<typeof buildRequestSchema>;
 /** What a BuildConfig hands on to its Builds. */

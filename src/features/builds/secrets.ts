@@ -13,12 +13,13 @@ import { mayPull, type ResolveShortName } from "./inputs.ts";
 import type { CommonSpec } from "./schema.ts";
 import { accountOf, strategyOf } from "./spec.ts";
 
+/** The names of the Docker config Secrets with which a build pulls and pushes. */
 export interface RegistrySecrets {
   pull: string[];
   push: string[];
 }
 
-/** Those that the spec names, and then those that `oc secrets link` gave its account. */
+/** The Secrets that the spec names, and then those that `oc secrets link` gave its account. */
 export async function registrySecretsOf(
   kube: Pick<KubeClient, "find">,
   namespace: string,
@@ -37,7 +38,7 @@ export async function registrySecretsOf(
   };
 }
 
-/** Admission's rule for the names of images. */
+/** Resolves a short name as admission would for a pod. */
 export type ResolveForPod = (
   reference: ImageReference,
   pod: {

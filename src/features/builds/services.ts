@@ -5,7 +5,7 @@ import type { Build, BuildConfig } from "./schema.ts";
 import type { SourceUploads } from "./uploads.ts";
 
 /** What the subresources and the controllers work with. */
-export interface Services {
+export interface BuildServices {
   readonly context: Context;
   readonly configs: StoredObjects<BuildConfig>;
   readonly builds: StoredObjects<Build>;

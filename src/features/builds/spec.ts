@@ -1,5 +1,5 @@
 import type { ObjectReference } from "kubernetes-types/core/v1.js";
-import type { BuildConfig, CommonSpec, ConfigSpec, Trigger, Webhook } from "./schema.ts";
+import type { BuildConfig, BuildConfigSpec, CommonSpec, Trigger, Webhook } from "./schema.ts";
 
 export const WEBHOOK_TYPES = {
   github: "GitHub",
@@ -42,18 +42,18 @@ export function needsUpload(spec: CommonSpec): boolean {
   return Boolean(spec.source?.binary) && !hasOwnSource(spec);
 }
 
-export function followedBy({ imageChange }: Trigger, spec: ConfigSpec): ObjectReference | undefined {
+export function followedBy({ imageChange }: Trigger, spec: BuildConfigSpec): ObjectReference | undefined {
   return imageChange && (imageChange.from ?? strategyOf(spec).from);
 }
 
-export function imageTriggersOf(spec: ConfigSpec): { from: ObjectReference; paused: boolean }[] {
+export function imageTriggersOf(spec: BuildConfigSpec): { from: ObjectReference; paused: boolean }[] {
   return (spec.triggers ?? []).flatMap((trigger) => {
     const from = followedBy(trigger, spec);
     return from ? { from, paused: trigger.imageChange?.paused ?? false } : [];
   });
 }
 
-export function webhooksOf({ triggers = [] }: ConfigSpec, type: WebhookType): Webhook[] {
+export function webhooksOf({ triggers = [] }: BuildConfigSpec, type: WebhookType): Webhook[] {
   return triggers.flatMap((trigger) => (trigger.type === WEBHOOK_TYPES[type] && trigger[type]) || []);
 }
 

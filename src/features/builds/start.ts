@@ -12,14 +12,15 @@ import { resolveInStream } from "./inputs.ts";
 import { buildName, PAUSED } from "./names.ts";
 import { isOver } from "./phases.ts";
 import { type Build, type BuildConfig, BuildConfigs, type BuildSpec, Builds } from "./schema.ts";
-import type { Services } from "./services.ts";
+import type { BuildServices } from "./services.ts";
 import { hasBuilt, imageTriggersOf, lastVersionOf } from "./spec.ts";
 import { buildTable, configKeyOf, configTable, putConfig } from "./tables.ts";
 import { type TagImages, tagNameIn, withTriggeredImages } from "./triggers/images.ts";
 
 export const MAX_UNFINISHED_BUILDS = 100;
 
-export interface Start {
+/** A request to start one build of a config. */
+export interface StartOptions {
   config: BuildConfig;
   spec: BuildSpec;
   /** Labels and annotations, and the UID if one is needed beforehand. */
@@ -32,15 +33,15 @@ export interface Start {
 }
 
 /** A start that has passed its checks, and has its images. */
-export interface PreparedStart extends Start {
+export interface PreparedStart extends StartOptions {
   images: TagImages;
 }
 
-export async function startBuild(services: Services, start: Start): Promise<Build> {
+export async function startBuild(services: BuildServices, start: StartOptions): Promise<Build> {
   return commitStart(services, await prepareStart(services, start));
 }
 
-export async function prepareStart(services: Services, start: Start): Promise<PreparedStart> {
+export async function prepareStart(services: BuildServices, start: StartOptions): Promise<PreparedStart> {
   const { config, spec, isClone, dryRun } = start;
   const { namespace = "", name } = keyOf(config);
   await requireActiveNamespace(services.context.findNamespace, namespace, Builds);
@@ -53,7 +54,7 @@ export async function prepareStart(services: Services, start: Start): Promise<Pr
 }
 
 /** The build, its number, its holds and what its config's triggers have seen are stored together or not at all. */
-export function commitStart({ context }: Services, start: PreparedStart): Promise<Build> {
+export function commitStart({ context }: BuildServices, start: PreparedStart): Promise<Build> {
   const { spec, images, dryRun } = start;
   const write = async (tx: Tx) => {
     const config = await currentConfig(tx, start);
@@ -74,7 +75,7 @@ export function isPaused({ metadata }: BuildConfig): boolean {
 
 /** The images of the tags that a config's triggers follow, and why any other has none. */
 export async function followedImages(
-  { context }: Services,
+  { context }: BuildServices,
   config: BuildConfig,
 ): Promise<{ images: TagImages; refusals: StatusError[] }> {
   const reader = { namespace: keyOf(config).namespace ?? "", spec: config.spec, hasBuilt: hasBuilt(config) };
@@ -91,7 +92,7 @@ export async function followedImages(
   return { images, refusals };
 }
 
-async function currentConfig({ db }: Tx, { config, lastVersion }: Start): Promise<BuildConfig> {
+async function currentConfig({ db }: Tx, { config, lastVersion }: StartOptions): Promise<BuildConfig> {
   const { name } = keyOf(config);
   const current = await configTable.get(db, keyOf(config));
   if (!current || current.metadata?.uid !== config.metadata?.uid || current.metadata?.deletionTimestamp) {
@@ -103,7 +104,7 @@ async function currentConfig({ db }: Tx, { config, lastVersion }: Start): Promis
   return current;
 }
 
-/** Builds with its name may also be those of an earlier config, or have been applied with none. */
+/** A config's next number. It skips those of an earlier config of that name, and of builds applied with none. */
 async function nextNumber({ db }: Tx, config: BuildConfig): Promise<number> {
   const { namespace, name } = keyOf(config);
   const named = await buildTable.list(db, { namespace, prefix: `${name}-` });

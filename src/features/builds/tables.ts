@@ -32,7 +32,7 @@ export function trimBuild(build: Build): Build {
   return { ...identityOnly(build), ...kept } as Build;
 }
 
-/** In order of their numbers. */
+/** A config's builds, in order of their numbers. */
 export async function buildsOf(db: Db, { namespace, name }: ObjectKey): Promise<Build[]> {
   const named = await buildTable.list(db, { namespace, prefix: `${name}-` });
   return named.filter((build) => configKeyOf(build)?.name === name).sort((a, b) => numberOf(a) - numberOf(b));

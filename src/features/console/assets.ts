@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { hasCode } from "#core/support/errors";
 import { sendText } from "#core/support/http";
 
-/** The same from `src` and from `dist`. */
+/** The folder of the built pages. The path works both from `src` and from `dist`. */
 export const BUILT_PAGES = fileURLToPath(new URL("../../../dist/web", import.meta.url));
 
 const TYPES: Record<string, string> = {

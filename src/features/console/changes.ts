@@ -5,14 +5,15 @@ import { hasReason } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import { SECOND } from "#core/support/duration";
 import { pauseUnlessAborted } from "#core/support/wait";
-import { type Changes, HEARTBEAT_MS } from "./protocol.ts";
+import { type ChangeNotice, HEARTBEAT_MS } from "./protocol.ts";
 
 // A browser gives a host six connections, so all of a page's watches share one. It carries only the news that a
 // collection has changed: the page reads what it needs again, just as it does after a restart.
 
-const GATHER_MS = 50;
+const BATCH_MS = 50;
 const metadataAs = (kind: string) => `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
 
+/** The collections that one page watches, and the session under which it does. */
 export interface Subscription {
   client: KubeClient;
   /** Collections, each with or without selectors in its query. */
@@ -27,17 +28,17 @@ export async function streamChanges(response: ServerResponse, subscription: Subs
   const ending = new AbortController();
   setMaxListeners(0, ending.signal);
   const changed = new Set<string>();
-  let gathering: NodeJS.Timeout | undefined;
+  let batchTimer: NodeJS.Timeout | undefined;
   function flush(): void {
-    gathering = undefined;
-    // For a reader that has fallen behind, the news waits in the set, which cannot grow.
+    batchTimer = undefined;
+    // If the client is slow, changed paths wait in the set, which is bounded by the number of watches.
     if (ending.signal.aborted || response.writableNeedDrain) return;
-    response.write(`${JSON.stringify({ changed: [...changed] } satisfies Changes)}\n`);
+    response.write(`${JSON.stringify({ changed: [...changed] } satisfies ChangeNotice)}\n`);
     changed.clear();
   }
   function announce(path: string): void {
     changed.add(path);
-    if (!gathering) gathering = setTimeout(flush, GATHER_MS);
+    if (!batchTimer) batchTimer = setTimeout(flush, BATCH_MS);
   }
 
   response.writeHead(200, { "content-type": "application/x-ndjson", "x-accel-buffering": "no" });
@@ -49,7 +50,7 @@ export async function streamChanges(response: ServerResponse, subscription: Subs
       await pauseUnlessAborted(HEARTBEAT_MS, subscription.signal);
     }
   } catch {
-    // The page calls again, and is told why.
+    // The session has ended. The page reconnects, and gets the error then.
   } finally {
     ending.abort();
     response.end();
@@ -57,10 +58,10 @@ export async function streamChanges(response: ServerResponse, subscription: Subs
   }
 }
 
-/** Also announces each start of the watch, since the page may have read before it. */
+/** Watches a collection, and announces each change. It announces each restart too, since the page may be stale. */
 async function follow(client: KubeClient, path: string, announce: () => void, signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {
-    let rest = SECOND;
+    let delayMs = SECOND;
     try {
       const first = { query: { limit: 1 }, accept: metadataAs("PartialObjectMetadataList") };
       const { resourceVersion } = (await client.request<KubeList<KubeObject>>("GET", path, first)).metadata;
@@ -69,8 +70,8 @@ async function follow(client: KubeClient, path: string, announce: () => void, si
       for await (const _ of await client.stream(path, { query, accept: metadataAs("PartialObjectMetadata") }))
         announce();
     } catch (error) {
-      if (hasReason(error, "Forbidden", "NotFound", "MethodNotAllowed")) rest = 15 * SECOND;
+      if (hasReason(error, "Forbidden", "NotFound", "MethodNotAllowed")) delayMs = 15 * SECOND;
     }
-    await pauseUnlessAborted(rest, signal);
+    await pauseUnlessAborted(delayMs, signal);
   }
 }

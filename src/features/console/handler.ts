@@ -11,13 +11,47 @@ import type { User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 import { BUILT_PAGES, sendAsset } from "./assets.ts";
 import { streamChanges } from "./changes.ts";
-import { GUARD_HEADERS, requireOwnOrigin } from "./guards.ts";
-import { CHANGES_PATH, CONSOLE_PATH, KUBE_PATH, MAX_WATCHES, SESSION_PATH, type Session } from "./protocol.ts";
+import { CHANGES_PATH, CONSOLE_PATH, type ConsoleSession, KUBE_PATH, MAX_WATCHES, SESSION_PATH } from "./protocol.ts";
 import { Sessions } from "./sessions.ts";
 import { requireApiPath, Upstream } from "./upstream.ts";
 
+const POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "font-src 'self'",
+  "img-src 'self'",
+  "connect-src 'self'",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+  "require-trusted-types-for 'script'",
+  "trusted-types 'none'",
+];
+
+/** The security headers of every reply under /console. */
+const SECURITY_HEADERS = {
+  "content-security-policy": POLICY.join("; "),
+  "cross-origin-opener-policy": "same-origin",
+  "cross-origin-resource-policy": "same-origin",
+  "referrer-policy": "same-origin",
+  "x-content-type-options": "nosniff",
+  "cache-control": "no-store",
+};
+
+/** SameSite is not enough: another port of this host, or an application under the same domain, is the same site. */
+function requireOwnOrigin({ method, headers }: IncomingMessage): void {
+  const { "sec-fetch-site": site, origin, host } = headers;
+  const isOwn = site ? site === "same-origin" : origin ? hostOf(origin) === host : method === "GET";
+  if (!isOwn) throw new StatusError("Forbidden", "the console takes calls only from its own pages");
+}
+
+function hostOf(origin: string): string | null {
+  return URL.canParse(origin) ? new URL(origin).host : null;
+}
+
 const MAX_OWN_BODY = 64 * 1024;
-/** As much as the API takes. */
+/** The API's own limit on a body. */
 const MAX_FORWARDED_BODY = 3 * 1024 * 1024;
 
 const secret = z
@@ -27,11 +61,12 @@ const secret = z
 const signInSchema = z.union([z.object({ link: secret }), z.object({ token: secret })]);
 const watchesSchema = z.array(z.string()).max(MAX_WATCHES);
 
-export interface Setting {
+/** What the console's handler needs to know of the server. */
+export interface ConsoleOptions {
   /** Where the pages' calls go. */
   api: Address;
   hasCluster: boolean;
-  routerPorts(): Promise<Session["routerPorts"]>;
+  routerPorts(): Promise<ConsoleSession["routerPorts"]>;
 }
 
 export function isConsolePath(path: string): boolean {
@@ -39,10 +74,10 @@ export function isConsolePath(path: string): boolean {
 }
 
 /** Serves the pages to anyone, and their calls to whoever is signed in. */
-export function consoleHandler(context: Context, { api, hasCluster, routerPorts }: Setting): Handler {
+export function consoleHandler(context: Context, { api, hasCluster, routerPorts }: ConsoleOptions): Handler {
   const upstream = new Upstream(api, context.signal);
   const sessions = new Sessions(context.store, context.authority, upstream);
-  const describe = async ({ name }: User): Promise<Session> => ({
+  const describe = async ({ name }: User): Promise<ConsoleSession> => ({
     user: name,
     hasCluster,
     registry: context.names.published,
@@ -82,7 +117,7 @@ export function consoleHandler(context: Context, { api, hasCluster, routerPorts 
 
   return async (request, response) => {
     const { path } = splitUrl(request);
-    for (const [name, value] of Object.entries(GUARD_HEADERS)) response.setHeader(name, value);
+    for (const [name, value] of Object.entries(SECURITY_HEADERS)) response.setHeader(name, value);
     const call = path.startsWith(`${KUBE_PATH}/`) ? forward : calls[`${request.method} ${path}`];
     if (call) {
       requireOwnOrigin(request);

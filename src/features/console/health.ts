@@ -17,17 +17,18 @@ import type { PartHealth } from "./schemas.ts";
 /** The processes of the local cluster, as its supervisor knows them. */
 export type ListProcesses = () => Promise<{ name: string; pid?: number; restarts: number; lastExit?: string }[]>;
 
-export interface Observed {
+/** The parts whose health a review checks. Those that this mode lacks are undefined. */
+export interface HealthDependencies {
   bytes: BlobStore;
   kube: KubeClient | undefined;
   listProcesses: ListProcesses | undefined;
 }
 
 const LIST_NODES = { verb: "list", group: "", resource: "nodes" };
-const PATIENCE_MS = 3 * SECOND;
+const PROBE_TIMEOUT_MS = 3 * SECOND;
 
-/** Anyone learns what `/readyz` would tell them. Causes, and the cluster's parts, are for its operators. */
-export async function reviewHealth({ store, authority }: Context, observed: Observed, user: User) {
+/** Reports each part's health. Causes and the cluster's parts are shown only to those who may list nodes. */
+export async function reviewHealth({ store, authority }: Context, observed: HealthDependencies, user: User) {
   const { bytes, kube, listProcesses } = observed;
   const own = await Promise.all([probe("store", readRevisions(store.db)), probe("blob store", bytes.freeBytes())]);
   const parts: PartHealth[] = [{ name: "berth" }, ...own];
@@ -60,7 +61,7 @@ function unlessPassed(check: string): (error: unknown) => void {
 }
 
 function gather(name: string, parts: Promise<PartHealth[]>): Promise<PartHealth[]> {
-  return unlessAborted(parts, AbortSignal.timeout(PATIENCE_MS)).catch((error: unknown) => {
+  return unlessAborted(parts, AbortSignal.timeout(PROBE_TIMEOUT_MS)).catch((error: unknown) => {
     const message = error instanceof DOMException ? "it does not answer" : messageOf(error);
     return [{ name, problem: failedChecks(message)[0] ?? message }];
   });

@@ -5,7 +5,6 @@ import { authorize, type User } from "#runtime/auth/authority";
 import { requireRepository } from "#services/streams/repositories";
 import { type ListProcesses, reviewHealth } from "./health.ts";
 import { summarizeImage } from "./image-review.ts";
-import { Passes } from "./passes.ts";
 import {
   ConsoleLinks,
   consoleLinkSchema,
@@ -16,6 +15,7 @@ import {
   TagReviews,
   tagReviewSchema,
 } from "./schemas.ts";
+import { SealedTokens } from "./sealed-tokens.ts";
 import { reviewTags } from "./tag-review.ts";
 
 /** `url` is the server's, if it knows it. With `listProcesses` the console shows the health of the local cluster. */
@@ -25,7 +25,7 @@ export type ConsoleDependencies = FeatureDependencies & { url?: string; listProc
 export function feature({ context, cluster, blobs, url, listProcesses }: ConsoleDependencies): Feature {
   const observed = { bytes: blobs.bytes, kube: cluster?.kube, listProcesses };
   const { store, authority } = context;
-  const links = new Passes(store, "link");
+  const links = new SealedTokens(store, "link");
 
   async function readable(user: User, { namespace, stream }: { namespace: string; stream: string }) {
     const action = { verb: "get", group: "image.openshift.io", resource: "imagestreams", namespace, name: stream };

@@ -14,17 +14,18 @@ export const HEARTBEAT_MS = 5000;
 
 export type SignIn = { link: string } | { token: string };
 
-export interface Session {
+/** What the pages are told of the signed-in user and of the server. */
+export interface ConsoleSession {
   user: string;
   hasCluster: boolean;
   /** The registry's host and port, for clients outside the cluster. */
   registry: string;
-  /** Those of the local cluster's router. Any other is taken to have the usual ones. */
+  /** The ports of the local cluster's router. Any other router is assumed to use 80 and 443. */
   routerPorts?: { http: number; https: number };
   version: string;
 }
 
 /** One line of the stream of changes. With no paths, it is a heartbeat. */
-export interface Changes {
+export interface ChangeNotice {
   changed: string[];
 }

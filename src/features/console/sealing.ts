@@ -2,8 +2,9 @@ import { createCipheriv, createDecipheriv, createHash, hkdfSync, randomBytes } f
 
 // The store keeps a user's token only under a secret that the store does not have.
 
+/** A token encrypted under a secret. */
 export interface Sealed {
-  /** Finds the record, and says nothing of the secret. */
+  /** The secret's hash, by which the record is found. */
   id: string;
   sealed: string;
 }
@@ -27,7 +28,7 @@ export function seal(token: string, secret: string): Sealed {
   return { id: idOf(secret), sealed: bytes.toString("base64url") };
 }
 
-/** Undefined if it was not sealed with this secret. */
+/** Decrypts a token. Undefined if it was not sealed with this secret. */
 export function unseal(sealed: string, secret: string): string | undefined {
   const bytes = Buffer.from(sealed, "base64url");
   try {

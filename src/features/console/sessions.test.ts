@@ -5,7 +5,7 @@ import { linesOf } from "#core/support/lines";
 import { Users } from "#features/users/schemas";
 import { TestServer } from "#server/testing/test-server";
 import { makeLink } from "./link.ts";
-import { PASSES_PER_USER, Passes } from "./passes.ts";
+import { PASSES_PER_USER, SealedTokens } from "./sealed-tokens.ts";
 import { newSecret, seal, unseal } from "./sealing.ts";
 import { Upstream } from "./upstream.ts";
 
@@ -58,7 +58,7 @@ describe("passes", () => {
   test("a link lasts ten minutes and a session twelve hours, and neither serves as the other", async () => {
     let now = 0;
     const store = await openTestStore(":memory:", () => now);
-    const [links, sessions] = [new Passes(store, "link"), new Passes(store, "session")];
+    const [links, sessions] = [new SealedTokens(store, "link"), new SealedTokens(store, "session")];
     await links.add("ann", seal("l", "one"));
     await sessions.add("ann", seal("s", "two"));
     expect([await links.read("two"), await sessions.read("one")]).toEqual([undefined, undefined]);
@@ -76,7 +76,7 @@ describe("passes", () => {
   test("one pass too many ends that user's oldest, and nobody else's", async () => {
     let now = 0;
     const store = await openTestStore(":memory:", () => ++now);
-    const sessions = new Passes(store, "session");
+    const sessions = new SealedTokens(store, "session");
     await sessions.add("bob", seal("t", "bob's"));
     for (let n = 0; n <= PASSES_PER_USER; n++) await sessions.add("ann", seal("t", `${n}`));
     expect(await Promise.all(["0", "1", "bob's"].map((secret) => sessions.read(secret)))).toEqual([

@@ -2,15 +2,16 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { StatusError } from "#core/kinds/status";
 import type { Store } from "#core/store/store";
 import type { Authority, User } from "#runtime/auth/authority";
-import { Passes } from "./passes.ts";
 import { KEY_HEADER, type SignIn } from "./protocol.ts";
+import { SealedTokens } from "./sealed-tokens.ts";
 import { newSecret, seal } from "./sealing.ts";
 import type { Upstream } from "./upstream.ts";
 
 // A browser sends a cookie to every port of its host, where a neighbour may listen. So a session's secret has two
 // halves: the cookie, which no script can read, and a key that only pages of the console's own origin have.
 
-export interface Visitor {
+/** The user of a valid session, with the token for their API calls. */
+export interface SignedInUser {
   user: User;
   token: string;
 }
@@ -19,19 +20,19 @@ export interface Visitor {
 const SECURE_PREFIX = "__Host-";
 
 export class Sessions {
-  readonly #links: Passes;
-  readonly #sessions: Passes;
+  readonly #links: SealedTokens;
+  readonly #sessions: SealedTokens;
   readonly #authority: Authority;
   readonly #upstream: Upstream;
 
   constructor(store: Store, authority: Authority, upstream: Upstream) {
     this.#upstream = upstream;
-    this.#links = new Passes(store, "link");
-    this.#sessions = new Passes(store, "session");
+    this.#links = new SealedTokens(store, "link");
+    this.#sessions = new SealedTokens(store, "session");
     this.#authority = authority;
   }
 
-  /** Sets the cookie, and gives the key. */
+  /** Starts a session: sets its cookie, and returns its key. */
   async begin(request: IncomingMessage, response: ServerResponse, proof: SignIn): Promise<{ user: User; key: string }> {
     const token = "link" in proof ? await this.#links.take(proof.link) : proof.token;
     if (token === undefined)
@@ -46,7 +47,7 @@ export class Sessions {
     return { user, key };
   }
 
-  async visitorOf(request: IncomingMessage): Promise<Visitor> {
+  async visitorOf(request: IncomingMessage): Promise<SignedInUser> {
     const token = await this.#sessions.read(secretOf(request));
     const user = token && (await this.#authority.authenticate(token));
     if (user) return { user, token };
@@ -60,7 +61,7 @@ export class Sessions {
   }
 }
 
-/** Has the port in it, so that two servers on one host do not sign each other's users out. */
+/** The cookie's name has the port in it, so that two servers on one host do not sign each other's users out. */
 function cookieName({ headers }: IncomingMessage): string {
   return `berth-console${/:(\d+)$/.exec(headers.host ?? "")?.[0].replace(":", "-") ?? ""}`;
 }

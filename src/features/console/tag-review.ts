@@ -7,7 +7,7 @@ import type { TagReport, TagReview, TagSummary } from "./schemas.ts";
 
 const EARLIER_IMAGES = 10;
 
-/** A page of present tags costs the same however many the stream has. An ImageStream would carry them all. */
+/** One page of a stream's tags. Unlike reading the ImageStream, it costs the same however many tags there are. */
 export async function reviewTags(db: Db, repository: Repository, spec: TagReview["spec"]): Promise<TagReport> {
   const names = spec.names ?? (await pageOfNames(db, repository, spec));
   const shown = spec.names ?? names.slice(0, spec.limit);
@@ -16,7 +16,7 @@ export async function reviewTags(db: Db, repository: Repository, spec: TagReview
   return { tags, more: names.length > shown.length, streamDeleted: !(await hasStream(db, repository)) };
 }
 
-/** With one more than the limit, if there is one. */
+/** The names on a page, and one more if another page follows. */
 async function pageOfNames(db: Db, { id }: Repository, spec: TagReview["spec"]): Promise<string[]> {
   const present = db.selectFrom("tags").select("name").where("repository_id", "=", id);
   const deleted = db
@@ -62,7 +62,7 @@ async function earlierImages(db: Db, { id }: Repository, tag: string): Promise<s
   return items.flatMap(({ digest }) => digest ?? []);
 }
 
-/** Without reading the stream, whose spec may name thousands of tags. */
+/** Whether the ImageStream exists. It is not read, since its spec may name thousands of tags. */
 async function hasStream(db: Db, { project, stream }: Repository): Promise<boolean> {
   const key = { resource: streamTable.resource, namespace: project, name: stream };
   const query = db.selectFrom("objects").select("name");

@@ -9,10 +9,10 @@ import { messageOf } from "#core/support/errors";
 import { badRequest } from "#runtime/api/errors";
 
 const API_PATH = /^\/apis?\/[^#]*$/;
-const CLIMBS = /(^|[/\\])(\.|%2e){2}([/\\?]|$)/i;
+const PARENT_SEGMENT = /(^|[/\\])(\.|%2e){2}([/\\?]|$)/i;
 
 export function requireApiPath(path: string): void {
-  if (!API_PATH.test(path) || CLIMBS.test(path)) throw badRequest("that is not a path of the API");
+  if (!API_PATH.test(path) || PARENT_SEGMENT.test(path)) throw badRequest("that is not a path of the API");
 }
 
 /** The API that `oc` would call: the cluster's, or alone the server's own. It has no credentials but its caller's. */
@@ -28,12 +28,12 @@ export class Upstream {
     signal.addEventListener("abort", () => void this.#agent.destroy());
   }
 
-  /** The caller closes it. */
+  /** A client that acts with this token. The caller must close it. */
   clientFor(token: string): KubeClient {
     return new KubeClient({ ...this.#address, token });
   }
 
-  /** Berth's own users are unknown to a cluster that has no token webhook for them. */
+  /** Throws if the cluster rejects the token, as one with no token webhook does for Berth's own users. */
   async requireAccepted(token: string): Promise<void> {
     const client = this.clientFor(token);
     // Any other failure will show on the pages, which also say what is down.

@@ -11,7 +11,7 @@ import { notFound } from "#runtime/api/errors";
 import { pageOf } from "#runtime/api/paging";
 import type { Call, Resource } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
-import { NODE, type Usage, usageOf } from "./samples.ts";
+import { NODE, type ResourceUsage, usageOf } from "./samples.ts";
 import type { Scraper } from "./scraper.ts";
 
 const usage = z.object({ cpu: z.string(), memory: z.string().describe("The working set.") });
@@ -27,8 +27,8 @@ type Quantities = z.infer<typeof usage>;
 
 export function metricsResources(kube: KubeClient, scraper: Scraper): Resource[] {
   const usageAt = (node: string | undefined, id: string) => {
-    const track = scraper.tracksOn(node ?? "")?.get(id);
-    return track && usageOf(track);
+    const samples = scraper.samplesOn(node ?? "")?.get(id);
+    return samples && usageOf(samples);
   };
 
   function measureNode(node: Node): NodeMetrics | undefined {
@@ -101,10 +101,10 @@ function resourceOf<Subject extends KubeObject, Metrics extends NodeMetrics | Po
   };
 }
 
-function momentOf({ at, windowMs }: Usage): { timestamp: string; window: string } {
+function momentOf({ at, windowMs }: ResourceUsage): { timestamp: string; window: string } {
   return { timestamp: timestamp(at), window: `${Math.round(windowMs) / 1000}s` };
 }
 
-function quantities({ cores, memoryBytes }: Usage): Quantities {
+function quantities({ cores, memoryBytes }: ResourceUsage): Quantities {
   return { cpu: `${Math.round(cores * 1e9)}n`, memory: `${Math.round(memoryBytes / 1024)}Ki` };
 }

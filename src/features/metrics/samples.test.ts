@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { advance, NODE, parseSamples, usageOf } from "./samples.ts";
+import { NODE, parseSamples, usageOf, withSample } from "./samples.ts";
 
 test("a kubelet's text gives a sample for the node and for each whole container", () => {
   const web = '{container="web",namespace="shop",pod="web-1"}';
@@ -25,7 +25,7 @@ const sample = (seconds, cpuSeconds, started = LONG_AGO) => ({
   memoryBytes: 1,
   startedAt: started * 1000,
 });
-const cores = (...samples) => usageOf(samples.reduce(advance, undefined))?.cores;
+const cores = (...samples) => usageOf(samples.reduce(withSample, undefined))?.cores;
 
 test("a rate needs two samples, and a repeated one changes nothing", () => {
   expect(cores(sample(0, 50))).toBeUndefined();

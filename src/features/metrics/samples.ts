@@ -35,7 +35,7 @@ export function parseSamples(text: string): Map<string, Sample> {
 }
 
 /** The two samples that a rate is worked out from. */
-export interface Track {
+export interface SamplePair {
   previous?: Sample;
   latest: Sample;
 }
@@ -44,7 +44,7 @@ export interface Track {
 const SHORTEST_FIRST_WINDOW_MS = 5000;
 const LONGEST_FIRST_WINDOW_MS = 60_000;
 
-export function advance(track: Track | undefined, sample: Sample): Track {
+export function withSample(track: SamplePair | undefined, sample: Sample): SamplePair {
   // A kubelet measures less often than it may be asked.
   if (track?.latest.at === sample.at) return track;
   const { latest } = track ?? {};
@@ -57,14 +57,15 @@ export function advance(track: Track | undefined, sample: Sample): Track {
   return { previous: isFresh ? { at: sample.at - age, cpuSeconds: 0, memoryBytes: 0 } : undefined, latest: sample };
 }
 
-export interface Usage {
+/** A node's or a container's use of CPU over a window, and of memory at its end. */
+export interface ResourceUsage {
   at: number;
   windowMs: number;
   cores: number;
   memoryBytes: number;
 }
 
-export function usageOf({ previous, latest }: Track): Usage | undefined {
+export function usageOf({ previous, latest }: SamplePair): ResourceUsage | undefined {
   if (!previous) return undefined;
   const windowMs = latest.at - previous.at;
   return {

@@ -6,7 +6,7 @@ import { hostAndPort } from "#core/support/address";
 import { SECOND } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
 import { periodically } from "#core/support/periodic";
-import { advance, parseSamples, type Track } from "./samples.ts";
+import { parseSamples, type SamplePair, withSample } from "./samples.ts";
 
 const INTERVAL_MS = 10 * SECOND;
 const TIMEOUT_MS = 5 * SECOND;
@@ -16,8 +16,8 @@ const KUBELET_PORT = 10_250;
 export class Scraper {
   readonly #cluster: Cluster;
   readonly #insecure: boolean;
-  readonly #tracks = new Map<string, Map<string, Track>>();
-  /** The last complaint about each node, so that the log has it once. */
+  readonly #samples = new Map<string, Map<string, SamplePair>>();
+  /** The last error for each node, so that it is logged once. */
   readonly #problems = new Map<string, string>();
 
   constructor(cluster: Cluster, { insecureKubelets }: { insecureKubelets: boolean }) {
@@ -25,14 +25,14 @@ export class Scraper {
     this.#cluster = cluster;
     this.#insecure = insecureKubelets;
     nodes.onChange((node, gone) => {
-      if (gone) for (const known of [this.#tracks, this.#problems]) known.delete(keyOf(node).name);
+      if (gone) for (const known of [this.#samples, this.#problems]) known.delete(keyOf(node).name);
     });
     const scrapeAll = () => Promise.all(nodes.list().map((node) => this.#scrape(node)));
     void periodically(cluster, "reading the kubelets", INTERVAL_MS, scrapeAll);
   }
 
-  tracksOn(node: string): ReadonlyMap<string, Track> | undefined {
-    return this.#tracks.get(node);
+  samplesOn(node: string): ReadonlyMap<string, SamplePair> | undefined {
+    return this.#samples.get(node);
   }
 
   async #scrape(node: Node): Promise<void> {
@@ -43,14 +43,14 @@ export class Scraper {
         accept: "text/plain",
         signal: AbortSignal.timeout(TIMEOUT_MS),
       });
-      const before = this.#tracks.get(name);
-      this.#tracks.set(
+      const before = this.#samples.get(name);
+      this.#samples.set(
         name,
-        new Map([...parseSamples(text)].map(([id, sample]) => [id, advance(before?.get(id), sample)])),
+        new Map([...parseSamples(text)].map(([id, sample]) => [id, withSample(before?.get(id), sample)])),
       );
       this.#problems.delete(name);
     } catch (error) {
-      this.#tracks.delete(name);
+      this.#samples.delete(name);
       if (this.#problems.get(name) !== messageOf(error))
         this.#cluster.log.warn(`no metrics from ${name}: ${messageOf(error)}`);
       this.#problems.set(name, messageOf(error));

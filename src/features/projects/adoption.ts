@@ -20,6 +20,7 @@ import { COPY, namespaceTable } from "./stored-namespaces.ts";
 /** Berth makes these namespaces in every cluster. */
 const BERTHS_OWN = [PLATFORM_PROJECT, SHARED_PROJECT, BUILD_CACHE_NAMESPACE];
 
+/** The store whose projects become namespaces, and the cluster that gets them. */
 export interface AdoptionOptions {
   store: Store;
   kube: KubeClient;

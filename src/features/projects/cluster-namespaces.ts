@@ -13,7 +13,7 @@ import type { DeletionGuard, NamespaceStorage } from "./namespace-storage.ts";
 
 const MAX_ATTEMPTS = 5;
 
-/** From the cache, and from the cluster when the cache may be behind: for one that is new, or being replaced. */
+/** Finds a namespace in the cache, or in the cluster if the cache may be behind: when it is new or terminating. */
 export function clusterNamespaceFinder(cluster: Cluster): FindNamespace {
   const cache = cluster.informer(Namespaces);
   return async (name) => {

@@ -1,5 +1,5 @@
 import type { Cluster } from "#core/kube/cluster";
-import type { Policy } from "#features/users/policy";
+import type { RolePolicy } from "#features/users/policy";
 import { StoredPolicy } from "#features/users/stored-policy";
 import type { Feature, FeatureDependencies } from "#runtime/api/feature";
 import { StoredObjects } from "#runtime/api/stored-objects";
@@ -15,7 +15,7 @@ import { projectResource } from "./projects.ts";
 import { startPullSecretController } from "./pull-secrets.ts";
 import { ensureDefaultNamespace, namespaceResource, storedNamespaces } from "./stored-namespaces.ts";
 
-type Dependencies = FeatureDependencies & { guardDeletion: DeletionGuard; policy: Policy };
+type Dependencies = FeatureDependencies & { guardDeletion: DeletionGuard; policy: RolePolicy };
 
 export function feature(dependencies: Dependencies): Feature | Promise<Feature> {
   const { cluster, policy } = dependencies;

@@ -8,7 +8,7 @@ import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { isJsonObject, parseJson, sameJson, stringifyJson } from "#core/support/json";
 
-/** They name their project's UID, and are dropped when no namespace stands for that. */
+/** Grants are not moved: they name their project's UID, and are dropped when no namespace stands for that. */
 const GRANTS = "grants.berth.dev";
 const STORED_KINDS = ["ImageStream", "ImageStreamTag", "ImageStreamImage", "BuildConfig"];
 

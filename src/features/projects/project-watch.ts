@@ -10,7 +10,7 @@ import { type Project, toProject } from "./schemas.ts";
 import { visibleOf } from "./visibility.ts";
 
 /** A change to a namespace, or a reason to ask again who may see one (or any). */
-type Prompt = WatchEvent<Namespace> | { type: "RECHECK"; name?: string };
+type WatchInput = WatchEvent<Namespace> | { type: "RECHECK"; name?: string };
 
 /** The API server learns of a role binding a moment after a watch does, and an authority remembers a yes. */
 const RECHECK_AFTER_MS = [200, CACHE_MS + 1000];
@@ -31,12 +31,12 @@ export async function* watchProjects(
   if (!query.resourceVersion) yield* atStart.map((namespace) => event("ADDED", namespace));
 
   const resourceVersion = query.resourceVersion ?? metadata.resourceVersion;
-  for await (const prompt of prompts(namespaces, call, { ...query, resourceVersion })) {
-    if (prompt.type === "BOOKMARK") yield event(prompt.type, prompt.object);
-    else if (prompt.type === "RECHECK") {
+  for await (const input of watchInputs(namespaces, call, { ...query, resourceVersion })) {
+    if (input.type === "BOOKMARK") yield event(input.type, input.object);
+    else if (input.type === "RECHECK") {
       // A project that is being deleted loses its role bindings first, but is not gone yet.
       const candidates = [...known.values()].filter(
-        (one) => (!prompt.name || nameOf(one) === prompt.name) && !one.metadata?.deletionTimestamp,
+        (one) => (!input.name || nameOf(one) === input.name) && !one.metadata?.deletionTimestamp,
       );
       const open = new Set(await visible(candidates));
       for (const one of candidates.filter((one) => open.has(one) !== shown.has(nameOf(one)))) {
@@ -44,7 +44,7 @@ export async function* watchProjects(
         yield event(open.has(one) ? "ADDED" : "DELETED", one);
       }
     } else {
-      const { type, object } = prompt;
+      const { type, object } = input;
       const wasShown = shown.delete(nameOf(object));
       const isEnding = type === "DELETED" || object.metadata?.deletionTimestamp !== undefined;
       const isShown = (wasShown && isEnding) || (await visible([object])).length > 0;
@@ -61,8 +61,8 @@ function event(type: WatchEvent<Project>["type"], namespace: Namespace): WatchEv
   return { type, object: toProject(namespace) };
 }
 
-/** Both sources as one, until either ends. */
-async function* prompts(namespaces: NamespaceStorage, call: Call, query: WatchQuery): AsyncGenerator<Prompt> {
+/** Merges namespace events and access changes, until either ends. */
+async function* watchInputs(namespaces: NamespaceStorage, call: Call, query: WatchQuery): AsyncGenerator<WatchInput> {
   const ending = new AbortController();
   const signal = AbortSignal.any([call.signal, ending.signal]);
   const merged = new PassThrough({ objectMode: true });

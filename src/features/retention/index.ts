@@ -14,7 +14,7 @@ import { removeEndedHolds } from "./holds/image-holds.ts";
 import { holdApi } from "./holds/index.ts";
 import { LongAnswers } from "./long-answers.ts";
 import type { OutsidePruners } from "./outside-pruners.ts";
-import { Pruner, type PrunerParts } from "./pruner.ts";
+import { Pruner, type PrunerDependencies } from "./pruner.ts";
 import { purge } from "./purge.ts";
 import { ImagePurges, imagePurgeSchema } from "./purge-schema.ts";
 import { restore } from "./restore.ts";
@@ -55,7 +55,7 @@ export function feature(dependencies: Dependencies): Feature {
 }
 
 /** The resources of berth.dev that remove content and bring it back. */
-function pruneApi(parts: PrunerParts, pruner: Pruner): Resource[] {
+function pruneApi(parts: PrunerDependencies, pruner: Pruner): Resource[] {
   const { context, cluster } = parts;
   const answers = new LongAnswers(context);
 

@@ -9,14 +9,14 @@ import type { User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 
 /** The answer is not ready: ask again with this as `spec.resume`. */
-export interface Pending {
+export interface PendingOperation {
   pending: string;
 }
 
 interface Work {
   user: string;
   answer: Promise<object>;
-  /** Set once the other replicas are being told of it. */
+  /** Set once its progress is published for the other replicas. */
   isShared?: boolean;
 }
 
@@ -43,22 +43,26 @@ const forgotten = () =>
  */
 export class LongAnswers {
   readonly #context: Pick<Context, "store" | "log" | "signal">;
-  readonly #patienceMs: number;
+  readonly #waitMs: number;
   readonly #running = new Map<string, Work>();
 
-  constructor(context: Pick<Context, "store" | "log" | "signal">, patienceMs = 45 * SECOND) {
+  constructor(context: Pick<Context, "store" | "log" | "signal">, waitMs = 45 * SECOND) {
     this.#context = context;
-    this.#patienceMs = patienceMs;
+    this.#waitMs = waitMs;
   }
 
   /** Starts the work, or with `resume` goes on waiting for what this user started before. */
-  async answer(user: User, resume: string | undefined, start: () => Promise<object>): Promise<object | Pending> {
+  async answer(
+    user: User,
+    resume: string | undefined,
+    start: () => Promise<object>,
+  ): Promise<object | PendingOperation> {
     const { store, signal } = this.#context;
     const id = resume ?? this.#start(user, start());
     const work = this.#running.get(id);
     if (work ? work.user !== user.name : !store.isShared) throw forgotten();
-    const result = await withTimeout(signal, this.#patienceMs, (patience) =>
-      work ? this.#awaitOwn(id, work, patience) : this.#awaitAnothers(id, user, patience),
+    const result = await withTimeout(signal, this.#waitMs, (timeout) =>
+      work ? this.#awaitOwn(id, work, timeout) : this.#awaitOtherReplica(id, user, timeout),
     );
     if (result) return result;
     if (work && store.isShared && !work.isShared) await this.#share(id, work);
@@ -73,35 +77,35 @@ export class LongAnswers {
     return id;
   }
 
-  #awaitOwn(id: string, { answer }: Work, patience: AbortSignal): Promise<object | undefined> {
-    return Promise.race([answer.finally(() => patience.aborted || this.#running.delete(id)), untilAborted(patience)]);
+  #awaitOwn(id: string, { answer }: Work, timeout: AbortSignal): Promise<object | undefined> {
+    return Promise.race([answer.finally(() => timeout.aborted || this.#running.delete(id)), untilAborted(timeout)]);
   }
 
-  async #awaitAnothers(id: string, user: User, patience: AbortSignal): Promise<object | undefined> {
+  async #awaitOtherReplica(id: string, user: User, timeout: AbortSignal): Promise<object | undefined> {
     const { store } = this.#context;
     const isOver = ({ result, failure, at }: Progress) =>
       Boolean(result ?? failure) || store.now() - at > GIVEN_UP_AFTER_MS;
     if ((await progressOf(id).read(store.db))?.user !== user.name) throw forgotten();
-    const progress = await progressOf(id).awaited(store, isOver, patience);
+    const progress = await progressOf(id).awaited(store, isOver, timeout);
     if (progress?.failure) throw StatusError.fromReply(progress.failure.code, progress.failure, "the work failed");
     if (!progress || (isOver(progress) && !progress.result)) throw forgotten();
     return progress.result;
   }
 
-  /** Resolves once the other replicas can know of the work, and goes on telling them until they have its outcome. */
+  /** Publishes the work's progress for the other replicas, and keeps doing so until its outcome is stored. */
   async #share(id: string, work: Work): Promise<void> {
     const { store, log, signal } = this.#context;
-    const told = new AbortController();
+    const published = new AbortController();
     let outcome: Pick<Progress, "result" | "failure"> | undefined;
-    const tell = async () => {
-      const telling = outcome;
-      await store.write((tx) => progressOf(id).write(tx, { user: work.user, at: tx.now, ...telling }, KEPT_MS));
-      if (telling) told.abort();
+    const publish = async () => {
+      const publishing = outcome;
+      await store.write((tx) => progressOf(id).write(tx, { user: work.user, at: tx.now, ...publishing }, KEPT_MS));
+      if (publishing) published.abort();
     };
-    await tell();
+    await publish();
     work.isShared = true;
-    const until = { log, signal: AbortSignal.any([signal, told.signal]) };
-    void periodically(until, "telling of a long request", HEARTBEAT_MS, tell);
+    const until = { log, signal: AbortSignal.any([signal, published.signal]) };
+    void periodically(until, "telling of a long request", HEARTBEAT_MS, publish);
     void work.answer
       .then(
         (result) => ({ result }),
@@ -109,8 +113,8 @@ export class LongAnswers {
       )
       .then((ended) => {
         outcome = ended;
-        // If this fails, the next heartbeat tells.
-        return tell().catch(() => undefined);
+        // If this fails, the next heartbeat publishes the outcome.
+        return publish().catch(() => undefined);
       });
   }
 }

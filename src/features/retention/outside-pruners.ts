@@ -15,7 +15,7 @@ import type { Context } from "#runtime/controller/context";
 import { type RefreshHolds, requireFreshHolds } from "#services/holds/refresh";
 import type { Pruning } from "#services/registry/pruning";
 import { warnAbout } from "./events.ts";
-import { sharedWithinPrunes } from "./pruner-looks.ts";
+import { sharedWithinPrunes } from "./shared-refresh.ts";
 
 /** The loop rests for this many times as long as it took. */
 const REST_PER_WORK = 10;
@@ -72,7 +72,7 @@ export class OutsidePruners implements Pruning {
   async #reportDeferral(repository: Repository, digest: Digest, { user }: Actor, reasons: KeepReason[]): Promise<void> {
     this.#deferrals.inc();
     const causes = new Set(reasons.map(({ because }) => because));
-    // `oc` asks for every referrer of a kept image, since no tag names it. That is no news.
+    // `oc` asks to prune every referrer of a kept image, since no tag names it. That is not worth an Event.
     if (!causes.has("held") && !causes.has("tagged")) return;
     // Whoever reads the Event need not be allowed to see the holders.
     const why = causes.has("held") ? `it is held (see berth holds ${digest})` : "a tag points at it";
@@ -80,7 +80,7 @@ export class OutsidePruners implements Pruning {
     await warnAbout(this.#context, this.#cluster, repository, "PruneDeferred", message);
   }
 
-  /** Carries out deferred prunes; for the leader. A hold ends with a write to the store, or by the clock. */
+  /** Carries out deferred prunes as their holds end, which happens with a write to the store or by the clock. */
   async keepSettling({ store, log, signal }: Context): Promise<void> {
     while (!signal.aborted) {
       const [started, seen] = [performance.now(), store.commits];

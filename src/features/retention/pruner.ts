@@ -19,12 +19,13 @@ import type { Context } from "#runtime/controller/context";
 import type { RefreshHolds } from "#services/holds/refresh";
 import { requireFreshHolds } from "#services/holds/refresh";
 import { exemptionIn, readSizeLimits } from "./exemptions.ts";
-import { holdsIn, type Outcome, reportOf, type Wording } from "./report.ts";
+import { holdsIn, type PruneWording, type RepositoryOutcome, reportOf } from "./report.ts";
 import type { ImagePrune, PruneReport, TrashPrune } from "./schemas.ts";
 import { repositoriesIn } from "./selection.ts";
 import { policyFor, type RetentionSettings } from "./settings.ts";
 
-export interface PrunerParts {
+/** What prunes, purges and storage reviews need from the rest of the server. */
+export interface PrunerDependencies {
   context: Context;
   cluster: Cluster | undefined;
   blobs: Blobs;
@@ -32,8 +33,8 @@ export interface PrunerParts {
   settings: RetentionSettings;
 }
 
-/** Who prunes, and the name of their door in the history. */
-export interface Caller {
+/** Who prunes, and what the history records as `via`. */
+export interface PruneCaller {
   user: User;
   via: string;
 }
@@ -45,7 +46,7 @@ interface Job {
     repository: Repository,
     unlisted: PrunePolicy["exemption"],
     pace: Pace,
-  ): Promise<{ stage: RemovalStage; wording: Wording }>;
+  ): Promise<{ stage: RemovalStage; wording: PruneWording }>;
   /** Runs after a real prune, and gives the bytes that left the disk. */
   finish?(repositories: Repository[], pace: Pace): Promise<number>;
 }
@@ -65,22 +66,22 @@ function allBut(listed: { digest: string }[]): PrunePolicy["exemption"] {
 }
 
 export class Pruner {
-  readonly #parts: PrunerParts;
-  readonly #turns: KeyedMutex;
+  readonly #parts: PrunerDependencies;
+  readonly #locks: KeyedMutex;
   readonly #removed: Counter<"from">;
 
-  constructor(parts: PrunerParts, turns = new KeyedMutex(), removed = countRemovals(parts.context)) {
+  constructor(parts: PrunerDependencies, locks = new KeyedMutex(), removed = countRemovals(parts.context)) {
     this.#parts = parts;
-    this.#turns = turns;
+    this.#locks = locks;
     this.#removed = removed;
   }
 
   /** The same pruner, for a leader's term. */
   during(context: Context): Pruner {
-    return new Pruner({ ...this.#parts, context }, this.#turns, this.#removed);
+    return new Pruner({ ...this.#parts, context }, this.#locks, this.#removed);
   }
 
-  async pruneImages(caller: Caller, spec: ImagePrune["spec"]): Promise<PruneReport> {
+  async pruneImages(caller: PruneCaller, spec: ImagePrune["spec"]): Promise<PruneReport> {
     const { context, cluster, settings } = this.#parts;
     const { all = true, pruneOverSizeLimit: bySize } = spec;
     if (bySize && (spec.keepYoungerThan ?? spec.keepTagRevisions) !== undefined)
@@ -102,7 +103,7 @@ export class Pruner {
     });
   }
 
-  pruneTrash(caller: Caller, spec: TrashPrune["spec"]): Promise<PruneReport> {
+  pruneTrash(caller: PruneCaller, spec: TrashPrune["spec"]): Promise<PruneReport> {
     const { context, blobs, settings } = this.#parts;
     return this.#run(caller, spec, {
       what: "trash",
@@ -122,16 +123,16 @@ export class Pruner {
   }
 
   /** Prunes of one scope take turns, so that a pile of them takes no more memory than one. */
-  #run({ user, via }: Caller, { namespace, confirm, only }: TrashPrune["spec"], job: Job): Promise<PruneReport> {
+  #run({ user, via }: PruneCaller, { namespace, confirm, only }: TrashPrune["spec"], job: Job): Promise<PruneReport> {
     const { context, refreshHolds } = this.#parts;
     const { store, authority, log, signal } = context;
-    return this.#turns.run(namespace ?? "", async () => {
+    return this.#locks.run(namespace ?? "", async () => {
       const listed = only && groupBy(only, ({ repository }) => repository);
       const inScope = await repositoriesIn(context, namespace);
       const repositories = inScope.filter((repository) => listed?.has(formatRepository(repository)) ?? true);
       await requireFreshHolds(refreshHolds, user);
       const pace = pacer(signal);
-      const outcomes: (Outcome & { stage: RemovalStage })[] = [];
+      const outcomes: (RepositoryOutcome & { stage: RemovalStage })[] = [];
       for (const repository of repositories) {
         const images = listed?.get(formatRepository(repository));
         const { stage, wording } = await job.stageFor(repository, images && allBut(images), pace);

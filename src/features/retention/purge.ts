@@ -10,15 +10,15 @@ import { authorize } from "#runtime/auth/authority";
 import { redactorFor } from "#runtime/auth/hold-visibility";
 import { warnAbout } from "./events.ts";
 import { reportHold } from "./holds/hold-review.ts";
-import type { PrunerParts } from "./pruner.ts";
+import type { PrunerDependencies } from "./pruner.ts";
 import type { ImagePurge, PurgeReport } from "./purge-schema.ts";
 
 /** No role grants this, so only those who may do everything have it. */
 const PURGE = { verb: "purge", group: "berth.dev", resource: "images" };
 
-/** For a leaked secret. It does not wait for a cluster that cannot be seen. */
+/** Destroys an image whatever holds it, as for a leaked secret. It goes on even if holds cannot be refreshed. */
 export async function purge(
-  parts: PrunerParts,
+  parts: PrunerDependencies,
   call: Call,
   { digest, force }: ImagePurge["spec"],
 ): Promise<PurgeReport> {

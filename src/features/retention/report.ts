@@ -8,17 +8,18 @@ import { describeHold, type Redact } from "#runtime/auth/hold-visibility";
 import type { PruneReport } from "./schemas.ts";
 
 /** Why an image is kept for its age, and why one is removed. */
-export interface Wording {
+export interface PruneWording {
   young: string;
   removed: string;
 }
 
-export interface Outcome {
+/** One repository's plan, with the words in which to report it. */
+export interface RepositoryOutcome {
   plan: RepositoryPlan;
-  wording: Wording;
+  wording: PruneWording;
 }
 
-export function* holdsIn(outcomes: Outcome[]): Generator<Hold> {
+export function* holdsIn(outcomes: RepositoryOutcome[]): Generator<Hold> {
   for (const { plan } of outcomes)
     for (const reasons of plan.keep.values())
       for (const reason of reasons) if (reason.because === "held") yield reason.hold;
@@ -26,7 +27,7 @@ export function* holdsIn(outcomes: Outcome[]): Generator<Hold> {
 
 /** One entry for each digest. It counts as pruned only if none of these repositories kept it. */
 export async function reportOf(
-  outcomes: Outcome[],
+  outcomes: RepositoryOutcome[],
   bytes: Map<Digest, number>,
   redact: Redact,
   pace: Pace,
@@ -64,7 +65,7 @@ function union(some: string[], more: string[]): string[] {
   return some.length === 0 && more.length === 1 ? more : [...new Set([...some, ...more])];
 }
 
-function describe(reason: KeepReason, repository: string, { young }: Wording, redact: Redact): string {
+function describe(reason: KeepReason, repository: string, { young }: PruneWording, redact: Redact): string {
   switch (reason.because) {
     case "held":
       return describeHold(redact(reason.hold));

@@ -2,7 +2,7 @@ import type { KubeObject } from "#core/kinds/objects";
 import { groupBy } from "#core/support/collections";
 
 /** One revision of a DeploymentConfig or a Deployment, or one build of a BuildConfig. */
-export interface Revision {
+export interface PrunableRevision {
   object: KubeObject;
   /** The UID of its owner, unless it is an orphan. */
   owner: string | undefined;
@@ -12,6 +12,7 @@ export interface Revision {
   hasPods: boolean;
 }
 
+/** Which old revisions to keep, as the flags of `oc adm prune deployments` say it. */
 export interface RevisionPolicy {
   keepYoungerThanMs: number;
   keepComplete: number;
@@ -21,19 +22,24 @@ export interface RevisionPolicy {
   evenLatest?: boolean;
 }
 
-export interface Decision {
-  revision: Revision;
+/** Whether one revision is removed, and why. */
+export interface RevisionDecision {
+  revision: PrunableRevision;
   remove: boolean;
   reason: string;
 }
 
 /** As `oc adm prune deployments` decides, except that an owner keeps its latest revision and its last good one. */
-export function planRevisionPrune(revisions: Revision[], policy: RevisionPolicy, now: number): Decision[] {
+export function planRevisionPrune(
+  revisions: PrunableRevision[],
+  policy: RevisionPolicy,
+  now: number,
+): RevisionDecision[] {
   return [...groupBy(revisions, ({ owner }) => owner).values()].flatMap((siblings) => {
     const newestFirst = siblings.toSorted((a, b) => b.version - a.version);
     const lastGood = newestFirst.find(({ phase }) => phase === "Complete");
     const counted = { complete: 0, failed: 0 };
-    return newestFirst.map((revision): Decision => {
+    return newestFirst.map((revision): RevisionDecision => {
       const keep = (reason: string) => ({ revision, remove: false, reason });
       const remove = (reason: string) => ({ revision, remove: true, reason });
       if (revision.hasPods) return keep("it has pods");

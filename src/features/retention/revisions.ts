@@ -9,7 +9,7 @@ import { parseDuration } from "#core/support/duration";
 import { badRequest } from "#runtime/api/errors";
 import { authorize, type User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
-import { planRevisionPrune, type Revision } from "./revision-plan.ts";
+import { type PrunableRevision, planRevisionPrune } from "./revision-plan.ts";
 import type { BuildPrune, DeploymentPrune, DeploymentReport } from "./revision-schemas.ts";
 
 /** A kind of revision, and the kind that owns it. */
@@ -18,7 +18,10 @@ interface Family {
   owners: ResourceType;
   /** Whether a revision with no reference to an owner is still one of the family. */
   isOrphan?(annotations: Record<string, string>): boolean;
-  read(annotations: Record<string, string>, revision: KubeObject): Pick<Revision, "version" | "phase" | "hasPods">;
+  read(
+    annotations: Record<string, string>,
+    revision: KubeObject,
+  ): Pick<PrunableRevision, "version" | "phase" | "hasPods">;
 }
 
 const OF_CONFIGS: Family = {
@@ -105,7 +108,7 @@ async function prune(
   return report;
 }
 
-async function read(kube: KubeClient, family: Family, namespace: string | undefined): Promise<Revision[]> {
+async function read(kube: KubeClient, family: Family, namespace: string | undefined): Promise<PrunableRevision[]> {
   // In this order, a revision that was just made cannot look like an orphan.
   const revisions = await kube.list(family.revisions, { namespace });
   const owners = new Set((await kube.list(family.owners, { namespace })).items.map(({ metadata }) => metadata?.uid));

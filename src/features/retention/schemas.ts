@@ -3,8 +3,8 @@ import type { ResourceType } from "#core/kinds/objects";
 import * as served from "#core/kinds/served";
 import { kindSchema } from "#runtime/api/schema";
 
-// All kinds of retention but ImageHold are questions and orders: the reply has the result in its status, and nothing
-// is stored. Here are the prunes of images and of the trash, and the fields that other kinds share.
+// Every kind of retention but ImageHold is create-only: the reply has the result in its status, and nothing is stored.
+// Here are the prunes of images and of the trash, and the fields that other kinds share.
 
 export const API_VERSION = "berth.dev/v1";
 

@@ -38,7 +38,7 @@ export async function isOfLiveProject({ findNamespace }: Context, repository: Re
   return (await findNamespace(repository.project))?.metadata?.uid === repository.projectUid;
 }
 
-/** Those on which a user may act. What a deleted project left takes the right in all projects, not in its namesake. */
+/** The repositories on which a user may act. Those of a deleted project need the right in all projects. */
 export async function allowedAmong(
   context: Context,
   user: User,

@@ -1,24 +1,29 @@
 import { formatRepository, type RepositoryName } from "#core/images/registry-names";
 
-export interface Policy {
+/** How long images, tag history and the trash are kept in one repository. */
+export interface RetentionPolicy {
   keepYoungerThan: string;
   keepTagRevisions: number;
   trash: string;
 }
 
 /** The `retention` section of the configuration. */
-export interface RetentionSettings extends Policy {
+export interface RetentionSettings extends RetentionPolicy {
   schedule?: string;
   checkEvery: string;
   /** By `project` or `project/stream`. */
-  overrides: Record<string, Partial<Policy>>;
+  overrides: Record<string, Partial<RetentionPolicy>>;
 }
 
 /** Each key comes from the first that sets it: the request, the stream's override, its project's, the defaults. */
-export function policyFor(settings: RetentionSettings, repository: RepositoryName, asked: Partial<Policy>): Policy {
+export function policyFor(
+  settings: RetentionSettings,
+  repository: RepositoryName,
+  asked: Partial<RetentionPolicy>,
+): RetentionPolicy {
   const { overrides } = settings;
   const sources = [asked, overrides[formatRepository(repository)], overrides[repository.project]];
-  const first = <K extends keyof Policy>(key: K) =>
+  const first = <K extends keyof RetentionPolicy>(key: K) =>
     sources.map((source) => source?.[key]).find((value) => value !== undefined) ?? settings[key];
   return {
     keepYoungerThan: first("keepYoungerThan"),

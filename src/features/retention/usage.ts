@@ -9,7 +9,7 @@ import { chunks, groupBy } from "#core/support/collections";
 import { parseDuration, timestamp } from "#core/support/duration";
 import { type Pace, pacer } from "#core/support/pace";
 import { authorize, type User } from "#runtime/auth/authority";
-import type { PrunerParts } from "./pruner.ts";
+import type { PrunerDependencies } from "./pruner.ts";
 import { allowedAmong, isOfLiveProject, repositoriesIn } from "./selection.ts";
 import { policyFor } from "./settings.ts";
 import type { StorageReport, StorageReview } from "./usage-schema.ts";
@@ -21,9 +21,9 @@ type Contents = Map<Digest, { use: Use; size: number }>;
 
 const TRASH_SHOWN = 200;
 
-/** By the holds as they are now: unlike a prune, it does not search the cluster first. */
+/** Reports what takes up space, by the holds as they are now: unlike a prune, it does not refresh them first. */
 export async function reviewStorage(
-  { context, settings }: PrunerParts,
+  { context, settings }: PrunerDependencies,
   user: User,
   spec: StorageReview["spec"],
 ): Promise<StorageReport> {

@@ -4,14 +4,19 @@ import { type RequestOptions, request as secureRequest } from "node:https";
 import { text } from "node:stream/consumers";
 import type { RouterAddresses } from "#runtime/config/router";
 
-export interface Page {
+/** The router's whole response to one request. */
+export interface RouterResponse {
   readonly status: number;
   readonly headers: IncomingHttpHeaders;
   readonly body: string;
 }
 
 /** Requests a URL from the router, whatever its host name resolves to. */
-export async function visit(router: RouterAddresses, url: string, options: RequestOptions = {}): Promise<Page> {
+export async function visit(
+  router: RouterAddresses,
+  url: string,
+  options: RequestOptions = {},
+): Promise<RouterResponse> {
   const { protocol, host, hostname, pathname, search } = new URL(url);
   const [request, address] = protocol === "https:" ? [secureRequest, router.https] : [plainRequest, router.http];
   const sent = request(`${protocol}//${address}${pathname}${search}`, {

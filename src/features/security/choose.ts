@@ -3,21 +3,22 @@ import { accountNameOf } from "#core/kinds/pod-spec";
 import { StatusError } from "#core/kinds/status";
 import { didYouMean } from "#core/support/nearest";
 import type { FieldProblem } from "#runtime/api/errors";
-import { type Limits, limitsOf } from "./limits.ts";
+import { limitsOf, type SccLimits } from "./limits.ts";
 import { byPreference, byStrictness } from "./order.ts";
 import type { ProjectRanges } from "./ranges.ts";
 import { nameOf, REQUIRED_SCC_ANNOTATION, type Scc } from "./schema.ts";
 import { violationsOf } from "./violations.ts";
 
-export interface Case {
+/** A pod to admit, with the constraints to try and the right to use them. */
+export interface SccSelection {
   pod: Pod;
   project: string;
   ranges: ProjectRanges;
   sccs: Scc[];
-  /** The one to try before all others: that which has admitted the pod before. */
+  /** The name of the constraint that admitted the pod before, which is tried first. */
   first?: string;
   /** The pod's spec with whatever defaults it may still be given. */
-  complete(limits: Limits): PodSpec;
+  complete(limits: SccLimits): PodSpec;
   mayUse(scc: Scc): Promise<boolean>;
 }
 
@@ -31,19 +32,19 @@ const REFUSED = "unable to validate against any security context constraint";
 const MAX_VIOLATIONS = 10;
 
 /** The first constraint that the pod fits and may use, and the spec that it makes of it. */
-export async function chooseScc(matter: Case): Promise<{ scc: Scc; spec: PodSpec }> {
+export async function chooseScc(selection: SccSelection): Promise<{ scc: Scc; spec: PodSpec }> {
   const attempts: Attempt[] = [];
-  for (const scc of candidatesFor(matter)) {
-    const limits = limitsOf(scc, matter.ranges);
-    const spec = matter.complete(limits);
+  for (const scc of candidatesFor(selection)) {
+    const limits = limitsOf(scc, selection.ranges);
+    const spec = selection.complete(limits);
     const violations = violationsOf(spec, limits);
-    if (violations.length === 0 && (await matter.mayUse(scc))) return { scc, spec };
+    if (violations.length === 0 && (await selection.mayUse(scc))) return { scc, spec };
     attempts.push({ scc, spec, violations });
   }
-  throw await refusal(matter, attempts);
+  throw await refusal(selection, attempts);
 }
 
-function candidatesFor({ pod, sccs, first }: Case): Scc[] {
+function candidatesFor({ pod, sccs, first }: SccSelection): Scc[] {
   const required = pod.metadata?.annotations?.[REQUIRED_SCC_ANNOTATION];
   const isFirst = (scc: Scc) => Number(nameOf(scc) === first);
   if (!required) return sccs.toSorted((a, b) => isFirst(b) - isFirst(a) || byPreference(a, b));
@@ -53,10 +54,10 @@ function candidatesFor({ pod, sccs, first }: Case): Scc[] {
   throw new StatusError("Forbidden", `${REFUSED}: ${problem}${didYouMean(required, sccs.map(nameOf))}`);
 }
 
-async function refusal({ pod, project, mayUse }: Case, attempts: Attempt[]): Promise<StatusError> {
-  const misfits = attempts.filter(({ violations }) => violations.length > 0);
-  const usable = await Promise.all(misfits.map(({ scc }) => mayUse(scc)));
-  const relevant = attempts.length === 1 ? misfits : misfits.filter((_, index) => usable[index]);
+async function refusal({ pod, project, mayUse }: SccSelection, attempts: Attempt[]): Promise<StatusError> {
+  const violated = attempts.filter(({ violations }) => violations.length > 0);
+  const usable = await Promise.all(violated.map(({ scc }) => mayUse(scc)));
+  const relevant = attempts.length === 1 ? violated : violated.filter((_, index) => usable[index]);
   const reasons = relevant.map(({ scc, violations }) => {
     const listed = violations.slice(0, MAX_VIOLATIONS).map(({ field, message }) => `${field}: ${message}`);
     return `under ${nameOf(scc)}, ${listed.join("; ")}.`;

@@ -1,9 +1,9 @@
 import type { Capabilities, Container, PodSecurityContext, PodSpec } from "kubernetes-types/core/v1.js";
-import { type Limits, seccompProfileOf } from "./limits.ts";
+import { type SccLimits, seccompProfileOf } from "./limits.ts";
 import type { Scc } from "./schema.ts";
 
 /** A new pod, with what a constraint demands filled in wherever the pod is silent. */
-export function withDefaults(spec: PodSpec, limits: Limits): PodSpec {
+export function withDefaults(spec: PodSpec, limits: SccLimits): PodSpec {
   const securityContext = podDefaults(spec.securityContext ?? {}, limits);
   const fill = (container: Container) => withContainerDefaults(container, securityContext, limits);
   return {
@@ -14,8 +14,8 @@ export function withDefaults(spec: PodSpec, limits: Limits): PodSpec {
   };
 }
 
-/** A changed pod. Kubernetes lets nothing be filled in but the ephemeral containers that are new. */
-export function withEphemeralDefaults(spec: PodSpec, before: PodSpec, limits: Limits): PodSpec {
+/** The defaults for an updated pod. Kubernetes lets only its new ephemeral containers be changed. */
+export function withEphemeralDefaults(spec: PodSpec, before: PodSpec, limits: SccLimits): PodSpec {
   const existing = new Set(before.ephemeralContainers?.map(({ name }) => name));
   const ephemeralContainers = spec.ephemeralContainers?.map((container) =>
     existing.has(container.name) ? container : withContainerDefaults(container, spec.securityContext ?? {}, limits),
@@ -23,7 +23,7 @@ export function withEphemeralDefaults(spec: PodSpec, before: PodSpec, limits: Li
   return { ...spec, ephemeralContainers };
 }
 
-function podDefaults(given: PodSecurityContext, limits: Limits): PodSecurityContext {
+function podDefaults(given: PodSecurityContext, limits: SccLimits): PodSecurityContext {
   const profile = limits.scc.seccompProfiles?.find((name) => name !== "*");
   return {
     ...given,
@@ -34,7 +34,11 @@ function podDefaults(given: PodSecurityContext, limits: Limits): PodSecurityCont
   };
 }
 
-function withContainerDefaults<T extends Container>(container: T, pod: PodSecurityContext, { scc, uids }: Limits): T {
+function withContainerDefaults<T extends Container>(
+  container: T,
+  pod: PodSecurityContext,
+  { scc, uids }: SccLimits,
+): T {
   const given = container.securityContext ?? {};
   const runAsUser = given.runAsUser ?? (pod.runAsUser === undefined ? uids?.min : undefined);
   const neverRoot = scc.runAsUser.type === "MustRunAsNonRoot" || (uids?.min ?? 0) > 0;

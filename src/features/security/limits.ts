@@ -3,7 +3,7 @@ import type { ProjectRanges } from "./ranges.ts";
 import type { IdRange, Scc } from "./schema.ts";
 
 /** A constraint's strategies as they apply in one project. What is undefined is not limited. */
-export interface Limits {
+export interface SccLimits {
   scc: Scc;
   uids?: IdRange;
   fsGroups?: IdRange[];
@@ -11,7 +11,7 @@ export interface Limits {
   seLinux?: SELinuxOptions;
 }
 
-export function limitsOf(scc: Scc, project: ProjectRanges): Limits {
+export function limitsOf(scc: Scc, project: ProjectRanges): SccLimits {
   const groups = ({ type, ranges }: Scc["fsGroup"], otherwise: IdRange[]) =>
     type === "MustRunAs" ? (ranges?.length ? ranges : otherwise) : undefined;
   const { type, seLinuxOptions } = scc.seLinuxContext;

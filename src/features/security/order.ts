@@ -10,15 +10,15 @@ export function byPreference(a: Scc, b: Scc): number {
 }
 
 export function byStrictness(a: Scc, b: Scc): number {
-  const other = freedomsOf(b);
-  const difference = freedomsOf(a)
-    .map((freedom, index) => freedom - (other[index] ?? 0))
+  const other = permissivenessOf(b);
+  const difference = permissivenessOf(a)
+    .map((score, index) => score - (other[index] ?? 0))
     .find(Boolean);
   return difference ?? compareText(nameOf(a), nameOf(b));
 }
 
-/** How much a constraint allows, in each respect, the weightiest first. */
-function freedomsOf(scc: Scc): number[] {
+/** How much a constraint allows in each respect, the most significant first. */
+function permissivenessOf(scc: Scc): number[] {
   const { volumes, allowedCapabilities = [], defaultAddCapabilities = [], requiredDropCapabilities = [] } = scc;
   return [
     scc.allowPrivilegedContainer,

@@ -3,13 +3,14 @@ import { controllerOf } from "#core/kinds/objects";
 import { accountNameOf } from "#core/kinds/pod-spec";
 import type { User } from "#runtime/auth/authority";
 import { serviceAccountUser } from "#runtime/auth/service-account";
-import { type Case, chooseScc } from "./choose.ts";
+import { chooseScc, type SccSelection } from "./choose.ts";
 import { withDefaults, withEphemeralDefaults } from "./defaults.ts";
 import type { FindRanges } from "./range-allocator.ts";
 import type { MayUse } from "./rights.ts";
 import { nameOf, SCC_ANNOTATION, type Scc } from "./schema.ts";
 import { BUILD_SCC } from "./stock.ts";
 
+/** The part of an admission request for a pod that the constraints need. */
 export interface PodRequest {
   object: Pod;
   /** Absent for a creation. */
@@ -18,11 +19,12 @@ export interface PodRequest {
   user: User;
 }
 
-export interface JudgeSources {
+/** Where admission finds the constraints, a project's ranges and a user's rights. */
+export interface SccAdmissionDependencies {
   listSccs(): Promise<Scc[]>;
   findRanges: FindRanges;
   mayUse: MayUse;
-  /** Who the cluster takes the server for. */
+  /** The server's own user name in the cluster. */
   serverName: string;
 }
 
@@ -30,10 +32,10 @@ const KUBERNETES_CONTROLLER = /^system:(kube-controller-manager$|serviceaccount:
 
 /** Holds the pods of projects to the constraints that their creator or their service account may use. */
 export class PodJudge {
-  readonly #sources: JudgeSources;
+  readonly #dependencies: SccAdmissionDependencies;
 
-  constructor(sources: JudgeSources) {
-    this.#sources = sources;
+  constructor(dependencies: SccAdmissionDependencies) {
+    this.#dependencies = dependencies;
   }
 
   /** The pod with the defaults of the constraint that admits it. */
@@ -43,7 +45,7 @@ export class PodJudge {
     const { scc, spec } = await this.#choose(request, before && sccOf(before), (limits) =>
       before ? withEphemeralDefaults(given, specOf(before), limits) : withDefaults(given, limits),
     );
-    // It records how the pod was first admitted, whatever anyone writes there.
+    // The annotation records how the pod was first admitted, whatever an update writes there.
     const name = (before && sccOf(before)) ?? nameOf(scc);
     const annotations = { ...pod.metadata?.annotations, [SCC_ANNOTATION]: name };
     return { ...pod, metadata: { ...pod.metadata, annotations }, spec };
@@ -57,9 +59,9 @@ export class PodJudge {
   async #choose(
     { object: pod, namespace = "", user }: PodRequest,
     first: string | undefined,
-    complete: Case["complete"],
+    complete: SccSelection["complete"],
   ) {
-    const { listSccs, findRanges, mayUse, serverName } = this.#sources;
+    const { listSccs, findRanges, mayUse, serverName } = this.#dependencies;
     const account = serviceAccountUser(namespace, accountNameOf(pod.spec));
     const users = this.#actsForAnother(user, pod) ? [account] : [user, account];
     const isBuild = user.name === serverName && controllerOf(pod)?.kind === "Build";
@@ -72,9 +74,9 @@ export class PodJudge {
     return chooseScc({ pod, project: namespace, ranges, sccs, first, complete, mayUse: anyMayUse });
   }
 
-  /** A controller lends no rights, however many it has. The server may run with an administrator's own credentials. */
+  /** Whether a controller made the pod for an owner. Its rights, which may be an admin's, then do not count. */
   #actsForAnother({ name }: User, { metadata }: Pod): boolean {
-    const isController = name === this.#sources.serverName || KUBERNETES_CONTROLLER.test(name);
+    const isController = name === this.#dependencies.serverName || KUBERNETES_CONTROLLER.test(name);
     return isController && Boolean(metadata?.ownerReferences?.length);
   }
 }

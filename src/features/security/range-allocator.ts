@@ -16,7 +16,7 @@ export type FindRanges = (project: string) => Promise<ProjectRanges>;
 /** Shared by the controller and admission, which often ask for a new project at the same moment. */
 const allocations = new KeyedMutex();
 
-/** Gives every project a range of UIDs. */
+/** Gives every project a range of UIDs. The returned lookup allocates one itself if the controller has not yet. */
 export function startRangeAllocator(context: LeaderContext, cluster: Cluster): void {
   const namespaces = cluster.informer(Namespaces);
   const withRanges = allocator(context, cluster);
@@ -40,7 +40,7 @@ export function rangeFinder(context: Context, cluster: Cluster): FindRanges {
 function allocator({ store }: Context, cluster: Cluster): (name: string) => Promise<Namespace> {
   const namespaces = cluster.informer(Namespaces);
 
-  /** It counts on, so that a new project cannot read the files that a deleted one left on a volume. */
+  /** Takes the next block, not a freed one, so that a new project cannot read a deleted one's files on a volume. */
   const takeBlock = () =>
     store.write(async ({ db }) => {
       const block = freeBlock(Number((await readSetting(db, "next-uid-block")) ?? 0), namespaces.list());

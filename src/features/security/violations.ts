@@ -8,16 +8,16 @@ import type {
 import { containerFieldsOf } from "#core/kinds/pod-spec";
 import type { FieldProblem } from "#runtime/api/errors";
 import { isDropped } from "./defaults.ts";
-import { allowsVolume, type Limits, seccompProfileOf } from "./limits.ts";
+import { allowsVolume, type SccLimits, seccompProfileOf } from "./limits.ts";
 import type { IdRange, Scc } from "./schema.ts";
 
-/** Says what is wrong with a field, and gives nothing to say when the message is false. */
+/** Records a field's violation, unless the message is false or undefined. */
 type Report = (field: string, message: string | false | undefined) => void;
 
 const POD_CONTEXT = "spec.securityContext";
 const HOST_NAMESPACES = { hostNetwork: "allowHostNetwork", hostPID: "allowHostPID", hostIPC: "allowHostIPC" } as const;
 
-/** Those that Kubernetes calls safe: they reach no further than the pod. */
+/** The sysctls that Kubernetes calls safe: they reach no further than the pod. */
 const SAFE_SYSCTLS = [
   "kernel.shm_rmid_forced",
   ...["ip_local_port_range", "ip_local_reserved_ports", "ip_unprivileged_port_start", "ping_group_range"]
@@ -27,7 +27,7 @@ const SAFE_SYSCTLS = [
 ];
 
 /** All that a pod asks for, or leaves open, and a constraint does not allow. */
-export function violationsOf(spec: PodSpec, limits: Limits): FieldProblem[] {
+export function violationsOf(spec: PodSpec, limits: SccLimits): FieldProblem[] {
   const found = new Map<string, string>();
   const report: Report = (field, message) => message && found.set(field, message);
   checkHostAccess(spec, limits.scc, report);
@@ -56,7 +56,7 @@ function checkHostAccess(spec: PodSpec, scc: Scc, report: Report): void {
   }
 }
 
-function checkPodContext(context: PodSecurityContext, limits: Limits, report: Report): void {
+function checkPodContext(context: PodSecurityContext, limits: SccLimits, report: Report): void {
   const { scc, fsGroups, supplementalGroups, seLinux } = limits;
   report(`${POD_CONTEXT}.fsGroup`, idProblem(context.fsGroup, fsGroups));
   const groups = context.supplementalGroups?.length ? context.supplementalGroups : [undefined];
@@ -95,8 +95,8 @@ function checkPrivileges({ securityContext = {}, ports = [] }: Container, at: st
   }
 }
 
-/** A container takes these from its pod unless it sets them, and a problem is reported where it was set. */
-function checkIdentity(own: SecurityContext, at: string, spec: PodSpec, limits: Limits, report: Report): void {
+/** Checks the fields that a container inherits from its pod, and reports a problem where the field was set. */
+function checkIdentity(own: SecurityContext, at: string, spec: PodSpec, limits: SccLimits, report: Report): void {
   const { scc, uids, seLinux } = limits;
   const pod = spec.securityContext ?? {};
   const effective = <Key extends keyof SecurityContext & keyof PodSecurityContext>(key: Key) => own[key] ?? pod[key];

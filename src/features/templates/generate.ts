@@ -48,7 +48,7 @@ function charactersOf(member: string): string {
   return characters;
 }
 
-/** Empty if it is no range, or one that runs backwards. */
+/** The characters of a range such as a-z. Empty if it is no range, or runs backwards. */
 function rangeOf(member: string): string {
   const [, first, last] = /^([a-z\d])-([a-z\d])$/i.exec(member) ?? [];
   return first && last ? ALPHANUMERIC.slice(ALPHANUMERIC.indexOf(first), ALPHANUMERIC.indexOf(last) + 1) : "";

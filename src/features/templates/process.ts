@@ -1,12 +1,13 @@
 import { StatusError } from "#core/kinds/status";
 import { Failure } from "#core/support/errors";
 import { isJsonObject, type JsonObject, parseJson } from "#core/support/json";
-import { checkShape } from "#runtime/api/decode";
+import { AUTHORIZATION_V1, bindingSchema, toRbacBinding } from "#features/users/openshift-rbac";
+import { checkShape, withoutNulls } from "#runtime/api/decode";
 import type { FieldProblem } from "#runtime/api/errors";
 import { refuseInvalid } from "#runtime/api/errors";
+import { RBAC } from "#runtime/auth/roles";
 import { generate } from "./generate.ts";
 import { currentApiVersion } from "./legacy.ts";
-import { withKubernetesBinding } from "./role-bindings.ts";
 import { type Parameter, type Template, Templates } from "./schema.ts";
 
 /** How much text the parameters may add. A long value in many places would otherwise multiply. */
@@ -18,13 +19,19 @@ const WHOLE_VALUE = /^\$\{\{(\w+)\}\}$/;
 /** The template with its values generated and filled in. */
 export function processTemplate(template: Template): Template {
   const parameters = withValues(template);
-  const filler = new Filler(parameters);
+  const substitution = new Substitution(parameters);
   const labels =
-    template.labels && Object.fromEntries(Object.entries(template.labels).map((pair) => pair.map(filler.asText)));
+    template.labels && Object.fromEntries(Object.entries(template.labels).map((pair) => pair.map(substitution.asText)));
   const objects = template.objects.map((object) =>
-    withKubernetesBinding(finish(filler.fill(withoutFixedNamespace(object)) as JsonObject, labels)),
+    withKubernetesBinding(withVersionAndLabels(substitution.fill(withoutFixedNamespace(object)) as JsonObject, labels)),
   );
-  return { ...template, parameters, labels, objects, message: template.message && filler.asText(template.message) };
+  return {
+    ...template,
+    parameters,
+    labels,
+    objects,
+    message: template.message && substitution.asText(template.message),
+  };
 }
 
 function withValues({ metadata, parameters = [] }: Template): Parameter[] {
@@ -52,7 +59,7 @@ function withValues({ metadata, parameters = [] }: Template): Parameter[] {
 }
 
 /** Replaces references in one pass, so a value that looks like a reference stays text. Unknown names are left alone. */
-class Filler {
+class Substitution {
   readonly #values: Map<string, string>;
   #budget = MAX_FILLED_BYTES;
 
@@ -102,11 +109,24 @@ function withoutFixedNamespace(object: JsonObject): JsonObject {
   return { ...object, metadata };
 }
 
-/** With the current name of its version, and the template's labels. */
-function finish(object: JsonObject, labels: Record<string, string> | undefined): JsonObject {
+/** The object with its current API version, and the template's labels. */
+function withVersionAndLabels(object: JsonObject, labels: Record<string, string> | undefined): JsonObject {
   const apiVersion = currentApiVersion(object.apiVersion, object.kind) ?? object.apiVersion;
   if (!labels || Object.keys(labels).length === 0) return { ...object, apiVersion };
   const metadata = isJsonObject(object.metadata) ? object.metadata : {};
   const own = isJsonObject(metadata.labels) ? metadata.labels : {};
   return { ...object, apiVersion, metadata: { ...metadata, labels: { ...own, ...labels } } };
+}
+
+/**
+ * Gives OpenShift's RoleBinding and ClusterRoleBinding in Kubernetes' spelling. Any other object is given back as it
+ * is, and so is a binding that is wrong or earns a warning, for the API to say so when it is created.
+ */
+function withKubernetesBinding(object: JsonObject): JsonObject {
+  const { apiVersion, kind, metadata } = object;
+  if (apiVersion !== AUTHORIZATION_V1 || (kind !== "RoleBinding" && kind !== "ClusterRoleBinding")) return object;
+  const { data } = bindingSchema.safeParse(withoutNulls(object));
+  const warnings: string[] = [];
+  const binding = data && toRbacBinding(data, (text) => warnings.push(text));
+  return binding && warnings.length === 0 ? { apiVersion: `${RBAC}/v1`, kind, ...binding, metadata } : object;
 }

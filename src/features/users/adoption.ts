@@ -1,14 +1,14 @@
 import { ADOPTED_FROM } from "#core/images/projects";
 import { keyOf } from "#core/kinds/objects";
 import type { Context } from "#runtime/controller/context";
-import type { Policy } from "./policy.ts";
+import type { RolePolicy } from "./policy.ts";
 import { grantName } from "./schemas.ts";
 import { storedGrants } from "./stored-policy.ts";
 
 /** Turns the grants that were made with no cluster into its role bindings, which alone count from then on. */
 export async function adoptStoredGrants(
   { store, findNamespace, log }: Pick<Context, "store" | "findNamespace" | "log">,
-  cluster: Policy,
+  cluster: RolePolicy,
 ): Promise<void> {
   /** Someone else's namespace may have the name that a project had. */
   async function isSameProject(project: string, uid: string | undefined): Promise<boolean> {

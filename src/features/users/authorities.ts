@@ -1,12 +1,12 @@
 import { timingSafeEqual } from "node:crypto";
 import type { Store } from "#core/store/store";
 import { ADMIN_USER, type Authority, isMaster, MASTERS } from "#runtime/auth/authority";
-import type { Policy } from "./policy.ts";
+import type { RolePolicy } from "./policy.ts";
 import { permits } from "./rbac.ts";
 import { isUserToken, tokenAuthenticator } from "./tokens.ts";
 
 /** The authority of a server with no cluster. By itself it knows only the administrator. */
-export function loneAuthority(policy: Policy, adminToken: string): Authority {
+export function loneAuthority(policy: RolePolicy, adminToken: string): Authority {
   const expected = Buffer.from(adminToken);
   const isExpected = (given: Buffer) => given.length === expected.length && timingSafeEqual(given, expected);
   const admin = { name: ADMIN_USER, groups: [MASTERS, "system:authenticated"] };
@@ -18,9 +18,9 @@ export function loneAuthority(policy: Policy, adminToken: string): Authority {
 
 /** Adds the users in the store. Their tokens never go to the cluster, whose cache would outlast a revocation. */
 export function withStoredUsers(store: Store, authority: Authority): Authority {
-  const holderOf = tokenAuthenticator(store);
+  const authenticateUser = tokenAuthenticator(store);
   return {
-    authenticate: (token) => (isUserToken(token) ? holderOf(token) : authority.authenticate(token)),
+    authenticate: (token) => (isUserToken(token) ? authenticateUser(token) : authority.authenticate(token)),
     allows: (user, action) => authority.allows(user, action),
   };
 }

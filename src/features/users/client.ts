@@ -6,6 +6,7 @@ import { type Grant, Grants, Groups, grantName, Users, UserTokens } from "./sche
 
 // What `berth user` asks of the server.
 
+/** A token as `berth user` lists it, without its secret. */
 export interface TokenReport {
   id: string;
   user: string;
@@ -13,6 +14,7 @@ export interface TokenReport {
   expiresAt: string | undefined;
 }
 
+/** A user with their groups, tokens and own grants. */
 export interface UserReport {
   name: string;
   groups: string[];
@@ -66,14 +68,14 @@ export async function listTokens(client: KubeClient, user?: string): Promise<Tok
     }));
 }
 
-/** With no id, all of the user's. It gives how many there were. */
+/** Revokes one token, or with no id all of the user's. Returns how many there were. */
 export async function revokeTokens(client: KubeClient, user: string, id?: string): Promise<number> {
-  const doomed = (await listTokens(client, user)).filter((token) => id === undefined || token.id === id);
+  const revoked = (await listTokens(client, user)).filter((token) => id === undefined || token.id === id);
   // The id is not repeated, in case the token itself was given.
-  if (id !== undefined && doomed.length === 0)
+  if (id !== undefined && revoked.length === 0)
     throw new Failure(`${user} has no token with that id; see berth user tokens`);
-  for (const token of doomed) await client.delete(UserTokens, { name: token.id });
-  return doomed.length;
+  for (const token of revoked) await client.delete(UserTokens, { name: token.id });
+  return revoked.length;
 }
 
 export async function listGrants(client: KubeClient): Promise<Grant[]> {

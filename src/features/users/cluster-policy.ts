@@ -8,22 +8,22 @@ import type { User } from "#runtime/auth/authority";
 import { RBAC } from "#runtime/auth/roles";
 import { clusterRoleOf, grantableRole } from "./grantable.ts";
 import { impersonating } from "./impersonation.ts";
-import type { Policy } from "./policy.ts";
-import type { Binding } from "./rbac.ts";
+import type { RolePolicy } from "./policy.ts";
+import type { ResolvedBinding } from "./rbac.ts";
 import { type Grant, grantName } from "./schemas.ts";
 
 /** A RoleBinding, or with no namespace a ClusterRoleBinding. */
 type AnyBinding = Omit<RoleBinding, "kind">;
 
 /** The cluster's role bindings, whoever made them. They are read when asked for, which is seldom. */
-export class ClusterPolicy implements Policy {
+export class ClusterPolicy implements RolePolicy {
   readonly #kube: KubeClient;
 
   constructor(kube: KubeClient) {
     this.#kube = kube;
   }
 
-  async bindings(namespace: string | undefined): Promise<Binding[]> {
+  async bindings(namespace: string | undefined): Promise<ResolvedBinding[]> {
     const [everywhere, local, clusterRoles, roles] = await Promise.all([
       this.#bindingsOf(undefined),
       namespace ? this.#bindingsOf(namespace) : [],

@@ -19,7 +19,7 @@ import {
   OpenShiftRoleBindings,
   toRbacBinding,
 } from "./openshift-rbac.ts";
-import type { Policy } from "./policy.ts";
+import type { RolePolicy } from "./policy.ts";
 import { BINDING_COLUMNS } from "./rbac-views.ts";
 import { type Grant, grantName } from "./schemas.ts";
 
@@ -29,11 +29,11 @@ interface RoleGrants extends Pick<Grant, "role" | "project"> {
 }
 
 /** With no cluster, grants are shown as bindings, one for each role, so that `oc adm prune auth` can take them away. */
-export function grantBindings(policy: Policy): Resource[] {
+export function grantBindings(policy: RolePolicy): Resource[] {
   return [OpenShiftRoleBindings, OpenShiftClusterRoleBindings].map((type) => bindingResource(policy, type));
 }
 
-function bindingResource(policy: Policy, type: ResourceType<OpenShiftBinding>): Resource<OpenShiftBinding> {
+function bindingResource(policy: RolePolicy, type: ResourceType<OpenShiftBinding>): Resource<OpenShiftBinding> {
   async function inScope({ namespace }: Call): Promise<RoleGrants[]> {
     const all = (await policy.grants()).filter(({ project }) =>
       namespace ? project === namespace : type.namespaced === (project !== undefined),

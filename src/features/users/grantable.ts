@@ -10,7 +10,7 @@ export const GRANTABLE_ROLES = [
   "metrics-reader",
 ] as const;
 
-/** These have rights that a project's admin lacks, and so must not be theirs to give. */
+/** The roles with rights that a project's admin lacks, and so may not grant. */
 export const OPERATOR_ROLES: readonly GrantableRole[] = ["image-pruner", "metrics-reader"];
 
 export type GrantableRole = (typeof GRANTABLE_ROLES)[number];
@@ -20,7 +20,7 @@ export function clusterRoleOf(role: GrantableRole): string {
   return role.startsWith("image-") ? `system:${role}` : role;
 }
 
-/** From either of its names. */
+/** Finds a role by its short name or by its ClusterRole's. */
 export function grantableRole(name: string): GrantableRole | undefined {
   return GRANTABLE_ROLES.find((role) => name === role || name === clusterRoleOf(role));
 }

@@ -6,7 +6,7 @@ import type { Resource } from "#runtime/api/resource";
 import { type Action, authorize, filterAllowed } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 import { OPERATOR_ROLES } from "./grantable.ts";
-import type { Policy } from "./policy.ts";
+import type { RolePolicy } from "./policy.ts";
 import {
   EVERY_PROJECT,
   type Grant,
@@ -25,10 +25,10 @@ function manage(project: string | undefined): Action {
   return { verb: "grant", group: "berth.dev", resource: "roles", namespace: project };
 }
 
-/** With `onlyOwnUsers`, nobody else supplies identities, so a name that Berth does not know is a mistake. */
+/** The Grant API. With `onlyOwnUsers`, Berth has the only identities, so an unknown name is refused. */
 export function grantResource(
   { authority, store, findNamespace }: Context,
-  policy: Policy,
+  policy: RolePolicy,
   onlyOwnUsers: boolean,
 ): Resource<GrantObject> {
   async function requireKnown({ kind, name }: Grant): Promise<void> {

@@ -4,7 +4,7 @@ import type { User } from "#runtime/auth/authority";
 
 /** The headers with which the server's request to the cluster has a user's rights, and none of its own. */
 export function impersonating({ name, uid, groups, extra = {} }: User): RequestOptions["headers"] {
-  // A header loses the space around its value, which would make it another's name, or none and so the server's.
+  // HTTP trims a header's value, so such a name would become another user's or, if empty, the server's own.
   const unfit = [name, ...groups].find((text) => text === "" || text !== text.trim());
   if (unfit !== undefined) throw badRequest(`cannot act for a user or a group named ${JSON.stringify(unfit)}`);
   const extras = Object.entries(extra).map(([key, values]) => [

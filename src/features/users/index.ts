@@ -3,7 +3,7 @@ import { adoptStoredGrants } from "./adoption.ts";
 import { grantBindings } from "./grant-bindings.ts";
 import { grantResource } from "./grants.ts";
 import { TOKEN_WEBHOOK_PATH } from "./paths.ts";
-import type { Policy } from "./policy.ts";
+import type { RolePolicy } from "./policy.ts";
 import { rbacViews } from "./rbac-views.ts";
 import { reviewResources } from "./reviews.ts";
 import { tokenWebhook } from "./token-webhook.ts";
@@ -16,7 +16,7 @@ export async function feature({
   cluster,
   policy,
   allRoles,
-}: FeatureDependencies & { policy: Policy }): Promise<Feature> {
+}: FeatureDependencies & { policy: RolePolicy }): Promise<Feature> {
   if (cluster) await adoptStoredGrants(context, policy);
   // Any other cluster brings identities of its own.
   const onlyOwnUsers = mode === "local" || mode === "alone";

@@ -48,7 +48,7 @@ export const bindingSchema = kindSchema("A view of the binding of rbac.authoriza
 export type OpenShiftRole = z.infer<typeof clusterRoleSchema>;
 export type OpenShiftBinding = z.infer<typeof bindingSchema>;
 type SubjectFields = z.infer<typeof subjectFields>;
-/** Namespaced or not. */
+/** A Role or a ClusterRole of Kubernetes. */
 export type RbacRole = Omit<ClusterRole, "kind">;
 export type RbacBinding = Omit<RoleBinding, "kind">;
 
@@ -80,7 +80,7 @@ export function fromRbacRole({ metadata, rules, aggregationRule }: RbacRole): Op
   return { metadata, rules: rules ?? [], aggregationRule: aggregationRule && { ...aggregationRule } };
 }
 
-/** For an update, `current` is the binding as it was shown. */
+/** Converts a binding to Kubernetes' form. For an update, `current` is the binding as it was shown. */
 export function toRbacBinding(sent: OpenShiftBinding, warn: Warn, current?: OpenShiftBinding): RbacBinding {
   const { metadata, roleRef } = sent;
   if (roleRef.kind === Roles.kind && !roleRef.namespace)
@@ -88,7 +88,7 @@ export function toRbacBinding(sent: OpenShiftBinding, warn: Warn, current?: Open
   return {
     metadata,
     roleRef: { apiGroup: RBAC, kind: roleRef.namespace ? Roles.kind : ClusterRoles.kind, name: roleRef.name },
-    subjects: subjectsOf(current ? meantFields(sent, current) : sent, metadata?.namespace, warn),
+    subjects: subjectsOf(current ? intendedSubjects(sent, current) : sent, metadata?.namespace, warn),
   };
 }
 
@@ -107,22 +107,28 @@ export function fromRbacBinding({ metadata, roleRef, subjects = [] }: RbacBindin
   };
 }
 
-/** A service account with no namespace is in the binding's, which is `home`. */
-export function namesOf(subjects: Subject[], home = ""): { userNames?: string[]; groupNames?: string[] } {
+/** The subjects as user and group names. A service account's namespace defaults to the binding's. */
+export function namesOf(subjects: Subject[], bindingNamespace = ""): { userNames?: string[]; groupNames?: string[] } {
   const groups = subjects.filter(({ kind }) => kind === "Group").map(({ name }) => name);
   const users = subjects
     .filter(({ kind }) => kind !== "Group")
-    .map(({ kind, name, namespace }) => (kind === "User" ? name : serviceAccountUser(namespace || home, name).name));
+    .map(({ kind, name, namespace }) =>
+      kind === "User" ? name : serviceAccountUser(namespace || bindingNamespace, name).name,
+    );
   return { userNames: users.length > 0 ? users : undefined, groupNames: groups.length > 0 ? groups : undefined };
 }
 
-function subjectsOf({ subjects = [], userNames, groupNames }: SubjectFields, home: string | undefined, warn: Warn) {
+function subjectsOf(
+  { subjects = [], userNames, groupNames }: SubjectFields,
+  bindingNamespace: string | undefined,
+  warn: Warn,
+) {
   const listed = subjects.map(({ kind, namespace, name }): Subject => {
     return kind === "ServiceAccount" ? { kind, namespace, name } : { kind: kind.replace(/^System/, ""), name };
   });
   if (!userNames && !groupNames) return listed;
   const named = [...(userNames ?? []).map(userSubject), ...(groupNames ?? []).map((name) => ({ kind: "Group", name }))];
-  if (listed.length > 0 && !sameJson(namesOf(listed, home), namesOf(named, home)))
+  if (listed.length > 0 && !sameJson(namesOf(listed, bindingNamespace), namesOf(named, bindingNamespace)))
     warn("subjects is ignored, since userNames or groupNames is given and differs from it");
   return named;
 }
@@ -138,7 +144,7 @@ const SUBJECT_FIELDS = subjectFields.keyof().options;
  * A binding is shown with its subjects in both spellings, and an update carries along the one that its author left
  * alone. If that one counted, someone who was taken out of the other would keep the role.
  */
-function meantFields(sent: OpenShiftBinding, current: OpenShiftBinding): SubjectFields {
+function intendedSubjects(sent: OpenShiftBinding, current: OpenShiftBinding): SubjectFields {
   const changed = SUBJECT_FIELDS.filter((field) => !sameJson(sent[field], current[field]));
   if (changed.length === 0) return { subjects: current.subjects };
   const manifest = lastApplied(sent);

@@ -5,7 +5,7 @@ import { serviceAccountUser } from "#runtime/auth/service-account";
 // Kubernetes's rules for reading roles.
 
 /** A role binding, with the rules of its role. */
-export interface Binding {
+export interface ResolvedBinding {
   subjects: Subject[];
   rules: PolicyRule[];
 }
@@ -22,7 +22,7 @@ export function covers(rule: PolicyRule, { verb, group, resource, subresource, n
 }
 
 /** Everyone whom these bindings allow an action. */
-export function whoCan(bindings: Binding[], action: Action): { users: string[]; groups: string[] } {
+export function whoCan(bindings: ResolvedBinding[], action: Action): { users: string[]; groups: string[] } {
   const subjects = bindings.flatMap(({ subjects, rules }) =>
     rules.some((rule) => covers(rule, action)) ? subjects : [],
   );
@@ -34,7 +34,7 @@ export function whoCan(bindings: Binding[], action: Action): { users: string[]; 
   return { users: [...new Set(users)], groups: [...new Set(groups)] };
 }
 
-export function permits(bindings: Binding[], user: User, action: Action): boolean {
+export function permits(bindings: ResolvedBinding[], user: User, action: Action): boolean {
   const { users, groups } = whoCan(bindings, action);
   return users.includes(user.name) || groups.some((group) => user.groups.includes(group));
 }

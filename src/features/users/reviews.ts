@@ -7,7 +7,7 @@ import { type Action, authorize, MASTERS } from "#runtime/auth/authority";
 import type { Roles } from "#runtime/auth/roles";
 import type { Context } from "#runtime/controller/context";
 import { AUTHORIZATION_V1 } from "./openshift-rbac.ts";
-import type { Policy } from "./policy.ts";
+import type { RolePolicy } from "./policy.ts";
 import { whoCan } from "./rbac.ts";
 
 // OpenShift's own forms of the access reviews, which `oc login`, `oc status` and `oc policy who-can` send.
@@ -49,7 +49,7 @@ function openShiftGroupOf(resource: string, roles: Roles): string {
   return rules.flatMap(({ apiGroups = [] }) => apiGroups).find((group) => group.endsWith(".openshift.io")) ?? "";
 }
 
-export function reviewResources(context: Context, policy: Policy, roles: Roles): Resource[] {
+export function reviewResources(context: Context, policy: RolePolicy, roles: Roles): Resource[] {
   return [
     subjectAccessReview(context, roles),
     resourceAccessReview(policy, roles, "ResourceAccessReview", "cluster"),
@@ -83,7 +83,7 @@ function subjectAccessReview({ authority }: Context, roles: Roles): Resource<z.i
 }
 
 function resourceAccessReview(
-  policy: Policy,
+  policy: RolePolicy,
   roles: Roles,
   kind: string,
   scope: "cluster" | "namespaced",

@@ -8,8 +8,8 @@ import type { Call } from "#runtime/api/resource";
 import { BINDINGS, type Roles } from "#runtime/auth/roles";
 import type { Context } from "#runtime/controller/context";
 import { clusterRoleOf } from "./grantable.ts";
-import type { Policy } from "./policy.ts";
-import type { Binding } from "./rbac.ts";
+import type { RolePolicy } from "./policy.ts";
+import type { ResolvedBinding } from "./rbac.ts";
 import { EVERY_PROJECT, type Grant, Grants, grantName } from "./schemas.ts";
 
 interface StoredGrant extends KubeObject {
@@ -20,7 +20,7 @@ interface StoredGrant extends KubeObject {
 
 export const storedGrants = new ObjectTable<StoredGrant>(qualifiedName(Grants));
 
-/** All that a lone server needs of Kubernetes's own `view`. */
+/** The only rule of Kubernetes's own `view` that a server with no cluster needs. */
 const seeNamespace = { verbs: ["get"], apiGroups: [""], resources: ["namespaces"] };
 
 /** The roles as a cluster would aggregate them. */
@@ -29,21 +29,21 @@ export function aggregate({ view = [], edit = [], admin = [], ...others }: Roles
   return { ...others, view: viewer, edit: [...viewer, ...edit], admin: [...viewer, ...edit, ...admin] };
 }
 
-type Surroundings = Pick<Context, "store" | "findNamespace">;
+type StoredPolicyDependencies = Pick<Context, "store" | "findNamespace">;
 
 /** The roles of a server with no cluster. */
-export class StoredPolicy implements Policy {
-  readonly #context: Surroundings;
+export class StoredPolicy implements RolePolicy {
+  readonly #context: StoredPolicyDependencies;
   readonly #roles: Roles;
-  readonly #cache: ReadCache<Binding[]>;
+  readonly #cache: ReadCache<ResolvedBinding[]>;
 
-  constructor(context: Surroundings, roles: Roles) {
+  constructor(context: StoredPolicyDependencies, roles: Roles) {
     this.#roles = aggregate(roles);
     this.#context = context;
     this.#cache = new ReadCache(context.store, 4 * 1024 * 1024);
   }
 
-  async bindings(namespace: string | undefined): Promise<Binding[]> {
+  async bindings(namespace: string | undefined): Promise<ResolvedBinding[]> {
     const scopes = namespace ? [EVERY_PROJECT, namespace] : [EVERY_PROJECT];
     return (await Promise.all(scopes.map((scope) => this.#bindingsIn(scope)))).flat();
   }
@@ -73,7 +73,7 @@ export class StoredPolicy implements Policy {
     return removeWhere(tx, ({ project }) => project === namespace);
   }
 
-  async #bindingsIn(scope: string): Promise<Binding[]> {
+  async #bindingsIn(scope: string): Promise<ResolvedBinding[]> {
     const uid = scope === EVERY_PROJECT ? undefined : (await this.#context.findNamespace(scope))?.metadata?.uid;
     const read = async (db: Db) => ({
       value: await readBindings(db, this.#roles, scope, uid),
@@ -83,7 +83,7 @@ export class StoredPolicy implements Policy {
   }
 }
 
-async function readBindings(db: Db, roles: Roles, scope: string, uid: string | undefined): Promise<Binding[]> {
+async function readBindings(db: Db, roles: Roles, scope: string, uid: string | undefined): Promise<ResolvedBinding[]> {
   const granted = (await storedGrants.list(db, { namespace: scope }))
     .filter(({ projectUid }) => projectUid === uid)
     .map(({ spec: { role, kind, name } }) => ({ role: clusterRoleOf(role), subjects: [{ kind, name }] }));
@@ -95,8 +95,8 @@ function keyFor(grant: Grant) {
   return { namespace: grant.project ?? EVERY_PROJECT, name: grantName(grant) };
 }
 
-async function removeWhere(tx: Tx, doomed: (grant: Grant) => boolean): Promise<void> {
+async function removeWhere(tx: Tx, matches: (grant: Grant) => boolean): Promise<void> {
   for (const stored of await storedGrants.list(tx.db)) {
-    if (doomed(stored.spec)) await storedGrants.remove(tx, keyOf(stored));
+    if (matches(stored.spec)) await storedGrants.remove(tx, keyOf(stored));
   }
 }

@@ -57,9 +57,9 @@ async function readHolder(db: Db, tokenName: string): Promise<{ token: UserToken
   return { token, user: { name, uid: metadata.uid, groups: [...groups, PEOPLE, "system:authenticated"] } };
 }
 
-/** Gives how many there were. */
-export async function removeTokens(tx: Tx, doomed: (token: UserToken) => boolean): Promise<number> {
-  const tokens = (await tokenTable.list(tx.db)).filter(doomed);
+/** Removes the tokens that match, and returns how many there were. */
+export async function removeTokens(tx: Tx, matches: (token: UserToken) => boolean): Promise<number> {
+  const tokens = (await tokenTable.list(tx.db)).filter(matches);
   for (const token of tokens) await tokenTable.remove(tx, keyOf(token));
   return tokens.length;
 }

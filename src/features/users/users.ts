@@ -5,14 +5,14 @@ import type { Call, Resource } from "#runtime/api/resource";
 import { StoredObjects } from "#runtime/api/stored-objects";
 import { ADMIN_USER } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
-import type { Policy } from "./policy.ts";
+import type { RolePolicy } from "./policy.ts";
 import { type Group, Groups, groupSchema, nameProblem, type UserObject, Users, userSchema } from "./schemas.ts";
 import { groupTable, sccTable, userTable } from "./tables.ts";
 import { removeTokens } from "./tokens.ts";
 
 const CALLER = "~";
 
-export function userResource(context: Context, policy: Policy): Resource<UserObject> {
+export function userResource(context: Context, policy: RolePolicy): Resource<UserObject> {
   const stored = new StoredObjects(Users, context, {
     nameProblem: (name) => (name === ADMIN_USER ? "is the administrator's" : nameProblem(name)),
     prepare(user) {
@@ -21,7 +21,7 @@ export function userResource(context: Context, policy: Policy): Resource<UserObj
         { field: "groups", message: "cannot be set; use oc adm groups add-users" },
       ]);
     },
-    onRemove: (tx, _user, { name }) => removeTraces(tx, name),
+    onRemove: (tx, _user, { name }) => removeReferencesTo(tx, name),
   });
 
   /** The caller may be anyone whom the cluster knows. */
@@ -53,7 +53,7 @@ export function userResource(context: Context, policy: Policy): Resource<UserObj
   };
 }
 
-async function removeTraces(tx: Tx, user: string): Promise<void> {
+async function removeReferencesTo(tx: Tx, user: string): Promise<void> {
   await removeTokens(tx, ({ spec }) => spec.user === user);
   for (const group of await groupTable.list(tx.db)) {
     const users = group.users.filter((member) => member !== user);

@@ -1,9 +1,9 @@
 import type { Container, PersistentVolume, Pod, PodSpec, Volume } from "kubernetes-types/core/v1.js";
 import { digestOf } from "#core/images/digest";
 
-/** It is no project, so no security context constraint applies there. */
+/** The namespace of scrub pods. It is no project, so no security context constraint applies there. */
 export const RECYCLER_NAMESPACE = "openshift-infra";
-/** Kubernetes names its own recycler pod so, after the volume. */
+/** Kubernetes names its own recycler pod with this prefix and the volume's name. */
 export const PLACEHOLDER_PREFIX = "recycler-for-";
 export const SCRUB_VOLUME = "scrub";
 const MAX_SCRUB_SECONDS = 3600;
@@ -40,7 +40,7 @@ export function placeholderTemplate(image: string): Pod {
   };
 }
 
-/** It differs for each release of a volume, so an earlier scrub is never taken for this one. */
+/** A scrub pod's name. It differs for each release of a volume, so an earlier scrub is never taken for this one. */
 export function scrubPodName({ metadata, spec }: PersistentVolume, node = "any"): string {
   return `scrub-${digestOf(`${metadata?.uid} ${spec?.claimRef?.uid}`).slice(-16)}-${node}`;
 }

@@ -25,7 +25,7 @@ export function startRecycler(context: LeaderContext, cluster: Cluster): void {
 
   async function recycle(volume: PersistentVolume): Promise<void> {
     const podOn = (node?: string) => pods.get({ namespace: RECYCLER_NAMESPACE, name: scrubPodName(volume, node) });
-    const scrubs = (await placesOf(kube, volume)).map((node) => ({ node, pod: podOn(node) }));
+    const scrubs = (await nodesToScrub(kube, volume)).map((node) => ({ node, pod: podOn(node) }));
     if (isClean(scrubs)) {
       await kube.replace(PersistentVolumes, unbound(volume));
       return cluster.event(volume, "Normal", "VolumeRecycled", "Volume recycled");
@@ -62,8 +62,8 @@ function volumeOf(pod: Pod): string | undefined {
   return name.startsWith(PLACEHOLDER_PREFIX) ? name.slice(PLACEHOLDER_PREFIX.length) : undefined;
 }
 
-/** A network volume is the same from any node. On a node outside its affinity, a hostPath may be another volume. */
-async function placesOf(kube: KubeClient, { spec }: PersistentVolume): Promise<(string | undefined)[]> {
+/** The nodes to scrub on: any one for a network volume, and for a hostPath each that its affinity matches. */
+async function nodesToScrub(kube: KubeClient, { spec }: PersistentVolume): Promise<(string | undefined)[]> {
   if (!spec?.hostPath) return [undefined];
   const terms = spec.nodeAffinity?.required?.nodeSelectorTerms ?? [{}];
   const lists = await Promise.all(terms.map((term) => kube.list(Nodes, selectorsOf(term))));

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { scrubPodName } from "./recycler-pod.ts";
-import { failureOf, isClean, needsRecycling, PATIENCE_MS, selectorsOf, unbound } from "./scrub-plan.ts";
+import { failureOf, isClean, needsRecycling, SCRUB_TIMEOUT_MS, selectorsOf, unbound } from "./scrub-plan.ts";
 
 const scrub = (nodeName, phase, state = {}) => ({
   node: nodeName,
@@ -35,9 +35,9 @@ test("one failed scrub fails it, in that node's words", () => {
 
 test("a scrub may run for long, but not wait for long", () => {
   const waiting = [scrub("b", "Pending", { waiting: { message: "no such image" } })];
-  expect(failureOf(waiting, PATIENCE_MS - 1)).toBeUndefined();
-  expect(failureOf(waiting, PATIENCE_MS)).toBe("on b, the scrub has not started: no such image");
-  expect(failureOf([scrub("b", "Running")], PATIENCE_MS)).toBeUndefined();
+  expect(failureOf(waiting, SCRUB_TIMEOUT_MS - 1)).toBeUndefined();
+  expect(failureOf(waiting, SCRUB_TIMEOUT_MS)).toBe("on b, the scrub has not started: no such image");
+  expect(failureOf([scrub("b", "Running")], SCRUB_TIMEOUT_MS)).toBeUndefined();
 });
 
 test("a volume that was reserved for a claim's name stays reserved", () => {

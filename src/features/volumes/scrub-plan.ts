@@ -2,7 +2,7 @@ import type { NodeSelectorRequirement, PersistentVolume, Pod } from "kubernetes-
 import { MINUTE } from "#core/support/duration";
 
 /** How long a scrub pod may take to start, and how long a failed one stays before it is replaced. */
-export const PATIENCE_MS = 2 * MINUTE;
+export const SCRUB_TIMEOUT_MS = 2 * MINUTE;
 const BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller";
 
 /** One scrub that a volume needs: on a node, or with no node wherever the scheduler likes. */
@@ -23,7 +23,7 @@ export function isClean(scrubs: Scrub[]): boolean {
 }
 
 export function isOverdue({ metadata }: Pod, now: number): boolean {
-  return now - Date.parse(metadata?.creationTimestamp ?? "") >= PATIENCE_MS;
+  return now - Date.parse(metadata?.creationTimestamp ?? "") >= SCRUB_TIMEOUT_MS;
 }
 
 /** Why the volume cannot be called clean, once that is more than a matter of waiting. */

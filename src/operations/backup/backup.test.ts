@@ -8,7 +8,7 @@ import { blobFile, FileBlobStore } from "#core/store/file-blob-store";
 import { STORE_FORMAT } from "#core/store/migrate";
 import { ReadOnlyStore } from "#core/store/read-only";
 import { NO_POSTGRES, TestPostgres } from "#core/store/testing/test-postgres";
-import { Passes } from "#features/console/passes";
+import { SealedTokens } from "#features/console/sealed-tokens";
 import { newSecret, seal } from "#features/console/sealing";
 import { Team } from "#features/retention/testing/team";
 import { addUser, grant, listTokens, revokeTokens } from "#features/users/client";
@@ -109,7 +109,7 @@ test("no session or link of the console outlives a restore", async () => {
   const secrets = { session: newSecret(), link: newSecret() };
   const withPasses = async (data, work) => {
     const store = await openStore(data, LOCAL);
-    const each = Object.entries(secrets).map(([kind, secret]) => work(new Passes(store, kind), secret));
+    const each = Object.entries(secrets).map(([kind, secret]) => work(new SealedTokens(store, kind), secret));
     return Promise.all(each).finally(() => store.close());
   };
   const read = (passes, secret) => passes.read(secret);

@@ -18,14 +18,14 @@ import type { Asker, NameResolver } from "./resolver.ts";
 export type MissingPolicy = "warn" | "refuse";
 
 /** Who writes a workload, and where. */
-export interface Writer {
+export interface WorkloadWriter {
   namespace?: string;
   user: User;
   warn(text: string): void;
 }
 
-/** Inside the time-out of the webhook for workloads. */
-const PATIENCE_MS = 2 * SECOND;
+/** How long resolving may take: less than the time-out of the webhook for workloads. */
+const RESOLVE_TIMEOUT_MS = 2 * SECOND;
 const MAX_IMAGES = 20;
 
 /** Tells whoever writes a workload of the images in it that are known not to exist. */
@@ -42,25 +42,25 @@ export class MissingImages {
     this.#policy = policy;
   }
 
-  /** What a controller makes was checked in its owner, and what a trigger fills in is only a placeholder. */
-  async checkWorkload(workload: Workload, before: Workload | undefined, writer: Writer): Promise<void> {
+  /** Checks a workload, unless it has an owner, which was checked, or triggers, which replace its images. */
+  async checkWorkload(workload: Workload, before: Workload | undefined, writer: WorkloadWriter): Promise<void> {
     const { ownerReferences, annotations } = workload.metadata ?? {};
     if (ownerReferences?.length || annotations?.[TRIGGERS_ANNOTATION]) return;
     await this.checkTemplate(podTemplateOf(workload), before && podTemplateOf(before), writer);
   }
 
-  async checkTemplate(template: PodTemplateSpec = {}, before: PodTemplateSpec | undefined, writer: Writer) {
+  async checkTemplate(template: PodTemplateSpec = {}, before: PodTemplateSpec | undefined, writer: WorkloadWriter) {
     const images = uniqueBy(newImagesOf(template.spec, before?.spec), ({ image }) => image).slice(0, MAX_IMAGES);
     const namespace = images.length > 0 ? await this.#context.findNamespace(writer.namespace ?? "") : undefined;
     if (!isProject(namespace)) return;
 
-    const asker = this.#askerFor(template, writer);
+    const request = this.#requestFor(template, writer);
     const problems = await Promise.all(
       images.map(async ({ name, reference }) => {
         // The holds already warn of a digest that Berth's registry lacks.
-        const isTold = this.#policy === "warn" && reference?.digest && this.#context.names.localize(reference);
-        if (!reference || isTold) return [];
-        const { missing, problem } = await this.#resolver.resolve(reference, asker);
+        const isReported = this.#policy === "warn" && reference?.digest && this.#context.names.localize(reference);
+        if (!reference || isReported) return [];
+        const { missing, problem } = await this.#resolver.resolve(reference, request);
         return missing ? [`the image of "${name}" does not exist: ${problem}`] : [];
       }),
     ).then((lists) => lists.flat());
@@ -68,7 +68,7 @@ export class MissingImages {
     for (const problem of problems) writer.warn(problem);
   }
 
-  #askerFor(template: PodTemplateSpec, { namespace = "", user }: Writer): Asker {
+  #requestFor(template: PodTemplateSpec, { namespace = "", user }: WorkloadWriter): Asker {
     const { spec } = template;
     const account = this.#cluster?.informer(ServiceAccounts).get({ namespace, name: accountNameOf(spec) });
     const imagePullSecrets = spec?.imagePullSecrets?.length ? spec.imagePullSecrets : account?.imagePullSecrets;
@@ -76,7 +76,7 @@ export class MissingImages {
       project: namespace,
       anyStream: wantsAnyStream(template),
       binding: false,
-      deadline: performance.now() + PATIENCE_MS,
+      deadline: performance.now() + RESOLVE_TIMEOUT_MS,
       maySee: (repository) => this.#context.authority.allows(user, layersAction(repository, "pull")),
       secrets: pullerOf(this.#cluster?.kube, namespace, { ...spec, imagePullSecrets }).secrets,
     };

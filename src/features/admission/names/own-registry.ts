@@ -1,15 +1,19 @@
+import type { Secret } from "kubernetes-types/core/v1.js";
+import { RegistryError } from "#core/images/errors";
+import { formatReference, type ImageReference } from "#core/images/reference";
 import type { LocalReference, RepositoryName } from "#core/images/registry-names";
 import { findRepository } from "#core/images/repositories";
 import { listTags } from "#core/images/tags";
 import type { Context } from "#runtime/controller/context";
+import type { OutsideRegistries } from "#runtime/registry-client/outside";
 import { Lookups } from "#services/registry/lookups";
 import { resolveStreamTag } from "#services/streams/resolve";
-import type { Finding } from "./rule.ts";
+import type { ImageLookup } from "./rule.ts";
 
 const MAX_TAGS = 10_000;
 
 /** What Berth's own registry has under a name. An image is given by its digest. */
-export async function findInRegistry(context: Context, reference: LocalReference): Promise<Finding> {
+export async function findInRegistry(context: Context, reference: LocalReference): Promise<ImageLookup> {
   const { store, names } = context;
   const key = await keyOf(context, reference);
   const image = await Lookups.of(store).image(key, reference.digest ?? reference.tag ?? "");
@@ -20,7 +24,7 @@ export async function findInRegistry(context: Context, reference: LocalReference
 }
 
 /** What an image stream gives for a name, which may be an image in another registry. */
-export async function findInStream(context: Context, reference: LocalReference): Promise<Finding> {
+export async function findInStream(context: Context, reference: LocalReference): Promise<ImageLookup> {
   const { tag = "", digest } = reference;
   const resolved = digest ? undefined : await resolveStreamTag(context, { ...reference, tag });
   if (resolved && !resolved.deleted) return { is: "found", image: resolved.pullSpec };
@@ -32,4 +36,28 @@ export async function findInStream(context: Context, reference: LocalReference):
 
 async function keyOf({ findNamespace }: Context, { project, stream }: RepositoryName) {
   return { project, stream, projectUid: (await findNamespace(project))?.metadata?.uid ?? "" };
+}
+
+/** What another registry says of an image. */
+export async function findOutside(
+  registries: OutsideRegistries,
+  reference: ImageReference,
+  secrets: Secret[],
+  signal: AbortSignal,
+): Promise<ImageLookup> {
+  const { tag = "latest", digest } = reference;
+  try {
+    return await registries.visitAsPod(reference, secrets, signal, async (client, repository): Promise<ImageLookup> => {
+      if (await client.hasManifest(repository, digest ?? tag))
+        return { is: "found", image: formatReference(reference) };
+      // Most registries give the same 404 for a manifest whether or not they have its repository.
+      return { is: "no-tag", tags: await client.listTags(repository, "UNKNOWN") };
+    });
+  } catch (error) {
+    if (signal.aborted) return { is: "unknown", why: "it did not answer in time" };
+    if (!(error instanceof RegistryError)) throw error;
+    // A bare 404 will not do: that is also how a proxy answers when the registry behind it is gone.
+    const isDefinite = error.code === "NAME_UNKNOWN" && error.status === 404;
+    return isDefinite ? { is: "no-repository" } : { is: "unknown", why: error.message };
+  }
 }

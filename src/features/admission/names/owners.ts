@@ -6,6 +6,7 @@ import type { Db } from "#core/store/tables";
 /** Stands for the project's image stream of that name, which may own a name beside a registry. */
 export const STREAM_OWNER = "";
 
+/** A short name in one project. */
 export interface OwnedName {
   projectUid: string;
   name: string;
@@ -16,7 +17,7 @@ export async function ownersOf(db: Db, { projectUid, name }: OwnedName): Promise
   return (await query.where((e) => e.and({ project_uid: projectUid, name })).execute()).map(({ owner }) => owner);
 }
 
-/** A registry takes the place of any other. */
+/** Records a name's owner. A registry replaces any earlier registry, and leaves a stream's claim alone. */
 export function rememberOwner(store: Store, { projectUid, name }: OwnedName, owner: string): Promise<void> {
   return store.write(async ({ db }) => {
     const rival = db.deleteFrom("short_names").where((e) => e.and({ project_uid: projectUid, name }));

@@ -15,7 +15,7 @@ export const ORIGINAL_IMAGES = "berth.dev/original-images";
 /** What `oc set image-lookup` puts on a pod template. */
 const RESOLVE_NAMES = "alpha.image.policy.openshift.io/resolve-names";
 
-/** Well inside the webhook's time-out, so that the user reads which registry was silent. */
+/** How long resolving may take: well inside the webhook's time-out, so the user learns which registry was silent. */
 export const PATIENCE_MS = 10 * SECOND;
 
 export function wantsAnyStream({ metadata }: KubeObject): boolean {
@@ -29,7 +29,7 @@ export async function resolvePodNames(
   puller: Puller,
   { object: pod, oldObject: before, dryRun, warn }: Admission<Pod>,
 ): Promise<void> {
-  const asker: Asker = {
+  const request: Asker = {
     project: puller.project,
     anyStream: wantsAnyStream(pod),
     binding: !dryRun,
@@ -47,7 +47,7 @@ export async function resolvePodNames(
       const forNodes = resolver.forNodes(reference);
       return forNodes === reference ? image : formatReference(forNodes);
     }
-    const resolution = await resolver.resolve(reference, asker);
+    const resolution = await resolver.resolve(reference, request);
     const problem = resolution.problem && `${field}: "${image}": ${resolution.problem}`;
     if (!resolution.image) throw new StatusError("Forbidden", problem ?? "");
     if (problem) warn(problem);

@@ -6,20 +6,19 @@ import { streamKey, streamTable } from "#core/images/streams";
 import { SECOND } from "#core/support/duration";
 import type { Context } from "#runtime/controller/context";
 import { OutsideRegistries, type RegistrySettings } from "#runtime/registry-client/outside";
-import { findOutside } from "./other-registry.ts";
-import { findInRegistry, findInStream } from "./own-registry.ts";
+import { findInRegistry, findInStream, findOutside } from "./own-registry.ts";
 import { forgetName, type OwnedName, ownersOf, rememberOwner, STREAM_OWNER } from "./owners.ts";
-import { conclude, type Finding, type Places, resolveShortName } from "./rule.ts";
+import { conclude, type ImageLookup, type NameSources, resolveShortName } from "./rule.ts";
 import type { Resolution } from "./schema.ts";
 
-/** For whom a name is resolved. */
+/** For which project a name is resolved, with what rights and by when. */
 export interface Asker {
   project: string;
-  /** Every image stream resolves names for it, whatever the stream's lookup policy. */
+  /** Whether every image stream resolves names, whatever its lookup policy. */
   anyStream: boolean;
   /** An image stream that does not count, since the image is wanted for that stream itself. */
   exceptStream?: string;
-  /** Whether the project is to remember whose the name turns out to be. */
+  /** Whether the project remembers which registry or stream owns the name. */
   binding: boolean;
   /** When to give up on a silent registry, by `performance.now()`. */
   deadline: number;
@@ -27,13 +26,14 @@ export interface Asker {
   secrets(): Promise<Secret[]>;
 }
 
+/** The configuration that the rule for short names reads. */
 export interface NameSettings {
   shortNames: ShortNames;
   registries: Record<string, RegistrySettings>;
 }
 
 /** The longest that a registry which is known to own a name may keep a pod waiting. */
-const OWNER_PATIENCE_MS = 2 * SECOND;
+const OWNER_TIMEOUT_MS = 2 * SECOND;
 
 /** Says what an image's name means in a project. */
 export class NameResolver {
@@ -41,8 +41,8 @@ export class NameResolver {
   readonly #shortNames: ShortNames;
   readonly #configured: Set<string>;
   readonly #outside: OutsideRegistries;
-  /** The pods of one rollout ask a registry once. */
-  readonly #found = new LRUCache<string, Finding>({ max: 1000, ttl: 10 * SECOND });
+  /** Images found in other registries, so that the pods of one rollout ask only once. */
+  readonly #found = new LRUCache<string, ImageLookup>({ max: 1000, ttl: 10 * SECOND });
 
   constructor(context: Context, { shortNames, registries }: NameSettings) {
     this.#context = context;
@@ -60,14 +60,14 @@ export class NameResolver {
     return names.isPublished(reference.registry ?? "") ? { ...reference, registry: names.internal } : reference;
   }
 
-  async resolve(reference: ImageReference, asker: Asker): Promise<Resolution> {
-    const places = await this.#placesFor(asker);
+  async resolve(reference: ImageReference, request: Asker): Promise<Resolution> {
+    const sources = await this.#sourcesFor(request);
     const { registry } = reference;
-    if (!registry) return resolveShortName(reference, this.#shortNames, places);
+    if (!registry) return resolveShortName(reference, this.#shortNames, sources);
 
     const image = formatReference(this.forNodes(reference));
     if (this.#configured.has(registry) || this.#context.names.localize(reference)) {
-      return { ...conclude([], "registry", reference, await places.registry(reference, true)), image };
+      return { ...conclude([], "registry", reference, await sources.registry(reference, true)), image };
     }
     const message = `${registry} is not in the configuration, so it is not asked`;
     return { image, missing: false, steps: [{ source: "registry", name: image, outcome: "skipped", message }] };
@@ -77,48 +77,53 @@ export class NameResolver {
     await forgetName(this.#context.store, { projectUid: await this.#uidOf(project), name: path });
   }
 
-  async #placesFor(asker: Asker): Promise<Places> {
+  async #sourcesFor(request: Asker): Promise<NameSources> {
     const { store } = this.#context;
-    const projectUid = await this.#uidOf(asker.project);
+    const projectUid = await this.#uidOf(request.project);
     return {
-      stream: (reference) => this.#inStream(reference, asker, { projectUid, name: reference.path }),
+      stream: (reference) => this.#inStream(reference, request, { projectUid, name: reference.path }),
       registry: (reference, isOwner) => {
-        const left = Math.max(Math.floor(asker.deadline - performance.now()), 0);
-        return this.#inRegistry(reference, asker, isOwner ? Math.min(left, OWNER_PATIENCE_MS) : left);
+        const left = Math.max(Math.floor(request.deadline - performance.now()), 0);
+        return this.#inRegistry(reference, request, isOwner ? Math.min(left, OWNER_TIMEOUT_MS) : left);
       },
       recall: async (name) => (await ownersOf(store.db, { projectUid, name })).find((one) => one !== STREAM_OWNER),
       async remember(name, registry) {
-        if (asker.binding) await rememberOwner(store, { projectUid, name }, registry);
+        if (request.binding) await rememberOwner(store, { projectUid, name }, registry);
       },
     };
   }
 
-  async #inStream({ path, tag = "latest", digest }: ImageReference, asker: Asker, owned: OwnedName) {
+  async #inStream({ path, tag = "latest", digest }: ImageReference, request: Asker, owned: OwnedName) {
     const { store } = this.#context;
-    if (path.includes("/") || path === asker.exceptStream) return undefined;
-    const reference = { project: asker.project, stream: path, tag, digest };
+    if (path.includes("/") || path === request.exceptStream) return undefined;
+    const reference = { project: request.project, stream: path, tag, digest };
     const stream = await streamTable.get(store.db, streamKey(reference));
     const hasOwned = (await ownersOf(store.db, owned)).includes(STREAM_OWNER);
     // The deletion of a stream must not hand its name to whoever has it elsewhere.
-    if (!(stream ? asker.anyStream || stream.spec?.lookupPolicy?.local : hasOwned)) return undefined;
-    if (asker.binding && !hasOwned) await rememberOwner(store, owned, STREAM_OWNER);
+    if (!(stream ? request.anyStream || stream.spec?.lookupPolicy?.local : hasOwned)) return undefined;
+    if (request.binding && !hasOwned) await rememberOwner(store, owned, STREAM_OWNER);
     const finding = await findInStream(this.#context, reference);
-    return finding.is === "no-tag" && !(await asker.maySee(reference)) ? { ...finding, tags: [] } : finding;
+    return finding.is === "no-tag" && !(await request.maySee(reference)) ? { ...finding, tags: [] } : finding;
   }
 
-  async #inRegistry(reference: ImageReference, asker: Asker, timeoutMs: number): Promise<Finding> {
+  async #inRegistry(reference: ImageReference, request: Asker, timeoutMs: number): Promise<ImageLookup> {
     const { names } = this.#context;
     const local = names.localize(reference);
     if (local) {
-      if (await asker.maySee(local)) return findInRegistry(this.#context, local);
+      if (await request.maySee(local)) return findInRegistry(this.#context, local);
       return { is: "unknown", why: `there is no right to pull ${formatRepository(local)}` };
     }
     if (names.all.includes(reference.registry ?? "")) return { is: "no-repository" };
 
-    const key = `${asker.project} ${formatReference(reference)}`;
+    const key = `${request.project} ${formatReference(reference)}`;
     const cached = this.#found.get(key);
     if (cached) return cached;
-    const finding = await findOutside(this.#outside, reference, await asker.secrets(), AbortSignal.timeout(timeoutMs));
+    const finding = await findOutside(
+      this.#outside,
+      reference,
+      await request.secrets(),
+      AbortSignal.timeout(timeoutMs),
+    );
     if (finding.is === "found") this.#found.set(key, finding);
     return finding;
   }

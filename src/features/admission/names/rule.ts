@@ -2,22 +2,22 @@ import { formatReference, type ImageReference, parseReference, tryParseReference
 import type { ShortNames } from "#core/images/registry-names";
 import { nearest } from "#core/support/nearest";
 import { locate } from "#runtime/registry-client/client";
-import type { Resolution, Step } from "./schema.ts";
+import type { NameStep, Resolution } from "./schema.ts";
 
-/** What one place says of an image. */
-export type Finding =
+/** What one registry or image stream says of an image. */
+export type ImageLookup =
   | { is: "found"; image: string }
   | { is: "no-tag"; tags: string[] }
   | { is: "no-repository" }
   /** A refusal, an outage, or a reply that says neither yes nor no. */
   | { is: "unknown"; why: string };
 
-/** The places that one project's pod can ask. */
-export interface Places {
+/** Where one project's short names are looked up, and their owners remembered. */
+export interface NameSources {
   /** Undefined if no image stream of the project answers to the name. */
-  stream(reference: ImageReference): Promise<Finding | undefined>;
+  stream(reference: ImageReference): Promise<ImageLookup | undefined>;
   /** With `isOwner`, the answer does not decide whose the name is, so it is not worth a long wait. */
-  registry(reference: ImageReference, isOwner: boolean): Promise<Finding>;
+  registry(reference: ImageReference, isOwner: boolean): Promise<ImageLookup>;
   recall(path: string): Promise<string | undefined>;
   remember(path: string, registry: string): Promise<void>;
 }
@@ -28,32 +28,32 @@ const LISTED_TAGS = 10;
 export async function resolveShortName(
   reference: ImageReference,
   shortNames: ShortNames,
-  places: Places,
+  sources: NameSources,
 ): Promise<Resolution> {
-  const inStream = await places.stream(reference);
+  const inStream = await sources.stream(reference);
   if (!inStream) {
     const skipped = skippedStep("stream", reference.path, "no image stream of the project resolves it");
-    return resolveInRegistries([skipped], reference, shortNames, places);
+    return resolveInRegistries([skipped], reference, shortNames, sources);
   }
   const resolution = conclude([], "stream", reference, inStream);
   // A tag with `reference: true` gives its name as it was written, which may be short too.
   const given = tryParseReference(resolution.image ?? "");
-  return given && !given.registry ? resolveInRegistries(resolution.steps, given, shortNames, places) : resolution;
+  return given && !given.registry ? resolveInRegistries(resolution.steps, given, shortNames, sources) : resolution;
 }
 
 async function resolveInRegistries(
-  steps: Step[],
+  steps: NameStep[],
   reference: ImageReference,
   { search, aliases }: ShortNames,
-  places: Places,
+  sources: NameSources,
 ): Promise<Resolution> {
   const { path, tag, digest } = reference;
-  const skip = (source: Step["source"], message: string) => steps.push(skippedStep(source, path, message));
+  const skip = (source: NameStep["source"], message: string) => steps.push(skippedStep(source, path, message));
   const on = (registry: string) => ({ registry, path: locate({ registry, path }).repository, tag, digest });
 
   if (Object.hasOwn(aliases, path)) {
     const target = { ...parseReference(aliases[path] ?? ""), tag, digest };
-    return conclude(steps, "alias", target, await places.registry(target, true));
+    return conclude(steps, "alias", target, await sources.registry(target, true));
   }
   skip("alias", "shortNames.aliases does not have it");
   if (search.length === 0) {
@@ -61,17 +61,17 @@ async function resolveInRegistries(
     return { image: formatReference(reference), missing: false, steps };
   }
 
-  const owner = await places.recall(path);
+  const owner = await sources.recall(path);
   if (owner && search.includes(owner)) {
-    return conclude(steps, "remembered", on(owner), await places.registry(on(owner), true));
+    return conclude(steps, "remembered", on(owner), await sources.registry(on(owner), true));
   }
   for (const registry of search) {
-    const finding = await places.registry(on(registry), false);
+    const finding = await sources.registry(on(registry), false);
     if (finding.is === "no-repository") {
       steps.push(stepOf("search", on(registry), finding));
       continue;
     }
-    if (finding.is !== "unknown") await places.remember(path, registry);
+    if (finding.is !== "unknown") await sources.remember(path, registry);
     return conclude(steps, "search", on(registry), finding);
   }
   const problem = `none of the registries in shortNames.search has the repository ${path}: ${search.join(", ")}`;
@@ -79,7 +79,12 @@ async function resolveInRegistries(
 }
 
 /** Ends the search at the place that owns the name, or may own it. */
-export function conclude(earlier: Step[], source: Step["source"], tried: ImageReference, finding: Finding): Resolution {
+export function conclude(
+  earlier: NameStep[],
+  source: NameStep["source"],
+  tried: ImageReference,
+  finding: ImageLookup,
+): Resolution {
   const step = stepOf(source, tried, finding);
   const steps = [...earlier, step];
   if (finding.is === "found") return { image: finding.image, missing: false, steps };
@@ -95,17 +100,17 @@ export function conclude(earlier: Step[], source: Step["source"], tried: ImageRe
   return { problem, missing: false, steps };
 }
 
-function skippedStep(source: Step["source"], name: string, message: string): Step {
+function skippedStep(source: NameStep["source"], name: string, message: string): NameStep {
   return { source, name, outcome: "skipped", message };
 }
 
-function stepOf(source: Step["source"], tried: ImageReference, finding: Finding): Step {
+function stepOf(source: NameStep["source"], tried: ImageReference, finding: ImageLookup): NameStep {
   const repository = formatReference({ registry: tried.registry, path: tried.path });
   const subject = source === "stream" ? `the image stream ${repository}` : repository;
   return { source, name: formatReference(tried), outcome: finding.is, message: describe(subject, tried, finding) };
 }
 
-function describe(subject: string, { registry, path, tag = "latest", digest }: ImageReference, finding: Finding) {
+function describe(subject: string, { registry, path, tag = "latest", digest }: ImageReference, finding: ImageLookup) {
   switch (finding.is) {
     case "found":
       return `${subject} has it`;

@@ -26,7 +26,7 @@ export const nameReviewSchema = kindSchema("Asks what an image's name would mean
   status: resolution.optional(),
 });
 
-export type Step = z.infer<typeof step>;
+export type NameStep = z.infer<typeof step>;
 export type Resolution = z.infer<typeof resolution>;
 export type NameReview = z.infer<typeof nameReviewSchema>;
 

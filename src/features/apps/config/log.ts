@@ -14,13 +14,13 @@ import { revisionName } from "../rollout/names.ts";
 import { isShuttingDown, livePodsOf } from "../rollout/pods.ts";
 import { type Revision, readRevision } from "../rollout/revision.ts";
 import type { Apps } from "../services.ts";
+import { rolloutLog } from "./rollout-log.ts";
 import { APPS_V1, DeploymentConfigs } from "./schema.ts";
 import { latestVersionOf } from "./spec.ts";
-import { tellStory } from "./story.ts";
 
 const POD_LOG_OPTIONS = ["container", "follow", "sinceSeconds", "sinceTime", "timestamps", "tailLines", "limitBytes"];
 
-/** The log of one of the application's pods, or the story of a rollout that has none to speak for it. */
+/** The log of one of the application's pods or, if the revision has none or is not complete, of its rollout. */
 export function logEndpoint(apps: Apps): Endpoint {
   const { kube } = apps.cluster;
   return {
@@ -30,7 +30,7 @@ export function logEndpoint(apps: Apps): Endpoint {
       async stream(call) {
         const revision = await findRevision(apps, call);
         const pod = revision.phase === "Complete" ? await bestPodOf(kube, revision) : undefined;
-        if (!pod) return tellStory(kube, revision, call);
+        if (!pod) return rolloutLog(kube, revision, call);
         const query = Object.fromEntries([...call.query].filter(([option]) => POD_LOG_OPTIONS.includes(option)));
         query.container ||= defaultContainerOf(pod);
         return kube.stream(pathOf(Pods, keyOf(pod), "log"), { query, signal: call.signal });

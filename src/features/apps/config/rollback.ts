@@ -71,7 +71,7 @@ function rolledBack(current: ConfigSpec, old: ConfigSpec, asked: Parts): ConfigS
     ...(asked.includeStrategy && { strategy: old.strategy }),
     ...(asked.includeReplicationMeta && { replicas: old.replicas, selector: old.selector }),
   });
-  // Or they would bring the newest image straight back.
+  // Automatic triggers would bring the newest image straight back.
   for (const trigger of imageTriggersOf(spec)) trigger.automatic = undefined;
   return spec;
 }

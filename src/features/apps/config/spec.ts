@@ -2,7 +2,7 @@ import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
 import { containersOf } from "#core/kinds/pod-spec";
 import type { ConfigSpec, DeploymentConfig, Hook, ImageTrigger, Strategy } from "./schema.ts";
 
-// Questions about a config that the API and the controller both ask.
+// Accessors for a DeploymentConfig's spec, shared by the API and the controller.
 
 export const DEFAULT_TIMEOUT_SECONDS = 600;
 export const DEFAULT_DEADLINE_SECONDS = 21_600;

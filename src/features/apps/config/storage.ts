@@ -71,7 +71,7 @@ async function prepareSpec(
   return spec;
 }
 
-/** What stands where a trigger will put an image is only a placeholder. */
+/** The template without the images that triggers set, since those are only placeholders. */
 function withoutTriggeredImages(spec: ConfigSpec): PodTemplateSpec {
   const template = structuredClone(spec.template ?? {});
   const triggered = imageTriggersOf(spec).flatMap(({ containerNames }) => containerNames);

@@ -43,7 +43,7 @@ export async function checkTemplate(
   return checked;
 }
 
-/** The cluster drops a field such as `hostNetwork: false` too, although it knows it. */
+/** Drops zero values, as the cluster does, so that `hostNetwork: false` is not reported as an unknown field. */
 function withoutZeroValues(value: object): unknown {
   const isZeroValue = (field: unknown) => !field || (typeof field === "object" && Object.keys(field).length === 0);
   function unlessZero(this: unknown, _key: string, field: unknown): unknown {

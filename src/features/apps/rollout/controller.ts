@@ -14,15 +14,15 @@ import { askAgainInMs } from "../triggers/resolve.ts";
 import { measureRollouts } from "./metrics.ts";
 import { isSameGeneration, perform } from "./perform.ts";
 import { RevisionStore, revisionsOf } from "./revision-store.ts";
-import type { Action, Situation, Step } from "./situation.ts";
+import type { RolloutAction, RolloutState, RolloutStep } from "./situation.ts";
 import { SituationReader } from "./situation-reader.ts";
-import { statusOf, type Troubles } from "./status.ts";
+import { type ReconcileProblems, statusOf } from "./status.ts";
 import { nextStep } from "./step.ts";
 
 const CONCURRENCY = 8;
 
 /** Refusals that the step function is told of, since they count against a hook. Any other error is just retried. */
-const REFUSALS: Partial<Record<Action["do"], StatusReason[]>> = {
+const REFUSALS: Partial<Record<RolloutAction["do"], StatusReason[]>> = {
   startPod: ["Forbidden", "Invalid", "BadRequest", "InternalError"],
   tagImage: ["Forbidden", "Invalid", "BadRequest", "NotFound"],
 };
@@ -71,7 +71,7 @@ export function startRollouts(apps: Apps & { context: LeaderContext }): void {
     return waits.length > 0 ? { againInMs: Math.min(...waits) } : undefined;
   }
 
-  async function takeStep(situation: Situation): Promise<Step> {
+  async function takeStep(situation: RolloutState): Promise<RolloutStep> {
     const step = nextStep(situation);
     for (const action of step.actions) {
       try {
@@ -85,7 +85,7 @@ export function startRollouts(apps: Apps & { context: LeaderContext }): void {
     return step;
   }
 
-  async function report(situation: Situation, troubles: Troubles): Promise<void> {
+  async function report(situation: RolloutState, troubles: ReconcileProblems): Promise<void> {
     const { config } = situation;
     const status = statusOf(situation, troubles);
     if (sameJson(status, config.status)) return;

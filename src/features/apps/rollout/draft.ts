@@ -1,27 +1,27 @@
 import type { ReplicationController } from "kubernetes-types/core/v1.js";
 import { sameJson } from "#core/support/json";
-import type { Journal, StoryEntry } from "./journal.ts";
+import type { Journal, RolloutLogEntry } from "./journal.ts";
 import { ANNOTATIONS } from "./names.ts";
-import { type Phase, type Revision, withReplicas } from "./revision.ts";
-import type { Action, LogSource, Situation } from "./situation.ts";
+import { type Revision, type RolloutPhase, withReplicas } from "./revision.ts";
+import type { LogSource, RolloutAction, RolloutState } from "./situation.ts";
 
-const STORY_LENGTH = 60;
+const MAX_LOG_ENTRIES = 60;
 const MAX_TEXT_LENGTH = 1000;
 
 /** Gathers one step's changes to a revision, so that its size, phase and journal change in a single write. */
-export class Draft {
+export class RevisionDraft {
   readonly revision: Revision;
-  readonly situation: Situation;
+  readonly situation: RolloutState;
   /** The step's own copy, to be changed in place. */
   readonly journal: Journal;
   readonly annotations: Record<string, string>;
   /** The log whose end is to be kept with the revision. */
   quoting: LogSource | undefined;
   #replicas: number;
-  readonly #before: Action[] = [];
-  readonly #after: Action[] = [];
+  readonly #before: RolloutAction[] = [];
+  readonly #after: RolloutAction[] = [];
 
-  constructor(revision: Revision, situation: Situation) {
+  constructor(revision: Revision, situation: RolloutState) {
     this.revision = revision;
     this.situation = situation;
     this.journal = structuredClone(revision.journal);
@@ -39,28 +39,28 @@ export class Draft {
     return this.situation.revisions.filter(({ name }) => name !== this.revision.name);
   }
 
-  enter(phase: Phase): void {
+  enter(phase: RolloutPhase): void {
     this.annotations[ANNOTATIONS.phase] = phase;
     this.journal.waiting = undefined;
     if (phase === "Running") this.annotations[ANNOTATIONS.desiredReplicas] = String(this.wanted);
     else delete this.annotations[ANNOTATIONS.desiredReplicas];
   }
 
-  /** Adds to the story that `oc logs` tells. */
-  tell(text: string, pod?: StoryEntry["pod"]): void {
+  /** Adds an entry to the rollout's log, which `oc logs` shows. */
+  log(text: string, pod?: RolloutLogEntry["pod"]): void {
     const entry = { at: this.situation.now, text: shortened(text), pod };
-    this.journal.story = [...this.journal.story, entry].slice(-STORY_LENGTH);
+    this.journal.story = [...this.journal.story, entry].slice(-MAX_LOG_ENTRIES);
     this.journal.told++;
   }
 
-  /** Adds to the story, and records an Event. */
-  announce(type: "Normal" | "Warning", reason: string, text: string): void {
-    this.tell(text);
+  /** Adds an entry to the rollout's log, and records an Event. */
+  recordEvent(type: "Normal" | "Warning", reason: string, text: string): void {
+    this.log(text);
     this.#after.push({ do: "announce", type, reason, message: shortened(text) });
   }
 
-  /** Something to do before the revision is written, and so perhaps again if the write is lost. */
-  first(action: Action): void {
+  /** Adds an action to run before the revision is written. It may run again if that write is lost. */
+  first(action: RolloutAction): void {
     this.#before.push(action);
   }
 
@@ -68,7 +68,7 @@ export class Draft {
     if (replicas === revision.replicas) return;
     if (revision === this.revision) this.#replicas = replicas;
     else this.first({ do: "updateRevision", rc: withReplicas(revision.rc, replicas) });
-    this.tell(`Scaling ${revision.name} from ${revision.replicas} to ${replicas}`);
+    this.log(`Scaling ${revision.name} from ${revision.replicas} to ${replicas}`);
     this.journal.scaledAt = this.situation.now;
     this.noteProgress();
   }
@@ -81,14 +81,14 @@ export class Draft {
     journal.advancedAt = situation.now;
   }
 
-  get actions(): Action[] {
+  get actions(): RolloutAction[] {
     const { rc, journal, replicas } = this.revision;
     const isChanged =
       this.#replicas !== replicas ||
       !sameJson(this.journal, journal) ||
       !sameJson(this.annotations, rc.metadata?.annotations);
     if (!isChanged) return this.#before;
-    const write: Action = rc.metadata?.uid
+    const write: RolloutAction = rc.metadata?.uid
       ? { do: "updateRevision", rc: this.#rewritten(), quoting: this.quoting }
       : { do: "createRevision", rc: this.#rewritten() };
     return [...this.#before, write, ...this.#after];

@@ -7,10 +7,10 @@ import { MINUTE, SECOND } from "#core/support/duration";
 import { isRefusal, mayPass } from "#services/diagnose/may-pass";
 import { isBeingCreated, isShuttingDown, livePodsOf } from "./pods.ts";
 import type { Revision } from "./revision.ts";
-import type { Situation } from "./situation.ts";
+import type { RolloutState } from "./situation.ts";
 
 /** What holds a rollout up. A time-out runs unless it is the infrastructure's fault. */
-export interface Fault {
+export interface RolloutFault {
   /** "nobody" is for what is merely under way. */
   of: "infrastructure" | "application" | "nobody";
   reason: string;
@@ -18,10 +18,10 @@ export interface Fault {
   pod?: Pod;
 }
 
-/** How long the scheduler, a kubelet or a controller may take before its silence is a fault. */
-const PATIENCE_MS = 3 * SECOND;
+/** How long the scheduler, a kubelet or a controller may take to act before that is a fault. */
+const RESPONSE_TIMEOUT_MS = 3 * SECOND;
 /** A kubelet waits one second for a pull secret, then pulls without it. This leaves it two more tries. */
-const PULL_SECRET_PATIENCE_MS = MINUTE;
+const PULL_SECRET_GRACE_MS = MINUTE;
 
 const NODE_TROUBLE_TAINT = /^node\.kubernetes\.io\/(not-ready|unreachable|network-unavailable|unschedulable)$/;
 const PULL_FAULTS = ["ErrImagePull", "ImagePullBackOff", "RegistryUnavailable"];
@@ -32,34 +32,34 @@ const UNREACHABLE =
 /** A kubelet's own troubles with a pod's volumes, as it has them while it is busy or after an outage. */
 const KUBELET_BEHIND =
   /failed to sync \w+ cache|object "[^"]+"\/"[^"]+" not registered|no relationship found between node/;
-/** These Events come before the pod's status, which alone has the whole cause. */
+/** Events of a failed pull. They come before the pod's status, which alone has the whole cause. */
 const PULL_FAILED = /^(Failed to pull image|Error: (ErrImagePull|ImagePullBackOff))/;
 /** Warnings that are out of date once a pod is on a ready node. */
 const PAST_EVENTS = ["FailedScheduling", "NodeNotReady"];
 
 const fault =
-  (of: Fault["of"]) =>
-  (reason: string, message: string): Fault => ({ of, reason, message });
+  (of: RolloutFault["of"]) =>
+  (reason: string, message: string): RolloutFault => ({ of, reason, message });
 const infrastructure = fault("infrastructure");
 const application = fault("application");
 const underWay = fault("nobody");
 
 /** Why a revision lacks available pods. One fault of the application outweighs any number of the other kind. */
-export function faultOfRevision(revision: Revision, situation: Situation): Fault {
+export function faultOfRevision(revision: Revision, situation: RolloutState): RolloutFault {
   const pods = livePodsOf([revision], situation.pods).filter((pod) => !isShuttingDown(pod) && !isReady(pod));
   const faults = [...controllerFaults(revision, situation), ...pods.map((pod) => faultOfPod(pod, situation))];
   if (faults.length === 0 && isUncounted(revision, situation)) faults.push(silentController(revision));
-  return weightiest(faults, `${revision.available} of ${revision.replicas} pods are available`, situation);
+  return mainFault(faults, `${revision.available} of ${revision.replicas} pods are available`, situation);
 }
 
 /** Why revisions that were scaled down still have pods. */
-export function faultOfShutdown(revisions: readonly Revision[], situation: Situation): Fault {
+export function faultOfShutdown(revisions: readonly Revision[], situation: RolloutState): RolloutFault {
   const faults = livePodsOf(revisions, situation.pods).map((pod) => faultOfStopping(pod, situation));
   const silent = revisions.flatMap((revision) => controllerSilence(revision, situation));
-  return weightiest([...faults, ...silent], "old pods are stopping", situation);
+  return mainFault([...faults, ...silent], "old pods are stopping", situation);
 }
 
-export function faultOfStopping({ metadata, spec }: Pod, situation: Situation): Fault {
+export function faultOfStopping({ metadata, spec }: Pod, situation: RolloutState): RolloutFault {
   // The timestamp is the end of the pod's grace period.
   const { name, deletionTimestamp, finalizers } = metadata ?? {};
   if (!isOverdue(deletionTimestamp, situation)) return underWay("Stopping", `pod ${name} is still stopping`);
@@ -67,13 +67,13 @@ export function faultOfStopping({ metadata, spec }: Pod, situation: Situation): 
   return infrastructure("NodeNotResponding", `node ${spec?.nodeName} has not stopped pod ${name}`);
 }
 
-export function faultOfPod(pod: Pod, situation: Situation): Fault {
+export function faultOfPod(pod: Pod, situation: RolloutState): RolloutFault {
   const found = pod.spec?.nodeName ? faultOnNode(pod, situation) : faultOfScheduling(pod, situation);
   return { ...found, message: `pod ${pod.metadata?.name} ${found.message}`, pod };
 }
 
 /** Why the cluster would not create a pod: a quota or a policy, or a part of the cluster that is down. */
-export function faultOfRefusal(message: string): Fault {
+export function faultOfRefusal(message: string): RolloutFault {
   return (UNREACHABLE.test(message) ? infrastructure : application)("PodRefused", message);
 }
 
@@ -83,26 +83,26 @@ export function refusalOf({ rc }: Revision): string | undefined {
   return failure?.status === "True" ? failure.message || "its pods cannot be created" : undefined;
 }
 
-function weightiest(faults: Fault[], otherwise: string, { nodes }: Situation): Fault {
+function mainFault(faults: RolloutFault[], otherwise: string, { nodes }: RolloutState): RolloutFault {
   if (!nodes.some(isReady)) return infrastructure("NoReadyNode", "no node is ready");
-  const firstOf = (whose: Fault["of"]) => faults.find(({ of }) => of === whose);
+  const firstOf = (whose: RolloutFault["of"]) => faults.find(({ of }) => of === whose);
   return firstOf("application") ?? firstOf("infrastructure") ?? faults[0] ?? underWay("Progressing", otherwise);
 }
 
-function controllerFaults(revision: Revision, situation: Situation): Fault[] {
+function controllerFaults(revision: Revision, situation: RolloutState): RolloutFault[] {
   const refusal = refusalOf(revision);
   return refusal ? [faultOfRefusal(refusal)] : controllerSilence(revision, situation);
 }
 
-function controllerSilence(revision: Revision, { revisions, now }: Situation): Fault[] {
+function controllerSilence(revision: Revision, { revisions, now }: RolloutState): RolloutFault[] {
   const { rc } = revision;
   const unseen = (rc.status?.observedGeneration ?? 0) < (rc.metadata?.generation ?? 0);
   const scaledAt = revisions.at(-1)?.journal.scaledAt ?? now;
-  return unseen && now - scaledAt >= PATIENCE_MS ? [silentController(revision)] : [];
+  return unseen && now - scaledAt >= RESPONSE_TIMEOUT_MS ? [silentController(revision)] : [];
 }
 
 /** Whether all of a revision's pods have long been available. After an outage its controller is slow to see that. */
-function isUncounted(revision: Revision, { pods, now }: Situation): boolean {
+function isUncounted(revision: Revision, { pods, now }: RolloutState): boolean {
   const { metadata, spec } = revision.rc;
   const due = { now: now - (spec?.minReadySeconds ?? 0) * SECOND };
   const readySince = (pod: Pod) => conditionOf(pod, "Ready")?.lastTransitionTime;
@@ -112,11 +112,11 @@ function isUncounted(revision: Revision, { pods, now }: Situation): boolean {
   return available.length >= revision.replicas;
 }
 
-function silentController({ name }: Revision): Fault {
+function silentController({ name }: Revision): RolloutFault {
   return infrastructure("ControllerNotResponding", `the cluster's controller manager has not acted on ${name}`);
 }
 
-function faultOfScheduling(pod: Pod, situation: Situation): Fault {
+function faultOfScheduling(pod: Pod, situation: RolloutState): RolloutFault {
   const selector = Object.entries(pod.spec?.nodeSelector ?? {});
   const eligible = situation.nodes.filter(({ metadata }) =>
     selector.every(([key, value]) => metadata?.labels?.[key] === value),
@@ -128,23 +128,24 @@ function faultOfScheduling(pod: Pod, situation: Situation): Fault {
   if (verdict?.status === "False" && verdict.reason !== "SchedulerError") {
     return application("Unschedulable", `cannot be scheduled: ${verdict.message}`);
   }
-  return silence(pod, situation)("SchedulerNotResponding", "has not been scheduled");
+  return faultIfOverdue(pod, situation)("SchedulerNotResponding", "has not been scheduled");
 }
 
-function faultOnNode(pod: Pod, situation: Situation): Fault {
+function faultOnNode(pod: Pod, situation: RolloutState): RolloutFault {
   const nodeName = pod.spec?.nodeName;
   const node = situation.nodes.find(({ metadata }) => metadata?.name === nodeName);
   if (!node || !isReady(node)) return infrastructure("NodeNotReady", `is on node ${nodeName}, which is not ready`);
 
   const statuses = containerStatusesOf(pod);
   // A node that has died is called ready for most of a minute.
-  if (statuses.length === 0) return silence(pod, situation)("NodeNotResponding", `has not been started by ${nodeName}`);
+  if (statuses.length === 0)
+    return faultIfOverdue(pod, situation)("NodeNotResponding", `has not been started by ${nodeName}`);
   if (isBeingCreated(pod)) return faultOfCreation(pod, situation);
   const [found] = statuses.flatMap((status) => faultOfContainer(status, pod, situation) ?? []);
   return found ?? underWay("NotReady", "is running but has not become ready");
 }
 
-function faultOfCreation(pod: Pod, situation: Situation): Fault {
+function faultOfCreation(pod: Pod, situation: RolloutState): RolloutFault {
   const { type, reason = "", message = "" } = situation.podEvents.get(pod.metadata?.name ?? "") ?? {};
   if (SANDBOX_EVENTS.includes(reason)) return infrastructure("SandboxFailed", `has no sandbox or network: ${message}`);
   if (reason === "Pulling" || PULL_FAILED.test(message)) {
@@ -152,13 +153,13 @@ function faultOfCreation(pod: Pod, situation: Situation): Fault {
   }
   if (reason === "Started" || reason === "Created") return underWay("Starting", "is starting");
   if (type === "Warning" && !PAST_EVENTS.includes(reason)) {
-    const isPassing = UNREACHABLE.test(message) || KUBELET_BEHIND.test(message);
-    return (isPassing ? infrastructure : application)(reason, `cannot start: ${message}`);
+    const isTransient = UNREACHABLE.test(message) || KUBELET_BEHIND.test(message);
+    return (isTransient ? infrastructure : application)(reason, `cannot start: ${message}`);
   }
-  return silence(pod, situation)("NodeNotResponding", `has not been started by ${pod.spec?.nodeName}`);
+  return faultIfOverdue(pod, situation)("NodeNotResponding", `has not been started by ${pod.spec?.nodeName}`);
 }
 
-function faultOfContainer(status: ContainerStatus, pod: Pod, situation: Situation): Fault | undefined {
+function faultOfContainer(status: ContainerStatus, pod: Pod, situation: RolloutState): RolloutFault | undefined {
   const { name, ready, state, lastState } = status;
   const { reason = "", message = "" } = state?.waiting ?? {};
   if (ready || reason === "PodInitializing" || reason === "ContainerCreating") return undefined;
@@ -171,11 +172,15 @@ function faultOfContainer(status: ContainerStatus, pod: Pod, situation: Situatio
   return reason ? application(reason, `cannot start container "${name}": ${message || reason}`) : undefined;
 }
 
-function faultOfPull({ name, image, state }: ContainerStatus, pod: Pod, { now, inContactSince }: Situation): Fault {
+function faultOfPull(
+  { name, image, state }: ContainerStatus,
+  pod: Pod,
+  { now, inContactSince }: RolloutState,
+): RolloutFault {
   const { reason, message = "" } = state?.waiting ?? {};
   const since = Math.max(Date.parse(pod.metadata?.creationTimestamp ?? ""), inContactSince);
   // Admission found that the pod may pull from the platform's registry, so at first a refusal is not held against it.
-  if (now - since < PULL_SECRET_PATIENCE_MS && isRefusal(message) && image.startsWith(`${INTERNAL_REGISTRY}/`)) {
+  if (now - since < PULL_SECRET_GRACE_MS && isRefusal(message) && image.startsWith(`${INTERNAL_REGISTRY}/`)) {
     return infrastructure("PullSecretPending", `may lack its pull secret so far, for container "${name}": ${message}`);
   }
   const isDown = reason === "RegistryUnavailable" || mayPass(message);
@@ -183,13 +188,13 @@ function faultOfPull({ name, image, state }: ContainerStatus, pod: Pod, { now, i
   return isDown ? infrastructure("RegistryUnavailable", why) : application("ImageMissing", why);
 }
 
-/** Each pod passes through these states, so they are a fault only once they last. */
-function silence({ metadata }: Pod, situation: Situation) {
+/** The kind of fault for a state that every pod passes through: the infrastructure's only once it lasts. */
+function faultIfOverdue({ metadata }: Pod, situation: RolloutState) {
   return isOverdue(metadata?.creationTimestamp, situation) ? infrastructure : underWay;
 }
 
-export function isOverdue(since: string | undefined, { now }: Pick<Situation, "now">): boolean {
-  return now - Date.parse(since ?? "") >= PATIENCE_MS;
+export function isOverdue(since: string | undefined, { now }: Pick<RolloutState, "now">): boolean {
+  return now - Date.parse(since ?? "") >= RESPONSE_TIMEOUT_MS;
 }
 
 function takesPods(node: Node): boolean {

@@ -5,7 +5,7 @@ import { briefFindingSchema } from "#services/diagnose/brief";
 const entry = z.object({
   at: z.number(),
   text: z.string(),
-  /** A pod whose output belongs at this point of the story. */
+  /** A pod whose output belongs at this point of the rollout's log. */
   pod: z.object({ name: z.string(), uid: z.string() }).optional(),
 });
 
@@ -21,7 +21,7 @@ const journal = z.object({
   /** Where the time-out counts from. */
   advancedAt: z.number(),
   scaledAt: z.number().optional(),
-  /** Only beating this is progress: pods that come and go must not keep a rollout alive. */
+  /** The most pods that were available. Only more is progress, so pods that come and go do not extend a rollout. */
   mostAvailable: z.int(),
   /** The fault of the infrastructure that has stopped the clocks. */
   waiting: z.object({ since: z.number(), reason: z.string(), message: z.string() }).optional(),
@@ -35,14 +35,14 @@ const journal = z.object({
       finding: briefFindingSchema.optional().catch(undefined),
     })
     .optional(),
-  /** The last entries of the story, and how many it has had in all. */
+  /** The last entries of the rollout's log, and how many it has had in all. */
   story: z.array(entry),
   told: z.int(),
 });
 
 /** All that Berth remembers of a rollout, kept in an annotation of its revision. Times are in milliseconds. */
 export type Journal = z.infer<typeof journal>;
-export type StoryEntry = z.infer<typeof entry>;
+export type RolloutLogEntry = z.infer<typeof entry>;
 
 /** A revision that OpenShift made has no journal, and one that cannot be read counts as none. */
 export function parseJournal(text: string | undefined): Journal {

@@ -2,14 +2,20 @@ import type { ReplicationController } from "kubernetes-types/core/v1.js";
 import { Pods } from "#core/kinds/kubernetes";
 import { keyOf, pathOf } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
+import type { StreamTag } from "#core/kinds/stream-names";
 import { conflict } from "#runtime/api/errors";
 import { systemCall } from "#runtime/api/resource";
+import { authorize } from "#runtime/auth/authority";
+import { serviceAccountUser } from "#runtime/auth/service-account";
+import type { Context } from "#runtime/controller/context";
+import { streamObjects } from "#services/streams/imagestreams";
+import { StreamTags } from "#services/streams/istags";
+import { ImageStreamTags } from "#services/streams/schemas";
 import { type DeploymentConfig, DeploymentConfigs } from "../config/schema.ts";
 import type { Apps } from "../services.ts";
-import { ANNOTATIONS } from "./names.ts";
+import { ANNOTATIONS, DEPLOYER } from "./names.ts";
 import type { RevisionStore } from "./revision-store.ts";
-import type { Action, LogSource } from "./situation.ts";
-import { tagAsDeployer } from "./tagging.ts";
+import type { LogSource, RolloutAction } from "./situation.ts";
 
 const QUOTED_LINES = 20;
 const QUOTED_CHARACTERS = 4000;
@@ -19,7 +25,7 @@ export async function perform(
   apps: Apps,
   revisions: RevisionStore,
   config: DeploymentConfig,
-  action: Action,
+  action: RolloutAction,
 ): Promise<unknown> {
   const { cluster, configs, context } = apps;
   switch (action.do) {
@@ -55,7 +61,7 @@ export function isSameGeneration({ metadata: a }: DeploymentConfig, { metadata: 
   return a?.uid === b?.uid && a?.generation === b?.generation;
 }
 
-/** A log that cannot be had must not keep a rollout from failing. */
+/** Stores the end of a pod's log in the revision. An unreadable log must not keep the rollout from failing. */
 async function withLastLogLines(
   { cluster }: Apps,
   rc: ReplicationController,
@@ -67,4 +73,19 @@ async function withLastLogLines(
   if (!text) return rc;
   const annotations = { ...rc.metadata?.annotations, [ANNOTATIONS.lastLogLines]: text.slice(-QUOTED_CHARACTERS) };
   return { ...rc, metadata: { ...rc.metadata, annotations } };
+}
+
+/** Does what `oc tag` would for the project's deployer account, so that a hook never has the server's own rights. */
+async function tagAsDeployer(context: Context, project: string, image: string, to: StreamTag): Promise<void> {
+  const user = serviceAccountUser(project, DEPLOYER);
+  const key = { namespace: to.project, name: `${to.stream}:${to.tag}` };
+  const { group, plural: resource } = ImageStreamTags;
+  await authorize(context.authority, user, { verb: "update", group, resource, ...key });
+
+  const isElsewhere = context.names.findIn(image).length === 0;
+  const tag = { name: to.tag, from: { kind: "DockerImage", name: image }, reference: isElsewhere || undefined };
+  await new StreamTags(context, streamObjects(context)).update({ ...systemCall(key), user }, (current) => ({
+    metadata: { ...key, annotations: current.metadata?.annotations },
+    tag,
+  }));
 }

@@ -37,7 +37,7 @@ export function isBeingCreated(pod: Pod): boolean {
 }
 
 /** The log most likely to say why a pod is not ready, if any of its containers has run. */
-export function tellingLogOf(pod: Pod): LogSource | undefined {
+export function failingLogOf(pod: Pod): LogSource | undefined {
   const culprit = containerStatusesOf(pod).find(
     ({ ready, state, lastState }) => !ready && (state?.running || state?.terminated || lastState?.terminated),
   );

@@ -9,14 +9,14 @@ import { type Journal, parseAnnotation, parseJournal } from "./journal.ts";
 import { ANNOTATIONS, CONFIG_NAME, REVISION_NAME, revisionName } from "./names.ts";
 
 const PHASES = ["New", "Pending", "Running", "Complete", "Failed"] as const;
-export type Phase = (typeof PHASES)[number];
+export type RolloutPhase = (typeof PHASES)[number];
 
 /** One version of a config: a ReplicationController, with what its annotations say. */
 export interface Revision {
   readonly rc: ReplicationController;
   readonly name: string;
   readonly version: number;
-  readonly phase: Phase;
+  readonly phase: RolloutPhase;
   readonly cancelled: boolean;
   /** The config's spec when this revision was made. */
   readonly spec: ConfigSpec;

@@ -2,7 +2,7 @@ import { SECOND } from "#core/support/duration";
 import { backoff } from "#core/support/wait";
 import { rollingBounds } from "../config/spec.ts";
 import { isOver, lastGoodOf, type Revision, withReplicas } from "./revision.ts";
-import type { Action, Situation } from "./situation.ts";
+import type { RolloutAction, RolloutState } from "./situation.ts";
 import { haveStopped, shrink } from "./strategies.ts";
 
 // What happens between rollouts: scaling, the return from a failure, retries, and forgetting old revisions.
@@ -18,24 +18,24 @@ export function retryTimeOf(latest: Revision, revisions: readonly Revision[]): n
 }
 
 /** Gives all the pods to the last good revision. */
-export function settle(situation: Situation): Action[] {
+export function settle(situation: RolloutState): RolloutAction[] {
   return [...sizesAtRest(situation)]
     .filter(([{ replicas }, size]) => replicas !== size)
     .map(([{ rc }, size]) => ({ do: "updateRevision", rc: withReplicas(rc, size) }));
 }
 
-function sizesAtRest(situation: Situation): Map<Revision, number> {
+function sizesAtRest(situation: RolloutState): Map<Revision, number> {
   const { config, revisions } = situation;
   const wanted = config.spec.test ? 0 : (config.spec.replicas ?? 0);
   const latest = revisions.at(-1);
   const good = lastGoodOf(revisions);
   if (!good) {
-    // Pods that are up are all that the application has, and those that are slow may yet make it.
+    // With no good revision, keep the pods: they are all that the application has, and may yet become ready.
     const willRetry = latest && retryTimeOf(latest, revisions) !== undefined;
     return shrink(revisions, willRetry ? wanted : 0);
   }
 
-  // The way back keeps the promises of the way there.
+  // Returning to the good revision obeys the same strategy as the rollout did.
   const others = revisions.filter((revision) => revision !== good);
   const { strategy } = latest?.spec ?? {};
   if (strategy?.type === "Recreate") {
@@ -49,7 +49,7 @@ function sizesAtRest(situation: Situation): Map<Revision, number> {
 }
 
 /** Deletes the oldest revisions beyond the history limit. The latest and the last good one always stay. */
-export function trimHistory({ config, revisions }: Situation): Action[] {
+export function trimHistory({ config, revisions }: RolloutState): RolloutAction[] {
   const { revisionHistoryLimit: limit = Number.POSITIVE_INFINITY } = config.spec;
   const good = lastGoodOf(revisions);
   const old = revisions.slice(0, -1).filter((revision) => revision !== good);

@@ -7,12 +7,12 @@ import { MultiIndex } from "#core/kube/multi-index";
 import { compareText } from "#core/support/collections";
 import { type Watch, watch } from "#runtime/controller/controller";
 import type { DeploymentConfig } from "../config/schema.ts";
-import { Contact } from "./contact.ts";
 import { isOverdue } from "./faults.ts";
 import { CONFIG_NAME } from "./names.ts";
 import { isBeingCreated, isShuttingDown } from "./pods.ts";
+import { Reachability } from "./reachability.ts";
 import { isOver, type Revision } from "./revision.ts";
-import type { Situation } from "./situation.ts";
+import type { RolloutState } from "./situation.ts";
 
 /** Stuck pods of one revision mostly share a cause, so a few speak for all. */
 const PODS_TO_ASK_ABOUT = 3;
@@ -23,7 +23,7 @@ export class SituationReader {
   readonly #now: () => number;
   readonly #nodes: Informer<Node>;
   readonly #pods = new MultiIndex<Pod>();
-  readonly #contact: Contact;
+  readonly #contact: Reachability;
   readonly watches: Watch[];
 
   constructor(cluster: Cluster, now: () => number) {
@@ -31,7 +31,7 @@ export class SituationReader {
     this.#now = now;
     this.#nodes = cluster.informer(Nodes);
     // Any object will do: to find it or not, the API server must ask its own store.
-    this.#contact = new Contact(() => cluster.kube.find(Namespaces, { name: "default" }), now);
+    this.#contact = new Reachability(() => cluster.kube.find(Namespaces, { name: "default" }), now);
     const pods = watch(cluster.informer(Pods, { trim: trimPod }), (pod, gone) => {
       const { namespace, annotations } = pod.metadata ?? {};
       const config = { namespace, name: annotations?.[CONFIG_NAME] ?? "" };
@@ -41,7 +41,7 @@ export class SituationReader {
     this.watches = [pods, () => this.#nodes.synced];
   }
 
-  async situationOf(config: DeploymentConfig, revisions: Revision[]): Promise<Situation> {
+  async situationOf(config: DeploymentConfig, revisions: Revision[]): Promise<RolloutState> {
     const pods = this.#pods.under(keyOf(config)).sort((a, b) => compareText(keyOf(a).name, keyOf(b).name));
     const isRollingOut = !revisions.every(isOver);
     const podEvents = isRollingOut ? await this.#eventsOf(pods) : new Map();

@@ -1,15 +1,16 @@
 import type { Event, Node, Pod, ReplicationController } from "kubernetes-types/core/v1.js";
 import type { StreamTag } from "#core/kinds/stream-names";
-import type { DeploymentConfig, Details } from "../config/schema.ts";
+import type { DeploymentConfig, RolloutDetails } from "../config/schema.ts";
 import type { Revision } from "./revision.ts";
 
 // What goes into the step function, and what comes out.
 
-export interface Situation {
+/** All that the next step of one config's rollout depends on. */
+export interface RolloutState {
   readonly config: DeploymentConfig;
-  /** The config's own and those that it could adopt, oldest first. */
+  /** The config's own revisions and those that it could adopt, oldest first. */
   readonly revisions: readonly Revision[];
-  /** Of all those revisions, hook pods included. */
+  /** The pods of those revisions, hook pods included. */
   readonly pods: readonly Pod[];
   readonly nodes: readonly Node[];
   /** The latest Event of pods whose status does not say why they are stuck, by pod name. */
@@ -21,15 +22,16 @@ export interface Situation {
   readonly refusal?: string;
 }
 
+/** One container's log. */
 export interface LogSource {
   pod: string;
   container: string;
-  /** The run before the current one. */
+  /** Whether to read the container's previous run. */
   previous: boolean;
 }
 
-export type Action =
-  | { do: "raiseVersion"; to: number; details?: Details }
+export type RolloutAction =
+  | { do: "raiseVersion"; to: number; details?: RolloutDetails }
   | { do: "createRevision"; rc: ReplicationController }
   /** With `quoting`, the end of that log is stored in the same write. */
   | { do: "updateRevision"; rc: ReplicationController; quoting?: LogSource }
@@ -40,8 +42,8 @@ export type Action =
   | { do: "announce"; type: "Normal" | "Warning"; reason: string; message: string };
 
 /** Actions are done in order. Stopping after any of them is safe: the next step starts from what then exists. */
-export interface Step {
-  actions: Action[];
-  /** When to look again even if nothing changes. */
+export interface RolloutStep {
+  actions: RolloutAction[];
+  /** When to reconcile again even if nothing changes. */
   againInMs?: number;
 }

@@ -1,38 +1,38 @@
 import { conditionOf, withTransitionTime } from "#core/kinds/conditions";
 import { sum } from "#core/support/collections";
 import { timestamp } from "#core/support/duration";
-import type { Condition, ConfigStatus } from "../config/schema.ts";
+import type { ConfigCondition, ConfigStatus } from "../config/schema.ts";
 import { imageTriggersOf, latestVersionOf, rollingBounds } from "../config/spec.ts";
 import { containerWithoutImage } from "../triggers/cause.ts";
 import type { TriggerProblem } from "../triggers/images.ts";
 import { revisionName } from "./names.ts";
 import type { Revision } from "./revision.ts";
 import { retryTimeOf } from "./settle.ts";
-import type { Situation } from "./situation.ts";
+import type { RolloutState } from "./situation.ts";
 import { latestRevisionOf, pendingCauseOf } from "./step.ts";
 
-type Verdict = Pick<Condition, "status" | "reason" | "message">;
+type ConditionValue = Pick<ConfigCondition, "status" | "reason" | "message">;
 
 /** What went wrong in a pass, besides what the situation shows. */
-export interface Troubles {
+export interface ReconcileProblems {
   triggers: TriggerProblem[];
   /** Why the cluster would not take a write of a revision. */
   refusal?: string;
 }
 
-export function statusOf(situation: Situation, troubles: Troubles): ConfigStatus {
+export function statusOf(situation: RolloutState, troubles: ReconcileProblems): ConfigStatus {
   const { config, revisions, now } = situation;
   const latest = latestRevisionOf(situation);
   const total = (count: (revision: Revision) => number | undefined) => sum(revisions.map((one) => count(one) ?? 0));
   const availableReplicas = total(({ rc }) => rc.status?.availableReplicas);
-  const verdicts = {
+  const values = {
     Available: availability(situation, availableReplicas),
     Progressing: progress(situation, troubles),
-    TriggersResolved: triggerVerdict(troubles.triggers),
+    TriggersResolved: triggerCondition(troubles.triggers),
   };
-  const conditions = Object.entries(verdicts).flatMap(([type, verdict]) => {
+  const conditions = Object.entries(values).flatMap(([type, value]) => {
     const before = conditionOf(config, type);
-    return verdict ? dated({ type, ...verdict }, before, timestamp(now)) : [];
+    return value ? dated({ type, ...value }, before, timestamp(now)) : [];
   });
   return {
     latestVersion: latestVersionOf(config),
@@ -48,7 +48,7 @@ export function statusOf(situation: Situation, troubles: Troubles): ConfigStatus
   };
 }
 
-function availability({ config: { spec } }: Situation, available: number): Verdict {
+function availability({ config: { spec } }: RolloutState, available: number): ConditionValue {
   const wanted = spec.replicas ?? 0;
   const spare = spec.strategy?.type === "Rolling" ? rollingBounds(spec.strategy, wanted).unavailable : 0;
   return available > 0 && available >= wanted - spare
@@ -57,7 +57,7 @@ function availability({ config: { spec } }: Situation, available: number): Verdi
 }
 
 /** `oc rollout status` ends on this condition's reason, so it speaks of the latest revision only if no other is due. */
-function progress(situation: Situation, { refusal }: Troubles): Verdict | undefined {
+function progress(situation: RolloutState, { refusal }: ReconcileProblems): ConditionValue | undefined {
   const { config } = situation;
   const latest = latestRevisionOf(situation);
   if (latest && !pendingCauseOf(situation)) return progressOfRevision(latest, situation, refusal);
@@ -77,7 +77,11 @@ function progress(situation: Situation, { refusal }: Troubles): Verdict | undefi
   return { status: "Unknown", message: `replication controller "${next}" is about to be created` };
 }
 
-function progressOfRevision(latest: Revision, { revisions }: Situation, refusal: string | undefined): Verdict {
+function progressOfRevision(
+  latest: Revision,
+  { revisions }: RolloutState,
+  refusal: string | undefined,
+): ConditionValue {
   const subject = `replication controller "${latest.name}"`;
   const { waiting, failure } = latest.journal;
   if (latest.phase === "Complete") {
@@ -92,8 +96,8 @@ function progressOfRevision(latest: Revision, { revisions }: Situation, refusal:
   }
   if (latest.phase === "Failed") {
     const cause = failure ? `: ${failure.message}` : "";
-    const outlook = retryTimeOf(latest, revisions) === undefined ? "" : "; it will be tried again";
-    const message = `${subject} has failed progressing${cause}${outlook}`;
+    const retryNote = retryTimeOf(latest, revisions) === undefined ? "" : "; it will be tried again";
+    const message = `${subject} has failed progressing${cause}${retryNote}`;
     return { status: "False", reason: "ProgressDeadlineExceeded", message };
   }
   if (refusal) return { status: "Unknown", reason: "ReplicationControllerUpdateError", message: refusal };
@@ -103,13 +107,13 @@ function progressOfRevision(latest: Revision, { revisions }: Situation, refusal:
   return { status: "True", reason: "ReplicationControllerUpdated", message: `${subject} is progressing` };
 }
 
-function triggerVerdict(problems: TriggerProblem[]): Verdict | undefined {
+function triggerCondition(problems: TriggerProblem[]): ConditionValue | undefined {
   const message = problems.map((problem) => problem.message).join("; ");
   return problems[0] && { status: "False", reason: problems[0].reason, message };
 }
 
 /** A condition that says what it said before keeps its times, so that a config at rest is never written. */
-function dated(condition: Condition, before: Condition | undefined, now: string): Condition {
+function dated(condition: ConfigCondition, before: ConfigCondition | undefined, now: string): ConfigCondition {
   const sameStatus = before?.status === condition.status;
   if (sameStatus && before.reason === condition.reason && before.message === condition.message) return before;
   return withTransitionTime({ ...condition, lastUpdateTime: now }, before, now);

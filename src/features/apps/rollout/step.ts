@@ -1,26 +1,26 @@
 import { controllerOf } from "#core/kinds/objects";
 import { SECOND } from "#core/support/duration";
-import type { Details } from "../config/schema.ts";
+import type { RolloutDetails } from "../config/schema.ts";
 import { latestVersionOf } from "../config/spec.ts";
 import { causeOfRollout, containerWithoutImage } from "../triggers/cause.ts";
 import { advance, begin, cancel, retry } from "./advance.ts";
-import { Draft } from "./draft.ts";
+import { RevisionDraft } from "./draft.ts";
 import { TASK_OF } from "./names.ts";
 import { nudgeIfRefused, refusedInOutage } from "./nudge.ts";
 import { hasEnded, isBackingOff, isShuttingDown, isTask, livePodsOf } from "./pods.ts";
 import { isOver, newRevision, ownerReferenceTo, type Revision } from "./revision.ts";
 import { retryTimeOf, settle, trimHistory } from "./settle.ts";
-import type { Action, Situation, Step } from "./situation.ts";
+import type { RolloutAction, RolloutState, RolloutStep } from "./situation.ts";
 
-/** How often a running rollout looks at its clocks. Everything else that it depends on is watched. */
+/** How often a running rollout checks its time-outs. Everything else that it depends on is watched. */
 const TICK_MS = SECOND;
 
 /** The next thing to do for one config. All of a rollout follows from calling this again after each change. */
-export function nextStep(situation: Situation): Step {
+export function nextStep(situation: RolloutState): RolloutStep {
   const { config } = situation;
   if (config.metadata?.deletionTimestamp) return { actions: [] };
-  for (const duty of [adoptOrphans, raiseVersion, cancelSuperseded, stopStrayTasks]) {
-    const actions = duty(situation);
+  for (const plan of [adoptOrphans, raiseVersion, cancelSuperseded, stopStrayTasks]) {
+    const actions = plan(situation);
     if (actions.length > 0) return { actions };
   }
 
@@ -46,23 +46,23 @@ export function nextStep(situation: Situation): Step {
   };
 }
 
-export function latestRevisionOf({ config, revisions }: Situation): Revision | undefined {
+export function latestRevisionOf({ config, revisions }: RolloutState): Revision | undefined {
   return revisions.find(({ version }) => version === latestVersionOf(config));
 }
 
 /** Why the config is due a new version, whether or not one can start now. */
-export function pendingCauseOf(situation: Situation): Details | undefined {
+export function pendingCauseOf(situation: RolloutState): RolloutDetails | undefined {
   const { config } = situation;
   const latest = latestRevisionOf(situation);
   // A version whose revision is yet to be made will take the spec as it then is.
   return latest || latestVersionOf(config) === 0 ? causeOfRollout(config.spec, latest?.spec) : undefined;
 }
 
-function mayStart({ config }: Situation): boolean {
+function mayStart({ config }: RolloutState): boolean {
   return !config.spec.paused && !containerWithoutImage(config.spec);
 }
 
-function adoptOrphans({ config, revisions }: Situation): Action[] {
+function adoptOrphans({ config, revisions }: RolloutState): RolloutAction[] {
   return revisions
     .filter(({ rc }) => !controllerOf(rc))
     .map(({ rc }) => {
@@ -71,7 +71,7 @@ function adoptOrphans({ config, revisions }: Situation): Action[] {
     });
 }
 
-function raiseVersion(situation: Situation): Action[] {
+function raiseVersion(situation: RolloutState): RolloutAction[] {
   const current = latestVersionOf(situation.config);
   const adopted = situation.revisions.at(-1)?.version ?? 0;
   if (adopted > current) return [{ do: "raiseVersion", to: adopted }];
@@ -79,7 +79,7 @@ function raiseVersion(situation: Situation): Action[] {
   return details ? [{ do: "raiseVersion", to: current + 1, details }] : [];
 }
 
-function cancelSuperseded(situation: Situation): Action[] {
+function cancelSuperseded(situation: RolloutState): RolloutAction[] {
   return situation.revisions
     .filter((revision) => !isOver(revision) && revision.version < latestVersionOf(situation.config))
     .flatMap((revision) =>
@@ -88,7 +88,7 @@ function cancelSuperseded(situation: Situation): Action[] {
 }
 
 /** Tasks that have ended stay, for their logs. */
-function stopStrayTasks({ revisions, pods }: Situation): Action[] {
+function stopStrayTasks({ revisions, pods }: RolloutState): RolloutAction[] {
   const over = new Set<string | undefined>(revisions.filter(isOver).map(({ name }) => name));
   return pods
     .filter((pod) => isTask(pod) && !hasEnded(pod) && !isShuttingDown(pod) && over.has(pod.metadata?.labels?.[TASK_OF]))
@@ -101,14 +101,14 @@ function hasRecovered({ available, replicas, journal }: Revision): boolean {
 }
 
 /** The kubelet may wait five minutes before it tries again, but a new pod is tried at once. */
-function replaceStuckPods(revision: Revision, { pods }: Situation): Action[] {
+function replaceStuckPods(revision: Revision, { pods }: RolloutState): RolloutAction[] {
   return livePodsOf([revision], pods)
     .filter((pod) => isBackingOff(pod) && !isShuttingDown(pod))
     .map((pod) => ({ do: "deletePod", pod }));
 }
 
-function drafted(revision: Revision, situation: Situation, change: (draft: Draft) => void): Action[] {
-  const draft = new Draft(revision, situation);
+function drafted(revision: Revision, situation: RolloutState, change: (draft: RevisionDraft) => void): RolloutAction[] {
+  const draft = new RevisionDraft(revision, situation);
   change(draft);
   return draft.actions;
 }

@@ -2,16 +2,16 @@ import { sum } from "#core/support/collections";
 import { SECOND } from "#core/support/duration";
 import type { Strategy } from "../config/schema.ts";
 import { type HookName, paramsOf, rollingBounds } from "../config/spec.ts";
-import type { Draft } from "./draft.ts";
+import type { RevisionDraft } from "./draft.ts";
 import { faultOfRevision, faultOfShutdown } from "./faults.ts";
 import { livePodsOf } from "./pods.ts";
 import type { Revision } from "./revision.ts";
-import type { Situation } from "./situation.ts";
-import { BUSY, FINISHED, type Outcome, type Stage } from "./stage.ts";
+import type { RolloutState } from "./situation.ts";
+import { BUSY, FINISHED, type RolloutStage, type StageOutcome } from "./stage.ts";
 import { customStage, hookStage } from "./tasks.ts";
 
-export function stagesOf(strategy: Strategy = {}): Stage[] {
-  const hook = (name: HookName): Stage[] => {
+export function stagesOf(strategy: Strategy = {}): RolloutStage[] {
+  const hook = (name: HookName): RolloutStage[] => {
     const defined = paramsOf(strategy)[name];
     return defined ? [hookStage(name, defined)] : [];
   };
@@ -32,7 +32,7 @@ export function stagesOf(strategy: Strategy = {}): Stage[] {
 }
 
 /** Whether no process of these revisions can still be running. Pods that have ended do not count, deleted or not. */
-export function haveStopped(revisions: readonly Revision[], { pods }: Situation): boolean {
+export function haveStopped(revisions: readonly Revision[], { pods }: RolloutState): boolean {
   const isEmpty = ({ rc, replicas, present }: Revision) =>
     replicas === 0 && present === 0 && (rc.status?.observedGeneration ?? 0) >= (rc.metadata?.generation ?? 0);
   return revisions.every(isEmpty) && livePodsOf(revisions, pods).length === 0;
@@ -52,7 +52,7 @@ export function shrink(revisions: readonly Revision[], total: number): Map<Revis
   return sizes;
 }
 
-function roll(draft: Draft): Outcome {
+function roll(draft: RevisionDraft): StageOutcome {
   const { revision, others, wanted, situation, journal } = draft;
   const { strategy } = revision.spec;
   const { surge, unavailable } = rollingBounds(strategy, wanted);
@@ -65,8 +65,8 @@ function roll(draft: Draft): Outcome {
 
   if (changes.length > 0) {
     const period = strategy?.rollingParams?.updatePeriodSeconds ?? 1;
-    const isResting = period > 1 && situation.now - (journal.scaledAt ?? 0) < period * SECOND;
-    if (!isResting) for (const [scaled, to] of changes) draft.scale(scaled, to);
+    const isThrottled = period > 1 && situation.now - (journal.scaledAt ?? 0) < period * SECOND;
+    if (!isThrottled) for (const [scaled, to] of changes) draft.scale(scaled, to);
     return BUSY;
   }
   if (revision.available < revision.replicas) return { is: "blocked", by: faultOfRevision(revision, situation) };
@@ -74,7 +74,7 @@ function roll(draft: Draft): Outcome {
   return FINISHED;
 }
 
-function stopOld(draft: Draft): Outcome {
+function stopOld(draft: RevisionDraft): StageOutcome {
   const { others, situation } = draft;
   if (haveStopped(others, situation)) return FINISHED;
   for (const other of others) draft.scale(other, 0);
@@ -82,7 +82,7 @@ function stopOld(draft: Draft): Outcome {
 }
 
 /** One pod must become available before the rest start. */
-function startNew(draft: Draft): Outcome {
+function startNew(draft: RevisionDraft): StageOutcome {
   const { revision, wanted, situation } = draft;
   const size = Math.min(wanted, revision.available > 0 ? wanted : Math.max(revision.replicas, 1));
   if (size !== revision.replicas) {

@@ -53,7 +53,7 @@ function taskPod({ rc, name, spec: { strategy }, journal }: Revision, type: stri
   const { namespace, uid = "", labels } = rc.metadata ?? {};
   const { nodeSelector, tolerations, imagePullSecrets, dnsPolicy, dnsConfig, hostAliases } =
     rc.spec?.template?.spec ?? {};
-  const surroundings = { nodeSelector, tolerations, imagePullSecrets, dnsPolicy, dnsConfig, hostAliases };
+  const inherited = { nodeSelector, tolerations, imagePullSecrets, dnsPolicy, dnsConfig, hostAliases };
   return {
     metadata: {
       namespace,
@@ -68,7 +68,7 @@ function taskPod({ rc, name, spec: { strategy }, journal }: Revision, type: stri
       // Not as its controller, or the ReplicationController would disown a pod that its selector does not match.
       ownerReferences: [{ apiVersion: "v1", kind: "ReplicationController", name, uid }],
     },
-    spec: { ...surroundings, terminationGracePeriodSeconds: GRACE_SECONDS, ...spec },
+    spec: { ...inherited, terminationGracePeriodSeconds: GRACE_SECONDS, ...spec },
   };
 }
 

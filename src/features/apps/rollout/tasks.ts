@@ -3,16 +3,16 @@ import { containerStatusesOf } from "#core/kinds/pod-status";
 import { formatStreamTag, streamTagOf } from "#core/kinds/stream-names";
 import type { Hook } from "../config/schema.ts";
 import type { HookName } from "../config/spec.ts";
-import { type Draft, shortened } from "./draft.ts";
-import { type Fault, faultOfPod, faultOfRefusal, faultOfStopping } from "./faults.ts";
+import { type RevisionDraft, shortened } from "./draft.ts";
+import { faultOfPod, faultOfRefusal, faultOfStopping, type RolloutFault } from "./faults.ts";
 import { TASK_ATTEMPT } from "./names.ts";
 import { hasEnded, isShuttingDown, isTask } from "./pods.ts";
-import { BUSY, FINISHED, type Outcome, type Stage } from "./stage.ts";
+import { BUSY, FINISHED, type RolloutStage, type StageOutcome } from "./stage.ts";
 import { containerOf, customPod, hookPod } from "./task-pods.ts";
 
 const ON_FAILURE = { Abort: "abort", Ignore: "ignore", Retry: undefined } as const;
 
-export function hookStage(name: HookName, hook: Hook): Stage {
+export function hookStage(name: HookName, hook: Hook): RolloutStage {
   const title = `the ${name} hook`;
   return {
     name,
@@ -22,30 +22,30 @@ export function hookStage(name: HookName, hook: Hook): Stage {
   };
 }
 
-export const customStage: Stage = {
+export const customStage: RolloutStage = {
   name: "custom",
   run: (draft) => runPod(draft, "the Custom strategy", customPod(draft.revision)),
 };
 
-function tagImages(draft: Draft, title: string, { tagImages = [], failurePolicy }: Hook): Outcome {
+function tagImages(draft: RevisionDraft, title: string, { tagImages = [], failurePolicy }: Hook): StageOutcome {
   const { refusal, config } = draft.situation;
   if (refusal) {
-    const by: Fault = { of: "application", reason: "TagRefused", message: `${title} failed: ${refusal}` };
+    const by: RolloutFault = { of: "application", reason: "TagRefused", message: `${title} failed: ${refusal}` };
     return { is: failurePolicy === "Retry" ? "blocked" : "failed", by };
   }
   for (const tagging of tagImages) {
     const image = containerOf(draft.revision, tagging.containerName)?.image ?? "";
     const to = streamTagOf(tagging.to, config.metadata?.namespace);
     draft.first({ do: "tagImage", image, to });
-    draft.tell(`Tagged ${image} as ${formatStreamTag(to)}, for ${title}`);
+    draft.log(`Tagged ${image} as ${formatStreamTag(to)}, for ${title}`);
   }
   return FINISHED;
 }
 
 /** The pod has a fixed name and outlives its run, so its result is found again whenever the server was away. */
-function runPod(draft: Draft, title: string, wanted: Pod): Outcome {
+function runPod(draft: RevisionDraft, title: string, wanted: Pod): StageOutcome {
   const { situation, journal } = draft;
-  const blockedBy = (fault: Fault, is: "blocked" | "failed" = "blocked"): Outcome => ({
+  const blockedBy = (fault: RolloutFault, is: "blocked" | "failed" = "blocked"): StageOutcome => ({
     is,
     by: { ...fault, message: `${title}: ${fault.message}` },
   });
@@ -53,10 +53,10 @@ function runPod(draft: Draft, title: string, wanted: Pod): Outcome {
   if (!pod) {
     if (situation.refusal) {
       const fault = faultOfRefusal(situation.refusal);
-      // There is no pod to look at, so nothing else would tell of it before the time-out.
+      // With no pod to inspect, only this Event shows the refusal before the time-out.
       const text = shortened(`Cannot run ${title}: ${fault.message}`);
-      const isNews = fault.of === "application" && journal.story.at(-1)?.text !== text;
-      if (isNews) draft.announce("Warning", "FailedCreate", text);
+      const isUnreported = fault.of === "application" && journal.story.at(-1)?.text !== text;
+      if (isUnreported) draft.recordEvent("Warning", "FailedCreate", text);
       return blockedBy(fault);
     }
     // A task of a cancelled rollout may still be shutting down, and two migrations must not overlap.
@@ -70,11 +70,11 @@ function runPod(draft: Draft, title: string, wanted: Pod): Outcome {
   const isOwn = ownerReferences.some((owner) => owner.uid === draft.revision.rc.metadata?.uid);
   const isCurrent = isOwn && annotations?.[TASK_ATTEMPT] === String(journal.attempt);
   if (isCurrent && !journal.story.some((entry) => entry.pod?.uid === uid)) {
-    draft.tell(`Running ${title} in pod ${name}`, { name, uid });
+    draft.log(`Running ${title} in pod ${name}`, { name, uid });
     draft.noteProgress();
   }
   if (isCurrent && pod.status?.phase === "Succeeded") {
-    draft.tell(`Finished ${title}`);
+    draft.log(`Finished ${title}`);
     return FINISHED;
   }
   if (isShuttingDown(pod)) return blockedBy(faultOfStopping(pod, situation));
@@ -89,14 +89,14 @@ function runPod(draft: Draft, title: string, wanted: Pod): Outcome {
   return isRunning && fault.of !== "infrastructure" ? BUSY : blockedBy(fault);
 }
 
-/** A pod that ended because its node did has given no verdict, and is run again. */
+/** Whether a pod ended because its node did. That is no result, so the pod is run again. */
 function wasDisrupted(pod: Pod): boolean {
   const { phase, conditions = [] } = pod.status ?? {};
   const isLost = containerStatusesOf(pod).some(({ state }) => state?.terminated?.reason?.endsWith("Unknown"));
   return phase === "Failed" && (isLost || conditions.some(({ type }) => type === "DisruptionTarget"));
 }
 
-function failureOf(pod: Pod): Fault {
+function failureOf(pod: Pod): RolloutFault {
   const exit = containerStatusesOf(pod)[0]?.state?.terminated;
   const how = exit ? `exited with code ${exit.exitCode}` : "failed";
   const detail = exit?.message ?? pod.status?.message;

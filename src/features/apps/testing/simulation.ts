@@ -1,8 +1,8 @@
 import { SECOND } from "#core/support/duration";
-import type { Condition, ConfigSpec, DeploymentConfig } from "../config/schema.ts";
+import type { ConfigCondition, ConfigSpec, DeploymentConfig } from "../config/schema.ts";
 import type { Revision } from "../rollout/revision.ts";
 import { revisionsOf } from "../rollout/revision-store.ts";
-import type { Action, Situation } from "../rollout/situation.ts";
+import type { RolloutAction, RolloutState } from "../rollout/situation.ts";
 import { statusOf } from "../rollout/status.ts";
 import { nextStep } from "../rollout/step.ts";
 import { configWith, specWith, templateWith } from "./configs.ts";
@@ -16,15 +16,15 @@ export class Simulation {
   /** What the cluster answers when a pod is to be started or an image tagged, if it refuses. */
   refusal: string | undefined;
   /** Every action that was done. */
-  readonly done: Action[] = [];
+  readonly done: RolloutAction[] = [];
   /** Told of each, with the situation that called for it. */
-  onAction: ((action: Action, situation: Situation) => void) | undefined;
+  onAction: ((action: RolloutAction, situation: RolloutState) => void) | undefined;
 
   constructor(spec: Partial<ConfigSpec> = {}) {
     this.config = configWith(spec);
   }
 
-  get situation(): Situation {
+  get situation(): RolloutState {
     const { controllers, pods, nodes, now } = this.cluster;
     const revisions = revisionsOf(this.config, [...controllers.values()]);
     const { config, inContactSince } = this;
@@ -40,7 +40,7 @@ export class Simulation {
     return this.situation.revisions.at(-1) as Revision;
   }
 
-  get progressing(): Condition | undefined {
+  get progressing(): ConfigCondition | undefined {
     return this.config.status?.conditions?.find(({ type }) => type === "Progressing");
   }
 
@@ -89,7 +89,7 @@ export class Simulation {
     return this;
   }
 
-  #perform(action: Action): void {
+  #perform(action: RolloutAction): void {
     const { cluster, config } = this;
     this.done.push(action);
     if (action.do === "createRevision" || action.do === "updateRevision") cluster.putController(action.rc);

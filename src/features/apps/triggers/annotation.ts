@@ -7,6 +7,7 @@ import { podSpecOf, TRIGGERS_ANNOTATION, type Workload } from "#core/kinds/workl
 import { Failure, messageOf } from "#core/support/errors";
 import { imageOf, isBlank } from "../config/spec.ts";
 
+/** One entry of a workload's trigger annotation, with the container whose image it sets. */
 export interface WorkloadTrigger {
   source: StreamTag;
   container: Container;

@@ -1,13 +1,13 @@
 import { containersOf } from "#core/kinds/pod-spec";
 import { sameJson } from "#core/support/json";
-import type { ConfigSpec, DeploymentConfig, Details } from "../config/schema.ts";
+import type { ConfigSpec, DeploymentConfig, RolloutDetails } from "../config/schema.ts";
 import { hasConfigTrigger, imageOf, imageTriggersOf, isBlank, latestVersionOf } from "../config/spec.ts";
 
-export const MANUAL_CHANGE: Details = { message: "manual change", causes: [{ type: "Manual" }] };
-const CONFIG_CHANGE: Details = { message: "config change", causes: [{ type: "ConfigChange" }] };
+export const MANUAL_CHANGE: RolloutDetails = { message: "manual change", causes: [{ type: "Manual" }] };
+const CONFIG_CHANGE: RolloutDetails = { message: "config change", causes: [{ type: "ConfigChange" }] };
 
 /** Which trigger asks for a new revision, if any does. `deployed` is the spec of the latest one. */
-export function causeOfRollout(spec: ConfigSpec, deployed: ConfigSpec | undefined): Details | undefined {
+export function causeOfRollout(spec: ConfigSpec, deployed: ConfigSpec | undefined): RolloutDetails | undefined {
   const triggers = imageTriggersOf(spec);
   if (!deployed && triggers.some(({ lastTriggeredImage }) => !lastTriggeredImage)) return undefined;
 
@@ -25,8 +25,8 @@ export function containerWithoutImage({ template }: ConfigSpec): string | undefi
   return containersOf(template).find(({ image }) => isBlank(image))?.name;
 }
 
-/** The generation rises too, which keeps `oc rollout status` from taking the last rollout's result for this one's. */
-export function withNextVersion(config: DeploymentConfig, details: Details): DeploymentConfig {
+/** Raises the version, and the generation too, so that `oc rollout status` ignores the last rollout's result. */
+export function withNextVersion(config: DeploymentConfig, details: RolloutDetails): DeploymentConfig {
   return {
     ...config,
     metadata: { ...config.metadata, generation: (config.metadata?.generation ?? 0) + 1 },

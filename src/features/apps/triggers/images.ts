@@ -9,8 +9,8 @@ export interface TriggerProblem {
   message: string;
 }
 
-/** What a trigger's tag comes to. With a problem there may still be an image: the one that it had before. */
-export interface Resolution {
+/** What a trigger's tag resolves to. With a problem there may still be an image: the one that it had before. */
+export interface TriggerResolution {
   image?: string;
   problem?: TriggerProblem;
 }
@@ -19,7 +19,7 @@ export interface Resolution {
  * The spec with the images that its triggers resolved to, given in the triggers' order. Nothing changes while one of
  * them has no image, since the containers may depend on each other.
  */
-export function withTriggeredImages(spec: ConfigSpec, resolutions: (Resolution | undefined)[]): ConfigSpec {
+export function withTriggeredImages(spec: ConfigSpec, resolutions: (TriggerResolution | undefined)[]): ConfigSpec {
   if (resolutions.some((resolution) => resolution && !resolution.image)) return spec;
   const updated = structuredClone(spec);
   for (const [index, trigger] of imageTriggersOf(updated).entries()) {

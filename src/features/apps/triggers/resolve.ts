@@ -9,12 +9,12 @@ import { commandToAllowPull } from "#services/registry/pull-rights";
 import { resolveStreamTag } from "#services/streams/resolve";
 import type { DeploymentConfig, ImageTrigger } from "../config/schema.ts";
 import { imageTriggersOf } from "../config/spec.ts";
-import type { Resolution, TriggerProblem } from "./images.ts";
+import type { TriggerProblem, TriggerResolution } from "./images.ts";
 
 /** A right can come from any role or binding, so a refused trigger simply asks again. */
 const ASK_AGAIN_MS = 3 * SECOND;
 
-/** Who follows a tag. */
+/** The workload or config whose trigger follows a tag. */
 export interface Follower {
   namespace: string;
   podSpec: Pick<PodSpec, "serviceAccountName"> | undefined;
@@ -23,7 +23,11 @@ export interface Follower {
 }
 
 /** The image that a tag gives a follower: never a new one that its pods may not pull. */
-export async function resolveTrigger(context: Context, source: StreamTag, follower: Follower): Promise<Resolution> {
+export async function resolveTrigger(
+  context: Context,
+  source: StreamTag,
+  follower: Follower,
+): Promise<TriggerResolution> {
   const { namespace, podSpec, lastImage } = follower;
   const tag = formatStreamTag(source);
   const refuse = (reason: TriggerProblem["reason"], message: string) => ({
@@ -51,13 +55,13 @@ export function resolveTriggers(
   context: Context,
   { metadata: { namespace = "" } = {}, spec }: DeploymentConfig,
   wanted: (trigger: ImageTrigger) => boolean | undefined,
-): Promise<(Resolution | undefined)[]> {
+): Promise<(TriggerResolution | undefined)[]> {
   const resolve = ({ from, lastTriggeredImage: lastImage }: ImageTrigger) =>
     resolveTrigger(context, streamTagOf(from, namespace), { namespace, podSpec: spec.template.spec, lastImage });
   return Promise.all(imageTriggersOf(spec).map((trigger) => (wanted(trigger) ? resolve(trigger) : undefined)));
 }
 
-export function problemsOf(resolutions: (Resolution | undefined)[]): TriggerProblem[] {
+export function problemsOf(resolutions: (TriggerResolution | undefined)[]): TriggerProblem[] {
   return resolutions.flatMap((resolution) => resolution?.problem ?? []);
 }
 

@@ -15,7 +15,7 @@ import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
 import { streamFollowers } from "#runtime/controller/stream-followers";
 import { isFromStream, triggersOf, type WorkloadTrigger } from "./annotation.ts";
-import type { Resolution } from "./images.ts";
+import type { TriggerResolution } from "./images.ts";
 import { askAgainInMs, problemsOf, resolveTrigger } from "./resolve.ts";
 
 const TYPES = WORKLOAD_TYPES.filter(({ kind }) => TRIGGERABLE_KINDS.includes(kind));
@@ -78,7 +78,7 @@ function startTriggersOf(context: LeaderContext, cluster: Cluster, type: Resourc
     return { againInMs: askAgainInMs(problems) };
   }
 
-  function resolve(workload: Workload, { source, container: { image } }: WorkloadTrigger): Promise<Resolution> {
+  function resolve(workload: Workload, { source, container: { image } }: WorkloadTrigger): Promise<TriggerResolution> {
     return resolveTrigger(context, source, {
       namespace: workload.metadata?.namespace ?? "",
       podSpec: podSpecOf(workload),

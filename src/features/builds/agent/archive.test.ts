@@ -6,7 +6,7 @@ import { pack } from "tar-stream";
 import { expect, test } from "vitest";
 import { scratchFolder } from "#core/support/testing/scratch";
 import { unpack } from "./archive.ts";
-import { inside, readTextInside } from "./paths.ts";
+import { readTextInside, resolveInside } from "./paths.ts";
 
 function tarOf(...entries) {
   const tar = pack();
@@ -112,6 +112,6 @@ test("nothing outside the source is read through a path or a link in it", async 
   const { root, outside } = await folders();
   await symlink(join(outside, "kept"), join(root, "Dockerfile"));
   await expect(readTextInside(root, "Dockerfile")).rejects.toThrow("leads out");
-  await expect(inside(root, "../source-of-another")).rejects.toThrow("leads out");
+  await expect(resolveInside(root, "../source-of-another")).rejects.toThrow("leads out");
   expect(await readTextInside(root, "absent/file")).toBeUndefined();
 });

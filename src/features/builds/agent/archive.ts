@@ -8,14 +8,15 @@ import { createGunzip } from "node:zlib";
 import { extract } from "tar-stream";
 import yauzl from "yauzl";
 import { Failure, messageOf } from "#core/support/errors";
-import { inside, vacate } from "./paths.ts";
+import { clearPath, resolveInside } from "./paths.ts";
 
-export interface Limits {
+/** The most that an archive may hold once it is unpacked. */
+export interface ArchiveLimits {
   bytes: number;
   entries: number;
 }
 
-export const ARCHIVE_LIMITS: Limits = { bytes: 4 * 2 ** 30, entries: 500_000 };
+export const ARCHIVE_LIMITS: ArchiveLimits = { bytes: 4 * 2 ** 30, entries: 500_000 };
 
 interface Entry {
   name: string;
@@ -37,7 +38,7 @@ export async function unpack(file: string, root: string, limits = ARCHIVE_LIMITS
       total.bytes += entry.size;
       if (total.bytes > limits.bytes) throw new Failure(`it is over ${limits.bytes / 2 ** 20} MiB unpacked`);
       if (++total.entries > limits.entries) throw new Failure(`it has over ${limits.entries} files`);
-      await place(entry, root);
+      await extractEntry(entry, root);
     }
   } catch (error) {
     const hint = total.entries === 0 ? ". Is it a tar, gzipped tar or zip file?" : "";
@@ -45,17 +46,17 @@ export async function unpack(file: string, root: string, limits = ARCHIVE_LIMITS
   }
 }
 
-async function place({ name, type, mode, modified, linkTo, content }: Entry, root: string): Promise<unknown> {
+async function extractEntry({ name, type, mode, modified, linkTo, content }: Entry, root: string): Promise<unknown> {
   if (isAbsolute(name) || name.split("/").includes("..")) throw new Failure(`${name} leads out of the source's folder`);
-  if (type === "directory") return mkdir(await inside(root, name), { recursive: true });
-  if (type === "symlink") return symlink(linkTo, await vacate(root, name));
+  if (type === "directory") return mkdir(await resolveInside(root, name), { recursive: true });
+  if (type === "symlink") return symlink(linkTo, await clearPath(root, name));
   if (type === "link") {
-    const original = await inside(root, linkTo);
+    const original = await resolveInside(root, linkTo);
     if (!(await lstat(original)).isFile()) throw new Failure(`${name} is a hard link to something that is no file`);
-    return link(original, await vacate(root, name));
+    return link(original, await clearPath(root, name));
   }
   if (type !== "file") throw new Failure(`${name} is a ${type}; only files, folders and links are unpacked`);
-  const path = await vacate(root, name);
+  const path = await clearPath(root, name);
   await pipeline(content, createWriteStream(path, { flags: "wx", mode: (mode & 0o777) | 0o600 }));
   return modified && utimes(path, modified, modified);
 }
@@ -74,7 +75,7 @@ async function* tarEntries(file: string, isGzipped: boolean): AsyncGenerator<Ent
   connect([createReadStream(file), ...(isGzipped ? [createGunzip()] : []), tar], () => undefined);
   for await (const content of tar) {
     const { name, type, mode = 0o644, size = 0, mtime: modified, linkname } = content.header;
-    // A pipeline would wait for ever on a stream of this library that has failed already; its iterator says so.
+    // A pipeline hangs on a tar-stream entry that has already failed, whereas the entry's iterator throws.
     const chunks = { [Symbol.asyncIterator]: () => content[Symbol.asyncIterator]() };
     yield {
       name,
@@ -89,7 +90,7 @@ async function* tarEntries(file: string, isGzipped: boolean): AsyncGenerator<Ent
   }
 }
 
-/** The library holds each entry to the size that it declares. */
+/** yauzl checks each entry against its declared size, so the limits can trust that size. */
 async function* zipEntries(file: string): AsyncGenerator<Entry> {
   const zip = await yauzl.openPromise(file);
   for await (const entry of zip.eachEntry()) {

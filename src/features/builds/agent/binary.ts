@@ -4,15 +4,15 @@ import type { OrderSource } from "../pod/order.ts";
 import { ARCHIVE_LIMITS, unpack } from "./archive.ts";
 import { save } from "./download.ts";
 import { refusePointers } from "./lfs.ts";
-import { vacate } from "./paths.ts";
+import { clearPath } from "./paths.ts";
 import { callServer } from "./server.ts";
-import type { Workshop } from "./workshop.ts";
+import type { Workspace } from "./workspace.ts";
 
-export async function fetchBinary(shop: Workshop, { asFile }: NonNullable<OrderSource["binary"]>): Promise<void> {
-  shop.log.say(`Receiving the source as ${asFile ? `the file ${asFile}` : "an archive"}`);
-  const upload = join(shop.scratch, "upload");
-  await save(await callServer(shop, "upload"), upload, ARCHIVE_LIMITS.bytes);
-  await (asFile ? rename(upload, await vacate(shop.source, asFile)) : unpack(upload, shop.source));
+export async function fetchBinary(workspace: Workspace, { asFile }: NonNullable<OrderSource["binary"]>): Promise<void> {
+  workspace.log.say(`Receiving the source as ${asFile ? `the file ${asFile}` : "an archive"}`);
+  const upload = join(workspace.scratch, "upload");
+  await save(await callServer(workspace, "upload"), upload, ARCHIVE_LIMITS.bytes);
+  await (asFile ? rename(upload, await clearPath(workspace.source, asFile)) : unpack(upload, workspace.source));
   await rm(upload, { force: true });
-  await refusePointers(shop);
+  await refusePointers(workspace);
 }

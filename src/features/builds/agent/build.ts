@@ -5,62 +5,62 @@ import { Buildah } from "./buildah.ts";
 import { buildWithDockerfile } from "./docker-strategy.ts";
 import { fetchGit, type Origin } from "./git.ts";
 import { copyFromImages, readInputFiles } from "./inputs.ts";
-import { inside } from "./paths.ts";
+import { resolveInside } from "./paths.ts";
 import { SecretAccess } from "./secret-access.ts";
 import { buildFromSource } from "./source-strategy.ts";
 import type { Steps } from "./steps.ts";
-import { resolveVariables } from "./variables.ts";
-import type { Workshop } from "./workshop.ts";
+import { resolveVariables } from "./strategy.ts";
+import type { Workspace } from "./workspace.ts";
 
 /** Carries out the job, from its source to the push. */
-export async function build(shop: Workshop, steps: Steps): Promise<void> {
-  const { source, strategy, postCommit = {}, output } = shop.job.order;
-  const prepared = await steps.run("prepare", () => prepare(shop));
+export async function build(workspace: Workspace, steps: Steps): Promise<void> {
+  const { source, strategy, postCommit = {}, output } = workspace.job.order;
+  const prepared = await steps.run("prepare", () => prepare(workspace));
   const { buildah, secrets } = prepared;
-  const origin = await steps.run("source", () => fetchSource(shop));
+  const origin = await steps.run("source", () => fetchSource(workspace));
   const { commit, author, committer, message } = origin;
   if (commit) steps.noteCommit({ commit, author, committer, message });
-  if (source.images?.length) await steps.run("imageContent", () => copyFromImages(shop, buildah, source.images));
-  const context = await steps.run("context", () => contextOf(shop));
+  if (source.images?.length) await steps.run("imageContent", () => copyFromImages(workspace, buildah, source.images));
+  const context = await steps.run("context", () => contextOf(workspace));
 
-  const materials = { ...prepared, shop, steps, origin, context };
+  const inputs = { ...prepared, workspace, steps, origin, context };
   const id = await (strategy.type === "Docker"
-    ? buildWithDockerfile(materials, strategy)
-    : buildFromSource(materials, strategy));
+    ? buildWithDockerfile(inputs, strategy)
+    : buildFromSource(inputs, strategy));
   if (postCommit.script || postCommit.command?.length || postCommit.args?.length) {
     await steps.run("postCommit", async () => {
-      shop.log.say("Running the postCommit hook ...");
+      workspace.log.say("Running the postCommit hook ...");
       const command = hookCommand(postCommit, (await buildah.inspect(id)).config.Entrypoint);
       await buildah.runIn(id, secrets.command(command), secrets.flags);
     });
   }
-  if (!output) shop.log.say("The build has no output, so its image is not pushed");
-  steps.finish(output && (await steps.run("push", () => push(shop, buildah, id, output.image))));
+  if (!output) workspace.log.say("The build has no output, so its image is not pushed");
+  steps.finish(output && (await steps.run("push", () => push(workspace, buildah, id, output.image))));
 }
 
-async function prepare(shop: Workshop) {
-  const { strategy } = shop.job.order;
-  await shop.open();
+async function prepare(workspace: Workspace) {
+  const { strategy } = workspace.job.order;
+  await workspace.open();
   const env = resolveVariables("env", strategy.env ?? [], process.env);
   const buildArgs = resolveVariables(
     "buildArgs",
     (strategy.type === "Docker" && strategy.buildArgs) || [],
     process.env,
   );
-  const secrets = await SecretAccess.prepare(shop, { ...buildArgs.hidden, ...env.hidden });
-  return { env, buildArgs, secrets, buildah: await Buildah.prepare(shop), files: await readInputFiles(shop) };
+  const secrets = await SecretAccess.prepare(workspace, { ...buildArgs.hidden, ...env.hidden });
+  return { env, buildArgs, secrets, buildah: await Buildah.prepare(workspace), files: await readInputFiles(workspace) };
 }
 
-async function fetchSource(shop: Workshop): Promise<Origin> {
-  const { binary, git, revision } = shop.job.order.source;
-  if (binary) await (await import("./binary.ts")).fetchBinary(shop, binary);
-  else if (git) return fetchGit(shop, git);
+async function fetchSource(workspace: Workspace): Promise<Origin> {
+  const { binary, git, revision } = workspace.job.order.source;
+  if (binary) await (await import("./binary.ts")).fetchBinary(workspace, binary);
+  else if (git) return fetchGit(workspace, git);
   return { ...revision };
 }
 
-async function contextOf({ job, source }: Workshop): Promise<string> {
+async function contextOf({ job, source }: Workspace): Promise<string> {
   const { contextDir = "" } = job.order.source;
-  const context = await inside(source, contextDir);
+  const context = await resolveInside(source, contextDir);
   if (!(await stat(context).catch(() => undefined))?.isDirectory())
     throw new Failure(`the source has no folder ${contextDir}`);
   return context;
@@ -75,7 +75,7 @@ function hookCommand(
   return [...(command?.length ? command : entrypoint), ...args];
 }
 
-async function push({ log }: Workshop, buildah: Buildah, id: string, image: string): Promise<string> {
+async function push({ log }: Workspace, buildah: Buildah, id: string, image: string): Promise<string> {
   log.say(`Pushing image ${image} ...`);
   const digest = await buildah.push(id, image);
   log.say(`Successfully pushed ${image.replace(/:[^:/]+$/, "")}@${digest}\nPush successful`);

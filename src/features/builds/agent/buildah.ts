@@ -4,15 +4,16 @@ import { tryParseReference } from "#core/images/reference";
 import { Failure } from "#core/support/errors";
 import { versionFits, versionIn } from "#core/support/version-range";
 import { send } from "./download.ts";
-import { hasUnsafeGit, refuseUnsafeFeatures } from "./flaws.ts";
 import { gitSettings } from "./git-access.ts";
 import { LFS_FILTER } from "./lfs.ts";
 import { runLogged } from "./programs.ts";
 import { authFile, loginsIn, POLICY, registriesConf, withOwnHost } from "./registries.ts";
 import { askServer } from "./server.ts";
-import type { PulledImage } from "./stages.ts";
-import type { Workshop } from "./workshop.ts";
+import type { BaseImage } from "./stages.ts";
+import { hasUnsafeGit, refuseUnsafeFeatures } from "./vulnerabilities.ts";
+import type { Workspace } from "./workspace.ts";
 
+/** The fields of an OCI image configuration that a build reads. */
 export interface ImageConfig {
   User?: string;
   Env?: string[];
@@ -20,11 +21,13 @@ export interface ImageConfig {
   Labels?: Record<string, string>;
 }
 
-export interface LocalImage extends PulledImage {
+/** An image in Buildah's storage in the pod. */
+export interface LocalImage extends BaseImage {
   config: ImageConfig;
 }
 
-export interface Recipe {
+/** What one `buildah build` is given: the Dockerfile's text, the context directory and further flags. */
+export interface BuildahBuildOptions {
   dockerfile: string;
   context: string;
   flags: string[];
@@ -38,25 +41,25 @@ const NOISE = /^time=.*(storage\.driver_priority|The storage 'driver' option mus
 /** Buildah, set up for an unprivileged pod and for the registries of the job. */
 export class Buildah {
   readonly version: string;
-  readonly #shop: Workshop;
+  readonly #workspace: Workspace;
   readonly #env: Record<string, string>;
-  /** By platform and name, so that a name means one image for the whole build. */
+  /** The pulled images by platform and name, so that a name means one image for the whole build. */
   readonly #inputs = new Map<string, LocalImage>();
 
-  private constructor(shop: Workshop, version: string, env: Record<string, string>) {
+  private constructor(workspace: Workspace, version: string, env: Record<string, string>) {
     this.version = version;
-    this.#shop = shop;
+    this.#workspace = workspace;
     this.#env = env;
   }
 
-  static async prepare(shop: Workshop): Promise<Buildah> {
-    const { site } = shop.job;
-    const { work } = shop.volumes;
+  static async prepare(workspace: Workspace): Promise<Buildah> {
+    const { site } = workspace.job;
+    const { work } = workspace.volumes;
     const authorities = { ...site.registries, [site.registry.host]: site.registry };
     for (const [host, { ca }] of Object.entries(authorities)) {
-      if (ca) await shop.write(`.config/containers/certs.d/${host}/ca.crt`, ca);
+      if (ca) await workspace.write(`.config/containers/certs.d/${host}/ca.crt`, ca);
     }
-    await shop.write(".config/containers/policy.json", POLICY);
+    await workspace.write(".config/containers/policy.json", POLICY);
     await mkdir(join(work, "tmp"));
     const storage = [
       "[storage]",
@@ -66,22 +69,22 @@ export class Buildah {
       `runroot = "${work}/run"`,
     ];
     const env = {
-      HOME: shop.scratch,
+      HOME: workspace.scratch,
       TMPDIR: join(work, "tmp"),
       BUILDAH_ISOLATION: "chroot",
       // The OCI format has no place for HEALTHCHECK, SHELL and ONBUILD.
       BUILDAH_FORMAT: "docker",
-      CONTAINERS_CONF: await shop.write("containers.conf", "[containers]\ndefault_ulimits = []"),
-      CONTAINERS_STORAGE_CONF: await shop.write("storage.conf", storage.join("\n")),
-      CONTAINERS_REGISTRIES_CONF: await shop.write("registries.conf", registriesConf(site)),
+      CONTAINERS_CONF: await workspace.write("containers.conf", "[containers]\ndefault_ulimits = []"),
+      CONTAINERS_STORAGE_CONF: await workspace.write("storage.conf", storage.join("\n")),
+      CONTAINERS_REGISTRIES_CONF: await workspace.write("registries.conf", registriesConf(site)),
     };
     const version = versionIn(
-      await runLogged(shop.log, "buildah", ["--version"], { env, capture: true, noise: NOISE }),
+      await runLogged(workspace.log, "buildah", ["--version"], { env, capture: true, noise: NOISE }),
     );
     if (!version) throw new Failure("the builder image's Buildah does not give its version");
-    // For an ADD of a repository. This holds even if the check of the Dockerfile reads a variable otherwise.
+    // Git's settings for an ADD of a repository. They also stop an unsafe ADD that the Dockerfile check missed.
     const forGit = hasUnsafeGit(version) ? { GIT_ALLOW_PROTOCOL: "none" } : gitSettings(LFS_FILTER);
-    return new Buildah(shop, version, { ...env, ...forGit });
+    return new Buildah(workspace, version, { ...env, ...forGit });
   }
 
   /** An older Buildah takes a here-document's lines for instructions. */
@@ -100,7 +103,7 @@ export class Buildah {
   }
 
   async pull(image: string, { purpose, platform }: { purpose?: Purpose; platform?: string }): Promise<LocalImage> {
-    this.#shop.log.say(`Pulling image ${image} ...`);
+    this.#workspace.log.say(`Pulling image ${image} ...`);
     const flags = platform ? [`--platform=${platform}`] : [];
     const id = await this.#run(["pull", "--quiet", ...flags, "--", image], { purpose, capture: true });
     const pulled = await this.inspect(id);
@@ -114,9 +117,12 @@ export class Buildah {
     return { id, config, env: config.Env ?? [], triggers: Docker.config?.OnBuild ?? [] };
   }
 
-  /** Gives the image's ID. */
-  async build({ dockerfile, context, flags }: Recipe): Promise<string> {
-    const [file, idFile] = [await this.#shop.write("Dockerfile", dockerfile), join(this.#shop.scratch, "image-id")];
+  /** Builds an image, and returns its ID. */
+  async build({ dockerfile, context, flags }: BuildahBuildOptions): Promise<string> {
+    const [file, idFile] = [
+      await this.#workspace.write("Dockerfile", dockerfile),
+      join(this.#workspace.scratch, "image-id"),
+    ];
     await this.#run(["build", "--pull=never", `--file=${file}`, `--iidfile=${idFile}`, ...flags, context]);
     return (await readFile(idFile, "utf8")).replace("sha256:", "");
   }
@@ -127,19 +133,19 @@ export class Buildah {
     await this.#run(["run", ...flags, "--", container, ...command]);
   }
 
-  /** Gives the manifest's digest. */
+  /** Pushes an image, and returns its manifest's digest. */
   async push(id: string, image: string): Promise<string> {
-    const digestFile = join(this.#shop.scratch, "digest");
-    const target = `docker://${withOwnHost(image, this.#shop.job.site)}`;
+    const digestFile = join(this.#workspace.scratch, "digest");
+    const target = `docker://${withOwnHost(image, this.#workspace.job.site)}`;
     await this.#run(["push", `--digestfile=${digestFile}`, id, target], { purpose: "push" });
     return readFile(digestFile, "utf8");
   }
 
   /** The flags for the layer cache, if the service account may use it. */
   async cacheFlags(reuse: boolean): Promise<string[]> {
-    const { job, log } = this.#shop;
+    const { job, log } = this.#workspace;
     if (!job.cache) return [];
-    const reply = await send(`https://${job.cache.replace("/", "/v2/")}/tags/list?n=1`, await this.#shop.login());
+    const reply = await send(`https://${job.cache.replace("/", "/v2/")}/tags/list?n=1`, await this.#workspace.login());
     const { statusCode } = reply.resume();
     if (statusCode !== 200 && statusCode !== 404) {
       log.say(
@@ -157,21 +163,26 @@ export class Buildah {
   /** The server says what a short name means, and notes which images of its own registry the build reads. */
   async #resolve(written: string): Promise<string> {
     const name = written.replace(/^docker:\/\//, "");
-    const { host, aliases } = this.#shop.job.site.registry;
+    const { host, aliases } = this.#workspace.job.site.registry;
     const registry = tryParseReference(name)?.registry;
     if (registry && ![host, ...aliases].includes(registry)) return name;
-    return (await askServer<{ image: string }>(this.#shop, "images", { name })).image;
+    return (await askServer<{ image: string }>(this.#workspace, "images", { name })).image;
   }
 
   async #run(args: string[], { purpose = "pull", capture }: { purpose?: Purpose; capture?: boolean } = {}) {
     const env = { ...this.#env, REGISTRY_AUTH_FILE: await this.#logIn(purpose) };
-    return runLogged(this.#shop.log, "buildah", args, { env, capture, noise: NOISE, cwd: this.#shop.scratch });
+    return runLogged(this.#workspace.log, "buildah", args, {
+      env,
+      capture,
+      noise: NOISE,
+      cwd: this.#workspace.scratch,
+    });
   }
 
   async #logIn(purpose: Purpose): Promise<string> {
-    const shop = this.#shop;
-    const names = shop.job.order.registrySecrets?.[purpose] ?? [];
-    const logins = await Promise.all(names.map(async (name) => loginsIn(name, await shop.read("secrets", name))));
-    return shop.write("auth.json", authFile(shop.job.site, (await shop.login()).token, logins));
+    const workspace = this.#workspace;
+    const names = workspace.job.order.registrySecrets?.[purpose] ?? [];
+    const logins = await Promise.all(names.map(async (name) => loginsIn(name, await workspace.read("secrets", name))));
+    return workspace.write("auth.json", authFile(workspace.job.site, (await workspace.login()).token, logins));
   }
 }

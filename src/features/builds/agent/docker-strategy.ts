@@ -2,24 +2,24 @@ import { join, relative } from "node:path";
 import { Failure } from "#core/support/errors";
 import type { DockerStrategy } from "../pod/order.ts";
 import { Assignments, hasHereDocument, type Instruction, parseDockerfile } from "./dockerfile.ts";
-import { refuseUnsafeFeatures } from "./flaws.ts";
 import { placeInputFile } from "./inputs.ts";
 import { readTextInside } from "./paths.ts";
-import { buildVariables, labelling } from "./provenance.ts";
+import { buildVariables, labelInstructions } from "./provenance.ts";
 import { pinImages, withImage } from "./stages.ts";
-import type { Materials } from "./strategy.ts";
+import type { StrategyInputs } from "./strategy.ts";
+import { refuseUnsafeFeatures } from "./vulnerabilities.ts";
 
 /** Gives the ID of the image that the Dockerfile makes. */
-export async function buildWithDockerfile(materials: Materials, strategy: DockerStrategy): Promise<string> {
-  const { shop, steps, buildah, context, origin, env, buildArgs, secrets } = materials;
-  const { order } = shop.job;
+export async function buildWithDockerfile(inputs: StrategyInputs, strategy: DockerStrategy): Promise<string> {
+  const { workspace, steps, buildah, context, origin, env, buildArgs, secrets } = inputs;
+  const { order } = workspace.job;
   const instructions = await steps.run("dockerfile", async () => {
-    const text = await readDockerfile(materials, strategy);
+    const text = await readDockerfile(inputs, strategy);
     refuseUnsafeFeatures(text, buildah.version, "it");
     const parsed = withBase(parseDockerfile(text), strategy.from);
     if (parsed.some(hasHereDocument)) buildah.requireHereDocuments();
     for (const one of parsed) secrets.refuseUnloaded(one);
-    await placeFiles(materials, parsed);
+    await placeFiles(inputs, parsed);
     return parsed;
   });
 
@@ -39,9 +39,9 @@ export async function buildWithDockerfile(materials: Materials, strategy: Docker
     for (const addition of pinned.additions) refuseUnsafeFeatures(addition, buildah.version, "the Dockerfile");
     const lines = [
       ...pinned.instructions.map((one) => secrets.instruction(one)),
-      // They differ for every build, so any sooner they would spoil the cache.
+      // The build's variables and labels differ every time, so they come last, where they spoil no cached layer.
       ...assignments.write("ENV", buildVariables(order, origin)),
-      ...labelling(assignments, order, origin),
+      ...labelInstructions(assignments, order, origin),
     ];
     const flags = [
       ...(await buildah.cacheFlags(!strategy.noCache)),
@@ -54,11 +54,14 @@ export async function buildWithDockerfile(materials: Materials, strategy: Docker
   });
 }
 
-async function readDockerfile({ shop, context }: Materials, { dockerfilePath }: DockerStrategy): Promise<string> {
-  const { dockerfile: inline } = shop.job.order.source;
+async function readDockerfile(
+  { workspace, context }: StrategyInputs,
+  { dockerfilePath }: DockerStrategy,
+): Promise<string> {
+  const { dockerfile: inline } = workspace.job.order.source;
   if (inline) return inline.replace(/^\uFEFF/, "").replace(/\r\n/g, "\n");
-  const path = join(relative(shop.source, context), dockerfilePath || "Dockerfile");
-  const text = await readTextInside(shop.source, path);
+  const path = join(relative(workspace.source, context), dockerfilePath || "Dockerfile");
+  const text = await readTextInside(workspace.source, path);
   if (text === undefined) throw new Failure(`the source has no ${path}`);
   return text;
 }
@@ -72,12 +75,12 @@ export function withBase(instructions: Instruction[], image: string | undefined)
   return instructions.map((one) => (one === last ? withImage(last, image) : one));
 }
 
-/** COPY follows a link that it names itself, so such a Secret must be a real file. `COPY . .` takes only the link. */
-async function placeFiles({ shop, context, files }: Materials, instructions: Instruction[]): Promise<void> {
+/** Puts input files in the context. A Secret that a COPY names must be a real file: COPY would follow its link. */
+async function placeFiles({ workspace, context, files }: StrategyInputs, instructions: Instruction[]): Promise<void> {
   for (const file of files) {
     const isCopied = file.mountedAt !== undefined && copiesByName(instructions, file.path);
     if (isCopied)
-      shop.log.say(
+      workspace.log.say(
         `warning: the Dockerfile copies the secret ${file.path} into a layer. A RUN step can read ${file.mountedAt} instead.`,
       );
     await placeInputFile(context, isCopied ? { ...file, mountedAt: undefined } : file);

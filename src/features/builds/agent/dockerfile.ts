@@ -1,9 +1,10 @@
 // Just enough of a Dockerfile's syntax to find its instructions and add some. Buildah reads the rest.
 
+/** One instruction of a Dockerfile, or a comment or blank line. */
 export interface Instruction {
   /** In upper case. Empty for a comment or a blank line. */
   keyword: string;
-  /** Those after the keyword, without flags. */
+  /** The arguments after the keyword, without flags. */
   words: string[];
   flags: string[];
   /** Whether the words are a JSON list. */

@@ -7,16 +7,16 @@ import { MINUTE } from "#core/support/duration";
 import { Failure } from "#core/support/errors";
 import { limitBytes } from "#core/support/streams";
 
-/** How to talk to Berth's own server. */
-export interface Login {
+/** The bearer token for Berth's server, and the CA that verifies it. */
+export interface ServerCredentials {
   token: string;
   ca: string;
 }
 
-const MAX_SILENCE_MS = 6 * MINUTE;
+const IDLE_TIMEOUT_MS = 6 * MINUTE;
 
 /** A GET, or with a body, a POST of it as JSON. */
-export function send(url: string, login?: Login, body?: object): Promise<IncomingMessage> {
+export function send(url: string, login?: ServerCredentials, body?: object): Promise<IncomingMessage> {
   const headers = {
     ...(login && { authorization: `Bearer ${login.token}` }),
     ...(body && { "content-type": "application/json" }),
@@ -24,7 +24,7 @@ export function send(url: string, login?: Login, body?: object): Promise<Incomin
   const options = { method: body ? "POST" : "GET", ca: login?.ca, headers, agent: false };
   return new Promise((resolve, reject) => {
     const request = (url.startsWith("https:") ? https : http).request(url, options, resolve).on("error", reject);
-    request.setTimeout(MAX_SILENCE_MS, () => request.destroy(new Failure("the server has gone silent")));
+    request.setTimeout(IDLE_TIMEOUT_MS, () => request.destroy(new Failure("the server has gone silent")));
     request.end(body && JSON.stringify(body));
   });
 }
@@ -32,13 +32,13 @@ export function send(url: string, login?: Login, body?: object): Promise<Incomin
 /** Saves the body of a reply that must be a 200. */
 export async function save(reply: IncomingMessage, file: string, maxBytes: number): Promise<void> {
   if (reply.statusCode !== 200) {
-    throw new Failure(`the server answered ${reply.statusCode}: ${explanationIn(await text(reply))}`);
+    throw new Failure(`the server answered ${reply.statusCode}: ${errorMessageIn(await text(reply))}`);
   }
   const tooLarge = () => new Failure(`it is over ${maxBytes / 2 ** 20} MiB`);
   await pipeline(limitBytes(reply, maxBytes, tooLarge), createWriteStream(file));
 }
 
-export function explanationIn(body: string): string {
+export function errorMessageIn(body: string): string {
   try {
     return String(JSON.parse(body).message);
   } catch {

@@ -4,7 +4,7 @@ import { decodeText } from "#core/support/files";
 import { sh } from "#core/support/shell";
 import type { OrderSource } from "../pod/order.ts";
 import { trustFirstKeys } from "./host-keys.ts";
-import type { Workshop } from "./workshop.ts";
+import type { Workspace } from "./workspace.ts";
 
 export type GitSource = NonNullable<OrderSource["git"]>;
 
@@ -19,37 +19,40 @@ export function withoutLogin(uri: string): string {
 }
 
 /** The environment in which Git can fetch a repository. Nothing of it ends up in the clone. */
-export async function gitEnvironment(shop: Workshop, git: GitSource): Promise<Record<string, string | undefined>> {
-  const { sourceSecret } = shop.job.order.source;
-  const secret = sourceSecret ? await shop.require("secrets", sourceSecret) : new Map<string, Buffer>();
+export async function gitEnvironment(
+  workspace: Workspace,
+  git: GitSource,
+): Promise<Record<string, string | undefined>> {
+  const { sourceSecret } = workspace.job.order.source;
+  const secret = sourceSecret ? await workspace.require("secrets", sourceSecret) : new Map<string, Buffer>();
   const text = (key: string) => {
     const value = secret.get(key);
     return value && decodeText(value).trim();
   };
-  const file = async (key: string) => text(key) && shop.write(`git/${key}`, `${text(key)}\n`);
-  shop.log.keepSecret(text("ssh-privatekey") ?? "");
+  const file = async (key: string) => text(key) && workspace.write(`git/${key}`, `${text(key)}\n`);
+  workspace.log.keepSecret(text("ssh-privatekey") ?? "");
   const login = webLogin(git.uri, text("username"), text("password") ?? text("token"));
-  for (const value of login?.secrets ?? []) shop.log.keepSecret(value);
+  for (const value of login?.secrets ?? []) workspace.log.keepSecret(value);
 
   const settings = gitSettings({
     "advice.detachedHead": "false",
     "init.defaultBranch": "main",
     // Git offers it to the repository's own host only, whichever hosts the submodules name.
-    "credential.helper": login ? sh`store --file ${await shop.write("git/credentials", `${login.url}\n`)}` : "",
+    "credential.helper": login ? sh`store --file ${await workspace.write("git/credentials", `${login.url}\n`)}` : "",
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "120",
     // In the clone, `COPY . .` would put each large file in the image twice.
-    "lfs.storage": join(shop.scratch, "lfs"),
+    "lfs.storage": join(workspace.scratch, "lfs"),
   });
   return {
-    HOME: shop.scratch,
+    HOME: workspace.scratch,
     GIT_ALLOW_PROTOCOL: "http:https:git:ssh",
     GIT_TERMINAL_PROMPT: "0",
     GIT_TEMPLATE_DIR: "",
     GIT_CONFIG_NOSYSTEM: "1",
     GIT_CONFIG_GLOBAL: await file(".gitconfig"),
-    GIT_SSL_CAINFO: await shop.write("git/ca.crt", [...rootCertificates, text("ca.crt") ?? "", ""].join("\n")),
-    GIT_SSH_COMMAND: await sshCommand(shop, await file("ssh-privatekey"), await file("known_hosts")),
+    GIT_SSL_CAINFO: await workspace.write("git/ca.crt", [...rootCertificates, text("ca.crt") ?? "", ""].join("\n")),
+    GIT_SSH_COMMAND: await sshCommand(workspace, await file("ssh-privatekey"), await file("known_hosts")),
     ...settings,
     http_proxy: git.httpProxy,
     https_proxy: git.httpsProxy,
@@ -79,10 +82,16 @@ function webLogin(uri: string, username?: string, password?: string): { url: str
   return { url: `${url.protocol}//${user}:${pass}@${url.host}`, secrets: [pass || user, password ?? ""] };
 }
 
-async function sshCommand(shop: Workshop, key: string | undefined, knownHosts: string | undefined): Promise<string> {
+async function sshCommand(
+  workspace: Workspace,
+  key: string | undefined,
+  knownHosts: string | undefined,
+): Promise<string> {
   const options = [
     ...["BatchMode=yes", "ConnectTimeout=30", "ServerAliveInterval=30", "IdentitiesOnly=yes", "LogLevel=ERROR"],
-    ...(knownHosts ? ["StrictHostKeyChecking=yes", `UserKnownHostsFile="${knownHosts}"`] : await trustFirstKeys(shop)),
+    ...(knownHosts
+      ? ["StrictHostKeyChecking=yes", `UserKnownHostsFile="${knownHosts}"`]
+      : await trustFirstKeys(workspace)),
     `IdentityFile="${key || "none"}"`,
   ];
   return sh`ssh -F /dev/null ${options.flatMap((option) => ["-o", option])}`;

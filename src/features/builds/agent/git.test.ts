@@ -5,7 +5,7 @@ import { scratchFolder } from "#core/support/testing/scratch";
 import { ensureAuthority, ensureCertificate } from "#runtime/config/certificates";
 import { GitHost, type GitRepository } from "../../../../e2e/support/git-host.ts";
 import { fetchGit } from "./git.ts";
-import { testWorkshop } from "./testing/test-workshop.ts";
+import { testWorkspace } from "./testing/test-workspace.ts";
 
 let host: GitHost;
 let repository: GitRepository;
@@ -24,9 +24,9 @@ beforeAll(async () => {
 afterAll(() => host.stop());
 
 async function fetch(git, { secret, revision } = {}) {
-  const { shop, logged } = await testWorkshop({ git, revision }, secret);
-  const origin = await fetchGit(shop, git);
-  const read = (path) => readFile(join(shop.source, path), "utf8");
+  const { workspace, logged } = await testWorkspace({ git, revision }, secret);
+  const origin = await fetchGit(workspace, git);
+  const read = (path) => readFile(join(workspace.source, path), "utf8");
   return { origin, read, log: logged.join("") };
 }
 

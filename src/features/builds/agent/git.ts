@@ -3,15 +3,15 @@ import { join } from "node:path";
 import { MINUTE } from "#core/support/duration";
 import { Failure, messageOf } from "#core/support/errors";
 import { addressAndRef } from "../git-source.ts";
-import type { Commit } from "../pod/order.ts";
+import type { SourceCommit } from "../pod/order.ts";
 import { type Git, type GitSource, gitEnvironment, withoutLogin } from "./git-access.ts";
 import { reportHostKeys } from "./host-keys.ts";
 import { fetchLargeFiles } from "./lfs.ts";
 import { runLogged } from "./programs.ts";
-import type { Workshop } from "./workshop.ts";
+import type { Workspace } from "./workspace.ts";
 
-/** What was built, for the image's labels. */
-export interface Origin extends Commit {
+/** The commit that was built and its repository, for the image's labels. */
+export interface Origin extends SourceCommit {
   location?: string;
   ref?: string;
   date?: string;
@@ -23,33 +23,33 @@ const REF = /^(?![-+])[^\s~^:?*[\\\p{Cc}]+$/u;
 const HASH = /^[0-9a-f]{4,64}$/i;
 
 /** Checks out the order's commit, else its ref, else the default branch. */
-export function fetchGit(shop: Workshop, source: GitSource): Promise<Origin> {
-  // A changed key is why the clone failed, so that refusal takes the place of Git's.
-  return clone(shop, source).finally(() => reportHostKeys(shop));
+export function fetchGit(workspace: Workspace, source: GitSource): Promise<Origin> {
+  // If a host key has changed, that is why the clone failed, so its error replaces Git's.
+  return clone(workspace, source).finally(() => reportHostKeys(workspace));
 }
 
-async function clone(shop: Workshop, source: GitSource): Promise<Origin> {
+async function clone(workspace: Workspace, source: GitSource): Promise<Origin> {
   const { address, ref: named } = addressAndRef(source);
   const location = withoutLogin(address);
-  const asked = { ref: named, commit: shop.job.order.source.revision?.commit };
+  const asked = { ref: named, commit: workspace.job.order.source.revision?.commit };
   for (const [what, name] of Object.entries(asked)) {
     if (name && !REF.test(name)) throw new Failure(`"${name}" is not the name of a Git ${what}`);
   }
-  const env = await gitEnvironment(shop, source);
+  const env = await gitEnvironment(workspace, source);
   const git: Git = (...args) =>
-    runLogged(shop.log, "git", args, { cwd: shop.source, env, capture: true, timeoutMs: TIMEOUT_MS });
+    runLogged(workspace.log, "git", args, { cwd: workspace.source, env, capture: true, timeoutMs: TIMEOUT_MS });
 
-  shop.log.say(`Cloning "${location}" ...`);
+  workspace.log.say(`Cloning "${location}" ...`);
   await git("init", "--quiet");
   await git("remote", "add", "--", "origin", location);
   const ref = asked.ref || (await defaultBranch(git));
   await git("checkout", "--quiet", "--detach", await fetchRevision(git, asked.commit || asked.ref || "HEAD"));
-  if (existsSync(join(shop.source, ".gitmodules"))) await git("submodule", "update", "--init", "--recursive");
-  await fetchLargeFiles(shop, git);
+  if (existsSync(join(workspace.source, ".gitmodules"))) await git("submodule", "update", "--init", "--recursive");
+  await fetchLargeFiles(workspace, git);
 
   const origin = { ...(await describeHead(git)), location, ref };
-  shop.log.say(`\tCommit:\t${origin.commit} (${origin.message})`);
-  shop.log.say(`\tAuthor:\t${origin.author?.name} <${origin.author?.email}>\n\tDate:\t${origin.date}`);
+  workspace.log.say(`\tCommit:\t${origin.commit} (${origin.message})`);
+  workspace.log.say(`\tAuthor:\t${origin.author?.name} <${origin.author?.email}>\n\tDate:\t${origin.date}`);
   return origin;
 }
 

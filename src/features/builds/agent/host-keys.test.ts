@@ -5,8 +5,8 @@ import { GitHost } from "../../../../e2e/support/git-host.ts";
 import { serveOverSsh } from "../../../../e2e/support/ssh-git-host.ts";
 import { buildApi } from "../testing/build-api.ts";
 import { fetchGit } from "./git.ts";
-import { KNOWN_HOSTS_SECRET } from "./handover.ts";
-import { serveBuild, testWorkshop } from "./testing/test-workshop.ts";
+import { KNOWN_HOSTS_SECRET } from "./protocol.ts";
+import { serveBuild, testWorkspace } from "./testing/test-workspace.ts";
 
 async function setUp() {
   const [{ create, start, askAsPod, world }, host] = await Promise.all([buildApi(), GitHost.start()]);
@@ -19,17 +19,17 @@ async function setUp() {
   /** Gives the log. `mounted` is the project's Secret as the pod sees it. */
   async function fetch({ mounted = remembered(), secret = {} } = {}) {
     const git = { uri: `ssh://git@127.0.0.1:${ssh.port}/app.git` };
-    const { shop, logged } = await testWorkshop({ git }, { "ssh-privatekey": ssh.privateKey, ...secret });
+    const { workspace, logged } = await testWorkspace({ git }, { "ssh-privatekey": ssh.privateKey, ...secret });
     for (const [key, value] of Object.entries(mounted)) {
-      await writeFile(join(shop.volumes.secrets, KNOWN_HOSTS_SECRET, key), atob(value));
+      await writeFile(join(workspace.volumes.secrets, KNOWN_HOSTS_SECRET, key), atob(value));
     }
-    await serveBuild(shop, (body) =>
+    await serveBuild(workspace, (body) =>
       askAsPod(build, "hostkeys", JSON.parse(body)).then(
         (answer) => [201, JSON.stringify(answer)],
         ({ code, message }) => [code, JSON.stringify({ message })],
       ),
     );
-    const outcome = await fetchGit(shop, git).then(() => "fetched", String);
+    const outcome = await fetchGit(workspace, git).then(() => "fetched", String);
     return { outcome, log: logged.join("") };
   }
   const line = () => `[127.0.0.1]:${ssh.port} ${ssh.hostKey.trim()}`;

@@ -8,7 +8,7 @@ import { programPath } from "../../../../e2e/support/programs.ts";
 import { serveOverSsh } from "../../../../e2e/support/ssh-git-host.ts";
 import { fetchBinary } from "./binary.ts";
 import { fetchGit } from "./git.ts";
-import { serveBuild, testWorkshop } from "./testing/test-workshop.ts";
+import { serveBuild, testWorkspace } from "./testing/test-workspace.ts";
 
 vi.stubEnv("PATH", [process.env.PATH, dirname(await programPath("gitLfs"))].join(delimiter));
 const [host, elsewhere] = [await GitHost.start(), await GitHost.start()];
@@ -19,10 +19,10 @@ const login = "ci:the-password";
 const LOGIN = { username: "ci", password: "the-password" };
 
 async function fetch(uri: string, secret?, contextDir?: string) {
-  const { shop, logged } = await testWorkshop({ git: { uri }, contextDir }, secret);
-  await serveBuild(shop, () => [201, "{}"]);
-  await fetchGit(shop, { uri });
-  return { read: (path) => readFile(join(shop.source, path), "utf8"), log: logged.join("") };
+  const { workspace, logged } = await testWorkspace({ git: { uri }, contextDir }, secret);
+  await serveBuild(workspace, () => [201, "{}"]);
+  await fetchGit(workspace, { uri });
+  return { read: (path) => readFile(join(workspace.source, path), "utf8"), log: logged.join("") };
 }
 
 describe("a repository", () => {
@@ -88,9 +88,9 @@ describe("an upload", () => {
     for (const [name, content] of Object.entries(files)) archive.entry({ name }, content);
     archive.finalize();
     const body = asFile ? files[asFile] : await buffer(archive);
-    const { shop } = await testWorkshop({});
-    await serveBuild(shop, () => [200, body]);
-    await fetchBinary(shop, { asFile });
+    const { workspace } = await testWorkspace({});
+    await serveBuild(workspace, () => [200, body]);
+    await fetchBinary(workspace, { asFile });
   }
   const pointer = lfsPointer("large");
 

@@ -6,11 +6,11 @@ import { join, relative, sep } from "node:path";
 import { chunks, groupBy } from "#core/support/collections";
 import { Failure, messageOf } from "#core/support/errors";
 import type { Git } from "./git-access.ts";
-import { inside } from "./paths.ts";
+import { resolveInside } from "./paths.ts";
 import { runLogged } from "./programs.ts";
-import type { Workshop } from "./workshop.ts";
+import type { Workspace } from "./workspace.ts";
 
-/** With these, a checkout gives every large file or fails, whatever the repository's `.lfsconfig` leaves out. */
+/** Git settings that make a checkout fetch every large file or fail, whatever `.lfsconfig` excludes. */
 export const LFS_FILTER = {
   "filter.lfs.process": "git-lfs filter-process",
   "filter.lfs.required": "true",
@@ -32,61 +32,66 @@ interface Pointer {
 }
 
 /** Replaces the pointers in a clone's context directory, each from the LFS server of its own repository. */
-export async function fetchLargeFiles(shop: Workshop, git: Git): Promise<void> {
-  for (const [repository, pointers] of groupBy(await findPointers(shop), (one) => one.repository)) {
+export async function fetchLargeFiles(workspace: Workspace, git: Git): Promise<void> {
+  for (const [repository, pointers] of groupBy(await findPointers(workspace), (one) => one.repository)) {
     const gitThere: Git = (...args) => git("-C", repository, ...args);
     const files = pointers.map(({ file }) => file);
     const { lfs: tracked = [], unspecified = [] } = await byFilter(gitThere, files);
     if (tracked.length > 0) {
-      shop.log.say(`Fetching from Git LFS: ${listed(shop, tracked)}`);
+      workspace.log.say(`Fetching from Git LFS: ${listed(workspace, tracked)}`);
       await gitThere("lfs", "version").catch(() => {
         throw new Failure("it has files in Git LFS, and the builder image was made without git-lfs");
       });
-      await checkOut(shop, gitThere, tracked, LFS_FILTER).catch((error: unknown) => {
+      await checkOut(workspace, gitThere, tracked, LFS_FILTER).catch((error: unknown) => {
         throw new Failure(`cannot fetch from Git LFS: ${messageOf(error)}`);
       });
     }
     const left = tracked.filter(isPointer);
-    if (left.length > 0) throw new Failure(`Git LFS gave only a pointer for ${listed(shop, left)}`);
-    if (unspecified.length > 0) await tryUntracked(shop, gitThere, unspecified);
+    if (left.length > 0) throw new Failure(`Git LFS gave only a pointer for ${listed(workspace, left)}`);
+    if (unspecified.length > 0) await tryUntracked(workspace, gitThere, unspecified);
   }
 }
 
 /** A pointer that `.gitattributes` does not mention is a large file if the server has it, and otherwise only text. */
-async function tryUntracked(shop: Workshop, git: Git, files: string[]): Promise<void> {
-  const attributes = await shop.write("git/attributes", "* filter=lfs\n");
+async function tryUntracked(workspace: Workspace, git: Git, files: string[]): Promise<void> {
+  const attributes = await workspace.write("git/attributes", "* filter=lfs\n");
   const settings = { ...LFS_FILTER, "lfs.skipdownloaderrors": "true", "core.attributesFile": attributes };
-  await checkOut(shop, git, files, settings).catch(() => checkOut(shop, git, files, {}));
+  await checkOut(workspace, git, files, settings).catch(() => checkOut(workspace, git, files, {}));
   const left = files.filter(isPointer);
   if (left.length === 0) return;
-  shop.log.say(
+  workspace.log.say(
     `warning: these look like Git LFS pointers, and stay as they are, since .gitattributes does not track them and ` +
-      `they could not be fetched: ${listed(shop, left)}`,
+      `they could not be fetched: ${listed(workspace, left)}`,
   );
 }
 
-/** An upload has no remote to fetch from, and may have left its `.gitattributes` behind. */
-export async function refusePointers(shop: Workshop): Promise<void> {
-  const files = (await findPointers(shop)).map(({ file }) => file);
+/** Throws if an upload has LFS pointers: it has no remote to fetch from, and may lack its `.gitattributes`. */
+export async function refusePointers(workspace: Workspace): Promise<void> {
+  const files = (await findPointers(workspace)).map(({ file }) => file);
   if (files.length === 0) return;
   // Not the upload's own `.git`, whose settings could name programs to run.
-  const env = { GIT_DIR: join(shop.scratch, "upload.git"), GIT_WORK_TREE: shop.source, GIT_TEMPLATE_DIR: "" };
-  const git: Git = (...args) => runLogged(shop.log, "git", args, { cwd: shop.source, env, capture: true });
+  const env = { GIT_DIR: join(workspace.scratch, "upload.git"), GIT_WORK_TREE: workspace.source, GIT_TEMPLATE_DIR: "" };
+  const git: Git = (...args) => runLogged(workspace.log, "git", args, { cwd: workspace.source, env, capture: true });
   await git("init", "--quiet", "--initial-branch=main");
   const { lfs = [], unspecified = [] } = await byFilter(git, files);
   if (lfs.length + unspecified.length === 0) return;
   throw new Failure(
-    `the upload has Git LFS pointers in place of files: ${listed(shop, [...lfs, ...unspecified])}. ` +
+    `the upload has Git LFS pointers in place of files: ${listed(workspace, [...lfs, ...unspecified])}. ` +
       `Run "git lfs install" and "git lfs pull" where it is made. For a file that is meant to be a pointer, ` +
       `add "PATH -filter" to .gitattributes`,
   );
 }
 
-/** It is Git that writes the files: `git lfs pull` has followed links out of the repository (CVE-2025-26625). */
-async function checkOut(shop: Workshop, git: Git, files: string[], settings: Record<string, string>): Promise<void> {
+/** Fetches large files by `git checkout`: `git lfs pull` has followed links out of a clone (CVE-2025-26625). */
+async function checkOut(
+  workspace: Workspace,
+  git: Git,
+  files: string[],
+  settings: Record<string, string>,
+): Promise<void> {
   for (const file of files) await rm(file, { force: true });
   const flags = Object.entries(settings).flatMap(([key, value]) => ["-c", `${key}=${value}`]);
-  const list = await shop.write("git/large-files", files.join("\0"));
+  const list = await workspace.write("git/large-files", files.join("\0"));
   await git(
     ...flags,
     "--literal-pathspecs",
@@ -107,9 +112,9 @@ async function byFilter(git: Git, files: string[]): Promise<Record<string, strin
   return Object.fromEntries(groupBy(files, (file) => filters.get(file)));
 }
 
-async function findPointers({ source, job }: Workshop): Promise<Pointer[]> {
+async function findPointers({ source, job }: Workspace): Promise<Pointer[]> {
   // A later step says what is wrong with a context directory.
-  const context = await inside(source, job.order.source.contextDir ?? "").catch(() => source);
+  const context = await resolveInside(source, job.order.source.contextDir ?? "").catch(() => source);
   const pointers: Pointer[] = [];
   const folders = [{ folder: source, above: source }];
   for (const { folder, above } of folders) {
@@ -131,7 +136,7 @@ function isPointer(file: string): boolean {
   return Boolean(fits) && POINTER.test(readFileSync(file, "latin1"));
 }
 
-function listed({ source }: Workshop, files: string[]): string {
+function listed({ source }: Workspace, files: string[]): string {
   const names = files.slice(0, LISTED_PATHS).map((file) => relative(source, file));
   return names.join(", ") + (files.length > names.length ? ` and ${files.length - names.length} more` : "");
 }

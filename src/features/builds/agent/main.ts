@@ -1,16 +1,16 @@
 // The program in a build's pod.
 import { writeFileSync } from "node:fs";
 import { build } from "./build.ts";
-import { JOB_VARIABLE, PodPath, unpackJob } from "./handover.ts";
 import { BuildLog } from "./log.ts";
+import { JOB_VARIABLE, PodPath, unpackJob } from "./protocol.ts";
 import { Steps } from "./steps.ts";
-import { Workshop } from "./workshop.ts";
+import { Workspace } from "./workspace.ts";
 
 const log = new BuildLog((text) => process.stdout.write(text));
-const shop = new Workshop(unpackJob(process.env[JOB_VARIABLE] ?? ""), log);
+const workspace = new Workspace(unpackJob(process.env[JOB_VARIABLE] ?? ""), log);
 const steps = new Steps(log, (report) => writeFileSync(PodPath.report, report));
 
 // The step that failed has logged and reported why.
-await build(shop, steps).catch(() => {
+await build(workspace, steps).catch(() => {
   process.exitCode = 1;
 });

@@ -6,13 +6,13 @@ import { decodeText } from "#core/support/files";
 // The source may have links to anywhere, and the pod has secrets. So every path in the source goes through here.
 
 /** The real path of `path` in the folder `root`, which must be real itself. It need not exist. */
-export async function inside(root: string, path: string): Promise<string> {
+export async function resolveInside(root: string, path: string): Promise<string> {
   const real = await resolveLinks(join(root, path));
   if (!real || !(real + sep).startsWith(root + sep)) throw new Failure(`${path} leads out of the source's folder`);
   return real;
 }
 
-/** Nothing if a link on the way leads nowhere. */
+/** The real path, or undefined if a link on the way is dangling. */
 async function resolveLinks(path: string): Promise<string | undefined> {
   try {
     return await realpath(path);
@@ -25,9 +25,9 @@ async function resolveLinks(path: string): Promise<string | undefined> {
 }
 
 /** Makes room for a new file or link, and gives its path. A link that is there is removed, not followed. */
-export async function vacate(root: string, path: string): Promise<string> {
+export async function clearPath(root: string, path: string): Promise<string> {
   if (["", ".", ".."].includes(basename(path))) throw new Failure(`"${path}" is not the name of a file`);
-  const folder = await inside(root, dirname(path));
+  const folder = await resolveInside(root, dirname(path));
   await mkdir(folder, { recursive: true });
   const target = join(folder, basename(path));
   await rm(target, { force: true });
@@ -36,7 +36,7 @@ export async function vacate(root: string, path: string): Promise<string> {
 
 export async function readBytesInside(root: string, path: string): Promise<Buffer | undefined> {
   try {
-    return await readFile(await inside(root, path));
+    return await readFile(await resolveInside(root, path));
   } catch (error) {
     if (hasCode(error, "ENOENT", "ENOTDIR")) return undefined;
     throw error;

@@ -6,33 +6,44 @@ import { Failure } from "#core/support/errors";
 import { lineBatchesOf } from "#core/support/lines";
 import type { BuildLog } from "./log.ts";
 
-export interface Call {
+/** How `runLogged` runs a program. */
+export interface RunLoggedOptions {
   cwd?: string;
   /** With PATH, the program's whole environment: the pod's own has secrets in it. */
   env?: Record<string, string | undefined>;
   /** Gives the standard output as the result, instead of logging it. */
   capture?: boolean;
   timeoutMs?: number;
-  /** Complaints that are not worth logging. */
+  /** Lines of standard error that are not logged. */
   noise?: RegExp;
 }
 
 const MAX_LINE = 1 << 20;
 const KEPT_LINES = 5;
 
-/** Runs a program with no shell, and logs what it prints. A failure quotes its last complaint. */
-export async function runLogged(log: BuildLog, file: string, args: string[], call: Call = {}): Promise<string> {
-  const env = { PATH: process.env.PATH, ...call.env };
-  const child = spawn(file, args, { cwd: call.cwd, env, timeout: call.timeoutMs, stdio: ["ignore", "pipe", "pipe"] });
-  const [[code, signal], output, complaints] = await Promise.all([
+/** Runs a program with no shell, and logs what it prints. A failure quotes the end of its standard error. */
+export async function runLogged(
+  log: BuildLog,
+  file: string,
+  args: string[],
+  options: RunLoggedOptions = {},
+): Promise<string> {
+  const env = { PATH: process.env.PATH, ...options.env };
+  const child = spawn(file, args, {
+    cwd: options.cwd,
+    env,
+    timeout: options.timeoutMs,
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  const [[code, signal], output, errorLines] = await Promise.all([
     once(child, "close"),
-    call.capture ? text(child.stdout) : relay(child.stdout, log).then(() => ""),
-    relay(child.stderr, log, call.noise),
+    options.capture ? text(child.stdout) : relay(child.stdout, log).then(() => ""),
+    relay(child.stderr, log, options.noise),
   ]);
   if (code === 0) return output.trim();
   if (child.killed) throw new Failure(`${file} took too long`);
-  const verdict = complaints.findLast((line) => line.startsWith("Error: "))?.slice("Error: ".length);
-  throw new Failure(verdict ?? (complaints.join(" ") || `${file} ended with ${signal ?? `exit code ${code}`}`));
+  const lastError = errorLines.findLast((line) => line.startsWith("Error: "))?.slice("Error: ".length);
+  throw new Failure(lastError ?? (errorLines.join(" ") || `${file} ended with ${signal ?? `exit code ${code}`}`));
 }
 
 /** Logs whole lines, so that no secret is split, and gives the last few. */

@@ -14,7 +14,7 @@ export function buildVariables({ name, namespace }: BuildOrder, origin: Origin):
 }
 
 /** The LABEL instruction with OpenShift's labels, and the user's own. */
-export function labelling(assignments: Assignments, order: BuildOrder, origin: Origin): string[] {
+export function labelInstructions(assignments: Assignments, order: BuildOrder, origin: Origin): string[] {
   const { author } = origin;
   const labels = Object.entries({
     name: order.name,

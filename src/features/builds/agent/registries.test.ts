@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { authFile, loginsIn, withOwnHost } from "./registries.ts";
-import { SITE } from "./testing/test-workshop.ts";
+import { SITE } from "./testing/test-workspace.ts";
 
 const secret = (key, config) => new Map([[key, Buffer.from(JSON.stringify(config))]]);
 

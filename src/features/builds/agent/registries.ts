@@ -1,7 +1,7 @@
 import { Failure } from "#core/support/errors";
 import { decodeText } from "#core/support/files";
-import type { BuildSite } from "../pod/order.ts";
-import type { Data } from "./workshop.ts";
+import type { BuildInfrastructure } from "../pod/order.ts";
+import type { ObjectData } from "./workspace.ts";
 
 // The files that tell Buildah about registries. A JSON string is a TOML string too.
 
@@ -9,7 +9,7 @@ type Logins = Record<string, { auth?: string; identitytoken?: string }>;
 
 const quoted = (value: unknown) => JSON.stringify(value);
 
-export function registriesConf({ registry, registries }: BuildSite): string {
+export function registriesConf({ registry, registries }: BuildInfrastructure): string {
   const entry = (prefix: string, location: string, insecure = false) =>
     `[[registry]]\nprefix = ${quoted(prefix)}\nlocation = ${quoted(location)}\ninsecure = ${insecure}`;
   const others = Object.entries(registries).filter(([host]) => ![registry.host, ...registry.aliases].includes(host));
@@ -22,7 +22,7 @@ export function registriesConf({ registry, registries }: BuildSite): string {
 }
 
 /** Buildah follows an alias when it pulls, but not when it pushes. */
-export function withOwnHost(image: string, { registry }: BuildSite): string {
+export function withOwnHost(image: string, { registry }: BuildInfrastructure): string {
   const alias = registry.aliases.find((name) => image.toLowerCase().startsWith(`${name}/`));
   return alias ? registry.host + image.slice(alias.length) : image;
 }
@@ -36,7 +36,7 @@ export const POLICY = quoted({
 });
 
 /** The logins in a Docker config Secret, by registry or repository. */
-export function loginsIn(name: string, secret: Data): Logins {
+export function loginsIn(name: string, secret: ObjectData): Logins {
   const config = secret.get(".dockerconfigjson") ?? secret.get(".dockercfg");
   try {
     const parsed = config ? JSON.parse(decodeText(config)) : {};
@@ -53,8 +53,8 @@ export function loginsIn(name: string, secret: Data): Logins {
   }
 }
 
-/** The first Secret wins. In Berth's own registry a build is always its service account. */
-export function authFile({ registry }: BuildSite, token: string, fromSecrets: Logins[]): string {
+/** Buildah's auth file. The first Secret wins; Berth's own registry always gets the service account's token. */
+export function authFile({ registry }: BuildInfrastructure, token: string, fromSecrets: Logins[]): string {
   const own = [registry.host, ...registry.aliases];
   const others = fromSecrets.toReversed().flatMap((logins) => Object.entries(logins));
   return quoted({

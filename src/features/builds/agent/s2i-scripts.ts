@@ -4,17 +4,18 @@ import { Failure } from "#core/support/errors";
 import { decodeText } from "#core/support/files";
 import { save, send } from "./download.ts";
 import { readBytesInside } from "./paths.ts";
-import type { Materials } from "./strategy.ts";
+import type { StrategyInputs } from "./strategy.ts";
 
 const NAMES = ["assemble", "run", "save-artifacts"] as const;
 type Name = (typeof NAMES)[number];
 
 export const SCRIPTS_FOLDER = "scripts";
-const USUAL_URL = "image:///usr/libexec/s2i";
+const DEFAULT_SCRIPTS_URL = "image:///usr/libexec/s2i";
 const MAX_SCRIPT_BYTES = 16 * 2 ** 20;
 
-export interface Scripts {
-  /** In the image. */
+/** Where a source-to-image build finds its scripts. */
+export interface S2iScripts {
+  /** Each script's path in the image. */
   paths: Record<Name, string>;
   /** Whether any is in the upload's folder, to be copied to the destination. */
   areUploaded: boolean;
@@ -22,11 +23,11 @@ export interface Scripts {
 
 /** Each script comes from the first place that has it: the strategy's URL, `.s2i/bin`, the builder image's URL. */
 export async function findScripts(
-  { shop, context }: Pick<Materials, "shop" | "context">,
-  [fromStrategy, fromImage = USUAL_URL]: (string | undefined)[],
+  { workspace, context }: Pick<StrategyInputs, "workspace" | "context">,
+  [fromStrategy, fromImage = DEFAULT_SCRIPTS_URL]: (string | undefined)[],
   upload: string,
   destination: string,
-): Promise<Scripts> {
+): Promise<S2iScripts> {
   const folder = join(upload, SCRIPTS_FOLDER);
   await mkdir(folder, { recursive: true });
   let areUploaded = false;
@@ -49,7 +50,7 @@ export async function findScripts(
   async function inSource(name: Name): Promise<string | undefined> {
     const bytes = await readBytesInside(context, `.s2i/bin/${name}`);
     if (!bytes) return undefined;
-    shop.log.say(`Using the source's .s2i/bin/${name}`);
+    workspace.log.say(`Using the source's .s2i/bin/${name}`);
     // With a byte order mark or CRLF, the kernel would not find the script's interpreter.
     const text = decodeText(bytes);
     await writeFile(join(folder, name), text.startsWith("#!") ? text : bytes);

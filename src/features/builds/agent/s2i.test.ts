@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { findScripts } from "./s2i-scripts.ts";
 import { builderSettings, parseEnvironment } from "./source-strategy.ts";
-import { testWorkshop } from "./testing/test-workshop.ts";
+import { testWorkspace } from "./testing/test-workspace.ts";
 
 test("a script comes from the strategy's URL, else the source, else the image", async () => {
   const server = createServer(({ url }, response) =>
@@ -14,20 +14,20 @@ test("a script comes from the strategy's URL, else the source, else the image", 
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close());
   const url = `http://127.0.0.1:${server.address().port}`;
-  const { shop } = await testWorkshop({});
-  const find = (...urls) => findScripts({ shop, context: shop.source }, urls, shop.scratch, "/tmp");
+  const { workspace } = await testWorkspace({});
+  const find = (...urls) => findScripts({ workspace, context: workspace.source }, urls, workspace.scratch, "/tmp");
   await expect(find(undefined, `${url}/bin`)).rejects.toThrow("has run");
   await expect(find("file:///etc")).rejects.toThrow("not an image://");
 
-  await mkdir(join(shop.source, ".s2i/bin"), { recursive: true });
-  for (const name of ["assemble", "run"]) await writeFile(join(shop.source, ".s2i/bin", name), "in the source");
+  await mkdir(join(workspace.source, ".s2i/bin"), { recursive: true });
+  for (const name of ["assemble", "run"]) await writeFile(join(workspace.source, ".s2i/bin", name), "in the source");
   const { paths } = await find(`${url}/bin/`, "image:///s2i");
   expect(paths).toEqual({
     assemble: "/tmp/scripts/assemble",
     run: "/tmp/scripts/run",
     "save-artifacts": "/s2i/save-artifacts",
   });
-  expect(await readFile(join(shop.scratch, "scripts/assemble"), "utf8")).toBe("served");
+  expect(await readFile(join(workspace.scratch, "scripts/assemble"), "utf8")).toBe("served");
 });
 
 test("an old builder says in variables what a new one says in labels", () => {

@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { parseDockerfile } from "./dockerfile.ts";
 import { SecretAccess } from "./secret-access.ts";
-import { testWorkshop } from "./testing/test-workshop.ts";
+import { testWorkspace } from "./testing/test-workspace.ts";
 
 const LOAD = ". /run/secrets/.variables;";
 
@@ -16,10 +16,10 @@ test.for([
   ["RUN <<END\n#!/bin/python\na\nEND", "RUN <<END\n#!/bin/python\na\nEND"],
   ["CMD a", "CMD a"],
 ])("%j loads the variables where a shell can", async ([given, expected]) => {
-  const { shop } = await testWorkshop({});
+  const { workspace } = await testWorkspace({});
   const [instruction] = parseDockerfile(given);
-  expect((await SecretAccess.prepare(shop, { TOKEN: "value" })).instruction(instruction)).toBe(expected);
-  expect((await SecretAccess.prepare(shop, {})).instruction(instruction)).toBe(given);
+  expect((await SecretAccess.prepare(workspace, { TOKEN: "value" })).instruction(instruction)).toBe(expected);
+  expect((await SecretAccess.prepare(workspace, {})).instruction(instruction)).toBe(given);
 });
 
 test.for([
@@ -32,7 +32,7 @@ test.for([
   ["RUN echo $TOKEN", false],
   ["CMD echo $TOKEN", false],
 ])("%j is refused for a variable that it cannot see: %s", async ([given, isRefused]) => {
-  const secrets = await SecretAccess.prepare((await testWorkshop({})).shop, { TOKEN: "value" });
+  const secrets = await SecretAccess.prepare((await testWorkspace({})).workspace, { TOKEN: "value" });
   const check = expect(() => secrets.refuseUnloaded(parseDockerfile(given)[0]));
   (isRefused ? check : check.not).toThrow("TOKEN comes from a Secret");
 });

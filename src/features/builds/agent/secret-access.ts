@@ -2,14 +2,14 @@ import { Failure } from "#core/support/errors";
 import { quote } from "#core/support/shell";
 import { HERE_DOCUMENT, type Instruction } from "./dockerfile.ts";
 import { expand } from "./expand.ts";
-import type { Workshop } from "./workshop.ts";
+import type { Workspace } from "./workspace.ts";
 
 export const SECRET_MOUNTS = "/run/secrets";
 
 const VARIABLES = `${SECRET_MOUNTS}/.variables`;
 const LOAD = `. ${VARIABLES};`;
 const LOAD_AND_RUN = ["/bin/sh", "-c", `${LOAD} exec "$@"`, "sh"];
-/** Those in which Buildah replaces variables, and no shell does. */
+/** The instructions whose variables Buildah expands, rather than a shell. */
 const EXPANDED = ["ADD", "ARG", "COPY", "ENV", "EXPOSE", "FROM", "LABEL", "STOPSIGNAL", "USER", "VOLUME", "WORKDIR"];
 const KEYWORD_AND_FLAGS = /^\s*RUN(?:(?:\s|[\\`]\s*\n)+--\S+)*/i;
 
@@ -27,15 +27,15 @@ export class SecretAccess {
     this.#names = names;
   }
 
-  static async prepare(shop: Workshop, variables: Record<string, string>): Promise<SecretAccess> {
-    const names = new Set(shop.job.order.source.secrets?.map(({ name }) => name));
-    const mounts = [...names].map((name) => `${shop.volumes.secrets}/${name}:${SECRET_MOUNTS}/${name}`);
+  static async prepare(workspace: Workspace, variables: Record<string, string>): Promise<SecretAccess> {
+    const names = new Set(workspace.job.order.source.secrets?.map(({ name }) => name));
+    const mounts = [...names].map((name) => `${workspace.volumes.secrets}/${name}:${SECRET_MOUNTS}/${name}`);
     const exports = Object.entries(variables).map(([name, value]) => {
       if (!/^[a-z_]\w*$/i.test(name)) throw new Failure(`${name} comes from a Secret, so its name must suit a shell`);
-      shop.log.keepSecret(value);
+      workspace.log.keepSecret(value);
       return `export ${name}=${quote(value)}\n`;
     });
-    if (exports.length > 0) mounts.push(`${await shop.write("variables", exports.join(""), 0o644)}:${VARIABLES}`);
+    if (exports.length > 0) mounts.push(`${await workspace.write("variables", exports.join(""), 0o644)}:${VARIABLES}`);
     return new SecretAccess(
       mounts.map((mount) => `--volume=${mount}:ro`),
       Object.keys(variables),
@@ -46,7 +46,7 @@ export class SecretAccess {
     return this.#names.length > 0 ? [...LOAD_AND_RUN, ...words] : words;
   }
 
-  /** Where the variable cannot be loaded, it would silently be empty. Handing it on under its own name does no harm. */
+  /** Throws if an instruction uses a Secret's variable where it would silently be empty. `NAME=$NAME` is harmless. */
   refuseUnloaded(instruction: Instruction): void {
     const { keyword, words, text } = instruction;
     for (const name of this.#names) {

@@ -7,19 +7,19 @@ import type { ImageConfig } from "./buildah.ts";
 import { Assignments, parseDockerfile } from "./dockerfile.ts";
 import { placeInputFile } from "./inputs.ts";
 import { readTextInside } from "./paths.ts";
-import { buildVariables, labelling } from "./provenance.ts";
+import { buildVariables, labelInstructions } from "./provenance.ts";
 import { findScripts, SCRIPTS_FOLDER } from "./s2i-scripts.ts";
 import { pinImages } from "./stages.ts";
-import type { Materials } from "./strategy.ts";
+import type { StrategyInputs } from "./strategy.ts";
 
 /** The scratch folder, and the name of the build context, for all that the image gets besides the source. */
 const UPLOAD = "s2i-upload";
 const ARTIFACTS = "/tmp/artifacts.tar";
 
 /** Gives the ID of the image that the builder's assemble script makes. */
-export async function buildFromSource(materials: Materials, strategy: SourceStrategy): Promise<string> {
-  const { shop, steps, buildah, context, origin, secrets } = materials;
-  const { order } = shop.job;
+export async function buildFromSource(inputs: StrategyInputs, strategy: SourceStrategy): Promise<string> {
+  const { workspace, steps, buildah, context, origin, secrets } = inputs;
+  const { order } = workspace.job;
   const pull = (name: string) => buildah.pullInput(name);
   const { builder, forTriggers, previous } = await steps.run("pull", async () => ({
     builder: await pull(strategy.from),
@@ -29,12 +29,12 @@ export async function buildFromSource(materials: Materials, strategy: SourceStra
       replacements: new Map(),
       pull,
     }),
-    previous: strategy.incremental ? await previousImage(materials) : undefined,
+    previous: strategy.incremental ? await previousImage(inputs) : undefined,
   }));
   const { destination, scriptsUrl, user, assembleUser } = builderSettings(builder.config);
-  const upload = join(shop.scratch, UPLOAD);
+  const upload = join(workspace.scratch, UPLOAD);
   const scripts = await steps.run("scripts", () =>
-    findScripts(materials, [strategy.scripts, scriptsUrl], upload, destination),
+    findScripts(inputs, [strategy.scripts, scriptsUrl], upload, destination),
   );
 
   return steps.run("assemble", async () => {
@@ -56,10 +56,10 @@ export async function buildFromSource(materials: Materials, strategy: SourceStra
           ]
         : []),
       `FROM ${builder.id}`,
-      ...labelling(assignments, order, origin),
-      ...assignments.write("ENV", { ...buildVariables(order, origin), ...fromFile, ...materials.env.plain }),
+      ...labelInstructions(assignments, order, origin),
+      ...assignments.write("ENV", { ...buildVariables(order, origin), ...fromFile, ...inputs.env.plain }),
       ...copyScripts,
-      ...(await uploadInputFiles(materials, upload)).map(([folder, target]) => copyUpload(folder, target)),
+      ...(await uploadInputFiles(inputs, upload)).map(([folder, target]) => copyUpload(folder, target)),
       copy("", ".", join(destination, "src/")),
       `USER ${assembleUser}`,
       ...(previous
@@ -74,7 +74,7 @@ export async function buildFromSource(materials: Materials, strategy: SourceStra
     ];
     const ignored = `${(await readTextInside(context, ".s2iignore")) ?? ""}\n**/.git\n`;
     const flags = [
-      `--ignorefile=${await shop.write("s2iignore", ignored)}`,
+      `--ignorefile=${await workspace.write("s2iignore", ignored)}`,
       `--build-context=${UPLOAD}=${upload}`,
       ...forTriggers.flags,
       ...secrets.flags,
@@ -106,18 +106,20 @@ export function parseEnvironment(text: string): Record<string, string> {
   return Object.fromEntries(pairs.flatMap((pair) => (pair ? [pair.slice(1)] : [])));
 }
 
-async function previousImage({ shop, buildah }: Materials): Promise<string | undefined> {
-  const { output } = shop.job.order;
+async function previousImage({ workspace, buildah }: StrategyInputs): Promise<string | undefined> {
+  const { output } = workspace.job.order;
   try {
     return output && (await buildah.pull(output.image, { purpose: "push" })).id;
   } catch (error) {
-    shop.log.say(`There is no earlier image to save artifacts from, so this build starts clean: ${messageOf(error)}`);
+    workspace.log.say(
+      `There is no earlier image to save artifacts from, so this build starts clean: ${messageOf(error)}`,
+    );
     return undefined;
   }
 }
 
 /** Gives pairs of an uploaded folder and its place in the image, which is relative to the working directory. */
-async function uploadInputFiles({ files }: Materials, upload: string): Promise<[string, string][]> {
+async function uploadInputFiles({ files }: StrategyInputs, upload: string): Promise<[string, string][]> {
   const targets = [...new Set(files.map(({ path }) => dirname(path)))];
   await mkdir(upload, { recursive: true });
   for (const file of files) {

@@ -5,7 +5,8 @@ import { Failure } from "#core/support/errors";
 import { type Instruction, parseDockerfile } from "./dockerfile.ts";
 import { expand, type Scope } from "./expand.ts";
 
-export interface PulledImage {
+/** What a Dockerfile's stage inherits from an image that has been pulled. */
+export interface BaseImage {
   id: string;
   /** As `NAME=value`. */
   env: string[];
@@ -13,15 +14,17 @@ export interface PulledImage {
   triggers: string[];
 }
 
+/** How `pinImages` resolves a Dockerfile's image names, and pulls them. */
 export interface ImageSources {
   buildArgs: Record<string, string>;
   /** The images that the build's spec gives for names in the Dockerfile. */
   replacements: ReadonlyMap<string, string>;
-  pull(name: string, platform?: string): Promise<PulledImage>;
+  pull(name: string, platform?: string): Promise<BaseImage>;
 }
 
-export interface Pinned {
-  /** With an image's ID in each FROM that the build needs. */
+/** A Dockerfile whose images have all been pulled, and are named by their IDs. */
+export interface PinnedDockerfile {
+  /** The instructions, with an image's ID in each FROM that the build needs. */
   instructions: Instruction[];
   /** For `buildah build`: the image for each name in a `--from` or a mount. */
   flags: string[];
@@ -29,7 +32,7 @@ export interface Pinned {
   additions: string[];
 }
 
-interface Stage {
+interface DockerfileStage {
   from: Instruction;
   name?: string;
   steps: Instruction[];
@@ -51,18 +54,18 @@ const PLATFORM_ARGS = ["BUILD", "TARGET"].flatMap((side) => [
 ]);
 
 /** Pulls every image that the last stage needs, by itself or through other stages. */
-export async function pinImages(instructions: Instruction[], sources: ImageSources): Promise<Pinned> {
+export async function pinImages(instructions: Instruction[], sources: ImageSources): Promise<PinnedDockerfile> {
   const { replacements, pull } = sources;
   const given = new Map(Object.entries(sources.buildArgs));
   const globals = new Map<string, string>(PLATFORM_ARGS);
-  const stages: Stage[] = [];
+  const stages: DockerfileStage[] = [];
   for (const one of instructions) {
     if (one.keyword === "FROM")
       stages.push({ from: one, name: one.words[2] && expand(one.words[2], globals), steps: [] });
     else if (stages.length > 0) stages.at(-1)?.steps.push(one);
     else if (one.keyword === "ARG") declare(one, globals, new Map(globals));
   }
-  const walked = new Map<Stage, Inheritance>();
+  const walked = new Map<DockerfileStage, Inheritance>();
   const bases = new Map<Instruction, Instruction>();
   const contexts = new Map<string, string>();
   const additions: string[] = [];
@@ -74,14 +77,14 @@ export async function pinImages(instructions: Instruction[], sources: ImageSourc
     }
   }
 
-  function earlierStage(name: string, before: Stage): Stage | undefined {
+  function earlierStage(name: string, before: DockerfileStage): DockerfileStage | undefined {
     if (replacements.has(name)) return undefined;
     const earlier = stages.slice(0, stages.indexOf(before));
     return earlier.findLast((stage, index) => stage.name === name || String(index) === name);
   }
 
-  /** Docker takes it for a stage, and Buildah for an image of that name, which may be a stranger's. */
-  function refuseStageName(name: string, among: Stage[]): void {
+  /** Refuses a name that Docker would take for a stage, and Buildah for an image, which could be anyone's. */
+  function refuseStageName(name: string, among: DockerfileStage[]): void {
     const meant = among.find((stage) => stage.name?.toLowerCase() === name.toLowerCase());
     if (!meant || replacements.has(name)) return;
     throw new Failure(
@@ -89,7 +92,7 @@ export async function pinImages(instructions: Instruction[], sources: ImageSourc
     );
   }
 
-  async function enter(stage: Stage): Promise<Inheritance> {
+  async function enter(stage: DockerfileStage): Promise<Inheritance> {
     const { from } = stage;
     const name = expand(from.words[0] ?? "", globals);
     const parent = earlierStage(name, stage);
@@ -104,7 +107,7 @@ export async function pinImages(instructions: Instruction[], sources: ImageSourc
     return { args: new Map(), env: new Map(variables), triggers: triggers.flatMap((one) => parseDockerfile(one)) };
   }
 
-  async function read(name: string, stage: Stage): Promise<void> {
+  async function read(name: string, stage: DockerfileStage): Promise<void> {
     const other = earlierStage(name, stage);
     if (other) return void (await walk(other));
     if (name === "scratch") return;
@@ -112,7 +115,7 @@ export async function pinImages(instructions: Instruction[], sources: ImageSourc
     contexts.set(name, (await pull(replacements.get(name) ?? name)).id);
   }
 
-  async function walk(stage: Stage): Promise<Inheritance> {
+  async function walk(stage: DockerfileStage): Promise<Inheritance> {
     const known = walked.get(stage);
     if (known) return known;
     const { args, env, triggers } = await enter(stage);

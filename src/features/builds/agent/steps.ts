@@ -1,8 +1,8 @@
 import { timestamp } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
-import type { Commit, FailureReason, Stage } from "../pod/order.ts";
-import { type Report, STEP_HEADING } from "./handover.ts";
+import type { BuildStage, FailureReason, SourceCommit } from "../pod/order.ts";
 import type { BuildLog } from "./log.ts";
+import { type AgentReport, STEP_HEADING } from "./protocol.ts";
 
 /** Each step's name in a failure's message, its stage, and the reason that its failure gives. */
 const STEPS = {
@@ -17,7 +17,7 @@ const STEPS = {
   assemble: ["The assemble script", "Build", "GenericBuildFailed"],
   postCommit: ["The postCommit hook", "PostCommit", "PostCommitHookFailed"],
   push: ["Pushing the image", "PushImage", "PushImageToRegistryFailed"],
-} as const satisfies Record<string, [string, Stage["name"], FailureReason]>;
+} as const satisfies Record<string, [string, BuildStage["name"], FailureReason]>;
 
 // The kubelet keeps 4096 bytes of a report.
 const MAX_ERROR_BYTES = 1500;
@@ -25,7 +25,7 @@ const MAX_FIELD_BYTES = 200;
 
 /** Times the steps of a build, and keeps its report current. */
 export class Steps {
-  readonly #report: Report = { stages: [] };
+  readonly #report: AgentReport = { stages: [] };
   readonly #log: BuildLog;
   readonly #save: (text: string) => void;
 
@@ -50,7 +50,7 @@ export class Steps {
     }
   }
 
-  noteCommit(commit: Commit): void {
+  noteCommit(commit: SourceCommit): void {
     const clipped = JSON.stringify(commit, (_, value) =>
       typeof value === "string" ? clip(value, MAX_FIELD_BYTES) : value,
     );
@@ -61,7 +61,7 @@ export class Steps {
     this.#update({ step: undefined, digest });
   }
 
-  #addTime(name: Stage["name"], startedAt: number): void {
+  #addTime(name: BuildStage["name"], startedAt: number): void {
     const { stages } = this.#report;
     const startTime = timestamp(startedAt);
     const stage = stages.find((one) => one.name === name) ?? { name, startTime, durationMilliseconds: 0 };
@@ -69,7 +69,7 @@ export class Steps {
     this.#update({ stages: stages.includes(stage) ? stages : [...stages, stage] });
   }
 
-  #update(change: Partial<Report>): void {
+  #update(change: Partial<AgentReport>): void {
     this.#save(JSON.stringify(Object.assign(this.#report, change)));
   }
 }

@@ -1,6 +1,6 @@
 import type { ObjectReference } from "kubernetes-types/core/v1.js";
 import { withDefaultTag } from "#core/kinds/stream-names";
-import type { CommonSpec, ConfigSpec, Trigger } from "../schema.ts";
+import type { BuildConfigSpec, CommonSpec, Trigger } from "../schema.ts";
 import { imageTriggersOf, inputsOf, WEBHOOK_TYPES } from "../spec.ts";
 
 const HISTORY_LIMIT = 5;
@@ -20,7 +20,7 @@ export function withCommonDefaults<T extends CommonSpec>(sent: T): T {
   return { ...spec, source: { ...spec.source, type: sourceTypeOf(spec) }, output: spec.output ?? {} };
 }
 
-export function withConfigDefaults(sent: ConfigSpec): ConfigSpec {
+export function withConfigDefaults(sent: BuildConfigSpec): BuildConfigSpec {
   const spec = withCommonDefaults(sent);
   spec.triggers = spec.triggers?.map(withTriggerDefaults);
   for (const { from } of imageTriggersOf(spec)) completeReference(from);

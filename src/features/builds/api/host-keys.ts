@@ -8,10 +8,10 @@ import type { KubeClient } from "#core/kube/client";
 import { sh } from "#core/support/shell";
 import type { Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
-import { KNOWN_HOSTS_SECRET } from "../agent/handover.ts";
+import { KNOWN_HOSTS_SECRET } from "../agent/protocol.ts";
 import { requireOwnPod } from "../caller.ts";
 import { BUILD_V1, Builds } from "../schema.ts";
-import type { Services } from "../services.ts";
+import type { BuildServices } from "../services.ts";
 
 export type SecretClient = Pick<KubeClient, "find" | "create" | "replace">;
 
@@ -24,7 +24,7 @@ const schema = kindSchema("Tells of the keys that SSH hosts have shown a build. 
 });
 
 /** The project remembers each host's first key. Of builds that meet a new host together, the first to get here decides. */
-export function hostKeysEndpoint({ context }: Services, kube: SecretClient): Endpoint<z.infer<typeof schema>> {
+export function hostKeysEndpoint({ context }: BuildServices, kube: SecretClient): Endpoint<z.infer<typeof schema>> {
   async function remember(namespace: string, offered: string[], dryRun: boolean): Promise<void> {
     const metadata = { namespace, name: KNOWN_HOSTS_SECRET };
     const secret: Secret | undefined = await kube.find(Secrets, metadata);
@@ -64,7 +64,7 @@ function entryOf(line: string): string {
   return line.replace(/ .*|[[\]]/g, "").replaceAll(":", "_");
 }
 
-/** Without their comments. */
+/** The known_hosts lines of a Secret's value, without their comments. */
 function linesOf(base64: string): string[] {
   const lines = Buffer.from(base64, "base64").toString().split("\n");
   return lines.map((line) => line.trim().split(/\s+/, 3).join(" "));

@@ -8,10 +8,10 @@ import { kindSchema } from "#runtime/api/schema";
 import { locate } from "#runtime/registry-client/client";
 import { Lookups } from "#services/registry/lookups";
 import { requireOwnPod } from "../caller.ts";
-import { mayPull, type Reader } from "../inputs.ts";
+import { type ImageReader, mayPull } from "../inputs.ts";
 import { isOver } from "../phases.ts";
 import { BUILD_V1, type Build, Builds } from "../schema.ts";
-import type { Services } from "../services.ts";
+import type { BuildServices } from "../services.ts";
 
 export const MAX_INPUT_IMAGES = 200;
 
@@ -24,11 +24,11 @@ const schema = kindSchema("Asks which image a build is to pull for a name.", {
  * A build's pod asks here before it pulls. A short name follows the rule for pods, and an image of Berth's registry is
  * pinned and noted in the Build, which holds it from then on.
  */
-export function imagesEndpoint(services: Services): Endpoint<z.infer<typeof schema>> {
+export function imagesEndpoint(services: BuildServices): Endpoint<z.infer<typeof schema>> {
   const { context, builds, resolveShortName } = services;
   const { store, names } = context;
 
-  async function withRegistry(name: string, reader: Reader): Promise<ImageReference> {
+  async function withRegistry(name: string, reader: ImageReader): Promise<ImageReference> {
     const written = tryParseReference(name);
     if (!written) throw badRequest(`"${name}" is not the name of an image`);
     if (written.registry) return written;
@@ -39,7 +39,7 @@ export function imagesEndpoint(services: Services): Endpoint<z.infer<typeof sche
   }
 
   /** What the account may not pull, or what does not exist, is left for the registry to refuse. */
-  async function pin(local: LocalReference, reader: Reader): Promise<string | undefined> {
+  async function pin(local: LocalReference, reader: ImageReader): Promise<string | undefined> {
     if (!(await mayPull(context, reader, local))) return undefined;
     const projectUid = (await context.findNamespace(local.project))?.metadata?.uid ?? "";
     const found = await Lookups.of(store).image({ ...local, projectUid }, local.digest ?? local.tag ?? "");

@@ -14,7 +14,7 @@ import {
   buildRequestSchema,
   type Commit,
 } from "../schema.ts";
-import type { Services } from "../services.ts";
+import type { BuildServices } from "../services.ts";
 import { lastVersionOf, needsUpload } from "../spec.ts";
 import { commitStart, prepareStart, startBuild } from "../start.ts";
 import { configKeyOf } from "../tables.ts";
@@ -25,7 +25,7 @@ import { authorizeStrategy } from "./strategy-rights.ts";
 const BY_HAND = [{ message: "Manually triggered" }];
 const UNSUPPORTED = ["from", "triggeredByImage", "binary"] as const;
 
-export function instantiateEndpoint(services: Services): Endpoint<BuildRequest> {
+export function instantiateEndpoint(services: BuildServices): Endpoint<BuildRequest> {
   return requestEndpoint(BuildConfigs.plural, async (call, request) => {
     const config = await services.configs.get(call);
     await authorizeStrategy(services.context.authority, call, config.spec);
@@ -41,7 +41,7 @@ export function instantiateEndpoint(services: Services): Endpoint<BuildRequest> 
   });
 }
 
-export function cloneEndpoint(services: Services): Endpoint<BuildRequest> {
+export function cloneEndpoint(services: BuildServices): Endpoint<BuildRequest> {
   const { builds, configs, context } = services;
   return requestEndpoint(Builds.plural, async (call, request) => {
     const original = await builds.get(call);
@@ -73,8 +73,8 @@ function requestEndpoint(
   return { type, schema: buildRequestSchema, storage: { create } };
 }
 
-/** The build is stored only once all of its upload is, so none ever waits for one. */
-export function instantiateBinaryEndpoint(services: Services): Endpoint {
+/** Starts a binary build. The Build is stored only after its whole upload, so none ever waits for one. */
+export function instantiateBinaryEndpoint(services: BuildServices): Endpoint {
   const { configs, context, uploads } = services;
   return {
     type: resourceType(BUILD_V1, "BinaryBuildRequestOptions", BuildConfigs.plural, "namespaced"),

@@ -1,4 +1,6 @@
 import { keyOf } from "#core/kinds/objects";
+import { parseQuantity } from "#core/kinds/quantity";
+import { isJsonObject, sameJson } from "#core/support/json";
 import { invalid, refuseInvalid } from "#runtime/api/errors";
 import { dnsNameProblem } from "#runtime/api/schema";
 import { StoredObjects } from "#runtime/api/stored-objects";
@@ -10,11 +12,11 @@ import type { ResolveInputs } from "../inputs.ts";
 import { recordSuccess } from "../last-success.ts";
 import { removeLog } from "../log/stored.ts";
 import { isOver, phaseOf } from "../phases.ts";
+import type { CommonSpec } from "../schema.ts";
 import { type Build, type BuildConfig, BuildConfigs, Builds } from "../schema.ts";
 import { lastVersionOf } from "../spec.ts";
 import { withTriggeredImages } from "../triggers/images.ts";
 import { withCommonDefaults, withConfigDefaults } from "./defaults.ts";
-import { sameMeaning } from "./same-meaning.ts";
 import { authorizeStrategy } from "./strategy-rights.ts";
 import { configProblems, MAX_BUILD_NAME, MAX_CONFIG_NAME, specProblems } from "./validate.ts";
 import { configWarnings } from "./warnings.ts";
@@ -84,4 +86,25 @@ function updated(previous: Build, sent: Build): Build {
   const cancels = sent.status?.cancelled && !isOver(previous);
   const { metadata } = isOver(previous) ? withOwnerKept(sent, previous) : sent;
   return { ...previous, metadata, status: { ...previous.status, ...(cancels && { cancelled: true }) } };
+}
+
+/** Compares specs, ignoring empty fields and the spelling of quantities, both of which `oc` changes. */
+function sameMeaning(a: CommonSpec, b: CommonSpec | undefined): boolean {
+  return b !== undefined && sameJson(normalized(a), normalized(b));
+}
+
+function normalized({ resources, ...spec }: CommonSpec): unknown {
+  return withoutEmpty({ ...spec, limits: amountsOf(resources?.limits), requests: amountsOf(resources?.requests) });
+}
+
+function amountsOf(amounts: Record<string, string> = {}): Record<string, string> {
+  const exact = (amount: string) => parseQuantity(String(amount)).toPrecision(12);
+  return Object.fromEntries(Object.entries(amounts).map(([name, amount]) => [name, exact(amount)]));
+}
+
+function withoutEmpty(value: unknown): unknown {
+  if (Array.isArray(value)) return value.length > 0 ? value.map(withoutEmpty) : undefined;
+  if (!isJsonObject(value)) return value || undefined;
+  const entries = Object.entries(value).map(([key, child]) => [key, withoutEmpty(child)]);
+  return entries.some(([, child]) => child !== undefined) ? Object.fromEntries(entries) : undefined;
 }

@@ -8,11 +8,11 @@ import { messageOf } from "#core/support/errors";
 import { isJsonObject } from "#core/support/json";
 import type { FieldProblem } from "#runtime/api/errors";
 import { DNS_LABEL, DNS_SUBDOMAIN } from "#runtime/api/schema";
-import type { CommonSpec, ConfigSpec } from "../schema.ts";
+import type { BuildConfigSpec, CommonSpec } from "../schema.ts";
 import { followedBy, hasOwnSource, inputsOf, strategyOf, WEBHOOK_TYPES, type WebhookType } from "../spec.ts";
 import { isTriggerType } from "./defaults.ts";
 
-/** Each leaves room for what is added to it: a number to a config's, and "-build" to a build's. */
+/** The longest names. They leave room for a suffix: a number after a config's, and "-build" after a build's. */
 export const MAX_CONFIG_NAME = 230;
 export const MAX_BUILD_NAME = 247;
 const MAX_DOCKERFILE_BYTES = 60_000;
@@ -29,14 +29,14 @@ function* unless(holds: unknown, field: string, message: string): Problems {
   if (!holds) yield { field, message };
 }
 
-/** For a spec that has its defaults. */
+/** What is wrong with a spec that has its defaults. */
 export function specProblems(spec: CommonSpec): FieldProblem[] {
   const refusals = [...strategyProblems(spec)];
   if (refusals.length > 0) return refusals;
   return [...sourceProblems(spec), ...optionProblems(spec), ...imageProblems(spec), ...podProblems(spec)];
 }
 
-export function configProblems(spec: ConfigSpec): FieldProblem[] {
+export function configProblems(spec: BuildConfigSpec): FieldProblem[] {
   const refusals = [...strategyProblems(spec)];
   return refusals.length > 0 ? refusals : [...specProblems(spec), ...triggerProblems(spec)];
 }
@@ -170,7 +170,7 @@ function* parseProblems(parse: () => unknown, field: string): Problems {
   }
 }
 
-function* triggerProblems(spec: ConfigSpec): Problems {
+function* triggerProblems(spec: BuildConfigSpec): Problems {
   for (const [at, trigger] of (spec.triggers ?? []).entries()) {
     const field = `spec.triggers[${at}]`;
     yield* unless(isTriggerType(trigger.type), `${field}.type`, `"${trigger.type}" is not a type of trigger`);

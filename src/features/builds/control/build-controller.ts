@@ -8,36 +8,36 @@ import { messageOf } from "#core/support/errors";
 import { systemCall } from "#runtime/api/resource";
 import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
-import { STEP_HEADING } from "../agent/handover.ts";
+import { STEP_HEADING } from "../agent/protocol.ts";
 import { LogRecorder } from "../log/recorder.ts";
 import { lastLineAfter, tailOf } from "../log/stored.ts";
 import { BUILD_NAME, POD_NAME, podNameOf } from "../names.ts";
-import { isOver, phaseOf, type Standing, withStanding } from "../phases.ts";
-import type { BuildSite } from "../pod/order.ts";
+import { type BuildPhaseStatus, isOver, phaseOf, withPhase } from "../phases.ts";
+import type { BuildInfrastructure } from "../pod/order.ts";
 import { readOutcome } from "../pod/outcome.ts";
 import { type Build, Builds } from "../schema.ts";
-import type { Services } from "../services.ts";
+import type { BuildServices } from "../services.ts";
 import { buildsOf, buildTable, configKeyOf, trimBuild } from "../tables.ts";
 import { concluded } from "./conclusion.ts";
-import { type Decision, decide, type Situation } from "./decide.ts";
+import { type BuildDecision, type BuildState, decide } from "./decide.ts";
 import { launch } from "./launch.ts";
 import { countBuilds } from "./metrics.ts";
 import { outputOf } from "./order.ts";
 
 const CONCURRENCY = 8;
-/** Nothing announces that an obstacle has gone. */
+/** How soon a blocked build is tried again, since no event says that its obstacle has gone. */
 const RETRY_MS = SECOND;
-/** A timer stands still while the machine sleeps. */
+/** The longest wait between reconciles, since a timer stands still while the machine sleeps. */
 const LONGEST_WAIT_MS = 60 * SECOND;
 /** How long after a container's end the build waits for a log that cannot be read. */
-const LOG_PATIENCE_MS = 20 * SECOND;
+const LOG_TIMEOUT_MS = 20 * SECOND;
 const TAIL_LINES = 200;
 
 /** The shell around `decide`. What it returns queues a build again. */
 export function startBuildController(
-  { context, builds, uploads }: Services & { context: LeaderContext },
+  { context, builds, uploads }: BuildServices & { context: LeaderContext },
   cluster: Cluster,
-  findSite: () => Promise<BuildSite | undefined>,
+  findSite: () => Promise<BuildInfrastructure | undefined>,
 ): (build: ObjectKey) => void {
   const { store, log } = context;
   const { kube } = cluster;
@@ -69,16 +69,16 @@ export function startBuildController(
       decision = decide(situation);
     }
     if (decision.do === "end") await conclude(situation, decision);
-    if (decision.do === "queue") await change(build, (current) => withNews(current, decision.standing));
+    if (decision.do === "queue") await change(build, (current) => withPhaseNow(current, decision.phaseStatus));
     if (decision.do !== "watch") return undefined;
 
-    if (decision.standing.phase === "Running") recorder.follow(build);
-    await report(situation, decision.standing);
+    if (decision.phaseStatus.phase === "Running") recorder.follow(build);
+    await report(situation, decision.phaseStatus);
     return { againInMs: Math.min(decision.until - store.now(), situation.obstacle ? RETRY_MS : LONGEST_WAIT_MS) };
   }
 
   /** The pod is read afresh: one that a cache has not heard of yet would look lost. */
-  async function situationOf(build: Build): Promise<Situation> {
+  async function situationOf(build: Build): Promise<BuildState> {
     const config = phaseOf(build) === "Running" ? undefined : configKeyOf(build);
     const siblings = config ? await buildsOf(store.db, config) : [];
     const named = await kube.find(Pods, { ...keyOf(build), name: podNameOf(build) });
@@ -88,9 +88,9 @@ export function startBuildController(
     return { build, pod, node, siblings, now: store.now() };
   }
 
-  async function report({ build, pod, now }: Situation, standing: Standing): Promise<void> {
+  async function report({ build, pod, now }: BuildState, phaseStatus: BuildPhaseStatus): Promise<void> {
     const reported = await change(build, (current) => {
-      const { metadata, status, ...rest } = withNews(current, standing);
+      const { metadata, status, ...rest } = withPhaseNow(current, phaseStatus);
       const annotations = pod ? { ...metadata?.annotations, [POD_NAME]: podNameOf(build) } : metadata?.annotations;
       const outputDockerImageReference = outputOf(build, context.names);
       const started = {
@@ -100,7 +100,7 @@ export function startBuildController(
       };
       return { ...rest, metadata: { ...metadata, annotations }, status: started };
     });
-    const { phase, reason, message = "" } = standing;
+    const { phase, reason, message = "" } = phaseStatus;
     if (reason && reason !== build.status?.reason) await cluster.event(reported, "Warning", reason, message);
     if (phase === "Running" && phaseOf(build) !== phase) {
       await cluster.event(reported, "Normal", "BuildStarted", `Build ${formatKey(keyOf(build))} is now running`);
@@ -108,13 +108,16 @@ export function startBuildController(
   }
 
   /** The phase is stored before the pod is stopped, so that a restart in between cannot take that for a loss. */
-  async function conclude(situation: Situation, { standing, outcome }: Decision & { do: "end" }): Promise<void> {
+  async function conclude(
+    situation: BuildState,
+    { phaseStatus, outcome }: BuildDecision & { do: "end" },
+  ): Promise<void> {
     const { build, pod } = situation;
     await completeLog(situation);
     const lastLines = await tailOf(store.db, build, TAIL_LINES);
-    const ending = { standing, outcome, lastLines, pod, step: await lastLineAfter(store.db, build, STEP_HEADING) };
+    const ending = { phaseStatus, outcome, lastLines, pod, step: await lastLineAfter(store.db, build, STEP_HEADING) };
     const ended = await change(build, (current) => concluded(current, ending, store.now()));
-    countEnd(standing.phase);
+    countEnd(phaseStatus.phase);
     queue.add(keyOf(build));
     await forget(build);
     const { phase, message = `Build ${formatKey(keyOf(build))} is complete` } = ended.status ?? {};
@@ -123,17 +126,17 @@ export function startBuildController(
     else await cluster.event(ended, "Warning", "BuildFailed", message);
   }
 
-  async function completeLog({ build, pod, now }: Situation): Promise<void> {
+  async function completeLog({ build, pod, now }: BuildState): Promise<void> {
     const { running, terminated } = pod?.status?.containerStatuses?.[0]?.state ?? {};
     if (!running && !terminated) return recorder.stop(build);
     await recorder.catchUp(build).catch((error: unknown) => {
-      const isWorthWaiting = now - Date.parse(terminated?.finishedAt ?? "") < LOG_PATIENCE_MS;
+      const isWorthWaiting = now - Date.parse(terminated?.finishedAt ?? "") < LOG_TIMEOUT_MS;
       if (isWorthWaiting && !pod?.metadata?.deletionTimestamp) throw error;
       log.info(keyOf(build), `the end of a build's log cannot be read: ${messageOf(error)}`);
     });
   }
 
-  /** One that outlives its build could still push. One that has ended stays with its build, for people to look at. */
+  /** Deletes a pod that outlives its build, since it could still push. One that has ended stays, for inspection. */
   async function stopStrayPod(key: ObjectKey, build: Build | undefined): Promise<void> {
     const pod = pods.get({ ...key, name: podNameOf({ metadata: key }) });
     const owner = pod && controllerOf(pod);
@@ -148,8 +151,8 @@ export function startBuildController(
     if (build.spec.source?.binary) await uploads.remove(build.metadata?.uid ?? "");
   }
 
-  function withNews(build: Build, standing: Standing): Build {
-    return { ...build, status: withStanding(build.status ?? {}, standing, store.now()) };
+  function withPhaseNow(build: Build, phaseStatus: BuildPhaseStatus): Build {
+    return { ...build, status: withPhase(build.status ?? {}, phaseStatus, store.now()) };
   }
 
   function change(build: Build, edit: (current: Build) => Build): Promise<Build> {

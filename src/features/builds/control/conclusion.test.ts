@@ -6,7 +6,7 @@ import { concluded } from "./conclusion.ts";
 
 const build = { metadata: { namespace: "shop", name: "web-1" }, spec: {} } as Build;
 const findingOf = (phase, message, lastLines = []) =>
-  concluded(build, { standing: { phase, message }, lastLines }, 0).status?.finding;
+  concluded(build, { phaseStatus: { phase, message }, lastLines }, 0).status?.finding;
 
 test("a failed build carries the cause that its message or the end of its log shows", () => {
   const pull = "Pulling the base image failed: reading manifest 99 in quay.io/team/node: manifest unknown";
@@ -31,6 +31,6 @@ test("that the build pulled its images does not make a later error one of a pull
   const status = { containerStatuses: [{ name: "build", state: { terminated: { exitCode: 1, message } } }] };
   const pod = { spec: { containers: [{ name: "build" }] }, status } as Pod;
   const outcome = readOutcome(pod);
-  const ended = concluded(build, { standing: { phase: "Failed", message: error }, outcome, lastLines: [], pod }, 0);
+  const ended = concluded(build, { phaseStatus: { phase: "Failed", message: error }, outcome, lastLines: [], pod }, 0);
   expect(ended.status?.finding?.cause).toBe("build-failed");
 });

@@ -2,7 +2,7 @@ import type { Pod } from "kubernetes-types/core/v1.js";
 import { keyOf } from "#core/kinds/objects";
 import type { BriefFinding } from "#services/diagnose/brief";
 import { explainFailure } from "#services/diagnose/failure";
-import { type Standing, withStanding } from "../phases.ts";
+import { type BuildPhaseStatus, withPhase } from "../phases.ts";
 import type { BuildOutcome } from "../pod/order.ts";
 import type { Build } from "../schema.ts";
 
@@ -10,8 +10,8 @@ const SNIPPET = { lines: 5, width: 120 };
 const MAX_MESSAGE = 2000;
 
 /** All that is known of a build at the moment that it ends. */
-export interface Ending {
-  standing: Standing;
+export interface BuildEnd {
+  phaseStatus: BuildPhaseStatus;
   outcome?: BuildOutcome;
   /** The end of its log. */
   lastLines: string[];
@@ -20,18 +20,18 @@ export interface Ending {
   pod?: Pod;
 }
 
-export function concluded(build: Build, ending: Ending, now: number): Build {
-  const { standing, outcome, lastLines } = ending;
-  const hasFailed = standing.phase === "Failed" || standing.phase === "Error";
-  const message = hasFailed ? failureMessage(ending) : standing.message;
+export function concluded(build: Build, ending: BuildEnd, now: number): Build {
+  const { phaseStatus, outcome, lastLines } = ending;
+  const hasFailed = phaseStatus.phase === "Failed" || phaseStatus.phase === "Error";
+  const message = hasFailed ? failureMessage(ending) : phaseStatus.message;
   const imageDigest = outcome?.phase === "Complete" ? outcome.digest : undefined;
   const snippet = lastLines.slice(-SNIPPET.lines).map((line) => line.slice(0, SNIPPET.width));
   return {
     ...build,
     spec: outcome?.commit ? { ...build.spec, revision: { type: "Git", git: outcome.commit } } : build.spec,
     status: {
-      ...withStanding(build.status ?? {}, { ...standing, message }, now),
-      cancelled: standing.phase === "Cancelled" || undefined,
+      ...withPhase(build.status ?? {}, { ...phaseStatus, message }, now),
+      cancelled: phaseStatus.phase === "Cancelled" || undefined,
       output: imageDigest ? { to: { imageDigest } } : {},
       stages: outcome?.stages,
       logSnippet: (hasFailed && snippet.join("\n")) || undefined,
@@ -40,20 +40,20 @@ export function concluded(build: Build, ending: Ending, now: number): Build {
   };
 }
 
-/** The message of every failed build is made here. */
-function failureMessage({ standing: { message = "" }, step }: Ending): string {
+/** A failed build's message, with the step that it had reached. */
+function failureMessage({ phaseStatus: { message = "" }, step }: BuildEnd): string {
   const place = step && !message.includes(step) ? ` It had reached the step "${step}".` : "";
   return (message + place).slice(0, MAX_MESSAGE);
 }
 
-function findingOn(build: Build, { standing, outcome, lastLines, pod }: Ending): BriefFinding {
-  const { reason, message = "the build failed" } = standing;
+function findingOn(build: Build, { phaseStatus, outcome, lastLines, pod }: BuildEnd): BriefFinding {
+  const { reason, message = "the build failed" } = phaseStatus;
   const { namespace, name } = keyOf(build);
   return explainFailure({
     namespace,
     workload: `build/${name}`,
     messages: [message, ...lastLines.slice(-SNIPPET.lines)],
-    // What a pod that ran has to say is in the message already, without the names of the steps that went well.
+    // If the pod ran, its error is in the message already, and its report would add steps that went well.
     objects: pod && !outcome ? [pod] : [],
     otherwise: reason === "OutOfMemoryKilled" ? "out-of-memory" : "build-failed",
   });

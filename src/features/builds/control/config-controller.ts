@@ -11,7 +11,7 @@ import { streamFollowers } from "#runtime/controller/stream-followers";
 import { plainHolds } from "#services/holds/object-holds";
 import { isOver } from "../phases.ts";
 import { type BuildConfig, BuildConfigs } from "../schema.ts";
-import type { Services } from "../services.ts";
+import type { BuildServices } from "../services.ts";
 import { buildsOf, buildTable, configKeyOf, configTable, trimBuild } from "../tables.ts";
 import { fireTriggers } from "../triggers/fire.ts";
 import { beyondHistory } from "./history.ts";
@@ -21,7 +21,7 @@ const ASK_AGAIN_MS = { Forbidden: 3 * SECOND, otherwise: 60 * SECOND };
 
 /** Fires a config's triggers, trims its history, and wakes the builds that wait for each other. */
 export function startConfigController(
-  services: Services & { context: LeaderContext },
+  services: BuildServices & { context: LeaderContext },
   cluster: Cluster,
   wake: (build: ObjectKey) => void,
 ): void {

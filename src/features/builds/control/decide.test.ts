@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { DAY, SECOND, timestamp } from "#core/support/duration";
 import { buildIn, configWith, NOW } from "../testing/objects.ts";
 import { concluded } from "./conclusion.ts";
-import { decide, NODE_PATIENCE_MS, START_PATIENCE_MS } from "./decide.ts";
+import { decide, NODE_GRACE_MS, START_TIMEOUT_MS } from "./decide.ts";
 import { beyondHistory } from "./history.ts";
 
 const DIGEST = `sha256:${"a".repeat(64)}`;
@@ -32,7 +32,7 @@ function started(phase, spec = {}, status = {}) {
 }
 const after = (ms, build, more = {}) => decide({ build, siblings: [], now: NOW + ms, ...more });
 const summary = (decision) =>
-  [decision.do, decision.standing?.phase, decision.standing?.reason].filter(Boolean).join(" ");
+  [decision.do, decision.phaseStatus?.phase, decision.phaseStatus?.reason].filter(Boolean).join(" ");
 
 test.each([
   ["a new build", "start", buildIn("New"), {}],
@@ -71,17 +71,17 @@ describe("every wait has an end, and its reason stays", () => {
   const obstacle = { reason: "InvalidOutputReference", message: "There is no stream." };
   const backOff = podIn("Pending", { waiting: { reason: "ImagePullBackOff", message: "manifest unknown" } });
   test.each([
-    ["InvalidOutputReference", START_PATIENCE_MS, started("New"), { obstacle }],
-    ["BuildPodUnschedulable", START_PATIENCE_MS, started("Pending"), { pod: UNSCHEDULABLE }],
+    ["InvalidOutputReference", START_TIMEOUT_MS, started("New"), { obstacle }],
+    ["BuildPodUnschedulable", START_TIMEOUT_MS, started("Pending"), { pod: UNSCHEDULABLE }],
     ["BuildPodUnschedulable", 5 * SECOND, started("Pending", { completionDeadlineSeconds: 5 }), { pod: UNSCHEDULABLE }],
-    ["PullBuilderImageFailed", START_PATIENCE_MS, started("Pending"), { pod: backOff }],
-    ["BuildPodNotStarted", START_PATIENCE_MS, started("Pending"), { pod: podIn("Pending", {}) }],
-    ["BuildNodeLost", NODE_PATIENCE_MS, started("Running"), { pod: RUNNING, node: silentNode }],
+    ["PullBuilderImageFailed", START_TIMEOUT_MS, started("Pending"), { pod: backOff }],
+    ["BuildPodNotStarted", START_TIMEOUT_MS, started("Pending"), { pod: podIn("Pending", {}) }],
+    ["BuildNodeLost", NODE_GRACE_MS, started("Running"), { pod: RUNNING, node: silentNode }],
     ["DeadlineExceeded", 5 * SECOND, started("Running", { completionDeadlineSeconds: 5 }), { pod: RUNNING }],
     ["DeadlineExceeded", DAY, started("Running"), { pod: RUNNING }],
   ])("%s after %i ms", (reason, limit, build, more) => {
     expect(after(limit - 1, build, more)).toMatchObject({ do: "watch", until: NOW + limit });
-    expect(after(limit, build, more)).toMatchObject({ do: "end", standing: { reason } });
+    expect(after(limit, build, more)).toMatchObject({ do: "end", phaseStatus: { reason } });
   });
 });
 

@@ -2,16 +2,16 @@ import type { Node, Pod } from "kubernetes-types/core/v1.js";
 import { conditionOf } from "#core/kinds/conditions";
 import { keyOf } from "#core/kinds/objects";
 import { DAY, describeDuration, MINUTE, SECOND } from "#core/support/duration";
-import { phaseOf, type Standing } from "../phases.ts";
+import { type BuildPhaseStatus, phaseOf } from "../phases.ts";
 import type { BuildOutcome } from "../pod/order.ts";
 import { readOutcome } from "../pod/outcome.ts";
 import type { Build } from "../schema.ts";
 import { predecessorOf, successorOf } from "./run-policy.ts";
 
 /** How long a build that has its turn may take to get a running pod. */
-export const START_PATIENCE_MS = 10 * MINUTE;
+export const START_TIMEOUT_MS = 10 * MINUTE;
 /** How long a node may be silent, on top of the time that Kubernetes takes to say so. */
-export const NODE_PATIENCE_MS = 30 * SECOND;
+export const NODE_GRACE_MS = 30 * SECOND;
 const DEFAULT_DEADLINE_MS = DAY;
 
 /** What keeps a build from starting. */
@@ -23,11 +23,11 @@ export interface Obstacle {
 }
 
 /** All that the next step of an unfinished build depends on. */
-export interface Situation {
+export interface BuildState {
   build: Build;
-  /** Its own, and not just any of that name. */
+  /** The pod that the build owns, not just any of that name. */
   pod?: Pod;
-  /** The pod's, if it has been given one. */
+  /** The pod's node, once it is scheduled. */
   node?: Node | "gone";
   siblings: Build[];
   /** Why the pod could not be made just now. */
@@ -35,63 +35,63 @@ export interface Situation {
   now: number;
 }
 
-export type Decision =
+export type BuildDecision =
   | { do: "start" }
-  /** Until an earlier build has ended. Its time does not run meanwhile. */
-  | { do: "queue"; standing: Standing }
-  | { do: "watch"; standing: Standing; until: number }
-  | { do: "end"; standing: Standing; outcome?: BuildOutcome };
+  /** Wait for an earlier build to end. The deadline does not run meanwhile. */
+  | { do: "queue"; phaseStatus: BuildPhaseStatus }
+  | { do: "watch"; phaseStatus: BuildPhaseStatus; until: number }
+  | { do: "end"; phaseStatus: BuildPhaseStatus; outcome?: BuildOutcome };
 
 export function deadlineOf({ spec }: Build): number {
   return spec.completionDeadlineSeconds ? spec.completionDeadlineSeconds * SECOND : DEFAULT_DEADLINE_MS;
 }
 
-export function decide(situation: Situation): Decision {
+export function decide(situation: BuildState): BuildDecision {
   const { build, pod, siblings, obstacle } = situation;
   const outcome = pod && readOutcome(pod);
   // The image is pushed, whatever else has happened since.
-  if (outcome?.phase === "Complete") return { do: "end", standing: { phase: "Complete" }, outcome };
+  if (outcome?.phase === "Complete") return { do: "end", phaseStatus: { phase: "Complete" }, outcome };
   if (build.status?.cancelled) return end("Cancelled", "CancelledBuild", "The build was cancelled by the user.");
   if (build.metadata?.deletionTimestamp) return end("Cancelled", "CancelledBuild", "The build was deleted.");
-  if (pod && outcome) return { do: "end", standing: failureOf(build, pod, outcome), outcome };
+  if (pod && outcome) return { do: "end", phaseStatus: failureOf(build, pod, outcome), outcome };
 
   const successor = pod?.status?.phase === "Running" ? undefined : successorOf(build, siblings);
   if (successor) return end("Cancelled", "CancelledBuild", `The build gave way to ${keyOf(successor).name}.`);
   if (pod) return superviseRun(situation, pod);
-  if (phaseOf(build) !== "New") return { do: "end", standing: lossOf(undefined) };
+  if (phaseOf(build) !== "New") return { do: "end", phaseStatus: lossOf(undefined) };
 
   const predecessor = predecessorOf(build, siblings);
   if (predecessor) {
-    return { do: "queue", standing: { phase: "New", message: `It waits for ${keyOf(predecessor).name} to end.` } };
+    return { do: "queue", phaseStatus: { phase: "New", message: `It waits for ${keyOf(predecessor).name} to end.` } };
   }
   if (obstacle?.isPermanent) return end("Failed", obstacle.reason, obstacle.message);
   return obstacle ? awaitStart(situation, "New", obstacle) : { do: "start" };
 }
 
-function superviseRun(situation: Situation, pod: Pod): Decision {
+function superviseRun(situation: BuildState, pod: Pod): BuildDecision {
   const { build, node, now } = situation;
-  if (pod.metadata?.deletionTimestamp) return { do: "end", standing: lossOf(pod) };
-  const nodeLostAt = silentSince(node) + NODE_PATIENCE_MS;
+  if (pod.metadata?.deletionTimestamp) return { do: "end", phaseStatus: lossOf(pod) };
+  const nodeLostAt = silentSince(node) + NODE_GRACE_MS;
   if (now >= nodeLostAt) {
     const fate = node === "gone" ? "was removed" : "stopped answering";
     return end("Error", "BuildNodeLost", `The build's node, ${pod.spec?.nodeName}, ${fate}.`);
   }
   const deadline = startOf(situation) + deadlineOf(build);
   const hasStarted = pod.status?.phase === "Running" || phaseOf(build) === "Running";
-  if (hasStarted && now >= deadline) return { do: "end", standing: overdue(build) };
-  const decision: Decision = hasStarted
-    ? { do: "watch", standing: { phase: "Running" }, until: deadline }
+  if (hasStarted && now >= deadline) return { do: "end", phaseStatus: overdue(build) };
+  const decision: BuildDecision = hasStarted
+    ? { do: "watch", phaseStatus: { phase: "Running" }, until: deadline }
     : awaitStart(situation, "Pending", obstacleOf(pod));
   return decision.do === "watch" ? { ...decision, until: Math.min(decision.until, nodeLostAt) } : decision;
 }
 
-function awaitStart(situation: Situation, phase: "New" | "Pending", obstacle: Obstacle | undefined): Decision {
-  const patience = Math.min(START_PATIENCE_MS, deadlineOf(situation.build));
-  const until = startOf(situation) + patience;
+function awaitStart(situation: BuildState, phase: "New" | "Pending", obstacle: Obstacle | undefined): BuildDecision {
+  const timeoutMs = Math.min(START_TIMEOUT_MS, deadlineOf(situation.build));
+  const until = startOf(situation) + timeoutMs;
   if (situation.now < until)
-    return { do: "watch", standing: { phase, reason: obstacle?.reason, message: obstacle?.message }, until };
+    return { do: "watch", phaseStatus: { phase, reason: obstacle?.reason, message: obstacle?.message }, until };
   const { reason = "BuildPodNotStarted", message = "Its pod is still pending." } = obstacle ?? {};
-  return end("Failed", reason, `The build could not start within ${describeDuration(patience)}. ${message}`);
+  return end("Failed", reason, `The build could not start within ${describeDuration(timeoutMs)}. ${message}`);
 }
 
 function obstacleOf(pod: Pod): Obstacle | undefined {
@@ -106,33 +106,33 @@ function obstacleOf(pod: Pod): Obstacle | undefined {
     : { reason: "BuildPodNotStarted", message: `Its container cannot be made: ${message}` };
 }
 
-function failureOf(build: Build, pod: Pod, { reason, message }: BuildOutcome & { phase: "Failed" }): Standing {
+function failureOf(build: Build, pod: Pod, { reason, message }: BuildOutcome & { phase: "Failed" }): BuildPhaseStatus {
   if (pod.status?.reason === "DeadlineExceeded") return overdue(build);
   return pod.metadata?.deletionTimestamp ? lossOf(pod) : { phase: "Failed", reason, message };
 }
 
-function lossOf(pod: Pod | undefined): Standing {
+function lossOf(pod: Pod | undefined): BuildPhaseStatus {
   const eviction = conditionOf(pod, "DisruptionTarget");
   return eviction?.status === "True"
     ? { phase: "Error", reason: "BuildPodEvicted", message: `The build's pod was evicted: ${eviction.message}.` }
     : { phase: "Error", reason: "BuildPodDeleted", message: "The build's pod was deleted." };
 }
 
-function overdue(build: Build): Standing {
+function overdue(build: Build): BuildPhaseStatus {
   const message = `The build did not end within its deadline of ${describeDuration(deadlineOf(build))}.`;
   return { phase: "Failed", reason: "DeadlineExceeded", message };
 }
 
-function silentSince(node: Situation["node"]): number {
+function silentSince(node: BuildState["node"]): number {
   if (node === "gone") return Number.NEGATIVE_INFINITY;
   const ready = conditionOf(node, "Ready");
   return ready?.status === "Unknown" ? Date.parse(ready.lastTransitionTime ?? "") : Number.POSITIVE_INFINITY;
 }
 
-function startOf({ build, now }: Situation): number {
+function startOf({ build, now }: BuildState): number {
   return build.status?.startTimestamp ? Date.parse(build.status.startTimestamp) : now;
 }
 
-function end(phase: Standing["phase"], reason: string, message: string): Decision {
-  return { do: "end", standing: { phase, reason, message } };
+function end(phase: BuildPhaseStatus["phase"], reason: string, message: string): BuildDecision {
+  return { do: "end", phaseStatus: { phase, reason, message } };
 }

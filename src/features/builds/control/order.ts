@@ -13,7 +13,7 @@ export function outputOf({ metadata, spec }: Build, names: RegistryNames): strin
   return local ? `${names.internal}/${formatPulled(local)}` : to?.name;
 }
 
-/** A Build has had its inputs resolved when it was made, so each is a DockerImage. */
+/** The order for a Build's pod. The Build's inputs were resolved when it was made, so each is a DockerImage. */
 export function orderOf(build: Build, names: RegistryNames, registrySecrets: RegistrySecrets): BuildOrder {
   const { namespace = "", name } = keyOf(build);
   const { spec } = build;

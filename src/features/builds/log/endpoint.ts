@@ -7,9 +7,9 @@ import type { Call, Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
 import { isOver, phaseOf } from "../phases.ts";
 import { BUILD_V1, type Build, Builds } from "../schema.ts";
-import type { Services } from "../services.ts";
+import type { BuildServices } from "../services.ts";
 import { buildTable } from "../tables.ts";
-import { endOf, type Line, linesIn, piecesFrom } from "./stored.ts";
+import { endOf, type LogLine, linesIn, piecesFrom } from "./stored.ts";
 
 const PIECES_AT_ONCE = 50;
 
@@ -21,8 +21,8 @@ interface Options {
   limitBytes?: number;
 }
 
-/** It reads only the store, so the log is the same from every replica, and with or without the pod. */
-export function logEndpoint({ builds, context: { store } }: Services): Endpoint {
+/** A build's log. It is read from the store, so it is the same from every replica, with or without the pod. */
+export function logEndpoint({ builds, context: { store } }: BuildServices): Endpoint {
   return {
     type: resourceType(BUILD_V1, "BuildLog", Builds.plural, "namespaced"),
     schema: kindSchema("The log of a build.", {}),
@@ -48,14 +48,14 @@ function optionsOf(call: Call, now: number): Options {
 }
 
 /** First all that there is, as one batch, and then what comes. A build's log is whole before the build is over. */
-async function* readLog(store: Store, build: Build, follow: boolean, signal: AbortSignal): AsyncGenerator<Line[]> {
+async function* readLog(store: Store, build: Build, follow: boolean, signal: AbortSignal): AsyncGenerator<LogLine[]> {
   let position = 0;
-  let told: string | undefined;
+  let lastRemark: string | undefined;
   while (!signal.aborted) {
     const seen = store.commits;
     const current = await buildTable.get(store.db, keyOf(build));
     if (!current || current.metadata?.uid !== build.metadata?.uid) return;
-    const batches: Line[][] = [];
+    const batches: LogLine[][] = [];
     for (let more = true; more; ) {
       const pieces = await piecesFrom(store.db, build, position, PIECES_AT_ONCE);
       for (const piece of pieces) {
@@ -67,10 +67,10 @@ async function* readLog(store: Store, build: Build, follow: boolean, signal: Abo
       more = pieces.length === PIECES_AT_ONCE;
     }
     const remark = remarkOn(current, follow);
-    if (remark && remark !== told) {
+    if (remark && remark !== lastRemark) {
       batches.push([{ time: current.status?.completionTimestamp ?? timestamp(store.now()), text: remark }]);
     }
-    told = remark;
+    lastRemark = remark;
     yield batches.flat();
     if (!follow || isOver(current)) return;
     await store.changedSince(seen, signal);
@@ -85,7 +85,7 @@ function remarkOn(build: Build, follow: boolean): string | undefined {
   return !follow && (phase === "New" || phase === "Pending") ? `[${phase}] The build has not started yet.` : undefined;
 }
 
-async function* format(batches: AsyncIterable<Line[]>, options: Options): AsyncGenerator<Uint8Array> {
+async function* format(batches: AsyncIterable<LogLine[]>, options: Options): AsyncGenerator<Uint8Array> {
   let { tailLines, limitBytes: room = Number.POSITIVE_INFINITY } = options;
   const { since, timestamps } = options;
   for await (const batch of batches) {

@@ -17,7 +17,7 @@ import { appendToLog, endOf, lastPieces, linesIn, parseLine } from "./stored.ts"
 export const MAX_LINE = 16 * 1024;
 const PIECE_SIZE = 64 * 1024;
 /** Lines that come within this time share a write. */
-const GATHER_MS = 100;
+const BATCH_MS = 100;
 const CATCH_UP_MS = 10 * SECOND;
 const TIMED = /^\d{4}-\d\d-\d\dT\S+ /;
 
@@ -108,7 +108,7 @@ class PieceWriter {
     this.#lines.push(line);
     this.#size += line.length;
     if (this.#size >= PIECE_SIZE || this.#hasFailed) return this.flush();
-    this.#timer ??= setTimeout(() => this.flush().catch(() => (this.#hasFailed = true)), GATHER_MS);
+    this.#timer ??= setTimeout(() => this.flush().catch(() => (this.#hasFailed = true)), BATCH_MS);
   }
 
   async flush(): Promise<void> {

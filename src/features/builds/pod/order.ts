@@ -1,6 +1,6 @@
 // The contract between the build controller and the program in a build's pod.
 //
-// 1. `siteFinder(...)` (site.ts) gives the `BuildSite`, or nothing while the builder image is not in the registry yet;
+// 1. `siteFinder(...)` (site.ts) gives the `BuildInfrastructure`, or nothing while the builder image is not in the registry yet;
 //    the build then waits.
 // 2. The controller resolves a Build to a `BuildOrder` and creates `buildPod(order, site, metadata)` (pod.ts). The
 //    pod's controlling owner must be the Build: that, and the server as its creator, is what admits it under a
@@ -11,7 +11,7 @@
 
 import type { EnvVar, ResourceRequirements } from "kubernetes-types/core/v1.js";
 
-/** Plain data. Every image is a pull spec, with a digest wherever the controller knows one. */
+/** One build, as plain data. Every image is a pull spec, with a digest wherever the controller knows one. */
 export interface BuildOrder {
   namespace: string;
   /** The Build's name. */
@@ -35,13 +35,14 @@ export interface BuildOrder {
   cacheId?: string;
 }
 
+/** The inputs of a build: a repository or an upload, and the files that are added to it. */
 export interface OrderSource {
   /** With no `ref` and no `revision.commit`, the default branch. */
   git?: { uri: string; ref?: string; httpProxy?: string; httpsProxy?: string; noProxy?: string };
-  /** It takes the place of `git`. The subresource `upload` is a tar, gzipped tar or zip archive, or the file `asFile`. */
+  /** An upload, instead of `git`. The subresource `upload` is a tar, gzipped tar or zip file, or the file `asFile`. */
   binary?: { asFile?: string };
   /** The commit to check out. Of a binary source, what the uploader said about it. */
-  revision?: Commit;
+  revision?: SourceCommit;
   dockerfile?: string;
   contextDir?: string;
   /** The Secret with the credentials for Git. */
@@ -58,6 +59,7 @@ export interface InputFolder {
   destinationDir?: string;
 }
 
+/** Builds the image from a Dockerfile. */
 export interface DockerStrategy {
   type: "Docker";
   /** Replaces the image of the last FROM. */
@@ -69,6 +71,7 @@ export interface DockerStrategy {
   noCache?: boolean;
 }
 
+/** Builds the image by source-to-image, with the builder image `from`. */
 export interface SourceStrategy {
   type: "Source";
   from: string;
@@ -79,8 +82,8 @@ export interface SourceStrategy {
   incremental?: boolean;
 }
 
-/** As in a Build's `spec.revision.git`. */
-export interface Commit {
+/** A Git commit, as in a Build's `spec.revision.git`. */
+export interface SourceCommit {
   commit?: string;
   author?: { name?: string; email?: string };
   committer?: { name?: string; email?: string };
@@ -88,7 +91,7 @@ export interface Commit {
 }
 
 /** What all builds of an installation have in common. */
-export interface BuildSite {
+export interface BuildInfrastructure {
   /** Pinned by digest. */
   builderImage: string;
   /** Berth's own registry: its name in pods, its other names, and the certificate (PEM) of its authority. */
@@ -97,14 +100,14 @@ export interface BuildSite {
   registries: Record<string, { insecure?: boolean; ca?: string }>;
 }
 
-/** As in a Build's `status.stages`. */
-export interface Stage {
+/** When a stage of the build began and how long it took, as in a Build's `status.stages`. */
+export interface BuildStage {
   name: "FetchInputs" | "PullImages" | "Build" | "PostCommit" | "PushImage";
   startTime: string;
   durationMilliseconds: number;
 }
 
-/** OpenShift's reasons. */
+/** OpenShift's values for the `status.reason` of a failed Build. */
 export type FailureReason =
   | "FetchSourceFailed"
   | "FetchImageContentFailed"
@@ -119,7 +122,7 @@ export type FailureReason =
   | "OutOfMemoryKilled"
   | "BuildPodEvicted";
 
-export type BuildOutcome = { commit?: Commit; stages: Stage[] } & (
+export type BuildOutcome = { commit?: SourceCommit; stages: BuildStage[] } & (
   | { phase: "Complete" /** Absent if the order had no output. */; digest?: string }
   | { phase: "Failed"; reason: FailureReason; message: string }
 );

@@ -1,6 +1,6 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { isDigest } from "#core/images/digest";
-import type { Report } from "../agent/handover.ts";
+import type { AgentReport } from "../agent/protocol.ts";
 import type { BuildOutcome, FailureReason } from "./order.ts";
 import { BUILD_CONTAINER } from "./pod.ts";
 
@@ -31,7 +31,7 @@ export function readOutcome({ status = {} }: Pod): BuildOutcome | undefined {
   return failed(step?.reason ?? "GenericBuildFailed", step?.error ?? fromKubelet ?? stopped);
 }
 
-function parseReport(message = ""): Report | undefined {
+function parseReport(message = ""): AgentReport | undefined {
   try {
     const report = JSON.parse(message);
     return Array.isArray(report.stages) ? report : undefined;

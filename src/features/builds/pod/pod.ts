@@ -11,8 +11,8 @@ import {
   packJob,
   resolvedVariable,
   type VariableList,
-} from "../agent/handover.ts";
-import type { BuildOrder, BuildSite } from "./order.ts";
+} from "../agent/protocol.ts";
+import type { BuildInfrastructure, BuildOrder } from "./order.ts";
 
 export const BUILD_CONTAINER = "build";
 
@@ -35,7 +35,7 @@ interface Mount {
 }
 
 /** The pod that carries out an order. It throws a `Failure` if the order is too large. */
-export function buildPod(order: BuildOrder, site: BuildSite, metadata: ObjectMeta): Pod {
+export function buildPod(order: BuildOrder, site: BuildInfrastructure, metadata: ObjectMeta): Pod {
   const repository = order.cacheId && formatRepository(cacheRepository(order.namespace, order.cacheId));
   const job = packJob({ order, site, cache: repository && `${site.registry.host}/${repository}` });
   if (job.length > MAX_JOB_BYTES) {
@@ -68,7 +68,7 @@ export function buildPod(order: BuildOrder, site: BuildSite, metadata: ObjectMet
   };
 }
 
-/** All are optional: the program says at once what is missing, where the kubelet would wait for it without end. */
+/** The pod's volumes. All are optional: the agent reports a missing one at once, where the kubelet would wait. */
 function mountsOf({ source, registrySecrets: { pull = [], push = [] } = {} }: BuildOrder): Mount[] {
   const { git, sourceSecret, secrets = [], configMaps = [] } = source;
   const forGit = [...(sourceSecret ? [sourceSecret] : []), ...(git ? [KNOWN_HOSTS_SECRET] : [])];

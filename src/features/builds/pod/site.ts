@@ -3,18 +3,19 @@ import { readUserFile } from "#core/support/files";
 import type { Context } from "#runtime/controller/context";
 import type { RegistrySettings } from "#runtime/registry-client/outside";
 import { resolveStreamTag } from "#services/streams/resolve";
-import type { BuildSite } from "./order.ts";
+import type { BuildInfrastructure } from "./order.ts";
 
 export const BUILDER_IMAGE = { project: PLATFORM_PROJECT, stream: "builder", tag: "latest" };
 
+/** The part of the server's configuration that build pods need. */
 export interface SiteSettings {
   /** The certificate (PEM) of Berth's own authority. */
   ca: string;
   registries: Record<string, RegistrySettings>;
 }
 
-/** What it returns gives nothing until the builder image has been pushed. Configured passwords stay with the server. */
-export function siteFinder(context: Context, settings: SiteSettings): () => Promise<BuildSite | undefined> {
+/** Makes a lookup that gives undefined until the builder image is pushed. Registry passwords stay with the server. */
+export function siteFinder(context: Context, settings: SiteSettings): () => Promise<BuildInfrastructure | undefined> {
   const { internal: host, all } = context.names;
   return async () => {
     const builder = await resolveStreamTag(context, BUILDER_IMAGE);

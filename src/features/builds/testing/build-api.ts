@@ -21,8 +21,8 @@ import { buildStorage, configStorage } from "../api/storage.ts";
 import { concluded } from "../control/conclusion.ts";
 import { inputResolver, type ResolveShortName } from "../inputs.ts";
 import { podNameOf } from "../names.ts";
-import type { Standing } from "../phases.ts";
-import { type Build, BuildConfigs, type BuildRequest, Builds, type ConfigSpec } from "../schema.ts";
+import type { BuildPhaseStatus } from "../phases.ts";
+import { type Build, type BuildConfigSpec, BuildConfigs, type BuildRequest, Builds } from "../schema.ts";
 import { SourceUploads } from "../uploads.ts";
 import { configWith } from "./objects.ts";
 
@@ -75,11 +75,11 @@ export async function buildApi() {
     bytes,
     url,
     kube,
-    create: (spec?: Partial<ConfigSpec>) => kube.create(BuildConfigs, configWith(spec)),
+    create: (spec?: Partial<BuildConfigSpec>) => kube.create(BuildConfigs, configWith(spec)),
     start: (body: BuildRequest = {}) => kube.request<Build>("POST", pathOf(BuildConfigs, WEB, "instantiate"), { body }),
-    end: (build: Build, standing: Standing = { phase: "Complete" }) =>
+    end: (build: Build, phaseStatus: BuildPhaseStatus = { phase: "Complete" }) =>
       builds.modify(systemCall(keyOf(build)), (one) =>
-        concluded(one, { standing, lastLines: [] }, context.store.now()),
+        concluded(one, { phaseStatus, lastLines: [] }, context.store.now()),
       ),
     /** A POST to a subresource of the build, by its own pod. */
     async askAsPod(build: Build, subresource: string, body: object) {

@@ -1,15 +1,15 @@
 import type { Commit } from "../schema.ts";
-import type { Delivery } from "./payloads.ts";
+import type { WebhookDelivery } from "./payloads.ts";
 
 /** With no commit, the build takes whatever its ref points at when it runs. */
-export type Choice = { commit?: Commit } | { skipped: string };
+export type CommitChoice = { commit?: Commit } | { skipped: string };
 
 const USUAL_DEFAULTS = ["refs/heads/main", "refs/heads/master"];
 
 const shortName = (ref: string) => ref.replace(/^refs\/(heads|tags)\//, "");
 
 /** What to build for a delivery. `wanted` is the config's ref; with none it follows the default branch. */
-export function chooseCommit({ pushes, defaultBranch }: Delivery, wanted: string | undefined): Choice {
+export function chooseCommit({ pushes, defaultBranch }: WebhookDelivery, wanted: string | undefined): CommitChoice {
   if (pushes.length === 0) return { skipped: "nothing was pushed" };
   const live = pushes.filter(({ deleted }) => !deleted);
   if (live.length === 0) return { skipped: "the push only deleted something" };

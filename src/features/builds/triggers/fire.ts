@@ -1,15 +1,16 @@
+import type { RegistryNames } from "#core/images/registry-names";
 import { hasReason, type StatusError } from "#core/kinds/status";
 import { inheritedSpec, withChanges } from "../generate.ts";
-import type { BuildConfig } from "../schema.ts";
-import type { Services } from "../services.ts";
-import { lastVersionOf, needsUpload } from "../spec.ts";
+import type { BuildCause, BuildConfig } from "../schema.ts";
+import type { BuildServices } from "../services.ts";
+import { imageTriggersOf, lastVersionOf, needsUpload } from "../spec.ts";
 import { followedImages, isPaused, startBuild } from "../start.ts";
-import { dueCause } from "./due.ts";
+import { isOwnOutput, isSameImage, type TagImages, tagNameIn, triggerStatusOf } from "./images.ts";
 import { forTriggers } from "./imported.ts";
 
 /** Starts a build if a trigger is due. A refusal is what keeps a trigger from working. */
 export async function fireTriggers(
-  services: Services,
+  services: BuildServices,
   config: BuildConfig,
 ): Promise<{ refusal?: StatusError; againInMs?: number }> {
   if (isPaused(config) || needsUpload(config.spec)) return {};
@@ -24,4 +25,19 @@ export async function fireTriggers(
     if (hasReason(error, "Forbidden", "BadRequest", "Invalid", "TooManyRequests")) return { refusal: error };
     throw error;
   }
+}
+
+/** Why a config must build now, if it must. As in OpenShift, ConfigChange starts only a config's first build. */
+export function dueCause(config: BuildConfig, images: TagImages, names: RegistryNames): BuildCause | undefined {
+  const { spec } = config;
+  if (lastVersionOf(config) === 0 && spec.triggers?.some(({ type }) => type === "ConfigChange")) {
+    return { message: "Build configuration change" };
+  }
+  for (const { from, paused } of imageTriggersOf(spec)) {
+    const imageID = images.get(tagNameIn(config, from));
+    if (!imageID || paused || isOwnOutput(config, from, names)) continue;
+    if (isSameImage(imageID, triggerStatusOf(config, from)?.lastTriggeredImageID)) continue;
+    return { message: "Image change", imageChangeBuild: { imageID, fromRef: from } };
+  }
+  return undefined;
 }

@@ -6,7 +6,7 @@ import { systemCall } from "#runtime/api/resource";
 import { resolveStreamTag } from "#services/streams/resolve";
 import { localize } from "../references.ts";
 import type { BuildConfig } from "../schema.ts";
-import type { Services } from "../services.ts";
+import type { BuildServices } from "../services.ts";
 import { buildsOf } from "../tables.ts";
 import { type TagImages, tagNameIn, withTriggeredImages } from "./images.ts";
 
@@ -15,7 +15,7 @@ export const ARRIVAL_MS = 10 * SECOND;
 
 /** The config as its triggers are to see it, or how long it is too early to tell. */
 export async function forTriggers(
-  services: Services,
+  services: BuildServices,
   config: BuildConfig,
   images: TagImages,
 ): Promise<{ seen?: BuildConfig; againInMs?: number }> {
@@ -26,8 +26,8 @@ export async function forTriggers(
   return left > 0 ? { againInMs: Math.min(left, ARRIVAL_MS) } : { seen: { ...config, status: {} } };
 }
 
-/** An output in another registry is taken to be there. */
-async function hasResults({ context }: Services, config: BuildConfig): Promise<boolean> {
+/** Whether the config's builds or its output are here. An output in another registry is assumed to exist. */
+async function hasResults({ context }: BuildServices, config: BuildConfig): Promise<boolean> {
   if ((await buildsOf(context.store.db, keyOf(config))).length > 0) return true;
   const to = config.spec.output?.to;
   const local = to && localize(to, config.metadata?.namespace, context.names);
@@ -37,7 +37,7 @@ async function hasResults({ context }: Services, config: BuildConfig): Promise<b
 }
 
 /** A trigger that came with no last image starts from the first that it finds, and fires for the next. */
-function withStartingImages({ configs, context }: Services, config: BuildConfig, images: TagImages) {
+function withStartingImages({ configs, context }: BuildServices, config: BuildConfig, images: TagImages) {
   return configs.modify(systemCall(keyOf(config)), (current) => {
     if (current.metadata?.uid !== config.metadata?.uid) return current;
     const blank = (current.status?.imageChangeTriggers ?? []).filter((one) => !one.lastTriggeredImageID);

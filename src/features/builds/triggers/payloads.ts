@@ -6,20 +6,22 @@ import type { WebhookType } from "../spec.ts";
 
 // What Git hosts send when something is pushed, in one form.
 
-export interface Push {
+/** One ref that a push changed. */
+export interface GitPush {
   /** As sent: `main`, `refs/heads/main` or `refs/tags/v1`. A generic webhook may name none. */
   ref?: string;
   commit?: Commit;
   deleted?: boolean;
 }
 
-export interface Delivery extends Pick<z.infer<typeof buildRequestSchema>, "env" | "dockerStrategyOptions"> {
+/** One call of a webhook, whichever Git host sent it. */
+export interface WebhookDelivery extends Pick<z.infer<typeof buildRequestSchema>, "env" | "dockerStrategyOptions"> {
   /** Empty for a host's test of the webhook. */
-  pushes: Push[];
+  pushes: GitPush[];
   defaultBranch?: string;
 }
 
-const PING: Delivery = { pushes: [] };
+const PING: WebhookDelivery = { pushes: [] };
 const NO_COMMIT = /^0+$/;
 
 const text = z.string().optional();
@@ -59,7 +61,7 @@ const bitbucketServer = z.object({
   changes: z.array(z.object({ refId: text, ref: z.object({ id: text }).optional(), toHash: z.string() })).min(1),
 });
 
-type Reader = (body: unknown) => Delivery;
+type Reader = (body: unknown) => WebhookDelivery;
 
 /** The headers that name the event, and a reader for each event. */
 const HOSTS: Record<Exclude<WebhookType, "generic">, { headers: string[]; events: Record<string, Reader> }> = {
@@ -75,7 +77,7 @@ const HOSTS: Record<Exclude<WebhookType, "generic">, { headers: string[]; events
 };
 
 /** It throws BadRequest for an event or a body that it does not know. */
-export function readDelivery(type: WebhookType, headers: IncomingHttpHeaders, body: unknown): Delivery {
+export function readDelivery(type: WebhookType, headers: IncomingHttpHeaders, body: unknown): WebhookDelivery {
   if (type === "generic") {
     const { git: { refs, ...push } = {}, ...options } = parse(generic, body ?? {});
     return { ...options, pushes: (refs?.length ? refs : [push]).map(({ ref, ...commit }) => pushOf(ref, commit)) };
@@ -88,7 +90,7 @@ export function readDelivery(type: WebhookType, headers: IncomingHttpHeaders, bo
   return read(body);
 }
 
-function readHostedPush(body: unknown): Delivery {
+function readHostedPush(body: unknown): WebhookDelivery {
   const { ref, after, checkout_sha, deleted, head_commit, commits, repository, project } = parse(githubOrGitlab, body);
   const hash = head_commit?.id ?? checkout_sha ?? after ?? commits.at(-1)?.id;
   const { id: _, ...details } = head_commit ?? commits.find(({ id }) => id === hash) ?? {};
@@ -99,9 +101,9 @@ function readHostedPush(body: unknown): Delivery {
   };
 }
 
-function readCloudPush(body: unknown): Delivery {
+function readCloudPush(body: unknown): WebhookDelivery {
   const { push, repository } = parse(bitbucketCloud, body);
-  const pushes = push.changes.flatMap(({ new: after, old: before, closed, commits: [newest] }): Push[] => {
+  const pushes = push.changes.flatMap(({ new: after, old: before, closed, commits: [newest] }): GitPush[] => {
     const { type, name } = after ?? before ?? {};
     if (!name) return [];
     const ref = `refs/${type?.endsWith("tag") ? "tags" : "heads"}/${name}`;
@@ -113,12 +115,12 @@ function readCloudPush(body: unknown): Delivery {
   return { pushes, defaultBranch: repository?.mainbranch?.name };
 }
 
-function readServerPush(body: unknown): Delivery {
+function readServerPush(body: unknown): WebhookDelivery {
   const { changes } = parse(bitbucketServer, body);
   return { pushes: changes.map(({ refId, ref, toHash }) => pushOf(ref?.id ?? refId, { commit: toHash })) };
 }
 
-function pushOf(ref: string | undefined, commit: Commit): Push {
+function pushOf(ref: string | undefined, commit: Commit): GitPush {
   if (!commit.commit) return { ref };
   return NO_COMMIT.test(commit.commit) ? { ref, deleted: true } : { ref, commit };
 }

@@ -11,16 +11,16 @@ import type { Call, Endpoint } from "#runtime/api/resource";
 import { inheritedSpec, withChanges } from "../generate.ts";
 import { addressAndRef } from "../git-source.ts";
 import { BUILD_V1, type Build, type BuildConfig, BuildConfigs, buildSchema, type Webhook } from "../schema.ts";
-import type { Services } from "../services.ts";
+import type { BuildServices } from "../services.ts";
 import { needsUpload, WEBHOOK_TYPES, type WebhookType, webhooksOf } from "../spec.ts";
 import { startBuild } from "../start.ts";
 import { chooseCommit } from "./branch-filter.ts";
-import { type Delivery, readDelivery } from "./payloads.ts";
+import { readDelivery, type WebhookDelivery } from "./payloads.ts";
 
 const SECRET_KEY = "WebHookSecretKey";
 
 /** `buildconfigs/NAME/webhooks/SECRET/TYPE`. */
-export function webhookEndpoint(services: Services, kube: Pick<KubeClient, "find">): Endpoint<Build> {
+export function webhookEndpoint(services: BuildServices, kube: Pick<KubeClient, "find">): Endpoint<Build> {
   const { configs, context } = services;
 
   async function secretOf({ secret, secretReference }: Webhook, namespace: string | undefined) {
@@ -68,7 +68,7 @@ export function webhookEndpoint(services: Services, kube: Pick<KubeClient, "find
 }
 
 /** As in OpenShift, anything may call a generic webhook, with any body. */
-async function deliveryOf(call: Call, request: IncomingMessage, type: WebhookType): Promise<Delivery> {
+async function deliveryOf(call: Call, request: IncomingMessage, type: WebhookType): Promise<WebhookDelivery> {
   try {
     return readDelivery(type, request.headers, withoutNulls(await readDocument(request)));
   } catch (error) {

@@ -11,7 +11,7 @@ import type { OutsideRegistries } from "#runtime/registry-client/outside";
 import type { ImageFault } from "#services/pull-check/image-fault";
 import { checkOutsideImage } from "#services/pull-check/outside-registry";
 import { admits, checkOwnImage, type OwnContent } from "#services/pull-check/own-registry";
-import type { Identity, Need } from "./needs.ts";
+import type { PullIdentity, RequiredImage } from "./needs.ts";
 
 /** What admission would make of a short name for a pod of `template`: a full name, or a refusal. */
 export type ResolveForPod = (
@@ -19,7 +19,8 @@ export type ResolveForPod = (
   pod: { namespace: string; template: KubeObject; secrets: Secret[]; maySee(name: RepositoryName): Promise<boolean> },
 ) => Promise<{ image?: string; problem?: string; missing: boolean }>;
 
-export interface Reach {
+/** Where a check may look for images and pull secrets. */
+export interface CheckerDependencies {
   kube: KubeClient | undefined;
   own: OwnContent;
   /** Without it, images in other registries are passed over. */
@@ -34,23 +35,23 @@ interface Keyring {
   missing: string[];
 }
 
-/** Judges needs for one check. Each question is asked once, however many pods share it. */
+/** Checks the required images of one run. Each lookup is made once, however many pods share it. */
 export class Checker {
   readonly #context: Context;
-  readonly #reach: Reach;
+  readonly #dependencies: CheckerDependencies;
   readonly #answers = new Memo();
 
-  constructor(context: Context, reach: Reach) {
+  constructor(context: Context, dependencies: CheckerDependencies) {
     this.#context = context;
-    this.#reach = reach;
+    this.#dependencies = dependencies;
   }
 
-  covers({ image }: Need): boolean {
-    return this.#reach.outside !== undefined || this.#context.names.findIn(image).length > 0;
+  covers({ image }: RequiredImage): boolean {
+    return this.#dependencies.outside !== undefined || this.#context.names.findIn(image).length > 0;
   }
 
-  async judge(need: Need): Promise<ImageFault | undefined> {
-    this.#reach.signal.throwIfAborted();
+  async judge(need: RequiredImage): Promise<ImageFault | undefined> {
+    this.#dependencies.signal.throwIfAborted();
     let reference: ImageReference;
     try {
       reference = parseReference(need.image);
@@ -80,14 +81,14 @@ export class Checker {
     return { cause: "pull-secret-missing", summary: `${need.identity?.namespace} has no secret ${missing.join(", ")}` };
   }
 
-  async #resolve({ identity, template }: Need, reference: ImageReference) {
+  async #resolve({ identity, template }: RequiredImage, reference: ImageReference) {
     if (!identity || !template) return undefined;
     const { secrets } = await this.#keyring(identity);
     const maySee = (name: RepositoryName) => admits(this.#context, secrets, this.#context.names.internal, name);
-    return this.#reach.resolveForPod?.(reference, { namespace: identity.namespace, template, secrets, maySee });
+    return this.#dependencies.resolveForPod?.(reference, { namespace: identity.namespace, template, secrets, maySee });
   }
 
-  async #judgeOwn({ identity, platforms }: Need, host: string, image: LocalReference, secrets: Secret[]) {
+  async #judgeOwn({ identity, platforms }: RequiredImage, host: string, image: LocalReference, secrets: Secret[]) {
     const context = this.#context;
     const repository = formatRepository(image);
     // Access comes first, as in the registry, so that a pod cannot find out what another project has.
@@ -97,20 +98,20 @@ export class Checker {
       return { cause: "auth-failed", summary } as const;
     }
     return this.#answers.once(["own", formatPulled(image), platforms], () =>
-      checkOwnImage(context, this.#reach.own, image, platforms),
+      checkOwnImage(context, this.#dependencies.own, image, platforms),
     );
   }
 
-  #judgeOutside({ image, identity, platforms }: Need, reference: ImageReference, secrets: Secret[]) {
-    const { outside, signal } = this.#reach;
+  #judgeOutside({ image, identity, platforms }: RequiredImage, reference: ImageReference, secrets: Secret[]) {
+    const { outside, signal } = this.#dependencies;
     const question = ["outside", image, platforms, identity?.namespace, secrets.map(({ metadata }) => metadata?.name)];
     return (
       outside && this.#answers.once(question, () => checkOutsideImage(outside, reference, secrets, platforms, signal))
     );
   }
 
-  #keyring(identity: Identity | undefined): Promise<Keyring> {
-    const { kube } = this.#reach;
+  #keyring(identity: PullIdentity | undefined): Promise<Keyring> {
+    const { kube } = this.#dependencies;
     return this.#answers.once(["keyring", identity], async () => {
       const keyring: Keyring = { secrets: [], missing: [] };
       if (!identity || !kube) return keyring;

@@ -1,23 +1,24 @@
 import { formatKey, keyOf } from "#core/kinds/objects";
 import { compareText, groupBy, uniqueBy } from "#core/support/collections";
 import type { ImageFault } from "#services/pull-check/image-fault";
-import type { Need } from "./needs.ts";
-import type { CheckReport, Finding } from "./schemas.ts";
+import type { RequiredImage } from "./needs.ts";
+import type { CheckFinding, CheckReport } from "./schemas.ts";
 
-export interface Judged {
-  need: Need;
+/** A required image, and what is wrong with it if anything is. */
+export interface CheckedImage {
+  need: RequiredImage;
   fault: ImageFault | undefined;
 }
 
 const STILL_PULLS: ImageFault["cause"][] = ["tag-deleted", "in-trash"];
 
 /** Whether a new node would fail to start something that is meant to run. */
-export function isProblem({ need, fault }: Judged): boolean {
+export function isProblem({ need, fault }: CheckedImage): boolean {
   return fault !== undefined && !need.isHistory && !STILL_PULLS.includes(fault.cause);
 }
 
 /** One finding for each image and fault, with all whom it affects. */
-export function reportOf(all: Judged[]): CheckReport {
+export function reportOf(all: CheckedImage[]): CheckReport {
   const report: CheckReport = {
     ok: true,
     checked: new Set(all.map(({ need }) => need.image)).size,
@@ -26,10 +27,10 @@ export function reportOf(all: Judged[]): CheckReport {
   };
   const groups = groupBy(all, ({ need, fault }) => `${need.image} ${fault?.cause} ${fault?.summary}`);
   for (const [, group] of [...groups].sort(([a], [b]) => compareText(a, b))) {
-    const [{ need, fault }] = group as [Judged];
+    const [{ need, fault }] = group as [CheckedImage];
     if (!fault) continue;
     const needs = group.map((one) => one.need);
-    const finding: Finding = { image: need.image, ...fault, usedBy: usersOf(needs) };
+    const finding: CheckFinding = { image: need.image, ...fault, usedBy: usersOf(needs) };
     // A pod may be the last to know what a lost tag was.
     if (fault.lost) finding.lost = { ...fault.lost, digest: fault.lost.digest ?? needs.find(({ runs }) => runs)?.runs };
     (group.some(isProblem) ? report.problems : report.warnings).push(finding);
@@ -37,7 +38,7 @@ export function reportOf(all: Judged[]): CheckReport {
   return { ...report, ok: report.problems.length === 0 };
 }
 
-function usersOf(needs: Need[]): Finding["usedBy"] {
+function usersOf(needs: RequiredImage[]): CheckFinding["usedBy"] {
   const users = needs.map(({ user }) => ({ kind: user.kind ?? "", ...keyOf(user) }));
   const nameOf = (user: (typeof users)[number]) => `${user.kind} ${formatKey(user)}`;
   return uniqueBy(users, nameOf).sort((a, b) => compareText(nameOf(a), nameOf(b)));

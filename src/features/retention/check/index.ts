@@ -18,10 +18,10 @@ import { ownContent } from "#services/pull-check/own-registry";
 import type { PullThrough } from "#services/registry/pull-through";
 import { ImageHolds } from "../holds/schemas.ts";
 import { LongAnswers } from "../long-answers.ts";
-import { Checker, type Reach, type ResolveForPod } from "./checker.ts";
-import { isProblem, type Judged, reportOf } from "./findings.ts";
+import { Checker, type CheckerDependencies, type ResolveForPod } from "./checker.ts";
+import { type CheckedImage, isProblem, reportOf } from "./findings.ts";
 import { ImageChecks, imageCheckSchema } from "./schemas.ts";
-import { CHECKED_TYPES, survey } from "./survey.ts";
+import { CHECKED_TYPES, listRequiredImages } from "./survey.ts";
 
 /** What a check reads. Without a cluster it covers only the declared holds. */
 export interface CheckDependencies {
@@ -50,7 +50,7 @@ async function checkOnRequest(
   dependencies: CheckDependencies,
   user: User,
   namespace: string | undefined,
-): Promise<Judged[]> {
+): Promise<CheckedImage[]> {
   const { cluster, blobs, pullThrough, refreshHolds, resolveForPod } = dependencies;
   const { signal } = context;
   for (const { group, plural: resource } of [ImageHolds, ...(cluster ? CHECKED_TYPES : [])]) {
@@ -63,13 +63,13 @@ async function checkOnRequest(
   return check(context, { kube: cluster?.kube, own, outside: pullThrough.outside, resolveForPod, signal }, namespace);
 }
 
-async function check(context: Context, reach: Reach, namespace?: string): Promise<Judged[]> {
+async function check(context: Context, reach: CheckerDependencies, namespace?: string): Promise<CheckedImage[]> {
   const checker = new Checker(context, reach);
-  const needs = (await survey(context, reach.kube, namespace)).filter((need) => checker.covers(need));
+  const needs = (await listRequiredImages(context, reach.kube, namespace)).filter((need) => checker.covers(need));
   return mapConcurrently(needs, NEEDS_AT_ONCE, async (need) => ({ need, fault: await checker.judge(need) }));
 }
 
-/** The periodic sweep and check. It calls no other registry: those count requests, and did not ask to be polled. */
+/** Refreshes holds and checks images at intervals. It polls no other registry, since those limit requests. */
 export async function checkPeriodically(
   context: Context,
   { cluster, blobs, pullThrough, refreshHolds }: CheckDependencies,
@@ -82,7 +82,7 @@ export async function checkPeriodically(
     "Images of this registry that are needed and that a new node could not pull.",
   );
   const checkedAt = gauge("berth_check_timestamp_seconds", "When the periodic check last finished.");
-  const own: Reach["own"] = {
+  const own: CheckerDependencies["own"] = {
     bytes: blobs.bytes,
     isAtOrigin: async (repository, blob) => (await pullThrough.find(repository, blob)).length > 0,
   };
@@ -90,12 +90,12 @@ export async function checkPeriodically(
   await pauseUnlessAborted(Math.min(SETTLE_MS, intervalMs), signal);
   void periodically(context, "the sweep for holds", intervalMs, () => refreshHolds(SYSTEM_USER));
   await periodically(context, "the check of images", intervalMs, async () => {
-    const judged = await check(context, { kube: cluster?.kube, own, signal });
-    const { problems } = reportOf(judged);
+    const checked = await check(context, { kube: cluster?.kube, own, signal });
+    const { problems } = reportOf(checked);
     problemCount.set(problems.length);
     checkedAt.setToCurrentTime();
     for (const { image, cause } of problems) log.warn({ image, cause }, "a new node could not pull an image in use");
-    for (const { need, fault } of worthAnEvent(judged)) {
+    for (const { need, fault } of worthAnEvent(checked)) {
       if (!isProject(await context.findNamespace(need.user.metadata?.namespace ?? ""))) continue;
       await cluster?.event(
         need.user,
@@ -108,8 +108,8 @@ export async function checkPeriodically(
 }
 
 /** Pods go last, so that a thousand of them cannot crowd out the workloads that people look at. */
-function worthAnEvent(judged: Judged[]): Judged[] {
-  const isPod = ({ need }: Judged) => Number(need.user.kind === "Pod");
-  const distinct = uniqueBy(judged.filter(isProblem), ({ need }) => JSON.stringify([need.user, need.image]));
+function worthAnEvent(checked: CheckedImage[]): CheckedImage[] {
+  const isPod = ({ need }: CheckedImage) => Number(need.user.kind === "Pod");
+  const distinct = uniqueBy(checked.filter(isProblem), ({ need }) => JSON.stringify([need.user, need.image]));
   return distinct.sort((a, b) => isPod(a) - isPod(b)).slice(0, MAX_EVENTS);
 }

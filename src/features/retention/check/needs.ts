@@ -7,21 +7,21 @@ import { pullSecretName } from "#core/kube/pull-secret-name";
 import { runningDigest } from "#services/holds/object-holds";
 
 /** Where the kubelet finds a pod's credentials. */
-export interface Identity {
+export interface PullIdentity {
   namespace: string;
   secrets: string[];
   /** A pod that names no secret gets those of this account when it is created. */
   serviceAccount?: string;
-  /** Admission adds this one to a pod of a project, whichever others it names. */
+  /** The pull secret that admission adds to a pod of a project, whichever others it names. */
   added?: string;
 }
 
 /** One image that one object needs a new node to pull. */
-export interface Need {
+export interface RequiredImage {
   image: string;
   user: KubeObject;
   /** Absent when no pod pulls it, as for a declared hold. */
-  identity?: Identity;
+  identity?: PullIdentity;
   /** Such as `linux/amd64`: those of the nodes that it may land on. */
   platforms: string[];
   neverPulls?: boolean;
@@ -40,7 +40,7 @@ export function platformOf({ metadata }: Node): string {
   return `${metadata?.labels?.[OS]}/${metadata?.labels?.[ARCH]}`;
 }
 
-export function needsOf(type: ResourceType, workload: Workload, nodes: Node[]): Need[] {
+export function needsOf(type: ResourceType, workload: Workload, nodes: Node[]): RequiredImage[] {
   const spec = podSpecOf(workload);
   if (!spec || hasFinished(workload)) return [];
   const { namespace = "" } = keyOf(workload);
@@ -80,13 +80,13 @@ function hasFinished({ metadata, status }: Workload): boolean {
   return Boolean(metadata?.deletionTimestamp || isEnd(status?.phase) || hasEnded);
 }
 
-/** A revision that is scaled to zero may be the current one, but then its owner names the same images. */
+/** Whether only a rollback would start it. If a revision at zero is current, its owner names the same images. */
 function isHistory({ kind }: ResourceType, workload: Workload): boolean {
   const isRevision = ["ReplicaSet", "ReplicationController"].includes(kind) && controllerOf(workload);
   return kind === "ControllerRevision" || Boolean(isRevision && workload.spec?.replicas === 0);
 }
 
-/** Judged by labels alone: taints and free room change too easily to count on. */
+/** Whether a pod may be scheduled on a node, by labels alone: taints and free room change too easily. */
 function mayLandOn({ nodeSelector = {}, affinity }: Partial<PodSpec>, { metadata }: Node): boolean {
   const labels = metadata?.labels ?? {};
   const meets = ({ key, operator, values = [] }: NodeSelectorRequirement) =>

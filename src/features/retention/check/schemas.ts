@@ -40,7 +40,7 @@ export const imageCheckSchema = kindSchema("Asks whether a new node could pull a
   status: checkReport.optional(),
 });
 
-export type Finding = z.infer<typeof finding>;
+export type CheckFinding = z.infer<typeof finding>;
 export type CheckReport = z.infer<typeof checkReport>;
 export type ImageCheck = z.infer<typeof imageCheckSchema>;
 

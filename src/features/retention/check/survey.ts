@@ -12,16 +12,16 @@ import { uniqueBy } from "#core/support/collections";
 import { messageOf } from "#core/support/errors";
 import type { Context } from "#runtime/controller/context";
 import { type ImageHold, ImageHolds } from "../holds/schemas.ts";
-import { type Need, needsOf, platformOf } from "./needs.ts";
+import { needsOf, platformOf, type RequiredImage } from "./needs.ts";
 
 export const CHECKED_TYPES = [...WORKLOAD_TYPES, served.DeploymentConfigs as ResourceType<Workload>];
 
-/** All that one namespace needs, or else all that the cluster and the platform do. */
-export async function survey(
+/** The images that one namespace needs or, with none, that the cluster and the platform need. */
+export async function listRequiredImages(
   context: Context,
   kube: KubeClient | undefined,
   namespace: string | undefined,
-): Promise<Need[]> {
+): Promise<RequiredImage[]> {
   const nodes = (await kube?.list(Nodes))?.items ?? [];
   const needs = await declaredNeeds(context, namespace);
   if (namespace === undefined) needs.push(...(await platformNeeds(context, [...new Set(nodes.map(platformOf))])));
@@ -37,7 +37,7 @@ export async function survey(
   return needs;
 }
 
-async function declaredNeeds({ store, names }: Context, namespace: string | undefined): Promise<Need[]> {
+async function declaredNeeds({ store, names }: Context, namespace: string | undefined): Promise<RequiredImage[]> {
   const holds = await new ObjectTable<ImageHold>(qualifiedName(ImageHolds)).list(store.db, { namespace });
   return holds.flatMap(({ spec: { stream, digest, until }, ...user }) => {
     if (!digest || (until && Date.parse(until) <= store.now())) return [];
@@ -45,9 +45,9 @@ async function declaredNeeds({ store, names }: Context, namespace: string | unde
   });
 }
 
-async function platformNeeds({ store, names, findNamespace }: Context, platforms: string[]): Promise<Need[]> {
+async function platformNeeds({ store, names, findNamespace }: Context, platforms: string[]): Promise<RequiredImage[]> {
   const uid = (await findNamespace(PLATFORM_PROJECT))?.metadata?.uid;
-  const needs: Need[] = [];
+  const needs: RequiredImage[] = [];
   for (const repository of uid ? await listRepositories(store.db, uid) : []) {
     const user = {
       apiVersion: "berth.dev/v1",

@@ -7,7 +7,7 @@ import { type ImageHold, ImageHolds } from "./schemas.ts";
 
 // The client's side of declared holds.
 
-/** The same image and reason make the same hold, so declaring it again renews it. Another reason makes another. */
+/** Declares a hold. Its name comes from the image and the reason, so declaring the same again renews it. */
 export async function declareHold(
   client: KubeClient,
   { project, stream, tag, digest }: LocalReference,

@@ -48,7 +48,7 @@ export function reportHold(repository: Repository, hold: Hold): HoldReport["hold
   };
 }
 
-/** A pod names a tag and runs its digest. The hold by tag says more, so that is the one to show, unless it is a guess. */
+/** One hold for each holder and image. A hold by tag says more than one by digest, unless it is a guess. */
 function oncePerHolder(holds: Hold[]): Hold[] {
   const rank = ({ guess, tag }: Hold) => (guess ? 2 : 0) + (tag ? 0 : 1);
   return uniqueBy(

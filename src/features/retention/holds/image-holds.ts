@@ -30,7 +30,7 @@ export function imageHoldObjects(context: Context): ImageHoldObjects {
     },
     async onWrite(tx, stored, previous) {
       if (sameJson(stored.spec, previous?.spec)) return;
-      // Again, since the trash may have been emptied in between.
+      // Checked again in the transaction, since the trash may have been emptied meanwhile.
       await requireImage(tx.db, stored);
       await replaceHolds(tx, holderOf(ImageHolds, stored), holdsOf(stored));
     },
@@ -54,7 +54,7 @@ export function imageHoldResource(storage: ImageHoldObjects): Resource<ImageHold
   };
 }
 
-/** Only tidies up: a hold stops counting at the moment that it ends. */
+/** Deletes the holds that have ended. They stopped counting at the moment that they ended. */
 export async function removeEndedHolds(context: Context): Promise<void> {
   const { store } = context;
   const holds = imageHoldObjects(context);

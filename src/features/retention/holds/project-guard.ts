@@ -15,10 +15,10 @@ import { nameHolders } from "#runtime/auth/hold-visibility";
 import type { Context } from "#runtime/controller/context";
 import type { RefreshHolds } from "#services/holds/refresh";
 
-/** Only someone who may edit the namespace itself can set it, which a project's admin may not. */
+/** An annotation that lifts the guard. It takes the right to edit the namespace, which a project's admin lacks. */
 const FORCE_DELETE = "berth.dev/force-delete";
 
-/** Well inside the time that the API server gives the webhook. */
+/** How long the holds may take to refresh: well inside the webhook's time-out. */
 const REFRESH_MS = 8 * SECOND;
 
 type Deleter = Pick<Call, "user" | "warn" | "dryRun">;

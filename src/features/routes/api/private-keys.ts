@@ -5,13 +5,13 @@ import type { Call } from "#runtime/api/resource";
 import type { Authority } from "#runtime/auth/authority";
 import { type Route, Routes } from "../route.ts";
 
-/** To its end line, or else to the end of the text. */
+/** A private key in PEM form, up to its END line or else the end of the text. */
 const PEM_KEY = /-----BEGIN [^-]{0,40}PRIVATE KEY-----.*?(?:-----END [^-]{0,40}PRIVATE KEY-----|$)/gs;
 
 const CHECKS_AT_ONCE = 16;
-const CHANGING = [{ verb: "patch" }, { verb: "update" }];
-/** A router is whoever may report on Routes. */
-const ROUTING = CHANGING.map((right) => ({ ...right, subresource: "status" }));
+const WRITE_RIGHTS = [{ verb: "patch" }, { verb: "update" }];
+/** Whoever may write a Route's status counts as a router. */
+const ROUTER_RIGHTS = WRITE_RIGHTS.map((right) => ({ ...right, subresource: "status" }));
 
 /** Hides a Route's private key from all but routers and those who may change the Route. */
 export async function redactKeys(authority: Authority, { user, namespace }: Call, routes: Route[]): Promise<Route[]> {
@@ -24,10 +24,10 @@ export async function redactKeys(authority: Authority, { user, namespace }: Call
   }
   async function redact(route: Route): Promise<Route> {
     const hidden = withoutKey(route);
-    return sameJson(hidden, route) || (await mayAny(CHANGING, keyOf(route))) ? route : hidden;
+    return sameJson(hidden, route) || (await mayAny(WRITE_RIGHTS, keyOf(route))) ? route : hidden;
   }
   if (routes.every((route) => sameJson(withoutKey(route), route))) return routes;
-  if (await mayAny([...ROUTING, ...CHANGING], { namespace })) return routes;
+  if (await mayAny([...ROUTER_RIGHTS, ...WRITE_RIGHTS], { namespace })) return routes;
 
   const shown: Route[] = [];
   for (const some of chunks(routes, CHECKS_AT_ONCE)) shown.push(...(await Promise.all(some.map(redact))));

@@ -4,7 +4,7 @@ import { DEFAULT_WEIGHT, MAX_WEIGHT } from "../weights.ts";
 
 const MAX_PEM_LENGTH = 64 * 1024;
 
-/** Go clients write "" for what is not set. */
+/** An optional enum that also accepts "", which Go clients write for an unset field. */
 function choice<const Value extends string>(...values: Value[]) {
   return z.enum(["", ...values], `must be ${values.join(" or ")}`).optional();
 }

@@ -1,45 +1,45 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Server } from "../router/endpoints.ts";
+import type { BackendServer } from "../router/endpoints.ts";
 import { guardsOf } from "./guards.ts";
+import { profileOf } from "./profile.ts";
 import {
   type Backend,
   certificatesOf,
-  type Layout,
   MAP_FILES,
   mapsOf,
-  type Served,
+  type ProxyState,
+  type ServedRoute,
   serverName,
   serverSettings,
-} from "./layout.ts";
-import { profileOf } from "./profile.ts";
+} from "./state.ts";
 
-/** Commands for the runtime API, and the layout that they lead to. */
-export interface Change {
+/** Commands for the runtime API, and the state that they lead to. */
+export interface RuntimeChange {
   readonly commands: string[];
-  readonly layout: Layout;
+  readonly state: ProxyState;
 }
 
 const MAX_RETIRED_SERVERS = 2000;
 
-/** How a running process comes to serve these Routes, or undefined if that takes a reload. */
-export function planChange(from: Layout, served: readonly Served[]): Change | undefined {
+/** The commands that make a running HAProxy serve these Routes, or undefined if that takes a reload. */
+export function planChange(from: ProxyState, served: readonly ServedRoute[]): RuntimeChange | undefined {
   const certificates = certificatesOf(served);
   if (from.retired > MAX_RETIRED_SERVERS || !sameEntries(from.certificates, certificates)) return undefined;
   const { guards } = from;
-  if (!isDeepStrictEqual(guards, guardsOf(served.map(({ site }) => site)))) return undefined;
+  if (!isDeepStrictEqual(guards, guardsOf(served.map(({ parsed }) => parsed)))) return undefined;
 
   const steps = new ServerSteps();
   const spares = [...from.spares];
   const backends = new Map<string, Backend>();
-  for (const { site, servers } of served) {
-    const fits = (backend: Backend | undefined) => backend?.profile.id === profileOf(site).id;
-    let backend = from.backends.get(site.key);
+  for (const { parsed, servers } of served) {
+    const fits = (backend: Backend | undefined) => backend?.profile.id === profileOf(parsed).id;
+    let backend = from.backends.get(parsed.key);
     if (!fits(backend)) {
       const spare = spares.findIndex(fits);
       backend = spare < 0 ? undefined : spares.splice(spare, 1)[0];
     }
     if (!backend) return undefined;
-    backends.set(site.key, steps.fill(backend, servers));
+    backends.set(parsed.key, steps.fill(backend, servers));
   }
   // A backend is never given to a second Route: it may still have connections to the pods of the first.
   for (const [key, old] of from.backends) if (backends.get(key)?.name !== old.name) steps.fill(old, []);
@@ -48,7 +48,7 @@ export function planChange(from: Layout, served: readonly Served[]): Change | un
   const mapCommands = MAP_FILES.flatMap((file) => mapChanges(file, from.maps[file], maps[file]));
   return {
     commands: [...steps.additions, ...mapCommands, ...steps.removals],
-    layout: { backends, spares, maps, guards, certificates, retired: from.retired + steps.removals.length },
+    state: { backends, spares, maps, guards, certificates, retired: from.retired + steps.removals.length },
   };
 }
 
@@ -57,7 +57,7 @@ class ServerSteps {
   readonly additions: string[] = [];
   readonly removals: string[] = [];
 
-  fill(backend: Backend, servers: readonly Server[]): Backend {
+  fill(backend: Backend, servers: readonly BackendServer[]): Backend {
     if (backend.servers === servers) return backend;
     const { name, profile } = backend;
     const leaving = new Map(backend.servers.map((server) => [serverName(server), server]));

@@ -1,32 +1,34 @@
 import { fingerprint } from "#core/support/cache";
 import { MAX_TIMEOUT_MS } from "../router/annotations.ts";
-import { GUARD_MAP, type Guards, guardRules, READING_RULES } from "./guards.ts";
+import { GUARD_MAP, type Guards, guardRules, PATH_ID_RULES } from "./guards.ts";
+import { PAGES } from "./pages.ts";
+import { PATH_RULES } from "./path-rules.ts";
 import {
   type Backend,
   BuiltIn,
-  type Layout,
   MAP_FILES,
+  type ProxyState,
   pemFile,
   serverName,
   serverSettings,
   tlsSettings,
-} from "./layout.ts";
-import { PAGES } from "./pages.ts";
-import { PATH_RULES } from "./path-rules.ts";
+} from "./state.ts";
 
-export interface Listener {
+/** A port on which HAProxy takes clients. */
+export interface ProxyPort {
   readonly port: number;
   /** A socket of this process that already listens on the port. Without one, HAProxy opens its own. */
   readonly descriptor?: number;
 }
 
+/** The part of HAProxy's configuration that does not depend on Routes. */
 export interface ProxySettings {
   readonly bind: string;
-  readonly http: Listener;
-  readonly https: Listener;
+  readonly http: ProxyPort;
+  readonly https: ProxyPort;
   /** PEM text, with the chain and the key. */
   readonly defaultCertificate: string;
-  /** For each of the two ports. */
+  /** The limit on connections, for each of the two ports. */
   readonly maxConnections: number;
   readonly threads: number;
   /** The user and group that HAProxy becomes, confined to its folder. Only root can ask for that. */
@@ -34,7 +36,7 @@ export interface ProxySettings {
 }
 
 export const CONFIGURATION_FILE = "haproxy.cfg";
-/** An empty list, which gains "yes" in a process once another has taken its place. */
+/** An ACL file that starts empty. "yes" is added to it in a process that a reload has replaced. */
 export const REPLACED = "replaced.acl";
 const CERTIFICATE_LIST = "certificates.list";
 const TLS_SOCKET = "unix@tls.sock";
@@ -42,25 +44,25 @@ const TLS_SOCKET = "unix@tls.sock";
 const HOST = "req.fhdr(host),field(1,:/),rtrim(.),lower";
 
 /** Every file that HAProxy reads, by its name in the folder where it runs. */
-export function filesOf(layout: Layout, settings: ProxySettings, adminSocket: string): Map<string, string> {
-  const backends = [...layout.backends.values(), ...layout.spares];
+export function filesOf(state: ProxyState, settings: ProxySettings, adminSocket: string): Map<string, string> {
+  const backends = [...state.backends.values(), ...state.spares];
   const authorities = backends.flatMap(({ profile }) => profile.destination?.ca ?? []);
-  const pems = new Set([settings.defaultCertificate, ...layout.certificates.values(), ...authorities]);
+  const pems = new Set([settings.defaultCertificate, ...state.certificates.values(), ...authorities]);
   const text = (lines: string[]) => lines.map((line) => `${line}\n`).join("");
   // A certificate is served for its Route's host alone, whatever other names it has.
-  const certificates = [...layout.certificates].map(([host, pem]) => `${pemFile(pem)} ${host}`);
+  const certificates = [...state.certificates].map(([host, pem]) => `${pemFile(pem)} ${host}`);
   const sections = [
     globalSection(settings, adminSocket),
-    frontendSections(settings, layout.guards),
+    frontendSections(settings, state.guards),
     sharedBackends(settings),
     ...backends.map(backendSection),
   ];
   return new Map([
     [CONFIGURATION_FILE, text(sections)],
     [REPLACED, ""],
-    [GUARD_MAP, text(layout.guards.places)],
+    [GUARD_MAP, text(state.guards.places)],
     [CERTIFICATE_LIST, text([`${pemFile(settings.defaultCertificate)} !*`, ...certificates])],
-    ...MAP_FILES.map((file) => [file, text([...layout.maps[file]].map((entry) => entry.join(" ")))] as const),
+    ...MAP_FILES.map((file) => [file, text([...state.maps[file]].map((entry) => entry.join(" ")))] as const),
     ...Object.entries(PAGES).map(([name, html]) => [`${name}.html`, html] as const),
     ...[...pems].map((pem) => [pemFile(pem), pem] as const),
   ]);
@@ -82,7 +84,7 @@ ${runAs === undefined ? "" : `  chroot .\n  uid ${runAs}\n  gid ${runAs}\n`}`;
 
 function frontendSections(settings: ProxySettings, guards: Guards): string {
   const { bind, http, https, maxConnections } = settings;
-  const address = ({ port, descriptor }: Listener) => (descriptor ? `fd@${descriptor}` : `${bind}:${port}`);
+  const address = ({ port, descriptor }: ProxyPort) => (descriptor ? `fd@${descriptor}` : `${bind}:${port}`);
   return `defaults clients
   mode http
   maxconn ${maxConnections}
@@ -183,14 +185,14 @@ function routingRules(scheme: "http" | "https", settings: ProxySettings, guards:
   http-request set-header X-Forwarded-Proto ${scheme}
   http-request add-header Forwarded 'for=${client};host="%[req.fhdr(host),json]";proto=${scheme}' if !{ stopping } || !replaced
   http-request set-var(txn.host) ${HOST}
-  ${[...PATH_RULES, ...READING_RULES].join("\n  ")}
+  ${[...PATH_RULES, ...PATH_ID_RULES].join("\n  ")}
   use_backend successor_${scheme} if { stopping } replaced
   ${guardRules(guards, BuiltIn.forbidden).join("\n  ")}
   use_backend %[var(txn.host),concat(/,txn.key),map_beg(${scheme}.map,${BuiltIn.unknownHost})]
   default_backend ${BuiltIn.unknownHost}`;
 }
 
-/** A socket by which HAProxy reaches itself. It believes what is said there of the client, so no one else may. */
+/** Binds a socket by which HAProxy reaches itself. It trusts the PROXY header there, so only it may connect. */
 function innerBind(socket: string, { runAs }: ProxySettings): string {
   return `bind ${socket} mode 600 ${runAs === undefined ? "" : `uid ${runAs} `}accept-proxy`;
 }

@@ -5,14 +5,15 @@ import { setTimeout as pause } from "node:timers/promises";
 import { Failure, messageOf } from "#core/support/errors";
 import type { Log } from "#core/support/log";
 import { waitFor } from "#core/support/wait";
-import type { Change } from "./changes.ts";
+import type { RuntimeChange } from "./changes.ts";
 import { CONFIGURATION_FILE, REPLACED } from "./configuration.ts";
-import type { Layout } from "./layout.ts";
 import { RuntimeApi } from "./runtime-api.ts";
+import type { ProxyState } from "./state.ts";
 
-export interface Launch {
+/** How to start one HAProxy process. */
+export interface HaproxyOptions {
   readonly program: string;
-  /** Where its files are. */
+  /** The folder with its configuration, in which it runs. */
   readonly folder: string;
   readonly adminSocket: string;
   /** The sockets that it inherits, under the same numbers. */
@@ -26,13 +27,16 @@ export interface Launch {
 export class Haproxy {
   /** Resolves with the cause, when the process has ended. */
   readonly ended: Promise<string>;
-  layout: Layout;
+  state: ProxyState;
   readonly #child: ChildProcess;
   readonly #adminSocket: string;
   #api: RuntimeApi | undefined;
 
-  private constructor(layout: Layout, { program, folder, adminSocket, descriptors, predecessor, log }: Launch) {
-    this.layout = layout;
+  private constructor(
+    state: ProxyState,
+    { program, folder, adminSocket, descriptors, predecessor, log }: HaproxyOptions,
+  ) {
+    this.state = state;
     this.#adminSocket = adminSocket;
     const stdio: (number | "ignore" | "pipe")[] = ["ignore", "ignore", "pipe"];
     for (let fd = 3; fd <= Math.max(...descriptors); fd++) stdio.push(descriptors.includes(fd) ? fd : "ignore");
@@ -52,11 +56,11 @@ export class Haproxy {
   }
 
   /** Resolves once the process serves. */
-  static async start(layout: Layout, launch: Launch): Promise<Haproxy> {
-    const started = new Haproxy(layout, launch);
+  static async start(state: ProxyState, options: HaproxyOptions): Promise<Haproxy> {
+    const started = new Haproxy(state, options);
     const failed = new AbortController();
     void started.ended.then((cause) => failed.abort(new Failure(`HAProxy could not start: ${cause}`)));
-    const open = () => RuntimeApi.open(join(launch.folder, launch.adminSocket));
+    const open = () => RuntimeApi.open(join(options.folder, options.adminSocket));
     try {
       started.#api = await waitFor("HAProxy to start", open, { intervalMs: 4, signal: failed.signal });
       return started;
@@ -66,9 +70,9 @@ export class Haproxy {
     }
   }
 
-  /** After a failure, `layout` is no longer to be trusted. */
-  async apply({ commands, layout }: Change): Promise<void> {
-    this.layout = layout;
+  /** Changes the running process. If it throws, `state` no longer describes the process. */
+  async apply({ commands, state }: RuntimeChange): Promise<void> {
+    this.state = state;
     await this.#api?.run(commands);
   }
 

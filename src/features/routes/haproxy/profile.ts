@@ -1,37 +1,37 @@
 import { toBase64 } from "#core/support/base64";
 import { fingerprint } from "#core/support/cache";
-import type { Site } from "../router/site.ts";
+import type { ParsedRoute } from "../router/parsed-route.ts";
 import { allowlistAcl } from "./guards.ts";
 import { restOfPath } from "./path-rules.ts";
 
 /** All of a backend that HAProxy cannot change while it runs. Routes with equal profiles can use the same spares. */
-export interface Profile {
+export interface BackendProfile {
   /** Equal for equal profiles. */
   readonly id: string;
   readonly mode: "http" | "tcp";
   readonly lines: readonly string[];
   readonly hasCookie: boolean;
-  readonly destination: Site["destination"];
+  readonly destination: ParsedRoute["destination"];
 }
 
-type Traits = Pick<Site, "path" | "termination" | "plainHttp" | "options" | "destination">;
+type Traits = Pick<ParsedRoute, "path" | "termination" | "plainHttp" | "options" | "destination">;
 
-const profiles = new WeakMap<Traits, Profile>();
+const profiles = new WeakMap<Traits, BackendProfile>();
 
-export function profileOf(site: Traits): Profile {
-  const profile = profiles.get(site) ?? makeProfile(site);
-  profiles.set(site, profile);
+export function profileOf(parsed: Traits): BackendProfile {
+  const profile = profiles.get(parsed) ?? makeProfile(parsed);
+  profiles.set(parsed, profile);
   return profile;
 }
 
-/** What `oc expose` and `oc create route` give with no more flags. */
+/** The profiles of Routes that `oc expose` and `oc create route` make by default. */
 export const COMMON_PROFILES = (["none", "edge", "passthrough"] as const).map((termination) =>
   profileOf({ path: "", termination, plainHttp: termination === "none" ? "serve" : "refuse", options: {} }),
 );
 
-function makeProfile(site: Traits): Profile {
-  const { options, destination } = site;
-  const mode = site.termination === "passthrough" ? "tcp" : "http";
+function makeProfile(parsed: Traits): BackendProfile {
+  const { options, destination } = parsed;
+  const mode = parsed.termination === "passthrough" ? "tcp" : "http";
   const balance = options.balance ?? (mode === "tcp" ? "source" : "roundrobin");
   const hasCookie = mode === "http" && !options.disableCookies;
   const lines = [
@@ -39,8 +39,8 @@ function makeProfile(site: Traits): Profile {
     // The default kind of hash takes no servers at run time.
     balance === "source" && "hash-type consistent",
     ...(options.allowedAddresses ? allowlistAcl("allowed", options.allowedAddresses) : []),
-    ...(mode === "tcp" ? tcpLines(site) : httpLines(site)),
-    hasCookie && cookieLine(site),
+    ...(mode === "tcp" ? tcpLines(parsed) : httpLines(parsed)),
+    hasCookie && cookieLine(parsed),
   ].filter((line) => typeof line === "string");
   return { id: fingerprint([mode, lines, destination]), mode, lines, hasCookie, destination };
 }

@@ -5,7 +5,7 @@ import { Agent as SecureAgent } from "node:https";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { waitFor } from "#core/support/wait";
-import { readSite } from "../router/site.ts";
+import { parseRoute } from "../router/parsed-route.ts";
 import { DOMAIN, route, slicesOf } from "../testing/objects.ts";
 import { NO_HAPROXY, startPod, startRig } from "../testing/rig.ts";
 import { RuntimeApi } from "./runtime-api.ts";
@@ -139,10 +139,10 @@ describe.skipIf(NO_HAPROXY)("the proxy", () => {
   test("names the one Route that HAProxy refuses, and goes on serving", async () => {
     const { serve, get, proxy } = await startRig();
     await serve([route("a")], slicesOf("web", await startPod("web")));
-    const sites = ["a", "b", "c"].map((name) => readSite(route(name), { domain: DOMAIN }));
-    sites[1] = { ...sites[1], certificate: "not a certificate" };
-    const refused = await proxy.serve(sites.map((site) => ({ site, servers: [] })));
-    expect([...refused]).toEqual([[sites[1], expect.stringContaining("HAProxy refuses it")]]);
+    const parsedRoutes = ["a", "b", "c"].map((name) => parseRoute(route(name), { domain: DOMAIN }));
+    parsedRoutes[1] = { ...parsedRoutes[1], certificate: "not a certificate" };
+    const refused = await proxy.serve(parsedRoutes.map((parsed) => ({ parsed, servers: [] })));
+    expect([...refused]).toEqual([[parsedRoutes[1], expect.stringContaining("HAProxy refuses it")]]);
     expect((await get("http://a.apps.test/")).body).toBe("web");
   });
 

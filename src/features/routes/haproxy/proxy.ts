@@ -4,27 +4,28 @@ import { setTimeout as pause } from "node:timers/promises";
 import { Failure, messageOf } from "#core/support/errors";
 import type { Log } from "#core/support/log";
 import { attempt } from "#core/support/subprocess";
-import type { Site } from "../router/site.ts";
+import type { ParsedRoute } from "../router/parsed-route.ts";
 import { planChange } from "./changes.ts";
 import { CONFIGURATION_FILE, filesOf, type ProxySettings } from "./configuration.ts";
-import { freshLayout, type Served } from "./layout.ts";
 import { alertIn, Haproxy } from "./process.ts";
+import { initialState, type ServedRoute } from "./state.ts";
 
+/** HAProxy's settings, and how to run it. */
 export interface ProxyOptions extends ProxySettings {
   /** The path of HAProxy. */
   readonly program: string;
-  /** For its files. The proxy empties it at the start, and removes it at the end. */
+  /** The folder for HAProxy's files. The proxy empties it at the start, and removes it at the end. */
   readonly folder: string;
   readonly log: Log;
 }
 
-/** HAProxy as one lasting thing: changed through its runtime API where it can be, and else replaced without a gap. */
+/** Keeps HAProxy serving: changes it through its runtime API where it can, and else reloads it without downtime. */
 export class ReloadingProxy {
   readonly #options: ProxyOptions;
   readonly #draining = new Set<Haproxy>();
   #current: Haproxy | undefined;
   /** False from a failed change until the next reload. */
-  #inStep = true;
+  #inSync = true;
   #starts = 0;
   #onExit = (): void => undefined;
   #serving: Promise<unknown> = Promise.resolve();
@@ -39,13 +40,13 @@ export class ReloadingProxy {
     return this.#starts;
   }
 
-  /** Told when HAProxy dies. The next `serve` starts it again. */
+  /** Sets the listener for HAProxy's death. The next `serve` starts it again. */
   onExit(listener: () => void): void {
     this.#onExit = listener;
   }
 
-  /** Serves exactly these, unless HAProxy refuses some: then it gives them with the causes, and goes on as before. */
-  serve(served: readonly Served[]): Promise<Map<Site, string>> {
+  /** Serves exactly these Routes. If HAProxy refuses some, nothing changes, and they are returned with the causes. */
+  serve(served: readonly ServedRoute[]): Promise<Map<ParsedRoute, string>> {
     const outcome = this.#serving.then(() => this.#serve(served));
     this.#serving = outcome.catch(() => undefined);
     return outcome;
@@ -62,7 +63,7 @@ export class ReloadingProxy {
     await rm(this.#options.folder, { recursive: true, force: true });
   }
 
-  async #serve(served: readonly Served[]): Promise<Map<Site, string>> {
+  async #serve(served: readonly ServedRoute[]): Promise<Map<ParsedRoute, string>> {
     if (this.#stopped) throw new Failure("the router has stopped");
     if (!(await this.#changeInPlace(served))) {
       try {
@@ -76,28 +77,28 @@ export class ReloadingProxy {
     return new Map();
   }
 
-  async #changeInPlace(served: readonly Served[]): Promise<boolean> {
-    const change = this.#current && this.#inStep && planChange(this.#current.layout, served);
+  async #changeInPlace(served: readonly ServedRoute[]): Promise<boolean> {
+    const change = this.#current && this.#inSync && planChange(this.#current.state, served);
     if (!change) return false;
     try {
       await this.#current?.apply(change);
       return true;
     } catch (error) {
       this.#options.log.warn(`reloading, since a change at run time failed: ${messageOf(error)}`);
-      this.#inStep = false;
+      this.#inSync = false;
       return false;
     }
   }
 
-  async #reload(served: readonly Served[]): Promise<void> {
+  async #reload(served: readonly ServedRoute[]): Promise<void> {
     const { program, folder, http, https, log } = this.#options;
     if (this.#starts === 0) await rm(folder, { recursive: true, force: true });
-    const layout = freshLayout(served);
+    const state = initialState(served);
     const adminSocket = `admin-${++this.#starts}.sock`;
-    await writeFolder(folder, filesOf(layout, this.#options, adminSocket));
+    await writeFolder(folder, filesOf(state, this.#options, adminSocket));
     const descriptors = [http.descriptor, https.descriptor].filter((each) => each !== undefined);
     const predecessor = this.#current;
-    const started = await Haproxy.start(layout, { program, folder, adminSocket, descriptors, predecessor, log });
+    const started = await Haproxy.start(state, { program, folder, adminSocket, descriptors, predecessor, log });
     void started.ended.then((cause) => {
       this.#draining.delete(started);
       if (this.#current !== started) return;
@@ -105,7 +106,7 @@ export class ReloadingProxy {
       this.#current = undefined;
       this.#onExit();
     });
-    this.#inStep = true;
+    this.#inSync = true;
     await this.#replaceWith(started);
     log.info({ routes: served.length }, predecessor ? "reloaded HAProxy" : "started HAProxy");
   }
@@ -119,23 +120,23 @@ export class ReloadingProxy {
   }
 
   /** HAProxy's TLS library may refuse what Node's took. Halving the list finds the Routes that it objects to. */
-  async #findRefused(served: readonly Served[]): Promise<Map<Site, string>> {
-    const search = async (some: readonly Served[]): Promise<[Site, string][]> => {
-      const objection = await this.#objectionTo(some);
-      if (!objection) return [];
-      if (some.length <= 1) return some.map(({ site }) => [site, `HAProxy refuses it: ${objection}`]);
+  async #findRefused(served: readonly ServedRoute[]): Promise<Map<ParsedRoute, string>> {
+    const search = async (some: readonly ServedRoute[]): Promise<[ParsedRoute, string][]> => {
+      const problem = await this.#configError(some);
+      if (!problem) return [];
+      if (some.length <= 1) return some.map(({ parsed }) => [parsed, `HAProxy refuses it: ${problem}`]);
       const half = Math.ceil(some.length / 2);
       return [...(await search(some.slice(0, half))), ...(await search(some.slice(half)))];
     };
-    return new Map((await this.#objectionTo([])) ? [] : await search(served));
+    return new Map((await this.#configError([])) ? [] : await search(served));
   }
 
-  async #objectionTo(served: readonly Served[]): Promise<string | undefined> {
+  async #configError(served: readonly ServedRoute[]): Promise<string | undefined> {
     const { program, folder, http, https } = this.#options;
     const settings = { ...this.#options, http: { port: http.port }, https: { port: https.port } };
     const cwd = await mkdtemp(join(folder, "trial-"));
     try {
-      await writeFolder(cwd, filesOf(freshLayout(served), settings, "admin.sock"));
+      await writeFolder(cwd, filesOf(initialState(served), settings, "admin.sock"));
       const { stderr } = await attempt(program, ["-c", "-f", CONFIGURATION_FILE], { cwd });
       return alertIn(stderr);
     } catch (error) {

@@ -4,7 +4,7 @@ import { Failure } from "#core/support/errors";
 import { shortSocketPath } from "#core/support/sockets";
 
 const PROMPT = "\n> ";
-const PATIENCE_MS = 30_000;
+const REPLY_TIMEOUT_MS = 30_000;
 const SUCCESS = /^(New server registered\.)?$/;
 
 /** A lasting connection to one HAProxy process. */
@@ -41,7 +41,7 @@ export class RuntimeApi {
     if (this.#socket.destroyed) return Promise.reject(new Failure("HAProxy has closed its runtime API"));
     return new Promise((resolve, reject) => {
       this.#waiting.push({ resolve, reject });
-      this.#socket.setTimeout(PATIENCE_MS).write(`${command}\n`);
+      this.#socket.setTimeout(REPLY_TIMEOUT_MS).write(`${command}\n`);
     });
   }
 

@@ -2,13 +2,13 @@ import { generateKeyPairSync } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { filesOf } from "../haproxy/configuration.ts";
-import { freshLayout } from "../haproxy/layout.ts";
+import { initialState } from "../haproxy/state.ts";
 import { DOMAIN, issue, route } from "../testing/objects.ts";
-import { admit, examine, withoutAllowlist } from "./admission.ts";
+import { admit, validateRoute, withoutAllowlist } from "./admission.ts";
 import { whyClientsAreHidden } from "./client-addresses.ts";
 import { ingressWith } from "./status.ts";
 
-const judge = (one) => examine(one, { domain: DOMAIN });
+const judge = (one) => validateRoute(one, { domain: DOMAIN });
 
 /** Each Route's outcome by its name, which must not depend on the order in which they are listed. */
 function outcomes(...routes) {
@@ -92,7 +92,7 @@ describe("a Route by itself", () => {
     ["1m30s", 90_000],
     ["999d", 2 ** 31 - 1],
   ])("has a time-out of %s", (timeout, ms) => {
-    expect(judge(route("a", {}, { timeout })).site.options.timeoutMs).toBe(ms);
+    expect(judge(route("a", {}, { timeout })).parsed.options.timeoutMs).toBe(ms);
   });
 
   test("is rejected for a certificate that cannot be served, in words that quote none of it", async () => {
@@ -139,10 +139,10 @@ describe("a Route by itself", () => {
     let admitted = 0;
     const property = fc.property(fc.constantFrom(...Object.keys(values)), glue, (field, characters) => {
       const { path, ...annotations } = { ...values, [field]: `${values[field]}${characters.join("")}INTRUDER` };
-      const { site } = judge(route("a", { path, tls: {} }, annotations));
-      if (!site) return;
+      const { parsed } = judge(route("a", { path, tls: {} }, annotations));
+      if (!parsed) return;
       admitted++;
-      const files = filesOf(freshLayout([{ site, servers: [] }]), settings, "admin.sock");
+      const files = filesOf(initialState([{ parsed, servers: [] }]), settings, "admin.sock");
       expect(files.get("haproxy.cfg")).not.toContain("INTRUDER");
       expect(files.get("https.map")).toMatch(/^a\.apps\.test\/ no_match\na\.apps\.test\/[\dA-F]+ route1\n$/);
     });

@@ -6,7 +6,7 @@ import { readPath } from "./paths.ts";
 const HAPROXY = "haproxy.router.openshift.io/";
 const ROUTER = "router.openshift.io/";
 
-/** The longest that HAProxy takes: nearly 25 days. */
+/** The longest timeout that HAProxy takes: nearly 25 days. */
 export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 const MAX_ALLOWED_ADDRESSES = 1000;
 
@@ -40,7 +40,7 @@ export function readOptions(annotations: Annotations = {}): RouteOptions {
   return Object.fromEntries(entries);
 }
 
-/** Whether one is given, be it right or wrong. */
+/** Whether the annotations give an allowlist, valid or not. */
 export function hasAllowlist(annotations: Annotations = {}): boolean {
   const [, ...keys] = OPTIONS.allowedAddresses;
   return keys.some((key) => annotations[key]?.trim());

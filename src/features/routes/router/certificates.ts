@@ -4,14 +4,15 @@ import { Failure, messageOf } from "#core/support/errors";
 
 // HAProxy is given only PEM text that was written here, from what was parsed.
 
-export interface ServingTexts {
+/** The PEM fields of a Route's `spec.tls` that the router serves. */
+export interface ServingPem {
   certificate?: string;
   key?: string;
   caCertificate?: string;
 }
 
 /** A certificate, its chain and its key as one file, or a `Failure` that says what is wrong with them. */
-export function servingBundle({ certificate = "", key, caCertificate }: ServingTexts): string {
+export function servingBundle({ certificate = "", key, caCertificate }: ServingPem): string {
   const [leaf, ...chain] = readCertificates("certificate", certificate);
   if (caCertificate) chain.push(...readCertificates("caCertificate", caCertificate));
   const privateKey = readKey(key || certificate);

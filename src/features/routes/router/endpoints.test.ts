@@ -2,9 +2,10 @@ import { expect, test } from "vitest";
 import { groupBy } from "#core/support/collections";
 import { DOMAIN, route, slicesOf } from "../testing/objects.ts";
 import { serversOf, serviceOf } from "./endpoints.ts";
-import { readSite } from "./site.ts";
+import { parseRoute } from "./parsed-route.ts";
 
-const servers = (spec, slices) => serversOf(readSite(route("a", spec), { domain: DOMAIN }), groupBy(slices, serviceOf));
+const servers = (spec, slices) =>
+  serversOf(parseRoute(route("a", spec), { domain: DOMAIN }), groupBy(slices, serviceOf));
 
 test("only ready pods of the Route's own project count, each once", () => {
   const [slice] = slicesOf("web", { port: 80 });

@@ -3,12 +3,12 @@ import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
 import { formatKey } from "#core/kinds/objects";
 import { uniqueBy } from "#core/support/collections";
 import { MAX_WEIGHT } from "../weights.ts";
-import type { Site } from "./site.ts";
+import type { ParsedRoute } from "./parsed-route.ts";
 
 export const SERVICE_LABEL = "kubernetes.io/service-name";
 
 /** One ready pod of a Route. */
-export interface Server {
+export interface BackendServer {
   /** The namespace and name of the Service that it stands behind. */
   readonly service: string;
   readonly address: string;
@@ -16,7 +16,7 @@ export interface Server {
   readonly weight: number;
 }
 
-/** Where all pods are equal. With less, a hash of the client's address would spread unevenly. */
+/** Each pod's weight if there is one Service. With less, a hash of the client's address would spread unevenly. */
 const EQUAL_WEIGHT = 16;
 
 export function serviceOf({ metadata }: EndpointSlice): string {
@@ -24,10 +24,10 @@ export function serviceOf({ metadata }: EndpointSlice): string {
 }
 
 /** Each Service gets its share of the traffic, however many pods it has. */
-export function serversOf(site: Site, slices: ReadonlyMap<string, EndpointSlice[]>): Server[] {
-  const groups = uniqueBy(site.services, ({ key }) => key).flatMap(({ key: service }) => {
-    const pods = readyPods(slices.get(service) ?? [], site.targetPort);
-    const weight = site.services.reduce((total, each) => total + (each.key === service ? each.weight : 0), 0);
+export function serversOf(parsed: ParsedRoute, slices: ReadonlyMap<string, EndpointSlice[]>): BackendServer[] {
+  const groups = uniqueBy(parsed.services, ({ key }) => key).flatMap(({ key: service }) => {
+    const pods = readyPods(slices.get(service) ?? [], parsed.targetPort);
+    const weight = parsed.services.reduce((total, each) => total + (each.key === service ? each.weight : 0), 0);
     return pods.length > 0 ? [{ service, pods, share: weight / pods.length }] : [];
   });
   const largest = Math.max(...groups.map(({ share }) => share));
@@ -38,7 +38,10 @@ export function serversOf(site: Site, slices: ReadonlyMap<string, EndpointSlice[
   });
 }
 
-function readyPods(slices: EndpointSlice[], targetPort: Site["targetPort"]): Pick<Server, "address" | "port">[] {
+function readyPods(
+  slices: EndpointSlice[],
+  targetPort: ParsedRoute["targetPort"],
+): Pick<BackendServer, "address" | "port">[] {
   // A Service with both families lists each pod twice.
   const family = slices.some(({ addressType }) => addressType === "IPv4") ? 4 : 6;
   const pods = slices.flatMap((slice) => {
@@ -51,7 +54,7 @@ function readyPods(slices: EndpointSlice[], targetPort: Site["targetPort"]): Pic
   return slices.length > 1 ? uniqueBy(pods, ({ address, port }) => `${address} ${port}`) : pods;
 }
 
-function portOf({ ports }: EndpointSlice, wanted: Site["targetPort"]): number | undefined {
+function portOf({ ports }: EndpointSlice, wanted: ParsedRoute["targetPort"]): number | undefined {
   const tcp = (ports ?? []).filter(({ protocol = "TCP" }) => protocol === "TCP");
   if (wanted === undefined) return tcp[0]?.port;
   const found = tcp.find(({ name, port }) => name === wanted || String(port) === String(wanted));

@@ -20,18 +20,18 @@ export function withoutEndSlash(path: string): string {
 // Each takes linear time and adds at most one character, since HAProxy cuts what outgrows its buffer.
 
 /** A replacement, percent-decoding, lower-casing, or a slash added at the end. */
-export type Step = readonly [RegExp, string] | "decode" | "lower" | "slash";
+export type PathTransform = readonly [RegExp, string] | "decode" | "lower" | "slash";
 
 /** How many `..` segments in a row are resolved. A path with more is refused. */
 const MAX_PARENT_DEPTH = 8;
 
 /** Merges slashes and resolves dot segments. The rest stays encoded as it was. */
-export const NORMALISE: readonly Step[] = [
+export const NORMALISE: readonly PathTransform[] = [
   [/%2e/gi, "."],
   [/\/\.(?=\/|$)/g, "/"],
   [/\/\/+/g, "/"],
   [/\/\.\.$/, "/../"],
-  ...Array.from({ length: MAX_PARENT_DEPTH }, (): Step => [/\/(?!\.\.\/)[^/]+\/\.\.(?=\/)/g, ""]),
+  ...Array.from({ length: MAX_PARENT_DEPTH }, (): PathTransform => [/\/(?!\.\.\/)[^/]+\/\.\.(?=\/)/g, ""]),
   [/^(\/\.\.)+\//, "/"],
 ];
 
@@ -39,13 +39,13 @@ export const NORMALISE: readonly Step[] = [
 export const PARENT_SEGMENT = "/../";
 
 /** HAProxy cannot decode a lone percent sign, so that and its equivalents get a stand-in. */
-const PERCENT_SIGNS: Step = [/%(25|00|(?![\da-f]{2}))/gi, "<"];
+const PERCENT_SIGNS: PathTransform = [/%(25|00|(?![\da-f]{2}))/gi, "<"];
 
 /** Chooses the Route for a normalised path. An encoded slash separates no segments, so it gets a stand-in too. */
-export const EXACT: readonly Step[] = [PERCENT_SIGNS, [/%2f/gi, ">"], "decode", "slash"];
+export const EXACT: readonly PathTransform[] = [PERCENT_SIGNS, [/%2f/gi, ">"], "decode", "slash"];
 
 /** Drops every difference that some back end ignores. */
-export const LENIENT: readonly Step[] = [
+export const LENIENT: readonly PathTransform[] = [
   // Servlet containers drop a segment's parameters, before or after decoding.
   [/;[^/]*/g, ""],
   // Behind a second proxy, a path may be decoded twice.
@@ -63,18 +63,18 @@ export const LENIENT: readonly Step[] = [
 ];
 
 export function normalise(path: string): string {
-  const normal = take(NORMALISE, path);
+  const normal = applySteps(NORMALISE, path);
   if (normal.includes(PARENT_SEGMENT)) throw new Failure(`may not have more than ${MAX_PARENT_DEPTH} '..' in a row`);
   return normal;
 }
 
 /** The path after these steps, without its first slash, in hexadecimal: one word, whatever its bytes. */
-export function pathKey(path: string, steps: readonly Step[]): string {
-  return Buffer.from(take(steps, path).slice(1), "latin1").toString("hex").toUpperCase();
+export function pathKey(path: string, steps: readonly PathTransform[]): string {
+  return Buffer.from(applySteps(steps, path).slice(1), "latin1").toString("hex").toUpperCase();
 }
 
-/** As in HAProxy, each character is one byte. */
-function take(steps: readonly Step[], path: string): string {
+/** Transforms a path as HAProxy does, with each character as one byte. */
+function applySteps(steps: readonly PathTransform[], path: string): string {
   return steps.reduce((text, step) => {
     if (step === "decode") return text.replace(/%(..)/g, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
     if (step === "lower") return text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());

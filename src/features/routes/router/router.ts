@@ -8,19 +8,20 @@ import { unlessAborted } from "#core/support/wait";
 import { startController, watch } from "#runtime/controller/controller";
 import type { ReloadingProxy } from "../haproxy/proxy.ts";
 import { type Route, Routes } from "../route.ts";
-import type { Verdict } from "./admission.ts";
+import type { RouteAdmission } from "./admission.ts";
 import { whyClientsAreHidden } from "./client-addresses.ts";
 import { SERVICE_LABEL } from "./endpoints.ts";
-import type { SiteDefaults } from "./site.ts";
+import type { RouteDefaults } from "./parsed-route.ts";
 import { ingressWith, type RouterIdentity } from "./status.ts";
 import { RouteTable } from "./table.ts";
 
-export interface RouterSettings extends RouterIdentity, SiteDefaults {
+/** A router's name, its defaults for Routes, and its Service. */
+export interface RouterSettings extends RouterIdentity, RouteDefaults {
   /** The Service through which clients reach this router. */
   readonly service?: ObjectKey;
 }
 
-/** The whole proxy is one piece of work, so changes that come during a pass share the next. */
+/** The queue's only key, so that all changes that come during one sync are applied by the next. */
 const PROXY = { name: "haproxy" };
 
 /**
@@ -35,13 +36,15 @@ export async function startRouter(cluster: Cluster, proxy: ReloadingProxy, route
     service &&
     cluster.informer(Services, { namespace: service.namespace, fieldSelector: `metadata.name=${service.name}` });
   const table = new RouteTable(proxy, router);
-  let verdicts = new Map<string, Verdict>();
+  let verdicts = new Map<string, RouteAdmission>();
 
   /** The last verdict on a Route, if nothing but its status has changed since. */
-  function verdictOn(route: Route): Verdict | undefined {
+  function verdictOn(route: Route): RouteAdmission | undefined {
     const verdict = verdicts.get(formatKey(keyOf(route)));
-    const wishOf = ({ metadata }: Route) => [metadata?.uid, metadata?.generation, metadata?.annotations];
-    return verdict && sameJson(wishOf(verdict.route), wishOf(route)) ? { ...verdict, route } : undefined;
+    const desiredStateOf = ({ metadata }: Route) => [metadata?.uid, metadata?.generation, metadata?.annotations];
+    return verdict && sameJson(desiredStateOf(verdict.route), desiredStateOf(route))
+      ? { ...verdict, route }
+      : undefined;
   }
 
   async function writeStatus(key: ObjectKey): Promise<undefined> {

@@ -2,9 +2,10 @@ import { withTransitionTime } from "#core/kinds/conditions";
 import { timestamp } from "#core/support/duration";
 import { sameJson } from "#core/support/json";
 import { admittedCondition, type RouteIngress } from "../route.ts";
-import type { Verdict } from "./admission.ts";
+import type { RouteAdmission } from "./admission.ts";
 import { ignoredAnnotations } from "./annotations.ts";
 
+/** How a router names itself in a Route's status. */
 export interface RouterIdentity {
   /** Routers of one name share an entry in a Route's status. */
   readonly name: string;
@@ -12,8 +13,12 @@ export interface RouterIdentity {
 }
 
 /** A Route's `status.ingress` with this router's verdict in it, or undefined if it already says so. */
-export function ingressWith(verdict: Verdict, router: RouterIdentity, now: number): RouteIngress[] | undefined {
-  const { route, host, rejection } = verdict;
+export function ingressWith(
+  admission: RouteAdmission,
+  router: RouterIdentity,
+  now: number,
+): RouteIngress[] | undefined {
+  const { route, host, rejection } = admission;
   const entries = route.status?.ingress ?? [];
   const before = entries.find(({ routerName }) => routerName === router.name);
   const status = rejection ? "False" : "True";

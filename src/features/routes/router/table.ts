@@ -2,49 +2,51 @@ import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
 import { groupBy } from "#core/support/collections";
 import type { ReloadingProxy } from "../haproxy/proxy.ts";
 import type { Route } from "../route.ts";
-import { admit, closedSites, examine, reject, type Verdict, withoutAllowlist } from "./admission.ts";
-import { type Server, serversOf, serviceOf } from "./endpoints.ts";
-import type { Site, SiteDefaults } from "./site.ts";
+import { admit, denyAllRoutes, type RouteAdmission, reject, validateRoute, withoutAllowlist } from "./admission.ts";
+import { type BackendServer, serversOf, serviceOf } from "./endpoints.ts";
+import type { ParsedRoute, RouteDefaults } from "./parsed-route.ts";
 
-/** Turns Routes and EndpointSlices into what a proxy serves. It works again only on the objects that are new to it. */
+/** Turns Routes and EndpointSlices into what a proxy serves. Results are cached for unchanged objects. */
 export class RouteTable {
   readonly #proxy: ReloadingProxy;
-  readonly #defaults: SiteDefaults;
-  readonly #examined = new WeakMap<Route, Verdict>();
-  readonly #servers = new WeakMap<Site, { from: EndpointSlice[]; servers: Server[] }>();
+  readonly #defaults: RouteDefaults;
+  readonly #validated = new WeakMap<Route, RouteAdmission>();
+  readonly #servers = new WeakMap<ParsedRoute, { from: EndpointSlice[]; servers: BackendServer[] }>();
 
-  constructor(proxy: ReloadingProxy, defaults: SiteDefaults) {
+  constructor(proxy: ReloadingProxy, defaults: RouteDefaults) {
     this.#proxy = proxy;
     this.#defaults = defaults;
   }
 
-  /** Gives each Route's verdict by its key, once the proxy serves those that are admitted. */
-  async serve(routes: Route[], slices: EndpointSlice[], noAllowlists?: string): Promise<Map<string, Verdict>> {
-    const verdicts = admit(routes.map((route) => withoutAllowlist(this.#examine(route), noAllowlists)));
+  /** Returns each Route's admission by its key, once the proxy serves the admitted ones. */
+  async serve(routes: Route[], slices: EndpointSlice[], noAllowlists?: string): Promise<Map<string, RouteAdmission>> {
+    const admissions = admit(routes.map((route) => withoutAllowlist(this.#validateRoute(route), noAllowlists)));
     const byService = groupBy(slices, serviceOf);
-    const sites = [...verdicts.flatMap(({ site }) => site ?? []), ...closedSites(verdicts)];
-    const refused = await this.#proxy.serve(sites.map((site) => ({ site, servers: this.#serversOf(site, byService) })));
-    if (refused.size === 0) return new Map(verdicts.map((verdict) => [verdict.key, verdict]));
+    const parsedRoutes = [...admissions.flatMap(({ parsed }) => parsed ?? []), ...denyAllRoutes(admissions)];
+    const refused = await this.#proxy.serve(
+      parsedRoutes.map((parsed) => ({ parsed, servers: this.#serversOf(parsed, byService) })),
+    );
+    if (refused.size === 0) return new Map(admissions.map((admission) => [admission.key, admission]));
 
-    for (const verdict of verdicts) {
-      const cause = verdict.site && refused.get(verdict.site);
-      if (cause) this.#examined.set(verdict.route, reject(verdict, "ExtendedValidationFailed", cause));
+    for (const admission of admissions) {
+      const cause = admission.parsed && refused.get(admission.parsed);
+      if (cause) this.#validated.set(admission.route, reject(admission, "ExtendedValidationFailed", cause));
     }
     return this.serve(routes, slices, noAllowlists);
   }
 
-  #examine(route: Route): Verdict {
-    const verdict = this.#examined.get(route) ?? examine(route, this.#defaults);
-    this.#examined.set(route, verdict);
-    return verdict;
+  #validateRoute(route: Route): RouteAdmission {
+    const admission = this.#validated.get(route) ?? validateRoute(route, this.#defaults);
+    this.#validated.set(route, admission);
+    return admission;
   }
 
-  #serversOf(site: Site, byService: Map<string, EndpointSlice[]>): Server[] {
-    const from = site.services.flatMap(({ key }) => byService.get(key) ?? []);
-    const known = this.#servers.get(site);
+  #serversOf(parsed: ParsedRoute, byService: Map<string, EndpointSlice[]>): BackendServer[] {
+    const from = parsed.services.flatMap(({ key }) => byService.get(key) ?? []);
+    const known = this.#servers.get(parsed);
     if (known?.from.length === from.length && from.every((slice, at) => slice === known.from[at])) return known.servers;
-    const servers = serversOf(site, byService);
-    this.#servers.set(site, { from, servers });
+    const servers = serversOf(parsed, byService);
+    this.#servers.set(parsed, { from, servers });
     return servers;
   }
 }

@@ -5,7 +5,7 @@ import { type Digest, digestOf } from "#core/images/digest";
 import { uniqueBy } from "#core/support/collections";
 import { timestamp } from "#core/support/duration";
 import { writeJson } from "#core/support/files";
-import { type CachedRepository, surveyCachedImages } from "#features/admission/cached-images";
+import { type CachedRepository, listCachedImages } from "#features/admission/cached-images";
 import { ownRegistryNames } from "#operations/platform/containerd-hosts";
 import type { NodeIdentity } from "../addresses.ts";
 import { type LocalCluster, nodeFolder } from "../cluster.ts";
@@ -26,7 +26,7 @@ export async function recordEarlierPulls({ data, settings, kube }: LocalCluster,
   const has = (node: NodeIdentity, path: string) => existsSync(join(nodeFolder(data, node), path));
   const unrecorded = nodes.filter((node) => has(node, KUBELET) && !has(node, RECORDS));
   if (unrecorded.length === 0) return;
-  const cached = await surveyCachedImages(kube, ownRegistryNames(effectiveConfig(settings).registry.aliases));
+  const cached = await listCachedImages(kube, ownRegistryNames(effectiveConfig(settings).registry.aliases));
   for (const node of unrecorded) {
     const records = await recordsOf(contentStoresOf(data, [node]), cached);
     await writeRecords(join(nodeFolder(data, node), RECORDS), records);

@@ -1,4 +1,4 @@
-// Flaws of Buildah through which a Dockerfile reaches the files of the build's pod, and so its token and credentials.
+// Buildah's vulnerabilities through which a Dockerfile reaches the build pod's files, such as its credentials.
 
 import { Failure } from "#core/support/errors";
 import { type VersionRange, versionFits } from "#core/support/version-range";
@@ -27,7 +27,7 @@ export function hasUnsafeGit(version: string): boolean {
   return versionFits(version, UNSAFE_GIT);
 }
 
-/** `where` names the owner of the instructions in the message. */
+/** Throws if the Dockerfile uses a feature that is unsafe in this Buildah. `where` is the message's subject. */
 export function refuseUnsafeFeatures(dockerfile: string, version: string, where: string): void {
   const hasSafeMounts = SAFE_MOUNTS.some((range) => versionFits(version, range));
   const refusal = (what: string, flaw: string, fixedIn: string) =>

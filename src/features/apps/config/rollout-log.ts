@@ -5,29 +5,29 @@ import { messageOf } from "#core/support/errors";
 import { pauseUnlessAborted } from "#core/support/wait";
 import { isTrue, wholeNumber } from "#runtime/api/query";
 import type { Call } from "#runtime/api/resource";
-import type { StoryEntry } from "../rollout/journal.ts";
+import type { RolloutLogEntry } from "../rollout/journal.ts";
 import { ANNOTATIONS, TASK_OF } from "../rollout/names.ts";
 import { isOver, type Revision, readRevision } from "../rollout/revision.ts";
 
 const POLL_MS = 200;
 
-type TaskPod = NonNullable<StoryEntry["pod"]>;
+type TaskPod = NonNullable<RolloutLogEntry["pod"]>;
 
 /** What a deployer pod's log would have been: a rollout's steps, with the output of its hooks between them. */
-export async function tellStory(kube: KubeClient, revision: Revision, call: Call): Promise<AsyncIterable<string>> {
+export async function rolloutLog(kube: KubeClient, revision: Revision, call: Call): Promise<AsyncIterable<string>> {
   const tailLines = call.query.has("tailLines") ? wholeNumber(call, "tailLines") : Number.POSITIVE_INFINITY;
-  const story = new Story(kube, revision, call);
-  return isTrue(call.query.get("follow")) ? story.follow() : lastLines(story.soFar(), tailLines);
+  const log = new RolloutLog(kube, revision, call);
+  return isTrue(call.query.get("follow")) ? log.follow() : lastLines(log.soFar(), tailLines);
 }
 
-class Story {
+class RolloutLog {
   readonly #kube: KubeClient;
   readonly #call: Call;
   readonly #podsShown = new Set<string | undefined>();
   #revision: Revision;
   #told = 0;
-  /** A pod that had not started when the story went on, as it does to tell of a slow node. */
-  #awaited: TaskPod | undefined;
+  /** A pod that was still pending when later entries were shown, so that its output is yet to be shown. */
+  #pendingPod: TaskPod | undefined;
 
   constructor(kube: KubeClient, revision: Revision, call: Call) {
     this.#kube = kube;
@@ -41,20 +41,20 @@ class Story {
   }
 
   async *follow(): AsyncGenerator<string> {
-    while (this.#hasNews || !isOver(this.#revision)) {
-      if (this.#awaited) yield* this.#outputOf(this.#awaited, true);
-      if (this.#hasNews) yield* this.#newEntries(true);
+    while (this.#hasNewEntries || !isOver(this.#revision)) {
+      if (this.#pendingPod) yield* this.#outputOf(this.#pendingPod, true);
+      if (this.#hasNewEntries) yield* this.#newEntries(true);
       else if (!(await this.#refresh())) return;
     }
     yield* this.#ending();
   }
 
-  get #hasNews(): boolean {
+  get #hasNewEntries(): boolean {
     return this.#revision.journal.told !== this.#told;
   }
 
-  get #isQuiet(): boolean {
-    return !this.#hasNews && !isOver(this.#revision);
+  get #isIdle(): boolean {
+    return !this.#hasNewEntries && !isOver(this.#revision);
   }
 
   async *#newEntries(follow: boolean): AsyncGenerator<string> {
@@ -71,12 +71,12 @@ class Story {
   async *#outputOf({ name, uid }: TaskPod, follow: boolean): AsyncGenerator<string> {
     const key = { namespace: this.#call.namespace, name };
     const find = () => this.#kube.find(Pods, key);
-    // A pod has no log until it starts, and meanwhile the story may go on without it.
+    // A pod has no log until it starts, and meanwhile the rollout may add entries.
     let pod = await find();
-    while (follow && pod?.status?.phase === "Pending" && this.#isQuiet && (await this.#refresh())) pod = await find();
+    while (follow && pod?.status?.phase === "Pending" && this.#isIdle && (await this.#refresh())) pod = await find();
     const isOwn = pod?.metadata?.uid === uid && pod.metadata.labels?.[TASK_OF] === this.#revision.name;
     const isPending = pod?.status?.phase === "Pending";
-    this.#awaited = isOwn && isPending ? { name, uid } : undefined;
+    this.#pendingPod = isOwn && isPending ? { name, uid } : undefined;
     if (!isOwn || isPending) return;
 
     try {

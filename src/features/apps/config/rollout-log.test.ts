@@ -6,7 +6,7 @@ import { systemCall } from "#runtime/api/resource";
 import { parseJournal } from "../rollout/journal.ts";
 import { ANNOTATIONS, TASK_OF } from "../rollout/names.ts";
 import { readRevision } from "../rollout/revision.ts";
-import { tellStory } from "./story.ts";
+import { rolloutLog } from "./rollout-log.ts";
 
 const STORY = [{ text: "Running", pod: { name: "hook", uid: "1" } }, { text: "Waiting" }, { text: "Over" }];
 
@@ -31,7 +31,7 @@ async function follow(...moments: [number, string][]): Promise<string> {
     stream: async () => ["output\n"],
   };
   const call = { ...systemCall({ namespace: "shop" }), query: new URLSearchParams("follow=true") };
-  return text(await tellStory(kube as unknown as KubeClient, readRevision(revision()), call));
+  return text(await rolloutLog(kube as unknown as KubeClient, readRevision(revision()), call));
 }
 
 test("a follower gets the output of a hook that starts only after the story has told of a wait", async () => {

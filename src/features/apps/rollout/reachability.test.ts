@@ -1,10 +1,10 @@
 import { setImmediate as settled } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { Contact } from "./contact.ts";
+import { Reachability } from "./reachability.ts";
 
 test("contact starts anew after a failure or a silence, and lasts otherwise", async () => {
   let [now, isUp] = [0, true];
-  const contact = new Contact(
+  const contact = new Reachability(
     () => (isUp ? Promise.resolve() : Promise.reject(new Error("down"))),
     () => now,
   );

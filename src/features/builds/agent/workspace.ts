@@ -1,26 +1,26 @@
 import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { Failure } from "#core/support/errors";
-import type { Login } from "./download.ts";
-import { type Job, PodPath } from "./handover.ts";
+import type { ServerCredentials } from "./download.ts";
 import type { BuildLog } from "./log.ts";
+import { type AgentJob, PodPath } from "./protocol.ts";
 
-export type Volumes = Record<"work" | "token" | "secrets" | "configMaps", string>;
+export type VolumePaths = Record<"work" | "token" | "secrets" | "configMaps", string>;
 
 /** The keys and values of a Secret or a ConfigMap. */
-export type Data = Map<string, Buffer>;
+export type ObjectData = Map<string, Buffer>;
 
-/** What every step of a build works with: the job, the log, and the pod's volumes. */
-export class Workshop {
-  readonly job: Job;
+/** The build pod's working directory and mounted volumes, with the job and the log. Every step uses it. */
+export class Workspace {
+  readonly job: AgentJob;
   readonly log: BuildLog;
-  readonly volumes: Volumes;
+  readonly volumes: VolumePaths;
   /** Where the source is put. */
   readonly source: string;
   /** For files that no image or RUN step may see. */
   readonly scratch: string;
 
-  constructor(job: Job, log: BuildLog, volumes: Volumes = PodPath) {
+  constructor(job: AgentJob, log: BuildLog, volumes: VolumePaths = PodPath) {
     this.job = job;
     this.log = log;
     this.volumes = volumes;
@@ -32,21 +32,21 @@ export class Workshop {
     for (const folder of [this.source, this.scratch]) await mkdir(folder);
   }
 
-  /** Read anew each time, since the kubelet renews the token. */
-  async login(): Promise<Login> {
+  /** The service account's credentials. They are read at every call, since the kubelet renews the token. */
+  async login(): Promise<ServerCredentials> {
     const token = await readFile(join(this.volumes.token, "token"), "utf8");
     this.log.keepSecret(token);
     return { token, ca: this.job.site.registry.ca };
   }
 
-  /** Empty if there is no such object. */
-  async read(kind: "secrets" | "configMaps", name: string): Promise<Data> {
+  /** The keys of a mounted Secret or ConfigMap. Empty if the object does not exist. */
+  async read(kind: "secrets" | "configMaps", name: string): Promise<ObjectData> {
     const folder = join(this.volumes[kind], name);
     const keys = (await readdir(folder)).filter((key) => !key.startsWith(".."));
     return new Map(await Promise.all(keys.map(async (key) => [key, await readFile(join(folder, key))] as const)));
   }
 
-  async require(kind: "secrets" | "configMaps", name: string): Promise<Data> {
+  async require(kind: "secrets" | "configMaps", name: string): Promise<ObjectData> {
     const data = await this.read(kind, name);
     if (data.size > 0) return data;
     throw new Failure(`the ${kind === "secrets" ? "Secret" : "ConfigMap"} "${name}" does not exist, or is empty`);

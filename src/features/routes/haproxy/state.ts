@@ -1,23 +1,24 @@
 import { createHash } from "node:crypto";
 import { hostAndPort } from "#core/support/address";
 import { fingerprint } from "#core/support/cache";
-import type { Server } from "../router/endpoints.ts";
-import type { Site } from "../router/site.ts";
+import type { BackendServer } from "../router/endpoints.ts";
+import type { ParsedRoute } from "../router/parsed-route.ts";
 import { type Guards, guardsOf } from "./guards.ts";
-import { COMMON_PROFILES, type Profile, profileOf } from "./profile.ts";
+import { type BackendProfile, COMMON_PROFILES, profileOf } from "./profile.ts";
 
 /** An admitted Route with its ready pods. */
-export interface Served {
-  readonly site: Site;
-  readonly servers: readonly Server[];
+export interface ServedRoute {
+  readonly parsed: ParsedRoute;
+  readonly servers: readonly BackendServer[];
 }
 
+/** An HAProxy backend: that of one Route, or an empty spare. */
 export interface Backend {
   readonly name: string;
-  readonly profile: Profile;
-  /** Those that take requests. */
-  readonly servers: readonly Server[];
-  /** The names of all that HAProxy has, the disabled ones too. */
+  readonly profile: BackendProfile;
+  /** The servers that take requests. */
+  readonly servers: readonly BackendServer[];
+  /** The names of all its servers in HAProxy, the disabled ones too. */
   readonly known: ReadonlySet<string>;
 }
 
@@ -25,14 +26,14 @@ export const MAP_FILES = ["http.map", "https.map", "passthrough.map"] as const;
 export type Maps = Record<(typeof MAP_FILES)[number], Map<string, string>>;
 
 /** What one HAProxy process has in memory. */
-export interface Layout {
-  /** By the key of the Route that each serves. */
+export interface ProxyState {
+  /** The backends in use, by the key of their Route. */
   readonly backends: ReadonlyMap<string, Backend>;
   /** Empty backends, so that a new Route needs no reload. */
   readonly spares: readonly Backend[];
   readonly maps: Maps;
   readonly guards: Guards;
-  /** By host. */
+  /** The serving certificates, by host. */
   readonly certificates: ReadonlyMap<string, string>;
   /** How many servers have been disabled. Only a reload frees them. */
   readonly retired: number;
@@ -46,43 +47,43 @@ export const BuiltIn = {
   redirect: "to_https",
 } as const;
 
-/** The layout that a new process starts with. */
-export function freshLayout(served: readonly Served[]): Layout {
+/** The state that a new process starts with. */
+export function initialState(served: readonly ServedRoute[]): ProxyState {
   let count = 0;
-  const backend = (profile: Profile, servers: readonly Server[]): Backend => ({
+  const backend = (profile: BackendProfile, servers: readonly BackendServer[]): Backend => ({
     name: `route${++count}`,
     profile,
     servers,
     known: new Set(servers.map(serverName)),
   });
-  const backends = new Map(served.map(({ site, servers }) => [site.key, backend(profileOf(site), servers)]));
+  const backends = new Map(served.map(({ parsed, servers }) => [parsed.key, backend(profileOf(parsed), servers)]));
   // Reloads take longer as Routes grow in number, so they are made rarer in proportion.
   const length = 16 + Math.floor(served.length / 20);
   const spares = COMMON_PROFILES.flatMap((profile) => Array.from({ length }, () => backend(profile, [])));
-  const [maps, guards] = [mapsOf(served, backends), guardsOf(served.map(({ site }) => site))];
+  const [maps, guards] = [mapsOf(served, backends), guardsOf(served.map(({ parsed }) => parsed))];
   return { backends, spares, maps, guards, certificates: certificatesOf(served), retired: 0 };
 }
 
 /** A request is looked up as its host and the key of its path. The longest key that it begins with wins. */
-export function mapsOf(served: readonly Served[], backends: Layout["backends"]): Maps {
+export function mapsOf(served: readonly ServedRoute[], backends: ProxyState["backends"]): Maps {
   const [http, https, passthrough] = [new Map<string, string>(), new Map<string, string>(), new Map<string, string>()];
-  for (const { site } of served) {
-    const [root, prefix] = [`${site.host}/`, `${site.host}/${site.pathKey}`];
-    const backend = backends.get(site.key)?.name ?? BuiltIn.noMatch;
+  for (const { parsed } of served) {
+    const [root, prefix] = [`${parsed.host}/`, `${parsed.host}/${parsed.pathKey}`];
+    const backend = backends.get(parsed.key)?.name ?? BuiltIn.noMatch;
     if (!http.has(root)) http.set(root, BuiltIn.noMatch);
     if (!https.has(root)) https.set(root, BuiltIn.noMatch);
-    if (site.plainHttp !== "refuse") http.set(prefix, site.plainHttp === "serve" ? backend : BuiltIn.redirect);
-    if (site.termination === "passthrough") passthrough.set(site.host, backend);
-    else if (site.termination !== "none") https.set(prefix, backend);
+    if (parsed.plainHttp !== "refuse") http.set(prefix, parsed.plainHttp === "serve" ? backend : BuiltIn.redirect);
+    if (parsed.termination === "passthrough") passthrough.set(parsed.host, backend);
+    else if (parsed.termination !== "none") https.set(prefix, backend);
   }
   return { "http.map": http, "https.map": https, "passthrough.map": passthrough };
 }
 
 /** A host has one certificate: that of its oldest Route with any, which comes first. */
-export function certificatesOf(served: readonly Served[]): Map<string, string> {
+export function certificatesOf(served: readonly ServedRoute[]): Map<string, string> {
   const certificates = new Map<string, string>();
-  for (const { site } of served) {
-    if (site.certificate && !certificates.has(site.host)) certificates.set(site.host, site.certificate);
+  for (const { parsed } of served) {
+    if (parsed.certificate && !certificates.has(parsed.host)) certificates.set(parsed.host, parsed.certificate);
   }
   return certificates;
 }
@@ -91,7 +92,7 @@ export function pemFile(content: string): string {
   return `${fingerprint(content)}.pem`;
 }
 
-export function serverName({ service, address, port }: Server): string {
+export function serverName({ service, address, port }: BackendServer): string {
   return `${service.replace("/", "_")}_${address}_${port}`;
 }
 
@@ -99,7 +100,7 @@ export function serverName({ service, address, port }: Server): string {
 const POOL = "pool-max-conn -1 pool-purge-delay 5s";
 
 /** What follows a server's name, in the configuration and in the runtime API alike. `taken` gains its id. */
-export function serverSettings(server: Server, profile: Profile, taken = new Set<number>()): string {
+export function serverSettings(server: BackendServer, profile: BackendProfile, taken = new Set<number>()): string {
   const { service, address, port, weight } = server;
   // Hashes of clients' addresses lead to ids, so a pod's id must be the same in every process.
   let id = 1 + (createHash("sha256").update(serverName(server)).digest().readUInt32BE() >>> 12);
@@ -109,6 +110,6 @@ export function serverSettings(server: Server, profile: Profile, taken = new Set
   return `${hostAndPort(address, port)} id ${id} weight ${weight} ${POOL}${tlsSettings(profile)}${name}`;
 }
 
-export function tlsSettings({ destination }: Profile): string {
+export function tlsSettings({ destination }: BackendProfile): string {
   return destination ? ` ssl verify required ca-file ${pemFile(destination.ca)}` : "";
 }

@@ -1,40 +1,40 @@
 import { SECOND } from "#core/support/duration";
 
-const ASK_EVERY_MS = SECOND / 2;
+const PROBE_EVERY_MS = SECOND / 2;
 const LONGEST_GAP_MS = 5 * SECOND;
 
 /**
- * Knows since when the cluster has been answering this server. Caches go on looking current through an outage, so it
- * asks, though only while somebody wants to know. A restart or a suspended machine shows as a gap too.
+ * Tracks since when the cluster has been reachable. Caches look current through an outage, so this probes the cluster,
+ * though only while `since` is being called. A restart or a suspended machine counts as an outage too.
  */
-export class Contact {
-  readonly #ask: () => Promise<unknown>;
+export class Reachability {
+  readonly #probe: () => Promise<unknown>;
   readonly #now: () => number;
   #since = 0;
   #answeredAt = Number.NEGATIVE_INFINITY;
-  #isAsking = false;
+  #isProbing = false;
 
-  constructor(ask: () => Promise<unknown>, now: () => number) {
-    this.#ask = ask;
+  constructor(probe: () => Promise<unknown>, now: () => number) {
+    this.#probe = probe;
     this.#now = now;
   }
 
   since(): number {
     const silence = this.#now() - this.#answeredAt;
-    if (silence >= ASK_EVERY_MS && !this.#isAsking) void this.#renew();
+    if (silence >= PROBE_EVERY_MS && !this.#isProbing) void this.#renew();
     return silence > LONGEST_GAP_MS ? this.#now() : this.#since;
   }
 
   async #renew(): Promise<void> {
-    this.#isAsking = true;
+    this.#isProbing = true;
     try {
-      await this.#ask();
+      await this.#probe();
       if (this.#now() - this.#answeredAt > LONGEST_GAP_MS) this.#since = this.#now();
       this.#answeredAt = this.#now();
     } catch {
       this.#answeredAt = Number.NEGATIVE_INFINITY;
     } finally {
-      this.#isAsking = false;
+      this.#isProbing = false;
     }
   }
 }

@@ -1,15 +1,15 @@
-// What the server hands the program in a build's pod, and what comes back.
+// The protocol between the server and the agent in a build's pod: a job goes in, and a report comes out.
 
 import { gunzipSync, gzipSync } from "node:zlib";
 import { stringifyJson } from "#core/support/json";
-import type { BuildOrder, BuildSite, Commit, FailureReason, Stage } from "../pod/order.ts";
+import type { BuildInfrastructure, BuildOrder, BuildStage, FailureReason, SourceCommit } from "../pod/order.ts";
 
 export const JOB_VARIABLE = "BERTH_BUILD";
 
 /** The project's Secret with the SSH keys that its builds have seen: for each host, lines of a known_hosts file. */
 export const KNOWN_HOSTS_SECRET = "berth-known-hosts";
 
-/** The volumes. */
+/** Where the build pod's volumes are mounted. */
 export const PodPath = {
   work: "/var/lib/berth",
   token: "/run/berth/account",
@@ -19,19 +19,20 @@ export const PodPath = {
   report: "/run/berth/report",
 } as const;
 
-export interface Job {
+/** All that the agent needs for one build. It is passed in the variable `JOB_VARIABLE`. */
+export interface AgentJob {
   order: BuildOrder;
-  site: BuildSite;
+  site: BuildInfrastructure;
   /** The repository for cached layers. */
   cache?: string;
 }
 
-/** It is rewritten as each step begins, so it names the step also when the pod is killed. */
-export interface Report {
-  stages: Stage[];
-  commit?: Commit;
+/** The pod's termination message. It is rewritten as each step begins, so it names the step if the pod is killed. */
+export interface AgentReport {
+  stages: BuildStage[];
+  commit?: SourceCommit;
   digest?: string;
-  /** The step that has not ended well. With no `error`, it was still running. */
+  /** The step that failed or, with no `error`, was still running. */
   step?: { name: string; reason: FailureReason; error?: string };
 }
 
@@ -45,11 +46,11 @@ export function resolvedVariable(list: VariableList, index: number): string {
   return `${JOB_VARIABLE}_${list.toUpperCase()}_${index}`;
 }
 
-/** Packed, it is safe from the kubelet's `$(NAME)` expansion, and a finished pod holds none of its images. */
-export function packJob(job: Job): string {
+/** Encodes a job, so that the kubelet expands no `$(NAME)` in it and a finished pod holds none of its images. */
+export function packJob(job: AgentJob): string {
   return gzipSync(stringifyJson(job)).toString("base64");
 }
 
-export function unpackJob(text: string): Job {
+export function unpackJob(text: string): AgentJob {
   return JSON.parse(gunzipSync(Buffer.from(text, "base64")).toString());
 }

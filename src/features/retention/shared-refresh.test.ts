@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { sharedWithinPrunes } from "./pruner-looks.ts";
+import { sharedWithinPrunes } from "./shared-refresh.ts";
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { NAMES } from "#services/holds/testing/bare-context";
 import { withConfigDefaults } from "../api/defaults.ts";
 import { configWith, NOW } from "../testing/objects.ts";
-import { dueCause } from "./due.ts";
+import { dueCause } from "./fire.ts";
 import { withTriggeredImages } from "./images.ts";
 
 const IMAGE = { type: "ImageChange" };

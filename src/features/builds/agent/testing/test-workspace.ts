@@ -6,12 +6,12 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { scratchFolder } from "#core/support/testing/scratch";
-import type { BuildOrder, BuildSite, OrderSource } from "../../pod/order.ts";
-import { KNOWN_HOSTS_SECRET } from "../handover.ts";
+import type { BuildInfrastructure, BuildOrder, OrderSource } from "../../pod/order.ts";
 import { BuildLog } from "../log.ts";
-import { Workshop } from "../workshop.ts";
+import { KNOWN_HOSTS_SECRET } from "../protocol.ts";
+import { Workspace } from "../workspace.ts";
 
-export const SITE: BuildSite = {
+export const SITE: BuildInfrastructure = {
   builderImage: "own.test:5000/berth-system/builder@sha256:0",
   registry: { host: "own.test:5000", aliases: ["alias.test"], ca: "" },
   registries: {},
@@ -29,8 +29,8 @@ export function orderWith(fields: Partial<BuildOrder>): BuildOrder {
   };
 }
 
-/** A workshop in a scratch folder, with `secret` as its source secret, and the lines of its log. */
-export async function testWorkshop(source: OrderSource, secret?: Record<string, string>) {
+/** A workspace in a scratch folder, with `secret` as its source secret, and the lines of its log. */
+export async function testWorkspace(source: OrderSource, secret?: Record<string, string>) {
   const work = scratchFolder();
   for (const name of ["login", KNOWN_HOSTS_SECRET]) await mkdir(join(work, name));
   await writeFile(join(work, "token"), "the-account-token");
@@ -38,15 +38,18 @@ export async function testWorkshop(source: OrderSource, secret?: Record<string, 
   const logged: string[] = [];
   const order = orderWith({ source: { ...source, sourceSecret: secret && "login" } });
   const volumes = { work, token: work, secrets: work, configMaps: work };
-  const shop = new Workshop({ order, site: SITE }, new BuildLog((text) => logged.push(text)), volumes);
-  await shop.open();
-  return { shop, logged };
+  const workspace = new Workspace({ order, site: SITE }, new BuildLog((text) => logged.push(text)), volumes);
+  await workspace.open();
+  return { workspace, logged };
 }
 
 type Reply = [status: number, body?: string | Buffer];
 
-/** Stands in for the subresources of the workshop's Build until the test ends. It demands the account's token. */
-export async function serveBuild(shop: Workshop, answer: (body: string) => Reply | Promise<Reply>): Promise<void> {
+/** Stands in for the subresources of the workspace's Build until the test ends. It demands the account's token. */
+export async function serveBuild(
+  workspace: Workspace,
+  answer: (body: string) => Reply | Promise<Reply>,
+): Promise<void> {
   const server = createServer(async (request, response) => {
     const isKnown = request.headers.authorization === "Bearer the-account-token";
     const [status, body] = isKnown ? await answer(await text(request)) : [401];
@@ -54,5 +57,5 @@ export async function serveBuild(shop: Workshop, answer: (body: string) => Reply
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close());
-  shop.job.order.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  workspace.job.order.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }

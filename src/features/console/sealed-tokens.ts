@@ -3,11 +3,11 @@ import { HOUR, MINUTE } from "#core/support/duration";
 import { idOf, type Sealed, unseal } from "./sealing.ts";
 
 const LIFETIMES = { link: 10 * MINUTE, session: 12 * HOUR };
-/** Of each kind. One more ends the user's oldest. */
+/** The most links, and the most sessions, that a user may have. One more ends the oldest. */
 export const PASSES_PER_USER = 50;
 
 /** One-time links, or sessions: sealed tokens that last for a while. */
-export class Passes {
+export class SealedTokens {
   readonly #store: Store;
   readonly #kind: keyof typeof LIFETIMES;
 
@@ -16,7 +16,7 @@ export class Passes {
     this.#kind = kind;
   }
 
-  /** Gives the time at which it ends. */
+  /** Stores a sealed token, and returns when it expires. */
   add(owner: string, { id, sealed }: Sealed, { dryRun = false } = {}): Promise<number> {
     const kind = this.#kind;
     return this.#store.write(
@@ -54,7 +54,7 @@ export class Passes {
     return row && unseal(row.sealed, secret);
   }
 
-  /** Ends a pass. Of all who try at once, one gets its token. */
+  /** Removes the token that a secret stands for, and returns it. Of concurrent callers, only one gets it. */
   async take(secret: string): Promise<string | undefined> {
     // Anyone may try a secret, and a wrong one must not cost a write.
     const token = await this.read(secret);

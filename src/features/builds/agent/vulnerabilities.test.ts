@@ -4,9 +4,9 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { script, sh } from "#core/support/shell";
 import { scratchFolder } from "#core/support/testing/scratch";
 import { build } from "./build.ts";
-import { refuseUnsafeFeatures } from "./flaws.ts";
 import { Steps } from "./steps.ts";
-import { testWorkshop } from "./testing/test-workshop.ts";
+import { testWorkspace } from "./testing/test-workspace.ts";
+import { refuseUnsafeFeatures } from "./vulnerabilities.ts";
 
 const DEBIAN_12 = "1.28.2";
 const check = (text, version) => () => refuseUnsafeFeatures(`FROM base\n${text}`, version, "it");
@@ -70,8 +70,8 @@ test.for([
   );
   vi.stubEnv("PATH", [scratchFolder({ buildah }), process.env.PATH].join(delimiter));
   onTestFinished(() => void vi.unstubAllEnvs());
-  const { shop } = await testWorkshop({ dockerfile: `FROM quay.test/base\n${text}` });
+  const { workspace } = await testWorkspace({ dockerfile: `FROM quay.test/base\n${text}` });
   // The build makes these itself.
-  for (const folder of [shop.source, shop.scratch]) await rm(folder, { recursive: true });
-  await expect(build(shop, new Steps(shop.log, () => undefined))).rejects.toThrow(message);
+  for (const folder of [workspace.source, workspace.scratch]) await rm(folder, { recursive: true });
+  await expect(build(workspace, new Steps(workspace.log, () => undefined))).rejects.toThrow(message);
 });

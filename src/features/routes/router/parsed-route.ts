@@ -8,7 +8,7 @@ import { servingBundle, trustBundle } from "./certificates.ts";
 import { EXACT, normalise, pathKey, readPath, withoutEndSlash } from "./paths.ts";
 
 /** A Route whose every value has been parsed. HAProxy's configuration is made from these, never from a Route. */
-export interface Site {
+export interface ParsedRoute {
   /** The Route's namespace and name. */
   readonly key: string;
   readonly host: string;
@@ -18,7 +18,7 @@ export interface Site {
   readonly pathKey: string;
   readonly termination: "none" | "edge" | "passthrough" | "reencrypt";
   readonly plainHttp: "serve" | "redirect" | "refuse";
-  /** Each by its namespace and name. */
+  /** The Services, each by its namespace and name. */
   readonly services: readonly { key: string; weight: number }[];
   readonly targetPort?: string | number;
   readonly options: RouteOptions;
@@ -28,8 +28,9 @@ export interface Site {
   readonly destination?: { ca: string; namesService: boolean };
 }
 
-export interface SiteDefaults {
-  /** The router's own, for Routes that have only a subdomain. */
+/** What the router supplies where a Route leaves it out. */
+export interface RouteDefaults {
+  /** The router's domain, for Routes that have only a subdomain. */
   readonly domain: string;
   /** PEM text, for reencrypt Routes that have no destinationCACertificate. */
   readonly serviceCa?: string;
@@ -41,8 +42,8 @@ export function hostOf({ spec }: Route, domain: string): string {
   return spec.host || (spec.subdomain ? `${spec.subdomain}.${domain}` : "");
 }
 
-/** Throws a `Failure` that says why, if the Route cannot be served. It trusts no check of the API's. */
-export function readSite(route: Route, { domain, serviceCa }: SiteDefaults): Site {
+/** Parses a Route, or throws a `Failure` that says why it cannot be served. It trusts no check of the API's. */
+export function parseRoute(route: Route, { domain, serviceCa }: RouteDefaults): ParsedRoute {
   const { tls, port, path } = route.spec;
   const { namespace = "" } = keyOf(route);
   const host = hostOf(route, domain);
@@ -52,7 +53,7 @@ export function readSite(route: Route, { domain, serviceCa }: SiteDefaults): Sit
   return {
     key: formatKey(keyOf(route)),
     host,
-    ...readSitePath(path),
+    ...parseRoutePath(path),
     termination,
     plainHttp: tls ? PLAIN_HTTP[tls.insecureEdgeTerminationPolicy || "None"] : "serve",
     services: targetsOf(route).map(({ name, weight = DEFAULT_WEIGHT }) => {
@@ -67,7 +68,7 @@ export function readSite(route: Route, { domain, serviceCa }: SiteDefaults): Sit
   };
 }
 
-export function readSitePath(text: string | undefined): Pick<Site, "path" | "pathKey"> {
+export function parseRoutePath(text: string | undefined): Pick<ParsedRoute, "path" | "pathKey"> {
   try {
     const path = withoutEndSlash(normalise(readPath(text || "/")));
     return { path, pathKey: pathKey(path, EXACT) };
@@ -76,7 +77,7 @@ export function readSitePath(text: string | undefined): Pick<Site, "path" | "pat
   }
 }
 
-function destinationOf(own: string | undefined, serviceCa: string | undefined): Site["destination"] {
+function destinationOf(own: string | undefined, serviceCa: string | undefined): ParsedRoute["destination"] {
   if (own) return { ca: trustBundle("destinationCACertificate", own), namesService: false };
   if (serviceCa) return { ca: serviceCa, namesService: true };
   throw new Failure("reencrypt needs a destinationCACertificate, since this router has no --service-ca");
