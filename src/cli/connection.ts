@@ -1,12 +1,13 @@
 import { existsSync } from "node:fs";
 import { rootCertificates } from "node:tls";
-import type { KubeClient } from "#core/kube/client";
+import type { Dispatcher } from "undici";
+import { KubeClient, type RequestOptions } from "#core/kube/client";
 import { type Connection, loadKubeconfig, namespaceOfContext, usualKubeconfigs } from "#core/kube/kubeconfig";
 import { Failure, UsageError } from "#core/support/errors";
 import { readIfPresent, readUserFile } from "#core/support/files";
+import { isJsonObject } from "#core/support/json";
 import { caFile, readAccess } from "#runtime/config/access";
 import { DataDirectory } from "#runtime/config/data-directory";
-import { CheckedClient } from "./checked-client.ts";
 import type { DataOptions } from "./command.ts";
 
 /** The flags that say which server to call, and as whom. */
@@ -80,4 +81,22 @@ async function trustedCertificates({ certificateAuthority }: Options, data: Data
   // Another user's data directory cannot be read, and need not be.
   const readable = (await Promise.allSettled(known)).map((result) => result.status === "fulfilled" && result.value);
   return [...readable.filter(Boolean), ...rootCertificates].join("\n");
+}
+
+/** A client for a server that the user named, which may be anything. It refuses an answer that is not an API object. */
+class CheckedClient extends KubeClient {
+  override async request<T>(method: Dispatcher.HttpMethod, path: string, options: RequestOptions = {}): Promise<T> {
+    const refusal = (what: string) =>
+      new Failure(`${this.server} answers with ${what}: it is not the API of Berth or of a cluster`);
+    const reply = await super.request<T>(method, path, options).catch((error: unknown) => {
+      throw error instanceof SyntaxError ? refusal("broken JSON") : error;
+    });
+    const expectsObject = /^\/apis?\//.test(path) && options.accept === undefined;
+    if (expectsObject && !isApiObject(reply)) throw refusal("something other than an API object");
+    return reply;
+  }
+}
+
+function isApiObject(reply: unknown): boolean {
+  return isJsonObject(reply) && typeof reply.kind === "string" && /^[A-Z]\w*$/.test(reply.kind);
 }

@@ -1,7 +1,7 @@
 import { Option } from "commander";
 import { UsageError } from "#core/support/errors";
 import { untilAborted } from "#core/support/wait";
-import type { Surroundings } from "#operations/install/in-cluster";
+import type { InClusterDependencies } from "#operations/install/in-cluster";
 import type { Mode } from "#runtime/api/feature";
 import { DataDirectory } from "#runtime/config/data-directory";
 import type { ServerOptions } from "#server/options";
@@ -45,20 +45,20 @@ export const serve = command("serve", "run the server in the foreground: alone, 
     ]);
     const [data, config, log] = [new DataDirectory(options.data), await loadConfig(options.config), createLogger()];
     await data.claim();
-    if (mode === "alone") await (await import("#operations/cluster/tools")).installToolsAtHand(data);
+    if (mode === "alone") await (await import("#operations/cluster/tools")).installAvailableTools(data);
 
     const listProcesses = async () => (await import("#operations/cluster/run-record")).supervisorOf(data).list();
 
     const interrupt = abortOnInterrupt();
     const { signal } = interrupt;
     try {
-      const surroundings = { data, config, log, signal };
+      const dependencies = { data, config, log, signal };
       const server = await startServer({
         ...options,
         mode,
         listProcesses: mode === "local" ? listProcesses : undefined,
-        ...surroundings,
-        connection: await connectionOf(options, surroundings),
+        ...dependencies,
+        connection: await connectionOf(options, dependencies),
         certificate,
       });
       log.info({ url: server.url }, "serving");
@@ -82,12 +82,12 @@ function modeOf({ inCluster, kubeconfig, listenFd }: ServeOptions): Mode {
 
 async function connectionOf(
   { kubeconfig, inCluster }: ServeOptions,
-  surroundings: Surroundings,
+  dependencies: InClusterDependencies,
 ): Promise<ServerOptions["connection"]> {
   const { loadKubeconfig, podConnection } = await import("#core/kube/kubeconfig");
   if (!inCluster) return kubeconfig ? loadKubeconfig(kubeconfig) : undefined;
   const connection = await podConnection();
-  await (await import("#operations/install/in-cluster")).settleIn(connection, surroundings);
+  await (await import("#operations/install/in-cluster")).prepareInCluster(connection, dependencies);
   return connection;
 }
 

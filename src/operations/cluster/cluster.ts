@@ -8,7 +8,7 @@ import type { DataDirectory } from "#runtime/config/data-directory";
 import type { RouterAddresses } from "#runtime/config/router";
 import type { NodeIdentity } from "./addresses.ts";
 import type { Cgroups } from "./cgroups.ts";
-import { type Credentials, ensureCredentials } from "./credentials.ts";
+import { type ClusterCredentials, ensureCredentials } from "./credentials.ts";
 import { CLUSTER_PROGRAMS } from "./programs/catalogue.ts";
 import { type ClusterPrograms, ensurePrograms } from "./programs/ensure.ts";
 import { type PlatformDigests, runningCluster, withClusterLock } from "./run-record.ts";
@@ -19,7 +19,7 @@ export interface LocalCluster {
   readonly data: DataDirectory;
   readonly settings: ClusterSettings;
   readonly programs: ClusterPrograms;
-  readonly credentials: Credentials;
+  readonly credentials: ClusterCredentials;
   readonly cgroups: Cgroups;
   readonly images: PlatformDigests;
   /** A client with the administrator's rights. */
@@ -35,7 +35,7 @@ export function pinnedImage(images: PlatformDigests, name: keyof PlatformDigests
   return `${INTERNAL_REGISTRY}/${PLATFORM_PROJECT}/${name}@${images[name]}`;
 }
 
-export function accessTo(settings: ClusterSettings, { authority, adminToken: token }: Credentials): Access {
+export function accessTo(settings: ClusterSettings, { authority, adminToken: token }: ClusterCredentials): Access {
   const { ports } = settings;
   const onHost = (port: number) => `https://127.0.0.1:${port}`;
   return {

@@ -23,10 +23,10 @@ export const KUBELET_CLIENT = "berth:kubelet-client";
 export const FRONT_PROXY = "front-proxy";
 
 /** The secrets that are needed outside the control plane's folder. */
-export interface Credentials {
+export interface ClusterCredentials {
   /** Kubernetes's certificate authority. */
   readonly authority: KeyPair;
-  /** The certificate that Berth's server is trusted by, as PEM text. */
+  /** The certificate authority of Berth's server, as PEM text. */
   readonly berthCa: string;
   readonly webhookPaths: WebhookPaths;
   readonly adminToken: string;
@@ -48,9 +48,9 @@ const API_CLIENTS = {
 };
 
 /** Fills `cluster/pki/`, keeping what is there and still good. */
-export async function ensureCredentials(data: DataDirectory): Promise<Credentials> {
+export async function ensureCredentials(data: DataDirectory): Promise<ClusterCredentials> {
   const pki = (name: string) => data.path("cluster", "pki", name);
-  // etcd trusts any certificate from its authority, and aggregated APIs any user that the proxy's names.
+  // Separate authorities: etcd trusts any certificate from its own, and aggregated APIs any user that the proxy names.
   const [authority, etcd, frontProxy, berth] = await Promise.all([
     ensureAuthority(pki("ca"), "Berth Kubernetes"),
     ensureAuthority(pki("etcd-ca"), "Berth etcd"),
@@ -66,12 +66,12 @@ export async function ensureCredentials(data: DataDirectory): Promise<Credential
       hosts: API_HOSTS,
       usages: ["server"],
     }),
-    ensureCertificate(pki("kubelet-client"), authority, client(KUBELET_CLIENT)),
+    ensureCertificate(pki("kubelet-client"), authority, clientSubject(KUBELET_CLIENT)),
     ensureCertificate(pki("etcd"), etcd, { commonName: "etcd", hosts: ["127.0.0.1"], usages: ["server", "client"] }),
-    ensureCertificate(pki("etcd-client"), etcd, client("kube-apiserver")),
-    ensureCertificate(pki("front-proxy"), frontProxy, client(FRONT_PROXY)),
+    ensureCertificate(pki("etcd-client"), etcd, clientSubject("kube-apiserver")),
+    ensureCertificate(pki("front-proxy"), frontProxy, clientSubject(FRONT_PROXY)),
     ...Object.entries(API_CLIENTS).map(async ([name, user]) => {
-      const pair = await ensureCertificate(pki(name), authority, client(user));
+      const pair = await ensureCertificate(pki(name), authority, clientSubject(user));
       await writeAtomically(pki(`${name}.kubeconfig`), kubeconfigFor(pair, authority));
     }),
   ]);
@@ -88,7 +88,7 @@ export async function ensureCredentials(data: DataDirectory): Promise<Credential
   };
 }
 
-export function client(commonName: string): CertificateSubject {
+export function clientSubject(commonName: string): CertificateSubject {
   return { commonName, usages: ["client"] };
 }
 

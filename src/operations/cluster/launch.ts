@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, existsSync, openSync } from "node:fs";
 import { fingerprint } from "#core/support/cache";
-import { Failure } from "#core/support/errors";
+import { Failure, hasCode, messageOf } from "#core/support/errors";
 import { outputOf } from "#core/support/subprocess";
 import { waitFor } from "#core/support/wait";
 import type { DataDirectory } from "#runtime/config/data-directory";
@@ -13,11 +13,10 @@ import { describeFault, logPath } from "./logs.ts";
 import { SYSTEM_PATH } from "./machine.ts";
 import { identify, isAlive, type ProcessIdentity } from "./processes.ts";
 import type { Program } from "./programs/spec.ts";
-import { publishPorts } from "./publish.ts";
 import { supervisorOf, writeRunRecord } from "./run-record.ts";
 import type { ClusterSettings, PublishedPorts } from "./settings.ts";
 import type { SupervisorOptions } from "./supervisor/protocol.ts";
-import type { ListeningSocket } from "./supervisor/sockets.ts";
+import { type ListeningSocket, openListener } from "./supervisor/sockets.ts";
 
 /** What the supervisor inherits from the host's network: the namespace itself, and a socket for each published port. */
 export const Descriptor = { hostNetwork: 3, api: 4, berth: 5, http: 6, https: 7 } satisfies Record<
@@ -115,4 +114,31 @@ async function spawnSupervisor(
   const owner = child.pid && identify(child.pid);
   if (!owner) throw new Failure(await describeFault(data, "supervisor", "could not start"));
   return owner;
+}
+
+const LOOPBACK = "127.0.0.1";
+
+/** Opens the cluster's sockets on the host. Each gets the port that it last had, or a free one if that is taken. */
+export async function publishPorts({
+  ports,
+  config,
+}: ClusterSettings): Promise<Record<keyof PublishedPorts, ListeningSocket>> {
+  const { bind, ports: chosen } = config.router;
+  const opened: ListeningSocket[] = [];
+  const publish = async (host: string, port: number, isChosen = false) => {
+    const listener = await openListener({ host, port }).catch((error: unknown) => {
+      if (hasCode(error, "EADDRINUSE") && !isChosen) return openListener({ host, port: 0 });
+      for (const each of opened) each.close();
+      const cause = hasCode(error, "EADDRINUSE") ? "it is in use, and router.ports asks for it" : messageOf(error);
+      throw new Failure(`cannot listen on port ${port} of ${host}: ${cause}`);
+    });
+    opened.push(listener);
+    return listener;
+  };
+  return {
+    api: await publish(LOOPBACK, ports.api),
+    berth: await publish(LOOPBACK, ports.berth),
+    http: await publish(bind, chosen.http ?? ports.http, Boolean(chosen.http)),
+    https: await publish(bind, chosen.https ?? ports.https, Boolean(chosen.https)),
+  };
 }

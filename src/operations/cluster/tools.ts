@@ -25,7 +25,7 @@ export async function installTools(data: DataDirectory, clients: { oc?: Program;
 }
 
 /** Fills `bin/` with the clients that the machine or the cache already has, and fetches none. */
-export async function installToolsAtHand(data: DataDirectory): Promise<void> {
+export async function installAvailableTools(data: DataDirectory): Promise<void> {
   const [oc, kubectl] = await Promise.all([CLIENT_PROGRAMS.oc, CLIENT_PROGRAMS.kubectl].map(findProgram));
   await installTools(data, { oc, kubectl });
 }

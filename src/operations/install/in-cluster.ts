@@ -23,7 +23,7 @@ import { CA_FILE, Names, withInstalledLabel } from "./names.ts";
 import { keepRegistered } from "./registration.ts";
 
 /** What a server in a pod has before it connects to its cluster. Background work ends with `signal`. */
-export interface Surroundings {
+export interface InClusterDependencies {
   data: DataDirectory;
   config: Config;
   log: Log;
@@ -31,7 +31,10 @@ export interface Surroundings {
 }
 
 /** Prepares a server's start in a pod: publishes its certificates, completes its registrations and checks its store. */
-export async function settleIn(connection: Connection, { data, config, log, signal }: Surroundings): Promise<void> {
+export async function prepareInCluster(
+  connection: Connection,
+  { data, config, log, signal }: InClusterDependencies,
+): Promise<void> {
   const kube = new KubeClient(connection);
   signal.addEventListener("abort", () => void kube.close());
   const cluster = new Cluster(kube, log, signal);

@@ -3,7 +3,7 @@ import type { KubeClient } from "#core/kube/client";
 import { hostAndPort } from "#core/support/address";
 import { mapConcurrently } from "#core/support/concurrency";
 import { Failure, messageOf } from "#core/support/errors";
-import type { Manifest } from "#operations/platform/manifest";
+import type { KubeManifest } from "#operations/platform/manifest";
 import { applyManifest, REGISTRY } from "#operations/platform/manifests";
 import { addressesOf } from "#server/node-addresses";
 import type { InstallContext } from "./context.ts";
@@ -47,7 +47,7 @@ export async function install(
 ): Promise<InstallReport> {
   const { kube, wait, progress } = context;
   const manifestsOf = (plan: InstallPlan) => installationManifests(plan, { withSecrets: true });
-  const apply = (phase: Manifest[]) => mapConcurrently(phase, 8, (one) => applyManifest(kube, one));
+  const apply = (phase: KubeManifest[]) => mapConcurrently(phase, 8, (one) => applyManifest(kube, one));
   progress(`Checking the cluster at ${kube.server}`);
   await checkCluster(kube);
   const earlier = await readPlan(kube);

@@ -17,7 +17,7 @@ import {
 import type { ObjectKey } from "#core/kinds/objects";
 import { toBase64 } from "#core/support/base64";
 import { groupBy } from "#core/support/collections";
-import type { Manifest } from "#operations/platform/manifest";
+import type { KubeManifest } from "#operations/platform/manifest";
 import { apiServiceManifests, manifest, platformNamespaces, REGISTRY } from "#operations/platform/manifests";
 import { projectPolicyManifests } from "#operations/platform/project-policy";
 import { rbacManifests } from "#operations/platform/rbac";
@@ -30,7 +30,10 @@ import { type InstallPlan, needsVolume, SETTINGS_KEY } from "./plan.ts";
 import { nodeSetupDaemonSet, routerDeployment, serverDeployment } from "./workloads.ts";
 
 /** An installation's manifests, in the order in which the installer applies them. Applying all at once works too. */
-export type ManifestPhases = Record<"namespaces" | "prerequisites" | "server" | "registrations" | "addons", Manifest[]>;
+export type ManifestPhases = Record<
+  "namespaces" | "prerequisites" | "server" | "registrations" | "addons",
+  KubeManifest[]
+>;
 
 const ACCOUNTS: Record<string, ObjectKey> = { [SERVER_USER]: Names.server, [ROUTER_USER]: Names.router };
 
@@ -68,7 +71,7 @@ export function installationManifests(plan: InstallPlan, { withSecrets }: { with
   return phases;
 }
 
-export function secretManifests({ bundle, certificate }: InstallPlan): Manifest[] {
+export function secretManifests({ bundle, certificate }: InstallPlan): KubeManifest[] {
   return [
     ...(bundle ? [manifest(Secrets, { metadata: Names.config, data: bundle })] : []),
     ...(certificate ? [manifest(Secrets, tlsSecret(Names.registryCertificate, certificate))] : []),
@@ -84,8 +87,8 @@ export function tlsSecret(metadata: ObjectKey, { cert, key }: Certificate) {
 }
 
 /** The APIServices and webhook configurations, less what only the server knows: see registration.ts. */
-export function blankRegistrations(): Manifest[] {
-  const blank = ({ type, object: { metadata } }: Manifest) => manifest(type, { metadata });
+export function blankRegistrations(): KubeManifest[] {
+  const blank = ({ type, object: { metadata } }: KubeManifest) => manifest(type, { metadata });
   return [...apiServiceManifests(REGISTRY), ...webhookManifests(() => ({})).map(blank)];
 }
 
@@ -95,7 +98,7 @@ function asAccount(subject: Subject): Subject {
 }
 
 /** The server may patch its registrations but not create them, so that it cannot undo an uninstall. */
-function registrationRbac(): Manifest[] {
+function registrationRbac(): KubeManifest[] {
   const name = "berth:registration";
   const rules = [...groupBy(blankRegistrations(), ({ type }) => type.plural).values()].map((some) => ({
     verbs: ["patch"],
@@ -116,7 +119,7 @@ function registrationRbac(): Manifest[] {
   ];
 }
 
-function storage({ settings: { storageClass, storageSize }, config, changesClaim }: InstallPlan): Manifest[] {
+function storage({ settings: { storageClass, storageSize }, config, changesClaim }: InstallPlan): KubeManifest[] {
   const spec = {
     accessModes: ["ReadWriteOnce"],
     storageClassName: storageClass,
@@ -127,7 +130,7 @@ function storage({ settings: { storageClass, storageSize }, config, changesClaim
 }
 
 /** The router takes no port of a node's own, so it gets in the way of no other ingress. */
-function services({ settings: { serviceType: type, nodePort } }: InstallPlan): Manifest[] {
+function services({ settings: { serviceType: type, nodePort } }: InstallPlan): KubeManifest[] {
   const { port, ...registry } = REGISTRY;
   const routerPorts = [
     { name: "http", port: 80, targetPort: ROUTER_PORTS.http },

@@ -38,7 +38,7 @@ export const ROUTER_PORTS = { http: 8080, https: 8443 };
 /** Marks an installation's objects. It is not a common label, since an application could have those too. */
 const INSTALLED = "berth.dev/installed";
 /** The label selector for all objects of an installation. */
-export const OURS = `${INSTALLED}=true`;
+export const INSTALLED_SELECTOR = `${INSTALLED}=true`;
 
 export function withInstalledLabel<T extends KubeObject>(object: T): T {
   return { ...object, metadata: { ...object.metadata, labels: { ...object.metadata?.labels, [INSTALLED]: "true" } } };

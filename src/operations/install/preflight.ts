@@ -15,7 +15,7 @@ import type { KubeClient } from "#core/kube/client";
 import { hostAndPort } from "#core/support/address";
 import { mapConcurrently } from "#core/support/concurrency";
 import { Failure } from "#core/support/errors";
-import type { Manifest } from "#operations/platform/manifest";
+import type { KubeManifest } from "#operations/platform/manifest";
 import { ApiServices } from "#operations/platform/manifests";
 import { FRONT_PROXY_CONFIG, parseFrontProxy } from "#runtime/auth/front-proxy";
 import { GROUPS } from "#server/features";
@@ -59,7 +59,7 @@ export async function checkCluster(kube: KubeClient): Promise<void> {
 export async function checkPlanFits(
   kube: KubeClient,
   plan: InstallPlan,
-  manifests: Manifest[],
+  manifests: KubeManifest[],
   earlier?: InstallPlan,
 ): Promise<void> {
   checkNodes(plan, (await kube.list(Nodes)).items);
@@ -90,7 +90,7 @@ export function checkNodes({ settings: { image, nodePort, registryHost } }: Inst
   }
 }
 
-async function refuseNameConflicts(kube: KubeClient, manifests: Manifest[]): Promise<void> {
+async function refuseNameConflicts(kube: KubeClient, manifests: KubeManifest[]): Promise<void> {
   const problems = await mapConcurrently(manifests, 8, async ({ type, object, onlyIfAbsent }) => {
     const key = keyOf(object);
     const found = await kube.find(type, key);

@@ -5,32 +5,32 @@ import type { Cluster } from "#core/kube/cluster";
 import { toBase64 } from "#core/support/base64";
 import { groupBy } from "#core/support/collections";
 import { webhookPaths } from "#features/admission/paths";
-import type { Manifest } from "#operations/platform/manifest";
+import type { KubeManifest } from "#operations/platform/manifest";
 import { apiServiceManifests, REGISTRY } from "#operations/platform/manifests";
 import { webhookManifests } from "#operations/platform/webhooks";
 import type { Certificate } from "#runtime/config/certificates";
 import { startController, watch } from "#runtime/controller/controller";
-import { HOME, OURS } from "./names.ts";
+import { HOME, INSTALLED_SELECTOR } from "./names.ts";
 
 // The webhooks' paths are passwords, and the certificate authority is made in the cluster. So manifests leave both out,
 // and the server fills them in.
 
-/** Berth's own pods and the system's never wait for Berth, not even for a time-out. Watches take their holds. */
-const NEVER_ASKED = { key: "kubernetes.io/metadata.name", operator: "NotIn", values: [HOME, "kube-system"] };
-/** It makes every new namespace a project, which is for the local cluster. */
-const CLAIMS_NAMESPACES = "namespaces.berth.dev";
+/** Berth's own pods and the system's skip the webhooks, so they never wait for Berth. Watches record their holds. */
+const EXEMPT_NAMESPACES = { key: "kubernetes.io/metadata.name", operator: "NotIn", values: [HOME, "kube-system"] };
+/** The webhook that makes every new namespace a project, which only the local cluster wants. */
+const NAMESPACE_WEBHOOK = "namespaces.berth.dev";
 
-export function registrations(authority: Certificate): Manifest[] {
+export function registrations(authority: Certificate): KubeManifest[] {
   const caBundle = toBase64(authority.cert);
   const paths = webhookPaths(authority.key);
   const narrowed = ({ namespaceSelector, ...webhook }: MutatingWebhook) => ({
     ...webhook,
-    namespaceSelector: { matchExpressions: [...(namespaceSelector?.matchExpressions ?? []), NEVER_ASKED] },
+    namespaceSelector: { matchExpressions: [...(namespaceSelector?.matchExpressions ?? []), EXEMPT_NAMESPACES] },
   });
   const webhooks = webhookManifests((name) => ({ caBundle, service: { ...REGISTRY, path: paths(name) } })).map(
     ({ type, object }) => {
       const { metadata, webhooks = [] } = object as MutatingWebhookConfiguration;
-      const wanted = webhooks.filter(({ name }) => name !== CLAIMS_NAMESPACES);
+      const wanted = webhooks.filter(({ name }) => name !== NAMESPACE_WEBHOOK);
       return { type, object: { metadata, webhooks: wanted.map(narrowed) } };
     },
   );
@@ -46,12 +46,12 @@ export function isFilledIn({ webhooks, spec }: KubeObject & { webhooks?: unknown
  * versions do not fight over it during an upgrade.
  */
 export async function keepRegistered(cluster: Cluster, authority: Certificate): Promise<void> {
-  const fill = ({ type, object }: Manifest) =>
+  const fill = ({ type, object }: KubeManifest) =>
     cluster.kube.patch(type, keyOf(object), object).catch(ignore("NotFound"));
   const all = registrations(authority);
   await Promise.all(all.map(fill));
   for (const [type, wanted] of groupBy(all, (one) => one.type)) {
-    const informer = cluster.informer(type, { labelSelector: OURS });
+    const informer = cluster.informer(type, { labelSelector: INSTALLED_SELECTOR });
     startController(cluster, {
       name: type.plural,
       watches: [watch(informer, (object, gone) => !gone && !isFilledIn(object) && keyOf(object))],

@@ -22,7 +22,7 @@ import { ApiServices } from "#operations/platform/manifests";
 import { GROUPS } from "#server/features";
 import type { InstallContext } from "./context.ts";
 import { blankRegistrations, installationManifests } from "./manifests.ts";
-import { Names, OURS, podSelectorOf } from "./names.ts";
+import { INSTALLED_SELECTOR, Names, podSelectorOf } from "./names.ts";
 import { makePlan } from "./plan.ts";
 import { requireClusterAdmin } from "./preflight.ts";
 
@@ -48,7 +48,7 @@ export async function uninstall(
   const report = { removed: 0, released: 0 };
   const remove = async (types: ResourceType[]) => {
     for (const type of uniqueBy(types, ({ plural }) => plural)) {
-      const { items } = await kube.list(type, { labelSelector: OURS });
+      const { items } = await kube.list(type, { labelSelector: INSTALLED_SELECTOR });
       await mapConcurrently(items, 8, (object) => kube.delete(type, keyOf(object)));
       report.removed += items.length;
     }
@@ -66,7 +66,7 @@ export async function uninstall(
   await remove([ClusterRoleBindings]);
 
   // While the APIs are registered and do not answer, the garbage collector cannot conclude that an owner is gone.
-  if ((await kube.list(ApiServices, { labelSelector: OURS })).items.length > 0) {
+  if ((await kube.list(ApiServices, { labelSelector: INSTALLED_SELECTOR })).items.length > 0) {
     progress("Releasing what DeploymentConfigs and Builds own");
     report.released = await orphanDependents(context);
   }
@@ -75,7 +75,7 @@ export async function uninstall(
   if (deleteData) {
     progress("Deleting the data");
     await remove([Namespaces]);
-    const areGone = async () => (await kube.list(Namespaces, { labelSelector: OURS })).items.length === 0;
+    const areGone = async () => (await kube.list(Namespaces, { labelSelector: INSTALLED_SELECTOR })).items.length === 0;
     await waitFor("Berth's namespaces to go", areGone, wait);
   }
   return report;

@@ -9,7 +9,7 @@ import type { WebhookName, WebhookPaths } from "#features/admission/paths";
 import { RECYCLER_NAMESPACE } from "#features/volumes/recycler-pod";
 import { DEFAULT_STORAGE_CLASS, StorageClasses } from "#features/volumes/storage-class";
 import { GROUPS } from "#server/features";
-import type { Manifest } from "./manifest.ts";
+import type { KubeManifest } from "./manifest.ts";
 import { projectPolicyManifests } from "./project-policy.ts";
 import { rbacManifests } from "./rbac.ts";
 import { webhookManifests } from "./webhooks.ts";
@@ -42,8 +42,8 @@ const LEGACY_REGISTRY = { namespace: "default", name: "docker-registry", port: 5
 
 const AS_PROJECT = { [PROJECT_LABEL]: "true" };
 
-/** Those that have images of Berth's own making. */
-export function platformNamespaces(): Manifest[] {
+/** The namespaces that hold images which Berth itself makes. */
+export function platformNamespaces(): KubeManifest[] {
   return [
     manifest(Namespaces, { metadata: { name: PLATFORM_PROJECT, labels: AS_PROJECT } }),
     manifest(Namespaces, { metadata: { name: SHARED_PROJECT, labels: AS_PROJECT } }),
@@ -52,7 +52,7 @@ export function platformNamespaces(): Manifest[] {
 }
 
 /** What a cluster needs for Berth to serve it, in stages: each depends only on those before it. */
-export function platformManifests(endpoint: ServerEndpoint): Manifest[][] {
+export function platformManifests(endpoint: ServerEndpoint): KubeManifest[][] {
   const caBundle = toBase64(endpoint.caBundle);
   const clientConfig = (name: WebhookName) => ({ caBundle, service: { ...SERVER, path: endpoint.webhookPaths(name) } });
   return [
@@ -63,7 +63,10 @@ export function platformManifests(endpoint: ServerEndpoint): Manifest[][] {
       manifest(Namespaces, { metadata: { name: RECYCLER_NAMESPACE } }),
       { ...manifest(StorageClasses, DEFAULT_STORAGE_CLASS), onlyIfAbsent: true },
     ],
-    [...rbacManifests(), ...[SERVER, REGISTRY, LEGACY_REGISTRY].flatMap((service) => pointAt(service, endpoint))],
+    [
+      ...rbacManifests(),
+      ...[SERVER, REGISTRY, LEGACY_REGISTRY].flatMap((service) => serviceToServer(service, endpoint)),
+    ],
     [
       ...apiServiceManifests(SERVER, caBundle),
       metricsService(caBundle),
@@ -73,16 +76,16 @@ export function platformManifests(endpoint: ServerEndpoint): Manifest[][] {
   ];
 }
 
-export async function applyManifest(kube: KubeClient, { type, object, onlyIfAbsent }: Manifest): Promise<void> {
+export async function applyManifest(kube: KubeClient, { type, object, onlyIfAbsent }: KubeManifest): Promise<void> {
   await (onlyIfAbsent ? kube.create(type, object).catch(ignore("AlreadyExists")) : kube.apply(type, object));
 }
 
-export function manifest<T extends KubeObject>(type: ResourceType, object: T): Manifest {
+export function manifest<T extends KubeObject>(type: ResourceType, object: T): KubeManifest {
   return { type, object };
 }
 
 /** A Service with no selector, whose one endpoint is the server. */
-function pointAt({ namespace, name, port }: typeof SERVER, endpoint: ServerEndpoint): Manifest[] {
+function serviceToServer({ namespace, name, port }: typeof SERVER, endpoint: ServerEndpoint): KubeManifest[] {
   const labels = { "kubernetes.io/service-name": name, "endpointslice.kubernetes.io/managed-by": "berth.dev" };
   return [
     manifest(Services, {
@@ -98,7 +101,7 @@ function pointAt({ namespace, name, port }: typeof SERVER, endpoint: ServerEndpo
   ];
 }
 
-export function apiServiceManifests(service: typeof SERVER, caBundle?: string): Manifest[] {
+export function apiServiceManifests(service: typeof SERVER, caBundle?: string): KubeManifest[] {
   return GROUPS.map((group) =>
     manifest(ApiServices, {
       metadata: { name: `v1.${group}` },
@@ -107,8 +110,8 @@ export function apiServiceManifests(service: typeof SERVER, caBundle?: string): 
   );
 }
 
-/** A cluster may have a provider already. The low priority leaves "pods" and "nodes" meaning the core kinds. */
-function metricsService(caBundle: string): Manifest {
+/** The metrics API, unless a cluster has one. Its low priority leaves "pods" and "nodes" meaning the core kinds. */
+function metricsService(caBundle: string): KubeManifest {
   const [group, version] = ["metrics.k8s.io", "v1beta1"];
   const spec = { group, version, service: SERVER, caBundle, groupPriorityMinimum: 100, versionPriority: 100 };
   return { ...manifest(ApiServices, { metadata: { name: METRICS_SERVICE }, spec }), onlyIfAbsent: true };

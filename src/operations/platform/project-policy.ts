@@ -5,7 +5,7 @@ import { RANGE_ANNOTATIONS } from "#features/security/ranges";
 import { SCC_ANNOTATION } from "#features/security/schema";
 import { BUILD_SCC } from "#features/security/stock";
 import { SERVER_USER } from "#runtime/auth/roles";
-import type { Manifest } from "./manifest.ts";
+import type { KubeManifest } from "./manifest.ts";
 import { IN_PROJECTS } from "./webhooks.ts";
 
 const NAME = "projects.berth.dev";
@@ -19,7 +19,7 @@ const IS_ADMIN = "authorizer.group('*').resource('*').check('*').allowed()";
  * Admission policies that guard a project's label, which puts it under the security context constraints, and its UID
  * annotations. The API server enforces them by itself, so also while Berth is down.
  */
-export function projectPolicyManifests(serverUser = SERVER_USER): Manifest[] {
+export function projectPolicyManifests(serverUser = SERVER_USER): KubeManifest[] {
   const entry = (object: string, map: string, key: string) => `${object}.metadata.?${map}[?'${key}']`;
   const unchanged = (map: string, key: string) => `${entry("object", map, key)} == ${entry("oldObject", map, key)}`;
   const onlyAdmins = (what: string, harmless: string) => ({
@@ -46,7 +46,7 @@ export function projectPolicyManifests(serverUser = SERVER_USER): Manifest[] {
  * A build's pod has rights that its author lacks, and the controller believes what it reports. So only the server makes
  * one, and only those who may change every pod, such as the garbage collector, change one.
  */
-function buildPodPolicy(serverUser: string): Manifest[] {
+function buildPodPolicy(serverUser: string): KubeManifest[] {
   const isBuildPod = (pod: string) => `(
     ${pod}.metadata.?annotations[?'${SCC_ANNOTATION}'].orValue('') == '${BUILD_SCC.metadata?.name}'
     || ${pod}.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'Build' && o.apiVersion == '${BUILD_V1}'))`;
@@ -75,7 +75,7 @@ function buildPodPolicy(serverUser: string): Manifest[] {
   });
 }
 
-function denyPolicy(name: string, spec: object): Manifest[] {
+function denyPolicy(name: string, spec: object): KubeManifest[] {
   const policy = { metadata: { name }, spec };
   const binding = { metadata: { name }, spec: { policyName: name, validationActions: ["Deny"] } };
   return [

@@ -9,7 +9,7 @@ import { type ResourceType, resourceType } from "#core/kinds/objects";
 import { TRIGGERABLE_KINDS, TRIGGERS_ANNOTATION, WORKLOAD_TYPES } from "#core/kinds/workloads";
 import type { WebhookName } from "#features/admission/paths";
 import { SCC_ANNOTATION } from "#features/security/schema";
-import type { Manifest } from "./manifest.ts";
+import type { KubeManifest } from "./manifest.ts";
 
 type Rule = Record<"apiGroups" | "apiVersions" | "resources" | "operations", string[]>;
 
@@ -35,7 +35,7 @@ const HAS_TRIGGERS = {
 
 const NOT_A_MASTER = { name: "not-a-master", expression: "!('system:masters' in request.userInfo.groups)" };
 
-export function webhookManifests(clientConfig: (name: WebhookName) => WebhookClientConfig): Manifest[] {
+export function webhookManifests(clientConfig: (name: WebhookName) => WebhookClientConfig): KubeManifest[] {
   const webhook = (name: WebhookName, rules: Rule[], more?: Partial<MutatingWebhook>) => ({
     name: `${name}.berth.dev`,
     clientConfig: clientConfig(name),
@@ -92,7 +92,7 @@ function rule({ group, version, plural }: ResourceType, ...operations: string[])
   return { apiGroups: [group], apiVersions: [version], resources: [plural], operations };
 }
 
-function configuration(phase: "Mutating" | "Validating", webhooks: ValidatingWebhook[]): Manifest {
+function configuration(phase: "Mutating" | "Validating", webhooks: ValidatingWebhook[]): KubeManifest {
   const kind = `${phase}WebhookConfiguration`;
   const object = { metadata: { name: "berth" }, webhooks };
   return { type: resourceType("admissionregistration.k8s.io/v1", kind, `${kind.toLowerCase()}s`, "cluster"), object };

@@ -9,7 +9,7 @@ import { ensureCertificate } from "#runtime/config/certificates";
 import type { NodeIdentity } from "../addresses.ts";
 import { childCgroups } from "../cgroups.ts";
 import { type LocalCluster, nodeFolder, pinnedImage } from "../cluster.ts";
-import { client, kubeconfigFor } from "../credentials.ts";
+import { clientSubject, kubeconfigFor } from "../credentials.ts";
 import { HOSTS, RESOLV_CONF } from "../network.ts";
 import { NODE_PROGRAMS } from "../programs/catalogue.ts";
 import type { ClusterPrograms } from "../programs/ensure.ts";
@@ -105,7 +105,7 @@ async function kubernetesFiles(
   folder: string,
 ): Promise<Files> {
   const { authority } = credentials;
-  const proxy = await ensureCertificate(join(folder, "kube-proxy"), authority, client("system:kube-proxy"));
+  const proxy = await ensureCertificate(join(folder, "kube-proxy"), authority, clientSubject("system:kube-proxy"));
   const kubelet = await ensureCertificate(join(folder, "kubelet"), authority, {
     commonName: `system:node:${identity.name}`,
     organizations: ["system:nodes"],

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { parseConfig } from "#runtime/config/config";
-import { publishPorts } from "./publish.ts";
+import { publishPorts } from "./launch.ts";
 import { defaultSettings } from "./settings.ts";
 
 async function publish(config: string, ports = { api: 0, berth: 0, http: 0, https: 0 }) {
