@@ -11,7 +11,7 @@ import { HOST_NAME } from "#operations/cluster/addresses";
 import { REGISTRY_FOLDER } from "#operations/cluster/node/registries";
 import { freePort } from "#operations/cluster/testing/free-port";
 import type { InstallReport } from "#operations/install/install";
-import { HOME } from "#operations/install/names";
+import { BERTH_NAMESPACE } from "#operations/install/names";
 import { pushImage } from "#operations/platform/image";
 import { DataDirectory } from "#runtime/config/data-directory";
 import { RegistryClient } from "#runtime/registry-client/client";
@@ -42,7 +42,7 @@ let cachedEarlier: PrivateImage;
 const apply = (yaml, ...flags) => site.must("kubectl", ["apply", "-f", "-", ...flags], { input: yaml });
 const get = async (...args) => JSON.parse(await site.kubectl("get", "-o", "json", ...args));
 const install = async (...flags) => JSON.parse(await site.berth("install", "-o", "json", ...flags));
-const serverPods = async () => (await get("pods", "-n", HOME, "-l", "app.kubernetes.io/name=berth")).items;
+const serverPods = async () => (await get("pods", "-n", BERTH_NAMESPACE, "-l", "app.kubernetes.io/name=berth")).items;
 const shopPods = async () => (await get("pods", "-n", pair.users, "-l", "app=shop")).items;
 const uidOf = ({ metadata }) => metadata.uid;
 
@@ -260,7 +260,7 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     expect(installed.nodes.filter(({ skipped }) => skipped)).toEqual([]);
     await site.connectToBerth();
     const [server] = await serverPods();
-    expect(await site.kubectl("exec", "-n", HOME, server.metadata.name, "--", "id", "-u")).not.toBe("0");
+    expect(await site.kubectl("exec", "-n", BERTH_NAMESPACE, server.metadata.name, "--", "id", "-u")).not.toBe("0");
     pair = await ProjectPair.create(site);
   });
 
@@ -377,7 +377,7 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     const upgraded = await install("--image", `${onNodes}/berth:next`);
     expect(upgraded).toEqual({ ...installed, image: `${onNodes}/berth:next@${next.split("@")[1]}` });
     installed = upgraded;
-    const { items } = await get("deployments,daemonsets", "-n", HOME);
+    const { items } = await get("deployments,daemonsets", "-n", BERTH_NAMESPACE);
     expect(items.map(({ spec }) => spec.template.spec.containers[0].image)).toEqual(Array(3).fill(installed.image));
     expect(await site.berth("resolve", "web", "-n", pair.users)).toContain("example.test/web");
     expect((await shopPods()).map(uidOf)).toEqual(running);
@@ -427,7 +427,7 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     installed = await install();
 
     const bornAt = async (...object) => Date.parse((await get(...object)).metadata.creationTimestamp);
-    const serverBornAt = await bornAt("deployment/berth", "-n", HOME);
+    const serverBornAt = await bornAt("deployment/berth", "-n", BERTH_NAMESPACE);
     expect(await bornAt("apiservice/v1.apps.openshift.io")).toBeLessThanOrEqual(serverBornAt);
     await eventually(visitShop).toBe(`${pair.owner} running`);
     expect(await pair.pull("running")).toMatchObject({ code: 0 });
@@ -464,13 +464,13 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     ];
     const [forGit, whole] = await Promise.all([site.run("berth", dryRun), site.berth(...dryRun, "--show-secrets")]);
     expect(forGit.stdout).not.toMatch(/kind: Secret|caBundle|admission\//);
-    expect(forGit.stderr).toContain(`${HOME}/berth-config, which is left out`);
+    expect(forGit.stderr).toContain(`${BERTH_NAMESPACE}/berth-config, which is left out`);
     await apply(whole, "--server-side");
 
     const { registry } = await install("--verify-only");
     expect(registry).toEqual({ name: COMPANY_REGISTRY, address: COMPANY_REGISTRY });
     expect(await serverPods()).toHaveLength(2);
-    expect((await get("pvc,daemonsets", "-n", HOME)).items).toEqual([]);
+    expect((await get("pvc,daemonsets", "-n", BERTH_NAMESPACE)).items).toEqual([]);
     expect(await s3.objects(bucket)).not.toEqual([]);
     const { status } = await get("imagestream/probe", "-n", "berth-system");
     expect(status.dockerImageRepository).toBe(`${COMPANY_REGISTRY}/berth-system/probe`);

@@ -8,12 +8,12 @@ import { VERSION } from "#core/support/version";
 import { type WaitOptions, waitFor } from "#core/support/wait";
 import { deleteProbes } from "#operations/platform/probes";
 import { locate } from "#runtime/registry-client/client";
-import { HOME, podLabelsOf, podSelectorOf } from "./names.ts";
+import { BERTH_NAMESPACE, podLabelsOf, podSelectorOf } from "./names.ts";
 import type { InstallSettings } from "./plan.ts";
 import { whyPodNotReady } from "./readiness.ts";
 import { podSpec } from "./workloads.ts";
 
-const TRIAL = { namespace: HOME, name: "image-trial" };
+const TRIAL = { namespace: BERTH_NAMESPACE, name: "image-trial" };
 const CANNOT_PULL = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName"];
 
 /** Runs Berth's image on a node before a working server is stopped for it. Returns the image's name by digest. */
@@ -22,7 +22,7 @@ export async function tryImage(kube: KubeClient, settings: InstallSettings, wait
   const container = { name: "berth", args: ["--version"], imagePullPolicy: "Always" };
   const create = () =>
     kube.create(Pods, {
-      metadata: { namespace: HOME, generateName: `${TRIAL.name}-`, labels: podLabelsOf(TRIAL) },
+      metadata: { namespace: BERTH_NAMESPACE, generateName: `${TRIAL.name}-`, labels: podLabelsOf(TRIAL) },
       spec: podSpec(settings, container, [], { restartPolicy: "Never", automountServiceAccountToken: false }),
     });
   try {

@@ -3,13 +3,13 @@ import type { KubeClient } from "#core/kube/client";
 import { hostAndPort } from "#core/support/address";
 import { mapConcurrently } from "#core/support/concurrency";
 import { Failure, messageOf } from "#core/support/errors";
-import type { KubeManifest } from "#operations/platform/manifest";
+import type { KubeManifest } from "#operations/platform/kube-manifest";
 import { applyManifest, REGISTRY } from "#operations/platform/manifests";
 import { addressesOf } from "#server/node-addresses";
 import type { InstallContext } from "./context.ts";
 import { tryImage } from "./image-trial.ts";
 import { installationManifests } from "./manifests.ts";
-import { HOME, Names } from "./names.ts";
+import { BERTH_NAMESPACE, Names } from "./names.ts";
 import {
   type InstallPlan,
   type InstallRequest,
@@ -63,7 +63,7 @@ export async function install(
   const settings = { ...draft.settings, image };
   const { prerequisites, server, registrations, addons } = manifestsOf({ ...draft, settings });
   try {
-    progress(`${earlier ? "Bringing up to date" : "Starting"} the server in ${HOME}`);
+    progress(`${earlier ? "Bringing up to date" : "Starting"} the server in ${BERTH_NAMESPACE}`);
     await apply(prerequisites);
     // A server that finds data adopts its pods at once. The garbage collector would delete them if it asked for their
     // owner and got the 404 of an API that is not registered.
@@ -108,6 +108,6 @@ async function verifyAndReport(
 /** The address of each of a Service's NodePorts on the first node. */
 async function addressesOfService(kube: KubeClient, name: string): Promise<string[]> {
   const [address = ""] = (await kube.list(Nodes)).items.flatMap(addressesOf);
-  const { spec } = await kube.get(Services, { namespace: HOME, name });
+  const { spec } = await kube.get(Services, { namespace: BERTH_NAMESPACE, name });
   return (spec?.ports ?? []).map(({ nodePort = 0 }) => hostAndPort(address, nodePort));
 }

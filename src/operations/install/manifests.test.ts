@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { parseConfig } from "#runtime/config/config";
 import { packConfig } from "./config-bundle.ts";
 import { blankRegistrations, installationManifests } from "./manifests.ts";
-import { HOME, hasInstalledLabel } from "./names.ts";
+import { BERTH_NAMESPACE, hasInstalledLabel } from "./names.ts";
 import { makePlan } from "./plan.ts";
 import { isFilledIn, registrations } from "./registration.ts";
 
@@ -65,7 +65,7 @@ test("no webhook is asked about Berth's pods or the system's, and outside projec
   for (const { name, mutates, failurePolicy, namespaceSelector } of webhooks) {
     const { matchExpressions } = namespaceSelector;
     expect(matchExpressions, name).toContainEqual(
-      expect.objectContaining({ operator: "NotIn", values: [HOME, "kube-system"] }),
+      expect.objectContaining({ operator: "NotIn", values: [BERTH_NAMESPACE, "kube-system"] }),
     );
     if (mutates || failurePolicy === "Fail")
       expect(matchExpressions, name).toContainEqual({ key: "berth.dev/project", operator: "Exists" });

@@ -17,7 +17,7 @@ import {
 import type { ObjectKey } from "#core/kinds/objects";
 import { toBase64 } from "#core/support/base64";
 import { groupBy } from "#core/support/collections";
-import type { KubeManifest } from "#operations/platform/manifest";
+import type { KubeManifest } from "#operations/platform/kube-manifest";
 import { apiServiceManifests, manifest, platformNamespaces, REGISTRY } from "#operations/platform/manifests";
 import { projectPolicyManifests } from "#operations/platform/project-policy";
 import { rbacManifests } from "#operations/platform/rbac";
@@ -25,7 +25,7 @@ import { webhookManifests } from "#operations/platform/webhooks";
 import { RBAC, ROUTER_USER, SERVER_USER } from "#runtime/auth/roles";
 import { serviceAccountUser } from "#runtime/auth/service-account";
 import type { Certificate } from "#runtime/config/certificates";
-import { HOME, Names, podLabelsOf, ROUTER_PORTS, withInstalledLabel } from "./names.ts";
+import { BERTH_NAMESPACE, Names, podLabelsOf, ROUTER_PORTS, withInstalledLabel } from "./names.ts";
 import { type InstallPlan, needsVolume, SETTINGS_KEY } from "./plan.ts";
 import { nodeSetupDaemonSet, routerDeployment, serverDeployment } from "./workloads.ts";
 
@@ -46,7 +46,7 @@ export function installationManifests(plan: InstallPlan, { withSecrets }: { with
     namespaces: [
       // Setting up a node takes a hostPath volume.
       manifest(Namespaces, {
-        metadata: { name: HOME, labels: { "pod-security.kubernetes.io/enforce": "privileged" } },
+        metadata: { name: BERTH_NAMESPACE, labels: { "pod-security.kubernetes.io/enforce": "privileged" } },
       }),
       ...platformNamespaces(),
     ],
@@ -54,7 +54,7 @@ export function installationManifests(plan: InstallPlan, { withSecrets }: { with
       ...Object.values(ACCOUNTS).map((metadata) => manifest(ServiceAccounts, { metadata })),
       ...rbacManifests(asAccount),
       ...registrationRbac(),
-      ...projectPolicyManifests(serviceAccountUser(HOME, Names.server.name).name),
+      ...projectPolicyManifests(serviceAccountUser(BERTH_NAMESPACE, Names.server.name).name),
       manifest(ConfigMaps, { metadata: Names.settings, data: { [SETTINGS_KEY]: JSON.stringify(settings) } }),
       ...(withSecrets ? secretManifests(plan) : []),
       ...storage(plan),
@@ -114,8 +114,8 @@ function registrationRbac(): KubeManifest[] {
   return [
     manifest(ClusterRoles, { metadata: { name }, rules }),
     manifest(ClusterRoleBindings, { metadata: { name }, ...bound(ClusterRoles.kind) }),
-    manifest(Roles, { metadata: { namespace: HOME, name }, rules: publishing }),
-    manifest(RoleBindings, { metadata: { namespace: HOME, name }, ...bound(Roles.kind) }),
+    manifest(Roles, { metadata: { namespace: BERTH_NAMESPACE, name }, rules: publishing }),
+    manifest(RoleBindings, { metadata: { namespace: BERTH_NAMESPACE, name }, ...bound(Roles.kind) }),
   ];
 }
 

@@ -5,25 +5,25 @@ import { REGISTRY } from "#operations/platform/manifests";
 // What an installation's objects are called.
 
 /** The namespace of Berth's own pods. It is not a project, so Berth's webhooks cannot block their start. */
-export const HOME = REGISTRY.namespace;
+export const BERTH_NAMESPACE = REGISTRY.namespace;
 
-const inHome = (name: string) => ({ namespace: HOME, name });
+const inNamespace = (name: string) => ({ namespace: BERTH_NAMESPACE, name });
 
 export const Names = {
   /** Each of these three is a workload. The first two also name a service account. */
-  server: inHome("berth"),
-  router: inHome("router"),
-  nodeSetup: inHome("node-setup"),
-  claim: inHome("berth-data"),
+  server: inNamespace("berth"),
+  router: inNamespace("router"),
+  nodeSetup: inNamespace("node-setup"),
+  claim: inNamespace("berth-data"),
   /** The ConfigMap in which an installation remembers its flags. */
-  settings: inHome("berth-install"),
+  settings: inNamespace("berth-install"),
   /** The Secrets that hold what the installer was given. */
-  config: inHome("berth-config"),
-  registryCertificate: inHome("berth-registry-tls"),
+  config: inNamespace("berth-config"),
+  registryCertificate: inNamespace("berth-registry-tls"),
   /** The server makes these: two Secrets, and a ConfigMap with the authority's certificate alone. */
-  authority: inHome("berth-authority"),
-  routerCertificate: inHome("berth-router-tls"),
-  trust: inHome("berth-ca"),
+  authority: inNamespace("berth-authority"),
+  routerCertificate: inNamespace("berth-router-tls"),
+  trust: inNamespace("berth-ca"),
 } satisfies Record<string, ObjectKey>;
 
 export const BERTH_UID = 1001;

@@ -15,12 +15,12 @@ import type { KubeClient } from "#core/kube/client";
 import { hostAndPort } from "#core/support/address";
 import { mapConcurrently } from "#core/support/concurrency";
 import { Failure } from "#core/support/errors";
-import type { KubeManifest } from "#operations/platform/manifest";
+import type { KubeManifest } from "#operations/platform/kube-manifest";
 import { ApiServices } from "#operations/platform/manifests";
 import { FRONT_PROXY_CONFIG, parseFrontProxy } from "#runtime/auth/front-proxy";
 import { GROUPS } from "#server/features";
 import { addressesOf } from "#server/node-addresses";
-import { HOME, hasInstalledLabel, Names } from "./names.ts";
+import { BERTH_NAMESPACE, hasInstalledLabel, Names } from "./names.ts";
 import { describeStorage, type InstallPlan, selfHostedImageError } from "./plan.ts";
 
 /** The first minor version of Kubernetes with ValidatingAdmissionPolicy in v1. */
@@ -98,7 +98,7 @@ async function refuseNameConflicts(kube: KubeClient, manifests: KubeManifest[]):
     if (!found || onlyIfAbsent || MAY_ALREADY_EXIST.includes(type)) return [];
     if (found.metadata?.deletionTimestamp) return [`${what} is being deleted`];
     // The cluster's owner may have made Berth's namespace beforehand, to hold a Secret or a volume claim.
-    if (type === Namespaces && key.name === HOME) return isProject(found) ? [`${what} is a project`] : [];
+    if (type === Namespaces && key.name === BERTH_NAMESPACE) return isProject(found) ? [`${what} is a project`] : [];
     return hasInstalledLabel(found) ? [] : [`${what} is not Berth's`];
   });
   if (problems.flat().length > 0) throw new Failure(`Berth needs names that are taken: ${problems.flat().join("; ")}`);

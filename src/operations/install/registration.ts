@@ -5,18 +5,22 @@ import type { Cluster } from "#core/kube/cluster";
 import { toBase64 } from "#core/support/base64";
 import { groupBy } from "#core/support/collections";
 import { webhookPaths } from "#features/admission/paths";
-import type { KubeManifest } from "#operations/platform/manifest";
+import type { KubeManifest } from "#operations/platform/kube-manifest";
 import { apiServiceManifests, REGISTRY } from "#operations/platform/manifests";
 import { webhookManifests } from "#operations/platform/webhooks";
 import type { Certificate } from "#runtime/config/certificates";
 import { startController, watch } from "#runtime/controller/controller";
-import { HOME, INSTALLED_SELECTOR } from "./names.ts";
+import { BERTH_NAMESPACE, INSTALLED_SELECTOR } from "./names.ts";
 
 // The webhooks' paths are passwords, and the certificate authority is made in the cluster. So manifests leave both out,
 // and the server fills them in.
 
 /** Berth's own pods and the system's skip the webhooks, so they never wait for Berth. Watches record their holds. */
-const EXEMPT_NAMESPACES = { key: "kubernetes.io/metadata.name", operator: "NotIn", values: [HOME, "kube-system"] };
+const EXEMPT_NAMESPACES = {
+  key: "kubernetes.io/metadata.name",
+  operator: "NotIn",
+  values: [BERTH_NAMESPACE, "kube-system"],
+};
 /** The webhook that makes every new namespace a project, which only the local cluster wants. */
 const NAMESPACE_WEBHOOK = "namespaces.berth.dev";
 

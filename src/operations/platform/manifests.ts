@@ -9,7 +9,7 @@ import type { WebhookName, WebhookPaths } from "#features/admission/paths";
 import { RECYCLER_NAMESPACE } from "#features/volumes/recycler-pod";
 import { DEFAULT_STORAGE_CLASS, StorageClasses } from "#features/volumes/storage-class";
 import { GROUPS } from "#server/features";
-import type { KubeManifest } from "./manifest.ts";
+import type { KubeManifest } from "./kube-manifest.ts";
 import { projectPolicyManifests } from "./project-policy.ts";
 import { rbacManifests } from "./rbac.ts";
 import { webhookManifests } from "./webhooks.ts";

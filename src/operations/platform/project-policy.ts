@@ -5,7 +5,7 @@ import { RANGE_ANNOTATIONS } from "#features/security/ranges";
 import { SCC_ANNOTATION } from "#features/security/schema";
 import { BUILD_SCC } from "#features/security/stock";
 import { SERVER_USER } from "#runtime/auth/roles";
-import type { KubeManifest } from "./manifest.ts";
+import type { KubeManifest } from "./kube-manifest.ts";
 import { IN_PROJECTS } from "./webhooks.ts";
 
 const NAME = "projects.berth.dev";

@@ -2,7 +2,7 @@ import type { PolicyRule, Subject } from "kubernetes-types/rbac/v1.js";
 import { ClusterRoleBindings, ClusterRoles, RoleBindings } from "#core/kinds/kubernetes";
 import { AGGREGATED, BINDINGS, RBAC, type StockBinding } from "#runtime/auth/roles";
 import { ROLES } from "#server/features";
-import type { KubeManifest } from "./manifest.ts";
+import type { KubeManifest } from "./kube-manifest.ts";
 
 /** Berth's roles and bindings, as a cluster's objects. `mapSubject` says who a subject is in that cluster. */
 export function rbacManifests(mapSubject = (subject: Subject) => subject): KubeManifest[] {

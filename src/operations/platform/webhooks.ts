@@ -9,7 +9,7 @@ import { type ResourceType, resourceType } from "#core/kinds/objects";
 import { TRIGGERABLE_KINDS, TRIGGERS_ANNOTATION, WORKLOAD_TYPES } from "#core/kinds/workloads";
 import type { WebhookName } from "#features/admission/paths";
 import { SCC_ANNOTATION } from "#features/security/schema";
-import type { KubeManifest } from "./manifest.ts";
+import type { KubeManifest } from "./kube-manifest.ts";
 
 type Rule = Record<"apiGroups" | "apiVersions" | "resources" | "operations", string[]>;
 
