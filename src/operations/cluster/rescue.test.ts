@@ -5,7 +5,7 @@ import { digestOf } from "#core/images/digest";
 import { readEvents } from "#core/images/history";
 import { purgeImage } from "#core/images/purge";
 import { listRepositories } from "#core/images/repositories";
-import { image, index, type TestImage } from "#core/images/testing/content";
+import { type ImageFixture, image, index } from "#core/images/testing/content";
 import { RegistryClient } from "#runtime/registry-client/client";
 import { startTestRegistry, type TestRegistry } from "#services/registry/testing/test-registry";
 import { rescue } from "./rescue.ts";
@@ -24,23 +24,23 @@ beforeEach(async () => {
 });
 afterEach(() => registry.close().then(site.destroy));
 
-async function putOnNode({ bytes, blobs, children }: TestImage) {
+async function putOnNode({ bytes, blobs, children }: ImageFixture) {
   for (const one of [bytes, ...blobs]) await writeFile(join(cache(), ...digestOf(one).split(":")), one);
   for (const child of children) await putOnNode(child);
 }
 
-async function push({ digest, mediaType, bytes, blobs }: TestImage) {
+async function push({ digest, mediaType, bytes, blobs }: ImageFixture) {
   for (const blob of blobs) await registry.putBlob("a/app", { digest: digestOf(blob), size: blob.length }, () => blob);
   await registry.putManifest("a/app", digest, mediaType, bytes);
 }
 
-async function pushAndDestroy(content: TestImage) {
+async function pushAndDestroy(content: ImageFixture) {
   await push(content);
   await site.store.write((tx) => purgeImage(tx, content.digest, { user: "alice", via: "test" }));
   await site.blobs.collect();
 }
 
-function rescueInto(repository, { digest }: TestImage, blobs?) {
+function rescueInto(repository, { digest }: ImageFixture, blobs?) {
   return rescue({ registry, db: site.store.db, stores: new Map([["node1", cache()]]) }, { repository, digest, blobs });
 }
 

@@ -20,7 +20,7 @@ import { type Image, pushImage } from "#operations/platform/image";
 import { cachedImage, type ImagePrograms } from "#operations/platform/recipes";
 import type { Config } from "#runtime/config/config";
 import { locate, RegistryClient } from "#runtime/registry-client/client";
-import { type Credentials, credentialsFor } from "#runtime/registry-client/pull-secrets";
+import { credentialsFor, type RegistryLogin } from "#runtime/registry-client/pull-secrets";
 import { BERTH_UID, HAPROXY } from "./names.ts";
 import { runtimeFiles } from "./packages.ts";
 
@@ -66,7 +66,7 @@ export async function pushOwnImage(image: Image, target: string, config: Config)
 }
 
 /** What `skopeo login`, `podman login` or `docker login` stored, unless a credential helper has it. */
-async function loginFor(registry: string, repository: string): Promise<Credentials | undefined> {
+async function loginFor(registry: string, repository: string): Promise<RegistryLogin | undefined> {
   const { REGISTRY_AUTH_FILE, XDG_RUNTIME_DIR, DOCKER_CONFIG = join(homedir(), ".docker") } = process.env;
   const usual = [XDG_RUNTIME_DIR && join(XDG_RUNTIME_DIR, "containers/auth.json"), join(DOCKER_CONFIG, "config.json")];
   const texts = await Promise.all(

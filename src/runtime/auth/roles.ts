@@ -133,20 +133,20 @@ export const STOCK_ROLES: Roles = {
   ],
 };
 
-/** Who the server and the router are to the local cluster. */
+/** The user names of the server and the router in the local cluster. */
 export const SERVER_USER = "berth:server";
 export const ROUTER_USER = "berth:router";
 
 /** As in OpenShift, the group of people, as against service accounts. */
 export const PEOPLE = "system:authenticated:oauth";
 
-/** With no namespace, it holds in the whole cluster. */
+/** A role binding that Berth installs. With no namespace, it is a ClusterRoleBinding. */
 export interface StockBinding {
   name: string;
   role: string;
   subjects: Subject[];
   namespace?: string;
-  /** A cluster's owner may change whom it names. */
+  /** The cluster's owner may change its subjects. */
   editable?: boolean;
 }
 
@@ -169,7 +169,7 @@ export const BINDINGS: StockBinding[] = [
     subjects: [group("system:authenticated")],
     editable: true,
   })),
-  // A Git host has no account here. The secret in the webhook's URL is what it shows.
+  // A Git host has no account. It authenticates with the secret in the webhook's URL.
   {
     name: "system:webhooks",
     role: "system:webhook",

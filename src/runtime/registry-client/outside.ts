@@ -7,14 +7,14 @@ import { uniqueBy } from "#core/support/collections";
 import { readUserFile } from "#core/support/files";
 import { AddressGuard } from "./address-guard.ts";
 import { locate, RegistryClient } from "./client.ts";
-import { type Credentials, credentialsFor, PULL_SECRET_TYPES } from "./pull-secrets.ts";
+import { credentialsFor, PULL_SECRET_TYPES, type RegistryLogin } from "./pull-secrets.ts";
 import type { TransportOptions } from "./transport.ts";
 
 /** What the configuration says of a registry. `ca` is a file. */
 export interface RegistrySettings {
   insecure?: boolean;
   ca?: string;
-  credentials?: Credentials;
+  credentials?: RegistryLogin;
 }
 
 /** A repository of an external registry, and the terms on which it is contacted. */

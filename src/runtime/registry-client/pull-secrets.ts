@@ -3,7 +3,8 @@ import { z } from "zod";
 import { fromBase64 } from "#core/support/base64";
 import { decodeText } from "#core/support/files";
 
-export interface Credentials {
+/** A user name and password for a registry. */
+export interface RegistryLogin {
   username: string;
   password: string;
 }
@@ -18,7 +19,7 @@ const entries = z.record(
 const dockerConfig = z.union([z.object({ auths: entries }).transform(({ auths }) => auths), entries]);
 
 /** The credentials in these secrets that are for a repository, matched as the kubelet does, the most specific first. */
-export function credentialsFor(secrets: Secret[], registry: string, repository: string): Credentials[] {
+export function credentialsFor(secrets: Secret[], registry: string, repository: string): RegistryLogin[] {
   return secrets
     .flatMap(entriesOf)
     .map(([key, entry]) => ({ ...scopeOf(key), credentials: credentialsOf(entry) }))
@@ -54,7 +55,7 @@ function hostMatches(pattern: string, host: string): boolean {
   return wanted.length === actual.length && wanted.every((label, index) => label === "*" || label === actual[index]);
 }
 
-function credentialsOf({ auth, username, password }: z.infer<typeof entries>[string]): Credentials | undefined {
+function credentialsOf({ auth, username, password }: z.infer<typeof entries>[string]): RegistryLogin | undefined {
   if (!auth) return username && password ? { username, password } : undefined;
   const [user = "", ...rest] = fromBase64(auth).split(":");
   return { username: user, password: rest.join(":") };

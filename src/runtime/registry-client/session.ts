@@ -1,12 +1,12 @@
 import { RegistryError } from "#core/images/errors";
 import { toBase64 } from "#core/support/base64";
-import type { Credentials } from "./pull-secrets.ts";
+import type { RegistryLogin } from "./pull-secrets.ts";
 import { errorOf, type RegistryResponse, readFields } from "./replies.ts";
 import { resolveUrl, Transport, type TransportOptions, type TransportRequest } from "./transport.ts";
 
 /** How to connect and authenticate to one registry. */
 export interface RegistryOptions extends TransportOptions {
-  credentials?: Credentials;
+  credentials?: RegistryLogin;
   /** A bearer token that the registry accepts as it is. */
   token?: string;
 }

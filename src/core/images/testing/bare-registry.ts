@@ -12,10 +12,11 @@ import type { PrunePolicy } from "../prune-plan.ts";
 import { acceptPush } from "../push.ts";
 import { ensureRepository, listRepositories, type Repository } from "../repositories.ts";
 import { unlinkUnusedBlobs } from "../trash.ts";
-import type { TestImage } from "./content.ts";
+import type { ImageFixture } from "./content.ts";
 
 export const ACTOR = { user: "tester", via: "test" };
 
+/** How a test paces a prune, and how many images go in one transaction. */
 export interface PruneRunOptions {
   pace?: Pace;
   batch?: number;
@@ -82,7 +83,7 @@ export class BareRegistry {
   }
 
   /** The first half of a push: like a client, it sends only the blobs that the repository lacks. */
-  async upload(repository: Repository, { blobs }: TestImage): Promise<void> {
+  async upload(repository: Repository, { blobs }: ImageFixture): Promise<void> {
     for (const blob of blobs) {
       const digest = digestOf(blob);
       if (!(await this.store.write((tx) => leaseBlob(tx, repository, repository, digest))))
@@ -90,12 +91,12 @@ export class BareRegistry {
     }
   }
 
-  putManifest(repository: Repository, { digest, bytes }: TestImage, tag?: string): Promise<void> {
+  putManifest(repository: Repository, { digest, bytes }: ImageFixture, tag?: string): Promise<void> {
     const image = { digest, bytes, manifest: parseManifest(bytes) };
     return this.store.write((tx) => acceptPush(tx, repository, image, tag ? [tag] : [], ACTOR));
   }
 
-  async push(repository: Repository, content: TestImage, tag?: string): Promise<void> {
+  async push(repository: Repository, content: ImageFixture, tag?: string): Promise<void> {
     for (const child of content.children) await this.push(repository, child);
     await this.upload(repository, content);
     await this.putManifest(repository, content, tag);

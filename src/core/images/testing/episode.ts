@@ -12,7 +12,7 @@ import { findPullable, restoreForPull } from "../pull.ts";
 import { deletedTags, restoreTags } from "../restore.ts";
 import { ensureStream, moveTag } from "../streams.ts";
 import { ACTOR, BareRegistry, type PruneRunOptions, type Replica } from "./bare-registry.ts";
-import { signatureTag, type TestImage } from "./content.ts";
+import { type ImageFixture, signatureTag } from "./content.ts";
 import { CONTENTS, checkNothingElseIsLeft, Model, type Place, SIGNATURES } from "./model.ts";
 
 const TAGS = ["latest", "dev", "prod"];
@@ -71,7 +71,7 @@ class Episode {
   #random: number;
   #isPruning = false;
   /** A push that has sent its blobs, and not yet its manifest. */
-  #halfPushed: { place: Place; content: TestImage; since: number } | undefined;
+  #halfPushed: { place: Place; content: ImageFixture; since: number } | undefined;
 
   constructor(model: Model, seed: number) {
     this.#model = model;
@@ -153,7 +153,7 @@ class Episode {
     this.#isPruning = false;
   }
 
-  async #push(place: Place, content: TestImage, tag?: string): Promise<void> {
+  async #push(place: Place, content: ImageFixture, tag?: string): Promise<void> {
     await this.#registry.push(place.repository, content, tag);
     if (tag) place.setTag(tag, content);
     // A manifest ends the leases of its blobs, and keeps them itself from then on.
@@ -169,7 +169,7 @@ class Episode {
     place.signed.add(signature);
   }
 
-  async #halfPush(place: Place, content: TestImage, tag: string): Promise<void> {
+  async #halfPush(place: Place, content: ImageFixture, tag: string): Promise<void> {
     const earlier = this.#halfPushed;
     this.#halfPushed = undefined;
     if (earlier && this.#registry.now - earlier.since < LEASE_MS) {
@@ -188,7 +188,7 @@ class Episode {
   }
 
   /** As `oc tag` does, from either repository. */
-  async #moveTag(place: Place, content: TestImage, tag: string): Promise<void> {
+  async #moveTag(place: Place, content: ImageFixture, tag: string): Promise<void> {
     const source = this.#pick(this.#model.places);
     if (source.states.get(content.digest) !== "live") return;
     await this.#write(async (tx) => {
@@ -214,7 +214,7 @@ class Episode {
     if (last && place.states.has(last.digest)) place.setTag(tag, last);
   }
 
-  async #deleteManifest(place: Place, content: TestImage): Promise<void> {
+  async #deleteManifest(place: Place, content: ImageFixture): Promise<void> {
     const { result } = await this.#write((tx) => deleteManifest(tx, place.repository, content.digest, ACTOR));
     if (result !== "deleted") return;
     const held = place.reach(this.#model.held(place), { againstDeletion: true });
@@ -224,7 +224,7 @@ class Episode {
   }
 
   /** Only of an image that is needed. One that is held in the trash comes first, since only its hold protects it. */
-  async #deleteBlob(place: Place, content: TestImage): Promise<void> {
+  async #deleteBlob(place: Place, content: ImageFixture): Promise<void> {
     const held = [...place.reach(this.#model.held(place), { againstDeletion: true })];
     const inTrash = held.find(({ digest, blobs }) => place.states.get(digest) === "pruned" && blobs.length > 0);
     const [blob] = (inTrash ?? content).blobs;
@@ -232,7 +232,7 @@ class Episode {
     assert.equal((await this.#write((tx) => deleteBlob(tx, place.repository, digestOf(blob)))).result, "needed");
   }
 
-  async #hold(wanted?: { place: Place; tag?: string; content?: TestImage }): Promise<void> {
+  async #hold(wanted?: { place: Place; tag?: string; content?: ImageFixture }): Promise<void> {
     const name = this.#pick(HOLDERS);
     const until = this.#below(5) === 0 ? this.#registry.now + HOUR : undefined;
     const { place, tag, content } = wanted ?? {};
@@ -241,7 +241,7 @@ class Episode {
     else this.#model.holds.delete(name);
   }
 
-  async #pull(place: Place, content: TestImage): Promise<void> {
+  async #pull(place: Place, content: ImageFixture): Promise<void> {
     const { store, now } = this.#registry;
     const image = await findPullable(store.db, place.repository, content.digest, now);
     assert.equal(image !== undefined, place.rankOf(content) > 0);
@@ -282,12 +282,12 @@ class Episode {
   }
 }
 
-type Act = (place: Place, content: TestImage, tag: string) => Promise<unknown>;
+type Act = (place: Place, content: ImageFixture, tag: string) => Promise<unknown>;
 
 function weighted(steps: [weight: number, name: string, act: Act][]): [string, Act][] {
   return steps.flatMap(([weight, name, act]) => Array.from({ length: weight }, (): [string, Act] => [name, act]));
 }
 
-function descendantsOf({ children }: TestImage): TestImage[] {
+function descendantsOf({ children }: ImageFixture): ImageFixture[] {
   return children.flatMap((child) => [child, ...descendantsOf(child)]);
 }

@@ -4,12 +4,12 @@ import type { LinkState } from "../images.ts";
 import { findPullable } from "../pull.ts";
 import type { Repository } from "../repositories.ts";
 import type { BareRegistry } from "./bare-registry.ts";
-import { image, index, type TestImage } from "./content.ts";
+import { type ImageFixture, image, index } from "./content.ts";
 
 // A small world, so that the same images are pushed, held, deleted and pushed again all the time.
 
 const plain = ["a", "b", "c", "d", "e", "f"].map((own, at) => image([`base ${at % 2}`, own]));
-const [a, b, c, d] = plain as [TestImage, TestImage, TestImage, TestImage];
+const [a, b, c, d] = plain as [ImageFixture, ImageFixture, ImageFixture, ImageFixture];
 const [ab, bc] = [index([a, b]), index([b, c])];
 const referrer = image(["sbom"], { subject: a });
 
@@ -26,39 +26,40 @@ const ALL = [...CONTENTS, ...SIGNATURES.keys()];
 const BLOBS = new Map(ALL.map((content) => [content, content.blobs.map((blob) => digestOf(blob))]));
 const RANK = { absent: 0, deleted: 0, pruned: 1, live: 2 };
 
+/** A hold, as the reference model records it. */
 export interface ModelHold {
   place: Place;
   tag?: string;
-  content?: TestImage;
+  content?: ImageFixture;
   until?: number;
 }
 
 /** What the model believes of one repository. It shares no code with the pruner. */
 export class Place {
   readonly repository: Repository;
-  readonly tags = new Map<string, TestImage>();
+  readonly tags = new Map<string, ImageFixture>();
   /** Deleted tags too. */
-  readonly lastTagged = new Map<string, TestImage>();
+  readonly lastTagged = new Map<string, ImageFixture>();
   /** The signatures that were pushed, and that nobody deleted. */
-  readonly signed = new Set<TestImage>();
+  readonly signed = new Set<ImageFixture>();
   /** What was needed at the last check, and how well it could be pulled then. */
-  promised = new Map<TestImage, number>();
+  promised = new Map<ImageFixture, number>();
   states = new Map<Digest, LinkState>();
 
   constructor(repository: Repository) {
     this.repository = repository;
   }
 
-  setTag(tag: string, content: TestImage): void {
+  setTag(tag: string, content: ImageFixture): void {
     this.tags.set(tag, content);
     this.lastTagged.set(tag, content);
   }
 
-  present(): TestImage[] {
+  present(): ImageFixture[] {
     return ALL.filter(({ digest }) => this.states.has(digest));
   }
 
-  rankOf({ digest }: TestImage): number {
+  rankOf({ digest }: ImageFixture): number {
     return RANK[this.states.get(digest) ?? "absent"];
   }
 
@@ -66,7 +67,7 @@ export class Place {
    * These, and their children, referrers and signatures, as far as they exist. An explicit deletion may take a
    * signature, or a part of an image that was deleted before it was held.
    */
-  reach(roots: TestImage[], { againstDeletion = false } = {}): Set<TestImage> {
+  reach(roots: ImageFixture[], { againstDeletion = false } = {}): Set<ImageFixture> {
     const reached = new Set(roots);
     for (const content of reached) {
       if (againstDeletion ? this.rankOf(content) === 0 : !this.states.has(content.digest)) continue;
@@ -93,7 +94,7 @@ export class Model {
     this.places = repositories.map((repository) => new Place(repository));
   }
 
-  held(place: Place): TestImage[] {
+  held(place: Place): ImageFixture[] {
     return this.#holdsOn(place).flatMap(({ tag = "", content }) => content ?? place.lastTagged.get(tag) ?? []);
   }
 
@@ -130,7 +131,7 @@ export class Model {
   }
 
   /** After a prune and an emptying of the trash that spared nothing, only what is needed is left. */
-  async checkAllFreed(unsigned: Map<Place, TestImage[]>): Promise<void> {
+  async checkAllFreed(unsigned: Map<Place, ImageFixture[]>): Promise<void> {
     await this.#observe();
     for (const place of this.places) {
       const needed = place.reach([...this.held(place), ...place.tags.values(), ...(unsigned.get(place) ?? [])]);
@@ -139,7 +140,7 @@ export class Model {
   }
 
   /** The signatures whose images are not in their repository at all, which makes their tags ordinary ones. */
-  straySignatures(): Map<Place, TestImage[]> {
+  straySignatures(): Map<Place, ImageFixture[]> {
     const strayIn = ({ signed, states }: Place) =>
       [...signed].filter((one) => !states.has(SIGNATURES.get(one)?.digest as Digest));
     return new Map(this.places.map((place) => [place, strayIn(place)]));
@@ -150,7 +151,7 @@ export class Model {
     return [...this.holds.values()].filter((hold) => hold.place === place && !isOver(hold));
   }
 
-  #checkWhole(place: Place, content: TestImage): void {
+  #checkWhole(place: Place, content: ImageFixture): void {
     for (const blob of BLOBS.get(content) ?? []) {
       const isThere = this.#blobLinks.has(`${place.repository.id} ${blob}`) && this.registry.disk.has(blob);
       assert(isThere, `${this.#name(place, content)} has lost a blob`);
@@ -174,7 +175,7 @@ export class Model {
     this.#blobLinks = new Set(blobs.map((link) => `${link.repository_id} ${link.digest}`));
   }
 
-  #name({ repository }: Place, content: TestImage): string {
+  #name({ repository }: Place, content: ImageFixture): string {
     return `image ${ALL.indexOf(content)} of ${repository.stream}`;
   }
 }

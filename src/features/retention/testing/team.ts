@@ -6,7 +6,7 @@ import { afterAll, beforeAll, vi } from "vitest";
 import { type Digest, digestOf } from "#core/images/digest";
 import { RegistryError } from "#core/images/errors";
 import { blobsOf, parseManifest } from "#core/images/manifest";
-import type { TestImage } from "#core/images/testing/content";
+import type { ImageFixture } from "#core/images/testing/content";
 import { TestServer } from "#server/testing/test-server";
 import { Images } from "#services/streams/schemas";
 import { ask } from "../client.ts";
@@ -50,7 +50,7 @@ export class Team {
   }
 
   /** Sends the blobs that the repository lacks, and gives how many those were. */
-  async upload({ blobs }: TestImage): Promise<number> {
+  async upload({ blobs }: ImageFixture): Promise<number> {
     const { registry } = this.server;
     let sent = 0;
     for (const blob of blobs) {
@@ -62,11 +62,11 @@ export class Team {
     return sent;
   }
 
-  putManifest({ digest, mediaType, bytes }: TestImage, tag: string = digest): Promise<void> {
+  putManifest({ digest, mediaType, bytes }: ImageFixture, tag: string = digest): Promise<void> {
     return this.server.registry.putManifest(this.repository, tag, mediaType, bytes);
   }
 
-  async push(content: TestImage, tag?: string): Promise<TestImage> {
+  async push(content: ImageFixture, tag?: string): Promise<ImageFixture> {
     for (const child of content.children) await this.push(child);
     await this.upload(content);
     await this.putManifest(content, tag);
@@ -74,7 +74,7 @@ export class Team {
   }
 
   /** Fetches and verifies a manifest and all that it names. Undefined only if the manifest itself is unknown. */
-  async pull(wanted: string | TestImage): Promise<Digest | undefined> {
+  async pull(wanted: string | ImageFixture): Promise<Digest | undefined> {
     const { registry } = this.server;
     const found = await registry
       .getManifest(this.repository, typeof wanted === "string" ? wanted : wanted.digest)
@@ -102,12 +102,12 @@ export class Team {
   }
 
   /** Whether the API lists it. Unlike a pull, asking restores nothing. */
-  async isLive({ digest }: TestImage): Promise<boolean> {
+  async isLive({ digest }: ImageFixture): Promise<boolean> {
     return Boolean(await this.server.kube.find(Images, { name: digest }));
   }
 
   /** Gives the function that ends the hold. */
-  async hold({ digest }: TestImage): Promise<() => Promise<void>> {
+  async hold({ digest }: ImageFixture): Promise<() => Promise<void>> {
     const key = { namespace: this.project, name: `${this.stream}-${digest.slice(-12)}` };
     await this.server.kube.create(ImageHolds, { metadata: key, spec: { stream: this.stream, digest, reason: "prod" } });
     return () => this.server.kube.delete(ImageHolds, key);

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { IMAGE, PULL_ERRORS } from "./pull-errors.ts";
 
+/** A sample input, with the finding that it must give. */
 export interface Paste {
   title: string;
   cause: string;

@@ -4,6 +4,7 @@ import { type Dispatcher, Pool } from "undici";
 import { type Digest, type DigestAlgorithm, digestOf } from "#core/images/digest";
 import { MediaType } from "#core/images/manifest";
 
+/** An HTTP response of the registry, read in full. */
 export interface Answer {
   status: number;
   headers: IncomingHttpHeaders;
@@ -20,6 +21,7 @@ export interface Content {
   bytes: Buffer;
 }
 
+/** A manifest with the blobs that it names. */
 export interface TestImage extends Content {
   blobs: Content[];
 }
