@@ -39,7 +39,9 @@ test("a hold on a tag keeps the tag's old image too, and its project, until it i
 test("--from holds all that the files name, however they were saved, and reports what is missing", SLOW, async () => {
   const name = await server.newProject();
   const app = `${server.host}/${name}/app`;
-  const digests = await Promise.all(["1.10", "windows", "chart"].map((tag) => server.push(`${name}/app:${tag}`, tag)));
+  const digests = await Promise.all(
+    ["1.10", "windows", "unmarked", "chart"].map((tag) => server.push(`${name}/app:${tag}`, tag)),
+  );
   await server.push(`${name}/app:commented`, "commented");
   const folder = join(server.data.root, "manifests");
   await mkdir(folder);
@@ -47,6 +49,7 @@ test("--from holds all that the files name, however they were saved, and reports
   const files = {
     "values.yaml": `image: {repository: "${app}", tag: 1.10}\n# ${app}:commented\n---\nimage: ${app}:typo\n`,
     "windows.yml": Buffer.from(`\ufeffimage: ${app}:windows\r\n`, "utf16le"),
+    "unmarked.yml": Buffer.from(`image: ${app}:unmarked\r\n`, "utf16le"),
     "template.yaml": `{{- if .Values.on }}\nimage: ${app}:chart\n{{- end }}\n`,
   };
   for (const [file, content] of Object.entries(files)) await writeFile(join(folder, file), content);

@@ -54,7 +54,11 @@ test("every package of Berth's loads from the copy, which has nothing for develo
     await mkdir(dirname(join(copy, place)), { recursive: true });
     await copyFile(file, join(copy, place));
   });
-  const imports = ["reflect-metadata", ...Object.keys(manifest.dependencies)].map((name) => `await import("${name}");`);
+  // The root module of @exodus/bytes only throws.
+  const entries = Object.keys(manifest.dependencies).map((name) =>
+    name === "@exodus/bytes" ? `${name}/encoding-lite.js` : name,
+  );
+  const imports = ["reflect-metadata", ...entries].map((name) => `await import("${name}");`);
   const useSqlite = `console.log(new (await import("better-sqlite3")).default(":memory:").open);`;
   const code = [...imports, useSqlite].join("\n");
   expect(await outputOf(process.execPath, ["--input-type=module", "--eval", code], { cwd: copy })).toBe("true\n");

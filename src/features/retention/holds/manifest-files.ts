@@ -35,10 +35,15 @@ export async function referencesAt(
       warn(`skipping ${file}, which is over ${MAX_FILE_BYTES} bytes`);
       continue;
     }
-    const text = await readUserFile(file, "the manifest");
-    const subjects = (STRUCTURED.test(file) && documentsIn(text, namespace)) || [{ document: text, namespace }];
+    const read = await readUserFile(file, "the manifest");
+    // As in the search of a Secret, a second reading with no zeros finds the ASCII in UTF-16 with no byte order mark.
+    const texts = [...new Set([read, read.replaceAll("\0", "")])];
+    const subjects = texts.flatMap(
+      (text) => (STRUCTURED.test(file) && documentsIn(text, namespace)) || [{ document: text, namespace }],
+    );
     // Hexadecimal digits with no algorithm in front may be a key, so the server is not asked about them.
-    const locate = (digests: Digest[]) => contents.locate(digests.filter((digest) => text.includes(digest)));
+    const locate = (digests: Digest[]) =>
+      contents.locate(digests.filter((digest) => texts.some((text) => text.includes(digest))));
     const catalog = new Catalog({ ...contents, locate });
     for (const { plain, more } of await search(subjects, { names, catalog, pace: unpaced })) {
       for (const one of [...plain, ...more]) found.push({ reference: one.reference, file, guess: isGuess(one) });
