@@ -1,4 +1,4 @@
-import type { Resolution } from "#features/admission/names/schema";
+import type { NameResolution } from "#features/admission/names/schema";
 import { askServer, type ClientOptions, clientCommand } from "./client-command.ts";
 import { examples } from "./command.ts";
 import { printable, report, table } from "./output.ts";
@@ -21,7 +21,7 @@ export const resolve = clientCommand("resolve <image>", "show, step by step, wha
     if (!resolution.image || resolution.missing) process.exitCode = 1;
   });
 
-function describeResolution({ image, problem, steps }: Resolution, project: string): string {
+function describeResolution({ image, problem, steps }: NameResolution, project: string): string {
   const rows = steps.map(({ source, name, message }) => [source, name, message]);
   const verdict = image ? `gets ${image}` : `is refused: ${problem}`;
   return `${table(["STEP", "NAME", "RESULT"], rows)}\n\n${printable(`A pod in project ${project} ${verdict}`)}`;

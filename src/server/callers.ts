@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { StatusError } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
 import { tokenOf } from "#core/support/http";
-import { loneAuthority, withStoredUsers } from "#features/users/authorities";
+import { standaloneAuthority, withStoredUsers } from "#features/users/authorities";
 import { StoredPolicy } from "#features/users/stored-policy";
 import { badRequest } from "#runtime/api/errors";
 import { type Action, type Authority, authorize, type User } from "#runtime/auth/authority";
@@ -20,7 +20,7 @@ export function authorityOf(
 ): Authority {
   const base = cluster
     ? new ClusterAuthority(cluster.kube)
-    : loneAuthority(new StoredPolicy(context, ROLES), adminToken);
+    : standaloneAuthority(new StoredPolicy(context, ROLES), adminToken);
   return withStoredUsers(context.store, base);
 }
 

@@ -1,5 +1,5 @@
 import type { Blobs } from "#core/images/blobs";
-import { doorOfPush } from "#features/builds/caller";
+import { viaOfPush } from "#features/builds/caller";
 import { consoleHandler } from "#features/console/handler";
 import type { Feature } from "#runtime/api/feature";
 import { apiHandler } from "#runtime/api/handler";
@@ -48,7 +48,7 @@ export async function startHandlers(
   exact.set("/debug/paths", pathListing(context.authority, exact));
   return {
     api: apiHandler({ ...context, resources, identify, kubernetesDefinitions }),
-    registry: registryHandler({ ...context, ...services, blobs, doorOfPush }),
+    registry: registryHandler({ ...context, ...services, blobs, doorOfPush: viaOfPush }),
     console: consoleHandler(context, { api, hasCluster: cluster !== undefined, routerPorts: () => routerPorts(data) }),
     exact,
   };

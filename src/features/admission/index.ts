@@ -8,7 +8,7 @@ import type { Handler } from "#core/support/http";
 import type { Log } from "#core/support/log";
 import { keepWorkloadImages } from "#features/apps/triggers/annotation";
 import type { DeletionGuard } from "#features/projects/namespace-storage";
-import { podJudgeOf } from "#features/security/index";
+import { sccAdmissionOf } from "#features/security/index";
 import type { Feature, FeatureDependencies } from "#runtime/api/feature";
 import { onCluster } from "#runtime/controller/leader";
 import { admitWorkload } from "#services/holds/admission";
@@ -36,7 +36,7 @@ async function webhooksOf(
 ): Promise<Map<string, Handler>> {
   // In the local cluster every new namespace but the system's is a project, and the kubelets are Berth's.
   const isLocal = mode === "local";
-  const constraints = await podJudgeOf(context, cluster);
+  const constraints = await sccAdmissionOf(context, cluster);
   const pods = { context, kube: cluster.kube, constraints, resolver: imageNames.resolver };
   const guard = new CacheGuard(context, isLocal);
   const checkWorkload: Validation<Workload> = async (write) => {

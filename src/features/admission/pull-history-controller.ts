@@ -48,7 +48,7 @@ class PullHistoryController {
     this.#pods = cluster.informer<PodUses>(Pods, { trim: (pod) => trim(pod, context.names.all) });
   }
 
-  /** Pods are judged only against a history that has the past in it. The first controller is there for its retries. */
+  /** Records earlier pulls first, since pods are checked against them. That is a controller so that it is retried. */
   start(): void {
     const reconcile = async () => {
       await this.#recordEarlierPulls();

@@ -25,7 +25,7 @@ export async function requireOwnPod(db: Db, { user, namespace, name }: Call, act
 }
 
 /** What a tag's history records as `via` for a push by a build's pod. Undefined for anyone else. */
-export async function doorOfPush(db: Db, user: User): Promise<string | undefined> {
+export async function viaOfPush(db: Db, user: User): Promise<string | undefined> {
   const { metadata } = (await buildOfCaller(db, user)) ?? {};
   return metadata && `build ${metadata.namespace}/${metadata.name}`;
 }

@@ -12,7 +12,7 @@ import { reviewHistory } from "./history.ts";
 import { HistoryReviews, historyReviewSchema } from "./history-schema.ts";
 import { removeEndedHolds } from "./holds/image-holds.ts";
 import { holdApi } from "./holds/index.ts";
-import { LongAnswers } from "./long-answers.ts";
+import { LongRunningOperations } from "./long-running.ts";
 import type { OutsidePruners } from "./outside-pruners.ts";
 import { Pruner, type PrunerDependencies } from "./pruner.ts";
 import { purge } from "./purge.ts";
@@ -57,11 +57,11 @@ export function feature(dependencies: Dependencies): Feature {
 /** The resources of berth.dev that remove content and bring it back. */
 function pruneApi(parts: PrunerDependencies, pruner: Pruner): Resource[] {
   const { context, cluster } = parts;
-  const answers = new LongAnswers(context);
+  const operations = new LongRunningOperations(context);
 
   function prune<Spec extends TrashPrune["spec"]>(call: Call, spec: Spec, work: (spec: Spec) => Promise<object>) {
     if (spec.keepYoungerThan !== undefined) parseDuration(spec.keepYoungerThan);
-    return answers.answer(call.user, spec.resume, () => work({ ...spec, confirm: spec.confirm && !call.dryRun }));
+    return operations.answer(call.user, spec.resume, () => work({ ...spec, confirm: spec.confirm && !call.dryRun }));
   }
 
   async function callerOf({ user }: Call, resource: string, { namespace }: TrashPrune["spec"]) {
@@ -80,7 +80,7 @@ function pruneApi(parts: PrunerDependencies, pruner: Pruner): Resource[] {
       prune(call, sent.spec, (spec) => pruneDeployments(context, cluster?.kube, call.user, spec)),
     ),
     review(StorageReviews, storageReviewSchema, ({ user }, { spec }) =>
-      answers.answer(user, spec.resume, () => reviewStorage(parts, user, spec)),
+      operations.answer(user, spec.resume, () => reviewStorage(parts, user, spec)),
     ),
     review(BuildPrunes, buildPruneSchema, (call, sent) =>
       prune(call, sent.spec, (spec) => pruneBuilds(context, cluster?.kube, call.user, spec)),

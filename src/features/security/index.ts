@@ -9,7 +9,7 @@ import { type Column, type Resource, systemCall } from "#runtime/api/resource";
 import { StoredObjects } from "#runtime/api/stored-objects";
 import type { Context } from "#runtime/controller/context";
 import { onCluster } from "#runtime/controller/leader";
-import { PodJudge } from "./pod-judge.ts";
+import { SccAdmission } from "./admission.ts";
 import { rangeFinder, startRangeAllocator } from "./range-allocator.ts";
 import { sccRights } from "./rights.ts";
 import { type Scc, Sccs, sccSchema } from "./schema.ts";
@@ -49,7 +49,7 @@ export async function feature({ context, cluster }: FeatureDependencies): Promis
 }
 
 /** What admission asks about a pod. */
-export async function podJudgeOf(context: Context, cluster: Cluster): Promise<PodJudge> {
+export async function sccAdmissionOf(context: Context, cluster: Cluster): Promise<SccAdmission> {
   const { store, authority } = context;
   const sccs = new StoredObjects(Sccs, context);
   const cache = new ReadCache<Scc[]>(store, 1000);
@@ -58,7 +58,7 @@ export async function podJudgeOf(context: Context, cluster: Cluster): Promise<Po
     topics: [sccs.table.topic],
   });
   const { status } = await cluster.kube.create(SelfReviews, {});
-  return new PodJudge({
+  return new SccAdmission({
     listSccs: async () => (await cache.get("", readAll)) ?? [],
     findRanges: rangeFinder(context, cluster),
     mayUse: sccRights(authority, cluster),

@@ -38,7 +38,7 @@ function withValues({ metadata, parameters = [] }: Template): Parameter[] {
   const problems: FieldProblem[] = [];
   let generated = 0;
   const filled = parameters.map((parameter, index) => {
-    const complain = (message: string) => problems.push({ field: `template.parameters[${index}]`, message });
+    const addProblem = (message: string) => problems.push({ field: `template.parameters[${index}]`, message });
     const { name, generate: generator, from = "", required } = parameter;
     let { value } = parameter;
     try {
@@ -47,10 +47,10 @@ function withValues({ metadata, parameters = [] }: Template): Parameter[] {
         if (++generated > MAX_GENERATED) throw new Failure(`at most ${MAX_GENERATED} are generated`);
         value = generate(from);
       }
-      if (!value && required) complain(`parameter ${name} is required and must be specified`);
+      if (!value && required) addProblem(`parameter ${name} is required and must be specified`);
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      complain(`parameter ${name} cannot be generated: ${error.message}`);
+      addProblem(`parameter ${name} cannot be generated: ${error.message}`);
     }
     return { ...parameter, value };
   });

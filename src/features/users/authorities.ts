@@ -6,7 +6,7 @@ import { permits } from "./rbac.ts";
 import { isUserToken, tokenAuthenticator } from "./tokens.ts";
 
 /** The authority of a server with no cluster. By itself it knows only the administrator. */
-export function loneAuthority(policy: RolePolicy, adminToken: string): Authority {
+export function standaloneAuthority(policy: RolePolicy, adminToken: string): Authority {
   const expected = Buffer.from(adminToken);
   const isExpected = (given: Buffer) => given.length === expected.length && timingSafeEqual(given, expected);
   const admin = { name: ADMIN_USER, groups: [MASTERS, "system:authenticated"] };

@@ -8,7 +8,7 @@ import { writeSetting } from "#core/store/settings";
 import { Store } from "#core/store/store";
 import { NO_POSTGRES, runSql, TestPostgres } from "#core/store/testing/test-postgres";
 import { untilAborted, waitFor } from "#core/support/wait";
-import { LongAnswers } from "#features/retention/long-answers";
+import { LongRunningOperations } from "#features/retention/long-running";
 import { notFound } from "#runtime/api/errors";
 import { createLogger } from "#runtime/config/logger";
 import { askLeaderToRefresh, refreshWhenAsked } from "#services/holds/leader-refresh";
@@ -90,7 +90,11 @@ test("any replica can wait for another's long work, and gives it up when that on
   const url = await postgres.newDatabase();
   let aheadMs = 0;
   const [worker, other] = [await replica(url), await replica(url, () => Date.now() + aheadMs)];
-  const [there, here, patiently] = [new LongAnswers(worker, 1), new LongAnswers(other, 1), new LongAnswers(other)];
+  const [there, here, patiently] = [
+    new LongRunningOperations(worker, 1),
+    new LongRunningOperations(other, 1),
+    new LongRunningOperations(other),
+  ];
   const [alice, bob] = ["alice", "bob"].map((name) => ({ name, groups: [] }));
   async function begin() {
     const settle = {};

@@ -7,12 +7,12 @@ import type { Context } from "#runtime/controller/context";
 import { PULL_SECRET_TYPES } from "#runtime/registry-client/pull-secrets";
 import { layersAction } from "#services/registry/access";
 import type { ImportNames } from "#services/streams/imports/session";
-import { PATIENCE_MS } from "./pod-names.ts";
+import { RESOLVE_TIMEOUT_MS } from "./pod-names.ts";
 import type { NameResolver } from "./resolver.ts";
 
 /**
- * The rule only says whose a name is. The import then asks that owner itself, even one that lacked the tag or gave no
- * answer: an import has more logins than a pod, and knows which failures are worth a retry.
+ * Resolves short names for imports. The rule only picks the name's owner, which the import then asks itself, even if it
+ * lacked the tag or did not answer: an import has more logins than a pod, and retries failures.
  */
 export function importNames({ authority, names }: Context, resolver: NameResolver, kube?: KubeClient): ImportNames {
   return ({ project, stream, user, dryRun }) => {
@@ -27,7 +27,7 @@ export function importNames({ authority, names }: Context, resolver: NameResolve
         anyStream: false,
         exceptStream: stream,
         binding: !dryRun,
-        deadline: performance.now() + PATIENCE_MS,
+        deadline: performance.now() + RESOLVE_TIMEOUT_MS,
         maySee: (repository) => authority.allows(user, layersAction(repository, "pull")),
         secrets: () => (secrets ??= pullSecretsIn(kube, project)),
       });

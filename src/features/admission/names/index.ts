@@ -11,21 +11,21 @@ import type { ImportNames } from "#services/streams/imports/session";
 import { importNames } from "./import-names.ts";
 import { MissingImages, type MissingPolicy } from "./missing.ts";
 import { forgetProject } from "./owners.ts";
-import { PATIENCE_MS, wantsAnyStream } from "./pod-names.ts";
-import { type Asker, NameResolver, type NameSettings } from "./resolver.ts";
+import { RESOLVE_TIMEOUT_MS, wantsAnyStream } from "./pod-names.ts";
+import { type NameRequest, NameResolver, type NameSettings } from "./resolver.ts";
 import { nameReviewResource } from "./review.ts";
-import type { NameReview, Resolution } from "./schema.ts";
+import type { NameResolution, NameReview } from "./schema.ts";
 
 /** The rule for short image names, for each part of the server that meets such a name. */
 export interface ImageNames extends Pick<MissingImages, "checkWorkload" | "checkTemplate"> {
   resolver: NameResolver;
   resource: Resource<NameReview>;
   /** What a pod that is yet to be created would get for a name. */
-  resolveForPod(reference: ImageReference, pod: FuturePod): Promise<Resolution>;
+  resolveForPod(reference: ImageReference, pod: FuturePod): Promise<NameResolution>;
   forImports: ImportNames;
 }
 
-interface FuturePod extends Pick<Asker, "maySee">, Partial<Pick<Asker, "binding">> {
+interface FuturePod extends Pick<NameRequest, "maySee">, Partial<Pick<NameRequest, "binding">> {
   namespace: string;
   template: KubeObject;
   secrets: Secret[];
@@ -44,8 +44,8 @@ export function imageNamesOf(
     async resolveForPod(reference, { namespace: project, template, secrets, maySee, binding = false }) {
       if (!isProject(await context.findNamespace(project)))
         return { image: formatReference(reference), missing: false, steps: [] };
-      const asker = { project, maySee, anyStream: wantsAnyStream(template), secrets: async () => secrets };
-      return resolver.resolve(reference, { ...asker, binding, deadline: performance.now() + PATIENCE_MS });
+      const request = { project, maySee, anyStream: wantsAnyStream(template), secrets: async () => secrets };
+      return resolver.resolve(reference, { ...request, binding, deadline: performance.now() + RESOLVE_TIMEOUT_MS });
     },
     forImports: importNames(context, resolver, cluster?.kube),
     checkWorkload: (...write) => missing.checkWorkload(...write),

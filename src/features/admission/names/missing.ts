@@ -13,7 +13,7 @@ import { layersAction } from "#services/registry/access";
 import { newImagesOf } from "../pod-images.ts";
 import { pullerOf } from "../pull-rights.ts";
 import { wantsAnyStream } from "./pod-names.ts";
-import type { Asker, NameResolver } from "./resolver.ts";
+import type { NameRequest, NameResolver } from "./resolver.ts";
 
 export type MissingPolicy = "warn" | "refuse";
 
@@ -68,7 +68,7 @@ export class MissingImages {
     for (const problem of problems) writer.warn(problem);
   }
 
-  #requestFor(template: PodTemplateSpec, { namespace = "", user }: WorkloadWriter): Asker {
+  #requestFor(template: PodTemplateSpec, { namespace = "", user }: WorkloadWriter): NameRequest {
     const { spec } = template;
     const account = this.#cluster?.informer(ServiceAccounts).get({ namespace, name: accountNameOf(spec) });
     const imagePullSecrets = spec?.imagePullSecrets?.length ? spec.imagePullSecrets : account?.imagePullSecrets;

@@ -8,7 +8,7 @@ import type { Context } from "#runtime/controller/context";
 import { type ImageSlot, imagesOf, isImageId, newImagesOf } from "../pod-images.ts";
 import { mayPull, type Puller } from "../pull-rights.ts";
 import type { Admission } from "../webhook.ts";
-import type { Asker, NameResolver } from "./resolver.ts";
+import type { NameRequest, NameResolver } from "./resolver.ts";
 
 /** A JSON object with the name that each container had before it was resolved. */
 export const ORIGINAL_IMAGES = "berth.dev/original-images";
@@ -16,7 +16,7 @@ export const ORIGINAL_IMAGES = "berth.dev/original-images";
 const RESOLVE_NAMES = "alpha.image.policy.openshift.io/resolve-names";
 
 /** How long resolving may take: well inside the webhook's time-out, so the user learns which registry was silent. */
-export const PATIENCE_MS = 10 * SECOND;
+export const RESOLVE_TIMEOUT_MS = 10 * SECOND;
 
 export function wantsAnyStream({ metadata }: KubeObject): boolean {
   return metadata?.annotations?.[RESOLVE_NAMES] === "*";
@@ -29,11 +29,11 @@ export async function resolvePodNames(
   puller: Puller,
   { object: pod, oldObject: before, dryRun, warn }: Admission<Pod>,
 ): Promise<void> {
-  const request: Asker = {
+  const request: NameRequest = {
     project: puller.project,
     anyStream: wantsAnyStream(pod),
     binding: !dryRun,
-    deadline: performance.now() + PATIENCE_MS,
+    deadline: performance.now() + RESOLVE_TIMEOUT_MS,
     maySee: (repository) => mayPull(context, puller, context.names.internal, repository),
     secrets: puller.secrets,
   };

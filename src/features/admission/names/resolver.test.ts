@@ -9,7 +9,7 @@ import type { Context } from "#runtime/controller/context";
 import { imageOf } from "#server/testing/test-server";
 import { publish } from "#services/streams/testing/upstream";
 import { ORIGINAL_IMAGES, resolvePodNames } from "./pod-names.ts";
-import { type Asker, NameResolver } from "./resolver.ts";
+import { type NameRequest, NameResolver } from "./resolver.ts";
 import { FAULTS, SearchedRegistry } from "./testing/searched-registry.ts";
 
 const PUBLISHED = "127.0.0.1:8443";
@@ -43,7 +43,7 @@ function resolverWith(settings: Partial<ShortNames> = {}): NameResolver {
   return new NameResolver(context, { shortNames: { search, aliases: {}, ...settings }, registries });
 }
 
-function resolve(name: string, asker: Partial<Asker> = {}, settings?: Partial<ShortNames>) {
+function resolve(name: string, asker: Partial<NameRequest> = {}, settings?: Partial<ShortNames>) {
   return resolverWith(settings).resolve(parseReference(name), {
     project: "shop",
     anyStream: false,

@@ -9,10 +9,10 @@ import { OutsideRegistries, type RegistrySettings } from "#runtime/registry-clie
 import { findInRegistry, findInStream, findOutside } from "./own-registry.ts";
 import { forgetName, type OwnedName, ownersOf, rememberOwner, STREAM_OWNER } from "./owners.ts";
 import { conclude, type ImageLookup, type NameSources, resolveShortName } from "./rule.ts";
-import type { Resolution } from "./schema.ts";
+import type { NameResolution } from "./schema.ts";
 
 /** For which project a name is resolved, with what rights and by when. */
-export interface Asker {
+export interface NameRequest {
   project: string;
   /** Whether every image stream resolves names, whatever its lookup policy. */
   anyStream: boolean;
@@ -60,7 +60,7 @@ export class NameResolver {
     return names.isPublished(reference.registry ?? "") ? { ...reference, registry: names.internal } : reference;
   }
 
-  async resolve(reference: ImageReference, request: Asker): Promise<Resolution> {
+  async resolve(reference: ImageReference, request: NameRequest): Promise<NameResolution> {
     const sources = await this.#sourcesFor(request);
     const { registry } = reference;
     if (!registry) return resolveShortName(reference, this.#shortNames, sources);
@@ -77,7 +77,7 @@ export class NameResolver {
     await forgetName(this.#context.store, { projectUid: await this.#uidOf(project), name: path });
   }
 
-  async #sourcesFor(request: Asker): Promise<NameSources> {
+  async #sourcesFor(request: NameRequest): Promise<NameSources> {
     const { store } = this.#context;
     const projectUid = await this.#uidOf(request.project);
     return {
@@ -93,7 +93,7 @@ export class NameResolver {
     };
   }
 
-  async #inStream({ path, tag = "latest", digest }: ImageReference, request: Asker, owned: OwnedName) {
+  async #inStream({ path, tag = "latest", digest }: ImageReference, request: NameRequest, owned: OwnedName) {
     const { store } = this.#context;
     if (path.includes("/") || path === request.exceptStream) return undefined;
     const reference = { project: request.project, stream: path, tag, digest };
@@ -106,7 +106,7 @@ export class NameResolver {
     return finding.is === "no-tag" && !(await request.maySee(reference)) ? { ...finding, tags: [] } : finding;
   }
 
-  async #inRegistry(reference: ImageReference, request: Asker, timeoutMs: number): Promise<ImageLookup> {
+  async #inRegistry(reference: ImageReference, request: NameRequest, timeoutMs: number): Promise<ImageLookup> {
     const { names } = this.#context;
     const local = names.localize(reference);
     if (local) {

@@ -8,15 +8,15 @@ import { authorize } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 import { layersAction } from "#services/registry/access";
 import { pullerOf } from "../pull-rights.ts";
-import { PATIENCE_MS } from "./pod-names.ts";
+import { RESOLVE_TIMEOUT_MS } from "./pod-names.ts";
 import type { NameResolver } from "./resolver.ts";
-import { type NameReview, NameReviews, nameReviewSchema, type Resolution } from "./schema.ts";
+import { type NameResolution, type NameReview, NameReviews, nameReviewSchema } from "./schema.ts";
 
 /** The resource behind `berth resolve`. */
 export function nameReviewResource(context: Context, resolver: NameResolver, kube?: KubeClient): Resource<NameReview> {
   const { authority, findNamespace } = context;
 
-  async function answer({ user, dryRun }: Call, { spec }: NameReview): Promise<Resolution> {
+  async function answer({ user, dryRun }: Call, { spec }: NameReview): Promise<NameResolution> {
     const { name, namespace, serviceAccount, forget } = spec;
     // An import, too, asks other registries with the project's secrets.
     const action = { verb: "create", group: "image.openshift.io", resource: "imagestreamimports", namespace };
@@ -31,7 +31,7 @@ export function nameReviewResource(context: Context, resolver: NameResolver, kub
       project: namespace,
       anyStream: false,
       binding: false,
-      deadline: performance.now() + PATIENCE_MS,
+      deadline: performance.now() + RESOLVE_TIMEOUT_MS,
       maySee: (repository) => authority.allows(user, layersAction(repository, "pull")),
       secrets: pullerOf(kube, namespace, { imagePullSecrets: account?.imagePullSecrets }).secrets,
     });

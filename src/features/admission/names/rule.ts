@@ -2,7 +2,7 @@ import { formatReference, type ImageReference, parseReference, tryParseReference
 import type { ShortNames } from "#core/images/registry-names";
 import { nearest } from "#core/support/nearest";
 import { locate } from "#runtime/registry-client/client";
-import type { NameStep, Resolution } from "./schema.ts";
+import type { NameResolution, NameStep } from "./schema.ts";
 
 /** What one registry or image stream says of an image. */
 export type ImageLookup =
@@ -29,7 +29,7 @@ export async function resolveShortName(
   reference: ImageReference,
   shortNames: ShortNames,
   sources: NameSources,
-): Promise<Resolution> {
+): Promise<NameResolution> {
   const inStream = await sources.stream(reference);
   if (!inStream) {
     const skipped = skippedStep("stream", reference.path, "no image stream of the project resolves it");
@@ -46,7 +46,7 @@ async function resolveInRegistries(
   reference: ImageReference,
   { search, aliases }: ShortNames,
   sources: NameSources,
-): Promise<Resolution> {
+): Promise<NameResolution> {
   const { path, tag, digest } = reference;
   const skip = (source: NameStep["source"], message: string) => steps.push(skippedStep(source, path, message));
   const on = (registry: string) => ({ registry, path: locate({ registry, path }).repository, tag, digest });
@@ -84,7 +84,7 @@ export function conclude(
   source: NameStep["source"],
   tried: ImageReference,
   finding: ImageLookup,
-): Resolution {
+): NameResolution {
   const step = stepOf(source, tried, finding);
   const steps = [...earlier, step];
   if (finding.is === "found") return { image: finding.image, missing: false, steps };

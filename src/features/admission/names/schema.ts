@@ -27,7 +27,7 @@ export const nameReviewSchema = kindSchema("Asks what an image's name would mean
 });
 
 export type NameStep = z.infer<typeof step>;
-export type Resolution = z.infer<typeof resolution>;
+export type NameResolution = z.infer<typeof resolution>;
 export type NameReview = z.infer<typeof nameReviewSchema>;
 
 export const NameReviews = resourceType<NameReview>("berth.dev/v1", "ImageNameReview", "imagenamereviews", "cluster");

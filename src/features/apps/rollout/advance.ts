@@ -9,7 +9,7 @@ import { ANNOTATIONS } from "./names.ts";
 import { nudgeIfRefused } from "./nudge.ts";
 import { failingLogOf } from "./pods.ts";
 import { lastGoodOf } from "./revision.ts";
-import type { RolloutState } from "./situation.ts";
+import type { RolloutSituation } from "./situation.ts";
 import type { RolloutStage } from "./stage.ts";
 import { stagesOf } from "./strategies.ts";
 
@@ -114,7 +114,7 @@ function fail(draft: RevisionDraft, message: string, fault: RolloutFault | undef
 }
 
 function findingOn(
-  { config, podEvents }: RolloutState,
+  { config, podEvents }: RolloutSituation,
   message: string,
   fault: RolloutFault | undefined,
 ): BriefFinding {

@@ -14,7 +14,7 @@ import { askAgainInMs } from "../triggers/resolve.ts";
 import { measureRollouts } from "./metrics.ts";
 import { isSameGeneration, perform } from "./perform.ts";
 import { RevisionStore, revisionsOf } from "./revision-store.ts";
-import type { RolloutAction, RolloutState, RolloutStep } from "./situation.ts";
+import type { RolloutAction, RolloutSituation, RolloutStep } from "./situation.ts";
 import { SituationReader } from "./situation-reader.ts";
 import { type ReconcileProblems, statusOf } from "./status.ts";
 import { nextStep } from "./step.ts";
@@ -71,7 +71,7 @@ export function startRollouts(apps: Apps & { context: LeaderContext }): void {
     return waits.length > 0 ? { againInMs: Math.min(...waits) } : undefined;
   }
 
-  async function takeStep(situation: RolloutState): Promise<RolloutStep> {
+  async function takeStep(situation: RolloutSituation): Promise<RolloutStep> {
     const step = nextStep(situation);
     for (const action of step.actions) {
       try {
@@ -85,7 +85,7 @@ export function startRollouts(apps: Apps & { context: LeaderContext }): void {
     return step;
   }
 
-  async function report(situation: RolloutState, troubles: ReconcileProblems): Promise<void> {
+  async function report(situation: RolloutSituation, troubles: ReconcileProblems): Promise<void> {
     const { config } = situation;
     const status = statusOf(situation, troubles);
     if (sameJson(status, config.status)) return;

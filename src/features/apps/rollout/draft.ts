@@ -3,7 +3,7 @@ import { sameJson } from "#core/support/json";
 import type { Journal, RolloutLogEntry } from "./journal.ts";
 import { ANNOTATIONS } from "./names.ts";
 import { type Revision, type RolloutPhase, withReplicas } from "./revision.ts";
-import type { LogSource, RolloutAction, RolloutState } from "./situation.ts";
+import type { LogSource, RolloutAction, RolloutSituation } from "./situation.ts";
 
 const MAX_LOG_ENTRIES = 60;
 const MAX_TEXT_LENGTH = 1000;
@@ -11,7 +11,7 @@ const MAX_TEXT_LENGTH = 1000;
 /** Gathers one step's changes to a revision, so that its size, phase and journal change in a single write. */
 export class RevisionDraft {
   readonly revision: Revision;
-  readonly situation: RolloutState;
+  readonly situation: RolloutSituation;
   /** The step's own copy, to be changed in place. */
   readonly journal: Journal;
   readonly annotations: Record<string, string>;
@@ -21,7 +21,7 @@ export class RevisionDraft {
   readonly #before: RolloutAction[] = [];
   readonly #after: RolloutAction[] = [];
 
-  constructor(revision: Revision, situation: RolloutState) {
+  constructor(revision: Revision, situation: RolloutSituation) {
     this.revision = revision;
     this.situation = situation;
     this.journal = structuredClone(revision.journal);

@@ -7,7 +7,7 @@ import { MINUTE, SECOND } from "#core/support/duration";
 import { isRefusal, mayPass } from "#services/diagnose/may-pass";
 import { isBeingCreated, isShuttingDown, livePodsOf } from "./pods.ts";
 import type { Revision } from "./revision.ts";
-import type { RolloutState } from "./situation.ts";
+import type { RolloutSituation } from "./situation.ts";
 
 /** What holds a rollout up. A time-out runs unless it is the infrastructure's fault. */
 export interface RolloutFault {
@@ -45,7 +45,7 @@ const application = fault("application");
 const underWay = fault("nobody");
 
 /** Why a revision lacks available pods. One fault of the application outweighs any number of the other kind. */
-export function faultOfRevision(revision: Revision, situation: RolloutState): RolloutFault {
+export function faultOfRevision(revision: Revision, situation: RolloutSituation): RolloutFault {
   const pods = livePodsOf([revision], situation.pods).filter((pod) => !isShuttingDown(pod) && !isReady(pod));
   const faults = [...controllerFaults(revision, situation), ...pods.map((pod) => faultOfPod(pod, situation))];
   if (faults.length === 0 && isUncounted(revision, situation)) faults.push(silentController(revision));
@@ -53,13 +53,13 @@ export function faultOfRevision(revision: Revision, situation: RolloutState): Ro
 }
 
 /** Why revisions that were scaled down still have pods. */
-export function faultOfShutdown(revisions: readonly Revision[], situation: RolloutState): RolloutFault {
+export function faultOfShutdown(revisions: readonly Revision[], situation: RolloutSituation): RolloutFault {
   const faults = livePodsOf(revisions, situation.pods).map((pod) => faultOfStopping(pod, situation));
   const silent = revisions.flatMap((revision) => controllerSilence(revision, situation));
   return mainFault([...faults, ...silent], "old pods are stopping", situation);
 }
 
-export function faultOfStopping({ metadata, spec }: Pod, situation: RolloutState): RolloutFault {
+export function faultOfStopping({ metadata, spec }: Pod, situation: RolloutSituation): RolloutFault {
   // The timestamp is the end of the pod's grace period.
   const { name, deletionTimestamp, finalizers } = metadata ?? {};
   if (!isOverdue(deletionTimestamp, situation)) return underWay("Stopping", `pod ${name} is still stopping`);
@@ -67,7 +67,7 @@ export function faultOfStopping({ metadata, spec }: Pod, situation: RolloutState
   return infrastructure("NodeNotResponding", `node ${spec?.nodeName} has not stopped pod ${name}`);
 }
 
-export function faultOfPod(pod: Pod, situation: RolloutState): RolloutFault {
+export function faultOfPod(pod: Pod, situation: RolloutSituation): RolloutFault {
   const found = pod.spec?.nodeName ? faultOnNode(pod, situation) : faultOfScheduling(pod, situation);
   return { ...found, message: `pod ${pod.metadata?.name} ${found.message}`, pod };
 }
@@ -83,18 +83,18 @@ export function refusalOf({ rc }: Revision): string | undefined {
   return failure?.status === "True" ? failure.message || "its pods cannot be created" : undefined;
 }
 
-function mainFault(faults: RolloutFault[], otherwise: string, { nodes }: RolloutState): RolloutFault {
+function mainFault(faults: RolloutFault[], otherwise: string, { nodes }: RolloutSituation): RolloutFault {
   if (!nodes.some(isReady)) return infrastructure("NoReadyNode", "no node is ready");
   const firstOf = (whose: RolloutFault["of"]) => faults.find(({ of }) => of === whose);
   return firstOf("application") ?? firstOf("infrastructure") ?? faults[0] ?? underWay("Progressing", otherwise);
 }
 
-function controllerFaults(revision: Revision, situation: RolloutState): RolloutFault[] {
+function controllerFaults(revision: Revision, situation: RolloutSituation): RolloutFault[] {
   const refusal = refusalOf(revision);
   return refusal ? [faultOfRefusal(refusal)] : controllerSilence(revision, situation);
 }
 
-function controllerSilence(revision: Revision, { revisions, now }: RolloutState): RolloutFault[] {
+function controllerSilence(revision: Revision, { revisions, now }: RolloutSituation): RolloutFault[] {
   const { rc } = revision;
   const unseen = (rc.status?.observedGeneration ?? 0) < (rc.metadata?.generation ?? 0);
   const scaledAt = revisions.at(-1)?.journal.scaledAt ?? now;
@@ -102,7 +102,7 @@ function controllerSilence(revision: Revision, { revisions, now }: RolloutState)
 }
 
 /** Whether all of a revision's pods have long been available. After an outage its controller is slow to see that. */
-function isUncounted(revision: Revision, { pods, now }: RolloutState): boolean {
+function isUncounted(revision: Revision, { pods, now }: RolloutSituation): boolean {
   const { metadata, spec } = revision.rc;
   const due = { now: now - (spec?.minReadySeconds ?? 0) * SECOND };
   const readySince = (pod: Pod) => conditionOf(pod, "Ready")?.lastTransitionTime;
@@ -116,7 +116,7 @@ function silentController({ name }: Revision): RolloutFault {
   return infrastructure("ControllerNotResponding", `the cluster's controller manager has not acted on ${name}`);
 }
 
-function faultOfScheduling(pod: Pod, situation: RolloutState): RolloutFault {
+function faultOfScheduling(pod: Pod, situation: RolloutSituation): RolloutFault {
   const selector = Object.entries(pod.spec?.nodeSelector ?? {});
   const eligible = situation.nodes.filter(({ metadata }) =>
     selector.every(([key, value]) => metadata?.labels?.[key] === value),
@@ -131,7 +131,7 @@ function faultOfScheduling(pod: Pod, situation: RolloutState): RolloutFault {
   return faultIfOverdue(pod, situation)("SchedulerNotResponding", "has not been scheduled");
 }
 
-function faultOnNode(pod: Pod, situation: RolloutState): RolloutFault {
+function faultOnNode(pod: Pod, situation: RolloutSituation): RolloutFault {
   const nodeName = pod.spec?.nodeName;
   const node = situation.nodes.find(({ metadata }) => metadata?.name === nodeName);
   if (!node || !isReady(node)) return infrastructure("NodeNotReady", `is on node ${nodeName}, which is not ready`);
@@ -145,7 +145,7 @@ function faultOnNode(pod: Pod, situation: RolloutState): RolloutFault {
   return found ?? underWay("NotReady", "is running but has not become ready");
 }
 
-function faultOfCreation(pod: Pod, situation: RolloutState): RolloutFault {
+function faultOfCreation(pod: Pod, situation: RolloutSituation): RolloutFault {
   const { type, reason = "", message = "" } = situation.podEvents.get(pod.metadata?.name ?? "") ?? {};
   if (SANDBOX_EVENTS.includes(reason)) return infrastructure("SandboxFailed", `has no sandbox or network: ${message}`);
   if (reason === "Pulling" || PULL_FAILED.test(message)) {
@@ -159,7 +159,7 @@ function faultOfCreation(pod: Pod, situation: RolloutState): RolloutFault {
   return faultIfOverdue(pod, situation)("NodeNotResponding", `has not been started by ${pod.spec?.nodeName}`);
 }
 
-function faultOfContainer(status: ContainerStatus, pod: Pod, situation: RolloutState): RolloutFault | undefined {
+function faultOfContainer(status: ContainerStatus, pod: Pod, situation: RolloutSituation): RolloutFault | undefined {
   const { name, ready, state, lastState } = status;
   const { reason = "", message = "" } = state?.waiting ?? {};
   if (ready || reason === "PodInitializing" || reason === "ContainerCreating") return undefined;
@@ -175,7 +175,7 @@ function faultOfContainer(status: ContainerStatus, pod: Pod, situation: RolloutS
 function faultOfPull(
   { name, image, state }: ContainerStatus,
   pod: Pod,
-  { now, inContactSince }: RolloutState,
+  { now, inContactSince }: RolloutSituation,
 ): RolloutFault {
   const { reason, message = "" } = state?.waiting ?? {};
   const since = Math.max(Date.parse(pod.metadata?.creationTimestamp ?? ""), inContactSince);
@@ -189,11 +189,11 @@ function faultOfPull(
 }
 
 /** The kind of fault for a state that every pod passes through: the infrastructure's only once it lasts. */
-function faultIfOverdue({ metadata }: Pod, situation: RolloutState) {
+function faultIfOverdue({ metadata }: Pod, situation: RolloutSituation) {
   return isOverdue(metadata?.creationTimestamp, situation) ? infrastructure : underWay;
 }
 
-export function isOverdue(since: string | undefined, { now }: Pick<RolloutState, "now">): boolean {
+export function isOverdue(since: string | undefined, { now }: Pick<RolloutSituation, "now">): boolean {
   return now - Date.parse(since ?? "") >= RESPONSE_TIMEOUT_MS;
 }
 

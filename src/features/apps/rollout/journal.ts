@@ -35,7 +35,7 @@ const journal = z.object({
       finding: briefFindingSchema.optional().catch(undefined),
     })
     .optional(),
-  /** The last entries of the rollout's log, and how many it has had in all. */
+  /** The last entries of the rollout's log (`story`), and how many it has had in all (`told`). */
   story: z.array(entry),
   told: z.int(),
 });

@@ -2,7 +2,7 @@ import type { ReplicationController } from "kubernetes-types/core/v1.js";
 import { Counter, Gauge, type Registry as Metrics } from "prom-client";
 import { CONFIG_NAME } from "./names.ts";
 import { isOver, type Revision, readRevision } from "./revision.ts";
-import type { RolloutAction, RolloutState } from "./situation.ts";
+import type { RolloutAction, RolloutSituation } from "./situation.ts";
 
 const OUTCOMES = ["complete", "failed", "cancelled"] as const;
 
@@ -10,7 +10,7 @@ const OUTCOMES = ["complete", "failed", "cancelled"] as const;
 export function measureRollouts(
   metrics: Metrics,
   listControllers: () => ReplicationController[],
-): (action: RolloutAction, situation: RolloutState) => void {
+): (action: RolloutAction, situation: RolloutSituation) => void {
   new Gauge({
     name: "berth_rollouts_waiting",
     help: "Rollouts whose clocks are stopped by a fault of the infrastructure.",

@@ -3,7 +3,7 @@ import type { RevisionDraft } from "./draft.ts";
 import { faultOfRefusal, refusalOf } from "./faults.ts";
 import { ANNOTATIONS } from "./names.ts";
 import type { Revision } from "./revision.ts";
-import type { RolloutState } from "./situation.ts";
+import type { RolloutSituation } from "./situation.ts";
 
 // Kubernetes waits twice as long after each refused pod, up to 17 minutes, but tries at once after any write.
 
@@ -15,7 +15,7 @@ export function nudgeIfRefused({ revision, annotations, journal, situation: { no
 }
 
 /** The revisions to nudge between rollouts: those refused pods by an outage that has just ended, not by a quota. */
-export function refusedInOutage({ revisions, now, inContactSince }: RolloutState): Revision[] {
+export function refusedInOutage({ revisions, now, inContactSince }: RolloutSituation): Revision[] {
   if (now - inContactSince >= MINUTE) return [];
   return revisions.filter((revision) => {
     const refusal = refusalOf(revision);

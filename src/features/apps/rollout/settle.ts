@@ -2,7 +2,7 @@ import { SECOND } from "#core/support/duration";
 import { backoff } from "#core/support/wait";
 import { rollingBounds } from "../config/spec.ts";
 import { isOver, lastGoodOf, type Revision, withReplicas } from "./revision.ts";
-import type { RolloutAction, RolloutState } from "./situation.ts";
+import type { RolloutAction, RolloutSituation } from "./situation.ts";
 import { haveStopped, shrink } from "./strategies.ts";
 
 // What happens between rollouts: scaling, the return from a failure, retries, and forgetting old revisions.
@@ -18,13 +18,13 @@ export function retryTimeOf(latest: Revision, revisions: readonly Revision[]): n
 }
 
 /** Gives all the pods to the last good revision. */
-export function settle(situation: RolloutState): RolloutAction[] {
+export function settle(situation: RolloutSituation): RolloutAction[] {
   return [...sizesAtRest(situation)]
     .filter(([{ replicas }, size]) => replicas !== size)
     .map(([{ rc }, size]) => ({ do: "updateRevision", rc: withReplicas(rc, size) }));
 }
 
-function sizesAtRest(situation: RolloutState): Map<Revision, number> {
+function sizesAtRest(situation: RolloutSituation): Map<Revision, number> {
   const { config, revisions } = situation;
   const wanted = config.spec.test ? 0 : (config.spec.replicas ?? 0);
   const latest = revisions.at(-1);
@@ -49,7 +49,7 @@ function sizesAtRest(situation: RolloutState): Map<Revision, number> {
 }
 
 /** Deletes the oldest revisions beyond the history limit. The latest and the last good one always stay. */
-export function trimHistory({ config, revisions }: RolloutState): RolloutAction[] {
+export function trimHistory({ config, revisions }: RolloutSituation): RolloutAction[] {
   const { revisionHistoryLimit: limit = Number.POSITIVE_INFINITY } = config.spec;
   const good = lastGoodOf(revisions);
   const old = revisions.slice(0, -1).filter((revision) => revision !== good);

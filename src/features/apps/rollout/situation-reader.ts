@@ -12,7 +12,7 @@ import { CONFIG_NAME } from "./names.ts";
 import { isBeingCreated, isShuttingDown } from "./pods.ts";
 import { Reachability } from "./reachability.ts";
 import { isOver, type Revision } from "./revision.ts";
-import type { RolloutState } from "./situation.ts";
+import type { RolloutSituation } from "./situation.ts";
 
 /** Stuck pods of one revision mostly share a cause, so a few speak for all. */
 const PODS_TO_ASK_ABOUT = 3;
@@ -41,7 +41,7 @@ export class SituationReader {
     this.watches = [pods, () => this.#nodes.synced];
   }
 
-  async situationOf(config: DeploymentConfig, revisions: Revision[]): Promise<RolloutState> {
+  async situationOf(config: DeploymentConfig, revisions: Revision[]): Promise<RolloutSituation> {
     const pods = this.#pods.under(keyOf(config)).sort((a, b) => compareText(keyOf(a).name, keyOf(b).name));
     const isRollingOut = !revisions.every(isOver);
     const podEvents = isRollingOut ? await this.#eventsOf(pods) : new Map();

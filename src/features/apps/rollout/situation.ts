@@ -6,7 +6,7 @@ import type { Revision } from "./revision.ts";
 // What goes into the step function, and what comes out.
 
 /** All that the next step of one config's rollout depends on. */
-export interface RolloutState {
+export interface RolloutSituation {
   readonly config: DeploymentConfig;
   /** The config's own revisions and those that it could adopt, oldest first. */
   readonly revisions: readonly Revision[];

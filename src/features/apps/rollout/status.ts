@@ -8,7 +8,7 @@ import type { TriggerProblem } from "../triggers/images.ts";
 import { revisionName } from "./names.ts";
 import type { Revision } from "./revision.ts";
 import { retryTimeOf } from "./settle.ts";
-import type { RolloutState } from "./situation.ts";
+import type { RolloutSituation } from "./situation.ts";
 import { latestRevisionOf, pendingCauseOf } from "./step.ts";
 
 type ConditionValue = Pick<ConfigCondition, "status" | "reason" | "message">;
@@ -20,7 +20,7 @@ export interface ReconcileProblems {
   refusal?: string;
 }
 
-export function statusOf(situation: RolloutState, troubles: ReconcileProblems): ConfigStatus {
+export function statusOf(situation: RolloutSituation, troubles: ReconcileProblems): ConfigStatus {
   const { config, revisions, now } = situation;
   const latest = latestRevisionOf(situation);
   const total = (count: (revision: Revision) => number | undefined) => sum(revisions.map((one) => count(one) ?? 0));
@@ -48,7 +48,7 @@ export function statusOf(situation: RolloutState, troubles: ReconcileProblems): 
   };
 }
 
-function availability({ config: { spec } }: RolloutState, available: number): ConditionValue {
+function availability({ config: { spec } }: RolloutSituation, available: number): ConditionValue {
   const wanted = spec.replicas ?? 0;
   const spare = spec.strategy?.type === "Rolling" ? rollingBounds(spec.strategy, wanted).unavailable : 0;
   return available > 0 && available >= wanted - spare
@@ -57,7 +57,7 @@ function availability({ config: { spec } }: RolloutState, available: number): Co
 }
 
 /** `oc rollout status` ends on this condition's reason, so it speaks of the latest revision only if no other is due. */
-function progress(situation: RolloutState, { refusal }: ReconcileProblems): ConditionValue | undefined {
+function progress(situation: RolloutSituation, { refusal }: ReconcileProblems): ConditionValue | undefined {
   const { config } = situation;
   const latest = latestRevisionOf(situation);
   if (latest && !pendingCauseOf(situation)) return progressOfRevision(latest, situation, refusal);
@@ -79,7 +79,7 @@ function progress(situation: RolloutState, { refusal }: ReconcileProblems): Cond
 
 function progressOfRevision(
   latest: Revision,
-  { revisions }: RolloutState,
+  { revisions }: RolloutSituation,
   refusal: string | undefined,
 ): ConditionValue {
   const subject = `replication controller "${latest.name}"`;

@@ -10,13 +10,13 @@ import { nudgeIfRefused, refusedInOutage } from "./nudge.ts";
 import { hasEnded, isBackingOff, isShuttingDown, isTask, livePodsOf } from "./pods.ts";
 import { isOver, newRevision, ownerReferenceTo, type Revision } from "./revision.ts";
 import { retryTimeOf, settle, trimHistory } from "./settle.ts";
-import type { RolloutAction, RolloutState, RolloutStep } from "./situation.ts";
+import type { RolloutAction, RolloutSituation, RolloutStep } from "./situation.ts";
 
 /** How often a running rollout checks its time-outs. Everything else that it depends on is watched. */
 const TICK_MS = SECOND;
 
 /** The next thing to do for one config. All of a rollout follows from calling this again after each change. */
-export function nextStep(situation: RolloutState): RolloutStep {
+export function nextStep(situation: RolloutSituation): RolloutStep {
   const { config } = situation;
   if (config.metadata?.deletionTimestamp) return { actions: [] };
   for (const plan of [adoptOrphans, raiseVersion, cancelSuperseded, stopStrayTasks]) {
@@ -46,23 +46,23 @@ export function nextStep(situation: RolloutState): RolloutStep {
   };
 }
 
-export function latestRevisionOf({ config, revisions }: RolloutState): Revision | undefined {
+export function latestRevisionOf({ config, revisions }: RolloutSituation): Revision | undefined {
   return revisions.find(({ version }) => version === latestVersionOf(config));
 }
 
 /** Why the config is due a new version, whether or not one can start now. */
-export function pendingCauseOf(situation: RolloutState): RolloutDetails | undefined {
+export function pendingCauseOf(situation: RolloutSituation): RolloutDetails | undefined {
   const { config } = situation;
   const latest = latestRevisionOf(situation);
   // A version whose revision is yet to be made will take the spec as it then is.
   return latest || latestVersionOf(config) === 0 ? causeOfRollout(config.spec, latest?.spec) : undefined;
 }
 
-function mayStart({ config }: RolloutState): boolean {
+function mayStart({ config }: RolloutSituation): boolean {
   return !config.spec.paused && !containerWithoutImage(config.spec);
 }
 
-function adoptOrphans({ config, revisions }: RolloutState): RolloutAction[] {
+function adoptOrphans({ config, revisions }: RolloutSituation): RolloutAction[] {
   return revisions
     .filter(({ rc }) => !controllerOf(rc))
     .map(({ rc }) => {
@@ -71,7 +71,7 @@ function adoptOrphans({ config, revisions }: RolloutState): RolloutAction[] {
     });
 }
 
-function raiseVersion(situation: RolloutState): RolloutAction[] {
+function raiseVersion(situation: RolloutSituation): RolloutAction[] {
   const current = latestVersionOf(situation.config);
   const adopted = situation.revisions.at(-1)?.version ?? 0;
   if (adopted > current) return [{ do: "raiseVersion", to: adopted }];
@@ -79,7 +79,7 @@ function raiseVersion(situation: RolloutState): RolloutAction[] {
   return details ? [{ do: "raiseVersion", to: current + 1, details }] : [];
 }
 
-function cancelSuperseded(situation: RolloutState): RolloutAction[] {
+function cancelSuperseded(situation: RolloutSituation): RolloutAction[] {
   return situation.revisions
     .filter((revision) => !isOver(revision) && revision.version < latestVersionOf(situation.config))
     .flatMap((revision) =>
@@ -88,7 +88,7 @@ function cancelSuperseded(situation: RolloutState): RolloutAction[] {
 }
 
 /** Tasks that have ended stay, for their logs. */
-function stopStrayTasks({ revisions, pods }: RolloutState): RolloutAction[] {
+function stopStrayTasks({ revisions, pods }: RolloutSituation): RolloutAction[] {
   const over = new Set<string | undefined>(revisions.filter(isOver).map(({ name }) => name));
   return pods
     .filter((pod) => isTask(pod) && !hasEnded(pod) && !isShuttingDown(pod) && over.has(pod.metadata?.labels?.[TASK_OF]))
@@ -101,13 +101,17 @@ function hasRecovered({ available, replicas, journal }: Revision): boolean {
 }
 
 /** The kubelet may wait five minutes before it tries again, but a new pod is tried at once. */
-function replaceStuckPods(revision: Revision, { pods }: RolloutState): RolloutAction[] {
+function replaceStuckPods(revision: Revision, { pods }: RolloutSituation): RolloutAction[] {
   return livePodsOf([revision], pods)
     .filter((pod) => isBackingOff(pod) && !isShuttingDown(pod))
     .map((pod) => ({ do: "deletePod", pod }));
 }
 
-function drafted(revision: Revision, situation: RolloutState, change: (draft: RevisionDraft) => void): RolloutAction[] {
+function drafted(
+  revision: Revision,
+  situation: RolloutSituation,
+  change: (draft: RevisionDraft) => void,
+): RolloutAction[] {
   const draft = new RevisionDraft(revision, situation);
   change(draft);
   return draft.actions;

@@ -6,7 +6,7 @@ import type { RevisionDraft } from "./draft.ts";
 import { faultOfRevision, faultOfShutdown } from "./faults.ts";
 import { livePodsOf } from "./pods.ts";
 import type { Revision } from "./revision.ts";
-import type { RolloutState } from "./situation.ts";
+import type { RolloutSituation } from "./situation.ts";
 import { BUSY, FINISHED, type RolloutStage, type StageOutcome } from "./stage.ts";
 import { customStage, hookStage } from "./tasks.ts";
 
@@ -32,7 +32,7 @@ export function stagesOf(strategy: Strategy = {}): RolloutStage[] {
 }
 
 /** Whether no process of these revisions can still be running. Pods that have ended do not count, deleted or not. */
-export function haveStopped(revisions: readonly Revision[], { pods }: RolloutState): boolean {
+export function haveStopped(revisions: readonly Revision[], { pods }: RolloutSituation): boolean {
   const isEmpty = ({ rc, replicas, present }: Revision) =>
     replicas === 0 && present === 0 && (rc.status?.observedGeneration ?? 0) >= (rc.metadata?.generation ?? 0);
   return revisions.every(isEmpty) && livePodsOf(revisions, pods).length === 0;

@@ -2,7 +2,7 @@ import { SECOND } from "#core/support/duration";
 import type { ConfigCondition, ConfigSpec, DeploymentConfig } from "../config/schema.ts";
 import type { Revision } from "../rollout/revision.ts";
 import { revisionsOf } from "../rollout/revision-store.ts";
-import type { RolloutAction, RolloutState } from "../rollout/situation.ts";
+import type { RolloutAction, RolloutSituation } from "../rollout/situation.ts";
 import { statusOf } from "../rollout/status.ts";
 import { nextStep } from "../rollout/step.ts";
 import { configWith, specWith, templateWith } from "./configs.ts";
@@ -18,13 +18,13 @@ export class Simulation {
   /** Every action that was done. */
   readonly done: RolloutAction[] = [];
   /** Told of each, with the situation that called for it. */
-  onAction: ((action: RolloutAction, situation: RolloutState) => void) | undefined;
+  onAction: ((action: RolloutAction, situation: RolloutSituation) => void) | undefined;
 
   constructor(spec: Partial<ConfigSpec> = {}) {
     this.config = configWith(spec);
   }
 
-  get situation(): RolloutState {
+  get situation(): RolloutSituation {
     const { controllers, pods, nodes, now } = this.cluster;
     const revisions = revisionsOf(this.config, [...controllers.values()]);
     const { config, inContactSince } = this;

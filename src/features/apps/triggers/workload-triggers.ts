@@ -20,7 +20,7 @@ import { askAgainInMs, problemsOf, resolveTrigger } from "./resolve.ts";
 
 const TYPES = WORKLOAD_TYPES.filter(({ kind }) => TRIGGERABLE_KINDS.includes(kind));
 
-interface Complaint {
+interface Warning {
   reason: string;
   message: string;
 }
@@ -36,10 +36,10 @@ function startTriggersOf(context: LeaderContext, cluster: Cluster, type: Resourc
   const namespaces = cluster.informer(Namespaces);
   const followers = streamFollowers(context);
   /** These kinds have no condition to hold a problem, so it becomes an Event: once, until it changes. */
-  const lastComplaints = new Map<string, string>();
+  const lastWarnings = new Map<string, string>();
   const inNamespace = watch(namespaces, (namespace) => workloads.list(keyOf(namespace).name).map(keyOf));
   const own = watch(workloads, (workload, gone) => {
-    if (gone) lastComplaints.delete(formatKey(keyOf(workload)));
+    if (gone) lastWarnings.delete(formatKey(keyOf(workload)));
     return keyOf(workload);
   });
   startController(context, {
@@ -56,7 +56,9 @@ function startTriggersOf(context: LeaderContext, cluster: Cluster, type: Resourc
     try {
       triggers = triggersOf(workload).filter(({ paused }) => !paused);
     } catch (error) {
-      await complain(workload, [{ reason: "InvalidTrigger", message: `${TRIGGERS_ANNOTATION}: ${messageOf(error)}` }]);
+      await reportWarnings(workload, [
+        { reason: "InvalidTrigger", message: `${TRIGGERS_ANNOTATION}: ${messageOf(error)}` },
+      ]);
       return undefined;
     }
     const streams = triggers.map(({ source }) => streamKey(source));
@@ -74,7 +76,7 @@ function startTriggersOf(context: LeaderContext, cluster: Cluster, type: Resourc
       await cluster.kube.request("PATCH", pathOf(type, key), options);
     }
     const problems = problemsOf(resolutions);
-    await complain(workload, problems);
+    await reportWarnings(workload, problems);
     return { againInMs: askAgainInMs(problems) };
   }
 
@@ -86,11 +88,11 @@ function startTriggersOf(context: LeaderContext, cluster: Cluster, type: Resourc
     });
   }
 
-  async function complain(workload: Workload, complaints: Complaint[]): Promise<void> {
-    const [id, summary] = [formatKey(keyOf(workload)), JSON.stringify(complaints)];
-    if (lastComplaints.get(id) === summary) return;
-    lastComplaints.set(id, summary);
+  async function reportWarnings(workload: Workload, warnings: Warning[]): Promise<void> {
+    const [id, summary] = [formatKey(keyOf(workload)), JSON.stringify(warnings)];
+    if (lastWarnings.get(id) === summary) return;
+    lastWarnings.set(id, summary);
     const about = { ...workload, apiVersion: apiVersionOf(type), kind: type.kind };
-    for (const { reason, message } of complaints) await cluster.event(about, "Warning", reason, message);
+    for (const { reason, message } of warnings) await cluster.event(about, "Warning", reason, message);
   }
 }

@@ -2,7 +2,7 @@
 
 import { gunzipSync, gzipSync } from "node:zlib";
 import { stringifyJson } from "#core/support/json";
-import type { BuildInfrastructure, BuildOrder, BuildStage, FailureReason, SourceCommit } from "../pod/order.ts";
+import type { BuildOrder, BuildSite, BuildStage, FailureReason, SourceCommit } from "../pod/order.ts";
 
 export const JOB_VARIABLE = "BERTH_BUILD";
 
@@ -22,7 +22,7 @@ export const PodPath = {
 /** All that the agent needs for one build. It is passed in the variable `JOB_VARIABLE`. */
 export interface AgentJob {
   order: BuildOrder;
-  site: BuildInfrastructure;
+  site: BuildSite;
   /** The repository for cached layers. */
   cache?: string;
 }

@@ -1,6 +1,6 @@
 import { Failure } from "#core/support/errors";
 import { decodeText } from "#core/support/files";
-import type { BuildInfrastructure } from "../pod/order.ts";
+import type { BuildSite } from "../pod/order.ts";
 import type { ObjectData } from "./workspace.ts";
 
 // The files that tell Buildah about registries. A JSON string is a TOML string too.
@@ -9,7 +9,7 @@ type Logins = Record<string, { auth?: string; identitytoken?: string }>;
 
 const quoted = (value: unknown) => JSON.stringify(value);
 
-export function registriesConf({ registry, registries }: BuildInfrastructure): string {
+export function registriesConf({ registry, registries }: BuildSite): string {
   const entry = (prefix: string, location: string, insecure = false) =>
     `[[registry]]\nprefix = ${quoted(prefix)}\nlocation = ${quoted(location)}\ninsecure = ${insecure}`;
   const others = Object.entries(registries).filter(([host]) => ![registry.host, ...registry.aliases].includes(host));
@@ -22,7 +22,7 @@ export function registriesConf({ registry, registries }: BuildInfrastructure): s
 }
 
 /** Buildah follows an alias when it pulls, but not when it pushes. */
-export function withOwnHost(image: string, { registry }: BuildInfrastructure): string {
+export function withOwnHost(image: string, { registry }: BuildSite): string {
   const alias = registry.aliases.find((name) => image.toLowerCase().startsWith(`${name}/`));
   return alias ? registry.host + image.slice(alias.length) : image;
 }
@@ -54,7 +54,7 @@ export function loginsIn(name: string, secret: ObjectData): Logins {
 }
 
 /** Buildah's auth file. The first Secret wins; Berth's own registry always gets the service account's token. */
-export function authFile({ registry }: BuildInfrastructure, token: string, fromSecrets: Logins[]): string {
+export function authFile({ registry }: BuildSite, token: string, fromSecrets: Logins[]): string {
   const own = [registry.host, ...registry.aliases];
   const others = fromSecrets.toReversed().flatMap((logins) => Object.entries(logins));
   return quoted({

@@ -2,7 +2,7 @@ import { buffer } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { keyOf, pathOf } from "#core/kinds/objects";
 import { APP } from "#services/holds/testing/bare-context";
-import { doorOfPush } from "../caller.ts";
+import { viaOfPush } from "../caller.ts";
 import { BuildConfigs, Builds } from "../schema.ts";
 import { MAX_UNFINISHED_BUILDS } from "../start.ts";
 import { buildApi, UPLOAD_LIMIT, WEB } from "../testing/build-api.ts";
@@ -210,7 +210,7 @@ describe("an upload", () => {
       fetch(url + pathOf(Builds, keyOf(build), "upload"), { headers: { authorization: `Bearer ${token}` } });
     expect(await buffer((await read("pod")).body)).toEqual(content);
     for (const token of ["author", "other-pod", "other-account"]) expect((await read(token)).status).toBe(403);
-    expect(await doorOfPush(context.store.db, podUser("web-1-build"))).toBe("build team/web-1");
+    expect(await viaOfPush(context.store.db, podUser("web-1-build"))).toBe("build team/web-1");
     await end(build);
     expect((await read("pod")).status).toBe(403);
   });

@@ -13,13 +13,13 @@ import { LogRecorder } from "../log/recorder.ts";
 import { lastLineAfter, tailOf } from "../log/stored.ts";
 import { BUILD_NAME, POD_NAME, podNameOf } from "../names.ts";
 import { type BuildPhaseStatus, isOver, phaseOf, withPhase } from "../phases.ts";
-import type { BuildInfrastructure } from "../pod/order.ts";
+import type { BuildSite } from "../pod/order.ts";
 import { readOutcome } from "../pod/outcome.ts";
 import { type Build, Builds } from "../schema.ts";
 import type { BuildServices } from "../services.ts";
 import { buildsOf, buildTable, configKeyOf, trimBuild } from "../tables.ts";
 import { concluded } from "./conclusion.ts";
-import { type BuildDecision, type BuildState, decide } from "./decide.ts";
+import { type BuildDecision, type BuildSituation, decide } from "./decide.ts";
 import { launch } from "./launch.ts";
 import { countBuilds } from "./metrics.ts";
 import { outputOf } from "./order.ts";
@@ -37,7 +37,7 @@ const TAIL_LINES = 200;
 export function startBuildController(
   { context, builds, uploads }: BuildServices & { context: LeaderContext },
   cluster: Cluster,
-  findSite: () => Promise<BuildInfrastructure | undefined>,
+  findSite: () => Promise<BuildSite | undefined>,
 ): (build: ObjectKey) => void {
   const { store, log } = context;
   const { kube } = cluster;
@@ -78,7 +78,7 @@ export function startBuildController(
   }
 
   /** The pod is read afresh: one that a cache has not heard of yet would look lost. */
-  async function situationOf(build: Build): Promise<BuildState> {
+  async function situationOf(build: Build): Promise<BuildSituation> {
     const config = phaseOf(build) === "Running" ? undefined : configKeyOf(build);
     const siblings = config ? await buildsOf(store.db, config) : [];
     const named = await kube.find(Pods, { ...keyOf(build), name: podNameOf(build) });
@@ -88,7 +88,7 @@ export function startBuildController(
     return { build, pod, node, siblings, now: store.now() };
   }
 
-  async function report({ build, pod, now }: BuildState, phaseStatus: BuildPhaseStatus): Promise<void> {
+  async function report({ build, pod, now }: BuildSituation, phaseStatus: BuildPhaseStatus): Promise<void> {
     const reported = await change(build, (current) => {
       const { metadata, status, ...rest } = withPhaseNow(current, phaseStatus);
       const annotations = pod ? { ...metadata?.annotations, [POD_NAME]: podNameOf(build) } : metadata?.annotations;
@@ -109,7 +109,7 @@ export function startBuildController(
 
   /** The phase is stored before the pod is stopped, so that a restart in between cannot take that for a loss. */
   async function conclude(
-    situation: BuildState,
+    situation: BuildSituation,
     { phaseStatus, outcome }: BuildDecision & { do: "end" },
   ): Promise<void> {
     const { build, pod } = situation;
@@ -126,7 +126,7 @@ export function startBuildController(
     else await cluster.event(ended, "Warning", "BuildFailed", message);
   }
 
-  async function completeLog({ build, pod, now }: BuildState): Promise<void> {
+  async function completeLog({ build, pod, now }: BuildSituation): Promise<void> {
     const { running, terminated } = pod?.status?.containerStatuses?.[0]?.state ?? {};
     if (!running && !terminated) return recorder.stop(build);
     await recorder.catchUp(build).catch((error: unknown) => {

@@ -28,11 +28,11 @@ export function startConfigController(
   const { context, builds } = services;
   const { store, names } = context;
   const followers = streamFollowers(context);
-  /** Only so that an event is not repeated. */
-  const lastComplaints = new Map<string, string>();
+  /** The last warning for each config, so that its Event is not repeated. */
+  const lastWarnings = new Map<string, string>();
   const watches = [
     watch(context.informer(configTable, identityOnly), (config, gone) => {
-      if (gone) lastComplaints.delete(formatKey(keyOf(config)));
+      if (gone) lastWarnings.delete(formatKey(keyOf(config)));
       return keyOf(config);
     }),
     watch(context.informer(buildTable, trimBuild), (build, gone) => (gone || isOver(build)) && configKeyOf(build)),
@@ -53,16 +53,16 @@ export function startConfigController(
     }
 
     const { refusal, againInMs } = await fireTriggers(services, config);
-    await complain(config, refusal?.message);
+    await reportWarning(config, refusal?.message);
     if (againInMs) return { againInMs };
     return refusal && { againInMs: ASK_AGAIN_MS[refusal.reason === "Forbidden" ? "Forbidden" : "otherwise"] };
   }
 
-  async function complain(config: BuildConfig, complaint: string | undefined): Promise<void> {
+  async function reportWarning(config: BuildConfig, warning: string | undefined): Promise<void> {
     const id = formatKey(keyOf(config));
-    if (complaint === lastComplaints.get(id)) return;
-    if (complaint === undefined) return void lastComplaints.delete(id);
-    lastComplaints.set(id, complaint);
-    await cluster.event(config, "Warning", "BuildConfigTriggerFailed", `A trigger cannot start a build: ${complaint}`);
+    if (warning === lastWarnings.get(id)) return;
+    if (warning === undefined) return void lastWarnings.delete(id);
+    lastWarnings.set(id, warning);
+    await cluster.event(config, "Warning", "BuildConfigTriggerFailed", `A trigger cannot start a build: ${warning}`);
   }
 }

@@ -23,7 +23,7 @@ export interface Obstacle {
 }
 
 /** All that the next step of an unfinished build depends on. */
-export interface BuildState {
+export interface BuildSituation {
   build: Build;
   /** The pod that the build owns, not just any of that name. */
   pod?: Pod;
@@ -46,7 +46,7 @@ export function deadlineOf({ spec }: Build): number {
   return spec.completionDeadlineSeconds ? spec.completionDeadlineSeconds * SECOND : DEFAULT_DEADLINE_MS;
 }
 
-export function decide(situation: BuildState): BuildDecision {
+export function decide(situation: BuildSituation): BuildDecision {
   const { build, pod, siblings, obstacle } = situation;
   const outcome = pod && readOutcome(pod);
   // The image is pushed, whatever else has happened since.
@@ -68,7 +68,7 @@ export function decide(situation: BuildState): BuildDecision {
   return obstacle ? awaitStart(situation, "New", obstacle) : { do: "start" };
 }
 
-function superviseRun(situation: BuildState, pod: Pod): BuildDecision {
+function superviseRun(situation: BuildSituation, pod: Pod): BuildDecision {
   const { build, node, now } = situation;
   if (pod.metadata?.deletionTimestamp) return { do: "end", phaseStatus: lossOf(pod) };
   const nodeLostAt = silentSince(node) + NODE_GRACE_MS;
@@ -85,7 +85,11 @@ function superviseRun(situation: BuildState, pod: Pod): BuildDecision {
   return decision.do === "watch" ? { ...decision, until: Math.min(decision.until, nodeLostAt) } : decision;
 }
 
-function awaitStart(situation: BuildState, phase: "New" | "Pending", obstacle: Obstacle | undefined): BuildDecision {
+function awaitStart(
+  situation: BuildSituation,
+  phase: "New" | "Pending",
+  obstacle: Obstacle | undefined,
+): BuildDecision {
   const timeoutMs = Math.min(START_TIMEOUT_MS, deadlineOf(situation.build));
   const until = startOf(situation) + timeoutMs;
   if (situation.now < until)
@@ -123,13 +127,13 @@ function overdue(build: Build): BuildPhaseStatus {
   return { phase: "Failed", reason: "DeadlineExceeded", message };
 }
 
-function silentSince(node: BuildState["node"]): number {
+function silentSince(node: BuildSituation["node"]): number {
   if (node === "gone") return Number.NEGATIVE_INFINITY;
   const ready = conditionOf(node, "Ready");
   return ready?.status === "Unknown" ? Date.parse(ready.lastTransitionTime ?? "") : Number.POSITIVE_INFINITY;
 }
 
-function startOf({ build, now }: BuildState): number {
+function startOf({ build, now }: BuildSituation): number {
   return build.status?.startTimestamp ? Date.parse(build.status.startTimestamp) : now;
 }
 

@@ -13,7 +13,7 @@ import { serviceAccountUser } from "#runtime/auth/service-account";
 import type { Context } from "#runtime/controller/context";
 import { layersAction } from "#services/registry/access";
 import { asLabelValue, BUILD_NAME, podNameOf } from "../names.ts";
-import type { BuildInfrastructure } from "../pod/order.ts";
+import type { BuildSite } from "../pod/order.ts";
 import { buildPod } from "../pod/pod.ts";
 import { BUILD_V1, type Build, Builds } from "../schema.ts";
 import { registrySecretsOf } from "../secrets.ts";
@@ -25,7 +25,7 @@ import { orderOf } from "./order.ts";
 export async function launch(
   context: Context,
   kube: KubeClient,
-  site: BuildInfrastructure | undefined,
+  site: BuildSite | undefined,
   build: Build,
 ): Promise<{ pod?: Pod; obstacle?: Obstacle }> {
   const blocked = (reason: string, message: string, isPermanent = false) => ({

@@ -1,6 +1,6 @@
 // The contract between the build controller and the program in a build's pod.
 //
-// 1. `siteFinder(...)` (site.ts) gives the `BuildInfrastructure`, or nothing while the builder image is not in the registry yet;
+// 1. `siteFinder(...)` (site.ts) gives the `BuildSite`, or nothing while the builder image is not in the registry yet;
 //    the build then waits.
 // 2. The controller resolves a Build to a `BuildOrder` and creates `buildPod(order, site, metadata)` (pod.ts). The
 //    pod's controlling owner must be the Build: that, and the server as its creator, is what admits it under a
@@ -91,7 +91,7 @@ export interface SourceCommit {
 }
 
 /** What all builds of an installation have in common. */
-export interface BuildInfrastructure {
+export interface BuildSite {
   /** Pinned by digest. */
   builderImage: string;
   /** Berth's own registry: its name in pods, its other names, and the certificate (PEM) of its authority. */

@@ -12,7 +12,7 @@ import {
   resolvedVariable,
   type VariableList,
 } from "../agent/protocol.ts";
-import type { BuildInfrastructure, BuildOrder } from "./order.ts";
+import type { BuildOrder, BuildSite } from "./order.ts";
 
 export const BUILD_CONTAINER = "build";
 
@@ -35,7 +35,7 @@ interface Mount {
 }
 
 /** The pod that carries out an order. It throws a `Failure` if the order is too large. */
-export function buildPod(order: BuildOrder, site: BuildInfrastructure, metadata: ObjectMeta): Pod {
+export function buildPod(order: BuildOrder, site: BuildSite, metadata: ObjectMeta): Pod {
   const repository = order.cacheId && formatRepository(cacheRepository(order.namespace, order.cacheId));
   const job = packJob({ order, site, cache: repository && `${site.registry.host}/${repository}` });
   if (job.length > MAX_JOB_BYTES) {

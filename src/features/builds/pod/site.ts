@@ -3,7 +3,7 @@ import { readUserFile } from "#core/support/files";
 import type { Context } from "#runtime/controller/context";
 import type { RegistrySettings } from "#runtime/registry-client/outside";
 import { resolveStreamTag } from "#services/streams/resolve";
-import type { BuildInfrastructure } from "./order.ts";
+import type { BuildSite } from "./order.ts";
 
 export const BUILDER_IMAGE = { project: PLATFORM_PROJECT, stream: "builder", tag: "latest" };
 
@@ -15,7 +15,7 @@ export interface SiteSettings {
 }
 
 /** Makes a lookup that gives undefined until the builder image is pushed. Registry passwords stay with the server. */
-export function siteFinder(context: Context, settings: SiteSettings): () => Promise<BuildInfrastructure | undefined> {
+export function siteFinder(context: Context, settings: SiteSettings): () => Promise<BuildSite | undefined> {
   const { internal: host, all } = context.names;
   return async () => {
     const builder = await resolveStreamTag(context, BUILDER_IMAGE);

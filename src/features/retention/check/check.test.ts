@@ -32,9 +32,9 @@ describe("what a workload needs", () => {
   test("a fault is a problem for a dormant workload, and a warning for an old revision", () => {
     const dormant = { spec: { replicas: 0, template: { spec } } };
     const fault = { cause: "tag-not-found", summary: "" } as const;
-    const judge = (kind: string, workload: object) => reportOf(needs(kind, workload).map((need) => ({ need, fault })));
-    expect(judge("CronJob", { spec: { jobTemplate: dormant } })).toMatchObject({ ok: false, problems: [fault] });
+    const check = (kind: string, workload: object) => reportOf(needs(kind, workload).map((need) => ({ need, fault })));
+    expect(check("CronJob", { spec: { jobTemplate: dormant } })).toMatchObject({ ok: false, problems: [fault] });
     const revision = { ...dormant, metadata: { ownerReferences: [{ controller: true }] } };
-    expect(judge("ReplicaSet", revision)).toMatchObject({ ok: true, warnings: [fault] });
+    expect(check("ReplicaSet", revision)).toMatchObject({ ok: true, warnings: [fault] });
   });
 });

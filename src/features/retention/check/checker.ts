@@ -14,7 +14,7 @@ import { admits, checkOwnImage, type OwnContent } from "#services/pull-check/own
 import type { PullIdentity, RequiredImage } from "./needs.ts";
 
 /** What admission would make of a short name for a pod of `template`: a full name, or a refusal. */
-export type ResolveForPod = (
+export type PreviewPodImage = (
   reference: ImageReference,
   pod: { namespace: string; template: KubeObject; secrets: Secret[]; maySee(name: RepositoryName): Promise<boolean> },
 ) => Promise<{ image?: string; problem?: string; missing: boolean }>;
@@ -25,7 +25,7 @@ export interface CheckerDependencies {
   own: OwnContent;
   /** Without it, images in other registries are passed over. */
   outside?: OutsideRegistries;
-  resolveForPod?: ResolveForPod;
+  resolveForPod?: PreviewPodImage;
   signal: AbortSignal;
 }
 
@@ -50,7 +50,7 @@ export class Checker {
     return this.#dependencies.outside !== undefined || this.#context.names.findIn(image).length > 0;
   }
 
-  async judge(need: RequiredImage): Promise<ImageFault | undefined> {
+  async check(need: RequiredImage): Promise<ImageFault | undefined> {
     this.#dependencies.signal.throwIfAborted();
     let reference: ImageReference;
     try {
@@ -65,7 +65,7 @@ export class Checker {
       return { cause: resolved.missing ? "tag-not-found" : "registry-error", summary: resolved.problem ?? "" };
     }
     if (resolved?.image && resolved.image !== need.image) {
-      return this.judge({ ...need, image: resolved.image, template: undefined });
+      return this.check({ ...need, image: resolved.image, template: undefined });
     }
 
     const { names } = this.#context;
@@ -75,8 +75,8 @@ export class Checker {
     }
     const { secrets, missing } = await this.#keyring(need.identity);
     const fault = local
-      ? await this.#judgeOwn(need, reference.registry ?? "", local, secrets)
-      : await this.#judgeOutside(need, reference, secrets);
+      ? await this.#checkOwn(need, reference.registry ?? "", local, secrets)
+      : await this.#checkOutside(need, reference, secrets);
     if (fault?.cause !== "auth-failed" || missing.length === 0) return fault;
     return { cause: "pull-secret-missing", summary: `${need.identity?.namespace} has no secret ${missing.join(", ")}` };
   }
@@ -88,7 +88,7 @@ export class Checker {
     return this.#dependencies.resolveForPod?.(reference, { namespace: identity.namespace, template, secrets, maySee });
   }
 
-  async #judgeOwn({ identity, platforms }: RequiredImage, host: string, image: LocalReference, secrets: Secret[]) {
+  async #checkOwn({ identity, platforms }: RequiredImage, host: string, image: LocalReference, secrets: Secret[]) {
     const context = this.#context;
     const repository = formatRepository(image);
     // Access comes first, as in the registry, so that a pod cannot find out what another project has.
@@ -102,7 +102,7 @@ export class Checker {
     );
   }
 
-  #judgeOutside({ image, identity, platforms }: RequiredImage, reference: ImageReference, secrets: Secret[]) {
+  #checkOutside({ image, identity, platforms }: RequiredImage, reference: ImageReference, secrets: Secret[]) {
     const { outside, signal } = this.#dependencies;
     const question = ["outside", image, platforms, identity?.namespace, secrets.map(({ metadata }) => metadata?.name)];
     return (

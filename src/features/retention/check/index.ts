@@ -17,11 +17,11 @@ import type { RefreshHolds } from "#services/holds/refresh";
 import { ownContent } from "#services/pull-check/own-registry";
 import type { PullThrough } from "#services/registry/pull-through";
 import { ImageHolds } from "../holds/schemas.ts";
-import { LongAnswers } from "../long-answers.ts";
-import { Checker, type CheckerDependencies, type ResolveForPod } from "./checker.ts";
+import { LongRunningOperations } from "../long-running.ts";
+import { Checker, type CheckerDependencies, type PreviewPodImage } from "./checker.ts";
 import { type CheckedImage, isProblem, reportOf } from "./findings.ts";
+import { CHECKED_TYPES, listRequiredImages } from "./required-images.ts";
 import { ImageChecks, imageCheckSchema } from "./schemas.ts";
-import { CHECKED_TYPES, listRequiredImages } from "./survey.ts";
 
 /** What a check reads. Without a cluster it covers only the declared holds. */
 export interface CheckDependencies {
@@ -29,7 +29,7 @@ export interface CheckDependencies {
   blobs: Blobs;
   pullThrough: PullThrough;
   refreshHolds: RefreshHolds;
-  resolveForPod: ResolveForPod;
+  resolveForPod: PreviewPodImage;
 }
 
 const NEEDS_AT_ONCE = 8;
@@ -39,9 +39,11 @@ const SETTLE_MS = 15 * SECOND;
 
 /** The resource of berth.dev that checks on request. */
 export function checkResource(context: Context, dependencies: CheckDependencies): Resource {
-  const answers = new LongAnswers(context);
+  const operations = new LongRunningOperations(context);
   return review(ImageChecks, imageCheckSchema, ({ user }, { spec }) =>
-    answers.answer(user, spec.resume, () => checkOnRequest(context, dependencies, user, spec.namespace).then(reportOf)),
+    operations.answer(user, spec.resume, () =>
+      checkOnRequest(context, dependencies, user, spec.namespace).then(reportOf),
+    ),
   );
 }
 
@@ -63,10 +65,12 @@ async function checkOnRequest(
   return check(context, { kube: cluster?.kube, own, outside: pullThrough.outside, resolveForPod, signal }, namespace);
 }
 
-async function check(context: Context, reach: CheckerDependencies, namespace?: string): Promise<CheckedImage[]> {
-  const checker = new Checker(context, reach);
-  const needs = (await listRequiredImages(context, reach.kube, namespace)).filter((need) => checker.covers(need));
-  return mapConcurrently(needs, NEEDS_AT_ONCE, async (need) => ({ need, fault: await checker.judge(need) }));
+async function check(context: Context, dependencies: CheckerDependencies, namespace?: string): Promise<CheckedImage[]> {
+  const checker = new Checker(context, dependencies);
+  const needs = (await listRequiredImages(context, dependencies.kube, namespace)).filter((need) =>
+    checker.covers(need),
+  );
+  return mapConcurrently(needs, NEEDS_AT_ONCE, async (need) => ({ need, fault: await checker.check(need) }));
 }
 
 /** Refreshes holds and checks images at intervals. It polls no other registry, since those limit requests. */

@@ -17,7 +17,7 @@ import { bareContext } from "#services/holds/testing/bare-context";
 import { ListingServer } from "#services/holds/testing/listing-server";
 import { Checker } from "./checker.ts";
 import { needsOf } from "./needs.ts";
-import { CHECKED_TYPES } from "./survey.ts";
+import { CHECKED_TYPES } from "./required-images.ts";
 
 const STREAMS = ["app", "base"];
 const VERSIONS = ["latest", "v1", "v2", "v3"];
@@ -113,7 +113,7 @@ test("all that berth check calls needed outlasts the deletion of every tag, a pr
         type === Secrets ? { data: { ".dockerconfigjson": btoa(JSON.stringify(login)) } } : undefined;
       const own = { bytes: { size: async () => undefined }, isAtOrigin: async () => false };
       const checker = new Checker(context, { kube: { find }, own, resolveForPod, signal });
-      const faults = await Promise.all(needs.map((need) => checker.judge(need)));
+      const faults = await Promise.all(needs.map((need) => checker.check(need)));
       return needs
         .filter((_, index) => !/^(tag|digest)-not-found$/.test(faults[index]?.cause))
         .map(({ image }) => image);

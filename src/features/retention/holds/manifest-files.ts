@@ -11,6 +11,7 @@ import { tryParseYamlDocuments } from "#core/support/yaml-documents";
 import { Catalog, type CatalogSource } from "#services/holds/search/catalog";
 import { isGuess, type Subject, search } from "#services/holds/search/search";
 
+/** An image of the registry that a file names or, with `guess`, may name. */
 export interface ReferenceInFile {
   reference: LocalReference;
   file: string;
@@ -52,7 +53,7 @@ export async function referencesAt(
   return found;
 }
 
-/** Undefined for what is not YAML after all, such as a chart's template. */
+/** The documents of a file. Undefined if it is not YAML after all, such as a chart's template. */
 function documentsIn(text: string, namespace: string | undefined): Subject[] | undefined {
   // With the usual schema, the tag 1.10 would be the number 1.1.
   const documents = tryParseYamlDocuments(text, { schema: "failsafe", merge: true });

@@ -139,7 +139,7 @@ export class Team {
     return (await ask(this.server.kube, Restores, { reference: `${this.repository}${suffix}` })).restored[0];
   }
 
-  /** Each event as "action [tag] via door". */
+  /** Each event as "action [tag] via source". */
   async history(suffix = ""): Promise<string[]> {
     const { events } = await ask(this.server.kube, HistoryReviews, {
       reference: `${this.repository}${suffix}`,

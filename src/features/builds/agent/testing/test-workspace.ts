@@ -6,12 +6,12 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { scratchFolder } from "#core/support/testing/scratch";
-import type { BuildInfrastructure, BuildOrder, OrderSource } from "../../pod/order.ts";
+import type { BuildOrder, BuildSite, OrderSource } from "../../pod/order.ts";
 import { BuildLog } from "../log.ts";
 import { KNOWN_HOSTS_SECRET } from "../protocol.ts";
 import { Workspace } from "../workspace.ts";
 
-export const SITE: BuildInfrastructure = {
+export const SITE: BuildSite = {
   builderImage: "own.test:5000/berth-system/builder@sha256:0",
   registry: { host: "own.test:5000", aliases: ["alias.test"], ca: "" },
   registries: {},

@@ -41,7 +41,7 @@ const forgotten = () =>
  * kube-apiserver cuts a request off after a minute, so work that takes longer goes on between requests. It stays with
  * the replica that began it, and any other can wait for it.
  */
-export class LongAnswers {
+export class LongRunningOperations {
   readonly #context: Pick<Context, "store" | "log" | "signal">;
   readonly #waitMs: number;
   readonly #running = new Map<string, Work>();

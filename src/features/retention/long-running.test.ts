@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { bareContext } from "#services/holds/testing/bare-context";
-import { LongAnswers } from "./long-answers.ts";
+import { LongRunningOperations } from "./long-running.ts";
 
 const [alice, bob] = ["alice", "bob"].map((name) => ({ name, groups: [] }));
 const notAgain = () => Promise.reject(new Error("the work was started again"));
@@ -9,7 +9,7 @@ test.each([
   ["result", (settle) => settle.resolve({ done: true }), (answer) => expect(answer).resolves.toEqual({ done: true })],
   ["failure", (settle) => settle.reject(new Error("blind")), (answer) => expect(answer).rejects.toThrow("blind")],
 ])("the %s of long work waits for the user who started it", async (_, end, expectOutcome) => {
-  const answers = new LongAnswers((await bareContext()).context, 1);
+  const answers = new LongRunningOperations((await bareContext()).context, 1);
   let settle = {};
   const work = new Promise((resolve, reject) => {
     settle = { resolve, reject };

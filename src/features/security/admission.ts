@@ -31,7 +31,7 @@ export interface SccAdmissionDependencies {
 const KUBERNETES_CONTROLLER = /^system:(kube-controller-manager$|serviceaccount:kube-system:)/;
 
 /** Holds the pods of projects to the constraints that their creator or their service account may use. */
-export class PodJudge {
+export class SccAdmission {
   readonly #dependencies: SccAdmissionDependencies;
 
   constructor(dependencies: SccAdmissionDependencies) {
