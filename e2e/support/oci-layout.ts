@@ -3,10 +3,10 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { blobsOf, parseManifest } from "#core/images/manifest";
-import type { Image } from "#operations/platform/image";
+import type { OciImage } from "#operations/platform/image";
 
 /** Saves an image as an OCI layout, and gives the name by which skopeo reads it. */
-export async function saveLayout(image: Image, folder: string): Promise<string> {
+export async function saveLayout(image: OciImage, folder: string): Promise<string> {
   const manifest = parseManifest(image.manifest);
   const blobFile = (digest: string) => join(folder, "blobs", ...digest.split(":"));
   await mkdir(join(folder, "blobs", "sha256"), { recursive: true });

@@ -21,7 +21,7 @@ import { startCluster } from "#operations/cluster/up";
 import { CA_FILE, Names } from "#operations/install/names";
 import { tunnelTo } from "#operations/install/tunnel";
 import { ownRegistryNames } from "#operations/platform/containerd-hosts";
-import { type Image, pushImage } from "#operations/platform/image";
+import { type OciImage, pushImage } from "#operations/platform/image";
 import { REGISTRY } from "#operations/platform/manifests";
 import { whyNotReady } from "#operations/platform/verify";
 import { type Access, readAccess } from "#runtime/config/access";
@@ -126,7 +126,7 @@ export class PlainCluster extends Site {
     await this.#startNodes();
   }
 
-  async #boot(cluster: LocalCluster, sandbox: Image): Promise<void> {
+  async #boot(cluster: LocalCluster, sandbox: OciImage): Promise<void> {
     this.#cluster = cluster;
     const { data, programs, settings, kube } = cluster;
     const { etcd, apiServer, scheduler, dns, controllerManager } = controlPlaneParts(

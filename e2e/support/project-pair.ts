@@ -6,7 +6,7 @@ import { Pods } from "#core/kinds/kubernetes";
 import type { Outcome } from "#core/support/subprocess";
 import { waitFor } from "#core/support/wait";
 import type { PruneReport } from "#features/retention/schemas";
-import { type Image, pushImage } from "#operations/platform/image";
+import { type OciImage, pushImage } from "#operations/platform/image";
 import { imageOf } from "#server/testing/test-server";
 import { type Site, uniqueName } from "./site.ts";
 import { newProject, webImage } from "./web-app.ts";
@@ -16,7 +16,7 @@ export class ProjectPair {
   readonly owner: string;
   readonly users: string;
   readonly #site: Site;
-  readonly #images = new Map<string, { stream: string; image: Image }>();
+  readonly #images = new Map<string, { stream: string; image: OciImage }>();
 
   private constructor(site: Site, owner: string, users: string) {
     this.#site = site;
@@ -53,14 +53,14 @@ export class ProjectPair {
     return this.push(name, await imageOf(`${this.owner} ${name}`), tag);
   }
 
-  async push(name: string, image: Image, tag = "latest", stream = "app"): Promise<string> {
+  async push(name: string, image: OciImage, tag = "latest", stream = "app"): Promise<string> {
     const client = await this.#site.registryClient();
     await pushImage(client, `${this.owner}/${stream}`, tag, image).finally(() => client.close());
     this.#images.set(name, { stream, image });
     return this.pullSpec(name);
   }
 
-  imageOf(name: string): Image {
+  imageOf(name: string): OciImage {
     return this.#pushed(name).image;
   }
 
@@ -119,7 +119,7 @@ export class ProjectPair {
     return this.#site.run("skopeo", ["copy", source, `dir:${join(this.#site.scratch, uniqueName("pulled"))}`]);
   }
 
-  #pushed(name: string): { stream: string; image: Image } {
+  #pushed(name: string): { stream: string; image: OciImage } {
     const pushed = this.#images.get(name);
     if (!pushed) throw new Error(`no image was pushed as ${name}`);
     return pushed;

@@ -6,16 +6,16 @@ import { type Outcome, outputOf } from "#core/support/subprocess";
 import { waitFor } from "#core/support/wait";
 import { ProjectRequests } from "#features/projects/schemas";
 import { assembleImage, stackImages } from "#operations/platform/assemble";
-import { type Image, pushImage } from "#operations/platform/image";
+import { type OciImage, pushImage } from "#operations/platform/image";
 import { busyboxLayer } from "#operations/platform/recipes";
 import { programPath } from "./programs.ts";
 import { type Site, uniqueName } from "./site.ts";
 
 export const WEB_PORT = 8080;
 
-let tools: Promise<Image> | undefined;
+let tools: Promise<OciImage> | undefined;
 
-async function assembleTools(): Promise<Image> {
+async function assembleTools(): Promise<OciImage> {
   const programs = {
     busybox: { path: await programPath("busybox") },
     catatonit: { path: await programPath("catatonit") },
@@ -24,7 +24,7 @@ async function assembleTools(): Promise<Image> {
 }
 
 /** An image that answers every request for `/` with `text`. It has busybox's tools too. */
-export async function webImage(text: string): Promise<Image> {
+export async function webImage(text: string): Promise<OciImage> {
   // Compressing busybox takes a fifth of a second, so a file does it once.
   tools ??= assembleTools();
   const page = assembleImage({ layers: [{ "/www/index.html": { content: text } }], config: {} });

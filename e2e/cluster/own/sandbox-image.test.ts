@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { HOST_NAME } from "#operations/cluster/addresses";
 import { assembleImage } from "#operations/platform/assemble";
-import { type Image, pushImage } from "#operations/platform/image";
+import { type OciImage, pushImage } from "#operations/platform/image";
 import { RegistryClient } from "#runtime/registry-client/client";
 import { MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { eventually } from "../../support/eventually.ts";
@@ -18,7 +18,7 @@ import { webImage } from "../../support/web-app.ts";
 describe.skipIf(NO_CLUSTER)("sandbox-image", () => {
   let site: Site;
   let upstream: MockRegistry;
-  let sandbox: Image;
+  let sandbox: OciImage;
   let registry: string;
 
   async function upWith(image: string, hostPort = upstream.port) {

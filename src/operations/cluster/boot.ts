@@ -4,7 +4,7 @@ import { awaitedLater } from "#core/support/concurrency";
 import type { Progress } from "#core/support/progress";
 import { type WaitOptions, waitFor } from "#core/support/wait";
 import { type BuildImages, installBuildImages } from "#operations/platform/build-images/index";
-import { type Image, pushImage } from "#operations/platform/image";
+import { type OciImage, pushImage } from "#operations/platform/image";
 import { applyManifest, platformManifests, SERVER } from "#operations/platform/manifests";
 import { awaitApis } from "#operations/platform/verify";
 import { registryOf } from "#runtime/config/access";
@@ -22,7 +22,7 @@ import { grantPartsTheirRoles } from "./rbac.ts";
 import { checkRouter, prepareRouter } from "./router.ts";
 import { type PlatformDigests, supervisorOf } from "./run-record.ts";
 
-export type ClusterImages = Record<keyof PlatformDigests, Image> & { forBuilds(): Promise<BuildImages> };
+export type ClusterImages = Record<keyof PlatformDigests, OciImage> & { forBuilds(): Promise<BuildImages> };
 
 /** Starts every part under a new supervisor, each as soon as what it needs is there, and verifies every node. */
 export function boot(cluster: LocalCluster, images: ClusterImages, progress: Progress): Promise<void> {
@@ -99,7 +99,7 @@ async function withRegistry(
   await waitFor("it to take the platform images", pushed, wait).finally(() => registry.close());
 }
 
-function pushPlatformImages(registry: RegistryClient, images: Record<string, Image>): Promise<unknown> {
+function pushPlatformImages(registry: RegistryClient, images: Record<string, OciImage>): Promise<unknown> {
   return Promise.all(
     Object.entries(images).map(([name, image]) => pushImage(registry, `${PLATFORM_PROJECT}/${name}`, "latest", image)),
   );

@@ -1,6 +1,6 @@
 import type { Progress } from "#core/support/progress";
 import { type BuildImages, buildImages } from "#operations/platform/build-images/index";
-import type { Image } from "#operations/platform/image";
+import type { OciImage } from "#operations/platform/image";
 import type { ImagePrograms } from "#operations/platform/recipes";
 import { ClusterUnavailable } from "./machine.ts";
 import { BUILD_PROGRAMS } from "./programs/catalogue.ts";
@@ -14,7 +14,7 @@ const OLDER_BUILDAH =
 /** Makes those images for builds that this machine has the programs for. Only builds need them. */
 export async function imagesForBuilds(
   basePrograms: ImagePrograms,
-  builderOverride: Image | undefined,
+  builderOverride: OciImage | undefined,
   progress: Progress,
 ): Promise<BuildImages> {
   try {

@@ -2,7 +2,7 @@ import { parseReference } from "#core/images/reference";
 import { fingerprint } from "#core/support/cache";
 import { Failure, messageOf } from "#core/support/errors";
 import type { Progress } from "#core/support/progress";
-import { type Image, loadOrSaveImage } from "#operations/platform/image";
+import { loadOrSaveImage, type OciImage } from "#operations/platform/image";
 import { openOutsideImage } from "#operations/platform/outside-image";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import { locate, RegistryClient } from "#runtime/registry-client/client";
@@ -16,7 +16,7 @@ export async function imageOverride(
   settings: ClusterSettings,
   role: "sandbox" | "recycler" | "builder",
   progress: Progress,
-): Promise<Image | undefined> {
+): Promise<OciImage | undefined> {
   const name = settings.config.images[role];
   if (name === undefined) return undefined;
   const reference = parseReference(name);

@@ -16,7 +16,7 @@ import {
   type LayerFiles,
   programFiles,
 } from "#operations/platform/build-images/programs";
-import { type Image, pushImage } from "#operations/platform/image";
+import { type OciImage, pushImage } from "#operations/platform/image";
 import { cachedImage, type ImagePrograms } from "#operations/platform/recipes";
 import type { Config } from "#runtime/config/config";
 import { locate, RegistryClient } from "#runtime/registry-client/client";
@@ -33,7 +33,7 @@ export interface OwnPrograms extends ImagePrograms {
 }
 
 /** An image of the running Berth and the Node.js that its native modules need. What changes most is on top. */
-export async function ownImage(programs: OwnPrograms, progress: Progress): Promise<Image> {
+export async function ownImage(programs: OwnPrograms, progress: Progress): Promise<OciImage> {
   const { haproxy } = programs;
   const sources = [...(await runtimeFiles(ROOT, ["package.json", "bin", "dist"]))];
   const filesOf = async (arePackages: boolean): Promise<{ layers: LayerFiles[]; config: object }> => {
@@ -56,7 +56,7 @@ export async function ownImage(programs: OwnPrograms, progress: Progress): Promi
 }
 
 /** Pushes Berth's own image to `target`, whose tag defaults to Berth's version. */
-export async function pushOwnImage(image: Image, target: string, config: Config): Promise<void> {
+export async function pushOwnImage(image: OciImage, target: string, config: Config): Promise<void> {
   const reference = parseReference(target);
   const { registry, repository } = locate(reference);
   const { insecure, ca, credentials = await loginFor(registry, repository) } = config.registries[registry] ?? {};

@@ -8,7 +8,7 @@ import { mapConcurrently } from "#core/support/concurrency";
 import { Failure, messageOf } from "#core/support/errors";
 import { waitFor } from "#core/support/wait";
 import { type BuildImages, installBuildImages } from "#operations/platform/build-images/index";
-import { ARCHITECTURE, type Image, pushImage } from "#operations/platform/image";
+import { ARCHITECTURE, type OciImage, pushImage } from "#operations/platform/image";
 import { REGISTRY } from "#operations/platform/manifests";
 import { awaitApis, verifyNode, whyNotReady } from "#operations/platform/verify";
 import { verifyRouter } from "#operations/platform/verify-router";
@@ -24,7 +24,7 @@ import { tunnelTo } from "./tunnel.ts";
 
 /** The platform images that the installer pushes to Berth's registry. */
 export interface InstallImages {
-  probe: Image;
+  probe: OciImage;
   forBuilds: BuildImages;
 }
 

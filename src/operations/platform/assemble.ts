@@ -7,7 +7,7 @@ import { pack } from "tar-stream";
 import { type Digest, digestOf } from "#core/images/digest";
 import { MediaType, parseManifest } from "#core/images/manifest";
 import { readAll } from "#core/support/streams";
-import { ARCHITECTURE, type Image } from "./image.ts";
+import { ARCHITECTURE, type OciImage } from "./image.ts";
 
 /** A file's content, a symbolic link, or an empty folder that anyone, or one user and the root group, may write to. */
 export type ImageFile =
@@ -43,7 +43,7 @@ export const ASSEMBLY_FORMAT = 2;
 const EPOCH = new Date(0);
 
 /** Makes an image in memory. Nothing in it depends on the time or the user, so a recipe always gives one digest. */
-export async function assembleImage({ layers, config }: ImageRecipe): Promise<Image> {
+export async function assembleImage({ layers, config }: ImageRecipe): Promise<OciImage> {
   const packed = layers.map(async (files): Promise<Layer> => {
     const tar = await archive(files);
     const content = await promisify(gzip)(tar);
@@ -58,8 +58,8 @@ export async function assembleImage({ layers, config }: ImageRecipe): Promise<Im
 }
 
 /** Joins the layers of assembled images into one image, without reading their content. */
-export async function stackImages(parts: Image[], config: ImageRecipe["config"]): Promise<Image> {
-  const layersOf = async (part: Image): Promise<Layer[]> => {
+export async function stackImages(parts: OciImage[], config: ImageRecipe["config"]): Promise<OciImage> {
+  const layersOf = async (part: OciImage): Promise<Layer[]> => {
     const { config, layers } = parseManifest(part.manifest);
     const { rootfs } = JSON.parse(config ? await text(part.openBlob(config)) : "{}");
     return layers.map((blob, index) => ({ ...blob, diffId: rootfs.diff_ids[index], open: () => part.openBlob(blob) }));
@@ -67,7 +67,7 @@ export async function stackImages(parts: Image[], config: ImageRecipe["config"])
   return imageOf((await Promise.all(parts.map(layersOf))).flat(), config);
 }
 
-function imageOf(layers: Layer[], config: ImageRecipe["config"]): Image {
+function imageOf(layers: Layer[], config: ImageRecipe["config"]): OciImage {
   const rootfs = { type: "layers", diff_ids: layers.map(({ diffId }) => diffId) };
   // Buildah reuses no cached step on top of a base that has no history.
   const history = layers.map(() => ({ created: EPOCH, created_by: "berth" }));

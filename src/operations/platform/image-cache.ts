@@ -5,7 +5,7 @@ import { DAY, MINUTE } from "#core/support/duration";
 import { hasCode } from "#core/support/errors";
 import { tryLock } from "#core/support/lock";
 import { waitFor } from "#core/support/wait";
-import { type Image, loadOrSaveImage } from "./image.ts";
+import { loadOrSaveImage, type OciImage } from "./image.ts";
 
 // How long an unused image stays cached. A cluster reads one only while it starts, to copy it into its registry.
 
@@ -13,7 +13,7 @@ const KEEP_IDLE_MS = 7 * DAY;
 const LOCK = "lock";
 
 /** An image of the cache that all of a user's clusters share. Making one removes those that have long been idle. */
-export async function sharedImage(name: string, make: () => Promise<Image>): Promise<Image> {
+export async function sharedImage(name: string, make: () => Promise<OciImage>): Promise<OciImage> {
   const home = cachePath("images");
   const folder = join(home, name);
   // The lock keeps an image from being taken into use between being found idle and being removed.

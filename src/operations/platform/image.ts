@@ -11,7 +11,7 @@ import type { RegistryClient } from "#runtime/registry-client/client";
 import type { BlobIdentity } from "#runtime/registry-client/verified";
 
 /** An image for one platform, wherever its content is. */
-export interface Image {
+export interface OciImage {
   readonly digest: Digest;
   readonly manifest: Buffer;
   openBlob(blob: BlobIdentity): Readable;
@@ -27,7 +27,7 @@ export async function pushImage(
   client: RegistryClient,
   repository: string,
   tag: string,
-  image: Image,
+  image: OciImage,
   sibling?: string,
 ): Promise<void> {
   const manifest = parseManifest(image.manifest);
@@ -39,7 +39,7 @@ export async function pushImage(
 }
 
 /** The image kept in `folder`. The first time, it is made and saved there, whole or not at all. */
-export async function loadOrSaveImage(folder: string, make: () => Promise<Image>): Promise<Image> {
+export async function loadOrSaveImage(folder: string, make: () => Promise<OciImage>): Promise<OciImage> {
   const manifest = await readFile(join(folder, MANIFEST)).catch(async (error: unknown) => {
     if (!hasCode(error, "ENOENT")) throw error;
     await save(await make(), folder);
@@ -48,7 +48,7 @@ export async function loadOrSaveImage(folder: string, make: () => Promise<Image>
   return { digest: digestOf(manifest), manifest, openBlob: ({ digest }) => createReadStream(blobFile(folder, digest)) };
 }
 
-async function save(image: Image, folder: string): Promise<void> {
+async function save(image: OciImage, folder: string): Promise<void> {
   const draft = `${folder}.${randomUUID()}.tmp`;
   await mkdir(draft, { recursive: true });
   try {

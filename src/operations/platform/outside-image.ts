@@ -4,10 +4,10 @@ import { formatReference, type ImageReference } from "#core/images/reference";
 import { Failure } from "#core/support/errors";
 import { nearest } from "#core/support/nearest";
 import { type FetchedManifest, locate, type RegistryClient } from "#runtime/registry-client/client";
-import { ARCHITECTURE, type Image } from "./image.ts";
+import { ARCHITECTURE, type OciImage } from "./image.ts";
 
 /** An image in another registry, for this machine's platform. If its tag is not there, the nearest ones are named. */
-export async function openOutsideImage(client: RegistryClient, reference: ImageReference): Promise<Image> {
+export async function openOutsideImage(client: RegistryClient, reference: ImageReference): Promise<OciImage> {
   const { repository } = locate(reference);
   const { digest, bytes } = await manifestForThisPlatform(
     client,

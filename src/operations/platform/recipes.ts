@@ -3,7 +3,7 @@ import { digestOf } from "#core/images/digest";
 import { fingerprint } from "#core/support/cache";
 import { outputOf } from "#core/support/subprocess";
 import { ASSEMBLY_FORMAT, assembleImage, type ImageFile, type ImageRecipe } from "./assemble.ts";
-import type { Image } from "./image.ts";
+import type { OciImage } from "./image.ts";
 import { sharedImage } from "./image-cache.ts";
 
 /** The static programs that platform images are made of. */
@@ -15,7 +15,7 @@ export interface ImagePrograms {
 const NOBODY = "65534:65534";
 
 /** The pause image, whose process holds a pod's namespaces. */
-export async function sandboxImage({ catatonit }: ImagePrograms): Promise<Image> {
+export async function sandboxImage({ catatonit }: ImagePrograms): Promise<OciImage> {
   return cachedImage({
     layers: [{ "/catatonit": await executable(catatonit.path) }],
     config: { Entrypoint: ["/catatonit", "-P"], User: NOBODY },
@@ -23,7 +23,7 @@ export async function sandboxImage({ catatonit }: ImagePrograms): Promise<Image>
 }
 
 /** An image with a shell and the common tools, for verifying a node. */
-export async function probeImage(programs: ImagePrograms): Promise<Image> {
+export async function probeImage(programs: ImagePrograms): Promise<OciImage> {
   return cachedImage({
     layers: [await busyboxLayer(programs)],
     config: { Entrypoint: ["/bin/catatonit", "--"], Cmd: ["sh"], Env: ["PATH=/bin"], User: NOBODY },
@@ -46,7 +46,7 @@ export async function executable(path: string): Promise<ImageFile> {
 }
 
 /** A recipe's image from the shared cache. It is assembled only if no equal recipe was before. */
-export function cachedImage(recipe: ImageRecipe): Promise<Image> {
+export function cachedImage(recipe: ImageRecipe): Promise<OciImage> {
   const summarize = (file: ImageFile) => ("content" in file ? { ...file, content: digestOf(file.content) } : file);
   const layers = recipe.layers.map((files) => Object.entries(files).map(([path, file]) => [path, summarize(file)]));
   return sharedImage(fingerprint([ASSEMBLY_FORMAT, layers, recipe.config]), () => assembleImage(recipe));

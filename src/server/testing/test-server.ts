@@ -8,7 +8,7 @@ import { postgresInsteadOf } from "#core/store/testing/test-store";
 import { ProjectRequests } from "#features/projects/schemas";
 import { addUser } from "#features/users/client";
 import { assembleImage } from "#operations/platform/assemble";
-import { type Image, pushImage } from "#operations/platform/image";
+import { type OciImage, pushImage } from "#operations/platform/image";
 import { adminToken, caFile } from "#runtime/config/access";
 import { parseConfig } from "#runtime/config/config";
 import { DataDirectory } from "#runtime/config/data-directory";
@@ -17,7 +17,7 @@ import { RegistryClient } from "#runtime/registry-client/client";
 import { type RunningServer, startServer } from "../server.ts";
 
 /** An image with one layer for each text. */
-export function imageOf(...layers: string[]): Promise<Image> {
+export function imageOf(...layers: string[]): Promise<OciImage> {
   return assembleImage({ layers: layers.map((content) => ({ "/file": { content } })), config: { Cmd: ["run"] } });
 }
 
@@ -91,7 +91,7 @@ export class TestServer {
   }
 
   /** Pushes to `project/stream[:tag]` an image with one layer for each text, and gives its digest. */
-  async push(name: string, ...layers: string[]): Promise<Image["digest"]> {
+  async push(name: string, ...layers: string[]): Promise<OciImage["digest"]> {
     const [repository = "", tag = "latest"] = name.split(":");
     const image = await imageOf(...layers);
     await pushImage(this.registry, repository, tag, image);

@@ -10,7 +10,7 @@ import { BUILDER_IMAGE } from "#features/builds/pod/site";
 import type { RegistryClient } from "#runtime/registry-client/client";
 import { ImageStreamTags } from "#services/streams/schemas";
 import { stackImages } from "../assemble.ts";
-import { type Image, pushImage } from "../image.ts";
+import { type OciImage, pushImage } from "../image.ts";
 import { busyboxLayer, cachedImage, type ImagePrograms } from "../recipes.ts";
 import { agentFiles } from "./agent-files.ts";
 import { BUILDER_CONFIG, type BuilderPrograms, toolFiles } from "./builder.ts";
@@ -22,9 +22,9 @@ export type BuildPrograms = ImagePrograms & BuilderPrograms & { node: HostProgra
 /** The images that builds need. One is absent if this machine lacks the programs to make it. */
 export interface BuildImages {
   /** What a build's pod runs. */
-  builder?: Image;
+  builder?: OciImage;
   /** The source-to-image builder for Node.js, with the major version of Node.js. */
-  nodejs?: Image & { version: string };
+  nodejs?: OciImage & { version: string };
 }
 
 const NODEJS = "nodejs";
@@ -38,7 +38,7 @@ const SYSTEM_FILES: LayerFiles = {
   "/var/tmp": { scratch: true },
 };
 
-async function layer(files: LayerFiles | Promise<LayerFiles>): Promise<Image> {
+async function layer(files: LayerFiles | Promise<LayerFiles>): Promise<OciImage> {
   return cachedImage({ layers: [await files], config: {} });
 }
 
@@ -46,7 +46,7 @@ async function layer(files: LayerFiles | Promise<LayerFiles>): Promise<Image> {
 export function nodeLayers(
   programs: ImagePrograms & Pick<BuildPrograms, "node">,
   progress: Progress,
-): Promise<Image>[] {
+): Promise<OciImage>[] {
   const { node } = programs;
   return [
     layer(busyboxLayer(programs).then((busybox) => ({ ...busybox, ...SYSTEM_FILES }))),
@@ -57,7 +57,7 @@ export function nodeLayers(
 /** Makes the builder and Node.js images. They share their lower layers, so Node.js is stored and pulled once. */
 export async function buildImages(
   programs: BuildPrograms,
-  builderOverride: Image | undefined,
+  builderOverride: OciImage | undefined,
   progress: Progress,
 ): Promise<BuildImages> {
   const { buildah, git, gitLfs, ssh } = programs;
@@ -65,7 +65,7 @@ export async function buildImages(
   const node = await realpath(programs.node.path);
   const npm = join(dirname(node), "../lib/node_modules/npm");
   const base = nodeLayers({ ...programs, node: { path: node } }, progress);
-  const stack = async (more: Promise<Image>[], config: typeof BUILDER_CONFIG) =>
+  const stack = async (more: Promise<OciImage>[], config: typeof BUILDER_CONFIG) =>
     stackImages(await Promise.all([...base, ...more]), config);
   const tools = () => cachedLayer("buildah", toolPaths, () => toolFiles(programs), progress);
   const nodejsVersion = (await outputOf(node, ["--version"])).match(/\d+/)?.[0] ?? "";

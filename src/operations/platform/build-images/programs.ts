@@ -6,7 +6,7 @@ import type { Progress } from "#core/support/progress";
 import { script, sh } from "#core/support/shell";
 import { attempt } from "#core/support/subprocess";
 import { assembleImage, type ImageFile } from "../assemble.ts";
-import type { Image } from "../image.ts";
+import type { OciImage } from "../image.ts";
 import { sharedImage } from "../image-cache.ts";
 import { executable } from "../recipes.ts";
 
@@ -33,7 +33,7 @@ export async function cachedLayer(
   sources: string[],
   collect: () => Promise<LayerFiles>,
   progress: Progress,
-): Promise<Image> {
+): Promise<OciImage> {
   const watched = [...sources, "/etc/ld.so.cache"].filter((path) => existsSync(path));
   const states = await Promise.all(watched.map((path) => stat(path)));
   const key = fingerprint([watched, states.map(({ size, mtimeMs }) => [size, mtimeMs]), await recipeSources()]);

@@ -1,7 +1,7 @@
 import { readdir } from "node:fs/promises";
 import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { waitFor } from "#core/support/wait";
-import { type Image, pushImage } from "#operations/platform/image";
+import { type OciImage, pushImage } from "#operations/platform/image";
 import { type Interceptor, MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { imageOf, TestServer } from "#server/testing/test-server";
 import { ImageStreamTags } from "../schemas.ts";
@@ -14,7 +14,7 @@ const server = await TestServer.start({ config });
 afterAll(() => Promise.all([server.destroy(), upstream.close()]));
 
 let project: TestProject;
-let image: Image;
+let image: OciImage;
 let origin: string;
 beforeEach(async () => {
   project = await TestProject.create(server);

@@ -2,7 +2,7 @@ import { afterAll, beforeEach, expect, test } from "vitest";
 import { ask } from "#features/retention/client";
 import { Restores } from "#features/retention/restore-schema";
 import { ImagePrunes, TrashPrunes } from "#features/retention/schemas";
-import type { Image } from "#operations/platform/image";
+import type { OciImage } from "#operations/platform/image";
 import { MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { imageOf, TestServer } from "#server/testing/test-server";
 import { StoreChecks } from "#services/registry/store-check-schema";
@@ -16,7 +16,7 @@ const { kube } = server;
 afterAll(() => Promise.all([server.destroy(), upstream.close()]));
 
 let project: TestProject;
-let image: Image;
+let image: OciImage;
 let origin: string;
 beforeEach(async () => {
   project = await TestProject.create(server);

@@ -1,7 +1,7 @@
 import { buffer } from "node:stream/consumers";
 import { type Digest, digestOf } from "#core/images/digest";
 import { blobsOf, MediaType, parseManifest } from "#core/images/manifest";
-import type { Image } from "#operations/platform/image";
+import type { OciImage } from "#operations/platform/image";
 import type { MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 
 /** Puts a manifest in a mock under `repository:tag`, and none of what it names. */
@@ -12,7 +12,7 @@ export function publishManifest(registry: MockRegistry, name: string, manifest: 
   return digestOf(manifest);
 }
 
-export async function publish(registry: MockRegistry, name: string, image: Image): Promise<Digest> {
+export async function publish(registry: MockRegistry, name: string, image: OciImage): Promise<Digest> {
   for (const blob of blobsOf(parseManifest(image.manifest))) {
     registry.content.set(`/v2/${name.split(":")[0]}/blobs/${blob.digest}`, await buffer(image.openBlob(blob)));
   }
@@ -23,7 +23,7 @@ export async function publish(registry: MockRegistry, name: string, image: Image
 export async function publishIndex(
   registry: MockRegistry,
   name: string,
-  images: Record<string, Image>,
+  images: Record<string, OciImage>,
 ): Promise<Digest> {
   const manifests = [];
   for (const [architecture, image] of Object.entries(images)) {
@@ -42,7 +42,7 @@ export async function publishIndex(
   );
 }
 
-export function layerOf(image: Image) {
+export function layerOf(image: OciImage) {
   const [layer] = parseManifest(image.manifest).layers;
   if (!layer) throw new Error("the image has no layer");
   return layer;
