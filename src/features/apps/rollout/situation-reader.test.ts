@@ -7,7 +7,7 @@ import { ListingServer } from "#services/holds/testing/listing-server";
 import { CONFIG_NAME } from "./names.ts";
 import { SituationReader } from "./situation-reader.ts";
 
-test("only the pods of DeploymentConfigs are cached, without their containers", async () => {
+test("only the pods of DeploymentConfigs are cached, with the containers that a diagnosis reads", async () => {
   const { log, signal } = (await bareContext()).context;
   const api = await ListingServer.start();
   const kube = new KubeClient({ server: api.url });
@@ -25,7 +25,6 @@ test("only the pods of DeploymentConfigs are cached, without their containers", 
 
   const reader = new SituationReader(cluster, Date.now);
   await Promise.all(reader.watches.map((start) => start(() => undefined, signal)));
-  const kept = { ...own, spec: { nodeName: "one", containers: [] } };
-  expect(informer.mock.results.flatMap(({ value }) => value.list())).toMatchObject([kept]);
-  expect((await reader.situationOf({ metadata: { namespace: "team", name: "web" } }, [])).pods).toMatchObject([kept]);
+  expect(informer.mock.results.flatMap(({ value }) => value.list())).toMatchObject([own]);
+  expect((await reader.situationOf({ metadata: { namespace: "team", name: "web" } }, [])).pods).toMatchObject([own]);
 });

@@ -68,8 +68,7 @@ export class SituationReader {
   }
 }
 
-/** Only the pods of a DeploymentConfig are cached, and of their specs only where they run. */
-function trimPod({ metadata, spec, status }: Pod): Pod | undefined {
-  if (!metadata?.annotations?.[CONFIG_NAME]) return undefined;
-  return { metadata, spec: { containers: [], nodeName: spec?.nodeName, nodeSelector: spec?.nodeSelector }, status };
+/** Only the pods of a DeploymentConfig are cached. Those are whole, since the diagnosis of a failure reads their specs. */
+function trimPod(pod: Pod): Pod | undefined {
+  return pod.metadata?.annotations?.[CONFIG_NAME] ? pod : undefined;
 }
