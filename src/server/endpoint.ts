@@ -6,13 +6,13 @@ import type { KeyPair } from "#runtime/config/certificates";
 import type { Attachment } from "./attachment.ts";
 import { followGivenCertificate, type GivenCertificate } from "./given-certificate.ts";
 import { servingCertificate } from "./identity.ts";
-import { Listener } from "./listener.ts";
+import { HttpListener } from "./listener.ts";
 import { followNodeAddresses } from "./node-addresses.ts";
 import type { Lifetime, ServerOptions } from "./options.ts";
 
 /** Where requests come in. */
-export interface Endpoint {
-  listener: Listener;
+export interface ServerEndpoint {
+  listener: HttpListener;
   /** Berth's own certificate authority. */
   ca: KeyPair;
   /** Where clients reach the server. */
@@ -33,11 +33,11 @@ export async function openEndpoint(
   { signal, onStop }: Lifetime,
   attachment: Attachment | undefined,
   given: GivenCertificate | undefined,
-): Promise<Endpoint> {
+): Promise<ServerEndpoint> {
   const { data, config, log, bind, certificate, listenFd } = options;
   const { authority: ca, serving } = await servingCertificate(data, [bind], config.registry.aliases);
   const tls = certificate === "none" ? undefined : { ...serving, ca: attachment?.frontProxy.ca, preferred: given };
-  const listener = new Listener(tls);
+  const listener = new HttpListener(tls);
   onStop(() => listener.close());
   attachment?.onFrontProxyChange((proxy) => listener.updateTls({ ca: proxy.ca }));
   keepRenewing(listener, options, signal, attachment);
@@ -57,7 +57,7 @@ export async function openEndpoint(
 }
 
 function keepRenewing(
-  listener: Listener,
+  listener: HttpListener,
   { data, config, log, bind, mode }: ServerOptions,
   signal: AbortSignal,
   attachment: Attachment | undefined,

@@ -9,7 +9,7 @@ import { connect } from "node:tls";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { ensureAuthority, ensureCertificate } from "#runtime/config/certificates";
 import { startTestRegistry } from "#services/registry/testing/test-registry";
-import { LIMITS, Listener } from "./listener.ts";
+import { HttpListener, LIMITS } from "./listener.ts";
 
 const folder = await mkdtemp(join(tmpdir(), "berth-listener-"));
 afterAll(() => rm(folder, { recursive: true }));
@@ -24,7 +24,7 @@ async function start(
   limits: Partial<typeof LIMITS>,
   handler: RequestListener = (_, response) => response.end("hello"),
 ) {
-  const listener = new Listener(certificate, { ...LIMITS, ...limits });
+  const listener = new HttpListener(certificate, { ...LIMITS, ...limits });
   onTestFinished(() => listener.close());
   const address = { host: "127.0.0.1", port: (await listener.listen({ host: "127.0.0.1", port: 0 })).port };
   listener.serve(handler);

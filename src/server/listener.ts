@@ -8,7 +8,7 @@ import { Failure, hasCode } from "#core/support/errors";
 import type { Certificate } from "#runtime/config/certificates";
 
 /** An address, or a socket that the parent process opened. */
-export type Endpoint = { host: string; port: number; orAnyPort?: boolean } | { fd: number };
+export type ListenAddress = { host: string; port: number; orAnyPort?: boolean } | { fd: number };
 
 export interface Tls extends Certificate {
   /** The authority of the one client that proves itself with a certificate: the API server. */
@@ -30,7 +30,7 @@ export const LIMITS = {
 const ciphers = `TLS_AES_128_GCM_SHA256:${DEFAULT_CIPHERS}`;
 
 /** The server's sockets. Requests wait until it is told how to answer them. */
-export class Listener {
+export class HttpListener {
   readonly #servers: Server[] = [];
   readonly #sockets = new Set<Socket>();
   readonly #limits: typeof LIMITS;
@@ -49,7 +49,7 @@ export class Listener {
     this.updateTls({});
   }
 
-  async listen(endpoint: Endpoint): Promise<AddressInfo> {
+  async listen(endpoint: ListenAddress): Promise<AddressInfo> {
     const server = this.#createServer();
     try {
       await once(server.listen(endpoint), "listening");

@@ -8,7 +8,7 @@ import type { TLSSocket } from "node:tls";
 import { afterAll, expect, test } from "vitest";
 import { sendJson } from "#core/support/http";
 import { ensureAuthority, ensureCertificate, type KeyPair } from "#runtime/config/certificates";
-import { Listener } from "#server/listener";
+import { HttpListener } from "#server/listener";
 import { type FrontProxy, forwardedUser, parseFrontProxy } from "./front-proxy.ts";
 
 const folder = await mkdtemp(join(tmpdir(), "berth-test-"));
@@ -27,7 +27,7 @@ const proxy = parseFrontProxy({
     "requestheader-extra-headers-prefix": '["X-Remote-Extra-"]',
   },
 }) as FrontProxy;
-const listener = new Listener({ cert: genuine.cert, key: genuine.key, ca: proxy.ca });
+const listener = new HttpListener({ cert: genuine.cert, key: genuine.key, ca: proxy.ca });
 const { port } = await listener.listen({ host: "127.0.0.1", port: 0 });
 listener.serve((request, response) => {
   const allowedNames = request.url === "/any-name" ? [] : proxy.allowedNames;

@@ -25,7 +25,7 @@ export interface Registry extends Context {
   /** Refreshes the holds, or throws an error that reveals only what `asker` may see. */
   readonly refreshHolds: (asker: User) => Promise<void>;
   /** The `via` to record in a tag's history for this user's push, if it is not just "push". */
-  readonly doorOfPush?: (db: Db, user: User) => Promise<string | undefined>;
+  readonly viaOfPush?: (db: Db, user: User) => Promise<string | undefined>;
 }
 
 /** An authenticated request to the registry. */

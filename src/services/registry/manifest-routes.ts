@@ -51,7 +51,7 @@ export async function putManifest(exchange: RepositoryExchange): Promise<void> {
   const manifest = parseManifest(bytes, request.headers["content-type"]);
 
   const image = { digest, bytes, manifest, details: await detailsOf(exchange, manifest) };
-  const actor = { user: user.name, via: (await registry.doorOfPush?.(store.db, user)) ?? "push" };
+  const actor = { user: user.name, via: (await registry.viaOfPush?.(store.db, user)) ?? "push" };
   await store.write(async (tx) => acceptPush(tx, await ensureRepository(tx, key), image, tags, actor));
 
   if (claimed && tags.length > 0) response.setHeader("oci-tag", tags.join(", "));

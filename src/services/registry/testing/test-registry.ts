@@ -15,7 +15,7 @@ import { createLogger } from "#runtime/config/logger";
 import type { Context } from "#runtime/controller/context";
 import { OutsideRegistries } from "#runtime/registry-client/outside";
 import { dispatcher } from "#server/dispatch";
-import { Listener } from "#server/listener";
+import { HttpListener } from "#server/listener";
 import { monitoringHandlers } from "#server/monitoring";
 import { registryHandler } from "../handler.ts";
 import { PullThrough } from "../pull-through.ts";
@@ -36,7 +36,7 @@ export async function startTestRegistry(folder?: string, s3?: S3Settings) {
     authenticate: async (token) => (rights.has(token) ? { name: token, groups: [] } : undefined),
     allows: async ({ name }, action) => rights.get(name)?.(action) ?? false,
   };
-  const listener = new Listener(undefined);
+  const listener = new HttpListener(undefined);
   const url = `http://127.0.0.1:${(await listener.listen({ host: "127.0.0.1", port: 0 })).port}`;
   const stopping = new AbortController();
   const context: Context = {
