@@ -11,7 +11,7 @@ import { followNodeAddresses } from "./node-addresses.ts";
 import type { Lifetime, ServerOptions } from "./options.ts";
 
 /** Where requests come in. */
-export interface ServerEndpoint {
+export interface ListeningEndpoint {
   listener: HttpListener;
   /** Berth's own certificate authority. */
   ca: KeyPair;
@@ -33,7 +33,7 @@ export async function openEndpoint(
   { signal, onStop }: Lifetime,
   attachment: Attachment | undefined,
   given: GivenCertificate | undefined,
-): Promise<ServerEndpoint> {
+): Promise<ListeningEndpoint> {
   const { data, config, log, bind, certificate, listenFd } = options;
   const { authority: ca, serving } = await servingCertificate(data, [bind], config.registry.aliases);
   const tls = certificate === "none" ? undefined : { ...serving, ca: attachment?.frontProxy.ca, preferred: given };

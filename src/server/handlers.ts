@@ -11,7 +11,7 @@ import { registryHandler } from "#services/registry/handler";
 import type { Attachment } from "./attachment.ts";
 import { identifier } from "./callers.ts";
 import { type Handlers, pathListing } from "./dispatch.ts";
-import type { ServerEndpoint } from "./endpoint.ts";
+import type { ListeningEndpoint } from "./endpoint.ts";
 import { FEATURES, ROLES } from "./features.ts";
 import { SERVICE_HOST } from "./identity.ts";
 import { monitoringHandlers } from "./monitoring.ts";
@@ -22,7 +22,7 @@ import { startServices } from "./services.ts";
 export async function startHandlers(
   context: Context,
   { mode, data, config, registryHost, listProcesses }: ServerOptions,
-  { blobs, attachment, endpoint }: { blobs: Blobs; attachment: Attachment | undefined; endpoint: ServerEndpoint },
+  { blobs, attachment, endpoint }: { blobs: Blobs; attachment: Attachment | undefined; endpoint: ListeningEndpoint },
 ): Promise<Handlers> {
   const { ca } = endpoint;
   context.names.add(endpoint.certifiedNames);
