@@ -63,7 +63,8 @@ async function inspect(project, tag) {
   return { digest, everything, config: JSON.parse(config.toString()).config };
 }
 
-describe.skipIf(NO_CLUSTER).concurrent("a build's pod", () => {
+// Some tests wait for two builds in turn, beside the builds of all the others.
+describe.skipIf(NO_CLUSTER).concurrent("a build's pod", { timeout: 480_000 }, () => {
   beforeAll(async () => {
     git = await GitHost.start(sharedHostPort);
   });
