@@ -17,7 +17,7 @@ const historyReport = z.object({
         digest: z.string().optional(),
         source: z.string().optional().describe("The image's name in another registry."),
         user: z.string(),
-        via: z.string().describe("The door, such as push, api, registry, pruner or schedule."),
+        via: z.string().describe("How it came about, such as push, api, registry, pruner or schedule."),
       }),
     )
     .describe("Oldest first."),

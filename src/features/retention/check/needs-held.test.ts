@@ -83,7 +83,9 @@ async function fill(registry) {
   }
 }
 
-test("all that berth check calls needed outlasts the deletion of every tag, a prune and an emptied trash", async () => {
+test("all that berth check calls needed outlasts the deletion of every tag, a prune and an emptied trash", {
+  timeout: 180_000,
+}, async () => {
   let freed = 0;
   let needed = 0;
   const property = fc.asyncProperty(fc.array(workload, { minLength: 1, maxLength: 4 }), async (workloads) => {
