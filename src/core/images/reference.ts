@@ -38,6 +38,11 @@ export function isRegistryHost(text: string): boolean {
   return text.length <= MAX_NAME_LENGTH && REGISTRY.test(text);
 }
 
+/** Whether a lower-case name starts with a registry's host. The rest of it need not be valid. */
+export function startsWithHost(name: string): boolean {
+  return /^(?:localhost|[^/.:]*[.:][^/]*)\//.test(name);
+}
+
 export function parseReference(text: string): ImageReference {
   const invalid = (why: string) => new Failure(`"${text}" is not an image reference: ${why}`);
   const [named, digest] = splitAt(text, text.indexOf("@"));

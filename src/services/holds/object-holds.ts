@@ -1,6 +1,7 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { type Digest, isDigest } from "#core/images/digest";
 import { distinctHolds, type WantedHold } from "#core/images/holds";
+import { startsWithHost } from "#core/images/reference";
 import type { LocalReference, RegistryNames } from "#core/images/registry-names";
 import { controllerOf, type KubeObject, qualifiedName, type ResourceType } from "#core/kinds/objects";
 import { pulledImages } from "#core/kinds/pod-spec";
@@ -75,7 +76,7 @@ function runningImages(pod: Workload, names: RegistryNames): LocalReference[] {
   return pulledImages(pod.spec ?? {}).flatMap(({ container, image }) => {
     const imageId = imageIdOf(pod, container);
     const [asked] = names.findIn(image);
-    if (!asked) return namesRegistry(image) ? [] : names.findIn(imageId);
+    if (!asked) return startsWithHost(image) ? [] : names.findIn(imageId);
     const digest = digestIn(imageId);
     return digest && !asked.digest ? [{ project: asked.project, stream: asked.stream, digest }] : [];
   });
@@ -94,8 +95,4 @@ function imageIdOf(pod: Workload, container: string | undefined): string {
 function digestIn(imageId: string): Digest | undefined {
   const [, digest = ""] = imageId.split("@");
   return isDigest(digest) ? digest : undefined;
-}
-
-function namesRegistry(image: string): boolean {
-  return /^(?:localhost|[^/]*[.:][^/]*)\//.test(image);
 }

@@ -1,5 +1,5 @@
 import { DIGEST_PATTERN, type Digest, isDigest } from "#core/images/digest";
-import { isPathComponent, isTag } from "#core/images/reference";
+import { isPathComponent, isTag, startsWithHost } from "#core/images/reference";
 import type { LocalReference, RegistryNames } from "#core/images/registry-names";
 import type { Catalog } from "./catalog.ts";
 
@@ -17,7 +17,6 @@ const NAME = new RegExp(
   String.raw`([\w.-]+(?::\d{1,5}(?=/))?(?:/[\w.-]+){0,16})(?::(?:(\w[\w.-]*)|[$\{]))?(?:@(${DIGEST_PATTERN}))?`,
   "y",
 );
-const WITH_HOST = /^(?:localhost|[^/.:]*[.:][^/]*)\//;
 /** Charts also write a digest without its algorithm. V8 skips ahead for a class that is written out, not for a count. */
 const HEX = new RegExp(`${"[0-9a-fA-F]".repeat(32)}+`, "g");
 /** Any word could be a stream's name, so one counts only behind a key such as `image`, `repository` or `IMAGE_NAME`. */
@@ -85,7 +84,7 @@ export class Mentions {
 
   /** Adds a name that does not start with this registry's, and says whether it is known for certain what it means. */
   #addOther(name: string, tag: string | undefined, digest: Digest | undefined): boolean {
-    if (WITH_HOST.test(name)) return true;
+    if (startsWithHost(name)) return true;
     const [stream = "", project, ...prefix] = name.split("/").reverse();
     const resolved = this.#names.resolveShort(name);
     if (resolved) {
