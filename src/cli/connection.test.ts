@@ -5,11 +5,8 @@ import { kubeconfigFile } from "#core/kube/testing/kubeconfig";
 import { scratchFolder } from "#core/support/testing/scratch";
 import { DataDirectory } from "#runtime/config/data-directory";
 import { TestServer } from "#server/testing/test-server";
-import { run } from "./run.ts";
-import "./main.ts";
+import { program } from "./program.ts";
 
-vi.mock("./run.ts");
-const [[program]] = vi.mocked(run).mock.calls;
 const berth = (line, ...flags) => program.parseAsync([...line.split(" "), ...flags], { from: "user" });
 
 async function answering(type, body) {

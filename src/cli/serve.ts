@@ -13,6 +13,7 @@ interface ServeOptions extends DataOptions {
   bind: string;
   kubeconfig?: string;
   inCluster?: boolean;
+  localCluster?: boolean;
   registryHost?: string;
   config?: string;
   tls: boolean;
@@ -32,6 +33,8 @@ export const serve = command("serve", "run the server in the foreground: alone, 
   // These two are for the pod that `berth install` makes.
   .addOption(new Option("--in-cluster").conflicts("kubeconfig").hideHelp())
   .addOption(new Option("--registry-host <host>").hideHelp())
+  // These two are for the local cluster's supervisor.
+  .addOption(new Option("--local-cluster").conflicts("inCluster").hideHelp())
   .addOption(new Option("--listen-fd <n>").argParser(integerBetween(3, 1024)).hideHelp())
   .addHelpText("after", examples("berth serve", "berth serve --bind 0.0.0.0 --tls-cert chain.pem --tls-key key.pem"))
   .action(async (options: ServeOptions) => {
@@ -73,11 +76,10 @@ export const serve = command("serve", "run the server in the foreground: alone, 
     log.info("stopped");
   });
 
-/** Only the local cluster's supervisor hands a socket over. */
-function modeOf({ inCluster, kubeconfig, listenFd }: ServeOptions): Mode {
+function modeOf({ inCluster, localCluster, kubeconfig }: ServeOptions): Mode {
   if (inCluster) return "installed";
-  if (!kubeconfig) return "alone";
-  return listenFd === undefined ? "attached" : "local";
+  if (localCluster) return "local";
+  return kubeconfig ? "attached" : "alone";
 }
 
 async function connectionOf(

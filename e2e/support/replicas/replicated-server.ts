@@ -73,7 +73,7 @@ export class ReplicatedServer {
     const inCluster = (...path: string[]) => site.data.path("cluster", ...path);
     const flags = [
       ...["--kubeconfig", inCluster("pki", "berth.kubeconfig"), "--config", inCluster(SERVER_CONFIG)],
-      ...["--bind", GATEWAY, "--listen-fd", "3"],
+      ...["--local-cluster", "--bind", GATEWAY, "--listen-fd", "3"],
     ];
     const through = [
       ...["nsenter", "--target", String(await site.pidOf("etcd")), "--net", "env", `--chdir=${inCluster()}`],

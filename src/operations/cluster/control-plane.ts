@@ -23,7 +23,7 @@ export function controlPlaneParts(programs: ClusterPrograms, folder: string, dat
     ...more,
   });
   const server = [
-    ...[process.execPath, compiled("cli/main.js"), "serve", "--data", dataRoot],
+    ...[process.execPath, compiled("cli/main.js"), "serve", "--local-cluster", "--data", dataRoot],
     ...["--kubeconfig", "pki/berth.kubeconfig", "--config", SERVER_CONFIG],
     ...["--bind", GATEWAY, "--port", String(BERTH_PORT), "--listen-fd", "3"],
   ];

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
-import { run } from "./run.ts";
-import "./main.ts";
 
-vi.mock("./run.ts");
-const [[program]] = vi.mocked(run).mock.calls;
+// These tests replace the commands' actions, so no other file may share the program.
+vi.resetModules();
+const { program } = await import("./program.ts");
+vi.resetModules();
 
 let reached = "";
 let printed = "";
