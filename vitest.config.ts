@@ -22,6 +22,9 @@ export default defineConfig({
           include: ["src/**/*.test.ts", "console/**/*.test.ts"],
           globalSetup: ["e2e/support/temporary-folder.ts", "src/core/store/testing/test-store.ts"],
           maxWorkers: "100%",
+          // Importing the source anew for each file takes longer than the tests do.
+          isolate: false,
+          setupFiles: ["src/core/support/testing/undo-stubs.ts"],
           testTimeout: 30_000,
           hookTimeout: 60_000,
           sequence: { groupOrder: 0 },

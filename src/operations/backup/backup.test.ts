@@ -17,7 +17,9 @@ import { TestServer } from "#server/testing/test-server";
 import { Archive, ArchiveWriter } from "./archive.ts";
 import { createBackup } from "./create.ts";
 import { restoreBackup } from "./restore.ts";
-import { LOCAL, newData, newPath, problemsIn, rowsOf, SILENT } from "./testing/helpers.ts";
+import { ignoreTestStore, LOCAL, newData, newPath, problemsIn, rowsOf, SILENT } from "./testing/helpers.ts";
+
+ignoreTestStore();
 
 let server: TestServer;
 let postgres: TestPostgres;

@@ -21,7 +21,9 @@ import { TestServer } from "#server/testing/test-server";
 import { ImageStreams } from "#services/streams/schemas";
 import { createBackup } from "./create.ts";
 import { restoreBackup } from "./restore.ts";
-import { LOCAL, newData, newPath, problemsIn, rowsOf, SILENT } from "./testing/helpers.ts";
+import { ignoreTestStore, LOCAL, newData, newPath, problemsIn, rowsOf, SILENT } from "./testing/helpers.ts";
+
+ignoreTestStore();
 
 // Stores that earlier releases made, which every later one must open. scripts/make-store-fixture.ts adds one.
 

@@ -11,8 +11,10 @@ import { answerStoreCheck } from "#services/registry/store-check";
 import type { BackupProgress } from "../contents.ts";
 import { copiedTables } from "../tables.ts";
 
-// These tests choose each store themselves, also in a run that is meant to be on PostgreSQL.
-vi.stubEnv("BERTH_TEST_POSTGRES", "");
+/** For a file whose tests choose each store themselves, also in a run that is meant to be on PostgreSQL. */
+export function ignoreTestStore(): void {
+  vi.stubEnv("BERTH_TEST_POSTGRES", "");
+}
 
 export const LOCAL: StorageConfig = { store: {}, blobs: {} };
 export const SILENT: BackupProgress = { step: () => undefined, advance: () => undefined };
