@@ -1,11 +1,11 @@
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { findBlob } from "./blobs.ts";
-import type { Digest } from "./digest.ts";
+import { type Digest, digestsOf } from "./digest.ts";
 import { recordImageEvents } from "./history.ts";
 import { type Hold, resolveHolds } from "./holds.ts";
 import { syncImageObject } from "./image-objects.ts";
-import { findImage, type LinkState } from "./images.ts";
+import { findImage } from "./images.ts";
 import type { Repository } from "./repositories.ts";
 import { isLocal, specTagOf, streamKey, streamTable, touchStream } from "./streams.ts";
 import { type Actor, deleteTag } from "./tags.ts";
@@ -47,7 +47,7 @@ export async function deleteManifest(tx: Tx, repository: Repository, digest: Dig
   const { db, now } = tx;
   const image = await findImage(db, repository, digest);
   if (!image || image.state === "deleted") return { result: "absent" };
-  const blockers = await manifestBlockers(db, repository, digest, now);
+  const blockers = await blockersOf(tx, repository, digest, "child");
   if (isNeeded(blockers)) return { result: "needed", ...blockers };
 
   const here = { repository_id: repository.id, digest };
@@ -81,7 +81,7 @@ export async function deleteManifest(tx: Tx, repository: Repository, digest: Dig
 /** Hides a blob in one repository. It shows again with an image that is restored. The holds must be fresh. */
 export async function deleteBlob({ db, now }: Tx, repository: Repository, digest: Digest): Promise<Deletion> {
   if (!(await findBlob(db, repository, digest))) return { result: "absent" };
-  const blockers = await blobBlockers(db, repository, digest, now);
+  const blockers = await blockersOf({ db, now }, repository, digest, "blob");
   if (isNeeded(blockers)) return { result: "needed", ...blockers };
   await db
     .updateTable("repository_blobs")
@@ -91,20 +91,10 @@ export async function deleteBlob({ db, now }: Tx, repository: Repository, digest
   return { result: "deleted", guesses: blockers.holds };
 }
 
-async function manifestBlockers(
-  db: Db,
-  repository: Repository,
-  digest: Digest,
-  now: number,
-): Promise<DeletionBlockers> {
-  const indexes = await imagesNaming(db, repository, digest, "child");
-  return { holds: await holdsReaching(db, repository, [digest], now), images: liveAmong(indexes) };
-}
-
-async function blobBlockers(db: Db, repository: Repository, digest: Digest, now: number): Promise<DeletionBlockers> {
-  const images = await imagesNaming(db, repository, digest, "blob");
-  const digests = images.map((image) => image.digest);
-  return { holds: await holdsReaching(db, repository, digests, now), images: liveAmong(images) };
+async function blockersOf({ db, now }: Tx, repository: Repository, digest: Digest, role: "blob" | "child") {
+  const naming = await imagesNaming(db, repository, digest, role);
+  const holds = await holdsReaching(db, repository, role === "blob" ? digestsOf(naming) : [digest], now);
+  return { holds, images: digestsOf(naming.filter(({ state }) => state === "live")) };
 }
 
 function isNeeded({ holds, images }: DeletionBlockers): boolean {
@@ -134,8 +124,4 @@ function imagesNaming(db: Db, { id }: Repository, part: Digest, role: "blob" | "
     .where((e) => e.and({ part, role, repository_id: id }))
     .where("link.state", "!=", "deleted")
     .execute();
-}
-
-function liveAmong(images: { digest: Digest; state: LinkState }[]): Digest[] {
-  return images.filter(({ state }) => state === "live").map(({ digest }) => digest);
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { BlobStore } from "#core/store/blob-store";
+import { unlessThrows } from "#core/support/errors";
 import { lenient } from "#core/support/lenient";
 import { MAX_MANIFEST_BYTES, type Manifest, MediaType } from "./manifest.ts";
 
@@ -34,11 +35,7 @@ export type ImageDetails = z.infer<typeof imageConfig>;
 
 /** A config that cannot be understood gives no details, and no error: a registry stores it all the same. */
 export function parseDetails(config: Buffer): ImageDetails | undefined {
-  try {
-    return imageConfig.parse(JSON.parse(config.toString()));
-  } catch {
-    return undefined;
-  }
+  return unlessThrows(() => imageConfig.parse(JSON.parse(config.toString())));
 }
 
 /** Whether the manifest has a config that describes a runnable image, and is small enough to read. */

@@ -34,11 +34,6 @@ export function findImage(
   return linkedImages(db, id).where("images.digest", "=", digest).executeTakeFirst();
 }
 
-/** The images in a repository whose subject is this digest: its signatures, attestations and the like. */
-function listReferrers(db: Db, { id }: Repository, subject: Digest): Promise<(ImageContent & { state: LinkState })[]> {
-  return linkedImages(db, id).where("images.subject", "=", subject).orderBy("images.digest").execute();
-}
-
 export function linkedImages(db: Db, repositoryId: number) {
   return (
     db
@@ -117,7 +112,8 @@ export async function linkImage(tx: Tx, source: Repository, target: Repository, 
       .select("link.digest")
       .where((e) => e.and({ image: digest, role: "child", repository_id: source.id }))
       .execute();
-    const referrers = (await listReferrers(db, source, digest)).filter(({ state }) => state !== "deleted");
+    const referring = linkedImages(db, source.id).where("images.subject", "=", digest).orderBy("images.digest");
+    const referrers = (await referring.execute()).filter(({ state }) => state !== "deleted");
     for (const next of [...children, ...referrers]) reached.add(next.digest);
   }
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { sum, uniqueBy } from "#core/support/collections";
+import { unlessThrows } from "#core/support/errors";
 import { isJsonObject, type JsonObject } from "#core/support/json";
 import { type Digest, isDigest } from "./digest.ts";
 import { RegistryError } from "./errors.ts";
@@ -108,12 +109,8 @@ export function imageSizeOf(manifest: Manifest): number {
 }
 
 function parseDocument(bytes: Uint8Array): JsonObject {
-  let document: unknown;
-  try {
-    document = JSON.parse(Buffer.from(bytes).toString());
-  } catch {
-    throw invalid("it is not JSON");
-  }
+  const document: unknown = unlessThrows(() => JSON.parse(Buffer.from(bytes).toString()));
+  if (document === undefined) throw invalid("it is not JSON");
   if (!isJsonObject(document)) throw invalid("it is not a JSON object");
   return document;
 }

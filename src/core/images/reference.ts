@@ -1,5 +1,5 @@
 import { parseStreamTag } from "#core/kinds/stream-names";
-import { Failure } from "#core/support/errors";
+import { Failure, unlessThrows } from "#core/support/errors";
 import { type Digest, isDigest } from "./digest.ts";
 
 /** An image name as a pod spells it: `[registry/]path[:tag][@digest]`. With both, the digest decides. */
@@ -62,11 +62,7 @@ export function parseReference(text: string): ImageReference {
 }
 
 export function tryParseReference(image: string): ImageReference | undefined {
-  try {
-    return parseReference(image);
-  } catch {
-    return undefined;
-  }
+  return unlessThrows(() => parseReference(image));
 }
 
 export function formatReference({ registry, path, tag, digest }: ImageReference): string {

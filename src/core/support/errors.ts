@@ -23,6 +23,15 @@ export function unlessMissing(error: unknown): undefined {
   if (!hasCode(error, "ENOENT", "ENOTDIR")) throw error;
 }
 
+/** For parsing where the cause of a failure does not matter: the result, or undefined if it throws. */
+export function unlessThrows<T>(parse: () => T): T | undefined {
+  try {
+    return parse();
+  } catch {
+    return undefined;
+  }
+}
+
 const FILE_PROBLEMS: Record<string, string> = {
   ENOENT: "no such file",
   EACCES: "permission denied",

@@ -1,6 +1,8 @@
 import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { basename } from "node:path";
 import { Failure } from "./errors.ts";
+import { readAll } from "./streams.ts";
 
 /** How a program ended, and all that it printed. */
 export interface Outcome {
@@ -20,20 +22,17 @@ export interface RunOptions {
 }
 
 /** Runs a program to its end, with no shell. It throws only if the program cannot be started. */
-export function attempt(file: string, args: string[], options: RunOptions = {}): Promise<Outcome> {
+export async function attempt(file: string, args: string[], options: RunOptions = {}): Promise<Outcome> {
   const { cwd, env, input, timeoutMs: timeout } = options;
-  return new Promise((resolve, reject) => {
-    const child = spawn(file, args, { cwd, env: { ...process.env, ...env }, timeout, killSignal: "SIGKILL" });
-    const output = { stdout: "", stderr: "" };
-    for (const stream of ["stdout", "stderr"] as const) {
-      child[stream].setEncoding("utf8").on("data", (text: string) => {
-        output[stream] += text;
-      });
-    }
-    child.on("error", reject).on("close", (code) => resolve({ code, ...output }));
-    // A program is free to exit without reading its input.
-    child.stdin.on("error", () => undefined).end(input);
-  });
+  const child = spawn(file, args, { cwd, env: { ...process.env, ...env }, timeout, killSignal: "SIGKILL" });
+  // A program is free to exit without reading its input.
+  child.stdin.on("error", () => undefined).end(input);
+  const [[code], stdout, stderr] = await Promise.all([
+    once(child, "close"),
+    readAll(child.stdout),
+    readAll(child.stderr),
+  ]);
+  return { code, stdout: String(stdout), stderr: String(stderr) };
 }
 
 /** The standard output of a program that must succeed. */

@@ -1,7 +1,7 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import type { Digest } from "#core/images/digest";
 import { type ImageReference, tryParseReference } from "#core/images/reference";
-import { Nodes, Secrets, ServiceAccounts } from "#core/kinds/kubernetes";
+import { Nodes, ServiceAccounts } from "#core/kinds/kubernetes";
 import { formatKey, keyOf } from "#core/kinds/objects";
 import { accountNameOf } from "#core/kinds/pod-spec";
 import { containerStatusesOf } from "#core/kinds/pod-status";
@@ -9,7 +9,7 @@ import { podSpecOf, WORKLOAD_TYPES, type Workload } from "#core/kinds/workloads"
 import type { KubeClient } from "#core/kube/client";
 import { groupBy, uniqueBy } from "#core/support/collections";
 import { locate } from "#runtime/registry-client/client";
-import { credentialsFor, PULL_SECRET_TYPES } from "#runtime/registry-client/pull-secrets";
+import { credentialsFor, listPullSecrets } from "#runtime/registry-client/pull-secrets";
 import { imagesOf } from "./pod-images.ts";
 
 /** A repository of another registry that nodes have pulled from, with no record of who for. */
@@ -39,13 +39,12 @@ export function hasLoginFor(repository: string, secret: Secret): boolean {
 
 /** Works out who may run what nodes cached before pulls were recorded, from the workloads and Secrets of today. */
 export async function listCachedImages(kube: KubeClient, ownNames: readonly string[]): Promise<CachedRepository[]> {
-  const [nodes, accounts, secretLists, workloadLists] = await Promise.all([
+  const [nodes, accounts, secrets, workloadLists] = await Promise.all([
     kube.list(Nodes),
     kube.list(ServiceAccounts),
-    Promise.all(PULL_SECRET_TYPES.map((type) => kube.list(Secrets, { fieldSelector: `type=${type}` }))),
+    listPullSecrets(kube),
     Promise.all(WORKLOAD_TYPES.map((type) => kube.list(type))),
   ]);
-  const secrets = secretLists.flatMap(({ items }) => items);
   const workloads = workloadLists.flatMap(({ items }) => items);
   const accountSecrets = new Map(accounts.items.map((one) => [formatKey(keyOf(one)), one.imagePullSecrets]));
 

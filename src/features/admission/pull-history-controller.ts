@@ -1,11 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Namespace, Pod } from "kubernetes-types/core/v1.js";
+import type { Pod } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
 import { Namespaces, Pods } from "#core/kinds/kubernetes";
 import { controllerOf, keyOf, type ObjectKey } from "#core/kinds/objects";
 import { accountNameOf } from "#core/kinds/pod-spec";
 import type { Cluster } from "#core/kube/cluster";
-import type { Informer } from "#core/kube/informer";
 import { pullSecretName } from "#core/kube/pull-secret-name";
 import { findSecrets } from "#core/kube/secrets";
 import type { WorkQueue } from "#core/kube/work-queue";
@@ -31,44 +30,26 @@ type PodUses = Pod & { uses?: RepositoryUse[]; secrets?: string[] };
 
 /** Records who uses the repositories of other registries, where the kubelets cannot be told to. */
 export function startPullHistory(context: LeaderContext, cluster: Cluster): void {
-  new PullHistoryController(context, cluster).start();
-}
+  const { store, names } = context;
+  const namespaces = cluster.informer(Namespaces);
+  const pods = cluster.informer<PodUses>(Pods, { trim: (pod) => trim(pod, names.all) });
+  let queue: WorkQueue | undefined;
 
-class PullHistoryController {
-  readonly #context: LeaderContext;
-  readonly #cluster: Cluster;
-  readonly #namespaces: Informer<Namespace>;
-  readonly #pods: Informer<PodUses>;
-  #queue: WorkQueue | undefined;
+  // Earlier pulls are recorded first, since pods are checked against them. That is a controller so that it is retried.
+  const watches = [() => namespaces.synced];
+  startController(context, { name: "earlier-pulls", watches, reconcile: begin }).add({ name: "nodes" });
 
-  constructor(context: LeaderContext, cluster: Cluster) {
-    this.#context = context;
-    this.#cluster = cluster;
-    this.#namespaces = cluster.informer(Namespaces);
-    this.#pods = cluster.informer<PodUses>(Pods, { trim: (pod) => trim(pod, context.names.all) });
+  async function begin(): Promise<undefined> {
+    await recordEarlierPulls();
+    const users = watch(pods, (pod, gone) => !gone && Boolean(pod.uses?.length) && keyOf(pod));
+    queue = startController(context, { name: "pull-history", watches: [users], reconcile });
   }
 
-  /** Records earlier pulls first, since pods are checked against them. That is a controller so that it is retried. */
-  start(): void {
-    const reconcile = async () => {
-      await this.#recordEarlierPulls();
-      this.#queue = startController(this.#context, {
-        name: "pull-history",
-        watches: [watch(this.#pods, (pod, gone) => !gone && Boolean(pod.uses?.length) && keyOf(pod))],
-        reconcile: (key) => this.#reconcile(key),
-      });
-      return undefined;
-    };
-    const watches = [() => this.#namespaces.synced];
-    startController(this.#context, { name: "earlier-pulls", watches, reconcile }).add({ name: "nodes" });
-  }
-
-  async #recordEarlierPulls(): Promise<void> {
-    const { store, names } = this.#context;
+  async function recordEarlierPulls(): Promise<void> {
     if (await readSetting(store.db, "pull-history-since")) return;
-    const cached = await listCachedImages(this.#cluster.kube, names.all);
+    const cached = await listCachedImages(cluster.kube, names.all);
     const uidsOf = (all: (string | undefined)[]) =>
-      [...new Set(all)].flatMap((name = "") => this.#namespaces.get({ name })?.metadata?.uid ?? []);
+      [...new Set(all)].flatMap((name = "") => namespaces.get({ name })?.metadata?.uid ?? []);
     await store.write(async (tx) => {
       for (const { name, logins, users } of cached) {
         const entitled = users.filter((user) => logins.length === 0 || user.logins.length > 0);
@@ -82,49 +63,48 @@ class PullHistoryController {
     });
   }
 
-  async #reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
-    const pod = this.#pods.get(key);
+  async function reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
+    const pod = pods.get(key);
     if (!pod) return;
-    const namespace = this.#namespaces.get({ name: key.namespace ?? "" });
+    const namespace = namespaces.get({ name: key.namespace ?? "" });
     const uid = namespace?.metadata?.uid;
     if (!uid) return { againInMs: SECOND / 10 };
 
-    const secrets = await findSecrets(this.#cluster.kube, key.namespace ?? "", pod.secrets ?? []);
+    const secrets = await findSecrets(cluster.kube, key.namespace ?? "", pod.secrets ?? []);
     let why: string | undefined;
     for (const use of pod.uses ?? []) {
       const hasLogin = secrets.some((secret) => hasLoginFor(use.repository, secret));
-      const history = await this.#record(uid, use, hasLogin);
+      const history = await record(uid, use, hasLogin);
       if (pod.status?.phase === "Pending" && waitsForCache(history, uid, use, hasLogin))
         why = `nodes may now cache private images of ${use.repository}, which this project must pull itself`;
       if (controllerOf(pod) && pullsNeedlessly(history, uid, use))
         why = `it cannot pull from ${use.repository}, and this project's new pods may use a node's copy`;
     }
-    if (why && isProject(namespace) && !pod.metadata?.deletionTimestamp) await this.#replace(pod, why);
+    if (why && isProject(namespace) && !pod.metadata?.deletionTimestamp) await replace(pod, why);
     return undefined;
   }
 
-  async #record(uid: string, use: RepositoryUse, hasLogin: boolean): Promise<PullHistory> {
-    const { store } = this.#context;
+  async function record(uid: string, use: RepositoryUse, hasLogin: boolean): Promise<PullHistory> {
     const known = await historyOf(store.db, use.repository);
     if (isDeepStrictEqual(withUse(known, uid, use, hasLogin), known)) return known;
     const history = await store.write(async (tx) => {
-      const live = new Set(this.#namespaces.list().map(({ metadata }) => metadata?.uid));
+      const live = new Set(namespaces.list().map(({ metadata }) => metadata?.uid));
       const latest = await historyOf(tx.db, use.repository);
       return pullHistories.put(tx, withoutDeleted(withUse(latest, uid, use, hasLogin), live));
     });
     if (hasLogin && !known.withLogin.includes(uid)) {
-      const affected = this.#pods.list().filter(({ uses }) => uses?.some((one) => one.repository === use.repository));
-      for (const pod of affected) this.#queue?.add(keyOf(pod));
+      const affected = pods.list().filter(({ uses }) => uses?.some((one) => one.repository === use.repository));
+      for (const pod of affected) queue?.add(keyOf(pod));
     }
     return history;
   }
 
   /** A pod's pull policy cannot change, but its successor's is set at admission. */
-  async #replace(pod: Pod, why: string): Promise<void> {
+  async function replace(pod: Pod, why: string): Promise<void> {
     const { uid, resourceVersion } = pod.metadata ?? {};
-    await this.#cluster.kube.delete(Pods, keyOf(pod), { preconditions: { uid, resourceVersion } });
+    await cluster.kube.delete(Pods, keyOf(pod), { preconditions: { uid, resourceVersion } });
     const message = `Deleted, since its pull policy cannot change: ${why}.`;
-    await this.#cluster.event({ apiVersion: "v1", kind: "Pod", ...pod }, "Warning", "PullPolicyOutdated", message);
+    await cluster.event({ apiVersion: "v1", kind: "Pod", ...pod }, "Warning", "PullPolicyOutdated", message);
   }
 }
 

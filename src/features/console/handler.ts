@@ -12,7 +12,7 @@ import type { Context } from "#runtime/controller/context";
 import { BUILT_PAGES, sendAsset } from "./assets.ts";
 import { streamChanges } from "./changes.ts";
 import { CHANGES_PATH, CONSOLE_PATH, type ConsoleSession, KUBE_PATH, MAX_WATCHES, SESSION_PATH } from "./protocol.ts";
-import { Sessions } from "./sessions.ts";
+import { consoleSessions } from "./sessions.ts";
 import { requireApiPath, Upstream } from "./upstream.ts";
 
 const POLICY = [
@@ -76,7 +76,7 @@ export function isConsolePath(path: string): boolean {
 /** Serves the pages to anyone, and their calls to whoever is signed in. */
 export function consoleHandler(context: Context, { api, hasCluster, routerPorts }: ConsoleOptions): Handler {
   const upstream = new Upstream(api, context.signal);
-  const sessions = new Sessions(context.store, context.authority, upstream);
+  const sessions = consoleSessions(context.store, context.authority, upstream);
   const describe = async ({ name }: User): Promise<ConsoleSession> => ({
     user: name,
     hasCluster,

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Digest, isDigest } from "#core/images/digest";
-import { type ResourceType, resourceType } from "#core/kinds/objects";
+import { clusterKind, type ResourceType } from "#core/kinds/objects";
 import * as served from "#core/kinds/served";
 import { kindSchema } from "#runtime/api/schema";
 
@@ -88,7 +88,7 @@ export type ImageSummary = z.infer<typeof image>;
 export type HealthReview = z.infer<typeof healthReviewSchema>;
 export type PartHealth = z.infer<typeof part>;
 
-export const ConsoleLinks = resourceType<ConsoleLink>(API_VERSION, "ConsoleLink", "consolelinks", "cluster");
+export const ConsoleLinks = clusterKind<ConsoleLink>(API_VERSION, "ConsoleLink");
 export const TagReviews = served.TagReviews as ResourceType<TagReview>;
 export const ImageReviews = served.ImageReviews as ResourceType<ImageReview>;
 export const HealthReviews = served.HealthReviews as ResourceType<HealthReview>;

@@ -19,46 +19,43 @@ export interface SignedInUser {
 /** With this prefix, a browser takes the cookie from no other host and from no page without TLS. */
 const SECURE_PREFIX = "__Host-";
 
-export class Sessions {
-  readonly #links: SealedTokens;
-  readonly #sessions: SealedTokens;
-  readonly #authority: Authority;
-  readonly #upstream: Upstream;
-
-  constructor(store: Store, authority: Authority, upstream: Upstream) {
-    this.#upstream = upstream;
-    this.#links = new SealedTokens(store, "link");
-    this.#sessions = new SealedTokens(store, "session");
-    this.#authority = authority;
-  }
+export function consoleSessions(store: Store, authority: Authority, upstream: Upstream) {
+  const links = new SealedTokens(store, "link");
+  const sessions = new SealedTokens(store, "session");
 
   /** Starts a session: sets its cookie, and returns its key. */
-  async begin(request: IncomingMessage, response: ServerResponse, proof: SignIn): Promise<{ user: User; key: string }> {
-    const token = "link" in proof ? await this.#links.take(proof.link) : proof.token;
+  async function begin(
+    request: IncomingMessage,
+    response: ServerResponse,
+    proof: SignIn,
+  ): Promise<{ user: User; key: string }> {
+    const token = "link" in proof ? await links.take(proof.link) : proof.token;
     if (token === undefined)
       throw new StatusError("Unauthorized", "this link has been used or has expired; berth console makes a new one");
-    const user = await this.#authority.authenticate(token);
+    const user = await authority.authenticate(token);
     if (!user) throw new StatusError("Unauthorized", "this token is not valid");
-    await this.#upstream.requireAccepted(token);
-    await this.#sessions.take(secretOf(request));
+    await upstream.requireAccepted(token);
+    await sessions.take(secretOf(request));
     const [cookie, key] = [newSecret(), newSecret()];
-    await this.#sessions.add(user.name, seal(token, `${cookie}.${key}`));
+    await sessions.add(user.name, seal(token, `${cookie}.${key}`));
     setCookie(request, response, cookie);
     return { user, key };
   }
 
-  async visitorOf(request: IncomingMessage): Promise<SignedInUser> {
-    const token = await this.#sessions.read(secretOf(request));
-    const user = token && (await this.#authority.authenticate(token));
+  async function visitorOf(request: IncomingMessage): Promise<SignedInUser> {
+    const token = await sessions.read(secretOf(request));
+    const user = token && (await authority.authenticate(token));
     if (user) return { user, token };
-    if (token) await this.#sessions.take(secretOf(request));
+    if (token) await sessions.take(secretOf(request));
     throw new StatusError("Unauthorized", "you are not signed in");
   }
 
-  async end(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    await this.#sessions.take(secretOf(request));
+  async function end(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    await sessions.take(secretOf(request));
     setCookie(request, response, "");
   }
+
+  return { begin, visitorOf, end };
 }
 
 /** The cookie's name has the port in it, so that two servers on one host do not sign each other's users out. */

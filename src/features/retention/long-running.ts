@@ -8,11 +8,6 @@ import { toStatusError } from "#runtime/api/errors";
 import type { User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 
-/** The answer is not ready: ask again with this as `spec.resume`. */
-export interface PendingOperation {
-  pending: string;
-}
-
 interface Work {
   user: string;
   answer: Promise<object>;
@@ -51,12 +46,8 @@ export class LongRunningOperations {
     this.#waitMs = waitMs;
   }
 
-  /** Starts the work, or with `resume` goes on waiting for what this user started before. */
-  async answer(
-    user: User,
-    resume: string | undefined,
-    start: () => Promise<object>,
-  ): Promise<object | PendingOperation> {
+  /** Starts the work, or goes on waiting for it. An answer that is not ready is `{ pending }`, the next `resume`. */
+  async answer(user: User, resume: string | undefined, start: () => Promise<object>): Promise<object> {
     const { store, signal } = this.#context;
     const id = resume ?? this.#start(user, start());
     const work = this.#running.get(id);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import { clusterKind } from "#core/kinds/objects";
 import { kindSchema } from "#runtime/api/schema";
 import { reportedHold } from "./holds/schemas.ts";
 import { API_VERSION } from "./schemas.ts";
@@ -21,4 +21,4 @@ export const imagePurgeSchema = kindSchema("Destroys an image at once, whatever 
 export type ImagePurge = z.infer<typeof imagePurgeSchema>;
 export type PurgeReport = z.infer<typeof purgeReport>;
 
-export const ImagePurges = resourceType<ImagePurge>(API_VERSION, "ImagePurge", "imagepurges", "cluster");
+export const ImagePurges = clusterKind<ImagePurge>(API_VERSION, "ImagePurge");

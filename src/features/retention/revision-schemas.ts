@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import { clusterKind } from "#core/kinds/objects";
 import { kindSchema } from "#runtime/api/schema";
 import { API_VERSION, pending, pruneSpec } from "./schemas.ts";
 
@@ -32,10 +32,5 @@ export type BuildPrune = z.infer<typeof buildPruneSchema>;
 export type DeploymentPrune = z.infer<typeof deploymentPruneSchema>;
 export type DeploymentReport = z.infer<typeof deploymentReport>;
 
-export const BuildPrunes = resourceType<BuildPrune>(API_VERSION, "BuildPrune", "buildprunes", "cluster");
-export const DeploymentPrunes = resourceType<DeploymentPrune>(
-  API_VERSION,
-  "DeploymentPrune",
-  "deploymentprunes",
-  "cluster",
-);
+export const BuildPrunes = clusterKind<BuildPrune>(API_VERSION, "BuildPrune");
+export const DeploymentPrunes = clusterKind<DeploymentPrune>(API_VERSION, "DeploymentPrune");

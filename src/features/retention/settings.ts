@@ -1,19 +1,11 @@
 import { formatRepository, type RepositoryName } from "#core/images/registry-names";
+import type { Config } from "#runtime/config/config";
 
 /** How long images, tag history and the trash are kept in one repository. */
-export interface RetentionPolicy {
-  keepYoungerThan: string;
-  keepTagRevisions: number;
-  trash: string;
-}
+export type RetentionPolicy = Pick<RetentionSettings, "keepYoungerThan" | "keepTagRevisions" | "trash">;
 
 /** The `retention` section of the configuration. */
-export interface RetentionSettings extends RetentionPolicy {
-  schedule?: string;
-  checkEvery: string;
-  /** By `project` or `project/stream`. */
-  overrides: Record<string, Partial<RetentionPolicy>>;
-}
+export type RetentionSettings = Config["retention"];
 
 /** Each key comes from the first that sets it: the request, the stream's override, its project's, the defaults. */
 export function policyFor(

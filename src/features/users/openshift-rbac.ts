@@ -2,6 +2,7 @@ import type { ClusterRole, PolicyRule, RoleBinding, Subject } from "kubernetes-t
 import { z } from "zod";
 import { ClusterRoles, Roles } from "#core/kinds/kubernetes";
 import { clusterKind, type KubeObject, LAST_APPLIED, namespacedKind } from "#core/kinds/objects";
+import { unlessThrows } from "#core/support/errors";
 import { sameJson } from "#core/support/json";
 import { withoutNulls } from "#runtime/api/decode";
 import { kindSchema, objectReference } from "#runtime/api/schema";
@@ -159,9 +160,5 @@ function intendedSubjects(sent: OpenShiftBinding, current: OpenShiftBinding): Su
 }
 
 function lastApplied({ metadata }: KubeObject): SubjectFields | undefined {
-  try {
-    return subjectFields.parse(withoutNulls(JSON.parse(metadata?.annotations?.[LAST_APPLIED] ?? "")));
-  } catch {
-    return undefined;
-  }
+  return unlessThrows(() => subjectFields.parse(withoutNulls(JSON.parse(metadata?.annotations?.[LAST_APPLIED] ?? ""))));
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import { clusterKind, namespacedKind, type ResourceType } from "#core/kinds/objects";
 import { badRequest } from "#runtime/api/errors";
 import type { Resource } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
@@ -52,14 +52,14 @@ function openShiftGroupOf(resource: string, roles: Roles): string {
 export function reviewResources(context: Context, policy: RolePolicy, roles: Roles): Resource[] {
   return [
     subjectAccessReview(context, roles),
-    resourceAccessReview(policy, roles, "ResourceAccessReview", "cluster"),
-    resourceAccessReview(policy, roles, "LocalResourceAccessReview", "namespaced"),
+    resourceAccessReview(policy, roles, clusterKind(AUTHORIZATION_V1, "ResourceAccessReview")),
+    resourceAccessReview(policy, roles, namespacedKind(AUTHORIZATION_V1, "LocalResourceAccessReview")),
   ];
 }
 
 function subjectAccessReview({ authority }: Context, roles: Roles): Resource<z.infer<typeof mayUserSchema>> {
   return {
-    type: resourceType(AUTHORIZATION_V1, "SubjectAccessReview", "subjectaccessreviews", "cluster"),
+    type: clusterKind(AUTHORIZATION_V1, "SubjectAccessReview"),
     schema: mayUserSchema,
     requires: () => undefined,
     storage: {
@@ -82,14 +82,9 @@ function subjectAccessReview({ authority }: Context, roles: Roles): Resource<z.i
   };
 }
 
-function resourceAccessReview(
-  policy: RolePolicy,
-  roles: Roles,
-  kind: string,
-  scope: "cluster" | "namespaced",
-): Resource<WhoCan> {
+function resourceAccessReview(policy: RolePolicy, roles: Roles, type: ResourceType<WhoCan>): Resource<WhoCan> {
   return {
-    type: resourceType(AUTHORIZATION_V1, kind, `${kind.toLowerCase()}s`, scope),
+    type,
     schema: whoCanSchema,
     storage: {
       async create(call, review) {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import { clusterKind } from "#core/kinds/objects";
 import { kindSchema } from "#runtime/api/schema";
 import { GRANTABLE_ROLES } from "./grantable.ts";
 
@@ -43,10 +43,10 @@ export type UserToken = z.infer<typeof userTokenSchema>;
 export type GrantObject = z.infer<typeof grantSchema>;
 export type Grant = z.infer<typeof grantSpec>;
 
-export const Users = resourceType<UserObject>("user.openshift.io/v1", "User", "users", "cluster");
-export const Groups = resourceType<Group>("user.openshift.io/v1", "Group", "groups", "cluster");
-export const UserTokens = resourceType<UserToken>("berth.dev/v1", "UserToken", "usertokens", "cluster");
-export const Grants = resourceType<GrantObject>("berth.dev/v1", "Grant", "grants", "cluster");
+export const Users = clusterKind<UserObject>("user.openshift.io/v1", "User");
+export const Groups = clusterKind<Group>("user.openshift.io/v1", "Group");
+export const UserTokens = clusterKind<UserToken>("berth.dev/v1", "UserToken");
+export const Grants = clusterKind<GrantObject>("berth.dev/v1", "Grant");
 
 export const EVERY_PROJECT = "*";
 

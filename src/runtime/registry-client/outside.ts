@@ -1,13 +1,12 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { RegistryError } from "#core/images/errors";
 import { type ImageReference, parseReference } from "#core/images/reference";
-import { Secrets } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
 import { uniqueBy } from "#core/support/collections";
 import { readUserFile } from "#core/support/files";
 import { AddressGuard } from "./address-guard.ts";
 import { locate, RegistryClient } from "./client.ts";
-import { credentialsFor, PULL_SECRET_TYPES, type RegistryLogin } from "./pull-secrets.ts";
+import { credentialsFor, listPullSecrets, type RegistryLogin } from "./pull-secrets.ts";
 import type { TransportOptions } from "./transport.ts";
 
 /** What the configuration says of a registry. `ca` is a file. */
@@ -57,7 +56,8 @@ export class OutsideRegistries {
   }
 
   async visit<T>(visit: OriginAccess, work: Work<T>): Promise<T> {
-    const options = { ...visit, secrets: await this.#secretsOf(visit.projects), mayUseConfigured: true };
+    const secrets = await Promise.all([...new Set(visit.projects)].map((one) => listPullSecrets(this.#kube, one)));
+    const options = { ...visit, secrets: secrets.flat(), mayUseConfigured: true };
     return this.#visit(parseReference(visit.origin), options, work);
   }
 
@@ -95,12 +95,5 @@ export class OutsideRegistries {
       }
     }
     throw refusal;
-  }
-
-  async #secretsOf(projects: string[]): Promise<Secret[]> {
-    const lists = [...new Set(projects)].flatMap((namespace) =>
-      PULL_SECRET_TYPES.map((type) => this.#kube?.list(Secrets, { namespace, fieldSelector: `type=${type}` })),
-    );
-    return (await Promise.all(lists)).flatMap((list) => list?.items ?? []);
   }
 }

@@ -1,6 +1,9 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
+import { Secrets } from "#core/kinds/kubernetes";
+import type { KubeClient } from "#core/kube/client";
 import { fromBase64 } from "#core/support/base64";
+import { unlessThrows } from "#core/support/errors";
 import { decodeText } from "#core/support/files";
 
 /** A user name and password for a registry. */
@@ -18,6 +21,12 @@ const entries = z.record(
 );
 const dockerConfig = z.union([z.object({ auths: entries }).transform(({ auths }) => auths), entries]);
 
+/** The pull secrets of a namespace or, with none, of the whole cluster. */
+export async function listPullSecrets(kube: KubeClient | undefined, namespace?: string): Promise<Secret[]> {
+  const lists = PULL_SECRET_TYPES.map((type) => kube?.list(Secrets, { namespace, fieldSelector: `type=${type}` }));
+  return (await Promise.all(lists)).flatMap((list) => list?.items ?? []);
+}
+
 /** The credentials in these secrets that are for a repository, matched as the kubelet does, the most specific first. */
 export function credentialsFor(secrets: Secret[], registry: string, repository: string): RegistryLogin[] {
   return secrets
@@ -30,12 +39,8 @@ export function credentialsFor(secrets: Secret[], registry: string, repository: 
 
 /** One secret that cannot be read must not stop every import of its project. */
 function entriesOf({ data = {} }: Secret) {
-  try {
-    const text = decodeText(Buffer.from(data[".dockerconfigjson"] ?? data[".dockercfg"] ?? "", "base64"));
-    return Object.entries(dockerConfig.parse(JSON.parse(text)));
-  } catch {
-    return [];
-  }
+  const text = decodeText(Buffer.from(data[".dockerconfigjson"] ?? data[".dockercfg"] ?? "", "base64"));
+  return Object.entries(unlessThrows(() => dockerConfig.parse(JSON.parse(text))) ?? {});
 }
 
 /** A key is a host, perhaps with a path, or a URL such as `https://index.docker.io/v1/`. */

@@ -1,6 +1,6 @@
 import type { Dispatcher } from "undici";
 import { REGISTRY_CODES, type RegistryCode, RegistryError } from "#core/images/errors";
-import { messageOf } from "#core/support/errors";
+import { messageOf, unlessThrows } from "#core/support/errors";
 import { limitBytes, readAll } from "#core/support/streams";
 
 /** A registry's HTTP response. Its body must be read or dumped. */
@@ -40,11 +40,7 @@ export function readBytes(reply: RegistryResponse, limit: number): Promise<Buffe
 /** The fields of a JSON reply; none, if it is something else. */
 export async function readFields(reply: RegistryResponse): Promise<Record<string, unknown>> {
   const text = (await readBytes(reply, MAX_JSON_BYTES)).toString();
-  try {
-    return { ...JSON.parse(text) };
-  } catch {
-    return {};
-  }
+  return { ...unlessThrows(() => JSON.parse(text)) };
 }
 
 /** The error that a reply stands for. `notFound` is what a 404 means when the registry does not say. */

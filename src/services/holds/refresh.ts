@@ -7,7 +7,7 @@ import type { User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 import type { Runnable } from "#runtime/controller/leader";
 import { describeFailures, isExcused } from "./failed-lists.ts";
-import { HoldSearch } from "./hold-search.ts";
+import { beginSearch } from "./hold-search.ts";
 import { askLeaderToRefresh, refreshWhenAsked } from "./leader-refresh.ts";
 import { SearchCache } from "./search/cache.ts";
 import type { Searched } from "./search/search.ts";
@@ -78,8 +78,8 @@ export async function followSources(
   ];
   const cache = new SearchCache<Searched>();
   async function refreshEach(some: HoldSource[]) {
-    const search = await HoldSearch.begin(context, cluster?.kube, cache);
-    return (await Promise.all(some.map((source) => source.refresh(search)))).flat();
+    const search = await beginSearch(context, cluster?.kube, cache);
+    return (await Promise.all(some.map((source) => source(search)))).flat();
   }
 
   // The watches list their kinds as they start. The store's objects may be from another release or configuration.

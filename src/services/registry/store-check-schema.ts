@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import { clusterKind } from "#core/kinds/objects";
 import { kindSchema } from "#runtime/api/schema";
 
 const amounts = z.object({ images: z.int(), blobs: z.int(), bytes: z.int() });
@@ -25,4 +25,4 @@ export const storeCheckSchema = kindSchema("One step of a check of the tables ag
 export type StoreCheck = z.infer<typeof storeCheckSchema>;
 export type StoreCheckStatus = NonNullable<StoreCheck["status"]>;
 
-export const StoreChecks = resourceType<StoreCheck>("berth.dev/v1", "StoreCheck", "storechecks", "cluster");
+export const StoreChecks = clusterKind<StoreCheck>("berth.dev/v1", "StoreCheck");

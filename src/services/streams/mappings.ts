@@ -4,7 +4,7 @@ import { findByPrefix } from "#core/images/lookup";
 import { formatReference, parseReference } from "#core/images/reference";
 import { formatRepository } from "#core/images/registry-names";
 import { moveTag, touchStream } from "#core/images/streams";
-import { resourceType } from "#core/kinds/objects";
+import { namespacedKind } from "#core/kinds/objects";
 import { hasReason, StatusError, success } from "#core/kinds/status";
 import type { Db } from "#core/store/tables";
 import { invalid, notFound } from "#runtime/api/errors";
@@ -28,12 +28,7 @@ const schema = kindSchema(
 );
 
 type ImageStreamMapping = z.infer<typeof schema>;
-export const ImageStreamMappings = resourceType<ImageStreamMapping>(
-  API_VERSION,
-  "ImageStreamMapping",
-  "imagestreammappings",
-  "namespaced",
-);
+export const ImageStreamMappings = namespacedKind<ImageStreamMapping>(API_VERSION, "ImageStreamMapping");
 
 /** A mapping's image data is never trusted: the image must be in the stream, or where the caller can pull it. */
 export function mappingResource({ store, names }: Context, importer: Importer): Resource<ImageStreamMapping> {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isTag, parseReference } from "#core/images/reference";
-import { type ResourceType, resourceType } from "#core/kinds/objects";
+import { clusterKind, namespacedKind, type ResourceType } from "#core/kinds/objects";
 import * as served from "#core/kinds/served";
 import { messageOf } from "#core/support/errors";
 import { condition, kindSchema, mergedList, objectReference, stringMap } from "#runtime/api/schema";
@@ -144,7 +144,7 @@ export type TagCondition = z.infer<typeof tagCondition>;
 export type ImageStreamImage = z.infer<typeof imageStreamImageSchema>;
 
 export const ImageStreams = served.ImageStreams as ResourceType<ImageStream>;
-export const Images = resourceType<Image>(API_VERSION, "Image", "images", "cluster");
+export const Images = clusterKind<Image>(API_VERSION, "Image");
 export const ImageStreamTags = served.ImageStreamTags as ResourceType<ImageStreamTag>;
-export const ImageTags = resourceType<ImageTag>(API_VERSION, "ImageTag", "imagetags", "namespaced");
+export const ImageTags = namespacedKind<ImageTag>(API_VERSION, "ImageTag");
 export const ImageStreamImages = served.ImageStreamImages as ResourceType<ImageStreamImage>;

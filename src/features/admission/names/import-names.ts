@@ -1,10 +1,9 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { parseReference } from "#core/images/reference";
-import { Secrets } from "#core/kinds/kubernetes";
 import { StatusError } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import type { Context } from "#runtime/controller/context";
-import { PULL_SECRET_TYPES } from "#runtime/registry-client/pull-secrets";
+import { listPullSecrets } from "#runtime/registry-client/pull-secrets";
 import { layersAction } from "#services/registry/access";
 import type { ImportNames } from "#services/streams/imports/session";
 import { RESOLVE_TIMEOUT_MS } from "./pod-names.ts";
@@ -29,7 +28,7 @@ export function importNames({ authority, names }: Context, resolver: NameResolve
         binding: !dryRun,
         deadline: performance.now() + RESOLVE_TIMEOUT_MS,
         maySee: (repository) => authority.allows(user, layersAction(repository, "pull")),
-        secrets: () => (secrets ??= pullSecretsIn(kube, project)),
+        secrets: () => (secrets ??= listPullSecrets(kube, project)),
       });
       const last = steps.at(-1);
       if (!last || last.outcome === "no-repository") throw new StatusError("NotFound", problem);
@@ -37,9 +36,4 @@ export function importNames({ authority, names }: Context, resolver: NameResolve
       return parseReference(last.source === "stream" ? `${names.internal}/${project}/${last.name}` : last.name);
     };
   };
-}
-
-async function pullSecretsIn(kube: KubeClient | undefined, namespace: string): Promise<Secret[]> {
-  const lists = PULL_SECRET_TYPES.map((type) => kube?.list(Secrets, { namespace, fieldSelector: `type=${type}` }));
-  return (await Promise.all(lists)).flatMap((list) => list?.items ?? []);
 }

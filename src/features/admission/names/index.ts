@@ -9,7 +9,7 @@ import type { Context } from "#runtime/controller/context";
 import type { LeaderContext } from "#runtime/controller/leader";
 import type { ImportNames } from "#services/streams/imports/session";
 import { importNames } from "./import-names.ts";
-import { MissingImages, type MissingPolicy } from "./missing.ts";
+import { type MissingPolicy, missingImages } from "./missing.ts";
 import { forgetProject } from "./owners.ts";
 import { RESOLVE_TIMEOUT_MS, wantsAnyStream } from "./pod-names.ts";
 import { type NameRequest, NameResolver, type NameSettings } from "./resolver.ts";
@@ -17,7 +17,7 @@ import { nameReviewResource } from "./review.ts";
 import type { NameResolution, NameReview } from "./schema.ts";
 
 /** The rule for short image names, for each part of the server that meets such a name. */
-export interface ImageNames extends Pick<MissingImages, "checkWorkload" | "checkTemplate"> {
+export interface ImageNames extends ReturnType<typeof missingImages> {
   resolver: NameResolver;
   resource: Resource<NameReview>;
   /** What a pod that is yet to be created would get for a name. */
@@ -37,7 +37,6 @@ export function imageNamesOf(
   settings: NameSettings & { missing: MissingPolicy },
 ): ImageNames {
   const resolver = new NameResolver(context, settings);
-  const missing = new MissingImages(context, cluster, resolver, settings.missing);
   return {
     resolver,
     resource: nameReviewResource(context, resolver, cluster?.kube),
@@ -48,8 +47,7 @@ export function imageNamesOf(
       return resolver.resolve(reference, { ...request, binding, deadline: performance.now() + RESOLVE_TIMEOUT_MS });
     },
     forImports: importNames(context, resolver, cluster?.kube),
-    checkWorkload: (...write) => missing.checkWorkload(...write),
-    checkTemplate: (...write) => missing.checkTemplate(...write),
+    ...missingImages(context, cluster, resolver, settings.missing),
   };
 }
 

@@ -29,56 +29,59 @@ const RESOLVE_TIMEOUT_MS = 2 * SECOND;
 const MAX_IMAGES = 20;
 
 /** Tells whoever writes a workload of the images in it that are known not to exist. */
-export class MissingImages {
-  readonly #context: Context;
-  readonly #cluster: Cluster | undefined;
-  readonly #resolver: NameResolver;
-  readonly #policy: MissingPolicy;
-
-  constructor(context: Context, cluster: Cluster | undefined, resolver: NameResolver, policy: MissingPolicy) {
-    this.#context = context;
-    this.#cluster = cluster;
-    this.#resolver = resolver;
-    this.#policy = policy;
-  }
-
+export function missingImages(
+  context: Context,
+  cluster: Cluster | undefined,
+  resolver: NameResolver,
+  policy: MissingPolicy,
+) {
   /** Checks a workload, unless it has an owner, which was checked, or triggers, which replace its images. */
-  async checkWorkload(workload: Workload, before: Workload | undefined, writer: WorkloadWriter): Promise<void> {
+  async function checkWorkload(
+    workload: Workload,
+    before: Workload | undefined,
+    writer: WorkloadWriter,
+  ): Promise<void> {
     const { ownerReferences, annotations } = workload.metadata ?? {};
     if (ownerReferences?.length || annotations?.[TRIGGERS_ANNOTATION]) return;
-    await this.checkTemplate(podTemplateOf(workload), before && podTemplateOf(before), writer);
+    await checkTemplate(podTemplateOf(workload), before && podTemplateOf(before), writer);
   }
 
-  async checkTemplate(template: PodTemplateSpec = {}, before: PodTemplateSpec | undefined, writer: WorkloadWriter) {
+  async function checkTemplate(
+    template: PodTemplateSpec = {},
+    before: PodTemplateSpec | undefined,
+    writer: WorkloadWriter,
+  ) {
     const images = uniqueBy(newImagesOf(template.spec, before?.spec), ({ image }) => image).slice(0, MAX_IMAGES);
-    const namespace = images.length > 0 ? await this.#context.findNamespace(writer.namespace ?? "") : undefined;
+    const namespace = images.length > 0 ? await context.findNamespace(writer.namespace ?? "") : undefined;
     if (!isProject(namespace)) return;
 
-    const request = this.#requestFor(template, writer);
+    const request = requestFor(template, writer);
     const problems = await Promise.all(
       images.map(async ({ name, reference }) => {
         // The holds already warn of a digest that Berth's registry lacks.
-        const isReported = this.#policy === "warn" && reference?.digest && this.#context.names.localize(reference);
+        const isReported = policy === "warn" && reference?.digest && context.names.localize(reference);
         if (!reference || isReported) return [];
-        const { missing, problem } = await this.#resolver.resolve(reference, request);
+        const { missing, problem } = await resolver.resolve(reference, request);
         return missing ? [`the image of "${name}" does not exist: ${problem}`] : [];
       }),
     ).then((lists) => lists.flat());
-    if (this.#policy === "refuse" && problems.length > 0) throw new StatusError("Forbidden", problems.join("; "));
+    if (policy === "refuse" && problems.length > 0) throw new StatusError("Forbidden", problems.join("; "));
     for (const problem of problems) writer.warn(problem);
   }
 
-  #requestFor(template: PodTemplateSpec, { namespace = "", user }: WorkloadWriter): NameRequest {
+  function requestFor(template: PodTemplateSpec, { namespace = "", user }: WorkloadWriter): NameRequest {
     const { spec } = template;
-    const account = this.#cluster?.informer(ServiceAccounts).get({ namespace, name: accountNameOf(spec) });
+    const account = cluster?.informer(ServiceAccounts).get({ namespace, name: accountNameOf(spec) });
     const imagePullSecrets = spec?.imagePullSecrets?.length ? spec.imagePullSecrets : account?.imagePullSecrets;
     return {
       project: namespace,
       anyStream: wantsAnyStream(template),
       binding: false,
       deadline: performance.now() + RESOLVE_TIMEOUT_MS,
-      maySee: (repository) => this.#context.authority.allows(user, layersAction(repository, "pull")),
-      secrets: pullerOf(this.#cluster?.kube, namespace, { ...spec, imagePullSecrets }).secrets,
+      maySee: (repository) => context.authority.allows(user, layersAction(repository, "pull")),
+      secrets: pullerOf(cluster?.kube, namespace, { ...spec, imagePullSecrets }).secrets,
     };
   }
+
+  return { checkWorkload, checkTemplate };
 }

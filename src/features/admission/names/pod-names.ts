@@ -3,6 +3,7 @@ import { formatReference, type ImageReference } from "#core/images/reference";
 import type { KubeObject } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import { SECOND } from "#core/support/duration";
+import { unlessThrows } from "#core/support/errors";
 import { isJsonObject, type JsonObject } from "#core/support/json";
 import type { Context } from "#runtime/controller/context";
 import { type ImageSlot, imagesOf, isImageId, newImagesOf } from "../pod-images.ts";
@@ -67,10 +68,6 @@ export async function resolvePodNames(
 }
 
 function originalsOf(pod: Pod | undefined): JsonObject {
-  try {
-    const parsed: unknown = JSON.parse(pod?.metadata?.annotations?.[ORIGINAL_IMAGES] ?? "{}");
-    return isJsonObject(parsed) ? parsed : {};
-  } catch {
-    return {};
-  }
+  const parsed: unknown = unlessThrows(() => JSON.parse(pod?.metadata?.annotations?.[ORIGINAL_IMAGES] ?? "{}"));
+  return isJsonObject(parsed) ? parsed : {};
 }

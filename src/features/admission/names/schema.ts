@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import { clusterKind } from "#core/kinds/objects";
 import { DNS_LABEL, DNS_SUBDOMAIN, kindSchema } from "#runtime/api/schema";
 
 const step = z.object({
@@ -30,4 +30,4 @@ export type NameStep = z.infer<typeof step>;
 export type NameResolution = z.infer<typeof resolution>;
 export type NameReview = z.infer<typeof nameReviewSchema>;
 
-export const NameReviews = resourceType<NameReview>("berth.dev/v1", "ImageNameReview", "imagenamereviews", "cluster");
+export const NameReviews = clusterKind<NameReview>("berth.dev/v1", "ImageNameReview");

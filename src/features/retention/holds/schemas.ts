@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type Digest, isDigest } from "#core/images/digest";
 import { isPathComponent, isTag } from "#core/images/reference";
-import { type ResourceType, resourceType } from "#core/kinds/objects";
+import { clusterKind, type ResourceType } from "#core/kinds/objects";
 import * as served from "#core/kinds/served";
 import { kindSchema } from "#runtime/api/schema";
 import { API_VERSION } from "../schemas.ts";
@@ -83,9 +83,4 @@ export type ReferenceReview = z.infer<typeof referenceReviewSchema>;
 
 export const HoldReviews = served.HoldReviews as ResourceType<HoldReview>;
 export const ImageHolds = served.ImageHolds as ResourceType<ImageHold>;
-export const ReferenceReviews = resourceType<ReferenceReview>(
-  API_VERSION,
-  "ReferenceReview",
-  "referencereviews",
-  "cluster",
-);
+export const ReferenceReviews = clusterKind<ReferenceReview>(API_VERSION, "ReferenceReview");

@@ -12,20 +12,18 @@ import { watchedWorkloads } from "./watches.ts";
 export async function clusterSource(context: Context, cluster: Cluster, name?: string): Promise<HoldSource> {
   const { kube } = cluster;
   const watched = await Promise.all(WORKLOAD_TYPES.map((type) => watchedWorkloads(context, cluster, name, type)));
-  return {
-    refresh: (search) =>
-      listGroups(kube).then(
-        async (groups) => {
-          const lists = watched.map((source) => source.refresh(search));
-          return (await Promise.all([...lists, sweep(context, search, { kube, name }, groups)])).flat();
-        },
-        (error: unknown) => [unreachableCluster(error)],
-      ),
-  };
+  return (search) =>
+    listGroups(kube).then(
+      async (groups) => {
+        const lists = watched.map((source) => source(search));
+        return (await Promise.all([...lists, sweep(context, search, { kube, name }, groups)])).flat();
+      },
+      (error: unknown) => [unreachableCluster(error)],
+    );
 }
 
 /** For a server with no cluster: if its store ever had one, that cannot be listed. */
 export function absentCluster({ store }: Context): HoldSource {
   const problem = "cannot see the cluster that this store was attached to; start it with berth up";
-  return { refresh: async () => ((await readSetting(store.db, "cluster")) ? [{ name: WHOLE_CLUSTER, problem }] : []) };
+  return async () => ((await readSetting(store.db, "cluster")) ? [{ name: WHOLE_CLUSTER, problem }] : []);
 }

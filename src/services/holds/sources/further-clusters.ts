@@ -4,6 +4,7 @@ import { Cluster } from "#core/kube/cluster";
 import { identityOf } from "#core/kube/identity";
 import { loadKubeconfig } from "#core/kube/kubeconfig";
 import { Failure } from "#core/support/errors";
+import type { Config } from "#runtime/config/config";
 import type { Context } from "#runtime/controller/context";
 import { type FailedList, isExcused, unreachableCluster, WHOLE_CLUSTER } from "../failed-lists.ts";
 import type { HoldSearch } from "../hold-search.ts";
@@ -11,10 +12,7 @@ import { clusterSource } from "./cluster.ts";
 import type { HoldSource } from "./source.ts";
 
 /** A cluster that pulls from this registry, and that Berth only reads. */
-export interface FurtherCluster {
-  name: string;
-  kubeconfig: string;
-}
+export type FurtherCluster = Config["clusters"][number];
 
 /** Follows the cluster from the first refresh that reaches it. */
 export async function furtherCluster(context: Context, { name, kubeconfig }: FurtherCluster): Promise<HoldSource> {
@@ -34,14 +32,12 @@ export async function furtherCluster(context: Context, { name, kubeconfig }: Fur
   async function connectAndRefresh(search: HoldSearch): Promise<FailedList[]> {
     await requireSameCluster();
     source ??= await clusterSource(context, new Cluster(kube, log, signal), name);
-    return source.refresh(search);
+    return source(search);
   }
 
-  return {
-    async refresh(search) {
-      const failures = await connectAndRefresh(search).catch((error: unknown) => [unreachableCluster(error)]);
-      return failures.map((failure) => ({ ...failure, cluster: name }));
-    },
+  return async (search) => {
+    const failures = await connectAndRefresh(search).catch((error: unknown) => [unreachableCluster(error)]);
+    return failures.map((failure) => ({ ...failure, cluster: name }));
   };
 }
 
@@ -52,16 +48,14 @@ export function droppedClusters(
   ignored: readonly string[],
 ): HoldSource {
   const problem = "it was watched before, and is no longer under clusters";
-  return {
-    async refresh() {
-      const failures: FailedList[] = [];
-      for (const cluster of (await listFurtherClusters(store.db)).keys()) {
-        if (configured.some(({ name }) => name === cluster)) continue;
-        const failure = { name: WHOLE_CLUSTER, cluster, problem };
-        if (isExcused(failure, ignored)) await store.write((tx) => forgetCluster(tx, cluster));
-        else failures.push(failure);
-      }
-      return failures;
-    },
+  return async () => {
+    const failures: FailedList[] = [];
+    for (const cluster of (await listFurtherClusters(store.db)).keys()) {
+      if (configured.some(({ name }) => name === cluster)) continue;
+      const failure = { name: WHOLE_CLUSTER, cluster, problem };
+      if (isExcused(failure, ignored)) await store.write((tx) => forgetCluster(tx, cluster));
+      else failures.push(failure);
+    }
+    return failures;
   };
 }

@@ -28,7 +28,7 @@ export async function searchList(
     const list: SearchedList = { version: 0, objects: [] };
     for await (const { items, metadata } of readAhead(kube.pages(type, { limit }))) {
       list.version = versionOf({ metadata }).version;
-      const objects = await search.objects(type, items, name);
+      const objects = await search(type, items, name);
       list.objects.push(...objects.filter(({ plain, swept }) => plain.length + swept.length > 0));
     }
     return list;

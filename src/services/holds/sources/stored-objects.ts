@@ -40,7 +40,7 @@ export function storedObjects({ store, names, signal }: Context, type: ResourceT
     const objects: SearchedObject[] = [];
     const read = (last: KubeObject | undefined, limit: number) =>
       table.list(store.db, { after: last && keyOf(last), limit });
-    for await (const page of pages(PAGE_SIZE, pacer(signal), read)) objects.push(...(await search.objects(type, page)));
+    for await (const page of pages(PAGE_SIZE, pacer(signal), read)) objects.push(...(await search(type, page)));
     return objects;
   }
 
@@ -65,12 +65,10 @@ export function storedObjects({ store, names, signal }: Context, type: ResourceT
     await replaceHolds(tx, holder, current ? plainHolds(type, current, names) : []);
   }
 
-  return {
-    refresh: (search) =>
-      failuresOf(type, async () => {
-        const objects = await list(search);
-        await correctPlainHolds(objects);
-        await recordSwept(store, { resource }, only({ version: 0, objects }, "swept"));
-      }),
-  };
+  return (search) =>
+    failuresOf(type, async () => {
+      const objects = await list(search);
+      await correctPlainHolds(objects);
+      await recordSwept(store, { resource }, only({ version: 0, objects }, "swept"));
+    });
 }

@@ -33,14 +33,12 @@ export async function watchedWorkloads(
       // The list before the next removal makes up for it.
       .catch((error: unknown) => signal.aborted || log.warn(`cannot record holds: ${messageOf(error)}`));
   });
-  return {
-    refresh: (search) =>
-      failuresOf(type, () =>
-        keeper.reconcile(async () => {
-          const list = await searchList(search, { kube: cluster.kube, name }, type);
-          await recordSwept(store, scope, only(list, "swept"));
-          return only(list, "plain");
-        }),
-      ),
-  };
+  return (search) =>
+    failuresOf(type, () =>
+      keeper.reconcile(async () => {
+        const list = await searchList(search, { kube: cluster.kube, name }, type);
+        await recordSwept(store, scope, only(list, "swept"));
+        return only(list, "plain");
+      }),
+    );
 }

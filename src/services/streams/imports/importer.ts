@@ -1,15 +1,10 @@
 import { setMaxListeners } from "node:events";
 import { SECOND } from "#core/support/duration";
 import type { Call } from "#runtime/api/resource";
+import type { Config } from "#runtime/config/config";
 import type { Context } from "#runtime/controller/context";
 import type { OutsideRegistries } from "#runtime/registry-client/outside";
-import { type ImportNames, type ImportPrincipal, ImportSession } from "./session.ts";
-
-/** The `imports` section of the configuration. */
-export interface ImportSettings {
-  interval: string;
-  maxTags: number;
-}
+import { type ImportNames, type ImportPrincipal, type ImportSession, importSession } from "./session.ts";
 
 /** How many images one import looks up at a time. */
 export const IMPORT_CONCURRENCY = 4;
@@ -18,12 +13,12 @@ const CALL_TIMEOUT_MS = 45 * SECOND;
 
 /** Runs each import in an ImportSession, whose lookups are aborted when the import ends or times out. */
 export class Importer {
-  readonly settings: ImportSettings;
+  readonly settings: Config["imports"];
   readonly #context: Context;
   readonly #outside: OutsideRegistries;
   readonly #names: ImportNames;
 
-  constructor(context: Context, outside: OutsideRegistries, names: ImportNames, settings: ImportSettings) {
+  constructor(context: Context, outside: OutsideRegistries, names: ImportNames, settings: Config["imports"]) {
     this.#context = context;
     this.#outside = outside;
     this.#names = names;
@@ -52,7 +47,7 @@ export class Importer {
     signal.addEventListener("abort", end);
     try {
       const qualify = this.#names(principal);
-      const result = await work(new ImportSession(this.#context, this.#outside, principal, qualify, deadline.signal));
+      const result = await work(importSession(this.#context, this.#outside, principal, qualify, deadline.signal));
       signal.throwIfAborted();
       return result;
     } finally {

@@ -32,7 +32,7 @@ export async function listRepository(
   repository: string,
   policies: TagPolicies,
 ): Promise<SpecTag[] | StatusError> {
-  const names = await session.listTags(repository, policyOf(stream, policies));
+  const names = await session.tagsOf(repository, policyOf(stream, policies));
   if (names instanceof StatusError) return names;
   return prioritize(names).map((name) => ({
     ...policies,

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { resourceType } from "#core/kinds/objects";
+import { namespacedKind } from "#core/kinds/objects";
 import { kindSchema } from "#runtime/api/schema";
 import {
   API_VERSION,
@@ -65,9 +65,4 @@ export const importSchema = kindSchema(
 
 export type ImageStreamImport = z.infer<typeof importSchema>;
 export type ImageImportStatus = z.infer<typeof imageStatus>;
-export const ImageStreamImports = resourceType<ImageStreamImport>(
-  API_VERSION,
-  "ImageStreamImport",
-  "imagestreamimports",
-  "namespaced",
-);
+export const ImageStreamImports = namespacedKind<ImageStreamImport>(API_VERSION, "ImageStreamImport");

@@ -59,87 +59,74 @@ const REASONS: Record<number, StatusReason> = {
 };
 
 /** The lookups of one import, which share a deadline and a memory limit. Failures are returned, not thrown. */
-export class ImportSession {
-  readonly #context: Context;
-  readonly #outside: OutsideRegistries;
-  readonly #principal: ImportPrincipal;
-  readonly #qualify: QualifyName;
-  readonly #signal: AbortSignal;
-  #bytes = 0;
+export type ImportSession = ReturnType<typeof importSession>;
 
-  constructor(
-    context: Context,
-    outside: OutsideRegistries,
-    principal: ImportPrincipal,
-    qualify: QualifyName,
-    signal: AbortSignal,
-  ) {
-    this.#context = context;
-    this.#outside = outside;
-    this.#principal = principal;
-    this.#qualify = qualify;
-    this.#signal = signal;
+export function importSession(
+  context: Context,
+  outside: OutsideRegistries,
+  principal: ImportPrincipal,
+  qualify: QualifyName,
+  signal: AbortSignal,
+) {
+  const { authority, names, store } = context;
+  let bytesRead = 0;
+
+  function find(name: string, policy: ImportPolicy): Promise<ImportedImage | StatusError> {
+    return lookUp(name, (reference, local) => (local ? findLocal(local) : findExternal(reference, policy)));
   }
 
-  find(name: string, policy: ImportPolicy): Promise<ImportedImage | StatusError> {
-    return this.#attempt(name, (reference, local) =>
-      local ? this.#findLocal(local) : this.#findExternal(reference, policy),
-    );
-  }
-
-  listTags(name: string, policy: ImportPolicy): Promise<string[] | StatusError> {
-    return this.#attempt(name, async (reference, local) => {
-      if (!local) return this.#visit(reference, policy, ({ client, repository }) => client.listTags(repository));
-      return listTags(this.#context.store.db, (await this.#open(local)).repository, "", MAX_LOCAL_TAGS);
+  function tagsOf(name: string, policy: ImportPolicy): Promise<string[] | StatusError> {
+    return lookUp(name, async (reference, local) => {
+      if (!local) return atOrigin(reference, policy, ({ client, repository }) => client.listTags(repository));
+      return listTags(store.db, (await open(local)).repository, "", MAX_LOCAL_TAGS);
     });
   }
 
-  async #attempt<T>(
+  async function lookUp<T>(
     name: string,
     work: (reference: ImageReference, local?: LocalReference) => Promise<T>,
   ): Promise<T | StatusError> {
     const timedOut = () => new StatusError("Timeout", `${name}: the import ran out of time`);
-    if (this.#signal.aborted) return timedOut();
+    if (signal.aborted) return timedOut();
     try {
       const written = parseReference(name);
-      const reference = written.registry ? written : await this.#qualify(written);
-      return await work(reference, this.#context.names.localize(reference));
+      const reference = written.registry ? written : await qualify(written);
+      return await work(reference, names.localize(reference));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      if (this.#signal.aborted) return timedOut();
+      if (signal.aborted) return timedOut();
       return error instanceof StatusError ? error : new StatusError(reasonOf(error), `${name}: ${error.message}`);
     }
   }
 
-  async #open(local: LocalReference) {
-    const { authority, store } = this.#context;
-    await authorize(authority, this.#principal.user, layersAction(local, "pull"));
+  async function open(local: LocalReference) {
+    await authorize(authority, principal.user, layersAction(local, "pull"));
     const origin = await store.read((db) => openStream(db, local));
     if (!origin) throw noSuchImage(streamSourceOf(local));
     return origin;
   }
 
-  async #findLocal(local: LocalReference): Promise<ImportedImage> {
-    const [origin, source] = [await this.#open(local), streamSourceOf(local)];
-    return this.#context.store.read(async (db) => {
+  async function findLocal(local: LocalReference): Promise<ImportedImage> {
+    const [origin, source] = [await open(local), streamSourceOf(local)];
+    return store.read(async (db) => {
       const target = await findTarget(db, origin, source);
       if (!target?.digest) throw noSuchImage(source);
       return {
         target,
-        image: await readImage(db, target.digest, pullSpecOf(this.#context.names, local, target)),
+        image: await readImage(db, target.digest, pullSpecOf(names, local, target)),
         manifests: [],
         store: (tx, repository) => adoptTarget(tx, origin.repository, repository, target),
       };
     });
   }
 
-  async #findExternal(reference: ImageReference, policy: ImportPolicy): Promise<ImportedImage> {
+  async function findExternal(reference: ImageReference, policy: ImportPolicy): Promise<ImportedImage> {
     const version = reference.digest ?? reference.tag ?? "latest";
     const keepIndex = policy.importMode === "PreserveOriginal";
-    const images = await this.#visit(reference, policy, (download) => fetchImage(download, version, keepIndex));
+    const images = await atOrigin(reference, policy, (download) => fetchImage(download, version, keepIndex));
     const root = images.at(-1) as NewImage;
     const origin = originOf(reference);
-    const now = timestamp(this.#context.store.now());
+    const now = timestamp(store.now());
     const describe = (image: NewImage): Image => ({
       metadata: { name: image.digest, creationTimestamp: now },
       dockerImageReference: `${origin}@${image.digest}`,
@@ -155,18 +142,20 @@ export class ImportSession {
     };
   }
 
-  #visit<T>(
+  function atOrigin<T>(
     reference: ImageReference,
     { insecure = false }: ImportPolicy,
     work: (download: ImageFetch) => Promise<T>,
   ): Promise<T> {
-    const visit = { origin: originOf(reference), insecure, projects: [this.#principal.project], signal: this.#signal };
+    const visit = { origin: originOf(reference), insecure, projects: [principal.project], signal };
     const spend = (bytes: number) => {
-      this.#bytes += bytes;
-      if (this.#bytes > MAX_BYTES) throw new Failure(`one import may read ${MAX_BYTES} bytes of manifests and configs`);
+      bytesRead += bytes;
+      if (bytesRead > MAX_BYTES) throw new Failure(`one import may read ${MAX_BYTES} bytes of manifests and configs`);
     };
-    return this.#outside.visit(visit, (client, repository) => work({ client, repository, spend }));
+    return outside.visit(visit, (client, repository) => work({ client, repository, spend }));
   }
+
+  return { find, tagsOf };
 }
 
 function originOf(reference: ImageReference): string {
