@@ -2,7 +2,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { delimiter, dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { MINUTE } from "#core/support/duration";
-import { attempt } from "#core/support/subprocess";
+import { runProgram } from "#core/support/subprocess";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { programPath } from "../support/programs.ts";
 import { shared as site } from "../support/shared.ts";
@@ -36,7 +36,7 @@ test.skipIf(NO_CLUSTER)("the tutorial's commands work, in one shell, and print w
     no_proxy: "*",
   };
   const script = steps.map(({ commands }) => `${commands}echo '${END_OF_STEP}'\n`).join("");
-  const { code, stdout, stderr } = await attempt("bash", ["--norc", "-euc", script], {
+  const { code, stdout, stderr } = await runProgram("bash", ["--norc", "-euc", script], {
     cwd,
     env,
     timeoutMs: 3.5 * MINUTE,

@@ -3,7 +3,7 @@ import { chmod } from "node:fs/promises";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { attempt, outputOf } from "#core/support/subprocess";
+import { outputOf, runProgram } from "#core/support/subprocess";
 import { compiled } from "#operations/cluster/commands";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { programPath } from "../support/programs.ts";
@@ -64,7 +64,7 @@ test.skipIf(NO_CLUSTER)("after sudo, the user who called it can use what berth e
   const use = 'oc new-project mine >/dev/null && oc project -q && head -n 1 "$BERTH_CA" && ls "$BERTH_DATA/store"';
   const asCaller = ["--reuid=65534", "--regid=65534", "--clear-groups", "sh", "-c"];
   const env = { HOME: site.scratch };
-  const { stdout, stderr } = await attempt("setpriv", [...asCaller, `${await site.berth("env")}\n${use}`], { env });
+  const { stdout, stderr } = await runProgram("setpriv", [...asCaller, `${await site.berth("env")}\n${use}`], { env });
   expect(stdout, stderr).toBe("mine\n-----BEGIN CERTIFICATE-----\n");
   expect(stderr).toMatch(/store.*Permission denied/);
 });

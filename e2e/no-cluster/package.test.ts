@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { attempt, outputOf } from "#core/support/subprocess";
+import { outputOf, runProgram } from "#core/support/subprocess";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
@@ -51,7 +51,7 @@ test("an installation whose scripts did not run says what to do", async () => {
   const copy = await realpath(await mkdtemp(join(tmpdir(), "berth-package-")));
   onTestFinished(() => rm(copy, { recursive: true }));
   const add = (...paths) => Promise.all(paths.map((path) => cp(join(ROOT, path), join(copy, path))));
-  const berth = () => attempt(process.execPath, [join(copy, "bin/berth.js"), "up"]);
+  const berth = () => runProgram(process.execPath, [join(copy, "bin/berth.js"), "up"]);
 
   await add("package.json", "bin/berth.js", "node_modules/better-sqlite3/package.json");
   expect(await berth()).toMatchObject({ code: 1, stderr: expect.stringMatching(/^error: Berth is not built.*\n$/) });

@@ -5,7 +5,7 @@ import { PassThrough } from "node:stream";
 import { connect } from "node:tls";
 import { describe, type TestContext, test } from "vitest";
 import { RESERVED_BYTES } from "#core/store/file-blob-store";
-import { attempt } from "#core/support/subprocess";
+import { runProgram } from "#core/support/subprocess";
 import { waitFor } from "#core/support/wait";
 import { pushImage } from "#operations/platform/image";
 import { ensureAuthority, ensureCertificate } from "#runtime/config/certificates";
@@ -20,7 +20,7 @@ import { Site } from "../support/site.ts";
 
 const MIB = 1024 * 1024;
 const IN_OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"];
-const canMount = (await attempt("sh", ["-c", `${IN_OWN_MOUNTS.join(" ")} true`])).code === 0;
+const canMount = (await runProgram("sh", ["-c", `${IN_OWN_MOUNTS.join(" ")} true`])).code === 0;
 
 async function newSite({ onTestFinished }: TestContext): Promise<Site> {
   const site = await Site.create();

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { Agent, fetch, type Response } from "undici";
 import { test as base } from "vitest";
 import { Namespaces, Pods } from "#core/kinds/kubernetes";
-import type { Outcome } from "#core/support/subprocess";
+import type { ProgramResult } from "#core/support/subprocess";
 import { type Build, type BuildConfigSpec, BuildConfigs, Builds } from "#features/builds/schema";
 import { ProjectRequests } from "#features/projects/schemas";
 import { eventually } from "./eventually.ts";
@@ -24,7 +24,7 @@ export class BuildProject {
     return this.author.oc("-n", this.name, ...args);
   }
 
-  tryOc(...args: string[]): Promise<Outcome> {
+  tryOc(...args: string[]): Promise<ProgramResult> {
     return this.author.tryOc("-n", this.name, ...args);
   }
 

@@ -1,6 +1,6 @@
 import { Namespaces, RoleBindings } from "#core/kinds/kubernetes";
 import type { KubeObject } from "#core/kinds/objects";
-import type { Outcome } from "#core/support/subprocess";
+import type { ProgramResult } from "#core/support/subprocess";
 import { type Site, uniqueName } from "./site.ts";
 import { newProject } from "./web-app.ts";
 
@@ -34,7 +34,7 @@ export class ProjectAdmin {
     await this.#bind("Role", role);
   }
 
-  run(client: Client, ...args: string[]): Promise<Outcome> {
+  run(client: Client, ...args: string[]): Promise<ProgramResult> {
     return this.#site.run(client, this.#asUser(args));
   }
 
@@ -46,7 +46,7 @@ export class ProjectAdmin {
     return this.must("oc", ...args);
   }
 
-  apply(object: KubeObject, ...flags: string[]): Promise<Outcome> {
+  apply(object: KubeObject, ...flags: string[]): Promise<ProgramResult> {
     return this.#site.run("oc", this.#asUser(["apply", "-f", "-", ...flags]), { input: JSON.stringify(object) });
   }
 
@@ -84,7 +84,7 @@ export class ProjectAdmin {
   }
 }
 
-function errorOf({ code, stdout, stderr }: Outcome): string {
+function errorOf({ code, stdout, stderr }: ProgramResult): string {
   if (code === 0) throw new Error(`it was allowed: ${stdout}${stderr}`);
   return stderr.trim();
 }

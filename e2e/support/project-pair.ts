@@ -3,7 +3,7 @@ import type { Pod } from "kubernetes-types/core/v1.js";
 import type { Digest } from "#core/images/digest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { Pods } from "#core/kinds/kubernetes";
-import type { Outcome } from "#core/support/subprocess";
+import type { ProgramResult } from "#core/support/subprocess";
 import { waitFor } from "#core/support/wait";
 import type { PruneReport } from "#features/retention/schemas";
 import { type OciImage, pushImage } from "#operations/platform/image";
@@ -100,7 +100,7 @@ export class ProjectPair {
   }
 
   /** With the tightest policy. */
-  prune(what: "images" | "trash"): Promise<Outcome> {
+  prune(what: "images" | "trash"): Promise<ProgramResult> {
     const policy = ["--keep-younger-than=0s", ...(what === "images" ? ["--keep-tag-revisions=0"] : [])];
     return this.#site.run("berth", ["prune", what, "-n", this.owner, ...policy, "--confirm", "-o", "json"]);
   }
@@ -114,7 +114,7 @@ export class ProjectPair {
   }
 
   /** Manifest, config and layers, by a real client with no cache. */
-  async pull(name: string): Promise<Outcome> {
+  async pull(name: string): Promise<ProgramResult> {
     const source = `docker://${this.pullSpec(name, await this.#site.registry())}`;
     return this.#site.run("skopeo", ["copy", source, `dir:${join(this.#site.scratch, uniqueName("pulled"))}`]);
   }

@@ -3,7 +3,7 @@ import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { KubeClient } from "#core/kube/client";
-import { attempt, type Outcome, type RunOptions } from "#core/support/subprocess";
+import { type ProgramResult, type RunOptions, runProgram } from "#core/support/subprocess";
 import { waitFor } from "#core/support/wait";
 import { adminClient } from "#operations/cluster/cluster";
 import { compiled } from "#operations/cluster/commands";
@@ -42,7 +42,7 @@ export class Site {
   }
 
   /** Runs a program as the site's administrator, whatever its exit code turns out to be. */
-  async run(program: TestProgram | "berth", args: string[], options: RunOptions = {}): Promise<Outcome> {
+  async run(program: TestProgram | "berth", args: string[], options: RunOptions = {}): Promise<ProgramResult> {
     const env = {
       BERTH_DATA: this.data.root,
       KUBECONFIG: this.data.path("kubeconfig"),
@@ -54,7 +54,7 @@ export class Site {
     };
     if (program === "skopeo" && !options.env?.REGISTRY_AUTH_FILE) await this.#logIn(env.REGISTRY_AUTH_FILE);
     const [file = "", ...leading] = [...this.through, ...(await commandFor(program))];
-    return attempt(file, [...leading, ...args], { ...options, env });
+    return runProgram(file, [...leading, ...args], { ...options, env });
   }
 
   /** The standard output, trimmed, of a program that must succeed. */

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { KubeClient } from "#core/kube/client";
-import type { Outcome } from "#core/support/subprocess";
+import type { ProgramResult } from "#core/support/subprocess";
 import { type Site, uniqueName } from "./site.ts";
 
 /** A user of a site, logged in with a kubeconfig of their own. */
@@ -13,8 +13,8 @@ export interface LoggedInUser {
   kubeconfig: string;
   oc(...args: string[]): Promise<string>;
   /** Whatever its exit code turns out to be. */
-  tryOc(...args: string[]): Promise<Outcome>;
-  berth(...args: string[]): Promise<Outcome>;
+  tryOc(...args: string[]): Promise<ProgramResult>;
+  berth(...args: string[]): Promise<ProgramResult>;
 }
 
 export async function logIn(site: Site, prefix: string): Promise<LoggedInUser> {

@@ -2,7 +2,7 @@ import type { Container, PodSpec } from "kubernetes-types/core/v1.js";
 import type { Digest } from "#core/images/digest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { Pods, ServiceAccounts, Services } from "#core/kinds/kubernetes";
-import { type Outcome, outputOf } from "#core/support/subprocess";
+import { outputOf, type ProgramResult } from "#core/support/subprocess";
 import { waitFor } from "#core/support/wait";
 import { ProjectRequests } from "#features/projects/schemas";
 import { assembleImage, stackImages } from "#operations/platform/assemble";
@@ -101,7 +101,7 @@ export async function awaitAnswer(site: Site, url: string, text: string, node?: 
 }
 
 /** Runs a shell command in the pod of `runWebPod`. */
-export function execIn(site: Site, { project }: Pick<WebPod, "project">, command: string): Promise<Outcome> {
+export function execIn(site: Site, { project }: Pick<WebPod, "project">, command: string): Promise<ProgramResult> {
   return site.run("kubectl", ["exec", "-n", project, "web", "--", "sh", "-c", command]);
 }
 

@@ -2,7 +2,7 @@ import type { Container, Pod, PodSpec, PodTemplateSpec } from "kubernetes-types/
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { Events, Namespaces, Pods, ReplicationControllers } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
-import type { Outcome } from "#core/support/subprocess";
+import type { ProgramResult } from "#core/support/subprocess";
 import { waitFor } from "#core/support/wait";
 import {
   APPS_V1,
@@ -56,7 +56,7 @@ export class WebProject {
   }
 
   /** Runs `oc` whatever its exit code, with `object` as its standard input. */
-  try(args: string[], object?: object): Promise<Outcome> {
+  try(args: string[], object?: object): Promise<ProgramResult> {
     return this.site.run("oc", ["-n", this.name, ...args], { input: object && JSON.stringify(object) });
   }
 

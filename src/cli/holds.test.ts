@@ -2,7 +2,7 @@ import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Namespaces } from "#core/kinds/kubernetes";
-import { attempt } from "#core/support/subprocess";
+import { runProgram } from "#core/support/subprocess";
 import { Projects } from "#features/projects/schemas";
 import { ask } from "#features/retention/client";
 import { HoldReviews } from "#features/retention/holds/schemas";
@@ -18,7 +18,7 @@ afterAll(() => server.destroy());
 
 const SLOW = { timeout: 180_000, concurrent: true };
 const holds = (...args: string[]) =>
-  attempt(process.execPath, [compiled("cli/main.js"), "holds", "--data", server.data.root, ...args]);
+  runProgram(process.execPath, [compiled("cli/main.js"), "holds", "--data", server.data.root, ...args]);
 const heldIn = async (namespace: string) =>
   (await ask(server.kube, HoldReviews, { namespace })).holds.map(({ digest }) => digest).sort();
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { attempt } from "#core/support/subprocess";
+import { runProgram } from "#core/support/subprocess";
 import { CLUSTER_PROGRAMS } from "#operations/cluster/programs/catalogue";
 import { ensurePrograms } from "#operations/cluster/programs/ensure";
 import { NO_CLUSTER } from "../../support/machine.ts";
@@ -50,7 +50,7 @@ describe.skipIf(NO_CLUSTER)("a cluster with a way out", () => {
 
   test("packets for pods and Services that do not exist stay inside", async () => {
     const enter = ["--target", String(await site.pidOf("supervisor")), "--net"];
-    const routeTo = (address: string) => attempt("nsenter", [...enter, "ip", "route", "get", address]);
+    const routeTo = (address: string) => runProgram("nsenter", [...enter, "ip", "route", "get", address]);
     expect((await routeTo(OUTSIDE)).stdout).toContain("dev tap0");
     for (const address of ["10.128.99.9", "10.96.99.9"]) {
       expect((await routeTo(address)).stderr).toContain("No route to host");

@@ -1,7 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { attempt } from "#core/support/subprocess";
+import { runProgram } from "#core/support/subprocess";
 import { urlOf, visit } from "#features/routes/visit";
 import { compiled } from "#operations/cluster/commands";
 import { eventually } from "../../support/eventually.ts";
@@ -21,7 +21,7 @@ async function newSite() {
 
 /** What `npm start -- --isolated` runs once the packages are installed. */
 function start(site, nodeFlags = []) {
-  return attempt(process.execPath, [...nodeFlags, compiled("cli/start.js"), "--isolated", "--data", site.data.root]);
+  return runProgram(process.execPath, [...nodeFlags, compiled("cli/start.js"), "--isolated", "--data", site.data.root]);
 }
 
 describe("npm start", () => {
@@ -60,7 +60,7 @@ describe("npm start", () => {
     expect(stdout).toContain("Removed 2 images for good");
 
     const script = `${await site.berth("env")}\nberth holds && printf '%s\\n' "$BERTH_DATA" "$BERTH_REGISTRY"`;
-    const [holds, data, registry] = (await attempt("sh", ["-c", script])).stdout.split("\n");
+    const [holds, data, registry] = (await runProgram("sh", ["-c", script])).stdout.split("\n");
     expect([holds, data]).toEqual(["No holds.", site.data.root]);
 
     await site.oc("new-project", "mine");
@@ -83,7 +83,7 @@ describe("npm start", () => {
     const site = await newSite();
     const server = await ServerProcess.start(site.data);
     const berth = (command) =>
-      attempt(process.execPath, [...AS_USER, compiled("cli/main.js"), command, "--data", site.data.root]);
+      runProgram(process.execPath, [...AS_USER, compiled("cli/main.js"), command, "--data", site.data.root]);
     const [whileRunning, health] = await Promise.all([start(site, AS_USER), berth("status")]).finally(() =>
       server.stop(),
     );

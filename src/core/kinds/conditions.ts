@@ -13,7 +13,7 @@ export function conditionOf<C extends Condition>(object: WithConditions<C> | und
   return object?.status?.conditions?.find((condition) => condition.type === type);
 }
 
-export function isTrueOf(object: WithConditions, type: string): boolean {
+export function isConditionTrue(object: WithConditions, type: string): boolean {
   return conditionOf(object, type)?.status === "True";
 }
 

@@ -1,9 +1,9 @@
 import type { ContainerStatus, Pod } from "kubernetes-types/core/v1.js";
-import { isTrueOf, type WithConditions } from "./conditions.ts";
+import { isConditionTrue, type WithConditions } from "./conditions.ts";
 
 /** Whether a pod or a node is ready. */
 export function isReady(object: WithConditions): boolean {
-  return isTrueOf(object, "Ready");
+  return isConditionTrue(object, "Ready");
 }
 
 /** Whether a pod is ready and not being deleted. A terminating pod stays ready for a while. */

@@ -5,7 +5,7 @@ import { Failure } from "./errors.ts";
 import { readAll } from "./streams.ts";
 
 /** How a program ended, and all that it printed. */
-export interface Outcome {
+export interface ProgramResult {
   /** Null when a signal ended the program. */
   code: number | null;
   stdout: string;
@@ -22,7 +22,7 @@ export interface RunOptions {
 }
 
 /** Runs a program to its end, with no shell. It throws only if the program cannot be started. */
-export async function attempt(file: string, args: string[], options: RunOptions = {}): Promise<Outcome> {
+export async function runProgram(file: string, args: string[], options: RunOptions = {}): Promise<ProgramResult> {
   const { cwd, env, input, timeoutMs: timeout } = options;
   const child = spawn(file, args, { cwd, env: { ...process.env, ...env }, timeout, killSignal: "SIGKILL" });
   // A program is free to exit without reading its input.
@@ -37,7 +37,7 @@ export async function attempt(file: string, args: string[], options: RunOptions 
 
 /** The standard output of a program that must succeed. */
 export async function outputOf(file: string, args: string[], options?: RunOptions): Promise<string> {
-  const { code, stdout, stderr } = await attempt(file, args, options);
+  const { code, stdout, stderr } = await runProgram(file, args, options);
   if (code === 0) return stdout;
   const lastLines = (stderr.trim() || stdout.trim()).split("\n").slice(-8).join("\n");
   throw new Failure(`${basename(file)} ${code === null ? "was killed" : `exited with ${code}`}: ${lastLines}`);

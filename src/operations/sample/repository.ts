@@ -5,7 +5,7 @@ import { MINUTE } from "#core/support/duration";
 import { Failure } from "#core/support/errors";
 import { writeAtomically } from "#core/support/files";
 import { script, sh } from "#core/support/shell";
-import { attempt, outputOf } from "#core/support/subprocess";
+import { outputOf, runProgram } from "#core/support/subprocess";
 import { giveToCaller } from "#core/support/sudo";
 import { waitFor } from "#core/support/wait";
 import { BUILDER_IMAGE } from "#features/builds/pod/site";
@@ -58,7 +58,7 @@ export class SampleRepository {
     await this.#git("config", "core.hooksPath", ".git/hooks");
     // So that the user's own commit works also where Git has never been set up.
     for (const [key, value] of Object.entries(IDENTITY)) {
-      if ((await attempt(this.#gitPath, ["config", key], { cwd: folder })).code !== 0)
+      if ((await runProgram(this.#gitPath, ["config", key], { cwd: folder })).code !== 0)
         await this.#git("config", key, value);
     }
     await this.#installHook();
@@ -74,7 +74,7 @@ export class SampleRepository {
     reporter.command(`git commit -am "Version ${version}"`);
     await this.#git("add", "--all");
     const identity = Object.entries(IDENTITY).flatMap(([key, value]) => ["-c", `${key}=${value}`]);
-    const { stderr } = await attempt(this.#gitPath, [...identity, "commit", "-m", `Version ${version}`], {
+    const { stderr } = await runProgram(this.#gitPath, [...identity, "commit", "-m", `Version ${version}`], {
       cwd: this.folder,
       env: NO_GIT_CONFIG,
     });

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { isTrueOf } from "#core/kinds/conditions";
+import { isConditionTrue } from "#core/kinds/conditions";
 import { containersOf } from "#core/kinds/pod-spec";
 import { containerStatusesOf } from "#core/kinds/pod-status";
 import { lenient } from "#core/support/lenient";
@@ -90,7 +90,7 @@ function readPod({ spec, status }: AnyObject, object: ObjectName, report: Report
   for (const { image } of asked) if (image) observed.addHint({ is: "asked", image, object });
   if (!status) return;
   const seen = { source: "status", moment: NOW, object } as const;
-  const isReady = isTrueOf({ status }, "Ready");
+  const isReady = isConditionTrue({ status }, "Ready");
   const isHealthy = isReady || status.phase === "Succeeded";
   if (isHealthy)
     observed.addProgress({ ...seen, passed: "run", text: `pod ${object.name} is ${isReady ? "ready" : "done"}` });

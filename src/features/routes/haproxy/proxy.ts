@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { Failure, messageOf } from "#core/support/errors";
 import type { Log } from "#core/support/log";
-import { attempt } from "#core/support/subprocess";
+import { runProgram } from "#core/support/subprocess";
 import type { ParsedRoute } from "../router/parsed-route.ts";
 import { planChange } from "./changes.ts";
 import { CONFIGURATION_FILE, filesOf, type ProxySettings } from "./configuration.ts";
@@ -137,7 +137,7 @@ export class ReloadingProxy {
     const cwd = await mkdtemp(join(folder, "trial-"));
     try {
       await writeFolder(cwd, filesOf(initialState(served), settings, "admin.sock"));
-      const { stderr } = await attempt(program, ["-c", "-f", CONFIGURATION_FILE], { cwd });
+      const { stderr } = await runProgram(program, ["-c", "-f", CONFIGURATION_FILE], { cwd });
       return alertIn(stderr);
     } catch (error) {
       return messageOf(error);

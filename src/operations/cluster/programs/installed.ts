@@ -3,7 +3,7 @@ import { access, readFile, realpath, stat } from "node:fs/promises";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import { cachePath, fingerprint } from "#core/support/cache";
 import { readIfPresent, writeAtomically } from "#core/support/files";
-import { attempt } from "#core/support/subprocess";
+import { runProgram } from "#core/support/subprocess";
 import { versionFits } from "#core/support/version-range";
 import { SYSTEM_PATH } from "../machine.ts";
 import type { Program, ProgramSpec } from "./spec.ts";
@@ -56,7 +56,7 @@ export async function versionOutput(path: string, args: readonly string[]): Prom
   const cacheFile = cachePath("versions", fingerprint([path, size, ctimeMs, args]));
   const remembered = await readIfPresent(cacheFile);
   if (remembered !== undefined) return remembered;
-  const outcome = await attempt(path, [...args], { timeoutMs: 10_000 }).catch(() => undefined);
+  const outcome = await runProgram(path, [...args], { timeoutMs: 10_000 }).catch(() => undefined);
   if (outcome?.code !== 0) return "";
   const output = outcome.stdout + outcome.stderr;
   await writeAtomically(cacheFile, output);

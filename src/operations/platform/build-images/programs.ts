@@ -4,7 +4,7 @@ import { basename, dirname, join, relative, resolve } from "node:path";
 import { fingerprint } from "#core/support/cache";
 import type { Progress } from "#core/support/progress";
 import { script, sh } from "#core/support/shell";
-import { attempt } from "#core/support/subprocess";
+import { runProgram } from "#core/support/subprocess";
 import { assembleImage, type ImageFile } from "../assemble.ts";
 import type { OciImage } from "../image.ts";
 import { sharedImage } from "../image-cache.ts";
@@ -68,7 +68,7 @@ export async function programFiles(name: string, program: HostProgram, variables
  * their packages would install them, because Buildah starts itself again without its variables.
  */
 export async function libraryFiles(program: string, home: string, libraryPath?: string): Promise<LayerFiles> {
-  const { stdout } = await attempt("ldd", [program], libraryPath ? { env: { LD_LIBRARY_PATH: libraryPath } } : {});
+  const { stdout } = await runProgram("ldd", [program], libraryPath ? { env: { LD_LIBRARY_PATH: libraryPath } } : {});
   const linked = [...stdout.matchAll(/(\/.*) \(0x[0-9a-f]+\)$/gm)].map(([, path = ""]) => path.replace(/^.* => /, ""));
   const libc = linked.find((path) => basename(path) === "libc.so.6");
   const loadedLater = libc

@@ -1,10 +1,10 @@
-import { conditionOf, isTrueOf } from "#core/kinds/conditions";
+import { conditionOf, isConditionTrue } from "#core/kinds/conditions";
 import { isReady } from "#core/kinds/pod-status";
 import type { DiagnosedObject, Kind } from "./kinds.ts";
 
 function lacksPods(object: DiagnosedObject): boolean {
   const { spec: { replicas: wanted = 1 } = {}, status: { readyReplicas = 0 } = {} } = object;
-  return readyReplicas < wanted || isTrueOf(object, "ReplicaFailure");
+  return readyReplicas < wanted || isConditionTrue(object, "ReplicaFailure");
 }
 
 /** The old pods of a rollout that is stuck or has failed may all be ready. */
@@ -29,7 +29,7 @@ const UNHEALTHY: Record<Exclude<Kind, "Route">, (object: DiagnosedObject) => boo
   StatefulSet: lacksPods,
   DaemonSet: ({ status }) => (status?.numberReady ?? 0) < (status?.desiredNumberScheduled ?? 0),
   Job: (job) =>
-    !isTrueOf(job, "Complete") && !job.spec?.suspend && (job.status?.ready ?? 0) < (job.status?.active ?? 1),
+    !isConditionTrue(job, "Complete") && !job.spec?.suspend && (job.status?.ready ?? 0) < (job.status?.active ?? 1),
   Build: isIn("New", "Pending", "Failed", "Error"),
   PersistentVolumeClaim: isIn("Pending", "Lost"),
   // Retain asks for a volume to stay released.
