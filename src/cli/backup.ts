@@ -17,10 +17,8 @@ const create = command("create <dir>", "copy the store, and the local cluster if
   .addOption(outputOption())
   .addHelpText("after", examples("berth backup create /mnt/backups/berth"))
   .action(async (folder: string, options: BackupOptions) => {
-    const [{ createBackup }, { data, storage }] = await Promise.all([
-      import("#operations/backup/create"),
-      findDataAndStorage(options),
-    ]);
+    const { createBackup } = await import("#operations/backup/create");
+    const { data, storage } = await findDataAndStorage(options);
     const created = await withProgressBar((reporter) => createBackup(folder, data, storage, reporter));
     for (const path of created.unsteady) progress(`warning: ${printable(path)} kept changing while it was copied`);
     report(
@@ -37,10 +35,8 @@ const restore = command("restore <dir>", "rebuild a backup in an empty store and
   .addOption(outputOption())
   .addHelpText("after", examples("berth backup restore /mnt/backups/berth --data /srv/berth --config postgres.yaml"))
   .action(async (folder: string, options: BackupOptions) => {
-    const [{ restoreBackup }, location] = await Promise.all([
-      import("#operations/backup/restore"),
-      findDataAndStorage(options),
-    ]);
+    const { restoreBackup } = await import("#operations/backup/restore");
+    const location = await findDataAndStorage(options);
     const { newCluster, keepTokens } = options;
     const restored = await withProgressBar((reporter) =>
       restoreBackup(folder, { ...location, newCluster, keepTokens }, reporter),

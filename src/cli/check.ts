@@ -4,20 +4,14 @@ import { type ClientOptions, clientCommand, withClient } from "./client-command.
 import { examples } from "./command.ts";
 import { count, printable, report } from "./output.ts";
 
-interface Options extends ClientOptions {
-  rescue?: boolean;
-}
-
 const USERS_SHOWN = 10;
 
 export const check = clientCommand("check", "could a new node pull every image that the cluster needs?")
   .option("--rescue", "restore lost images from the caches of the local cluster's nodes")
   .addHelpText("after", examples("berth check", "berth check -n shop -o json"))
-  .action(async (options: Options) => {
-    const [{ ask }, { ImageChecks }] = await Promise.all([
-      import("#features/retention/client"),
-      import("#features/retention/check/schemas"),
-    ]);
+  .action(async (options: ClientOptions & { rescue?: boolean }) => {
+    const { ask } = await import("#features/retention/client");
+    const { ImageChecks } = await import("#features/retention/check/schemas");
     const result = await withClient(options, async (client) => {
       const run = () => ask(client, ImageChecks, { namespace: options.namespace });
       return options.rescue ? (await import("./rescue.ts")).checkAndRescue(options, client, run) : run();

@@ -25,10 +25,8 @@ export async function withCluster<T>(
   options: ClusterCommandOptions,
   work: (context: InstallContext) => Promise<T>,
 ): Promise<T> {
-  const [{ loadKubeconfig, usualKubeconfigs }, { withConnection }] = await Promise.all([
-    import("#core/kube/kubeconfig"),
-    import("./connection.ts"),
-  ]);
+  const { loadKubeconfig, usualKubeconfigs } = await import("#core/kube/kubeconfig");
+  const { withConnection } = await import("./connection.ts");
   // With --data, the kubeconfig is that directory's, and never the user's default one.
   const files =
     options.kubeconfig ?? (options.data ? new DataDirectory(options.data).path("kubeconfig") : usualKubeconfigs());

@@ -20,12 +20,11 @@ export interface ConnectionOptions extends DataOptions {
   namespace?: string;
 }
 
-type Options = Omit<ConnectionOptions, "output">;
 /** A data directory knows two addresses: Berth's own listener, and the API of its cluster. */
 type Api = "berth" | "cluster";
 
 /** Finds the server by --server and --token, else --kubeconfig, else the data directory, else the usual kubeconfig. */
-export async function findConnection(options: Options, api: Api = "berth"): Promise<Connection> {
+export async function findConnection(options: ConnectionOptions, api: Api = "berth"): Promise<Connection> {
   const { server, token } = options;
   const data = new DataDirectory(options.data);
   if (server !== undefined) {
@@ -44,7 +43,7 @@ export function withConnection<T>(connection: Connection, work: (client: KubeCli
 }
 
 /** The project that -n names, else the one that `oc project` would. */
-export async function currentProject({ namespace, kubeconfig, context, data }: Options): Promise<string> {
+export async function currentProject({ namespace, kubeconfig, context, data }: ConnectionOptions): Promise<string> {
   if (namespace) return namespace;
   if (kubeconfig) return namespaceOfContext(kubeconfig, context);
   const own = [new DataDirectory(data).path("kubeconfig")].filter(existsSync);
@@ -52,7 +51,7 @@ export async function currentProject({ namespace, kubeconfig, context, data }: O
   return files.length > 0 ? namespaceOfContext(files, context) : "default";
 }
 
-async function storedConnection(options: Options, data: DataDirectory, api: Api): Promise<Connection> {
+async function storedConnection(options: ConnectionOptions, data: DataDirectory, api: Api): Promise<Connection> {
   const { kubeconfig, context, data: named } = options;
   if (kubeconfig) return loadKubeconfig(kubeconfig, context);
   const usual = usualKubeconfigs();
@@ -74,7 +73,7 @@ async function storedConnection(options: Options, data: DataDirectory, api: Api)
   throw new Failure(`no server has run from ${data.root}; start one with berth up or berth serve, or give --server`);
 }
 
-async function trustedCertificates({ certificateAuthority }: Options, data: DataDirectory): Promise<string> {
+async function trustedCertificates({ certificateAuthority }: ConnectionOptions, data: DataDirectory): Promise<string> {
   if (certificateAuthority) return readUserFile(certificateAuthority, "the certificate");
   const files = [process.env.BERTH_CA, process.env.NODE_EXTRA_CA_CERTS, caFile(data)];
   const known = [...files.map((file) => file && readIfPresent(file)), readAccess(data).then((access) => access?.apiCa)];

@@ -12,10 +12,8 @@ export const webConsole = clientCommand("console", "print a one-time link to the
   .option("--no-open", "only print the link")
   .addHelpText("after", examples('berth console --token "$(berth user add alice)"'))
   .action(async (options: ClientOptions & { open: boolean; url?: string }) => {
-    const [{ findConnection, withConnection }, { makeLink }] = await Promise.all([
-      import("./connection.ts"),
-      import("#features/console/link"),
-    ]);
+    const { findConnection, withConnection } = await import("./connection.ts");
+    const { makeLink } = await import("#features/console/link");
     const connection = await findConnection(options);
     const { token } = (await connection.renewed?.current()) ?? connection;
     if (!token) throw new Failure("the console needs a token, and this kubeconfig has none; give one with --token");

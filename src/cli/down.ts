@@ -14,9 +14,6 @@ export const down = command("down", "stop the local cluster, or the server that 
       return print(stopped ? `Stopped. The data stays in ${data.root}` : `Nothing runs from ${data.root}`);
 
     const others = await data.delete();
-    print(
-      others.length === 0
-        ? `Deleted ${data.root}`
-        : `Deleted Berth's files in ${data.root}, and left ${others.join(", ")}`,
-    );
+    const deleted = others.length === 0 ? data.root : `Berth's files in ${data.root}, and left ${others.join(", ")}`;
+    print(`Deleted ${deleted}`);
   });

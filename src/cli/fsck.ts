@@ -14,9 +14,7 @@ interface Findings extends Pick<StoreCheckStatus, "problems" | "checked"> {
 /** For the progress bar, what an image or a blob costs apart from its bytes. */
 const BYTES_PER_ITEM = 256 * 1024;
 
-export const fsck = clientCommand("fsck", "check the tables against the blobs and their digests", {
-  byProject: false,
-})
+export const fsck = clientCommand("fsck", "check the tables against the blobs and their digests", { byProject: false })
   .addHelpText("after", examples("berth fsck --data /srv/berth"))
   .action(async (options: ClientOptions) => {
     const findings = (await checkDirectly(options)) ?? (await checkThroughServer(options));
@@ -25,28 +23,19 @@ export const fsck = clientCommand("fsck", "check the tables against the blobs an
   });
 
 /** Checks the store's files directly. Undefined unless the flags name a data directory from which no server runs. */
-async function checkDirectly({
-  server,
-  kubeconfig,
-  context,
-  data: root,
-}: ClientOptions): Promise<Findings | undefined> {
-  if (server || kubeconfig || context) return undefined;
-  const [{ withIdleStore }, { answerStoreCheck }, { findStorage, seenFromHost }] = await Promise.all([
-    import("#runtime/config/idle-store"),
-    import("#services/registry/store-check"),
-    import("#operations/cluster/storage"),
-  ]);
-  const data = new DataDirectory(root);
+async function checkDirectly(options: ClientOptions): Promise<Findings | undefined> {
+  if (options.server || options.kubeconfig || options.context) return undefined;
+  const { withIdleStore } = await import("#runtime/config/idle-store");
+  const { answerStoreCheck } = await import("#services/registry/store-check");
+  const { findStorage, seenFromHost } = await import("#operations/cluster/storage");
+  const data = new DataDirectory(options.data);
   const storage = () => findStorage(data).then(seenFromHost);
   return withIdleStore(data, storage, (store, bytes) => checkAllPages((from) => answerStoreCheck(store, bytes, from)));
 }
 
 async function checkThroughServer(options: ClientOptions): Promise<Findings> {
-  const [{ ask }, { StoreChecks }] = await Promise.all([
-    import("#features/retention/client"),
-    import("#services/registry/store-check-schema"),
-  ]);
+  const { ask } = await import("#features/retention/client");
+  const { StoreChecks } = await import("#services/registry/store-check-schema");
   return withClient(options, (client) => checkAllPages((from) => ask(client, StoreChecks, { from })));
 }
 

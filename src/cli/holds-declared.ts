@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { shortDigest } from "#core/images/digest";
 import { formatPulled, formatRepository, type LocalReference, RegistryNames } from "#core/images/registry-names";
-import { hasReason } from "#core/kinds/status";
+import { hasReason, type StatusError } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import { uniqueBy } from "#core/support/collections";
 import { mapConcurrently } from "#core/support/concurrency";
@@ -57,14 +57,8 @@ export const addHold = clientCommand(
         } catch (error) {
           if (!hasReason(error, "Invalid", "Forbidden", "NotFound")) throw error;
           // One stale manifest must not leave the images of the others unheld.
-          const cause = error.details?.causes?.map(({ field, message }) =>
-            field === "spec" ? message : `${field}: ${message}`,
-          );
-          progress(
-            printable(
-              `${guess ? "warning" : "error"}: ${file ? `${file}: ` : ""}cannot hold ${formatPulled(reference)}: ${cause?.join(", ") ?? error.message}`,
-            ),
-          );
+          const problem = `cannot hold ${formatPulled(reference)}: ${describeRefusal(error)}`;
+          progress(printable(`${guess ? "warning" : "error"}: ${file ? `${file}: ` : ""}${problem}`));
           if (!guess) process.exitCode = 1;
         }
       }
@@ -106,17 +100,11 @@ async function findTargets(
   image: string | undefined,
   { from, namespace }: Options,
 ): Promise<Target[]> {
-  const [{ ask }, { ReferenceReviews }, { referencesAt }] = await Promise.all([
-    import("#features/retention/client"),
-    import("#features/retention/holds/schemas"),
-    import("#features/retention/holds/manifest-files"),
-  ]);
-  const {
-    names,
-    shortNames,
-    images,
-    repositories = [],
-  } = await ask(client, ReferenceReviews, { reference: image, namespace });
+  const { ask } = await import("#features/retention/client");
+  const { ReferenceReviews } = await import("#features/retention/holds/schemas");
+  const { referencesAt } = await import("#features/retention/holds/manifest-files");
+  const answer = await ask(client, ReferenceReviews, { reference: image, namespace });
+  const { names, shortNames, images, repositories = [] } = answer;
   if (from === undefined) {
     if (images.length === 0) throw new Failure(`no repository that you may pull from has ${image}`);
     return images.map((reference) => ({ reference }));
@@ -137,6 +125,11 @@ async function findTargets(
     throw new Failure(`nothing in ${from} names an image of this registry, which is ${names.join(", ")}`);
   const certainFirst = found.toSorted((a, b) => Number(a.guess) - Number(b.guess));
   return uniqueBy(certainFirst, ({ reference }) => JSON.stringify([reference.tag, formatPulled(reference)]));
+}
+
+function describeRefusal({ details, message }: StatusError): string {
+  const causes = details?.causes?.map(({ field, message }) => (field === "spec" ? message : `${field}: ${message}`));
+  return causes?.join(", ") ?? message;
 }
 
 function reportHolds(options: Options, verb: string, declared: ImageHold[]): void {

@@ -28,15 +28,12 @@ function describePurge({ dryRun, repositories, holds, sharedBlobs, unseen }: Pur
     images.map(shortDigest).join(", "),
     tags.join(", "),
   ]);
+  const sharedRows = sharedBlobs.map(({ blob, image }) => [shortDigest(blob), image]);
   const sections = [
     table(["REPOSITORY", "IMAGES", "TAGS"], rows),
     describeHolds({ holds }),
     unseen && `There may be more holders: ${unseen}`,
-    sharedBlobs.length > 0 &&
-      table(
-        ["BLOB THAT STAYS", "FOR THE IMAGE"],
-        sharedBlobs.map(({ blob, image }) => [shortDigest(blob), image]),
-      ),
+    sharedBlobs.length > 0 && table(["BLOB THAT STAYS", "FOR THE IMAGE"], sharedRows),
     dryRun
       ? "Nothing was deleted. With --force these are destroyed for good, and their holders can start no more pods."
       : "Destroyed. Nodes, backups and all who pulled it still have their copies, so change the secret too.",

@@ -2,7 +2,7 @@ import { isAbsolute } from "node:path";
 import { Option } from "commander";
 import { isRegistryHost, tryParseReference } from "#core/images/reference";
 import { UsageError } from "#core/support/errors";
-import type { ImageProviders, InstallReport } from "#operations/install/install";
+import type { InstallReport } from "#operations/install/install";
 import type { InstallRequest, InstallSettings } from "#operations/install/plan";
 import type { Config } from "#runtime/config/config";
 import { requestedLogLevel } from "#runtime/config/log-level";
@@ -22,7 +22,7 @@ interface InstallOptions
   dryRun?: boolean;
   showSecrets?: boolean;
   verifyOnly?: boolean;
-  output?: "text" | "json" | "yaml";
+  output?: (typeof FORMATS)[number];
 }
 
 const reference = checkedBy(tryParseReference, "must be an image reference, such as registry.example.com/berth:1");
@@ -34,6 +34,7 @@ const host = checkedBy(
   "must be a host in lower case, with a dot or a port",
 );
 
+const FORMATS = ["text", "json", "yaml"] as const;
 const INSTALLATION_FLAGS = [
   ...["image", "pushImage", "pullSecret", "config", "replicas", "storageClass", "storageSize", "serviceType"],
   ...["nodePort", "containerdHostsDir", "registryHost", "tlsCert", "tlsKey"],
@@ -77,13 +78,7 @@ export const install = clusterCommand("install", "put Berth on an existing clust
       "dryRun",
     ]),
   )
-  .addOption(
-    new Option("-o, --output <format>", "how to print the result; yaml is for --dry-run").choices([
-      "text",
-      "json",
-      "yaml",
-    ]),
-  )
+  .addOption(new Option("-o, --output <format>", "how to print the result; yaml is for --dry-run").choices(FORMATS))
   .addHelpText("after", "\nA flag that is not given keeps the value that the installation last had.")
   .addHelpText(
     "after",
@@ -106,7 +101,7 @@ export const install = clusterCommand("install", "put Berth on an existing clust
 
     const { install, verifyOnly } = await import("#operations/install/install");
     const { pendingHandOvers } = await import("#features/projects/hand-over");
-    const providers: ImageProviders = { pushOwnImage, platformImages };
+    const providers = { pushOwnImage, platformImages };
     const request = await requestOf(options, config);
     const result = await withCluster(options, async (context) => {
       const report = await (options.verifyOnly ? verifyOnly(context, providers) : install(context, request, providers));
@@ -125,28 +120,15 @@ function checkFlags({ dryRun, showSecrets, output, pushOnly, pushImage, tlsCert,
 }
 
 async function requestOf(options: InstallOptions, config: Config): Promise<InstallRequest> {
-  const [{ packConfig }, { readGivenCertificate }, { ARCHITECTURE }] = await Promise.all([
-    import("#operations/install/config-bundle"),
-    import("#server/given-certificate"),
-    import("#operations/platform/image"),
-  ]);
+  const { packConfig } = await import("#operations/install/config-bundle");
+  const { readGivenCertificate } = await import("#server/given-certificate");
+  const { ARCHITECTURE } = await import("#operations/platform/image");
   const { pullSecret, replicas, storageClass, storageSize, serviceType, nodePort, registryHost } = options;
   const { pushImage, image = pushImage, containerdHostsDir: hostsDir, tlsCert: cert, tlsKey: key } = options;
-  const architecture = pushImage && ARCHITECTURE;
+  const ofImage = { image, architecture: pushImage && ARCHITECTURE, pullSecret };
+  const ofRegistry = { replicas, storageClass, storageSize, serviceType, nodePort, registryHost, hostsDir };
   return {
-    settings: {
-      image,
-      architecture,
-      pullSecret,
-      replicas,
-      storageClass,
-      storageSize,
-      serviceType,
-      nodePort,
-      registryHost,
-      hostsDir,
-      logLevel: requestedLogLevel(),
-    },
+    settings: { ...ofImage, ...ofRegistry, logLevel: requestedLogLevel() },
     bundle: options.config === undefined ? undefined : await packConfig(config),
     certificate: cert && key ? await readGivenCertificate({ cert, key }) : undefined,
   };

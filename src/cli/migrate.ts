@@ -30,12 +30,10 @@ async function migrateFile(path: string, options: ClientOptions): Promise<void> 
 }
 
 async function migrateConfig(name: string, options: ClientOptions): Promise<void> {
-  const [{ formatYaml }, { DeploymentConfigs }, { toDeployment }, { currentProject }] = await Promise.all([
-    import("#core/support/yaml-documents"),
-    import("#features/apps/config/schema"),
-    import("#features/apps/migrate"),
-    import("./connection.ts"),
-  ]);
+  const { formatYaml } = await import("#core/support/yaml-documents");
+  const { DeploymentConfigs } = await import("#features/apps/config/schema");
+  const { toDeployment } = await import("#features/apps/migrate");
+  const { currentProject } = await import("./connection.ts");
   const namespace = await currentProject(options);
   const config = await withClient(options, (client) => client.get(DeploymentConfigs, { namespace, name }));
 

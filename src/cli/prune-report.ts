@@ -27,12 +27,8 @@ export function describePrune(report: PruneReport, what: "images" | "trash"): st
 }
 
 export function describeRevisionPrune({ dryRun, pruned, kept }: DeploymentReport, noun: string): string {
-  const section = (title: string, revisions: DeploymentReport["kept"]) =>
-    revisions.length > 0 &&
-    table(
-      [title, "BECAUSE"],
-      revisions.map((one) => [`${one.kind} ${formatKey(one)}`, one.reasons.join("; ")]),
-    );
+  const rowOf = (one: (typeof kept)[number]) => [`${one.kind} ${formatKey(one)}`, one.reasons.join("; ")];
+  const section = (title: string, some: typeof kept) => some.length > 0 && table([title, "BECAUSE"], some.map(rowOf));
   const revisions = count(pruned.length, noun);
   const summary = dryRun
     ? `Dry run: ${revisions} would go and ${kept.length} would stay. Add --confirm to go ahead.`

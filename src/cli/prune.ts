@@ -3,6 +3,7 @@ import { UsageError } from "#core/support/errors";
 import { askServer, type ClientOptions, clientCommand } from "./client-command.ts";
 import { duration, examples, integerBetween } from "./command.ts";
 import { progress, report } from "./output.ts";
+import { describePrune, describeRevisionPrune } from "./prune-report.ts";
 
 interface PruneOptions extends ClientOptions {
   confirm: boolean;
@@ -41,18 +42,10 @@ function switchOption(flag: string, description?: string, initial?: boolean): Op
   });
 }
 
-function pruneCommand(what: string, summary: string, age: string): Command {
+function pruneCommand(what: string, summary: string, age = "keep what was made since then (default: 60m)"): Command {
   return clientCommand(what, summary)
     .addOption(switchOption("--confirm", "really do it; without this, only report", false))
     .option("--keep-younger-than <duration>", age, duration);
-}
-
-async function load() {
-  return {
-    ...(await import("#features/retention/schemas")),
-    ...(await import("#features/retention/revision-schemas")),
-    ...(await import("./prune-report.ts")),
-  };
 }
 
 function specOf({ namespace, confirm, keepYoungerThan }: PruneOptions) {
@@ -81,7 +74,7 @@ const images = pruneCommand(
     for (const [option, why] of IGNORED_FLAGS)
       if (command.getOptionValue(option.attributeName()) !== undefined)
         progress(`${option.long} has no effect: ${why}.`);
-    const { ImagePrunes, describePrune } = await load();
+    const { ImagePrunes } = await import("#features/retention/schemas");
     const spec = { ...specOf(options), keepTagRevisions, all, pruneOverSizeLimit };
     const result = await askServer(options, ImagePrunes, spec);
     report(options, result, () => describePrune(result, "images"));
@@ -95,45 +88,36 @@ const trash = pruneCommand(
 )
   .addHelpText("after", examples("berth prune trash --keep-younger-than 7d --confirm"))
   .action(async (options: PruneOptions) => {
-    const { TrashPrunes, describePrune } = await load();
+    const { TrashPrunes } = await import("#features/retention/schemas");
     const result = await askServer(options, TrashPrunes, specOf(options));
     report(options, result, () => describePrune(result, "trash"));
   });
 
-const deployments = pruneCommand(
-  "deployments",
-  "delete old revisions of DeploymentConfigs, which ends their holds",
-  "keep what was made since then (default: 60m)",
-)
+const deployments = pruneCommand("deployments", "delete old revisions of DeploymentConfigs, which ends their holds")
   .option("--keep-complete <n>", "keep this many complete revisions with no pods", amount, 5)
   .option("--keep-failed <n>", "keep this many failed revisions with no pods", amount, 1)
   .addOption(switchOption("--orphans", "also delete the revisions whose owner is gone", false))
   .addOption(switchOption("--replica-sets", "also delete old ReplicaSets of Deployments", false))
   .addHelpText("after", examples("berth prune deployments --keep-complete 2 --orphans --confirm"))
   .action(async (options: RevisionOptions & { replicaSets: boolean }) => {
-    const { DeploymentPrunes, describeRevisionPrune } = await load();
+    const { DeploymentPrunes } = await import("#features/retention/revision-schemas");
     const spec = { ...revisionSpecOf(options), replicaSets: options.replicaSets };
     const result = await askServer(options, DeploymentPrunes, spec);
     report(options, result, () => describeRevisionPrune(result, "revision"));
   });
 
-const builds = pruneCommand(
-  "builds",
-  "delete old builds, with their logs and pods",
-  "keep what was made since then (default: 60m)",
-)
+const builds = pruneCommand("builds", "delete old builds, with their logs and pods")
   .option("--keep-complete <n>", "keep this many complete builds of each BuildConfig", amount, 5)
   .option("--keep-failed <n>", "keep this many failed or cancelled builds of each BuildConfig", amount, 1)
   .addOption(switchOption("--orphans", "also delete the builds that have no BuildConfig", false))
   .addHelpText("after", examples("berth prune builds --keep-complete 2 --orphans --confirm"))
   .action(async (options: RevisionOptions) => {
-    const { BuildPrunes, describeRevisionPrune } = await load();
+    const { BuildPrunes } = await import("#features/retention/revision-schemas");
     const result = await askServer(options, BuildPrunes, revisionSpecOf(options));
     report(options, result, () => describeRevisionPrune(result, "build"));
   });
 
-function revisionSpecOf(options: RevisionOptions) {
-  const { keepYoungerThan = "60m", keepComplete, keepFailed, orphans } = options;
+function revisionSpecOf({ keepYoungerThan = "60m", keepComplete, keepFailed, orphans, ...options }: RevisionOptions) {
   return { ...specOf(options), keepYoungerThan, keepComplete, keepFailed, orphans };
 }
 

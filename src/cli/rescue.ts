@@ -5,7 +5,7 @@ import type { KubeClient } from "#core/kube/client";
 import { ReadOnlyStore } from "#core/store/read-only";
 import { timestamp } from "#core/support/duration";
 import { Failure } from "#core/support/errors";
-import type { CheckFinding, CheckReport } from "#features/retention/check/schemas";
+import type { CheckReport } from "#features/retention/check/schemas";
 import { nodeIdentity } from "#operations/cluster/addresses";
 import { contentStoresOf } from "#operations/cluster/node/content-store";
 import { type LostImage, type RescueDependencies, type RescueResult, rescue } from "#operations/cluster/rescue";
@@ -39,10 +39,7 @@ export async function checkAndRescue(
     );
   }
   const { token } = await findConnection(options);
-  const registry = new RegistryClient(registryOf(access), {
-    ca: await readFile(caFile(data), "utf8"),
-    token,
-  });
+  const registry = new RegistryClient(registryOf(access), { ca: await readFile(caFile(data), "utf8"), token });
   const store = await ReadOnlyStore.open(storeAddress(data, seenFromHost(await findStorage(data))));
   const dependencies = { registry, db: store.db, stores: contentStoresOf(data, settings.nodes.map(nodeIdentity)) };
   const attempts = new Map<string, Attempt>();
@@ -52,7 +49,7 @@ export async function checkAndRescue(
       const result = await check();
       const triedBefore = attempts.size;
       for (const finding of [...result.problems, ...result.warnings]) {
-        const lost = lostImageOf(finding);
+        const lost = finding.lost?.digest && { ...finding.lost, digest: finding.lost.digest };
         if (!lost || attempts.has(JSON.stringify(lost))) continue;
         attempts.set(JSON.stringify(lost), await attempt(dependencies, finding.image, lost));
       }
@@ -61,10 +58,6 @@ export async function checkAndRescue(
   } finally {
     await Promise.all([registry.close(), store.close()]);
   }
-}
-
-function lostImageOf({ lost }: CheckFinding): LostImage | undefined {
-  return lost?.digest && { ...lost, digest: lost.digest };
 }
 
 async function attempt(dependencies: RescueDependencies, image: string, lost: LostImage): Promise<Attempt> {

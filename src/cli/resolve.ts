@@ -3,16 +3,11 @@ import { askServer, type ClientOptions, clientCommand } from "./client-command.t
 import { examples } from "./command.ts";
 import { printable, report, table } from "./output.ts";
 
-interface ResolveOptions extends ClientOptions {
-  serviceAccount: string;
-  forget?: boolean;
-}
-
 export const resolve = clientCommand("resolve <image>", "show, step by step, what an image's name means to a pod")
   .option("--service-account <name>", "use this account's pull secrets", "default")
   .option("--forget", "first drop what the project remembers of the name")
   .addHelpText("after", examples("berth resolve team/app:v1 -n shop"))
-  .action(async (name: string, options: ResolveOptions) => {
+  .action(async (name: string, options: ClientOptions & { serviceAccount: string; forget?: boolean }) => {
     const { NameReviews } = await import("#features/admission/names/schema");
     const { namespace = "default", serviceAccount, forget = false } = options;
     const spec = { name, namespace, serviceAccount, forget };

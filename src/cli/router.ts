@@ -30,18 +30,14 @@ interface RouterFlags extends DataOptions {
   listenFd?: number;
 }
 
+const hostName = checkedBy(isHost, HOST_RULE);
 const port = integerBetween(1, 65_535);
 
 export const router = command("router", "serve a cluster's Routes with HAProxy, in the foreground")
   .option("--kubeconfig <file>", "the cluster, with the rights of the role berth:router")
   .addOption(new Option("--in-cluster", "use the service account of the pod that this runs in").conflicts("kubeconfig"))
-  .option("--name <name>", "the router's name in a Route's status", checkedBy(isHost, HOST_RULE), "berth")
-  .option(
-    "--domain <domain>",
-    "for subdomains and the default certificate",
-    checkedBy(isHost, HOST_RULE),
-    DEFAULT_DOMAIN,
-  )
+  .option("--name <name>", "the router's name in a Route's status", hostName, "berth")
+  .option("--domain <domain>", "for subdomains and the default certificate", hostName, DEFAULT_DOMAIN)
   .option("--bind <address>", "the address to listen on", checkedBy(isIP, "must be an IP address"), "127.0.0.1")
   .option("--http-port <n>", "the port for HTTP", port, DEFAULT_ROUTER_PORTS.http)
   .option("--https-port <n>", "the port for TLS", port, DEFAULT_ROUTER_PORTS.https)
@@ -60,12 +56,10 @@ export const router = command("router", "serve a cluster's Routes with HAProxy, 
   .addOption(new Option("--listen-fd <n>").argParser(integerBetween(3, 1024)).hideHelp())
   .addHelpText("after", examples("berth router --kubeconfig router.kubeconfig --domain apps.example.com"))
   .action(async (flags: RouterFlags) => {
-    const [{ runRouter }, { trustBundle }, { loadKubeconfig, podConnection }, { createLogger }] = await Promise.all([
-      import("#features/routes/router/main"),
-      import("#features/routes/router/certificates"),
-      import("#core/kube/kubeconfig"),
-      import("#runtime/config/logger"),
-    ]);
+    const { runRouter } = await import("#features/routes/router/main");
+    const { trustBundle } = await import("#features/routes/router/certificates");
+    const { loadKubeconfig, podConnection } = await import("#core/kube/kubeconfig");
+    const { createLogger } = await import("#runtime/config/logger");
     const { listenFd, serviceCa } = flags;
     if (!flags.kubeconfig && !flags.inCluster)
       throw new UsageError("name the cluster with --kubeconfig or --in-cluster");

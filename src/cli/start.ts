@@ -47,12 +47,9 @@ async function accessToRootServer(data: DataDirectory): Promise<Access> {
 
 function printUsage(data: DataDirectory, access: Access, sudo: string): void {
   const berth = (command: string) => sh`${data.path("bin", "berth")} ${command} --data ${data.root}`;
-  const clients = [
-    ...(existsSync(data.path("bin", "oc")) ? ["oc get imagestreams --all-namespaces"] : []),
-    "berth holds",
-  ];
+  const oc = existsSync(data.path("bin", "oc")) ? ["oc get imagestreams --all-namespaces"] : [];
   print(`\nBerth is running at ${access.url}. To use it:`);
-  print([`eval "$(${berth("env")})"`, ...clients].map((line) => `   ${line}`).join("\n"));
+  print([`eval "$(${berth("env")})"`, ...oc, "berth holds"].map((line) => `   ${line}`).join("\n"));
   print(`To see it in the web console:\n   ${berth("console")}`);
   print(`To stop it, keeping its data (or add --delete):\n   ${sudo}${berth("down")}`);
 }

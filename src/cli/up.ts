@@ -1,7 +1,6 @@
 import { sh } from "#core/support/shell";
 import { MAX_NODES } from "#operations/cluster/addresses";
 import type { RequestedSettings } from "#operations/cluster/settings";
-import type { Access } from "#runtime/config/access";
 import { DataDirectory } from "#runtime/config/data-directory";
 import { command, type DataOptions, examples, integerBetween } from "./command.ts";
 import { print, progress } from "./output.ts";
@@ -18,10 +17,8 @@ export interface UpOptions extends DataOptions {
 
 /** The flags of `up`, without its action. A flag that is not given keeps the value that the cluster last had. */
 export function upFlags() {
-  const addPort = (text: string, ports: number[] | false | undefined) => [
-    ...(ports || []),
-    integerBetween(1, 65535)(text),
-  ];
+  const port = integerBetween(1, 65535);
+  const addPort = (text: string, ports: UpOptions["hostPort"]) => [...(ports || []), port(text)];
   return command("up", "start or resume the local cluster, and wait until it is verified")
     .option("--nodes <count>", "how many nodes to run (at first: 1)", integerBetween(1, MAX_NODES))
     .option("--isolated", "give the cluster no route out")
@@ -49,24 +46,17 @@ export const up = upFlags()
     const data = new DataDirectory(options.data);
     const access = await startCluster(data, await requestedSettings(options), progress);
     if (options.sample) {
-      const [{ runSample }, { terminalReporter }] = await Promise.all([
-        import("#operations/sample/run"),
-        import("./sample-reporter.ts"),
-      ]);
+      const { runSample } = await import("#operations/sample/run");
+      const { terminalReporter } = await import("./sample-reporter.ts");
       await runSample(data, access, terminalReporter());
     }
-    for (const advice of await handOverAdvice(access)) progress(`warning: ${advice}`);
+    const { withConnection } = await import("./connection.ts");
+    const { pendingHandOvers } = await import("#features/projects/hand-over");
+    const admin = { server: access.apiServer, ca: access.apiCa, token: access.token };
+    for (const advice of await withConnection(admin, pendingHandOvers)) progress(`warning: ${advice}`);
     print(`The cluster is up. Kubernetes: ${access.apiServer}  Berth: ${access.url}`);
     const dataFlag = options.data ? sh` --data ${data.root}` : "";
     progress(
       `To use it:  eval "$(berth env${dataFlag})"\nTo see it:  berth console${dataFlag}\nTo stop it: berth down${dataFlag}`,
     );
   });
-
-async function handOverAdvice({ apiServer: server, apiCa: ca, token }: Access): Promise<string[]> {
-  const [{ withConnection }, { pendingHandOvers }] = await Promise.all([
-    import("./connection.ts"),
-    import("#features/projects/hand-over"),
-  ]);
-  return withConnection({ server, ca, token }, pendingHandOvers);
-}

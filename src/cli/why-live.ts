@@ -18,28 +18,25 @@ export interface WhyOptions extends ClientOptions {
   direct?: boolean;
 }
 
+export type NamedObject = { kind: Kind; name: string };
+
 const DISCOVERY_TIMEOUT_MS = 10 * SECOND;
 
 /** Diagnoses a cluster, through Berth's server if one is up there, since it knows its registry's history. */
-export async function diagnoseCluster(
-  named: { kind: Kind; name: string } | undefined,
-  options: WhyOptions,
-): Promise<Diagnosis> {
+export async function diagnoseCluster(named: NamedObject | undefined, options: WhyOptions): Promise<Diagnosis> {
   const target = await targetOf(named, options);
   return withConnection(await findConnection(options, "cluster"), async (kube) => {
     if (!options.direct && (await servesReviews(kube))) return ask(kube, CauseReviews, target);
-    const [{ diagnoseLive }, { ClusterReader }, { queryFromThisMachine }, { queryStreamsFirst }] = await Promise.all([
-      import("#services/diagnose/live/index"),
-      import("#services/diagnose/live/reader"),
-      import("#services/diagnose/live/query-external"),
-      import("#services/diagnose/live/query-streams"),
-    ]);
+    const { diagnoseLive } = await import("#services/diagnose/live/index");
+    const { ClusterReader } = await import("#services/diagnose/live/reader");
+    const { queryFromThisMachine } = await import("#services/diagnose/live/query-external");
+    const { queryStreamsFirst } = await import("#services/diagnose/live/query-streams");
     const reader = new ClusterReader(kube);
     return diagnoseLive(reader, target, queryStreamsFirst(reader, queryFromThisMachine(lookupFromHost)));
   });
 }
 
-async function targetOf(named: { kind: Kind; name: string } | undefined, options: WhyOptions): Promise<Target> {
+async function targetOf(named: NamedObject | undefined, options: WhyOptions): Promise<Target> {
   if (options.allNamespaces && (named || options.namespace)) {
     throw new UsageError("-A means everything in every project, so it goes with neither a name nor -n");
   }

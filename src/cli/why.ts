@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import { UsageError } from "#core/support/errors";
 import { streamUserFile } from "#core/support/files";
 import type { Finding } from "#services/diagnose/finding";
-import { ALL_KINDS, type Kind, kindNamed, wordFor } from "#services/diagnose/live/kinds";
+import { ALL_KINDS, kindNamed, wordFor } from "#services/diagnose/live/kinds";
 import { clientCommand } from "./client-command.ts";
 import { examples } from "./command.ts";
 import { printable, progress, report } from "./output.ts";
-import type { WhyOptions } from "./why-live.ts";
+import type { NamedObject, WhyOptions } from "./why-live.ts";
 
 const MAX_WIDTH = 120;
 const KINDS = ALL_KINDS.map(wordFor).join(", ");
@@ -46,7 +46,7 @@ The kinds are ${KINDS}.`,
   });
 
 /** Parses `pod/web`, or `pod web` as `oc` also takes it. Undefined if `source` is a file, which wins over an object. */
-function objectNamed(source: string, second: string | undefined): { kind: Kind; name: string } | undefined {
+function objectNamed(source: string, second: string | undefined): NamedObject | undefined {
   if (second === undefined && (source === "-" || existsSync(source))) return undefined;
   const [word = "", name, ...deeper] = [...source.split("/"), ...(second === undefined ? [] : [second])];
   const kind = kindNamed(word);
