@@ -33,6 +33,11 @@ export async function waitFor<T>(
   }
 }
 
+/** Repeats `work` until it throws no more. Its last error is reported if time runs out. */
+export async function waitForSuccess(what: string, work: () => Promise<unknown>, options?: WaitOptions): Promise<void> {
+  await waitFor(what, () => work().then(() => true), options);
+}
+
 /** The delay before retry number `attempt` (from 0): doubling from `firstMs` up to `maxMs`. */
 export function backoff(attempt: number, firstMs: number, maxMs: number): number {
   return Math.min(firstMs * 2 ** attempt, maxMs);

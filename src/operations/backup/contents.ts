@@ -53,13 +53,9 @@ export async function readFiles(archive: Archive, manifest: BackupManifest): Pro
 }
 
 /** Reads every byte, and throws at the first damage. */
-export async function verifyContents(
-  archive: Archive,
-  { objects }: BackupContents,
-  reporter: BackupProgress,
-): Promise<void> {
+export function verifyContents(archive: Archive, { objects }: BackupContents, reporter: BackupProgress): Promise<void> {
   reporter.step(`Checking the backup in ${archive.folder}`);
-  await forEachObject(objects, reporter, (object) => archive.check(object));
+  return forEachObject(objects, reporter, (object) => archive.check(object));
 }
 
 export async function forEachObject(

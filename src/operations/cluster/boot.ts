@@ -2,7 +2,7 @@ import { PLATFORM_PROJECT } from "#core/images/projects";
 import { KubeClient } from "#core/kube/client";
 import { awaitedLater } from "#core/support/concurrency";
 import type { Progress } from "#core/support/progress";
-import { type WaitOptions, waitFor } from "#core/support/wait";
+import { type WaitOptions, waitForSuccess } from "#core/support/wait";
 import { type BuildImages, installBuildImages } from "#operations/platform/build-images/index";
 import { type OciImage, pushImage } from "#operations/platform/image";
 import { applyManifest, platformManifests, SERVER } from "#operations/platform/manifests";
@@ -41,10 +41,11 @@ export function boot(cluster: LocalCluster, images: ClusterImages, progress: Pro
     await supervisor.start(parts.etcd, parts.berth, parts.apiServer, ...gatewayParts(programs, settings));
     const nodeParts = await Promise.all(nodes.map((node) => prepareNode(cluster, node)));
     const router = await prepareRouter(cluster);
-    await step(parts.apiServer.name, (wait) => waitFor("it to be ready", () => isReady(kube), wait));
+    await step(parts.apiServer.name, (wait) => awaitReady(kube, wait));
 
     progress("Starting Berth's registry and APIs");
-    await step(parts.apiServer.name, (wait) => waitFor("it to take Berth's objects", () => register(cluster), wait));
+    const registered = () => register(cluster);
+    await step(parts.apiServer.name, (wait) => waitForSuccess("it to take Berth's objects", registered, wait));
     await supervisor.start(parts.scheduler, parts.dns, ...(await gitHostParts(data)));
     await step(parts.berth.name, (wait) => awaitServer(cluster, wait));
     // Started sooner, the controller manager's garbage collector would miss Berth's APIs and stall for 30 seconds.
@@ -56,8 +57,8 @@ export function boot(cluster: LocalCluster, images: ClusterImages, progress: Pro
     await push((registry) => pushPlatformImages(registry, forNodes));
 
     progress(`Starting ${nodeNames}`);
-    const recorded = () => recordEarlierPulls(cluster, nodes).then(() => true);
-    await step(parts.apiServer.name, (wait) => waitFor("it to list the workloads", recorded, wait));
+    const recorded = () => recordEarlierPulls(cluster, nodes);
+    await step(parts.apiServer.name, (wait) => waitForSuccess("it to list the workloads", recorded, wait));
     await supervisor.start(...nodeParts.flat());
     progress(`Checking that ${nodeNames} can pull an image, run it and reach a Service, and that a Route answers`);
     await Promise.all([
@@ -69,22 +70,20 @@ export function boot(cluster: LocalCluster, images: ClusterImages, progress: Pro
   });
 }
 
-async function isReady(server: KubeClient): Promise<true> {
-  await server.request("GET", "/readyz", { timeoutMs: 5000 });
-  return true;
+function awaitReady(server: KubeClient, wait: WaitOptions): Promise<void> {
+  return waitForSuccess("it to be ready", () => server.request("GET", "/readyz", { timeoutMs: 5000 }), wait);
 }
 
-async function register({ kube, credentials }: LocalCluster): Promise<true> {
+async function register({ kube, credentials }: LocalCluster): Promise<void> {
   await grantPartsTheirRoles(kube);
   const { berthCa: caBundle, webhookPaths } = credentials;
   const endpoint = { address: GATEWAY, port: BERTH_PORT, caBundle, webhookPaths };
   for (const stage of platformManifests(endpoint)) await Promise.all(stage.map((one) => applyManifest(kube, one)));
-  return true;
 }
 
 async function awaitServer({ kube, settings, credentials }: LocalCluster, wait: WaitOptions): Promise<void> {
   const server = new KubeClient({ server: accessTo(settings, credentials).url, ca: credentials.berthCa });
-  await waitFor("it to be ready", () => isReady(server), wait).finally(() => server.close());
+  await awaitReady(server, wait).finally(() => server.close());
   await awaitApis(kube, SERVER, wait);
 }
 
@@ -95,8 +94,7 @@ async function withRegistry(
 ): Promise<void> {
   const access = accessTo(settings, credentials);
   const registry = new RegistryClient(registryOf(access), { ca: credentials.berthCa, token: access.token });
-  const pushed = () => push(registry).then(() => true);
-  await waitFor("it to take the platform images", pushed, wait).finally(() => registry.close());
+  await waitForSuccess("it to take the platform images", () => push(registry), wait).finally(() => registry.close());
 }
 
 function pushPlatformImages(registry: RegistryClient, images: Record<string, OciImage>): Promise<unknown> {

@@ -8,7 +8,7 @@ import { ensurePrograms, isFallbackVersion } from "./programs/ensure.ts";
 import type { Program } from "./programs/spec.ts";
 
 const OLDER_BUILDAH =
-  `warning: Builds use a Buildah older than ${BUILD_PROGRAMS.buildah.version.atLeast}, and refuse what is unsafe with it, such as RUN --mount. ` +
+  `warning: Builds use a Buildah older than ${BUILD_PROGRAMS.buildah.version?.atLeast}, and refuse what is unsafe with it, such as RUN --mount. ` +
   "Install micromamba to get a current one.";
 
 /** Makes those images for builds that this machine has the programs for. Only builds need them. */
@@ -35,11 +35,9 @@ export async function imagesForBuilds(
 }
 
 async function gitLfsIfObtainable(progress: Progress): Promise<Program | undefined> {
-  try {
-    return (await ensurePrograms({ gitLfs: BUILD_PROGRAMS.gitLfs }, progress)).gitLfs;
-  } catch (error) {
+  const found = await ensurePrograms({ gitLfs: BUILD_PROGRAMS.gitLfs }, progress).catch((error: unknown) => {
     if (!(error instanceof ClusterUnavailable)) throw error;
     progress(`warning: A build of a repository with files in Git LFS will fail: ${error.message}`);
-    return undefined;
-  }
+  });
+  return found?.gitLfs;
 }

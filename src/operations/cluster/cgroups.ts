@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rmdir, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import { Failure, hasCode } from "#core/support/errors";
-import { waitFor } from "#core/support/wait";
+import { waitForSuccess } from "#core/support/wait";
 
 /** A cgroup in every hierarchy that the machine uses: several with version 1, one with version 2. */
 export interface Cgroups {
@@ -73,7 +73,7 @@ export async function createCgroups({ version, hierarchies }: Cgroups): Promise<
 /** Removes cgroups and all below them, once the processes in them have gone. */
 export async function removeCgroups({ hierarchies }: Cgroups): Promise<void> {
   for (const { folder } of hierarchies) {
-    await waitFor(`the cgroup ${folder} to empty`, () => removeTree(folder).then(() => true), { timeoutMs: 30_000 });
+    await waitForSuccess(`the cgroup ${folder} to empty`, () => removeTree(folder), { timeoutMs: 30_000 });
   }
 }
 
@@ -83,10 +83,9 @@ async function delegate(folder: string): Promise<void> {
   const emptyAndEnable = async () => {
     if (!isRoot) await moveProcesses(folder, join(folder, LEAF));
     await enableControllers(folder);
-    return true;
   };
   // A process that forks during the move leaves its child behind.
-  await waitFor(`the controllers of the cgroup ${folder}`, emptyAndEnable, { timeoutMs: 3000 });
+  await waitForSuccess(`the controllers of the cgroup ${folder}`, emptyAndEnable, { timeoutMs: 3000 });
 }
 
 async function moveProcesses(from: string, to: string): Promise<void> {

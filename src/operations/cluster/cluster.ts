@@ -36,15 +36,8 @@ export function pinnedImage(images: PlatformDigests, name: keyof PlatformDigests
 }
 
 export function accessTo(settings: ClusterSettings, { authority, adminToken: token }: ClusterCredentials): Access {
-  const { ports } = settings;
-  const onHost = (port: number) => `https://127.0.0.1:${port}`;
-  return {
-    apiServer: onHost(ports.api),
-    apiCa: authority.cert,
-    url: onHost(ports.berth),
-    token,
-    router: routerAddresses(settings),
-  };
+  const [apiServer, url] = [`https://127.0.0.1:${settings.ports.api}`, `https://127.0.0.1:${settings.ports.berth}`];
+  return { apiServer, apiCa: authority.cert, url, token, router: routerAddresses(settings) };
 }
 
 export function routerAddresses({ config, ports }: ClusterSettings): RouterAddresses {
@@ -70,18 +63,7 @@ export async function withRunningCluster<T>(
     const programs = await ensurePrograms(CLUSTER_PROGRAMS, progress);
     const credentials = await ensureCredentials(data);
     const kube = adminClient(accessTo(settings, credentials));
-    try {
-      return await change({
-        data,
-        settings,
-        programs,
-        credentials,
-        kube,
-        cgroups: record.cgroups,
-        images: record.verified,
-      });
-    } finally {
-      await kube.close();
-    }
+    const { cgroups, verified: images } = record;
+    return change({ data, settings, programs, credentials, kube, cgroups, images }).finally(() => kube.close());
   });
 }

@@ -5,11 +5,6 @@ import { BUILD_PROGRAMS } from "./programs/catalogue.ts";
 import { findProgram } from "./programs/ensure.ts";
 import type { PartSpec } from "./supervisor/protocol.ts";
 
-/** A repository in the data directory, and the address at which pods can clone it. */
-export function hostedRepository(data: DataDirectory, name: string): { folder: string; url: string } {
-  return { folder: data.path("git", name), url: `git://${GATEWAY}/${name}` };
-}
-
 /** Serves the data directory's repositories, if it has any, to the cluster alone and for reading only. */
 export async function gitHostParts(data: DataDirectory): Promise<PartSpec[]> {
   const git = existsSync(data.path("git")) && (await findProgram(BUILD_PROGRAMS.git));

@@ -42,10 +42,7 @@ export async function imageOverride(
 }
 
 /** This command runs outside the cluster, but must reach no more than the cluster could. */
-function checkReachable(
-  registry: string,
-  { isolated, hostPorts }: Pick<ClusterSettings, "isolated" | "hostPorts">,
-): void {
+function checkReachable(registry: string, { isolated, hostPorts }: ClusterSettings): void {
   const port = hostPortOf(registry);
   if (port !== undefined && !hostPorts.includes(port)) {
     throw new Failure(`the cluster cannot reach ${registry} without --host-port ${port}`);

@@ -29,18 +29,10 @@ export const NETWORK_SCRIPT = "network.sh";
 const PROCESS_NAMESPACES = ["--mount", "--propagation=slave", "--pid", "--fork", "--kill-child", "--mount-proc"];
 
 /** A supervisor that answers: the process that owns its namespaces, the ports that it got, and its cgroups. */
-export interface LaunchedSupervisor {
-  readonly owner: ProcessIdentity;
-  readonly ports: PublishedPorts;
-  readonly cgroups: Cgroups;
-}
+type Launched = { owner: ProcessIdentity; ports: PublishedPorts; cgroups: Cgroups };
 
 /** Starts a supervisor with no parts yet, in new namespaces, and detached from this process. */
-export async function launch(
-  data: DataDirectory,
-  init: Program,
-  settings: ClusterSettings,
-): Promise<LaunchedSupervisor> {
+export async function launch(data: DataDirectory, init: Program, settings: ClusterSettings): Promise<Launched> {
   const name = `berth-${fingerprint(data.root)}`;
   const scope = await delegatedScope(name);
   const { api, berth, http, https } = await publishPorts(settings);
@@ -116,13 +108,12 @@ async function spawnSupervisor(
   return owner;
 }
 
+type Listeners = Record<keyof PublishedPorts, ListeningSocket>;
+
 const LOOPBACK = "127.0.0.1";
 
 /** Opens the cluster's sockets on the host. Each gets the port that it last had, or a free one if that is taken. */
-export async function publishPorts({
-  ports,
-  config,
-}: ClusterSettings): Promise<Record<keyof PublishedPorts, ListeningSocket>> {
+export async function publishPorts({ ports, config }: ClusterSettings): Promise<Listeners> {
   const { bind, ports: chosen } = config.router;
   const opened: ListeningSocket[] = [];
   const publish = async (host: string, port: number, isChosen = false) => {

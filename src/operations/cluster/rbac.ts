@@ -1,9 +1,8 @@
 import type { ClusterRole, ClusterRoleBinding } from "kubernetes-types/rbac/v1.js";
 import { ClusterRoleBindings, ClusterRoles } from "#core/kinds/kubernetes";
 import type { KubeClient } from "#core/kube/client";
+import { RBAC } from "#runtime/auth/roles";
 import { DNS_USER, KUBELET_CLIENT } from "./credentials.ts";
-
-const GROUP = "rbac.authorization.k8s.io";
 
 const DNS_ROLE: ClusterRole = {
   metadata: { name: DNS_USER },
@@ -25,7 +24,7 @@ export async function grantPartsTheirRoles(kube: KubeClient): Promise<void> {
 function binding(user: string, role: string): ClusterRoleBinding {
   return {
     metadata: { name: user },
-    roleRef: { apiGroup: GROUP, kind: "ClusterRole", name: role },
-    subjects: [{ apiGroup: GROUP, kind: "User", name: user }],
+    roleRef: { apiGroup: RBAC, kind: "ClusterRole", name: role },
+    subjects: [{ apiGroup: RBAC, kind: "User", name: user }],
   };
 }

@@ -21,11 +21,7 @@ export interface RunRecord {
 }
 
 /** The digests of the platform images in the registry, by which nodes pull them. */
-export interface PlatformDigests {
-  readonly sandbox: Digest;
-  readonly probe: Digest;
-  readonly recycler: Digest;
-}
+export type PlatformDigests = Readonly<Record<"sandbox" | "probe" | "recycler", Digest>>;
 
 const RECORD = "cluster.json";
 
@@ -64,9 +60,5 @@ export async function withClusterLock<T>(
     progress("Waiting for another berth command that is changing this cluster");
     lock = await waitFor("the other command to end", take, { timeoutMs: 10 * MINUTE });
   }
-  try {
-    return await change();
-  } finally {
-    lock.release();
-  }
+  return change().finally(() => lock.release());
 }

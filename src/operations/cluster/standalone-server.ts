@@ -14,13 +14,8 @@ export async function startStandaloneServer(data: DataDirectory, configFile: str
   const exited = new AbortController();
   if (!(await runningServer(data))) {
     const log = await open(logPath(data, "berth"), "a", 0o600);
-    const args = [
-      compiled("cli/main.js"),
-      "serve",
-      "--data",
-      data.root,
-      ...(configFile ? ["--config", configFile] : []),
-    ];
+    const config = configFile ? ["--config", configFile] : [];
+    const args = [compiled("cli/main.js"), "serve", "--data", data.root, ...config];
     const server = spawn(process.execPath, args, { detached: true, stdio: ["ignore", log.fd, log.fd] });
     server
       .on("exit", () => exited.abort(new Failure(`the server did not start; see ${logPath(data, "berth")}`)))

@@ -52,15 +52,8 @@ export async function clusterStatus(data: DataDirectory): Promise<ClusterStatus 
     ...stopped.map((name) => ({ name, state: "stopped" as const, restarts: 0 })),
   ];
   const { isolated, hostPorts } = settings;
-  return {
-    verified: Boolean(record.verified),
-    isolated,
-    hostPorts,
-    apiServer: access?.apiServer,
-    url: access?.url,
-    router: access?.router,
-    parts,
-  };
+  const { apiServer, url, router } = access ?? {};
+  return { verified: Boolean(record.verified), isolated, hostPorts, apiServer, url, router, parts };
 }
 
 /** The supervisor and the parts that it runs, without probing their health. */
@@ -86,13 +79,13 @@ export async function probeParts(
 ): Promise<Record<string, string | undefined>> {
   const kube = new KubeClient({ server: access.apiServer, ca: access.apiCa, token: access.token });
   const berth = new KubeClient({ server: access.url, ca: await readIfPresent(caFile(data)) });
-  const probe = (server: KubeClient, path: string) =>
-    unlessAborted(server.request("GET", path), AbortSignal.timeout(3000)).then(() => undefined, summarize);
+  const probe = (server: KubeClient, path: string) => problemOf(server.request("GET", path));
   try {
     const [api, own, router] = await Promise.all([
       probe(kube, "/readyz"),
       probe(berth, "/readyz"),
-      probeRouter(access),
+      // Any answer counts as healthy, since HAProxy starts only once the router knows every Route.
+      access.router && problemOf(visit(access.router, "http://health.invalid/")),
     ]);
     if (!access.router) return { berth: own };
     const problems: Record<string, string | undefined> = { "kube-apiserver": api, berth: own, router };
@@ -106,10 +99,8 @@ export async function probeParts(
   }
 }
 
-/** Any answer counts as healthy, since HAProxy starts only once the router knows every Route. */
-async function probeRouter({ router }: Access): Promise<string | undefined> {
-  const page = router && visit(router, "http://health.invalid/");
-  return page && unlessAborted(page, AbortSignal.timeout(3000)).then(() => undefined, summarize);
+function problemOf(request: Promise<unknown>): Promise<string | undefined> {
+  return unlessAborted(request, AbortSignal.timeout(3000)).then(() => undefined, summarize);
 }
 
 function summarize(error: unknown): string {

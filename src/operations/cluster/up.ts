@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { Failure, messageOf, UsageError } from "#core/support/errors";
 import { writeAtomically } from "#core/support/files";
 import type { Progress } from "#core/support/progress";
-import { waitFor } from "#core/support/wait";
+import { waitForSuccess } from "#core/support/wait";
 import { placeholderTemplate } from "#features/volumes/recycler-pod";
 import { probeImage, sandboxImage } from "#operations/platform/recipes";
 import { type Access, portOf, readAccess, writeAccess } from "#runtime/config/access";
@@ -70,7 +70,8 @@ export async function startCluster(
     await checkConfig(settings.config);
     const images = await platformImages(data, settings, programs, progress);
     await endRun(data, progress);
-    refuseStandaloneServer(data);
+    if (isServed(data))
+      throw new Failure(`\`berth serve\` is running alone from ${data.root}. Stop it first, with \`berth down\`.`);
     await writeSettings(data, settings);
     return startRun(data, settings, programs, images, progress, startParts);
   });
@@ -128,12 +129,8 @@ async function startRun(
 async function isVerifiedAndRunning(data: DataDirectory): Promise<boolean> {
   if (!(await runningCluster(data))?.verified) return false;
   // A supervisor that has just been killed leaves its namespaces behind for a moment.
-  return supervisorOf(data)
-    .list()
-    .then(
-      () => true,
-      () => false,
-    );
+  const parts = supervisorOf(data).list();
+  return parts.then(() => true).catch(() => false);
 }
 
 function refuseChanges(stored: ClusterSettings, wanted: ClusterSettings): void {
@@ -143,19 +140,13 @@ function refuseChanges(stored: ClusterSettings, wanted: ClusterSettings): void {
   throw new Failure(`the cluster is running with a different ${changed.join(" and ")}. ${advice}.`);
 }
 
-function refuseStandaloneServer(data: DataDirectory): void {
-  if (isServed(data))
-    throw new Failure(`\`berth serve\` is running alone from ${data.root}. Stop it first, with \`berth down\`.`);
-}
-
 async function awaitHealth(data: DataDirectory): Promise<void> {
-  const isHealthy = async () => {
+  const requireHealth = async () => {
     const unhealthy = (await clusterStatus(data))?.parts.find(({ problem }) => problem);
     if (unhealthy)
       throw new Failure(`${unhealthy.name}: ${unhealthy.problem}\n  log: ${logPath(data, unhealthy.name)}`);
-    return true;
   };
-  await waitFor("every part to be healthy", isHealthy, { timeoutMs: 60_000, intervalMs: 250 });
+  await waitForSuccess("every part to be healthy", requireHealth, { timeoutMs: 60_000, intervalMs: 250 });
 }
 
 /** Finds at once the mistakes that would otherwise show as a node that cannot start. */

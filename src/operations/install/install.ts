@@ -21,7 +21,7 @@ import {
 } from "./plan.ts";
 import { checkCluster, checkPlanFits, requireClusterAdmin } from "./preflight.ts";
 import { awaitDeployment } from "./readiness.ts";
-import { awaitRegistration, type InstallImages, type NodeReport, verifyInstallation } from "./verify.ts";
+import { type InstallImages, type NodeReport, verifyInstallation } from "./verify.ts";
 
 /** The result of a verified installation, as `berth install -o json` prints it. */
 export interface InstallReport {
@@ -95,7 +95,6 @@ async function verifyAndReport(
   settings: InstallSettings,
   images: InstallImages,
 ): Promise<InstallReport> {
-  await awaitRegistration(context);
   const nodes = await verifyInstallation(context, settings, images);
   const [[address = ""], [http = "", https = ""]] = await Promise.all([
     addressesOfService(context.kube, REGISTRY.name),

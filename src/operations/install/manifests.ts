@@ -17,8 +17,8 @@ import {
 import type { ObjectKey } from "#core/kinds/objects";
 import { toBase64 } from "#core/support/base64";
 import { groupBy } from "#core/support/collections";
-import type { KubeManifest } from "#operations/platform/kube-manifest";
-import { apiServiceManifests, manifest, platformNamespaces, REGISTRY } from "#operations/platform/manifests";
+import { type KubeManifest, manifest } from "#operations/platform/kube-manifest";
+import { apiServiceManifests, platformNamespaces, REGISTRY } from "#operations/platform/manifests";
 import { projectPolicyManifests } from "#operations/platform/project-policy";
 import { rbacManifests } from "#operations/platform/rbac";
 import { webhookManifests } from "#operations/platform/webhooks";
@@ -100,10 +100,10 @@ function asAccount(subject: Subject): Subject {
 /** The server may patch its registrations but not create them, so that it cannot undo an uninstall. */
 function registrationRbac(): KubeManifest[] {
   const name = "berth:registration";
-  const rules = [...groupBy(blankRegistrations(), ({ type }) => type.plural).values()].map((some) => ({
+  const rules = [...groupBy(blankRegistrations(), ({ type }) => type.plural)].map(([plural, some]) => ({
     verbs: ["patch"],
     apiGroups: some.slice(0, 1).map(({ type }) => type.group),
-    resources: some.slice(0, 1).map(({ type }) => type.plural),
+    resources: [plural],
     resourceNames: some.map(({ object }) => object.metadata?.name),
   }));
   const publishing = [{ verbs: ["create", "patch"], apiGroups: [""], resources: [ConfigMaps.plural] }];

@@ -1,4 +1,3 @@
-import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
 import type { KubeObject, ObjectKey } from "#core/kinds/objects";
 import { REGISTRY } from "#operations/platform/manifests";
 
@@ -50,7 +49,7 @@ export function hasInstalledLabel({ metadata }: KubeObject): boolean {
 
 const NAME = "app.kubernetes.io/name";
 
-export function podLabelsOf({ name }: ObjectKey): NonNullable<ObjectMeta["labels"]> {
+export function podLabelsOf({ name }: ObjectKey): Record<string, string> {
   return { [NAME]: name };
 }
 

@@ -8,14 +8,9 @@ import { mapConcurrently } from "#core/support/concurrency";
 import { readIfPresent, readUserFile } from "#core/support/files";
 import type { Progress } from "#core/support/progress";
 import { VERSION } from "#core/support/version";
-import { assembleImage, stackImages } from "#operations/platform/assemble";
+import { assembleImage, type ImageRecipe, stackImages } from "#operations/platform/assemble";
 import { nodeLayers } from "#operations/platform/build-images/index";
-import {
-  cachedLayer,
-  type HostProgram,
-  type LayerFiles,
-  programFiles,
-} from "#operations/platform/build-images/programs";
+import { cachedLayer, type HostProgram, programFiles } from "#operations/platform/build-images/programs";
 import { type OciImage, pushImage } from "#operations/platform/image";
 import { cachedImage, type ImagePrograms } from "#operations/platform/recipes";
 import type { Config } from "#runtime/config/config";
@@ -36,7 +31,7 @@ export interface OwnPrograms extends ImagePrograms {
 export async function ownImage(programs: OwnPrograms, progress: Progress): Promise<OciImage> {
   const { haproxy } = programs;
   const sources = [...(await runtimeFiles(ROOT, ["package.json", "bin", "dist"]))];
-  const filesOf = async (arePackages: boolean): Promise<{ layers: LayerFiles[]; config: object }> => {
+  const filesOf = async (arePackages: boolean): Promise<ImageRecipe> => {
     const chosen = sources.filter(([place]) => place.startsWith("node_modules/") === arePackages);
     const read = async ([place, file]: [string, string]) => [posix.join(APP, place), { content: await readFile(file) }];
     return { layers: [Object.fromEntries(await mapConcurrently(chosen, 16, read))], config: {} };

@@ -16,12 +16,12 @@ export async function runtimeFiles(root: string, own: string[]): Promise<Map<str
   /** The folder on this machine that each place in the copy is filled from. */
   const places = new Map([["", root]]);
   for (const [place, folder] of places) {
-    for (const file of await filesIn(folder, place ? [""] : own)) {
+    const listed = await Promise.all((place ? [""] : own).map((path) => filesIn(folder, path)));
+    for (const file of listed.flat()) {
       if (LICENCE.test(file) || !NOT_NEEDED.test(file)) files.set(join(place, file), join(folder, file));
     }
-    for (const { name, isOptional } of dependenciesOf(
-      JSON.parse(await readFile(join(folder, "package.json"), "utf8")),
-    )) {
+    const manifest = JSON.parse(await readFile(join(folder, "package.json"), "utf8"));
+    for (const { name, isOptional } of dependenciesOf(manifest)) {
       const found = lookupPaths(folder, name).find((candidate) => existsSync(candidate));
       if (!found && isOptional) continue;
       if (!found) throw new Failure(`the package ${name}, which ${folder} needs, is not installed`);
@@ -50,18 +50,13 @@ function lookupPaths(folder: string, name: string): string[] {
   return isTop ? [here] : [here, ...lookupPaths(dirname(folder), name)];
 }
 
-async function filesIn(root: string, paths: string[]): Promise<string[]> {
+async function filesIn(root: string, path: string): Promise<string[]> {
+  if (path.endsWith(".json")) return [path];
   const files: string[] = [];
-  for (const path of paths) {
-    if (path.endsWith(".json")) {
-      files.push(path);
-      continue;
-    }
-    for (const entry of await readdir(join(root, path), { withFileTypes: true })) {
-      if (entry.isFile()) files.push(join(path, entry.name));
-      else if (entry.isDirectory() && entry.name !== "node_modules")
-        files.push(...(await filesIn(root, [join(path, entry.name)])));
-    }
+  for (const entry of await readdir(join(root, path), { withFileTypes: true })) {
+    const inner = join(path, entry.name);
+    if (entry.isFile()) files.push(inner);
+    else if (entry.isDirectory() && entry.name !== "node_modules") files.push(...(await filesIn(root, inner)));
   }
   return files;
 }

@@ -57,11 +57,7 @@ export async function readPlan(kube: KubeClient): Promise<InstallPlan | undefine
 /** Merges a request into the earlier plan. Throws if the result could not work, or would lose something. */
 export async function makePlan(request: InstallRequest, earlier?: InstallPlan): Promise<InstallPlan> {
   const given = Object.fromEntries(Object.entries(request.settings).filter(([, value]) => value !== undefined));
-  const { image, ...rest }: Omit<InstallSettings, "image"> & Partial<InstallSettings> = {
-    ...DEFAULTS,
-    ...earlier?.settings,
-    ...given,
-  };
+  const { image, ...rest } = { ...DEFAULTS, ...earlier?.settings, ...given };
   if (!image) throw new UsageError("name Berth's image with --image, or have it made with --push-image");
   const settings: InstallSettings = {
     image,

@@ -17,7 +17,7 @@ import { uniqueBy } from "#core/support/collections";
 import { mapConcurrently } from "#core/support/concurrency";
 import { MINUTE } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
-import { waitFor } from "#core/support/wait";
+import { waitFor, waitForSuccess } from "#core/support/wait";
 import { ApiServices } from "#operations/platform/manifests";
 import { GROUPS } from "#server/features";
 import type { InstallContext } from "./context.ts";
@@ -38,17 +38,15 @@ export interface UninstallReport {
 const KEPT: ResourceType[] = [Namespaces, PersistentVolumeClaims, Secrets, ConfigMaps];
 
 /** Removes Berth, and leaves every workload running. If it is interrupted, it can be run again. */
-export async function uninstall(
-  context: InstallContext,
-  { deleteData }: { deleteData: boolean },
-): Promise<UninstallReport> {
+export async function uninstall(context: InstallContext, options: { deleteData: boolean }): Promise<UninstallReport> {
   const { kube, wait, progress } = context;
   await requireClusterAdmin(kube);
   progress(`Removing Berth from the cluster at ${kube.server}`);
+  const installed = async (type: ResourceType) => (await kube.list(type, { labelSelector: INSTALLED_SELECTOR })).items;
   const report = { removed: 0, released: 0 };
   const remove = async (types: ResourceType[]) => {
     for (const type of uniqueBy(types, ({ plural }) => plural)) {
-      const { items } = await kube.list(type, { labelSelector: INSTALLED_SELECTOR });
+      const items = await installed(type);
       await mapConcurrently(items, 8, (object) => kube.delete(type, keyOf(object)));
       report.removed += items.length;
     }
@@ -66,17 +64,16 @@ export async function uninstall(
   await remove([ClusterRoleBindings]);
 
   // While the APIs are registered and do not answer, the garbage collector cannot conclude that an owner is gone.
-  if ((await kube.list(ApiServices, { labelSelector: INSTALLED_SELECTOR })).items.length > 0) {
+  if ((await installed(ApiServices)).length > 0) {
     progress("Releasing what DeploymentConfigs and Builds own");
     report.released = await orphanDependents(context);
   }
   const types = await installedTypes();
   await remove([ApiServices, ...types.filter((type) => !KEPT.includes(type))]);
-  if (deleteData) {
+  if (options.deleteData) {
     progress("Deleting the data");
     await remove([Namespaces]);
-    const areGone = async () => (await kube.list(Namespaces, { labelSelector: INSTALLED_SELECTOR })).items.length === 0;
-    await waitFor("Berth's namespaces to go", areGone, wait);
+    await waitFor("Berth's namespaces to go", async () => (await installed(Namespaces)).length === 0, wait);
   }
   return report;
 }
@@ -103,9 +100,8 @@ async function orphanDependents({ kube, wait, progress }: InstallContext): Promi
             orphan(kube, type, object).then(() => released++),
           );
         }
-        return true;
       };
-      await waitFor(`the owners of ${type.plural} to be checked`, orphanAll, wait);
+      await waitForSuccess(`the owners of ${type.plural} to be checked`, orphanAll, wait);
     }
   }
   return released;

@@ -6,7 +6,7 @@ import { keyOf, pathOf } from "#core/kinds/objects";
 import type { ForwardedPort } from "#core/kube/port-forward";
 import { mapConcurrently } from "#core/support/concurrency";
 import { Failure, messageOf } from "#core/support/errors";
-import { waitFor } from "#core/support/wait";
+import { waitFor, waitForSuccess } from "#core/support/wait";
 import { type BuildImages, installBuildImages } from "#operations/platform/build-images/index";
 import { ARCHITECTURE, type OciImage, pushImage } from "#operations/platform/image";
 import { REGISTRY } from "#operations/platform/manifests";
@@ -38,7 +38,7 @@ export interface NodeReport {
 const NODES_AT_ONCE = 20;
 
 /** Waits until the API server sends Berth its requests and its admission reviews. */
-export async function awaitRegistration({ kube, wait }: InstallContext): Promise<void> {
+async function awaitRegistration({ kube, wait }: InstallContext): Promise<void> {
   for (const { type, object } of blankRegistrations()) {
     const key = keyOf(object);
     await waitFor(`the server to fill in ${type.kind} ${key.name}`, () => kube.get(type, key).then(isFilledIn), wait);
@@ -53,6 +53,7 @@ export async function verifyInstallation(
   images: InstallImages,
 ): Promise<NodeReport[]> {
   const { kube, wait, progress } = context;
+  await awaitRegistration(context);
   const nodes = (await kube.list(Nodes)).items.map((node) => ({ name: keyOf(node).name, skipped: whySkipped(node) }));
   const tried = nodes.filter(({ skipped }) => !skipped);
   if (tried.length === 0) throw new Failure(`no node can be tried: ${nodes[0]?.skipped ?? "the cluster has none"}`);
@@ -103,9 +104,8 @@ async function pushPlatformImages({ kube, wait }: InstallContext, images: Instal
     const push = async () => {
       await pushImage(registry, `${PLATFORM_PROJECT}/probe`, "latest", images.probe);
       await installBuildImages(registry, kube, images.forBuilds);
-      return true;
     };
-    await waitFor("the registry to take the platform images", push, wait).catch(withTunnelProblem(tunnel));
+    await waitForSuccess("the registry to take the platform images", push, wait).catch(withTunnelProblem(tunnel));
   } finally {
     await registry.close();
     tunnel.close();

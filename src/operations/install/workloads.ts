@@ -1,7 +1,6 @@
 import type { DaemonSet, Deployment } from "kubernetes-types/apps/v1.js";
 import type { Container, PodSpec, PodTemplateSpec, Volume } from "kubernetes-types/core/v1.js";
-import type { ObjectKey } from "#core/kinds/objects";
-import { formatKey } from "#core/kinds/objects";
+import { formatKey, type ObjectKey } from "#core/kinds/objects";
 import { hostsToml, ownRegistryNames } from "#operations/platform/containerd-hosts";
 import { REGISTRY } from "#operations/platform/manifests";
 import { LOG_LEVEL_VARIABLE } from "#runtime/config/log-level";
@@ -15,17 +14,16 @@ interface Mount {
   source: Omit<Volume, "name">;
 }
 
+const [TLS_CERT, TLS_KEY] = [`${PodPath.certificate}/tls.crt`, `${PodPath.certificate}/tls.key`];
 const TMP: Mount = { name: "tmp", path: "/tmp", source: { emptyDir: {} } };
 const TRUST: Mount = { name: "ca", path: NodeSetupPath.trust, source: { configMap: { name: Names.trust.name } } };
 const LOCKED_DOWN = { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } };
 /** Delays a pod's shutdown, since nodes take a moment to stop sending it connections. */
 const PRE_STOP_DELAY = { preStop: { exec: { command: ["sleep", "3"] } } };
 
-const secretAt = (path: string, { name }: ObjectKey): Mount => ({
-  name,
-  path,
-  source: { secret: { secretName: name } },
-});
+function secretAt(path: string, { name }: ObjectKey): Mount {
+  return { name, path, source: { secret: { secretName: name } } };
+}
 
 /** A pod of Berth's image, which by default may do no more than the strictest Pod Security level allows. */
 export function podSpec(
@@ -93,10 +91,7 @@ export function serverDeployment({ settings, config, bundle }: InstallPlan, conf
     args: [
       ...["serve", "--in-cluster", `--data=${PodPath.volume}/data`, "--bind=0.0.0.0", `--port=${REGISTRY.port}`],
       ...(bundle ? [`--config=${PodPath.config}/${CONFIG_FILE}`] : []),
-      ...(registryHost ? [`--registry-host=${registryHost}`] : []),
-      ...(registryHost
-        ? [`--tls-cert=${PodPath.certificate}/tls.crt`, `--tls-key=${PodPath.certificate}/tls.key`]
-        : []),
+      ...(registryHost ? [`--registry-host=${registryHost}`, `--tls-cert=${TLS_CERT}`, `--tls-key=${TLS_KEY}`] : []),
     ],
     env: loggingOf(settings),
     ports: [{ name: "https", containerPort: REGISTRY.port }],
@@ -109,19 +104,12 @@ export function serverDeployment({ settings, config, bundle }: InstallPlan, conf
     lifecycle: onClaim ? undefined : PRE_STOP_DELAY,
   };
   const annotations = configHash ? { "berth.dev/config": configHash } : undefined;
+  const rolling = { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } };
+  const strategy = onClaim ? { type: "Recreate" } : rolling;
+  const pod = podSpec(settings, container, mounts, accountAndSpread(Names.server));
   return {
     metadata: Names.server,
-    spec: {
-      replicas,
-      strategy: onClaim
-        ? { type: "Recreate" }
-        : { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
-      ...selectorAndTemplate(
-        Names.server,
-        podSpec(settings, container, mounts, accountAndSpread(Names.server)),
-        annotations,
-      ),
-    },
+    spec: { replicas, strategy, ...selectorAndTemplate(Names.server, pod, annotations) },
   };
 }
 
@@ -132,7 +120,7 @@ export function routerDeployment({ settings, config }: InstallPlan): Deployment 
     args: [
       ...["router", "--in-cluster", "--name=default", `--domain=${config.router.domain}`, `--haproxy=${HAPROXY}`],
       ...["--bind=0.0.0.0", `--http-port=${ROUTER_PORTS.http}`, `--https-port=${ROUTER_PORTS.https}`],
-      ...[`--certificate=${PodPath.certificate}/tls.crt`, `--key=${PodPath.certificate}/tls.key`],
+      ...[`--certificate=${TLS_CERT}`, `--key=${TLS_KEY}`],
       ...[`--service-ca=${TRUST.path}/${CA_FILE}`, `--service=${formatKey(Names.router)}`],
     ],
     env: loggingOf(settings),
@@ -150,17 +138,10 @@ export function routerDeployment({ settings, config }: InstallPlan): Deployment 
 }
 
 export function nodeSetupDaemonSet({ settings, config }: InstallPlan, hostsDir: string): DaemonSet {
+  const registryNames = ownRegistryNames(config.registry.aliases);
   const container: Container = {
     name: "node-setup",
-    command: [
-      "catatonit",
-      "--",
-      "sh",
-      "-c",
-      nodeSetupScript(NodeSetupPath),
-      "sh",
-      ...ownRegistryNames(config.registry.aliases),
-    ],
+    command: ["catatonit", "--", "sh", "-c", nodeSetupScript(NodeSetupPath), "sh", ...registryNames],
     env: [
       { name: "NODE_ADDRESS", valueFrom: { fieldRef: { fieldPath: "status.hostIP" } } },
       // Not the loopback address, at which only one of kube-proxy's modes serves a NodePort.
@@ -169,23 +150,14 @@ export function nodeSetupDaemonSet({ settings, config }: InstallPlan, hostsDir: 
     resources: { requests: { cpu: "1m", memory: "8Mi" } },
     startupProbe: { exec: { command: ["test", "-e", NodeSetupPath.done] }, periodSeconds: 1, failureThreshold: 60 },
   };
-  const hosts = {
-    name: "hosts",
-    path: NodeSetupPath.hosts,
-    source: { hostPath: { path: hostsDir, type: "DirectoryOrCreate" } },
-  };
-  const spec = podSpec(settings, container, [TRUST, hosts], {
+  const source = { hostPath: { path: hostsDir, type: "DirectoryOrCreate" } };
+  const spec = podSpec(settings, container, [TRUST, { name: "hosts", path: NodeSetupPath.hosts, source }], {
     // The folder is root's, and with SELinux the host's.
     securityContext: { runAsUser: 0, seLinuxOptions: { type: "spc_t" }, seccompProfile: { type: "RuntimeDefault" } },
     automountServiceAccountToken: false,
     tolerations: [{ operator: "Exists" }],
   });
-  return {
-    metadata: Names.nodeSetup,
-    // The files outlast the pod, so all can be replaced at once, and a node that is down holds up no other.
-    spec: {
-      updateStrategy: { rollingUpdate: { maxUnavailable: "100%" } },
-      ...selectorAndTemplate(Names.nodeSetup, spec),
-    },
-  };
+  // The files outlast the pod, so all can be replaced at once, and a node that is down holds up no other.
+  const updateStrategy = { rollingUpdate: { maxUnavailable: "100%" } };
+  return { metadata: Names.nodeSetup, spec: { updateStrategy, ...selectorAndTemplate(Names.nodeSetup, spec) } };
 }

@@ -47,12 +47,8 @@ export async function assembleImage({ layers, config }: ImageRecipe): Promise<Oc
   const packed = layers.map(async (files): Promise<Layer> => {
     const tar = await archive(files);
     const content = await promisify(gzip)(tar);
-    return {
-      diffId: digestOf(tar),
-      digest: digestOf(content),
-      size: content.length,
-      open: () => Readable.from([content]),
-    };
+    const open = () => Readable.from([content]);
+    return { diffId: digestOf(tar), digest: digestOf(content), size: content.length, open };
   });
   return imageOf(await Promise.all(packed), config);
 }

@@ -42,9 +42,7 @@ export async function withRootCause(
 
 async function findingsOn(kube: KubeClient, node: string, pod: Pod | undefined): Promise<Finding[]> {
   if (!pod) return (await import("#services/diagnose/index")).diagnoseObjects([await kube.get(Nodes, { name: node })]);
-  const [{ diagnoseLive }, { ClusterReader }] = await Promise.all([
-    import("#services/diagnose/live/index"),
-    import("#services/diagnose/live/reader"),
-  ]);
+  const { diagnoseLive } = await import("#services/diagnose/live/index");
+  const { ClusterReader } = await import("#services/diagnose/live/reader");
   return (await diagnoseLive(new ClusterReader(kube), { kind: "Pod", ...keyOf(pod) })).findings;
 }

@@ -7,3 +7,7 @@ export interface KubeManifest {
   /** Create it but never update it, because the cluster's owner may change or replace it. */
   onlyIfAbsent?: boolean;
 }
+
+export function manifest<T extends KubeObject>(type: ResourceType, object: T): KubeManifest {
+  return { type, object };
+}

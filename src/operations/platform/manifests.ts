@@ -1,7 +1,7 @@
 import { BUILD_CACHE_NAMESPACE } from "#core/images/build-cache";
 import { PLATFORM_PROJECT, PROJECT_LABEL, SHARED_PROJECT } from "#core/images/projects";
 import { EndpointSlices, Namespaces, Services } from "#core/kinds/kubernetes";
-import { type KubeObject, type ResourceType, resourceType } from "#core/kinds/objects";
+import { type KubeObject, resourceType } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import { toBase64 } from "#core/support/base64";
@@ -9,7 +9,7 @@ import type { WebhookName, WebhookPaths } from "#features/admission/paths";
 import { RECYCLER_NAMESPACE } from "#features/volumes/recycler-pod";
 import { DEFAULT_STORAGE_CLASS, StorageClasses } from "#features/volumes/storage-class";
 import { GROUPS } from "#server/features";
-import type { KubeManifest } from "./kube-manifest.ts";
+import { type KubeManifest, manifest } from "./kube-manifest.ts";
 import { projectPolicyManifests } from "./project-policy.ts";
 import { rbacManifests } from "./rbac.ts";
 import { webhookManifests } from "./webhooks.ts";
@@ -21,8 +21,6 @@ export interface ServerEndpoint {
   caBundle: string;
   webhookPaths: WebhookPaths;
 }
-
-const METRICS_SERVICE = "v1beta1.metrics.k8s.io";
 
 interface ApiService extends KubeObject {
   spec: { group: string; service?: { namespace: string; name: string }; caBundle?: string };
@@ -80,10 +78,6 @@ export async function applyManifest(kube: KubeClient, { type, object, onlyIfAbse
   await (onlyIfAbsent ? kube.create(type, object).catch(ignore("AlreadyExists")) : kube.apply(type, object));
 }
 
-export function manifest<T extends KubeObject>(type: ResourceType, object: T): KubeManifest {
-  return { type, object };
-}
-
 /** A Service with no selector, whose one endpoint is the server. */
 function serviceToServer({ namespace, name, port }: typeof SERVER, endpoint: ServerEndpoint): KubeManifest[] {
   const labels = { "kubernetes.io/service-name": name, "endpointslice.kubernetes.io/managed-by": "berth.dev" };
@@ -114,5 +108,5 @@ export function apiServiceManifests(service: typeof SERVER, caBundle?: string): 
 function metricsService(caBundle: string): KubeManifest {
   const [group, version] = ["metrics.k8s.io", "v1beta1"];
   const spec = { group, version, service: SERVER, caBundle, groupPriorityMinimum: 100, versionPriority: 100 };
-  return { ...manifest(ApiServices, { metadata: { name: METRICS_SERVICE }, spec }), onlyIfAbsent: true };
+  return { ...manifest(ApiServices, { metadata: { name: `${version}.${group}` }, spec }), onlyIfAbsent: true };
 }

@@ -9,11 +9,8 @@ import { ARCHITECTURE, type OciImage } from "./image.ts";
 /** An image in another registry, for this machine's platform. If its tag is not there, the nearest ones are named. */
 export async function openOutsideImage(client: RegistryClient, reference: ImageReference): Promise<OciImage> {
   const { repository } = locate(reference);
-  const { digest, bytes } = await manifestForThisPlatform(
-    client,
-    reference,
-    await getManifestOrSuggest(client, reference),
-  );
+  const named = await getManifestOrSuggest(client, reference);
+  const { digest, bytes } = await manifestForThisPlatform(client, reference, named);
   return { digest, manifest: bytes, openBlob: (blob) => Readable.from(client.getBlob(repository, blob)) };
 }
 

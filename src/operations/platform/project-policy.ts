@@ -5,7 +5,7 @@ import { RANGE_ANNOTATIONS } from "#features/security/ranges";
 import { SCC_ANNOTATION } from "#features/security/schema";
 import { BUILD_SCC } from "#features/security/stock";
 import { SERVER_USER } from "#runtime/auth/roles";
-import type { KubeManifest } from "./kube-manifest.ts";
+import { type KubeManifest, manifest } from "./kube-manifest.ts";
 import { IN_PROJECTS } from "./webhooks.ts";
 
 const NAME = "projects.berth.dev";
@@ -50,6 +50,7 @@ function buildPodPolicy(serverUser: string): KubeManifest[] {
   const isBuildPod = (pod: string) => `(
     ${pod}.metadata.?annotations[?'${SCC_ANNOTATION}'].orValue('') == '${BUILD_SCC.metadata?.name}'
     || ${pod}.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'Build' && o.apiVersion == '${BUILD_V1}'))`;
+  const isOrWasBuildPod = `${isBuildPod("object")} || oldObject != null && ${isBuildPod("oldObject")}`;
   const resources = ["pods", "pods/ephemeralcontainers", "pods/resize", "pods/status"];
   const mayChangeEveryPod = `authorizer.group('').resource('pods').subresource(request.?subResource.orValue(''))
     .check('patch').allowed()`;
@@ -59,12 +60,7 @@ function buildPodPolicy(serverUser: string): KubeManifest[] {
       namespaceSelector: IN_PROJECTS,
       resourceRules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE", "UPDATE"], resources }],
     },
-    matchConditions: [
-      {
-        name: "is-build-pod",
-        expression: `${isBuildPod("object")} || oldObject != null && ${isBuildPod("oldObject")}`,
-      },
-    ],
+    matchConditions: [{ name: "is-build-pod", expression: isOrWasBuildPod }],
     validations: [
       {
         expression: `request.userInfo.username == '${serverUser}' || ${isKubelet} || ${mayChangeEveryPod}`,
@@ -76,10 +72,6 @@ function buildPodPolicy(serverUser: string): KubeManifest[] {
 }
 
 function denyPolicy(name: string, spec: object): KubeManifest[] {
-  const policy = { metadata: { name }, spec };
-  const binding = { metadata: { name }, spec: { policyName: name, validationActions: ["Deny"] } };
-  return [
-    { type: Policies, object: policy },
-    { type: Bindings, object: binding },
-  ];
+  const binding = { policyName: name, validationActions: ["Deny"] };
+  return [manifest(Policies, { metadata: { name }, spec }), manifest(Bindings, { metadata: { name }, spec: binding })];
 }

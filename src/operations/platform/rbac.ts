@@ -2,7 +2,7 @@ import type { PolicyRule, Subject } from "kubernetes-types/rbac/v1.js";
 import { ClusterRoleBindings, ClusterRoles, RoleBindings } from "#core/kinds/kubernetes";
 import { AGGREGATED, BINDINGS, RBAC, type StockBinding } from "#runtime/auth/roles";
 import { ROLES } from "#server/features";
-import type { KubeManifest } from "./kube-manifest.ts";
+import { type KubeManifest, manifest } from "./kube-manifest.ts";
 
 /** Berth's roles and bindings, as a cluster's objects. `mapSubject` says who a subject is in that cluster. */
 export function rbacManifests(mapSubject = (subject: Subject) => subject): KubeManifest[] {
@@ -17,8 +17,7 @@ export function rbacManifests(mapSubject = (subject: Subject) => subject): KubeM
 }
 
 function role(name: string, rules: PolicyRule[], labels?: Record<string, string>): KubeManifest {
-  const object = { metadata: { name, labels }, rules };
-  return { type: ClusterRoles, object };
+  return manifest(ClusterRoles, { metadata: { name, labels }, rules });
 }
 
 function binding({ name, namespace, role, subjects, editable }: StockBinding): KubeManifest {

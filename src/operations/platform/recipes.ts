@@ -7,10 +7,7 @@ import type { OciImage } from "./image.ts";
 import { sharedImage } from "./image-cache.ts";
 
 /** The static programs that platform images are made of. */
-export interface ImagePrograms {
-  busybox: { path: string };
-  catatonit: { path: string };
-}
+export type ImagePrograms = Record<"busybox" | "catatonit", { path: string }>;
 
 const NOBODY = "65534:65534";
 

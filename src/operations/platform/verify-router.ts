@@ -3,7 +3,7 @@ import { PLATFORM_PROJECT } from "#core/images/projects";
 import { keyOf } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
 import { Failure } from "#core/support/errors";
-import { type WaitOptions, waitFor } from "#core/support/wait";
+import { type WaitOptions, waitFor, waitForSuccess } from "#core/support/wait";
 import { admittedCondition, Routes } from "#features/routes/route";
 import { visit } from "#features/routes/visit";
 import type { RouterAddresses } from "#runtime/config/router";
@@ -34,12 +34,11 @@ export async function verifyRouter(kube: KubeClient, router: RouterAddresses, ta
     };
     await waitFor("a test Route to be admitted", isAdmitted, wait);
     for (const scheme of ["http", "https"]) {
-      const answers = async () => {
+      const requireAnswer = async () => {
         const { status } = await visit(router, `${scheme}://${route.spec.host}/readyz`, trust);
         if (status !== 200) throw new Failure(`it answers with status ${status}`);
-        return true;
       };
-      await waitFor(`a test Route to answer over ${scheme}`, answers, wait);
+      await waitForSuccess(`a test Route to answer over ${scheme}`, requireAnswer, wait);
     }
   } finally {
     await deleteProbes(kube, Routes, { namespace, labelSelector: PROBE_LABEL });

@@ -7,7 +7,7 @@ import { formatKey, keyOf, type ObjectKey, pathOf } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
 import { fingerprint } from "#core/support/cache";
 import { Failure } from "#core/support/errors";
-import { type WaitOptions, waitFor } from "#core/support/wait";
+import { type WaitOptions, waitFor, waitForSuccess } from "#core/support/wait";
 import { SCRUB_VOLUME, scrubContainer } from "#features/volumes/recycler-pod";
 import { isPermanentFailure, withRootCause } from "./explain.ts";
 import { ApiServices } from "./manifests.ts";
@@ -39,21 +39,17 @@ export function whyNotReady(node: Node | undefined): string | undefined {
 
 /** Waits until every APIService that points at `service` is Available. */
 export async function awaitApis(kube: KubeClient, service: ObjectKey, wait: WaitOptions): Promise<void> {
-  const areAvailable = async () => {
+  const requireAvailable = async () => {
     for (const { metadata, spec, status } of (await kube.list(ApiServices)).items) {
       const available = conditionOf({ status }, "Available");
       if (!spec.service || formatKey(spec.service) !== formatKey(service) || available?.status === "True") continue;
       throw new Failure(`${metadata?.name}: ${available?.message ?? "Kubernetes has not tried it yet"}`);
     }
-    return true;
   };
-  await waitFor("Berth's APIs", areAvailable, wait);
+  await waitForSuccess("Berth's APIs", requireAvailable, wait);
 }
 
-interface ProbeImages {
-  probe: string;
-  recycler: string;
-}
+type ProbeImages = Record<"probe" | "recycler", string>;
 
 /** Proves that the scheduler can give a node a pod that pulls its images, reaches a Service and scrubs a volume. */
 export async function verifyNode(
@@ -63,10 +59,9 @@ export async function verifyNode(
   wait: WaitOptions,
 ): Promise<void> {
   const namespace = PLATFORM_PROJECT;
-  const isReady = async () => {
+  const requireReady = async () => {
     const problem = whyNotReady(await kube.find(Nodes, { name: node }));
     if (problem) throw new Failure(problem);
-    return true;
   };
   const pullSecrets = async () => {
     const { imagePullSecrets } = await kube.get(ServiceAccounts, { namespace, name: "default" });
@@ -74,7 +69,7 @@ export async function verifyNode(
   };
   let pod: Pod | undefined;
   try {
-    await waitFor(`${node} to be ready`, isReady, wait);
+    await waitForSuccess(`${node} to be ready`, requireReady, wait);
     const secrets = await waitFor(`the pull secret of ${namespace}`, pullSecrets, wait);
     const wanted = probePod(node, images, secrets);
     const made = await waitFor("a test pod to be admitted", () => kube.create(Pods, wanted), wait);

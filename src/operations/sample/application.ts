@@ -16,22 +16,13 @@ const WAIT = { timeoutMs: 3 * MINUTE, intervalMs: 200 };
 
 /** A DeploymentConfig that follows the tag with the project's name, with its Service and its Route. */
 export async function createApplication(sample: SampleClient, project: string): Promise<void> {
-  await sample.oc(
-    "policy",
-    "add-role-to-group",
-    "system:image-puller",
-    `system:serviceaccounts:${project}`,
-    "-n",
-    TOOLS,
-  );
+  const accounts = `system:serviceaccounts:${project}`;
+  await sample.oc("policy", "add-role-to-group", "system:image-puller", accounts, "-n", TOOLS);
   await sample.newApp(project, "deploy.yaml", `TAG=${project}`);
 }
 
-export async function awaitVersion(
-  { kube, reporter, router }: SampleClient,
-  project: string,
-  version: number,
-): Promise<void> {
+export async function awaitVersion(sample: SampleClient, project: string, version: number): Promise<void> {
+  const { kube, reporter, router } = sample;
   if (!router) throw new Failure("this cluster has no router; restart it with `berth down` and `berth up`");
   const { spec } = await kube.get(Routes, { namespace: project, name: APP });
   const url = urlOf(router, spec.host ?? "");

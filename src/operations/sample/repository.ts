@@ -10,7 +10,8 @@ import { giveToCaller } from "#core/support/sudo";
 import { waitFor } from "#core/support/wait";
 import { BUILDER_IMAGE } from "#features/builds/pod/site";
 import { Builds } from "#features/builds/schema";
-import { gitHostParts, hostedRepository } from "#operations/cluster/git-host";
+import { GATEWAY } from "#operations/cluster/addresses";
+import { gitHostParts } from "#operations/cluster/git-host";
 import { BUILD_PROGRAMS } from "#operations/cluster/programs/catalogue";
 import { findProgram } from "#operations/cluster/programs/ensure";
 import { supervisorOf } from "#operations/cluster/run-record";
@@ -18,6 +19,7 @@ import type { DataDirectory } from "#runtime/config/data-directory";
 import { ImageStreamTags } from "#services/streams/schemas";
 import { example, greeting, type SampleClient, STREAM, TOOLS } from "./client.ts";
 
+const BUILD_WAIT = { timeoutMs: 10 * MINUTE, intervalMs: 200 };
 const IDENTITY = { "user.name": "Berth sample", "user.email": "sample@berth.invalid" };
 /** Ignores the user's Git configuration, which might sign the sample's commits or run other hooks. */
 const NO_GIT_CONFIG = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" };
@@ -25,13 +27,12 @@ const NO_GIT_CONFIG = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1"
 /** The sample application's Git repository, where each commit starts a build. It stays for the user to commit to. */
 export class SampleRepository {
   readonly folder: string;
-  readonly #url: string;
   readonly #sample: SampleClient;
   readonly #data: DataDirectory;
   readonly #gitPath: string;
 
   private constructor(sample: SampleClient, data: DataDirectory, gitPath: string) {
-    ({ folder: this.folder, url: this.#url } = hostedRepository(data, STREAM));
+    this.folder = data.path("git", STREAM);
     this.#sample = sample;
     this.#data = data;
     this.#gitPath = gitPath;
@@ -39,13 +40,11 @@ export class SampleRepository {
 
   /** Undefined if this cluster cannot build. */
   static async find(sample: SampleClient, data: DataDirectory): Promise<SampleRepository | undefined> {
+    const { project, stream, tag } = BUILDER_IMAGE;
     const [git, ...images] = await Promise.all([
       findProgram(BUILD_PROGRAMS.git),
       sample.kube.find(ImageStreamTags, { namespace: SHARED_PROJECT, name: "nodejs:latest" }),
-      sample.kube.find(ImageStreamTags, {
-        namespace: BUILDER_IMAGE.project,
-        name: `${BUILDER_IMAGE.stream}:${BUILDER_IMAGE.tag}`,
-      }),
+      sample.kube.find(ImageStreamTags, { namespace: project, name: `${stream}:${tag}` }),
     ]);
     return git && images.every(Boolean) ? new SampleRepository(sample, data, git.path) : undefined;
   }
@@ -63,7 +62,7 @@ export class SampleRepository {
     }
     await this.#installHook();
     await supervisorOf(this.#data).start(...(await gitHostParts(this.#data)));
-    await this.#sample.newApp(TOOLS, "build.yaml", `GIT_URL=${this.#url}`);
+    await this.#sample.newApp(TOOLS, "build.yaml", `GIT_URL=git://${GATEWAY}/${STREAM}`);
   }
 
   /** Commits a version, and waits for the build that its webhook starts. */
@@ -86,10 +85,7 @@ export class SampleRepository {
       const { status } = await kube.get(Builds, key);
       return status?.completionTimestamp ? status : undefined;
     };
-    const { phase, message } = await waitFor(`the build ${key.name}`, ended, {
-      timeoutMs: 10 * MINUTE,
-      intervalMs: 200,
-    });
+    const { phase, message } = await waitFor(`the build ${key.name}`, ended, BUILD_WAIT);
     if (phase !== "Complete") throw new Failure(`${message}\nSee: oc logs -n ${TOOLS} build/${key.name}`);
     reporter.say(`${key.name} built it on nodejs, and pushed ${TOOLS}/${STREAM}:latest`);
   }

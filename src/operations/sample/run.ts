@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { Namespaces } from "#core/kinds/kubernetes";
-import type { KubeClient } from "#core/kube/client";
 import { timestamp } from "#core/support/duration";
 import { writeJson } from "#core/support/files";
 import { adminClient } from "#operations/cluster/cluster";
@@ -23,18 +22,14 @@ export async function runSample(data: DataDirectory, access: Access, reporter: S
   const ca = await readFile(caFile(data), "utf8");
   const registry = new RegistryClient(registryOf(access), { ca, token: access.token });
   try {
-    const taken = await takenProject(kube);
-    if (taken) return reporter.say(`The sample is skipped, because a project named ${taken} exists.`);
+    for (const name of [TOOLS, ...ENVIRONMENTS]) {
+      if (await kube.find(Namespaces, { name }))
+        return reporter.say(`The sample is skipped, because a project named ${name} exists.`);
+    }
     await writeJson(data.path("sample"), { startedAt: timestamp() });
 
-    const sample = new SampleClient({
-      kube,
-      registry,
-      reporter,
-      data,
-      router: access.router,
-      serverLayer: await serverLayer(),
-    });
+    const serverLayer = await findServerLayer();
+    const sample = new SampleClient({ kube, registry, reporter, data, router: access.router, serverLayer });
     const isAlone = access.apiServer === access.url;
     if (isAlone) await runAlone(sample);
     else await runOnCluster(sample, await SampleRepository.find(sample, data), () => addNode(data, reporter.say));
@@ -43,12 +38,7 @@ export async function runSample(data: DataDirectory, access: Access, reporter: S
   }
 }
 
-async function takenProject(kube: KubeClient): Promise<string | undefined> {
-  for (const name of [TOOLS, ...ENVIRONMENTS]) if (await kube.find(Namespaces, { name })) return name;
-  return undefined;
-}
-
-async function serverLayer(): Promise<SampleDependencies["serverLayer"]> {
+async function findServerLayer(): Promise<SampleDependencies["serverLayer"]> {
   const [busybox, catatonit] = await Promise.all([IMAGE_PROGRAMS.busybox, IMAGE_PROGRAMS.catatonit].map(findProgram));
   return busybox && catatonit && busyboxLayer({ busybox, catatonit });
 }

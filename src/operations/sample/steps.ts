@@ -30,7 +30,10 @@ export async function runOnCluster(
   reporter.step("Let dev follow the newest image, and promote it to test and prod; each tag starts a rollout");
   await sample.oc("tag", "-n", TOOLS, "--alias", `${STREAM}:latest`, `${STREAM}:dev`);
   await awaitVersion(sample, "dev", 2);
-  await promote(sample, (project) => awaitVersion(sample, project, 2));
+  await sample.tag("dev", "test");
+  await awaitVersion(sample, "test", 2);
+  await sample.tag("test", "prod");
+  await awaitVersion(sample, "prod", 2);
 
   reporter.step("A third version reaches dev by itself. Then delete the test and prod tags");
   await release(3);
@@ -63,7 +66,8 @@ export async function runAlone(sample: SampleClient): Promise<void> {
 
   reporter.step("Promote it from dev to test to prod");
   await sample.tag("latest", "dev");
-  await promote(sample);
+  await sample.tag("dev", "test");
+  await sample.tag("test", "prod");
 
   reporter.step("Push newer images, give the last to dev, and delete the test tag");
   for (const version of [2, 3, 4]) await sample.push(version);
@@ -72,14 +76,4 @@ export async function runAlone(sample: SampleClient): Promise<void> {
 
   reporter.step("Prune all that can be pruned");
   await sample.prune();
-}
-
-async function promote(sample: SampleClient, afterEach?: (environment: string) => Promise<void>): Promise<void> {
-  for (const [from, to] of [
-    ["dev", "test"],
-    ["test", "prod"],
-  ] as const) {
-    await sample.tag(from, to);
-    await afterEach?.(to);
-  }
 }

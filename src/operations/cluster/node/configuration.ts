@@ -101,15 +101,13 @@ export function kubeletConfig(openFileLimit: number, ownRegistryNames: readonly 
   };
 }
 
-export function proxyConfig(): object {
-  return {
-    apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
-    kind: "KubeProxyConfiguration",
-    clientConnection: { kubeconfig: NodePath.proxyKubeconfig },
-    mode: "iptables",
-    clusterCIDR: POD_RANGE,
-    oomScoreAdj: 0,
-    // Zeros leave the machine-wide connection tracking settings alone.
-    conntrack: { maxPerCore: 0, tcpEstablishedTimeout: "0s", tcpCloseWaitTimeout: "0s" },
-  };
-}
+export const PROXY_CONFIG = {
+  apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
+  kind: "KubeProxyConfiguration",
+  clientConnection: { kubeconfig: NodePath.proxyKubeconfig },
+  mode: "iptables",
+  clusterCIDR: POD_RANGE,
+  oomScoreAdj: 0,
+  // Zeros leave the machine-wide connection tracking settings alone.
+  conntrack: { maxPerCore: 0, tcpEstablishedTimeout: "0s", tcpCloseWaitTimeout: "0s" },
+};

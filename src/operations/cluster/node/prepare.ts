@@ -99,12 +99,8 @@ async function runtimeFiles({ settings, credentials, images }: LocalCluster, ide
   };
 }
 
-async function kubernetesFiles(
-  { credentials, settings }: LocalCluster,
-  identity: NodeIdentity,
-  folder: string,
-): Promise<Files> {
-  const { authority } = credentials;
+async function kubernetesFiles(cluster: LocalCluster, identity: NodeIdentity, folder: string): Promise<Files> {
+  const { authority } = cluster.credentials;
   const proxy = await ensureCertificate(join(folder, "kube-proxy"), authority, clientSubject("system:kube-proxy"));
   const kubelet = await ensureCertificate(join(folder, "kubelet"), authority, {
     commonName: `system:node:${identity.name}`,
@@ -112,14 +108,14 @@ async function kubernetesFiles(
     hosts: [identity.name, identity.address],
     usages: ["server", "client"],
   });
-  const ownNames = ownRegistryNames(effectiveConfig(settings).registry.aliases);
+  const ownNames = ownRegistryNames(effectiveConfig(cluster.settings).registry.aliases);
   return {
     [NodePath.ca]: authority.cert,
     [NodePath.kubelet]: formatJson(configuration.kubeletConfig(await openFileLimit(), ownNames)),
     [NodePath.kubeletCert]: kubelet.cert,
     [NodePath.kubeletKey]: kubelet.key,
     [NodePath.kubeletKubeconfig]: kubeconfigFor(kubelet, authority),
-    [NodePath.proxy]: formatJson(configuration.proxyConfig()),
+    [NodePath.proxy]: formatJson(configuration.PROXY_CONFIG),
     [NodePath.proxyKubeconfig]: kubeconfigFor(proxy, authority),
   };
 }

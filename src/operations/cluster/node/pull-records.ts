@@ -49,14 +49,10 @@ async function recordsOf(stores: ContentStores, cached: CachedRepository[]): Pro
 
 function credentialsOf({ logins, users }: CachedRepository): CredentialMapping[string] | undefined {
   if (users.length > 0 && logins.length === 0) return { nodePodsAccessible: true };
-  const secrets = users.flatMap((user) => user.logins).map(({ metadata }) => metadata ?? {});
+  const used = users.flatMap((user) => user.logins).map(({ metadata }) => metadata ?? {});
+  const secrets = uniqueBy(used, ({ uid }) => uid);
   // The kubelet knows a Secret by its UID too, and fills in the hash when a pod first uses it.
-  const kubernetesSecrets = uniqueBy(secrets, ({ uid }) => uid).map(({ uid, namespace, name }) => ({
-    uid,
-    namespace,
-    name,
-    credentialHash: "",
-  }));
+  const kubernetesSecrets = secrets.map(({ uid, namespace, name }) => ({ uid, namespace, name, credentialHash: "" }));
   return kubernetesSecrets.length > 0 ? { kubernetesSecrets } : undefined;
 }
 

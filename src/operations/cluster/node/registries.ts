@@ -30,14 +30,12 @@ export function registryFiles(
   aliases: string[],
   outside: Record<string, RegistryTrust>,
 ): Record<string, string> {
-  return Object.fromEntries([
-    ...Object.entries(outside).flatMap(([name, trust]) => hostFiles(name, apiHostOf(name), trust)),
-    ...ownRegistryNames(aliases).flatMap((name) => hostFiles(name, REGISTRY_ENDPOINT, { ca: berthCa })),
-  ]);
-}
-
-function hostFiles(name: string, endpoint: string, trust: RegistryTrust): [string, string][] {
-  const folder = `${REGISTRY_FOLDER}/${name}`;
-  const hosts: [string, string] = [`${folder}/hosts.toml`, hostsToml(endpoint, trust)];
-  return trust.ca ? [hosts, [`${folder}/ca.crt`, trust.ca]] : [hosts];
+  const files: Record<string, string> = {};
+  const add = (name: string, endpoint: string, trust: RegistryTrust) => {
+    files[`${REGISTRY_FOLDER}/${name}/hosts.toml`] = hostsToml(endpoint, trust);
+    if (trust.ca) files[`${REGISTRY_FOLDER}/${name}/ca.crt`] = trust.ca;
+  };
+  for (const [name, trust] of Object.entries(outside)) add(name, apiHostOf(name), trust);
+  for (const name of ownRegistryNames(aliases)) add(name, REGISTRY_ENDPOINT, { ca: berthCa });
+  return files;
 }

@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
-import { chmod, mkdir, readFile, readlink, rm, symlink, writeFile } from "node:fs/promises";
+import { chmod, lstat, mkdir, readFile, readlink, rm, symlink, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { hasCode } from "#core/support/errors";
 
 export type NodeFile = string | { script: string } | { linkTo: string };
 
@@ -21,16 +20,15 @@ export async function writeRoot(root: string, files: Record<string, NodeFile>): 
   for (const folder of EMPTY_FOLDERS) await mkdir(join(root, folder), { recursive: true });
   await chmod(join(root, "tmp"), 0o1777);
 
-  const present = SYSTEM_FOLDERS.filter((folder) => existsSync(folder));
-  const targets = await Promise.all(present.map(linkTarget));
-  for (const [position, folder] of present.entries()) {
-    const linkTo = targets[position];
-    if (linkTo) await place(join(root, folder), { linkTo });
+  const toMount: string[] = [];
+  for (const folder of SYSTEM_FOLDERS.filter((path) => existsSync(path))) {
+    if ((await lstat(folder)).isSymbolicLink()) await place(join(root, folder), { linkTo: await readlink(folder) });
+    else toMount.push(folder);
   }
   for (const path of HOST_FILES) await copyFirst([path], join(root, path));
   await copyFirst(CA_BUNDLES, join(root, "etc/ssl/certs/ca-certificates.crt"));
   await Promise.all(Object.entries(files).map(([path, file]) => place(join(root, path), file)));
-  return present.filter((_, position) => !targets[position]);
+  return toMount;
 }
 
 /** Those of `folders` that are not already inside a system folder or one another. */
@@ -54,11 +52,4 @@ async function place(path: string, file: NodeFile | Buffer): Promise<void> {
 async function copyFirst(sources: string[], destination: string): Promise<void> {
   const source = sources.find((path) => existsSync(path));
   if (source) await place(destination, await readFile(source));
-}
-
-function linkTarget(path: string): Promise<string | undefined> {
-  return readlink(path).catch((error: unknown) => {
-    if (hasCode(error, "EINVAL")) return undefined;
-    throw error;
-  });
 }

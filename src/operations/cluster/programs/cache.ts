@@ -46,7 +46,8 @@ async function fetchInto(home: string, fetcher: ProgramFetcher, specs: ProgramSp
     const missing = specs.filter((_, position) => !cached[position]);
     if (missing.length === 0) return;
     const index = await readIndex(home);
-    await removeAllBut(home, [INDEX, LOCK, ...Object.values(index)]);
+    const unused = (await readdir(home)).filter((name) => ![INDEX, LOCK, ...Object.values(index)].includes(name));
+    for (const name of unused) await rm(join(home, name), { recursive: true, force: true });
     const folderName = randomBytes(4).toString("hex");
     await fetcher.fetch(missing, join(home, folderName));
     for (const spec of missing) await checkFetched(join(home, folderName), spec);
@@ -85,10 +86,4 @@ function cacheFolderOf({ channel, dropsRoot }: ProgramSpec): string {
 
 async function readIndex(home: string): Promise<Index> {
   return (await readJsonIfPresent<Index>(join(home, INDEX))) ?? {};
-}
-
-async function removeAllBut(folder: string, kept: string[]): Promise<void> {
-  for (const name of await readdir(folder)) {
-    if (!kept.includes(name)) await rm(join(folder, name), { recursive: true, force: true });
-  }
 }

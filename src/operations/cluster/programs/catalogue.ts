@@ -1,107 +1,104 @@
+import { machine } from "node:os";
+import { ARCHITECTURE } from "#operations/platform/image";
 import { LIBRARIES } from "./debian.ts";
-import {
-  COREDNS_RELEASE,
-  ETCD_RELEASE,
-  KUBERNETES,
-  kubernetesRelease,
-  NODE_RELEASE,
-  OC_RELEASE,
-} from "./release-list.ts";
-import type { ProgramSource, ProgramSpec } from "./spec.ts";
+import type { ProgramSource, ProgramSpec, VersionRule } from "./spec.ts";
+
+const KUBERNETES = "1.34.3";
+const ETCD = "3.5.21";
+const COREDNS = "1.12.4";
+const OC = "4.20.2";
+const NODE = "22.20.0";
+
+const ETCD_NAME = `etcd-v${ETCD}-linux-${ARCHITECTURE}`;
+const COREDNS_FILE = `coredns_${COREDNS}_linux_${ARCHITECTURE}.tgz`;
+const NODE_NAME = `node-v${NODE}-linux-${process.arch}`;
+
+function release(file: string, checksums: string, unpackedIn = "."): ProgramSource {
+  return { channel: "release", package: file, checksums, unpackedIn };
+}
+
+function kubernetesRelease(name: string): ProgramSource {
+  return release(`dl.k8s.io/release/v${KUBERNETES}/bin/linux/${ARCHITECTURE}/${name}`, `${name}.sha256`);
+}
+
+const ETCD_RELEASE = release(
+  `github.com/etcd-io/etcd/releases/download/v${ETCD}/${ETCD_NAME}.tar.gz`,
+  "SHA256SUMS",
+  ETCD_NAME,
+);
+
+const COREDNS_RELEASE = release(
+  `github.com/coredns/coredns/releases/download/v${COREDNS}/${COREDNS_FILE}`,
+  `${COREDNS_FILE}.sha256`,
+);
+
+const OC_RELEASE = release(
+  `mirror.openshift.com/pub/openshift-v4/${machine()}/clients/ocp/${OC}/openshift-client-linux-${OC}.tar.gz`,
+  "sha256sum.txt",
+);
+
+const NODE_RELEASE = release(`nodejs.org/dist/v${NODE}/${NODE_NAME}.tar.gz`, "SHASUMS256.txt", `${NODE_NAME}/bin`);
 
 const fromDebian = (name: string): ProgramSource => ({ channel: "debian", package: name });
 
+/** The versions from `atLeast` on, of a program that prints its own when it is given `args`. */
+const since = (atLeast: string, args = ["--version"]): VersionRule => ({ args, atLeast });
+
+/** A program from conda-forge, and its source on a machine that has no conda. */
+function conda(
+  name: string,
+  packageName: string,
+  withoutConda: ProgramSpec["withoutConda"],
+  version?: VersionRule,
+): ProgramSpec {
+  return { name, channel: "conda", package: packageName, withoutConda, version };
+}
+
 function kubernetes(name: string, role: "server" | "node"): ProgramSpec {
-  const version = { args: ["--version"], atLeast: "1.34", below: "1.35" };
-  const withoutConda = kubernetesRelease(name);
-  return { name, channel: "conda", package: `kubernetes-${role}=${KUBERNETES}`, withoutConda, version };
+  return conda(name, `kubernetes-${role}=${KUBERNETES}`, kubernetesRelease(name), { ...since("1.34"), below: "1.35" });
 }
 
 function containerd(name: string, versionFlag: string): ProgramSpec {
   // containerd 2.4 is due to drop the setting that gives it credentials for the sandbox image.
-  const version = { args: [versionFlag], atLeast: "1.6", below: "2.4" };
-  return { name, channel: "debian", package: "containerd", version };
+  return { name, ...fromDebian("containerd"), version: { ...since("1.6", [versionFlag]), below: "2.4" } };
 }
 
 function networkPlugin(name: string): ProgramSpec {
   const folders = ["/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni"];
-  const withoutConda = fromDebian("containernetworking-plugins");
-  return { name, channel: "conda", package: "cni-plugins=1.3", withoutConda, folders };
+  return { ...conda(name, "cni-plugins=1.3", fromDebian("containernetworking-plugins")), folders };
 }
 
 export const CLIENT_PROGRAMS = {
-  oc: {
-    name: "oc",
-    channel: "conda",
-    package: "openshift-cli=4.20",
-    withoutConda: OC_RELEASE,
-    version: { args: ["version", "--client"], atLeast: "4.14" },
-  },
-  kubectl: {
-    name: "kubectl",
-    channel: "conda",
-    package: `kubernetes-client=${KUBERNETES}`,
-    withoutConda: kubernetesRelease("kubectl"),
-    version: { args: ["version", "--client"], atLeast: "1.33", below: "1.36" },
-  },
+  oc: conda("oc", "openshift-cli=4.20", OC_RELEASE, since("4.14", ["version", "--client"])),
+  kubectl: conda("kubectl", `kubernetes-client=${KUBERNETES}`, kubernetesRelease("kubectl"), {
+    ...since("1.33", ["version", "--client"]),
+    below: "1.36",
+  }),
 } satisfies Record<string, ProgramSpec>;
 
 /** What the platform's images are made of. */
 export const IMAGE_PROGRAMS = {
-  busybox: { name: "busybox", channel: "debian", package: "busybox-static", isStatic: true },
-  catatonit: {
-    name: "catatonit",
-    channel: "debian",
-    package: "catatonit",
-    isStatic: true,
-    version: { args: ["--version"], atLeast: "0.1.7" },
-  },
+  busybox: { name: "busybox", ...fromDebian("busybox-static"), isStatic: true },
+  catatonit: { name: "catatonit", ...fromDebian("catatonit"), isStatic: true, version: since("0.1.7") },
 } satisfies Record<string, ProgramSpec>;
+
+const GIT_FOLDERS = { GIT_EXEC_PATH: "usr/lib/git-core", GIT_TEMPLATE_DIR: "usr/share/git-core/templates" };
 
 /** The further programs of the builder image and the Node.js image. */
 export const BUILD_PROGRAMS = {
-  buildah: {
-    name: "buildah",
-    channel: "conda",
-    package: "buildah",
-    withoutConda: { ...fromDebian("buildah"), version: { args: ["--version"], atLeast: "1.28" } },
-    version: { args: ["--version"], atLeast: "1.43" },
-  },
-  git: {
-    name: "git",
-    channel: "conda",
-    package: "git",
-    withoutConda: {
-      ...fromDebian("git"),
-      folderVariables: { GIT_EXEC_PATH: "usr/lib/git-core", GIT_TEMPLATE_DIR: "usr/share/git-core/templates" },
-    },
-    version: { args: ["--version"], atLeast: "2.32" },
-  },
-  gitLfs: {
-    name: "git-lfs",
-    channel: "conda",
-    package: "git-lfs",
-    // Before 3.6.1, a repository could have one host's login sent to another (CVE-2024-53263). Debian has the fix.
-    withoutConda: { ...fromDebian("git-lfs"), version: { args: ["version"], atLeast: "3.3" } },
-    version: { args: ["version"], atLeast: "3.6.1" },
-  },
-  ssh: {
-    name: "ssh",
-    channel: "conda",
-    package: "openssh",
-    withoutConda: fromDebian("openssh-client"),
-    // OpenSSH has KnownHostsCommand from 8.5.
-    version: { args: ["-V"], atLeast: "8.5" },
-  },
-  node: {
-    name: "node",
-    channel: "conda",
-    package: "nodejs=22",
-    withoutConda: NODE_RELEASE,
-    version: { args: ["--version"], atLeast: "20" },
-    // Rules out a distribution's own Node.js, which is spread over many packages and has no npm in this place.
-    beside: "../lib/node_modules/npm",
-  },
+  buildah: conda("buildah", "buildah", { ...fromDebian("buildah"), version: since("1.28") }, since("1.43")),
+  git: conda("git", "git", { ...fromDebian("git"), folderVariables: GIT_FOLDERS }, since("2.32")),
+  // Before 3.6.1, a repository could have one host's login sent to another (CVE-2024-53263). Debian has the fix.
+  gitLfs: conda(
+    "git-lfs",
+    "git-lfs",
+    { ...fromDebian("git-lfs"), version: since("3.3", ["version"]) },
+    since("3.6.1", ["version"]),
+  ),
+  // OpenSSH has KnownHostsCommand from 8.5.
+  ssh: conda("ssh", "openssh", fromDebian("openssh-client"), since("8.5", ["-V"])),
+  // `beside` rules out a distribution's own Node.js, which is spread over many packages and has no npm in this place.
+  node: { ...conda("node", "nodejs=22", NODE_RELEASE, since("20")), beside: "../lib/node_modules/npm" },
 } satisfies Record<string, ProgramSpec>;
 
 /** What runs inside a node. */
@@ -110,17 +107,10 @@ export const NODE_PROGRAMS = {
   kubeProxy: kubernetes("kube-proxy", "node"),
   containerd: containerd("containerd", "--version"),
   shim: containerd("containerd-shim-runc-v2", "-v"),
-  runc: {
-    name: "runc",
-    channel: "conda",
-    package: "runc=1.4",
-    withoutConda: fromDebian("runc"),
-    version: { args: ["--version"], atLeast: "1.1" },
-  },
+  runc: conda("runc", "runc=1.4", fromDebian("runc"), since("1.1")),
   xtables: {
     name: "xtables-nft-multi",
-    channel: "debian",
-    package: "iptables",
+    ...fromDebian("iptables"),
     folderVariables: { XTABLES_LIBDIR: `${LIBRARIES}/xtables` },
   },
   ptp: networkPlugin("ptp"),
@@ -130,7 +120,7 @@ export const NODE_PROGRAMS = {
 } satisfies Record<string, ProgramSpec>;
 
 export const ROUTER_PROGRAMS = {
-  haproxy: { name: "haproxy", channel: "debian", package: "haproxy", version: { args: ["-v"], atLeast: "2.6" } },
+  haproxy: { name: "haproxy", ...fromDebian("haproxy"), version: since("2.6", ["-v"]) },
 } satisfies Record<string, ProgramSpec>;
 
 export const CLUSTER_PROGRAMS = {
@@ -141,28 +131,10 @@ export const CLUSTER_PROGRAMS = {
   apiServer: kubernetes("kube-apiserver", "server"),
   controllerManager: kubernetes("kube-controller-manager", "server"),
   scheduler: kubernetes("kube-scheduler", "server"),
-  etcd: {
-    name: "etcd",
-    channel: "conda",
-    package: "etcd",
-    withoutConda: ETCD_RELEASE,
-    version: { args: ["--version"], atLeast: "3.4", below: "4" },
-  },
-  coredns: {
-    name: "coredns",
-    channel: "conda",
-    package: "coredns",
-    withoutConda: COREDNS_RELEASE,
-    version: { args: ["-version"], atLeast: "1.8.4" },
-  },
-  slirp4netns: {
-    name: "slirp4netns",
-    channel: "conda",
-    package: "slirp4netns",
-    withoutConda: fromDebian("slirp4netns"),
-    version: { args: ["--version"], atLeast: "1.0" },
-  },
-  ip: { name: "ip", channel: "debian", package: "iproute2" },
+  etcd: conda("etcd", "etcd", ETCD_RELEASE, { ...since("3.4"), below: "4" }),
+  coredns: conda("coredns", "coredns", COREDNS_RELEASE, since("1.8.4", ["-version"])),
+  slirp4netns: conda("slirp4netns", "slirp4netns", fromDebian("slirp4netns"), since("1.0")),
+  ip: { name: "ip", ...fromDebian("iproute2") },
 } satisfies Record<string, ProgramSpec>;
 
 /** Only a backup needs etcdctl, which comes in etcd's package. */

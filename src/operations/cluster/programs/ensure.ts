@@ -35,16 +35,12 @@ export async function ensurePrograms<Key extends string>(
   let found = await findAll();
   const missing = found.filter(({ program }) => !program).map(({ spec }) => spec);
   if (missing.length > 0) {
-    await fetchAll(await Promise.all(missing.map((spec) => forThisMachine(spec, fetchers))), progress, fetchers);
+    const lacksConda = await fetchers.conda.whyUnavailable();
+    const toFetch = lacksConda ? missing.map((spec) => ({ ...spec, ...spec.withoutConda })) : missing;
+    await fetchAll(toFetch, progress, fetchers);
     found = await findAll();
   }
   return Object.fromEntries(found.map(({ key, program }) => [key, program])) as Record<Key, Program>;
-}
-
-/** Whether the program is here, or this machine has a way to fetch it. */
-export async function isObtainable(spec: ProgramSpec): Promise<boolean> {
-  const { channel } = await forThisMachine(spec, FETCHERS);
-  return !(await FETCHERS[channel].whyUnavailable()) || (await findProgram(spec)) !== undefined;
 }
 
 /** Whether the program is the older version that a machine without conda falls back to. */
@@ -60,10 +56,6 @@ async function find(spec: ProgramSpec, fetchers: Fetchers): Promise<Program | un
   // The older version is used only while conda is not there to fetch the right one.
   if (!(await fetchers.conda.whyUnavailable())) return undefined;
   return (await findInstalled(fallback)) ?? findCachedProgram(fallback);
-}
-
-async function forThisMachine(spec: ProgramSpec, fetchers: Fetchers): Promise<ProgramSpec> {
-  return (await fetchers.conda.whyUnavailable()) ? { ...spec, ...spec.withoutConda } : spec;
 }
 
 async function fetchAll(specs: ProgramSpec[], progress: Progress, fetchers: Fetchers): Promise<void> {

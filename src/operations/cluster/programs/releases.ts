@@ -15,9 +15,7 @@ export const releases: ProgramFetcher = {
     for (const source of new Map(specs.map((spec) => [spec.package, spec])).values()) await install(source, folder);
   },
 
-  advice() {
-    return "Set BERTH_MIRROR to a mirror of those downloads, or install micromamba, or put the programs on PATH.";
-  },
+  advice: () => "Set BERTH_MIRROR to a mirror of those downloads, or install micromamba, or put the programs on PATH.",
 };
 
 async function install({ package: file, checksums }: ProgramSource, folder: string): Promise<void> {

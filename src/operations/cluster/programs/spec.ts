@@ -1,4 +1,5 @@
 import type { VersionRange } from "#core/support/version-range";
+import type { HostProgram } from "#operations/platform/build-images/programs";
 
 export type ProgramChannel = "conda" | "debian" | "release";
 
@@ -42,12 +43,9 @@ export interface VersionRule extends VersionRange {
 }
 
 /** A program that is on this machine and can be run, whether it was installed or fetched. */
-export interface Program {
-  readonly path: string;
+export interface Program extends Readonly<HostProgram> {
   /** The folders that must be visible for it to run, apart from the system's libraries. */
   readonly needs: readonly string[];
-  /** If `path` is a script: the program that it starts, and where that finds its libraries. */
-  readonly launches?: { readonly path: string; readonly libraryPath: string };
 }
 
 /** A way to get the packages of a channel. */
