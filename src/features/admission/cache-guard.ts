@@ -3,6 +3,7 @@ import { formatPulled, type LocalReference } from "#core/images/registry-names";
 import { StatusError } from "#core/kinds/status";
 import { ReadCache } from "#core/store/read-cache";
 import type { Context } from "#runtime/controller/context";
+import { projectUidOf } from "#services/streams/repositories";
 import { outsideRepositoryOf } from "./cached-images.ts";
 import { findInRegistry } from "./names/own-registry.ts";
 import { type ImageSlot, imagesOf, newImagesOf } from "./pod-images.ts";
@@ -69,7 +70,7 @@ export class CacheGuard {
   }
 
   async #isInheritedTag({ project, stream, tag = "" }: LocalReference): Promise<boolean | undefined> {
-    const uid = await this.#uidOf(project);
+    const uid = await projectUidOf(this.#context, project);
     return this.#answers.get(`tag ${uid} ${stream} ${tag}`, async (db) => {
       const event = await db
         .selectFrom("repositories")
@@ -84,14 +85,10 @@ export class CacheGuard {
   }
 
   async #isGuarded(namespace: string, name: string): Promise<boolean | undefined> {
-    const uid = await this.#uidOf(namespace);
+    const uid = await projectUidOf(this.#context, namespace);
     return this.#answers.get(`history ${uid} ${name}`, async (db) => {
       const history = await pullHistories.get(db, { name });
       return { value: history !== undefined && isGuarded(history, uid), topics: [pullHistories.topic] };
     });
-  }
-
-  async #uidOf(namespace: string): Promise<string> {
-    return (await this.#context.findNamespace(namespace))?.metadata?.uid ?? "";
   }
 }

@@ -68,11 +68,8 @@ function gather(name: string, parts: Promise<PartHealth[]>): Promise<PartHealth[
 }
 
 async function probe(name: string, answer: Promise<unknown>): Promise<PartHealth> {
-  const [failed] = await gather(
-    name,
-    answer.then(() => []),
-  );
-  return failed ?? { name };
+  const noProblems = answer.then(() => []);
+  return (await gather(name, noProblems))[0] ?? { name };
 }
 
 async function processes(list: ListProcesses): Promise<PartHealth[]> {

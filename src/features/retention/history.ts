@@ -5,6 +5,7 @@ import { timestamp } from "#core/support/duration";
 import { badRequest } from "#runtime/api/errors";
 import { authorize, type User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
+import { streamAction } from "#services/registry/access";
 import { requireRepository } from "#services/streams/repositories";
 import type { HistoryReport, HistoryReview } from "./history-schema.ts";
 import { parseSelection } from "./selection.ts";
@@ -12,8 +13,7 @@ import { parseSelection } from "./selection.ts";
 export async function reviewHistory(context: Context, user: User, spec: HistoryReview["spec"]): Promise<HistoryReport> {
   const { project, stream, tag, digest } = parseSelection(spec.reference, spec.namespace, context.names);
   if (!project || !stream) throw badRequest("a history is a stream's: write project/stream@digest");
-  const read = { verb: "get", group: "image.openshift.io", resource: "imagestreams", namespace: project, name: stream };
-  await authorize(context.authority, user, read);
+  await authorize(context.authority, user, streamAction("get", project, stream));
   const repository = await requireRepository(context, { project, stream });
   const events = await context.store.read((db) => readEvents(db, repository, { tag, digest }, spec.limit + 1));
   if (events.length === 0 && tag && !digest)

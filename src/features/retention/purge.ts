@@ -39,11 +39,8 @@ export async function purge(
       await warnAbout(context, cluster, repository, "ImagePurged", message);
     }
   }
-  const redact = await redactorFor(
-    authority,
-    call.user,
-    repositories.flatMap(({ holds }) => holds),
-  );
+  const overridden = repositories.flatMap(({ holds }) => holds);
+  const redact = await redactorFor(authority, call.user, overridden);
   return {
     dryRun,
     repositories: repositories.map(({ repository, images, tags }) => ({

@@ -11,7 +11,7 @@ import { requireActiveNamespace } from "#runtime/api/namespaces";
 import type { Call } from "#runtime/api/resource";
 import { authorize } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
-import { layersAction } from "#services/registry/access";
+import { layersAction, streamAction } from "#services/registry/access";
 import { requireRepository } from "#services/streams/repositories";
 import { type Restore, type RestoreReport, Restores } from "./restore-schema.ts";
 import { isOfLiveProject, parseSelection } from "./selection.ts";
@@ -31,10 +31,8 @@ export async function restore(context: Context, call: Call, spec: Restore["spec"
   const restored: RestoreReport["restored"] = [];
   for (const repository of repositories) {
     await requireActiveNamespace(findNamespace, repository.project, Restores);
-    if (!(await streamTable.get(store.db, streamKey(repository)))) {
-      const create = { verb: "create", group: "image.openshift.io", resource: "imagestreams" };
-      await authorize(authority, user, { ...create, namespace: repository.project });
-    }
+    if (!(await streamTable.get(store.db, streamKey(repository))))
+      await authorize(authority, user, streamAction("create", repository.project));
     const result = await store.write(
       (tx) => restoreIn(tx, repository, wanted, { user: user.name, via: "restore" }),
       call,

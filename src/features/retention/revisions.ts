@@ -18,10 +18,7 @@ interface Family {
   owners: ResourceType;
   /** Whether a revision with no reference to an owner is still one of the family. */
   isOrphan?(annotations: Record<string, string>): boolean;
-  read(
-    annotations: Record<string, string>,
-    revision: KubeObject,
-  ): Pick<PrunableRevision, "version" | "phase" | "hasPods">;
+  read(annotations: Record<string, string>, revision: KubeObject): Pick<PrunableRevision, "version" | "phase">;
 }
 
 const OF_CONFIGS: Family = {
@@ -29,8 +26,7 @@ const OF_CONFIGS: Family = {
   owners: served.DeploymentConfigs,
   // A deletion with --cascade=orphan takes the reference away, and leaves this.
   isOrphan: (annotations) => Boolean(annotations["openshift.io/deployment-config.name"]),
-  read: (annotations, revision) => ({
-    hasPods: hasPods(revision),
+  read: (annotations) => ({
     version: Number(annotations["openshift.io/deployment-config.latest-version"]) || 0,
     phase: annotations["openshift.io/deployment.phase"] ?? "New",
   }),
@@ -39,8 +35,7 @@ const OF_CONFIGS: Family = {
 const OF_DEPLOYMENTS: Family = {
   revisions: ReplicaSets,
   owners: Deployments,
-  read: (annotations, revision) => ({
-    hasPods: hasPods(revision),
+  read: (annotations) => ({
     version: Number(annotations["deployment.kubernetes.io/revision"]) || 0,
     phase: "Complete",
   }),
@@ -51,7 +46,6 @@ const OF_BUILD_CONFIGS: Family = {
   owners: served.BuildConfigs,
   isOrphan: () => true,
   read: (annotations, { status: { phase = "New" } = {} }: KubeObject & { status?: { phase?: string } }) => ({
-    hasPods: false,
     version: Number(annotations["openshift.io/build.number"]) || 0,
     phase: phase === "Error" || phase === "Cancelled" ? "Failed" : phase,
   }),
@@ -119,6 +113,7 @@ async function read(kube: KubeClient, family: Family, namespace: string | undefi
     return {
       ...family.read(annotations, object),
       object,
+      hasPods: hasPods(object),
       owner: owner && owners.has(owner.uid) ? owner.uid : undefined,
       createdAt: Date.parse(creationTimestamp),
     };

@@ -9,6 +9,7 @@ import { chunks, groupBy } from "#core/support/collections";
 import { parseDuration, timestamp } from "#core/support/duration";
 import { type Pace, pacer } from "#core/support/pace";
 import { authorize, type User } from "#runtime/auth/authority";
+import { streamAction } from "#services/registry/access";
 import type { PrunerDependencies } from "./pruner.ts";
 import { allowedAmong, isOfLiveProject, repositoriesIn } from "./selection.ts";
 import { policyFor } from "./settings.ts";
@@ -28,20 +29,15 @@ export async function reviewStorage(
   spec: StorageReview["spec"],
 ): Promise<StorageReport> {
   const { store, authority } = context;
-  const mayList = (namespace?: string) => ({
-    verb: "list",
-    group: "image.openshift.io",
-    resource: "imagestreams",
-    namespace,
-  });
-  if (spec.namespace !== undefined) await authorize(authority, user, mayList(spec.namespace));
+
+  if (spec.namespace !== undefined) await authorize(authority, user, streamAction("list", spec.namespace));
   const all = await repositoriesIn(context, spec.namespace);
   const pace = pacer(context.signal);
   const contents: Contents = new Map();
   const trash: StorageReport["trash"] = [];
   const deletedStreams: string[] = [];
 
-  for (const repository of await allowedAmong(context, user, all, ({ project }) => mayList(project))) {
+  for (const repository of await allowedAmong(context, user, all, ({ project }) => streamAction("list", project))) {
     const { keepYoungerThan, keepTagRevisions } = policyFor(settings, repository, spec);
     const inventory = await takeInventory(store.db, repository, store.now(), pace);
     const policy = { keepYoungerThanMs: parseDuration(keepYoungerThan), keepTagRevisions };

@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { uniqueBy } from "#core/support/collections";
 
 /** Causes that are about an image, in the order of a pull. */
@@ -58,33 +59,31 @@ export const REFUSALS: Cause[] = ["auth-failed", "repository-not-found-or-denied
 export type ClientCommand = "oc" | "kubectl";
 
 /** Identifies a Kubernetes object in a finding. */
-export interface ObjectName {
-  kind: string;
-  name: string;
-  namespace?: string;
-}
+export type ObjectName = Finding["affected"][number];
+
+const texts = z.array(z.string());
+
+export const findingSchema = z.object({
+  cause: z.enum(CAUSES),
+  image: z.string().nullable().describe("As the pod spells it. Null if the cause is not about an image."),
+  /** "likely" when the cause was inferred, or its words stood outside any program's message. */
+  confidence: z.enum(["certain", "likely"]),
+  /** One sentence. */
+  summary: z.string(),
+  chain: texts.describe("From the root cause to its last symptom."),
+  /** The lines of the input that show the cause. */
+  evidence: texts,
+  /** What else the input tells, such as a tag that nearly matches. */
+  notes: texts,
+  /** What to do, in words. */
+  advice: z.string(),
+  /** A word in capitals stands for a value that the input lacks. */
+  fix: z.string().describe("The next step, as a shell command."),
+  affected: z.array(z.object({ kind: z.string(), namespace: z.string().optional(), name: z.string() })),
+});
 
 /** One root cause with its evidence and fix. Every text is safe to show: no credentials or control characters. */
-export interface Finding {
-  cause: Cause;
-  /** As the pod spelled it. Null when none is named or the cause is not about an image. */
-  image: string | null;
-  /** "likely" when the cause was inferred, or its words stood outside any program's message. */
-  confidence: "certain" | "likely";
-  /** One sentence. */
-  summary: string;
-  /** From the root cause to its last symptom, deepest first. */
-  chain: string[];
-  /** The lines of the input that show the cause. */
-  evidence: string[];
-  /** What else the input tells, such as a tag that nearly matches. */
-  notes: string[];
-  /** What to do, in words. */
-  advice: string;
-  /** The next step as one shell command. A word in capitals stands for a value that the input lacks. */
-  fix: string;
-  affected: ObjectName[];
-}
+export type Finding = z.infer<typeof findingSchema>;
 
 export function uniqueNames(names: ObjectName[]): ObjectName[] {
   return uniqueBy(names, ({ kind, namespace, name }) => `${kind}/${namespace}/${name}`);

@@ -15,6 +15,11 @@ export type AccessLevel = "pull" | "push" | "delete";
 
 const ANONYMOUS_TOKEN = "anonymous";
 
+/** The RBAC action on one image stream, on those of a project, or on all. */
+export function streamAction(verb: string, namespace?: string, name?: string): Action {
+  return { verb, group: "image.openshift.io", resource: "imagestreams", namespace, name };
+}
+
 /** The RBAC action for a pull or a push. A build cache holds layers that the image omits, so it needs push rights. */
 export function layersAction(name: RepositoryName, level: "pull" | "push"): Action {
   const cacheOwner = cacheOwnerOf(name);

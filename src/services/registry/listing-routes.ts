@@ -6,7 +6,7 @@ import { findRepository } from "#core/images/repositories";
 import { listCatalog } from "#core/images/streams";
 import { listTags } from "#core/images/tags";
 import { sendJson } from "#core/support/http";
-import { denied } from "./access.ts";
+import { denied, streamAction } from "./access.ts";
 import {
   locationIn,
   type RegistryExchange,
@@ -27,8 +27,9 @@ export async function getTags(exchange: RepositoryExchange): Promise<void> {
 
 export async function getCatalog(exchange: RegistryExchange): Promise<void> {
   const { registry, user, response } = exchange;
-  const listAll = { verb: "list", group: "image.openshift.io", resource: "imagestreams" };
-  if (!(await registry.authority.allows(user, listAll))) throw denied(user, "list the image streams of all projects");
+
+  if (!(await registry.authority.allows(user, streamAction("list"))))
+    throw denied(user, "list the image streams of all projects");
   const fetchPage = (after: string, limit: number) => listCatalog(registry.store.db, after, limit);
   sendJson(response, 200, { repositories: await readPage(exchange, "/v2/_catalog", fetchPage) });
 }

@@ -12,7 +12,7 @@ import { ensureRepository } from "#core/images/repositories";
 import { streamKey, streamTable } from "#core/images/streams";
 import { limitedBody } from "#core/support/http";
 import { readAll } from "#core/support/streams";
-import { denied } from "./access.ts";
+import { denied, streamAction } from "./access.ts";
 import { closeIfStalled, locationIn, type RepositoryExchange, requireDigest, unknown } from "./exchange.ts";
 
 const MAX_TAGS_AT_ONCE = 100;
@@ -82,7 +82,7 @@ async function detailsOf({ registry, key }: RepositoryExchange, manifest: Manife
 /** The first push of a tag creates the stream, as the caller. A build cache needs no right beyond the push. */
 async function requireStream({ registry, user, key }: RepositoryExchange): Promise<void> {
   if (cacheOwnerOf(key) || (await streamTable.get(registry.store.db, streamKey(key)))) return;
-  const create = { verb: "create", group: "image.openshift.io", resource: "imagestreams", namespace: key.project };
-  if (!(await registry.authority.allows(user, create)))
+
+  if (!(await registry.authority.allows(user, streamAction("create", key.project))))
     throw denied(user, `create the image stream ${formatRepository(key)}`);
 }

@@ -8,7 +8,7 @@ import { startCopier } from "./imports/copier.ts";
 import { Importer } from "./imports/importer.ts";
 import { importResource } from "./imports/resource.ts";
 import type { ImportNames } from "./imports/session.ts";
-import { StreamTags, tagResource } from "./istags.ts";
+import { tagResource } from "./istags.ts";
 import { imageTagResource } from "./itags.ts";
 import { layersEndpoint } from "./layers.ts";
 import { mappingResource } from "./mappings.ts";
@@ -32,7 +32,7 @@ export function feature({ context, config, pullThrough, pruning, imageNames }: D
     streamImageResource(context),
     importResource(context, importer),
     mappingResource(context, importer),
-    tagResource(new StreamTags(context, streams)),
+    tagResource(context, streams),
     imageTagResource(context, streams),
   ];
   return {

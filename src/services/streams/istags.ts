@@ -3,7 +3,7 @@ import { ago } from "#runtime/api/views";
 import type { Context } from "#runtime/controller/context";
 import type { StreamObjects } from "./imagestreams.ts";
 import { type ImageStreamTag, ImageStreamTags, imageStreamTagSchema } from "./schemas.ts";
-import { type TagKind, TagStorage } from "./tag-storage.ts";
+import { type TagKind, tagStorage } from "./tag-storage.ts";
 import { asStreamTag } from "./tag-views.ts";
 
 const KIND: TagKind<ImageStreamTag> = {
@@ -17,17 +17,15 @@ const KIND: TagKind<ImageStreamTag> = {
 };
 
 /** ImageStreamTags: each tag that has an image. */
-export class StreamTags extends TagStorage<ImageStreamTag> {
-  constructor(context: Context, streams: StreamObjects) {
-    super(KIND, context, streams);
-  }
+export function streamTags(context: Context, streams: StreamObjects) {
+  return tagStorage(KIND, context, streams);
 }
 
-export function tagResource(storage: StreamTags): Resource<ImageStreamTag> {
+export function tagResource(context: Context, streams: StreamObjects): Resource<ImageStreamTag> {
   return {
     type: ImageStreamTags,
     schema: imageStreamTagSchema,
-    storage,
+    storage: streamTags(context, streams),
     shortNames: ["istag"],
     columns: [
       { name: "Image Reference", cell: ({ image }) => image?.dockerImageReference ?? "" },

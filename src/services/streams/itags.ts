@@ -4,7 +4,7 @@ import { ago } from "#runtime/api/views";
 import type { Context } from "#runtime/controller/context";
 import type { StreamObjects } from "./imagestreams.ts";
 import { type ImageTag, ImageTags, imageTagSchema } from "./schemas.ts";
-import { type TagKind, TagStorage } from "./tag-storage.ts";
+import { type TagKind, tagStorage } from "./tag-storage.ts";
 import { asImageTag } from "./tag-views.ts";
 
 const KIND: TagKind<ImageTag> = {
@@ -19,7 +19,7 @@ export function imageTagResource(context: Context, streams: StreamObjects): Reso
   return {
     type: ImageTags,
     schema: imageTagSchema,
-    storage: new TagStorage(KIND, context, streams),
+    storage: tagStorage(KIND, context, streams),
     shortNames: ["itag"],
     columns: [
       { name: "Spec", cell: describeSpec },

@@ -40,22 +40,16 @@ export function streamStatus({ store }: Context, streams: StreamObjects): Endpoi
     if (tagsKept.length > 0) call.warn(`a prune keeps what a tag points at now: ${tagsKept.join(", ")}`);
 
     await store.write(async (tx) => {
-      const [latest, repository] = [
-        await streamTable.get(tx.db, call),
-        await repositoryOfStream(tx.db, nameOf(current)),
-      ];
+      const latest = await streamTable.get(tx.db, call);
+      const repository = await repositoryOfStream(tx.db, nameOf(current));
       if (!latest || !repository) throw notFound(ImageStreams, call.name);
       // The positions are those of the version that was read.
       checkPreconditions(ImageStreams, latest, current.metadata);
       const history = groupBy(await readHistory(tx.db, repository), ({ tag }) => tag);
-      const items = [...dropped].flatMap(([tag, positions]) =>
-        positions.filter((at) => at > 0).flatMap((at) => history.get(tag)?.[at] ?? []),
+      const ids = [...dropped].flatMap(([tag, positions]) =>
+        positions.filter((at) => at > 0).flatMap((at) => history.get(tag)?.[at]?.id ?? []),
       );
-      await forgetRevisions(
-        tx,
-        repository,
-        items.map(({ id }) => id),
-      );
+      await forgetRevisions(tx, repository, ids);
     }, call);
     return streams.get(call);
   }

@@ -28,75 +28,64 @@ export interface TagKind<T extends KubeObject> {
 }
 
 /** The storage of a kind that is named `stream:tag`. Its writes are edits of the stream's spec. */
-export class TagStorage<T extends KubeObject> implements Storage<T> {
-  readonly #kind: TagKind<T>;
-  readonly #context: Context;
-  readonly #streams: StreamObjects;
+export function tagStorage<T extends KubeObject>(kind: TagKind<T>, context: Context, streams: StreamObjects) {
+  const { store, names } = context;
+  const { type, exists, view, specOf } = kind;
 
-  constructor(kind: TagKind<T>, context: Context, streams: StreamObjects) {
-    this.#kind = kind;
-    this.#context = context;
-    this.#streams = streams;
-  }
-
-  async get(call: Call): Promise<T> {
-    const { store, names } = this.#context;
+  async function get(call: Call): Promise<T> {
     const { onStream, name } = split(call);
     const tag = await store.read(async (db) => {
       const stream = await streamTable.get(db, onStream);
       return stream && readTag(db, await withStatus(names, db, stream, name), name);
     });
-    if (!tag || !this.#kind.exists(tag)) throw notFound(this.#kind.type, call.name);
-    return this.#kind.view(tag);
+    if (!tag || !exists(tag)) throw notFound(type, call.name);
+    return view(tag);
   }
 
-  async list(call: Call, query: ListQuery): Promise<KubeList<T>> {
-    const { items, metadata } = await this.#streams.list({ ...call, metadataOnly: false }, { selector: EVERYTHING });
-    const views = items.flatMap(tagsOf).filter(this.#kind.exists).map(this.#kind.view);
+  async function list(call: Call, query: ListQuery): Promise<KubeList<T>> {
+    const { items, metadata } = await streams.list({ ...call, metadataOnly: false }, { selector: EVERYTHING });
+    const views = items.flatMap(tagsOf).filter(exists).map(view);
     return pageOf(views, metadata.resourceVersion ?? "", query);
   }
 
-  create(call: Call, sent: T): Promise<T> {
+  function create(call: Call, sent: T): Promise<T> {
     const name = sent.metadata?.name ?? "";
-    return this.#write({ ...call, name }, async (current) => {
-      if (current.spec) throw alreadyExists(this.#kind.type, name);
+    return write({ ...call, name }, async (current) => {
+      if (current.spec) throw alreadyExists(type, name);
       // An object that was exported from elsewhere still has its old identity.
       return { ...sent, metadata: { ...sent.metadata, uid: undefined, resourceVersion: undefined } };
     });
   }
 
   /** Also creates the tag, and its stream: `oc tag` counts on that. */
-  update(call: Call, edit: Edit<T>): Promise<T> {
-    return this.#write(call, async (current) => {
-      const sent = await edit(this.#kind.view(current));
+  function update(call: Call, edit: Edit<T>): Promise<T> {
+    return write(call, async (current) => {
+      const sent = await edit(view(current));
       // A patch of a tag that is not there must not make an empty one.
       const isNew = !current.spec && !current.status;
-      if (isNew && !this.#kind.specOf(sent, current)?.from) throw notFound(this.#kind.type, call.name);
+      if (isNew && !specOf(sent, current)?.from) throw notFound(type, call.name);
       const labels = Object.entries(sent.metadata?.labels ?? {});
       if (sent.metadata?.resourceVersion && labels.some(([key, to]) => current.stream.metadata?.labels?.[key] !== to)) {
         const problem = { field: "metadata.labels", message: "a tag has the labels of its image stream" };
-        throw invalid(this.#kind.type, call.name, [problem]);
+        throw invalid(type, call.name, [problem]);
       }
       return sent;
     });
   }
 
   /** Removes the spec tag and the history. The images stay. */
-  async delete(call: Call, { preconditions }: DeleteOptions): Promise<undefined> {
+  async function remove(call: Call, { preconditions }: DeleteOptions): Promise<undefined> {
     const { onStream, name } = split(call);
-    const { type } = this.#kind;
     const stream = { project: call.namespace ?? "", stream: onStream.name };
-    await this.#context.store.write(async (tx) => {
+    await store.write(async (tx) => {
       const found = await openStream(tx.db, stream);
       if (found) checkPreconditions(type, found.stream, preconditions);
       if (!found || !(await deleteTags(tx, found.repository, [name], actorOf(call)))) throw notFound(type, call.name);
     }, call);
-    await warnOfUsers(this.#context, call, { ...stream, tag: name });
+    await warnOfUsers(context, call, { ...stream, tag: name });
   }
 
-  async #write(call: Call, edit: (current: Tag) => Promise<T>): Promise<T> {
-    const { store } = this.#context;
-    const { type, specOf, view } = this.#kind;
+  async function write(call: Call, edit: (current: Tag) => Promise<T>): Promise<T> {
     const { onStream, name } = split(call);
     const withEdit = async (stream: ImageStream): Promise<ImageStream> => {
       const current = await store.read((db) => readTag(db, stream, name));
@@ -108,17 +97,21 @@ export class TagStorage<T extends KubeObject> implements Storage<T> {
       const others = stream.spec?.tags?.filter((other) => other.name !== name) ?? [];
       return { ...stream, spec: { ...stream.spec, tags: spec ? [...others, { ...spec, name, generation }] : others } };
     };
-    const update = () => this.#streams.update(onStream, withEdit);
-    const create = async () => {
+    const updateStream = () => streams.update(onStream, withEdit);
+    const createStream = async () => {
       const metadata = { namespace: onStream.namespace, name: onStream.name };
-      return this.#streams.create(onStream, await withEdit({ metadata }));
+      return streams.create(onStream, await withEdit({ metadata }));
     };
-    const stream = await update().catch((error) => {
+    const stream = await updateStream().catch((error) => {
       if (!hasReason(error, "NotFound")) throw error;
-      return create().catch((raced) => (hasReason(raced, "AlreadyExists") ? update() : Promise.reject(raced)));
+      return createStream().catch((raced) =>
+        hasReason(raced, "AlreadyExists") ? updateStream() : Promise.reject(raced),
+      );
     });
     return view(await store.read((db) => readTag(db, stream, name)));
   }
+
+  return { get, list, create, update, delete: remove } satisfies Storage<T>;
 }
 
 function split(call: Call): { onStream: Call; name: string } {

@@ -7,22 +7,18 @@ import { podTemplateOf, TRIGGERS_ANNOTATION, type Workload } from "#core/kinds/w
 import type { Cluster } from "#core/kube/cluster";
 import { uniqueBy } from "#core/support/collections";
 import { SECOND } from "#core/support/duration";
-import type { User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 import { layersAction } from "#services/registry/access";
 import { newImagesOf } from "../pod-images.ts";
 import { pullerOf } from "../pull-rights.ts";
+import type { Admission } from "../webhook.ts";
 import { wantsAnyStream } from "./pod-names.ts";
 import type { NameRequest, NameResolver } from "./resolver.ts";
 
 export type MissingPolicy = "warn" | "refuse";
 
 /** Who writes a workload, and where. */
-export interface WorkloadWriter {
-  namespace?: string;
-  user: User;
-  warn(text: string): void;
-}
+export type WorkloadWriter = Pick<Admission<Workload>, "namespace" | "user" | "warn">;
 
 /** How long resolving may take: less than the time-out of the webhook for workloads. */
 const RESOLVE_TIMEOUT_MS = 2 * SECOND;

@@ -1,12 +1,13 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { RegistryError } from "#core/images/errors";
 import { formatReference, type ImageReference } from "#core/images/reference";
-import type { LocalReference, RepositoryName } from "#core/images/registry-names";
+import type { LocalReference } from "#core/images/registry-names";
 import { findRepository } from "#core/images/repositories";
 import { listTags } from "#core/images/tags";
 import type { Context } from "#runtime/controller/context";
 import type { OutsideRegistries } from "#runtime/registry-client/outside";
 import { Lookups } from "#services/registry/lookups";
+import { projectUidOf } from "#services/streams/repositories";
 import { resolveStreamTag } from "#services/streams/resolve";
 import type { ImageLookup } from "./rule.ts";
 
@@ -15,7 +16,7 @@ const MAX_TAGS = 10_000;
 /** What Berth's own registry has under a name. An image is given by its digest. */
 export async function findInRegistry(context: Context, reference: LocalReference): Promise<ImageLookup> {
   const { store, names } = context;
-  const key = await keyOf(context, reference);
+  const key = { ...reference, projectUid: await projectUidOf(context, reference.project) };
   const image = await Lookups.of(store).image(key, reference.digest ?? reference.tag ?? "");
   if (image) return { is: "found", image: names.pullSpec(reference, image.digest) };
   const repository = await findRepository(store.db, key);
@@ -32,10 +33,6 @@ export async function findInStream(context: Context, reference: LocalReference):
   const finding = await findInRegistry(context, reference);
   if (finding.is === "no-repository") return { is: "no-tag", tags: [] };
   return finding.is === "found" && resolved ? { is: "found", image: resolved.pullSpec } : finding;
-}
-
-async function keyOf({ findNamespace }: Context, { project, stream }: RepositoryName) {
-  return { project, stream, projectUid: (await findNamespace(project))?.metadata?.uid ?? "" };
 }
 
 /** What another registry says of an image. */

@@ -6,6 +6,7 @@ import { streamKey, streamTable } from "#core/images/streams";
 import { SECOND } from "#core/support/duration";
 import type { Context } from "#runtime/controller/context";
 import { OutsideRegistries, type RegistrySettings } from "#runtime/registry-client/outside";
+import { projectUidOf } from "#services/streams/repositories";
 import { findInRegistry, findInStream, findOutside } from "./own-registry.ts";
 import { forgetName, type OwnedName, ownersOf, rememberOwner, STREAM_OWNER } from "./owners.ts";
 import { conclude, type ImageLookup, type NameSources, resolveShortName } from "./rule.ts";
@@ -74,12 +75,12 @@ export class NameResolver {
   }
 
   async forget(project: string, { path }: ImageReference): Promise<void> {
-    await forgetName(this.#context.store, { projectUid: await this.#uidOf(project), name: path });
+    await forgetName(this.#context.store, { projectUid: await projectUidOf(this.#context, project), name: path });
   }
 
   async #sourcesFor(request: NameRequest): Promise<NameSources> {
     const { store } = this.#context;
-    const projectUid = await this.#uidOf(request.project);
+    const projectUid = await projectUidOf(this.#context, request.project);
     return {
       stream: (reference) => this.#inStream(reference, request, { projectUid, name: reference.path }),
       registry: (reference, isOwner) => {
@@ -126,9 +127,5 @@ export class NameResolver {
     );
     if (finding.is === "found") this.#found.set(key, finding);
     return finding;
-  }
-
-  async #uidOf(project: string): Promise<string> {
-    return (await this.#context.findNamespace(project))?.metadata?.uid ?? "";
   }
 }

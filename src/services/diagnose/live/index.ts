@@ -9,19 +9,15 @@ import { gatherAll, gatherOne } from "./gather.ts";
 import type { Kind } from "./kinds.ts";
 import type { QueryRegistry } from "./pull-query.ts";
 import type { ClusterReader } from "./reader.ts";
-import { RegistryQueries } from "./registry-queries.ts";
+import { registryRefiner } from "./registry-queries.ts";
+import type { CauseReview } from "./schema.ts";
 import { argumentFor, type DiagnosisScope, nameOf } from "./scope.ts";
 
 /** One object; with no kind, all of a namespace; with no namespace either, all of the cluster. */
 export type Target = { kind: Kind; namespace?: string; name: string } | { kind?: undefined; namespace?: string };
 
 /** The result of diagnosing a live cluster, and the status of a CauseReview. */
-export interface Diagnosis {
-  /** At least one finding, the most certain first. */
-  findings: Finding[];
-  /** The resources that could not be read, each with the reason. */
-  unseen: string[];
-}
+export type Diagnosis = NonNullable<CauseReview["status"]>;
 
 const CONCURRENCY = 8;
 /** The limit for all registry queries together. The API server ends a request after a minute. */
@@ -32,10 +28,10 @@ export async function diagnoseLive(reader: ClusterReader, target: Target, ask?: 
   const scopes = target.kind
     ? [await gatherOne(reader, target.kind, { namespace: target.namespace, name: target.name })]
     : await gatherAll(reader, target.namespace);
-  const queries = ask && new RegistryQueries(ask, AbortSignal.timeout(REGISTRY_TIMEOUT_MS));
+  const refine = ask && registryRefiner(ask, AbortSignal.timeout(REGISTRY_TIMEOUT_MS));
   const concluded = scopes.flatMap((scope) => conclude(scope).map((finding) => ({ finding, scope })));
   const findings = await mapConcurrently(concluded, CONCURRENCY, async ({ finding, scope }) =>
-    queries ? queries.refine(finding, scope) : finding,
+    refine ? refine(finding, scope) : finding,
   );
   const ordered = target.kind ? findings : findings.toSorted(byCause);
   return {

@@ -25,49 +25,41 @@ interface PodPullSecrets {
 const NO_SECRETS: PodPullSecrets = { secrets: [], missing: [] };
 
 /** Queries the registries of failed pulls for one diagnosis, once for each pull however many pods share it. */
-export class RegistryQueries {
-  readonly #ask: QueryRegistry;
-  readonly #signal: AbortSignal;
-  readonly #answers = new Memo();
-  #asked = 0;
+export function registryRefiner(ask: QueryRegistry, signal: AbortSignal) {
+  const answers = new Memo();
+  let asked = 0;
 
-  constructor(ask: QueryRegistry, signal: AbortSignal) {
-    this.#ask = ask;
-    this.#signal = signal;
-  }
-
-  async refine(finding: Finding, scope: DiagnosisScope): Promise<Finding> {
+  async function refine(finding: Finding, scope: DiagnosisScope): Promise<Finding> {
     const image = tryParseReference(finding.image ?? "");
     if (!image || NOT_QUERIED.includes(finding.cause)) return finding;
     const { client } = scope;
     if (!image.registry && !finding.evidence.some((line) => line.includes("docker.io/"))) {
-      return applyRegistryResult(
-        finding,
-        { notAsked: "the name has no registry, and the node's choice is not known" },
-        client,
-      );
+      const notAsked = "the name has no registry, and the node's choice is not known";
+      return applyRegistryResult(finding, { notAsked }, client);
     }
 
     const pod = scope.pods.find((one) => finding.affected.some(({ name }) => name === keyOf(one).name));
     // The runtime pulls the sandbox image by itself.
     const { secrets, missing } = finding.cause === "sandbox-image" ? NO_SECRETS : await pullSecretsOf(scope, pod);
     const reachedByNode = mayMask(finding) || !CONNECTION_CAUSES.includes(finding.cause);
-    const answer = await this.#once({ image, secrets, reachedByNode, platform: await platformOf(scope, pod) });
+    const answer = await askOnce({ image, secrets, reachedByNode, platform: await platformOf(scope, pod) });
     const refined = applyRegistryResult(finding, answer, client);
     if (missing.length === 0 || !REFUSALS.includes(refined.cause)) return refined;
     const summary = `the pod names a pull secret (${missing.join(", ")}) that does not exist`;
     return withCause(refined, { cause: "pull-secret-missing", summary }, client);
   }
 
-  #once(query: PullQuery): Promise<PullQueryResult> {
+  function askOnce(query: PullQuery): Promise<PullQueryResult> {
     const identity = { ...query, secrets: query.secrets?.map(({ metadata }) => metadata?.uid) };
-    return this.#answers.once(identity, async () => {
-      if (++this.#asked > MAX_QUERIES || this.#signal.aborted) {
+    return answers.once(identity, async () => {
+      if (++asked > MAX_QUERIES || signal.aborted) {
         return { notAsked: "there were too many images to ask about; name one object" };
       }
-      return this.#ask(query, AbortSignal.any([this.#signal, AbortSignal.timeout(TIMEOUT_MS)]));
+      return ask(query, AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]));
     });
   }
+
+  return refine;
 }
 
 async function pullSecretsOf({ reader }: DiagnosisScope, pod: Pod | undefined): Promise<PodPullSecrets> {

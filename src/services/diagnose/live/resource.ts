@@ -2,15 +2,14 @@ import type { KubeClient } from "#core/kube/client";
 import type { BlobStore } from "#core/store/blob-store";
 import { Failure } from "#core/support/errors";
 import { badRequest } from "#runtime/api/errors";
-import type { Call, Resource } from "#runtime/api/resource";
+import type { Resource } from "#runtime/api/resource";
 import { review } from "#runtime/api/review";
-import { authorize, type User } from "#runtime/auth/authority";
+import { authorize } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 import { ownContent } from "#services/pull-check/own-registry";
 import type { PullThrough } from "#services/registry/pull-through";
 import type { Diagnosis, Target } from "./index.ts";
 import { ALL_KINDS, kindNamed, typeOf } from "./kinds.ts";
-import type { QueryRegistry } from "./pull-query.ts";
 import { queryExternalRegistry } from "./query-external.ts";
 import { queryOwnRegistry } from "./query-own.ts";
 import { ClusterReader } from "./reader.ts";
@@ -25,10 +24,19 @@ export interface CauseReviewDependencies {
 }
 
 /** `berth why` as a resource of berth.dev. It reads only what the caller could. */
-export function causeReviewResource(context: Context, dependencies: CauseReviewDependencies): Resource {
-  return review(CauseReviews, causeReviewSchema, (call, { spec }) =>
-    spec.text === undefined ? reviewLive(context, dependencies, call, targetOf(spec)) : reviewText(spec),
-  );
+export function causeReviewResource(context: Context, { kube, bytes, pullThrough }: CauseReviewDependencies): Resource {
+  return review(CauseReviews, causeReviewSchema, async ({ user }, { spec }) => {
+    if (spec.text !== undefined) return reviewText(spec);
+    const target = targetOf(spec);
+    if (!kube) throw badRequest("this server runs with no cluster, so it can explain only text");
+    const { diagnoseLive } = await import("./index.ts");
+    const reader = new ClusterReader(kube, (action) => authorize(context.authority, user, action));
+    return diagnoseLive(reader, target, async (query, signal) => {
+      const local = context.names.localize(query.image);
+      if (local) return queryOwnRegistry(context, ownContent(bytes, pullThrough, signal), user, local, query);
+      return queryExternalRegistry(pullThrough.outside, "Berth's server", query, signal);
+    });
+  });
 }
 
 async function reviewText({ text = "", ...others }: CauseReview["spec"]): Promise<Diagnosis> {
@@ -48,24 +56,4 @@ function targetOf({ kind: word, namespace, name }: CauseReview["spec"]): Target 
   if (!kind) throw badRequest(`spec.kind must be one of ${ALL_KINDS.join(", ")}`);
   if (typeOf(kind).namespaced && !namespace) throw badRequest(`a ${kind} needs spec.namespace`);
   return { kind, namespace, name };
-}
-
-async function reviewLive(
-  context: Context,
-  dependencies: CauseReviewDependencies,
-  { user }: Call,
-  target: Target,
-): Promise<Diagnosis> {
-  if (!dependencies.kube) throw badRequest("this server runs with no cluster, so it can explain only text");
-  const { diagnoseLive } = await import("./index.ts");
-  const reader = new ClusterReader(dependencies.kube, (action) => authorize(context.authority, user, action));
-  return diagnoseLive(reader, target, queryAsUser(context, dependencies, user));
-}
-
-function queryAsUser(context: Context, { bytes, pullThrough }: CauseReviewDependencies, user: User): QueryRegistry {
-  return async (query, signal) => {
-    const local = context.names.localize(query.image);
-    if (local) return queryOwnRegistry(context, ownContent(bytes, pullThrough, signal), user, local, query);
-    return queryExternalRegistry(pullThrough.outside, "Berth's server", query, signal);
-  };
 }

@@ -2,24 +2,9 @@ import { z } from "zod";
 import type { ResourceType } from "#core/kinds/objects";
 import * as served from "#core/kinds/served";
 import { DNS_LABEL, DNS_SUBDOMAIN, kindSchema } from "#runtime/api/schema";
-import { CAUSES, type Finding } from "../finding.ts";
+import { findingSchema } from "../finding.ts";
 
 export const MAX_TEXT_LENGTH = 1024 * 1024;
-
-const texts = z.array(z.string());
-
-const findingSchema = z.object({
-  cause: z.enum(CAUSES),
-  image: z.string().nullable().describe("As the pod spells it. Null if the cause is not about an image."),
-  confidence: z.enum(["certain", "likely"]),
-  summary: z.string(),
-  chain: texts.describe("From the root cause to its last symptom."),
-  evidence: texts,
-  notes: texts,
-  advice: z.string(),
-  fix: z.string().describe("The next step, as a shell command."),
-  affected: z.array(z.object({ kind: z.string(), namespace: z.string().optional(), name: z.string() })),
-}) satisfies z.ZodType<Finding>;
 
 export const causeReviewSchema = kindSchema("Asks why something does not run. Nothing is stored.", {
   spec: z.object({
@@ -35,7 +20,7 @@ export const causeReviewSchema = kindSchema("Asks why something does not run. No
   status: z
     .object({
       findings: z.array(findingSchema).describe("At least one, the best founded first."),
-      unseen: texts.describe("The resources that could not be read, each with the reason."),
+      unseen: z.array(z.string()).describe("The resources that could not be read, each with the reason."),
     })
     .optional(),
 });

@@ -1,3 +1,4 @@
+import { sum } from "#core/support/collections";
 import type { ObservedAt } from "../observations.ts";
 import { AGE } from "./statements.ts";
 
@@ -25,8 +26,5 @@ export function timeOfLogLine(text: string): Omit<ObservedAt, "order"> {
 }
 
 function secondsOf(age: string): number {
-  return [...age.matchAll(/(\d+)(\w)/g)].reduce(
-    (total, [, n, unit = ""]) => total + Number(n) * (SECONDS[unit] ?? 0),
-    0,
-  );
+  return sum([...age.matchAll(/(\d+)(\w)/g)].map(([, n, unit = ""]) => Number(n) * (SECONDS[unit] ?? 0)));
 }

@@ -4,6 +4,7 @@ import type { LocalReference } from "#core/images/registry-names";
 import { pulledImages } from "#core/kinds/pod-spec";
 import { parseStreamImage, parseStreamTag } from "#core/kinds/stream-names";
 import { TRIGGERS_ANNOTATION } from "#core/kinds/workloads";
+import { unlessThrows } from "#core/support/errors";
 import { isJsonObject, type JsonObject } from "#core/support/json";
 
 /** All the text of a JSON document, and the few fields whose meaning Kubernetes or OpenShift defines. */
@@ -77,13 +78,7 @@ function inStream(source: unknown, namespace: string | undefined): LocalReferenc
 
 /** The `from` of each entry. */
 function parseTriggers(annotation: unknown): JsonObject[] {
-  try {
-    return JSON.parse(String(annotation)).map((entry?: { from?: object }) => ({
-      kind: "ImageStreamTag",
-      ...entry?.from,
-    }));
-  } catch {
-    // An annotation that cannot be read triggers nothing either.
-    return [];
-  }
+  const sourceOf = (entry?: { from?: object }) => ({ kind: "ImageStreamTag", ...entry?.from });
+  // An annotation that cannot be read triggers nothing either.
+  return unlessThrows(() => JSON.parse(String(annotation)).map(sourceOf)) ?? [];
 }

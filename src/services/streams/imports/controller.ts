@@ -116,7 +116,7 @@ async function readState(
 ): Promise<(OpenStream & { tags: SpecTag[]; progress: Map<string, TagImportState> }) | undefined> {
   const found = await openStream(db, { project: namespace, stream: name });
   const tags = found ? importedTags(found.stream) : [];
-  return found && { ...found, tags, progress: await readImportStates(db, found, tags) };
+  return found && { ...found, tags, progress: await readImportStates(db, found.repository, tags) };
 }
 
 /** The results of a round that need storing. A tag that was changed or deleted during its lookup is left alone. */

@@ -1,4 +1,5 @@
 import { type ImportFailure, noteFailure, readFailures } from "#core/images/import-failures";
+import type { Repository } from "#core/images/repositories";
 import { moveTag, type SpecTag, type StoredStream, streamTable } from "#core/images/streams";
 import { type Actor, currentItem, type HistoryItem } from "#core/images/tags";
 import { StatusError } from "#core/kinds/status";
@@ -18,7 +19,7 @@ export interface TagImportState {
 
 export async function readImportStates(
   db: Db,
-  { repository }: OpenStream,
+  repository: Repository,
   tags: SpecTag[],
 ): Promise<Map<string, TagImportState>> {
   const failures = await readFailures(db, repository);
@@ -56,11 +57,8 @@ export async function recordImports(
   outcomes: TagImportResult[],
   { actor, check, isNew = false }: { actor: Actor; check: string; isNew?: boolean },
 ): Promise<StoredStream> {
-  const progress = await readImportStates(
-    tx.db,
-    { stream, repository },
-    outcomes.map(({ tag }) => tag),
-  );
+  const imported = outcomes.map(({ tag }) => tag);
+  const progress = await readImportStates(tx.db, repository, imported);
   const specTags = specTagsByName(stream);
   for (const outcome of outcomes) {
     const { name } = outcome.tag;

@@ -17,7 +17,7 @@ import { requireActiveNamespace } from "#runtime/api/namespaces";
 import type { Call, Resource } from "#runtime/api/resource";
 import type { Context } from "#runtime/controller/context";
 import { streamNameProblem } from "../imagestreams.ts";
-import { type ImageStream, ImageStreams } from "../schemas.ts";
+import { ImageStreams } from "../schemas.ts";
 import { withStatus } from "../status.ts";
 import type { Importer } from "./importer.ts";
 import { listRepository, lookUpTags, type TagImportResult } from "./lookups.ts";
@@ -49,10 +49,24 @@ export function importResource(context: Context, importer: Importer): Resource<I
     const status = {
       images: spec.images && named.map((outcome, index) => report(outcome, spec.images?.[index]?.includeManifest)),
       repository: all?.report,
-      import: spec.import ? await store(context, call, key, sent, outcomes) : undefined,
+      import: spec.import ? await store(call, key, sent, outcomes) : undefined,
     };
     return { ...sent, status };
   }
+  function store(call: Call, key: RepositoryKey, sent: ImageStreamImport, outcomes: TagImportResult[]) {
+    return context.store.write(async (tx) => {
+      const existing = await streamTable.get(tx.db, streamKey(key));
+      // The version was checked before the look-up. A push or a copy that ended since then is no reason to refuse.
+      if (existing) checkPreconditions(ImageStreams, existing, { uid: sent.metadata?.uid });
+      else requireVersion(existing, sent);
+      const repository = await ensureRepository(tx, key);
+      const stream = existing ?? (await ensureStream(tx, repository));
+      const options = { actor: { user: call.user.name, via: "import" }, check: timestamp(tx.now), isNew: !existing };
+      const stored = await recordImports(tx, { stream, repository }, keepingLocal(stream, outcomes, call), options);
+      return withStatus(context.names, tx.db, stored);
+    }, call);
+  }
+
   return { type: ImageStreamImports, schema: importSchema, storage: { create } };
 }
 
@@ -98,29 +112,6 @@ function report({ tag: { name: tag }, result }: TagImportResult, includeManifest
     image,
     manifests: result.manifests.length > 0 ? result.manifests : undefined,
   };
-}
-
-function store(
-  context: Context,
-  call: Call,
-  key: RepositoryKey,
-  sent: ImageStreamImport,
-  outcomes: TagImportResult[],
-): Promise<ImageStream> {
-  return context.store.write(async (tx) => {
-    const existing = await streamTable.get(tx.db, streamKey(key));
-    // The version was checked before the look-up. A push or a copy that ended since then is no reason to refuse.
-    if (existing) checkPreconditions(ImageStreams, existing, { uid: sent.metadata?.uid });
-    else requireVersion(existing, sent);
-    const repository = await ensureRepository(tx, key);
-    const stream = existing ?? (await ensureStream(tx, repository));
-    const options = { actor: { user: call.user.name, via: "import" }, check: timestamp(tx.now), isNew: !existing };
-    return withStatus(
-      context.names,
-      tx.db,
-      await recordImports(tx, { stream, repository }, keepingLocal(stream, outcomes, call), options),
-    );
-  }, call);
 }
 
 /** Keeps a tag's Local policy: `oc` sends Source by default, which would make pods depend on the origin again. */
