@@ -4,7 +4,7 @@ import type { Db } from "#core/store/tables";
 import { DAY } from "#core/support/duration";
 import type { RepositoryName } from "./registry-names.ts";
 import type { Repository } from "./repositories.ts";
-import type { HistoryItem } from "./tags.ts";
+import { type HistoryItem, latestEventIds } from "./tags.ts";
 
 // Buildah caches each step of a Dockerfile as an image, tagged with a hash of the step.
 
@@ -41,16 +41,13 @@ export function staleSteps(history: Pick<HistoryItem, "id" | "tag" | "createdAt"
 }
 
 /** A cache keeps no history: only the events that a pull, a hold or a restore still reads. */
-export async function forgetCacheEvents({ db }: Tx, { id }: Repository): Promise<void> {
+export async function forgetCacheEvents({ db }: Tx, repository: Repository): Promise<void> {
+  const { id } = repository;
   await db.deleteFrom("image_events").where("repository_id", "=", id).execute();
-  const latest = db
-    .selectFrom("tag_events")
-    .select((e) => e.fn.max("id").as("id"))
-    .where("repository_id", "=", id)
-    .groupBy("tag");
+
   const events = db.deleteFrom("tag_events").where("repository_id", "=", id);
   // Older events are deleted first, or one of them would become the latest and bring its tag back.
-  await events.where("id", "not in", latest).execute();
+  await events.where("id", "not in", latestEventIds(db, repository)).execute();
   const present = db.selectFrom("repository_images").select("digest").where("repository_id", "=", id);
   await events.where("action", "=", "deleted").where("digest", "not in", present).execute();
 }

@@ -1,14 +1,9 @@
 import type { Tx } from "#core/store/store";
-import type { Db } from "#core/store/tables";
+import type { Db, Tables } from "#core/store/tables";
 import type { Repository } from "./repositories.ts";
 
 /** Why a spec tag has not got the image that it asks for. `reason` is one of Kubernetes's, such as NotFound. */
-export interface ImportFailure {
-  generation: number;
-  reason: string;
-  message: string;
-  since: number;
-}
+export type ImportFailure = Omit<Tables["import_failures"], "repository_id" | "tag">;
 
 /** A repository's import failures, by tag. */
 export async function readFailures(db: Db, { id }: Repository): Promise<Map<string, ImportFailure>> {

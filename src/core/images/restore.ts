@@ -9,7 +9,7 @@ import { withChildren } from "./lookup.ts";
 import type { Repository } from "./repositories.ts";
 import { signaturesOf } from "./signatures.ts";
 import { ensureStream, moveTag, type StoredStream, streamKey, streamTable, touchStream } from "./streams.ts";
-import { type Actor, currentItem, type TagTarget } from "./tags.ts";
+import { type Actor, currentItem, latestEventIds, type TagTarget } from "./tags.ts";
 
 /** What a restore brought back, and the tags that it could not because their images have left the trash. */
 export interface RestoredImages {
@@ -88,9 +88,9 @@ export async function restoreStream(tx: Tx, repository: Repository, actor: Actor
 }
 
 /** The tags that are deleted now: all, or those that last pointed at one image. */
-export function deletedTags(db: Db, { id }: Repository, digest?: Digest): Promise<DeletedTag[]> {
-  const events = db.selectFrom("tag_events").where("repository_id", "=", id);
-  const latest = events.select((e) => e.fn.max("id").as("id")).groupBy("tag");
+export function deletedTags(db: Db, repository: Repository, digest?: Digest): Promise<DeletedTag[]> {
+  const events = db.selectFrom("tag_events").where("repository_id", "=", repository.id);
+  const latest = latestEventIds(db, repository);
   const deleted = events.select(["tag", "digest", "source", "at"]).where("action", "=", "deleted");
   return (digest ? deleted.where("digest", "=", digest) : deleted).where("id", "in", latest).orderBy("tag").execute();
 }

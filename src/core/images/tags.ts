@@ -115,6 +115,12 @@ export async function deleteTag(
   return true;
 }
 
+/** A subquery for the id of each tag's latest event. */
+export function latestEventIds(db: Db, { id }: Repository) {
+  const events = db.selectFrom("tag_events").where("repository_id", "=", id);
+  return events.select((e) => e.fn.max("id").as("id")).groupBy("tag");
+}
+
 /** The digest that a tag points at, or pointed at when it was deleted. */
 export async function lastDigestOf(
   db: Db,

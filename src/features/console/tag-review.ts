@@ -1,6 +1,7 @@
 import { type SqlBool, sql } from "kysely";
 import type { Repository } from "#core/images/repositories";
 import { streamTable } from "#core/images/streams";
+import { latestEventIds } from "#core/images/tags";
 import type { Db } from "#core/store/tables";
 import { timestamp } from "#core/support/duration";
 import type { TagReport, TagReview, TagSummary } from "./schemas.ts";
@@ -37,13 +38,8 @@ async function pageOfNames(db: Db, { id }: Repository, spec: TagReview["spec"]):
   return rows.map(({ name }) => name);
 }
 
-async function latestEvents(db: Db, { id }: Repository, names: string[]): Promise<TagSummary[]> {
-  const latest = db
-    .selectFrom("tag_events")
-    .select((e) => e.fn.max("id").as("id"))
-    .where("repository_id", "=", id)
-    .where("tag", "in", names)
-    .groupBy("tag");
+async function latestEvents(db: Db, repository: Repository, names: string[]): Promise<TagSummary[]> {
+  const latest = latestEventIds(db, repository).where("tag", "in", names);
   const events = await db.selectFrom("tag_events").selectAll().where("id", "in", latest).orderBy("tag").execute();
   return events.map(({ tag, digest, source, at, actor, via, action }) => ({
     name: tag,
