@@ -62,6 +62,11 @@ export function clusterKind<T extends KubeObject>(apiVersion: string, kind: stri
   return resourceType(apiVersion, kind, `${kind.toLowerCase()}s`, "cluster");
 }
 
+/** A kind that a subresource of `parent` takes or gives. */
+export function subresourceType<T extends KubeObject>(parent: ResourceType, kind: string): ResourceType<T> {
+  return resourceType(apiVersionOf(parent), kind, parent.plural, parent.namespaced ? "namespaced" : "cluster");
+}
+
 export function apiVersionOf({ group, version }: Pick<ResourceType, "group" | "version">): string {
   return group ? `${group}/${version}` : version;
 }
@@ -86,6 +91,11 @@ export function parseKey(text: string): ObjectKey {
 
 export function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
   return metadata?.ownerReferences?.find((owner) => owner.controller);
+}
+
+export function controllerReference(type: ResourceType, { metadata }: KubeObject): OwnerReference {
+  const { name = "", uid = "" } = metadata ?? {};
+  return { apiVersion: apiVersionOf(type), kind: type.kind, name, uid, controller: true };
 }
 
 /** With no name, the path of the collection. It throws NotFound for a name that would make it another path. */

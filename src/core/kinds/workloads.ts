@@ -42,3 +42,5 @@ export function podTemplateOf({ metadata, spec, data }: Workload): PodTemplateSp
 export function podSpecOf(workload: Workload): PodSpec | undefined {
   return podTemplateOf(workload)?.spec;
 }
+
+export const FINAL_BUILD_PHASES: readonly string[] = ["Complete", "Failed", "Error", "Cancelled"];

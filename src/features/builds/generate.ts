@@ -1,10 +1,9 @@
 import type { EnvVar, ObjectReference } from "kubernetes-types/core/v1.js";
-import type { ObjectMeta, OwnerReference } from "kubernetes-types/meta/v1.js";
-import { type KubeObject, keyOf } from "#core/kinds/objects";
+import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
+import { apiVersionOf, controllerReference, type KubeObject, keyOf } from "#core/kinds/objects";
 import { asLabelValue, buildName, CONFIG_NAME, NUMBER, OLD_CONFIG_LABEL, POLICY_LABEL } from "./names.ts";
 import { withPhase } from "./phases.ts";
 import {
-  BUILD_V1,
   type Build,
   type BuildConfig,
   BuildConfigs,
@@ -64,26 +63,21 @@ export function numberedMetadata(config: BuildConfig, number: number, asked: Obj
       [POLICY_LABEL]: config.spec.runPolicy ?? "Serial",
     },
     annotations: { ...asked.annotations, [CONFIG_NAME]: name, [NUMBER]: String(number) },
-    ownerReferences: [referenceTo(config)],
+    ownerReferences: [controllerReference(BuildConfigs, config)],
   };
 }
 
 /** The build with this config, or none, in place of any that it names as an owner. */
 export function ownedBy(build: Build, config: KubeObject | undefined): Build {
   const others = build.metadata?.ownerReferences?.filter(({ kind }) => kind !== BuildConfigs.kind) ?? [];
-  const all = config ? [referenceTo(config), ...others] : others;
+  const all = config ? [controllerReference(BuildConfigs, config), ...others] : others;
   return { ...build, metadata: { ...build.metadata, ownerReferences: all.length > 0 ? all : undefined } };
-}
-
-function referenceTo({ metadata }: KubeObject): OwnerReference {
-  const { name = "", uid = "" } = metadata ?? {};
-  return { apiVersion: BUILD_V1, kind: BuildConfigs.kind, name, uid, controller: true };
 }
 
 export function newBuild(metadata: ObjectMeta, spec: BuildSpec, from: BuildConfig | undefined, now: number): Build {
   const config: ObjectReference | undefined = from && { kind: BuildConfigs.kind, ...keyOf(from) };
   return {
-    apiVersion: BUILD_V1,
+    apiVersion: apiVersionOf(Builds),
     kind: Builds.kind,
     metadata,
     spec: { ...spec, serviceAccount: accountOf(spec) },

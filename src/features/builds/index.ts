@@ -26,7 +26,7 @@ export async function feature({ context, cluster, config, ca, blobs, imageNames 
   const services = servicesOf(context, cluster);
   const controllers = onCluster((context, cluster) => {
     const fenced = servicesOf(context, cluster);
-    const findSite = siteFinder(context, { ca: ca.cert, registries: config.registries });
+    const findSite = siteFinder(context, ca.cert, config.registries);
     startConfigController(fenced, cluster, startBuildController(fenced, cluster, findSite));
   });
   return {

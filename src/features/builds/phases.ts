@@ -1,4 +1,5 @@
 import { conditionOf, withTransitionTime } from "#core/kinds/conditions";
+import { FINAL_BUILD_PHASES } from "#core/kinds/workloads";
 import { timestamp } from "#core/support/duration";
 import type { Build, BuildPhase, BuildStatus } from "./schema.ts";
 
@@ -9,19 +10,14 @@ export interface BuildPhaseStatus {
   message?: string;
 }
 
-export const FINAL_PHASES: BuildPhase[] = ["Complete", "Failed", "Error", "Cancelled"];
 const NANOSECONDS_PER_MS = 1e6;
 
 export function phaseOf({ status }: Build): BuildPhase {
   return status?.phase || "New";
 }
 
-function isFinal(phase: BuildPhase): boolean {
-  return FINAL_PHASES.includes(phase);
-}
-
 export function isOver(build: Build): boolean {
-  return isFinal(phaseOf(build));
+  return FINAL_BUILD_PHASES.includes(phaseOf(build));
 }
 
 /** The status in a new phase, with its times, and a condition for each phase seen of which only the last is true. */
@@ -38,7 +34,7 @@ export function withPhase(status: BuildStatus, { phase, reason, message }: Build
   const current = { type: phase, status: "True", reason, message, lastUpdateTime: time };
   const conditions = [...earlier, withTransitionTime(current, conditionOf({ status }, phase), time)];
   const next = { ...status, phase, reason, message, conditions };
-  if (!isFinal(phase)) return next;
+  if (!FINAL_BUILD_PHASES.includes(phase)) return next;
   const { startTimestamp = time } = status;
   const duration = Math.max(Date.parse(time) - Date.parse(startTimestamp), 0) * NANOSECONDS_PER_MS;
   return { ...next, startTimestamp, completionTimestamp: time, duration };

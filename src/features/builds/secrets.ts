@@ -13,18 +13,12 @@ import { mayPull, type ResolveShortName } from "./inputs.ts";
 import type { CommonSpec } from "./schema.ts";
 import { accountOf, strategyOf } from "./spec.ts";
 
-/** The names of the Docker config Secrets with which a build pulls and pushes. */
-export interface RegistrySecrets {
-  pull: string[];
-  push: string[];
-}
-
-/** The Secrets that the spec names, and then those that `oc secrets link` gave its account. */
+/** The names of a build's Docker config Secrets: the spec's own, and then those that `oc secrets link` gave its account. */
 export async function registrySecretsOf(
   kube: Pick<KubeClient, "find">,
   namespace: string,
   spec: CommonSpec,
-): Promise<RegistrySecrets> {
+): Promise<Record<"pull" | "push", string[]>> {
   const account = { namespace, name: accountOf(spec) };
   const { secrets, imagePullSecrets } = (await kube.find(ServiceAccounts, account)) ?? {};
   // The pod has a token of its own for Berth's registry, which ends with the pod.
@@ -59,13 +53,8 @@ export function shortNameResolver(
     const { namespace, spec, dryRun } = reader;
     const maySee = (repository: RepositoryName) => mayPull(context, reader, repository);
     const secrets = await findSecrets(kube, namespace, (await registrySecretsOf(kube, namespace, spec)).pull);
-    const { image, problem } = await resolveForPod(reference, {
-      namespace,
-      template: {},
-      secrets,
-      binding: !dryRun,
-      maySee,
-    });
+    const pod = { namespace, template: {}, secrets, binding: !dryRun, maySee };
+    const { image, problem } = await resolveForPod(reference, pod);
     if (!image) throw badRequest(`the build needs the image ${formatReference(reference)}: ${problem}`);
     return image;
   };

@@ -12,7 +12,7 @@ import { pageOf } from "#runtime/api/paging";
 import type { Call, Resource } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
 import { NODE, type ResourceUsage, usageOf } from "./samples.ts";
-import type { Scraper } from "./scraper.ts";
+import type { NodeSamples } from "./scraper.ts";
 
 const usage = z.object({ cpu: z.string(), memory: z.string().describe("The working set.") });
 const moment = { timestamp: z.string(), window: z.string().describe("The span over which CPU use is averaged.") };
@@ -25,9 +25,9 @@ type NodeMetrics = z.infer<typeof nodeSchema>;
 type PodMetrics = z.infer<typeof podSchema>;
 type Quantities = z.infer<typeof usage>;
 
-export function metricsResources(kube: KubeClient, scraper: Scraper): Resource[] {
+export function metricsResources(kube: KubeClient, byNode: NodeSamples): Resource[] {
   const usageAt = (node: string | undefined, id: string) => {
-    const samples = scraper.samplesOn(node ?? "")?.get(id);
+    const samples = byNode.get(node ?? "")?.get(id);
     return samples && usageOf(samples);
   };
 
@@ -50,12 +50,8 @@ export function metricsResources(kube: KubeClient, scraper: Scraper): Resource[]
   }
 
   return [
-    resourceOf(kube, Nodes, NodeUsage as ResourceType<NodeMetrics>, nodeSchema, measureNode, (metrics) => [
-      metrics.usage,
-    ]),
-    resourceOf(kube, Pods, PodUsage as ResourceType<PodMetrics>, podSchema, measurePod, (metrics) =>
-      metrics.containers.map((container) => container.usage),
-    ),
+    resourceOf(kube, Nodes, NodeUsage as ResourceType<NodeMetrics>, nodeSchema, measureNode),
+    resourceOf(kube, Pods, PodUsage as ResourceType<PodMetrics>, podSchema, measurePod),
   ];
 }
 
@@ -66,7 +62,6 @@ function resourceOf<Subject extends KubeObject, Metrics extends NodeMetrics | Po
   type: ResourceType<Metrics>,
   schema: z.ZodType<Metrics>,
   measure: (subject: Subject) => Metrics | undefined,
-  partsOf: (metrics: Metrics) => Quantities[],
 ): Resource<Metrics> {
   const metricsOf = (subject: Subject | undefined): Metrics[] => {
     const figures = subject && measure(subject);
@@ -74,8 +69,6 @@ function resourceOf<Subject extends KubeObject, Metrics extends NodeMetrics | Po
     const metadata = { ...keyOf(subject), labels: subject.metadata?.labels, creationTimestamp: timestamp() };
     return [{ apiVersion: apiVersionOf(type), kind: type.kind, metadata, ...figures }];
   };
-  const total = (metrics: Metrics, name: keyof Quantities) =>
-    sum(partsOf(metrics).map((part) => Number.parseInt(part[name], 10)));
   return {
     type,
     schema,
@@ -91,14 +84,17 @@ function resourceOf<Subject extends KubeObject, Metrics extends NodeMetrics | Po
         return metrics;
       },
       async list({ namespace, query: parameters }, query) {
-        const { items, metadata } = await kube.list(subjects, {
-          namespace,
-          labelSelector: parameters.get("labelSelector") ?? undefined,
-        });
+        const labelSelector = parameters.get("labelSelector") ?? undefined;
+        const { items, metadata } = await kube.list(subjects, { namespace, labelSelector });
         return pageOf(items.flatMap(metricsOf), metadata.resourceVersion ?? "", query);
       },
     },
   };
+}
+
+function total(metrics: NodeMetrics | PodMetrics, name: keyof Quantities): number {
+  const parts = "containers" in metrics ? metrics.containers : [metrics];
+  return sum(parts.map(({ usage }) => Number.parseInt(usage[name], 10)));
 }
 
 function momentOf({ at, windowMs }: ResourceUsage): { timestamp: string; window: string } {

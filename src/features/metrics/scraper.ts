@@ -12,52 +12,39 @@ const INTERVAL_MS = 10 * SECOND;
 const TIMEOUT_MS = 5 * SECOND;
 const KUBELET_PORT = 10_250;
 
-/** Asks every kubelet for its figures, again and again. A node that does not answer has none. */
-export class Scraper {
-  readonly #cluster: Cluster;
-  readonly #insecure: boolean;
-  readonly #samples = new Map<string, Map<string, SamplePair>>();
+/** The latest samples of each node that answers, by the node's name. */
+export type NodeSamples = ReadonlyMap<string, ReadonlyMap<string, SamplePair>>;
+
+/** Asks every kubelet for its figures, again and again, and keeps the result current. */
+export function scrapeKubelets(cluster: Cluster, insecure: boolean): NodeSamples {
+  const nodes = cluster.informer(Nodes);
+  const samples = new Map<string, Map<string, SamplePair>>();
   /** The last error for each node, so that it is logged once. */
-  readonly #problems = new Map<string, string>();
+  const problems = new Map<string, string>();
+  nodes.onChange((node, gone) => {
+    if (gone) for (const known of [samples, problems]) known.delete(keyOf(node).name);
+  });
 
-  constructor(cluster: Cluster, { insecureKubelets }: { insecureKubelets: boolean }) {
-    const nodes = cluster.informer(Nodes);
-    this.#cluster = cluster;
-    this.#insecure = insecureKubelets;
-    nodes.onChange((node, gone) => {
-      if (gone) for (const known of [this.#samples, this.#problems]) known.delete(keyOf(node).name);
-    });
-    const scrapeAll = () => Promise.all(nodes.list().map((node) => this.#scrape(node)));
-    void periodically(cluster, "reading the kubelets", INTERVAL_MS, scrapeAll);
-  }
-
-  samplesOn(node: string): ReadonlyMap<string, SamplePair> | undefined {
-    return this.#samples.get(node);
-  }
-
-  async #scrape(node: Node): Promise<void> {
+  async function scrape(node: Node): Promise<void> {
     const { name } = keyOf(node);
-    const kubelet = this.#cluster.kube.at(kubeletUrl(node), this.#insecure);
+    const kubelet = cluster.kube.at(kubeletUrl(node), insecure);
     try {
-      const text = await kubelet.request<string>("GET", "/metrics/resource", {
-        accept: "text/plain",
-        signal: AbortSignal.timeout(TIMEOUT_MS),
-      });
-      const before = this.#samples.get(name);
-      this.#samples.set(
-        name,
-        new Map([...parseSamples(text)].map(([id, sample]) => [id, withSample(before?.get(id), sample)])),
-      );
-      this.#problems.delete(name);
+      const options = { accept: "text/plain", signal: AbortSignal.timeout(TIMEOUT_MS) };
+      const latest = parseSamples(await kubelet.request<string>("GET", "/metrics/resource", options));
+      const before = samples.get(name);
+      samples.set(name, new Map([...latest].map(([id, sample]) => [id, withSample(before?.get(id), sample)])));
+      problems.delete(name);
     } catch (error) {
-      this.#samples.delete(name);
-      if (this.#problems.get(name) !== messageOf(error))
-        this.#cluster.log.warn(`no metrics from ${name}: ${messageOf(error)}`);
-      this.#problems.set(name, messageOf(error));
+      samples.delete(name);
+      if (problems.get(name) !== messageOf(error)) cluster.log.warn(`no metrics from ${name}: ${messageOf(error)}`);
+      problems.set(name, messageOf(error));
     } finally {
       await kubelet.close();
     }
   }
+
+  void periodically(cluster, "reading the kubelets", INTERVAL_MS, () => Promise.all(nodes.list().map(scrape)));
+  return samples;
 }
 
 function kubeletUrl({ metadata, status }: Node): string {

@@ -5,7 +5,7 @@ import type { User } from "#runtime/auth/authority";
 import { serviceAccountUser } from "#runtime/auth/service-account";
 import { chooseScc, type SccSelection } from "./choose.ts";
 import { withDefaults, withEphemeralDefaults } from "./defaults.ts";
-import type { FindRanges } from "./range-allocator.ts";
+import type { ProjectRanges } from "./ranges.ts";
 import type { MayUse } from "./rights.ts";
 import { nameOf, SCC_ANNOTATION, type Scc } from "./schema.ts";
 import { BUILD_SCC } from "./stock.ts";
@@ -22,7 +22,7 @@ export interface PodRequest {
 /** Where admission finds the constraints, a project's ranges and a user's rights. */
 export interface SccAdmissionDependencies {
   listSccs(): Promise<Scc[]>;
-  findRanges: FindRanges;
+  findRanges(project: string): Promise<ProjectRanges>;
   mayUse: MayUse;
   /** The server's own user name in the cluster. */
   serverName: string;

@@ -1,8 +1,8 @@
 import type { SelfSubjectReview } from "kubernetes-types/authentication/v1.js";
-import { keyOf, resourceType } from "#core/kinds/objects";
+import { clusterKind, keyOf } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
-import { type CacheableRead, ReadCache } from "#core/store/read-cache";
+import { ReadCache } from "#core/store/read-cache";
 import type { Db } from "#core/store/tables";
 import type { Feature, FeatureDependencies } from "#runtime/api/feature";
 import { type Column, type Resource, systemCall } from "#runtime/api/resource";
@@ -10,17 +10,13 @@ import { StoredObjects } from "#runtime/api/stored-objects";
 import type { Context } from "#runtime/controller/context";
 import { onCluster } from "#runtime/controller/leader";
 import { SccAdmission } from "./admission.ts";
-import { rangeFinder, startRangeAllocator } from "./range-allocator.ts";
+import { rangeAllocator, startRangeAllocator } from "./range-allocator.ts";
+import { rangesOf } from "./ranges.ts";
 import { sccRights } from "./rights.ts";
 import { type Scc, Sccs, sccSchema } from "./schema.ts";
 import { STOCK_SCCS } from "./stock.ts";
 
-const SelfReviews = resourceType<SelfSubjectReview>(
-  "authentication.k8s.io/v1",
-  "SelfSubjectReview",
-  "selfsubjectreviews",
-  "cluster",
-);
+const SelfReviews = clusterKind<SelfSubjectReview>("authentication.k8s.io/v1", "SelfSubjectReview");
 
 const listed = (items: string[] | undefined) => (items?.length ? items.join(",") : "<none>");
 
@@ -53,14 +49,12 @@ export async function sccAdmissionOf(context: Context, cluster: Cluster): Promis
   const { store, authority } = context;
   const sccs = new StoredObjects(Sccs, context);
   const cache = new ReadCache<Scc[]>(store, 1000);
-  const readAll = async (db: Db): Promise<CacheableRead<Scc[]>> => ({
-    value: await sccs.table.list(db),
-    topics: [sccs.table.topic],
-  });
+  const readAll = async (db: Db) => ({ value: await sccs.table.list(db), topics: [sccs.table.topic] });
   const { status } = await cluster.kube.create(SelfReviews, {});
+  const withRanges = rangeAllocator(context, cluster);
   return new SccAdmission({
     listSccs: async () => (await cache.get("", readAll)) ?? [],
-    findRanges: rangeFinder(context, cluster),
+    findRanges: (project) => withRanges(project).then(rangesOf),
     mayUse: sccRights(authority, cluster),
     serverName: status?.userInfo?.username ?? "",
   });

@@ -9,17 +9,15 @@ import { KeyedMutex } from "#core/support/keyed-mutex";
 import type { Context } from "#runtime/controller/context";
 import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
-import { annotationsFor, freeBlock, hasRanges, type ProjectRanges, rangesOf } from "./ranges.ts";
-
-export type FindRanges = (project: string) => Promise<ProjectRanges>;
+import { annotationsFor, freeBlock, hasRanges } from "./ranges.ts";
 
 /** Shared by the controller and admission, which often ask for a new project at the same moment. */
 const allocations = new KeyedMutex();
 
-/** Gives every project a range of UIDs. The returned lookup allocates one itself if the controller has not yet. */
+/** Gives every project a range of UIDs. */
 export function startRangeAllocator(context: LeaderContext, cluster: Cluster): void {
   const namespaces = cluster.informer(Namespaces);
-  const withRanges = allocator(context, cluster);
+  const withRanges = rangeAllocator(context, cluster);
   startController(context, {
     name: "uid-ranges",
     watches: [watch(namespaces, (namespace, gone) => !gone && needsRanges(namespace) && keyOf(namespace))],
@@ -30,14 +28,8 @@ export function startRangeAllocator(context: LeaderContext, cluster: Cluster): v
   });
 }
 
-/** A pod that comes before the controller does not wait for its turn. */
-export function rangeFinder(context: Context, cluster: Cluster): FindRanges {
-  const withRanges = allocator(context, cluster);
-  return async (project) => rangesOf(await withRanges(project));
-}
-
-/** When two replicas race for a project, one block goes unused. */
-function allocator({ store }: Context, cluster: Cluster): (name: string) => Promise<Namespace> {
+/** Allocates for a project that has no ranges yet, so that no pod waits. When two replicas race, a block goes unused. */
+export function rangeAllocator({ store }: Context, cluster: Cluster): (project: string) => Promise<Namespace> {
   const namespaces = cluster.informer(Namespaces);
 
   /** Takes the next block, not a freed one, so that a new project cannot read a deleted one's files on a volume. */

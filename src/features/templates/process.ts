@@ -1,10 +1,9 @@
 import { StatusError } from "#core/kinds/status";
-import { Failure } from "#core/support/errors";
+import { Failure, unlessThrows } from "#core/support/errors";
 import { isJsonObject, type JsonObject, parseJson } from "#core/support/json";
 import { AUTHORIZATION_V1, bindingSchema, toRbacBinding } from "#features/users/openshift-rbac";
 import { checkShape, withoutNulls } from "#runtime/api/decode";
-import type { FieldProblem } from "#runtime/api/errors";
-import { refuseInvalid } from "#runtime/api/errors";
+import { type FieldProblem, refuseInvalid } from "#runtime/api/errors";
 import { RBAC } from "#runtime/auth/roles";
 import { generate } from "./generate.ts";
 import { currentApiVersion } from "./legacy.ts";
@@ -25,13 +24,8 @@ export function processTemplate(template: Template): Template {
   const objects = template.objects.map((object) =>
     withKubernetesBinding(withVersionAndLabels(substitution.fill(withoutFixedNamespace(object)) as JsonObject, labels)),
   );
-  return {
-    ...template,
-    parameters,
-    labels,
-    objects,
-    message: template.message && substitution.asText(template.message),
-  };
+  const message = template.message && substitution.asText(template.message);
+  return { ...template, parameters, labels, objects, message };
 }
 
 function withValues({ metadata, parameters = [] }: Template): Parameter[] {
@@ -90,12 +84,8 @@ class Substitution {
 }
 
 function asJsonIfPossible(text: string): unknown {
-  let value: unknown;
-  try {
-    value = parseJson(text);
-  } catch {
-    return text;
-  }
+  const value = unlessThrows(() => parseJson(text));
+  if (value === undefined) return text;
   // Kubernetes does not take a number beyond a float's range for JSON, so a password such as 12e999 stays text.
   if (typeof value === "number" && !Number.isFinite(value)) return text;
   checkShape(value);

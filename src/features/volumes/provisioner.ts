@@ -26,12 +26,8 @@ export function startProvisioner(context: LeaderContext, cluster: Cluster, folde
     if (claim.spec?.volumeName || claim.metadata.deletionTimestamp) return;
     const problem = whyUnsupported(claim);
     if (problem) {
-      await cluster.event(
-        { ...claim, apiVersion: "v1", kind: "PersistentVolumeClaim" },
-        "Warning",
-        "ProvisioningFailed",
-        problem,
-      );
+      const about = { ...claim, apiVersion: "v1", kind: "PersistentVolumeClaim" };
+      await cluster.event(about, "Warning", "ProvisioningFailed", problem);
       return;
     }
     const volume = volumeFor(claim, await kube.get(StorageClasses, { name: claim.spec?.storageClassName ?? "" }));

@@ -1,4 +1,4 @@
-import type { NodeSelectorRequirement, PersistentVolume, Pod } from "kubernetes-types/core/v1.js";
+import type { NodeSelectorTerm, PersistentVolume, Pod } from "kubernetes-types/core/v1.js";
 import { MINUTE } from "#core/support/duration";
 
 /** How long a scrub pod may take to start, and how long a failed one stays before it is replaced. */
@@ -58,14 +58,7 @@ const SELECTORS: Record<string, (key: string, values: string[]) => string> = {
 };
 
 /** A term of a node affinity as the selectors of a list, so that the API server does the matching. */
-export function selectorsOf(term: {
-  matchExpressions?: NodeSelectorRequirement[];
-  matchFields?: NodeSelectorRequirement[];
-}): {
-  labelSelector: string;
-  fieldSelector: string;
-} {
-  const { matchExpressions = [], matchFields = [] } = term;
+export function selectorsOf({ matchExpressions = [], matchFields = [] }: NodeSelectorTerm) {
   return {
     labelSelector: matchExpressions.map(({ key, operator, values = [] }) => SELECTORS[operator]?.(key, values)).join(),
     fieldSelector: matchFields

@@ -6,14 +6,13 @@ import type { LocalReference, RegistryNames } from "#core/images/registry-names"
 import { controllerOf, type KubeObject, qualifiedName, type ResourceType } from "#core/kinds/objects";
 import { pulledImages } from "#core/kinds/pod-spec";
 import { containerStatusOf } from "#core/kinds/pod-status";
-import { WORKLOAD_TYPES, type Workload } from "#core/kinds/workloads";
+import { FINAL_BUILD_PHASES, WORKLOAD_TYPES, type Workload } from "#core/kinds/workloads";
 import { PULL_SECRET_TYPES } from "#runtime/registry-client/pull-secrets";
 import { type Found, isGuess, plainReferences, type Subject } from "./search/search.ts";
 
 // What an object's kind changes about its search: which part of it only reports the past, and why it needs an image.
 
 const BUILDS = "builds.build.openshift.io";
-const FINAL_BUILD_PHASES = ["Complete", "Failed", "Error", "Cancelled"];
 const WORKLOADS = [...WORKLOAD_TYPES.map(qualifiedName), "deploymentconfigs.apps.openshift.io"];
 
 /** What an object holds from the moment that it is written. The sweep adds what is encoded, or in parts. */

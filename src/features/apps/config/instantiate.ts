@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { keyOf, resourceType } from "#core/kinds/objects";
+import { keyOf, subresourceType } from "#core/kinds/objects";
 import { badRequest, invalid } from "#runtime/api/errors";
 import type { Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
@@ -8,7 +8,7 @@ import type { Apps } from "../services.ts";
 import { causeOfRollout, containerWithoutImage, MANUAL_CHANGE, withNextVersion } from "../triggers/cause.ts";
 import { withTriggeredImages } from "../triggers/images.ts";
 import { problemsOf, resolveTriggers } from "../triggers/resolve.ts";
-import { APPS_V1, type DeploymentConfig, DeploymentConfigs } from "./schema.ts";
+import { type DeploymentConfig, DeploymentConfigs } from "./schema.ts";
 import { latestVersionOf } from "./spec.ts";
 
 const schema = kindSchema("A request to roll a DeploymentConfig out.", {
@@ -21,7 +21,7 @@ type DeploymentRequest = z.infer<typeof schema>;
 
 export function instantiateEndpoint(apps: Apps): Endpoint<DeploymentRequest> {
   return {
-    type: resourceType(APPS_V1, "DeploymentRequest", DeploymentConfigs.plural, "namespaced"),
+    type: subresourceType(DeploymentConfigs, "DeploymentRequest"),
     schema,
     storage: {
       async create(call, request) {

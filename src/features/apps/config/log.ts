@@ -1,6 +1,6 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { Pods, ReplicationControllers } from "#core/kinds/kubernetes";
-import { keyOf, pathOf, resourceType } from "#core/kinds/objects";
+import { keyOf, pathOf, subresourceType } from "#core/kinds/objects";
 import { isReady } from "#core/kinds/pod-status";
 import type { KubeClient } from "#core/kube/client";
 import { compareText } from "#core/support/collections";
@@ -15,7 +15,7 @@ import { isShuttingDown, livePodsOf } from "../rollout/pods.ts";
 import { type Revision, readRevision } from "../rollout/revision.ts";
 import type { Apps } from "../services.ts";
 import { rolloutLog } from "./rollout-log.ts";
-import { APPS_V1, DeploymentConfigs } from "./schema.ts";
+import { DeploymentConfigs } from "./schema.ts";
 import { latestVersionOf } from "./spec.ts";
 
 const POD_LOG_OPTIONS = ["container", "follow", "sinceSeconds", "sinceTime", "timestamps", "tailLines", "limitBytes"];
@@ -24,7 +24,7 @@ const POD_LOG_OPTIONS = ["container", "follow", "sinceSeconds", "sinceTime", "ti
 export function logEndpoint(apps: Apps): Endpoint {
   const { kube } = apps.cluster;
   return {
-    type: resourceType(APPS_V1, "DeploymentLog", DeploymentConfigs.plural, "namespaced"),
+    type: subresourceType(DeploymentConfigs, "DeploymentLog"),
     schema: kindSchema("The log of a DeploymentConfig.", {}),
     storage: {
       async stream(call) {

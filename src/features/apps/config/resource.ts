@@ -1,6 +1,6 @@
 import type { Column, Resource } from "#runtime/api/resource";
 import type { Apps } from "../services.ts";
-import { fireTriggers } from "../triggers/config-triggers.ts";
+import { fireTriggers } from "../triggers/resolve.ts";
 import { instantiateEndpoint } from "./instantiate.ts";
 import { logEndpoint } from "./log.ts";
 import { rollbackEndpoint } from "./rollback.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { keyOf, resourceType } from "#core/kinds/objects";
+import { keyOf, subresourceType } from "#core/kinds/objects";
 import { invalid } from "#runtime/api/errors";
 import type { Endpoint } from "#runtime/api/resource";
 import { kindSchema, objectReference, stringMap } from "#runtime/api/schema";
@@ -7,7 +7,7 @@ import { revisionName } from "../rollout/names.ts";
 import type { Revision } from "../rollout/revision.ts";
 import { listRevisions } from "../rollout/revision-store.ts";
 import type { Apps } from "../services.ts";
-import { APPS_V1, type ConfigSpec, type DeploymentConfig, DeploymentConfigs } from "./schema.ts";
+import { type ConfigSpec, type DeploymentConfig, DeploymentConfigs } from "./schema.ts";
 import { imageTriggersOf, latestVersionOf } from "./spec.ts";
 
 const parts = z
@@ -31,7 +31,7 @@ const schema = kindSchema("A request for a DeploymentConfig as it would be after
 /** Stores nothing: the client rolls back by sending the answer as an update. */
 export function rollbackEndpoint({ configs, cluster }: Apps): Endpoint<z.infer<typeof schema>> {
   return {
-    type: resourceType(APPS_V1, "DeploymentConfigRollback", DeploymentConfigs.plural, "namespaced"),
+    type: subresourceType(DeploymentConfigs, "DeploymentConfigRollback"),
     schema,
     storage: {
       async create(call, { spec: asked, updatedAnnotations }) {

@@ -27,13 +27,10 @@ export function begin(draft: RevisionDraft): void {
 
 /** Takes a failed rollout up again at the stage where it failed. */
 export function retry(draft: RevisionDraft): void {
+  const { revision, journal } = draft;
   restart(draft);
-  draft.journal.retries++;
-  draft.recordEvent(
-    "Normal",
-    "RolloutRetried",
-    `Trying ${draft.revision.name} again (attempt ${draft.journal.attempt})`,
-  );
+  journal.retries++;
+  draft.recordEvent("Normal", "RolloutRetried", `Trying ${revision.name} again (attempt ${journal.attempt})`);
 }
 
 export function cancel(draft: RevisionDraft, reason = draft.annotations[ANNOTATIONS.reason] || "cancelled"): void {
@@ -113,11 +110,7 @@ function fail(draft: RevisionDraft, message: string, fault: RolloutFault | undef
   if (good) draft.log(`Returning to ${good.name}`);
 }
 
-function findingOn(
-  { config, podEvents }: RolloutSituation,
-  message: string,
-  fault: RolloutFault | undefined,
-): BriefFinding {
+function findingOn({ config, podEvents }: RolloutSituation, message: string, fault?: RolloutFault): BriefFinding {
   const { namespace, name } = keyOf(config);
   const pod = fault?.pod;
   return explainFailure({

@@ -9,14 +9,14 @@ import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
 import { streamFollowers } from "#runtime/controller/stream-followers";
 import type { Apps } from "../services.ts";
-import { fireTriggers } from "../triggers/config-triggers.ts";
-import { askAgainInMs } from "../triggers/resolve.ts";
+import type { TriggerProblem } from "../triggers/images.ts";
+import { askAgainInMs, fireTriggers } from "../triggers/resolve.ts";
 import { measureRollouts } from "./metrics.ts";
 import { isSameGeneration, perform } from "./perform.ts";
 import { RevisionStore, revisionsOf } from "./revision-store.ts";
 import type { RolloutAction, RolloutSituation, RolloutStep } from "./situation.ts";
-import { SituationReader } from "./situation-reader.ts";
-import { type ReconcileProblems, statusOf } from "./status.ts";
+import { situationReader } from "./situation-reader.ts";
+import { statusOf } from "./status.ts";
 import { nextStep } from "./step.ts";
 
 const CONCURRENCY = 8;
@@ -31,22 +31,14 @@ const REFUSALS: Partial<Record<RolloutAction["do"], StatusReason[]>> = {
 export function startRollouts(apps: Apps & { context: LeaderContext }): void {
   const { cluster, context, configs } = apps;
   const revisions = new RevisionStore(cluster);
-  const situations = new SituationReader(cluster, context.store.now);
+  const situations = situationReader(cluster, context.store.now);
   const streams = streamFollowers(context);
   const namespaces = cluster.informer(Namespaces);
   const controllers = cluster.informer(ReplicationControllers);
   const count = measureRollouts(context.metrics, () => controllers.list());
-  startController(context, {
-    name: "rollouts",
-    watches: [
-      watch(context.informer(configs.table, identityOnly)),
-      streams.watch,
-      revisions.watch,
-      ...situations.watches,
-    ],
-    reconcile,
-    concurrency: CONCURRENCY,
-  });
+  const configWatch = watch(context.informer(configs.table, identityOnly));
+  const watches = [configWatch, streams.watch, revisions.watch, ...situations.watches];
+  startController(context, { name: "rollouts", watches, reconcile, concurrency: CONCURRENCY });
 
   async function reconcile(key: ObjectKey): Promise<{ againInMs?: number } | undefined> {
     streams.follow(key, []);
@@ -61,12 +53,12 @@ export function startRollouts(apps: Apps & { context: LeaderContext }): void {
 
     const { actions, againInMs } = await takeStep(situation).catch(async (error: unknown) => {
       const refusal = hasReason(error, "Conflict", "NotFound") ? undefined : messageOf(error);
-      await report(situation, { triggers: problems, refusal });
+      await report(situation, problems, refusal);
       throw error;
     });
     // Only the last of a run of passes need write the status.
     const bringsAnotherPass = actions.some((action) => "rc" in action || action.do === "raiseVersion");
-    if (!bringsAnotherPass) await report(situation, { triggers: problems });
+    if (!bringsAnotherPass) await report(situation, problems);
     const waits = [againInMs, askAgainInMs(problems)].filter((ms) => ms !== undefined);
     return waits.length > 0 ? { againInMs: Math.min(...waits) } : undefined;
   }
@@ -85,9 +77,9 @@ export function startRollouts(apps: Apps & { context: LeaderContext }): void {
     return step;
   }
 
-  async function report(situation: RolloutSituation, troubles: ReconcileProblems): Promise<void> {
+  async function report(situation: RolloutSituation, problems: TriggerProblem[], refusal?: string): Promise<void> {
     const { config } = situation;
-    const status = statusOf(situation, troubles);
+    const status = statusOf(situation, problems, refusal);
     if (sameJson(status, config.status)) return;
     await configs.modify(systemCall(keyOf(config)), (current) =>
       isSameGeneration(current, config) ? { ...current, status } : current,

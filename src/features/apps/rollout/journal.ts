@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { unlessThrows } from "#core/support/errors";
 import { parseJson } from "#core/support/json";
 import { briefFindingSchema } from "#services/diagnose/brief";
 
@@ -51,9 +52,5 @@ export function parseJournal(text: string | undefined): Journal {
 }
 
 export function parseAnnotation<T>(schema: z.ZodType<T>, text: string | undefined): T | undefined {
-  try {
-    return schema.parse(parseJson(text ?? ""));
-  } catch {
-    return undefined;
-  }
+  return unlessThrows(() => schema.parse(parseJson(text ?? "")));
 }

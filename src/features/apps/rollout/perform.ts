@@ -13,6 +13,7 @@ import { streamTags } from "#services/streams/istags";
 import { ImageStreamTags } from "#services/streams/schemas";
 import { type DeploymentConfig, DeploymentConfigs } from "../config/schema.ts";
 import type { Apps } from "../services.ts";
+import { withNextVersion } from "../triggers/cause.ts";
 import { ANNOTATIONS, DEPLOYER } from "./names.ts";
 import type { RevisionStore } from "./revision-store.ts";
 import type { LogSource, RolloutAction } from "./situation.ts";
@@ -32,13 +33,7 @@ export async function perform(
     case "raiseVersion":
       return configs.modify(systemCall(keyOf(config)), (current) => {
         if (!isSameGeneration(current, config)) throw conflict(DeploymentConfigs, keyOf(config).name);
-        // The generation rises too, so that the old rollout's conditions are not taken for the new one's.
-        const metadata = { ...current.metadata, generation: (current.metadata?.generation ?? 0) + 1 };
-        return {
-          ...current,
-          metadata,
-          status: { ...current.status, latestVersion: action.to, details: action.details },
-        };
+        return withNextVersion(current, action.details, action.to);
       });
     case "createRevision":
       return revisions.create(action.rc);

@@ -1,18 +1,18 @@
 import { setImmediate as settled } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { Reachability } from "./reachability.ts";
+import { trackReachability } from "./reachability.ts";
 
 test("contact starts anew after a failure or a silence, and lasts otherwise", async () => {
   let [now, isUp] = [0, true];
-  const contact = new Reachability(
+  const since = trackReachability(
     () => (isUp ? Promise.resolve() : Promise.reject(new Error("down"))),
     () => now,
   );
   const sinceAt = async (time: number) => {
     now = time;
-    contact.since();
+    since();
     await settled();
-    return contact.since();
+    return since();
   };
   expect([await sinceAt(1000), await sinceAt(2000), await sinceAt(6000)]).toEqual([1000, 1000, 1000]);
   isUp = false;

@@ -5,36 +5,28 @@ const LONGEST_GAP_MS = 5 * SECOND;
 
 /**
  * Tracks since when the cluster has been reachable. Caches look current through an outage, so this probes the cluster,
- * though only while `since` is being called. A restart or a suspended machine counts as an outage too.
+ * though only while the function is being called. A restart or a suspended machine counts as an outage too.
  */
-export class Reachability {
-  readonly #probe: () => Promise<unknown>;
-  readonly #now: () => number;
-  #since = 0;
-  #answeredAt = Number.NEGATIVE_INFINITY;
-  #isProbing = false;
+export function trackReachability(probe: () => Promise<unknown>, now: () => number): () => number {
+  let since = 0;
+  let answeredAt = Number.NEGATIVE_INFINITY;
+  let isProbing = false;
 
-  constructor(probe: () => Promise<unknown>, now: () => number) {
-    this.#probe = probe;
-    this.#now = now;
-  }
-
-  since(): number {
-    const silence = this.#now() - this.#answeredAt;
-    if (silence >= PROBE_EVERY_MS && !this.#isProbing) void this.#renew();
-    return silence > LONGEST_GAP_MS ? this.#now() : this.#since;
-  }
-
-  async #renew(): Promise<void> {
-    this.#isProbing = true;
+  async function renew(): Promise<void> {
+    isProbing = true;
     try {
-      await this.#probe();
-      if (this.#now() - this.#answeredAt > LONGEST_GAP_MS) this.#since = this.#now();
-      this.#answeredAt = this.#now();
+      await probe();
+      if (now() - answeredAt > LONGEST_GAP_MS) since = now();
+      answeredAt = now();
     } catch {
-      this.#answeredAt = Number.NEGATIVE_INFINITY;
-    } finally {
-      this.#isProbing = false;
+      answeredAt = Number.NEGATIVE_INFINITY;
     }
+    isProbing = false;
   }
+
+  return () => {
+    const silence = now() - answeredAt;
+    if (silence >= PROBE_EVERY_MS && !isProbing) void renew();
+    return silence > LONGEST_GAP_MS ? now() : since;
+  };
 }

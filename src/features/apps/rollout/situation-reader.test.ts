@@ -5,7 +5,7 @@ import { Cluster } from "#core/kube/cluster";
 import { bareContext } from "#services/holds/testing/bare-context";
 import { ListingServer } from "#services/holds/testing/listing-server";
 import { CONFIG_NAME } from "./names.ts";
-import { SituationReader } from "./situation-reader.ts";
+import { situationReader } from "./situation-reader.ts";
 
 test("only the pods of DeploymentConfigs are cached, with the containers that a diagnosis reads", async () => {
   const { log, signal } = (await bareContext()).context;
@@ -23,7 +23,7 @@ test("only the pods of DeploymentConfigs are cached, with the containers that a 
   const cluster = new Cluster(kube, log, signal);
   const informer = vi.spyOn(cluster, "informer");
 
-  const reader = new SituationReader(cluster, Date.now);
+  const reader = situationReader(cluster, Date.now);
   await Promise.all(reader.watches.map((start) => start(() => undefined, signal)));
   expect(informer.mock.results.flatMap(({ value }) => value.list())).toMatchObject([own]);
   expect((await reader.situationOf({ metadata: { namespace: "team", name: "web" } }, [])).pods).toMatchObject([own]);

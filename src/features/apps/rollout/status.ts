@@ -13,22 +13,16 @@ import { latestRevisionOf, pendingCauseOf } from "./step.ts";
 
 type ConditionValue = Pick<ConfigCondition, "status" | "reason" | "message">;
 
-/** What went wrong in a pass, besides what the situation shows. */
-export interface ReconcileProblems {
-  triggers: TriggerProblem[];
-  /** Why the cluster would not take a write of a revision. */
-  refusal?: string;
-}
-
-export function statusOf(situation: RolloutSituation, troubles: ReconcileProblems): ConfigStatus {
+/** `refusal` is why the cluster would not take a write of a revision in this pass. */
+export function statusOf(situation: RolloutSituation, problems: TriggerProblem[], refusal?: string): ConfigStatus {
   const { config, revisions, now } = situation;
   const latest = latestRevisionOf(situation);
   const total = (count: (revision: Revision) => number | undefined) => sum(revisions.map((one) => count(one) ?? 0));
   const availableReplicas = total(({ rc }) => rc.status?.availableReplicas);
   const values = {
     Available: availability(situation, availableReplicas),
-    Progressing: progress(situation, troubles),
-    TriggersResolved: triggerCondition(troubles.triggers),
+    Progressing: progress(situation, refusal),
+    TriggersResolved: triggerCondition(problems),
   };
   const conditions = Object.entries(values).flatMap(([type, value]) => {
     const before = conditionOf(config, type);
@@ -57,10 +51,10 @@ function availability({ config: { spec } }: RolloutSituation, available: number)
 }
 
 /** `oc rollout status` ends on this condition's reason, so it speaks of the latest revision only if no other is due. */
-function progress(situation: RolloutSituation, { refusal }: ReconcileProblems): ConditionValue | undefined {
+function progress(situation: RolloutSituation, refusal: string | undefined): ConditionValue | undefined {
   const { config } = situation;
   const latest = latestRevisionOf(situation);
-  if (latest && !pendingCauseOf(situation)) return progressOfRevision(latest, situation, refusal);
+  if (latest && !pendingCauseOf(situation)) return progressOfRevision(latest, situation.revisions, refusal);
 
   const blank = containerWithoutImage(config.spec);
   if (config.spec.paused) {
@@ -77,19 +71,12 @@ function progress(situation: RolloutSituation, { refusal }: ReconcileProblems): 
   return { status: "Unknown", message: `replication controller "${next}" is about to be created` };
 }
 
-function progressOfRevision(
-  latest: Revision,
-  { revisions }: RolloutSituation,
-  refusal: string | undefined,
-): ConditionValue {
+function progressOfRevision(latest: Revision, revisions: readonly Revision[], refusal?: string): ConditionValue {
   const subject = `replication controller "${latest.name}"`;
   const { waiting, failure } = latest.journal;
   if (latest.phase === "Complete") {
-    return {
-      status: "True",
-      reason: "NewReplicationControllerAvailable",
-      message: `${subject} successfully rolled out`,
-    };
+    const message = `${subject} successfully rolled out`;
+    return { status: "True", reason: "NewReplicationControllerAvailable", message };
   }
   if (latest.phase === "Failed" && latest.cancelled) {
     return { status: "False", reason: "RolloutCancelled", message: `rollout of ${subject} was cancelled` };

@@ -53,7 +53,7 @@ describe("a rollout", () => {
   test("never shows the last success while a new one is due", () => {
     const simulation = rolledOut().deploy("v2");
     for (let pass = 0; pass < 4; pass++) {
-      const { conditions } = statusOf(simulation.situation, { triggers: [] });
+      const { conditions } = statusOf(simulation.situation, []);
       expect(JSON.stringify(conditions)).not.toContain("NewReplicationControllerAvailable");
       simulation.step();
     }

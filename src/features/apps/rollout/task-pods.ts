@@ -1,5 +1,4 @@
 import type { Container, EnvVar, Pod, PodSpec } from "kubernetes-types/core/v1.js";
-import { uniqueBy } from "#core/support/collections";
 import type { Hook } from "../config/schema.ts";
 import type { HookName } from "../config/spec.ts";
 import { CONFIG_NAME, DEPLOYER, REVISION_NAME, TASK_ATTEMPT, TASK_OF, TASK_TYPE } from "./names.ts";
@@ -15,6 +14,7 @@ export function containerOf({ rc }: Revision, name: string | undefined): Contain
 /** A hook runs with the image, environment and identity of the application. */
 export function hookPod(revision: Revision, name: HookName, { execNewPod, failurePolicy }: Hook): Pod {
   const { command, containerName, env = [], volumes = [] } = execNewPod ?? {};
+  const resources = revision.spec.strategy?.resources ?? {};
   const base = containerOf(revision, containerName);
   const template = revision.rc.spec?.template?.spec;
   const isListed = ({ name }: { name: string }) => volumes.includes(name);
@@ -26,7 +26,7 @@ export function hookPod(revision: Revision, name: HookName, { execNewPod, failur
     workingDir: base?.workingDir,
     env: environment(revision, [...(base?.env ?? []), ...env]),
     envFrom: base?.envFrom,
-    resources: hasResources(revision) ? revision.spec.strategy?.resources : base?.resources,
+    resources: Object.keys(resources).length > 0 ? resources : base?.resources,
     securityContext: base?.securityContext,
     volumeMounts: base?.volumeMounts?.filter(isListed),
   };
@@ -79,9 +79,5 @@ function environment({ rc, name }: Revision, given: EnvVar[]): EnvVar[] {
     { name: "OPENSHIFT_DEPLOYMENT_NAME", value: name },
     { name: "OPENSHIFT_DEPLOYMENT_NAMESPACE", value: rc.metadata?.namespace },
   ];
-  return uniqueBy(all, ({ name }) => name).map((first) => all.findLast(({ name }) => name === first.name) ?? first);
-}
-
-function hasResources({ spec }: Revision): boolean {
-  return Object.keys(spec.strategy?.resources ?? {}).length > 0;
+  return [...new Map(all.map((variable) => [variable.name, variable])).values()];
 }

@@ -73,7 +73,7 @@ export class Simulation {
       this.#perform(action);
       this.onAction?.(action, situation);
     }
-    if (actions.length === 0) this.config = { ...this.config, status: statusOf(situation, { triggers: [] }) };
+    if (actions.length === 0) this.config = { ...this.config, status: statusOf(situation, []) };
   }
 
   /** Lets everything run, four rounds to a second. */

@@ -1,15 +1,20 @@
 import type { PodSpec } from "kubernetes-types/core/v1.js";
+import { streamKey } from "#core/images/streams";
+import type { ObjectKey } from "#core/kinds/objects";
 import { accountNameOf } from "#core/kinds/pod-spec";
 import { formatStreamTag, type StreamTag, streamTagOf } from "#core/kinds/stream-names";
 import { SECOND } from "#core/support/duration";
+import { systemCall } from "#runtime/api/resource";
 import { serviceAccountUser } from "#runtime/auth/service-account";
 import type { Context } from "#runtime/controller/context";
+import type { StreamFollowers } from "#runtime/controller/stream-followers";
 import { layersAction } from "#services/registry/access";
 import { commandToAllowPull } from "#services/registry/pull-rights";
 import { resolveStreamTag } from "#services/streams/resolve";
 import type { DeploymentConfig, ImageTrigger } from "../config/schema.ts";
 import { imageTriggersOf } from "../config/spec.ts";
-import type { TriggerProblem, TriggerResolution } from "./images.ts";
+import type { Apps } from "../services.ts";
+import { type TriggerProblem, type TriggerResolution, withTriggeredImages } from "./images.ts";
 
 /** A right can come from any role or binding, so a refused trigger simply asks again. */
 const ASK_AGAIN_MS = 3 * SECOND;
@@ -30,10 +35,7 @@ export async function resolveTrigger(
 ): Promise<TriggerResolution> {
   const { namespace, podSpec, lastImage } = follower;
   const tag = formatStreamTag(source);
-  const refuse = (reason: TriggerProblem["reason"], message: string) => ({
-    image: lastImage,
-    problem: { reason, message },
-  });
+  const refuse = (problem: TriggerProblem) => ({ image: lastImage, problem });
 
   const found = await resolveStreamTag(context, source);
   if (found && !found.deleted && found.pullSpec === lastImage) return { image: lastImage };
@@ -42,9 +44,10 @@ export async function resolveTrigger(
   const user = serviceAccountUser(namespace, accountNameOf(podSpec));
   if (!(await context.authority.allows(user, layersAction(source, "pull")))) {
     const fix = commandToAllowPull(user, source);
-    return refuse("PullDenied", `${user.name} may not pull ${tag}; to allow it: ${fix}`);
+    return refuse({ reason: "PullDenied", message: `${user.name} may not pull ${tag}; to allow it: ${fix}` });
   }
-  if (!found || (found.deleted && !lastImage)) return refuse("TagNotFound", `the tag ${tag} does not exist`);
+  const isMissing = !found || (found.deleted && !lastImage);
+  if (isMissing) return refuse({ reason: "TagNotFound", message: `the tag ${tag} does not exist` });
   if (!found.deleted) return { image: found.pullSpec };
   const message = `the tag ${tag} was deleted; its last image stays in use`;
   return { image: found.pullSpec, problem: { reason: "TagDeleted", message } };
@@ -67,4 +70,22 @@ export function problemsOf(resolutions: (TriggerResolution | undefined)[]): Trig
 
 export function askAgainInMs(problems: TriggerProblem[]): number | undefined {
   return problems.some(({ reason }) => reason === "PullDenied") ? ASK_AGAIN_MS : undefined;
+}
+
+/** Stores in a config the images that its automatic triggers resolve to. Any replica may. */
+export async function fireTriggers(
+  { context, configs }: Apps,
+  key: ObjectKey,
+  followers?: StreamFollowers,
+): Promise<{ config: DeploymentConfig; problems: TriggerProblem[] }> {
+  let problems: TriggerProblem[] = [];
+  const config = await configs.modify(systemCall(key), async (current) => {
+    const triggers = imageTriggersOf(current.spec).filter(({ automatic }) => automatic);
+    const streams = triggers.map(({ from }) => streamKey(streamTagOf(from, key.namespace)));
+    followers?.follow(key, streams);
+    const resolutions = await resolveTriggers(context, current, ({ automatic }) => automatic);
+    problems = problemsOf(resolutions);
+    return { ...current, spec: withTriggeredImages(current.spec, resolutions) };
+  });
+  return { config, problems };
 }

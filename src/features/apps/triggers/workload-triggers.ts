@@ -20,11 +20,6 @@ import { askAgainInMs, problemsOf, resolveTrigger } from "./resolve.ts";
 
 const TYPES = WORKLOAD_TYPES.filter(({ kind }) => TRIGGERABLE_KINDS.includes(kind));
 
-interface Warning {
-  reason: string;
-  message: string;
-}
-
 /** Keeps the images of Kubernetes' workloads in projects at what the triggers in their annotation resolve to. */
 export function startWorkloadTriggers(context: LeaderContext, cluster: Cluster): void {
   for (const type of TYPES) startTriggersOf(context, cluster, type);
@@ -56,9 +51,8 @@ function startTriggersOf(context: LeaderContext, cluster: Cluster, type: Resourc
     try {
       triggers = triggersOf(workload).filter(({ paused }) => !paused);
     } catch (error) {
-      await reportWarnings(workload, [
-        { reason: "InvalidTrigger", message: `${TRIGGERS_ANNOTATION}: ${messageOf(error)}` },
-      ]);
+      const message = `${TRIGGERS_ANNOTATION}: ${messageOf(error)}`;
+      await reportWarnings(workload, [{ reason: "InvalidTrigger", message }]);
       return undefined;
     }
     const streams = triggers.map(({ source }) => streamKey(source));
@@ -88,7 +82,7 @@ function startTriggersOf(context: LeaderContext, cluster: Cluster, type: Resourc
     });
   }
 
-  async function reportWarnings(workload: Workload, warnings: Warning[]): Promise<void> {
+  async function reportWarnings(workload: Workload, warnings: { reason: string; message: string }[]): Promise<void> {
     const [id, summary] = [formatKey(keyOf(workload)), JSON.stringify(warnings)];
     if (lastWarnings.get(id) === summary) return;
     lastWarnings.set(id, summary);

@@ -75,17 +75,9 @@ async function* tarEntries(file: string, isGzipped: boolean): AsyncGenerator<Ent
   connect([createReadStream(file), ...(isGzipped ? [createGunzip()] : []), tar], () => undefined);
   for await (const content of tar) {
     const { name, type, mode = 0o644, size = 0, mtime: modified, linkname } = content.header;
+    const header = { name, type: type ?? "file of an unknown type", mode, size, modified, linkTo: linkname ?? "" };
     // A pipeline hangs on a tar-stream entry that has already failed, whereas the entry's iterator throws.
-    const chunks = { [Symbol.asyncIterator]: () => content[Symbol.asyncIterator]() };
-    yield {
-      name,
-      type: type ?? "file of an unknown type",
-      mode,
-      size,
-      modified,
-      linkTo: linkname ?? "",
-      content: chunks,
-    };
+    yield { ...header, content: { [Symbol.asyncIterator]: () => content[Symbol.asyncIterator]() } };
     content.resume();
   }
 }

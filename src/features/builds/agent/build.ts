@@ -42,11 +42,8 @@ async function prepare(workspace: Workspace) {
   const { strategy } = workspace.job.order;
   await workspace.open();
   const env = resolveVariables("env", strategy.env ?? [], process.env);
-  const buildArgs = resolveVariables(
-    "buildArgs",
-    (strategy.type === "Docker" && strategy.buildArgs) || [],
-    process.env,
-  );
+  const givenArgs = (strategy.type === "Docker" && strategy.buildArgs) || [];
+  const buildArgs = resolveVariables("buildArgs", givenArgs, process.env);
   const secrets = await SecretAccess.prepare(workspace, { ...buildArgs.hidden, ...env.hidden });
   return { env, buildArgs, secrets, buildah: await Buildah.prepare(workspace), files: await readInputFiles(workspace) };
 }

@@ -26,13 +26,6 @@ export interface LocalImage extends BaseImage {
   config: ImageConfig;
 }
 
-/** What one `buildah build` is given: the Dockerfile's text, the context directory and further flags. */
-export interface BuildahBuildOptions {
-  dockerfile: string;
-  context: string;
-  flags: string[];
-}
-
 type Purpose = "pull" | "push";
 
 /** Buildah 1.28 does not know `driver_priority`, says so at every call, and then picks a driver that works. */
@@ -117,12 +110,10 @@ export class Buildah {
     return { id, config, env: config.Env ?? [], triggers: Docker.config?.OnBuild ?? [] };
   }
 
-  /** Builds an image, and returns its ID. */
-  async build({ dockerfile, context, flags }: BuildahBuildOptions): Promise<string> {
-    const [file, idFile] = [
-      await this.#workspace.write("Dockerfile", dockerfile),
-      join(this.#workspace.scratch, "image-id"),
-    ];
+  /** Builds an image from a Dockerfile's text and a context directory, and returns its ID. */
+  async build(dockerfile: string, context: string, flags: string[]): Promise<string> {
+    const file = await this.#workspace.write("Dockerfile", dockerfile);
+    const idFile = join(this.#workspace.scratch, "image-id");
     await this.#run(["build", "--pull=never", `--file=${file}`, `--iidfile=${idFile}`, ...flags, context]);
     return (await readFile(idFile, "utf8")).replace("sha256:", "");
   }
@@ -153,11 +144,8 @@ export class Buildah {
       );
       return [];
     }
-    return [
-      "--layers",
-      `--cache-to=${job.cache}`,
-      ...(reuse && statusCode === 200 ? [`--cache-from=${job.cache}`] : []),
-    ];
+    const from = reuse && statusCode === 200 ? [`--cache-from=${job.cache}`] : [];
+    return ["--layers", `--cache-to=${job.cache}`, ...from];
   }
 
   /** The server says what a short name means, and notes which images of its own registry the build reads. */
@@ -170,19 +158,14 @@ export class Buildah {
   }
 
   async #run(args: string[], { purpose = "pull", capture }: { purpose?: Purpose; capture?: boolean } = {}) {
-    const env = { ...this.#env, REGISTRY_AUTH_FILE: await this.#logIn(purpose) };
-    return runLogged(this.#workspace.log, "buildah", args, {
-      env,
-      capture,
-      noise: NOISE,
-      cwd: this.#workspace.scratch,
-    });
-  }
-
-  async #logIn(purpose: Purpose): Promise<string> {
     const workspace = this.#workspace;
-    const names = workspace.job.order.registrySecrets?.[purpose] ?? [];
-    const logins = await Promise.all(names.map(async (name) => loginsIn(name, await workspace.read("secrets", name))));
-    return workspace.write("auth.json", authFile(workspace.job.site, (await workspace.login()).token, logins));
+    const env = { ...this.#env, REGISTRY_AUTH_FILE: await writeAuthFile(workspace, purpose) };
+    return runLogged(workspace.log, "buildah", args, { env, capture, noise: NOISE, cwd: workspace.scratch });
   }
+}
+
+async function writeAuthFile(workspace: Workspace, purpose: Purpose): Promise<string> {
+  const names = workspace.job.order.registrySecrets?.[purpose] ?? [];
+  const logins = await Promise.all(names.map(async (name) => loginsIn(name, await workspace.read("secrets", name))));
+  return workspace.write("auth.json", authFile(workspace.job.site, (await workspace.login()).token, logins));
 }

@@ -50,7 +50,7 @@ export async function buildWithDockerfile(inputs: StrategyInputs, strategy: Dock
       ...secrets.flags,
       ...assignments.flags,
     ];
-    return buildah.build({ dockerfile: lines.join("\n"), context, flags });
+    return buildah.build(lines.join("\n"), context, flags);
   });
 }
 

@@ -1,5 +1,7 @@
 // Just enough of a Dockerfile's syntax to find its instructions and add some. Buildah reads the rest.
 
+import { unlessThrows } from "#core/support/errors";
+
 /** One instruction of a Dockerfile, or a comment or blank line. */
 export interface Instruction {
   /** In upper case. Empty for a comment or a blank line. */
@@ -71,16 +73,9 @@ function split(line: string): Omit<Instruction, "text"> {
   const firstWord = rest.findIndex((word) => !word.startsWith("--"));
   const flags = firstWord < 0 ? rest : rest.slice(0, firstWord);
   const words = rest.slice(flags.length);
-  const list = jsonWords(words.join(" "));
+  const text = words.join(" ");
+  const list = text.startsWith("[") ? unlessThrows<string[]>(() => JSON.parse(text).map(String)) : undefined;
   return { keyword: keyword.toUpperCase(), flags, words: list ?? words, isList: list !== undefined };
-}
-
-function jsonWords(text: string): string[] | undefined {
-  try {
-    return text.startsWith("[") ? JSON.parse(text).map(String) : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 /** Writes ENV and LABEL instructions whose values stay text, whatever is in them. */

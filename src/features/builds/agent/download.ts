@@ -4,7 +4,7 @@ import https from "node:https";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { MINUTE } from "#core/support/duration";
-import { Failure } from "#core/support/errors";
+import { Failure, unlessThrows } from "#core/support/errors";
 import { limitBytes } from "#core/support/streams";
 
 /** The bearer token for Berth's server, and the CA that verifies it. */
@@ -39,9 +39,5 @@ export async function save(reply: IncomingMessage, file: string, maxBytes: numbe
 }
 
 export function errorMessageIn(body: string): string {
-  try {
-    return String(JSON.parse(body).message);
-  } catch {
-    return body.trim().slice(0, 200);
-  }
+  return unlessThrows(() => String(JSON.parse(body).message)) ?? body.trim().slice(0, 200);
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { MINUTE } from "#core/support/duration";
 import { Failure, messageOf } from "#core/support/errors";
 import { addressAndRef } from "../git-source.ts";
-import type { SourceCommit } from "../pod/order.ts";
+import type { Commit } from "../schema.ts";
 import { type Git, type GitSource, gitEnvironment, withoutLogin } from "./git-access.ts";
 import { reportHostKeys } from "./host-keys.ts";
 import { fetchLargeFiles } from "./lfs.ts";
@@ -11,7 +11,7 @@ import { runLogged } from "./programs.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** The commit that was built and its repository, for the image's labels. */
-export interface Origin extends SourceCommit {
+export interface Origin extends Commit {
   location?: string;
   ref?: string;
   date?: string;

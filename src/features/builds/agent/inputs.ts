@@ -49,7 +49,7 @@ export async function copyFromImages(
     await mkdir(context, { recursive: true });
     for (const { sourcePath, destinationDir } of paths) {
       const dockerfile = `FROM scratch\nCOPY --from=${id} ${JSON.stringify([sourcePath, join("/", basename(sourcePath))])}`;
-      await buildah.build({ dockerfile, context, flags: ["--quiet", `--output=type=tar,dest=${archive}`] });
+      await buildah.build(dockerfile, context, ["--quiet", `--output=type=tar,dest=${archive}`]);
       const destination = await resolveInside(workspace.source, destinationDir);
       await mkdir(destination, { recursive: true });
       await unpack(archive, destination);

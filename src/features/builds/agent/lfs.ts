@@ -92,14 +92,8 @@ async function checkOut(
   for (const file of files) await rm(file, { force: true });
   const flags = Object.entries(settings).flatMap(([key, value]) => ["-c", `${key}=${value}`]);
   const list = await workspace.write("git/large-files", files.join("\0"));
-  await git(
-    ...flags,
-    "--literal-pathspecs",
-    "checkout",
-    "--quiet",
-    `--pathspec-from-file=${list}`,
-    "--pathspec-file-nul",
-  );
+  const paths = [`--pathspec-from-file=${list}`, "--pathspec-file-nul"];
+  await git(...flags, "--literal-pathspecs", "checkout", "--quiet", ...paths);
 }
 
 /** Files by the value of their attribute `filter`. */

@@ -1,6 +1,6 @@
 import { lstat, mkdir, readFile, realpath, rm } from "node:fs/promises";
 import { basename, dirname, join, sep } from "node:path";
-import { Failure, hasCode } from "#core/support/errors";
+import { Failure, hasCode, unlessMissing } from "#core/support/errors";
 import { decodeText } from "#core/support/files";
 
 // The source may have links to anywhere, and the pod has secrets. So every path in the source goes through here.
@@ -35,12 +35,7 @@ export async function clearPath(root: string, path: string): Promise<string> {
 }
 
 export async function readBytesInside(root: string, path: string): Promise<Buffer | undefined> {
-  try {
-    return await readFile(await resolveInside(root, path));
-  } catch (error) {
-    if (hasCode(error, "ENOENT", "ENOTDIR")) return undefined;
-    throw error;
-  }
+  return resolveInside(root, path).then<Buffer>(readFile).catch(unlessMissing);
 }
 
 export async function readTextInside(root: string, path: string): Promise<string | undefined> {

@@ -28,13 +28,9 @@ export async function runLogged(
   args: string[],
   options: RunLoggedOptions = {},
 ): Promise<string> {
+  const { cwd, timeoutMs: timeout } = options;
   const env = { PATH: process.env.PATH, ...options.env };
-  const child = spawn(file, args, {
-    cwd: options.cwd,
-    env,
-    timeout: options.timeoutMs,
-    stdio: ["ignore", "pipe", "pipe"],
-  });
+  const child = spawn(file, args, { cwd, env, timeout, stdio: ["ignore", "pipe", "pipe"] });
   const [[code, signal], output, errorLines] = await Promise.all([
     once(child, "close"),
     options.capture ? text(child.stdout) : relay(child.stdout, log).then(() => ""),

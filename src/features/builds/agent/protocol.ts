@@ -2,7 +2,8 @@
 
 import { gunzipSync, gzipSync } from "node:zlib";
 import { stringifyJson } from "#core/support/json";
-import type { BuildOrder, BuildSite, BuildStage, FailureReason, SourceCommit } from "../pod/order.ts";
+import type { BuildOrder, BuildSite } from "../pod/order.ts";
+import type { Commit } from "../schema.ts";
 
 export const JOB_VARIABLE = "BERTH_BUILD";
 
@@ -27,10 +28,37 @@ export interface AgentJob {
   cache?: string;
 }
 
+/** Each step's name in a failure's message, its stage, and the reason that its failure gives. */
+export const STEPS = {
+  prepare: ["Reading the build's Secrets and ConfigMaps", "FetchInputs", "FetchSourceFailed"],
+  source: ["Fetching the source", "FetchInputs", "FetchSourceFailed"],
+  imageContent: ["Copying files from an image", "FetchInputs", "FetchImageContentFailed"],
+  context: ["Entering the context directory", "FetchInputs", "InvalidContextDirectory"],
+  dockerfile: ["Reading the Dockerfile", "FetchInputs", "ManageDockerfileFailed"],
+  pull: ["Pulling the base image", "PullImages", "PullBuilderImageFailed"],
+  scripts: ["Fetching the source-to-image scripts", "FetchInputs", "FetchScriptsFailed"],
+  build: ["The Dockerfile build", "Build", "DockerBuildFailed"],
+  assemble: ["The assemble script", "Build", "GenericBuildFailed"],
+  postCommit: ["The postCommit hook", "PostCommit", "PostCommitHookFailed"],
+  push: ["Pushing the image", "PushImage", "PushImageToRegistryFailed"],
+} as const;
+
+type Step = (typeof STEPS)[keyof typeof STEPS];
+
+/** OpenShift's values for the `status.reason` of a failed Build. */
+export type FailureReason = Step[2] | "OutOfMemoryKilled" | "BuildPodEvicted";
+
+/** When a stage of the build began and how long it took, as in a Build's `status.stages`. */
+export interface BuildStage {
+  name: Step[1];
+  startTime: string;
+  durationMilliseconds: number;
+}
+
 /** The pod's termination message. It is rewritten as each step begins, so it names the step if the pod is killed. */
 export interface AgentReport {
   stages: BuildStage[];
-  commit?: SourceCommit;
+  commit?: Commit;
   digest?: string;
   /** The step that failed or, with no `error`, was still running. */
   step?: { name: string; reason: FailureReason; error?: string };

@@ -24,11 +24,7 @@ export async function buildFromSource(inputs: StrategyInputs, strategy: SourceSt
   const { builder, forTriggers, previous } = await steps.run("pull", async () => ({
     builder: await pull(strategy.from),
     // The builder's ONBUILD instructions may read other images.
-    forTriggers: await pinImages(parseDockerfile(`FROM ${strategy.from}`), {
-      buildArgs: {},
-      replacements: new Map(),
-      pull,
-    }),
+    forTriggers: await pinImages(parseDockerfile(`FROM ${strategy.from}`), { pull }),
     previous: strategy.incremental ? await previousImage(inputs) : undefined,
   }));
   const { destination, scriptsUrl, user, assembleUser } = builderSettings(builder.config);
@@ -80,7 +76,7 @@ export async function buildFromSource(inputs: StrategyInputs, strategy: SourceSt
       ...secrets.flags,
       ...assignments.flags,
     ];
-    return buildah.build({ dockerfile: lines.join("\n"), context, flags });
+    return buildah.build(lines.join("\n"), context, flags);
   });
 }
 
@@ -123,10 +119,8 @@ async function uploadInputFiles({ files }: StrategyInputs, upload: string): Prom
   const targets = [...new Set(files.map(({ path }) => dirname(path)))];
   await mkdir(upload, { recursive: true });
   for (const file of files) {
-    await placeInputFile(upload, {
-      ...file,
-      path: `inputs/${targets.indexOf(dirname(file.path))}/${basename(file.path)}`,
-    });
+    const path = `inputs/${targets.indexOf(dirname(file.path))}/${basename(file.path)}`;
+    await placeInputFile(upload, { ...file, path });
   }
   return targets.map((target, index) => [`inputs/${index}`, target]);
 }

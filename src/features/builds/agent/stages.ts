@@ -16,9 +16,9 @@ export interface BaseImage {
 
 /** How `pinImages` resolves a Dockerfile's image names, and pulls them. */
 export interface ImageSources {
-  buildArgs: Record<string, string>;
+  buildArgs?: Record<string, string>;
   /** The images that the build's spec gives for names in the Dockerfile. */
-  replacements: ReadonlyMap<string, string>;
+  replacements?: ReadonlyMap<string, string>;
   pull(name: string, platform?: string): Promise<BaseImage>;
 }
 
@@ -55,8 +55,8 @@ const PLATFORM_ARGS = ["BUILD", "TARGET"].flatMap((side) => [
 
 /** Pulls every image that the last stage needs, by itself or through other stages. */
 export async function pinImages(instructions: Instruction[], sources: ImageSources): Promise<PinnedDockerfile> {
-  const { replacements, pull } = sources;
-  const given = new Map(Object.entries(sources.buildArgs));
+  const { buildArgs = {}, replacements = new Map<string, string>(), pull } = sources;
+  const given = new Map(Object.entries(buildArgs));
   const globals = new Map<string, string>(PLATFORM_ARGS);
   const stages: DockerfileStage[] = [];
   for (const one of instructions) {

@@ -1,23 +1,8 @@
 import { timestamp } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
-import type { BuildStage, FailureReason, SourceCommit } from "../pod/order.ts";
+import type { Commit } from "../schema.ts";
 import type { BuildLog } from "./log.ts";
-import { type AgentReport, STEP_HEADING } from "./protocol.ts";
-
-/** Each step's name in a failure's message, its stage, and the reason that its failure gives. */
-const STEPS = {
-  prepare: ["Reading the build's Secrets and ConfigMaps", "FetchInputs", "FetchSourceFailed"],
-  source: ["Fetching the source", "FetchInputs", "FetchSourceFailed"],
-  imageContent: ["Copying files from an image", "FetchInputs", "FetchImageContentFailed"],
-  context: ["Entering the context directory", "FetchInputs", "InvalidContextDirectory"],
-  dockerfile: ["Reading the Dockerfile", "FetchInputs", "ManageDockerfileFailed"],
-  pull: ["Pulling the base image", "PullImages", "PullBuilderImageFailed"],
-  scripts: ["Fetching the source-to-image scripts", "FetchInputs", "FetchScriptsFailed"],
-  build: ["The Dockerfile build", "Build", "DockerBuildFailed"],
-  assemble: ["The assemble script", "Build", "GenericBuildFailed"],
-  postCommit: ["The postCommit hook", "PostCommit", "PostCommitHookFailed"],
-  push: ["Pushing the image", "PushImage", "PushImageToRegistryFailed"],
-} as const satisfies Record<string, [string, BuildStage["name"], FailureReason]>;
+import { type AgentReport, type BuildStage, STEP_HEADING, STEPS } from "./protocol.ts";
 
 // The kubelet keeps 4096 bytes of a report.
 const MAX_ERROR_BYTES = 1500;
@@ -50,7 +35,7 @@ export class Steps {
     }
   }
 
-  noteCommit(commit: SourceCommit): void {
+  noteCommit(commit: Commit): void {
     const clipped = JSON.stringify(commit, (_, value) =>
       typeof value === "string" ? clip(value, MAX_FIELD_BYTES) : value,
     );

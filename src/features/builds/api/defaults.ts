@@ -4,7 +4,7 @@ import type { BuildConfigSpec, CommonSpec, Trigger } from "../schema.ts";
 import { imageTriggersOf, inputsOf, WEBHOOK_TYPES } from "../spec.ts";
 
 const HISTORY_LIMIT = 5;
-const TRIGGER_TYPES = [...Object.values(WEBHOOK_TYPES), "ImageChange", "ConfigChange"];
+export const TRIGGER_TYPES: string[] = [...Object.values(WEBHOOK_TYPES), "ImageChange", "ConfigChange"];
 
 export function withCommonDefaults<T extends CommonSpec>(sent: T): T {
   const spec = structuredClone(sent);
@@ -30,10 +30,6 @@ export function withConfigDefaults(sent: BuildConfigSpec): BuildConfigSpec {
     successfulBuildsHistoryLimit: spec.successfulBuildsHistoryLimit ?? HISTORY_LIMIT,
     failedBuildsHistoryLimit: spec.failedBuildsHistoryLimit ?? HISTORY_LIMIT,
   };
-}
-
-export function isTriggerType(type: string): boolean {
-  return TRIGGER_TYPES.includes(type);
 }
 
 /** OpenShift 3 spelled the types `github`, `generic` and `imageChange`. */

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
 import { Secrets } from "#core/kinds/kubernetes";
-import { resourceType } from "#core/kinds/objects";
+import { subresourceType } from "#core/kinds/objects";
 import { hasReason, StatusError } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import { sh } from "#core/support/shell";
@@ -10,7 +10,7 @@ import type { Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
 import { KNOWN_HOSTS_SECRET } from "../agent/protocol.ts";
 import { requireOwnPod } from "../caller.ts";
-import { BUILD_V1, Builds } from "../schema.ts";
+import { Builds } from "../schema.ts";
 import type { BuildServices } from "../services.ts";
 
 export type SecretClient = Pick<KubeClient, "find" | "create" | "replace">;
@@ -41,7 +41,7 @@ export function hostKeysEndpoint({ context }: BuildServices, kube: SecretClient)
   }
 
   return {
-    type: resourceType(BUILD_V1, "BuildHostKeys", Builds.plural, "namespaced"),
+    type: subresourceType(Builds, "BuildHostKeys"),
     schema,
     storage: {
       async create(call, sent) {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { formatReference, type ImageReference, parseReference, tryParseReference } from "#core/images/reference";
 import type { LocalReference } from "#core/images/registry-names";
-import { keyOf, resourceType } from "#core/kinds/objects";
+import { keyOf, subresourceType } from "#core/kinds/objects";
 import { badRequest } from "#runtime/api/errors";
 import { type Call, type Endpoint, systemCall } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
@@ -10,7 +10,7 @@ import { Lookups } from "#services/registry/lookups";
 import { requireOwnPod } from "../caller.ts";
 import { type ImageReader, mayPull } from "../inputs.ts";
 import { isOver } from "../phases.ts";
-import { BUILD_V1, type Build, Builds } from "../schema.ts";
+import { type Build, Builds } from "../schema.ts";
 import type { BuildServices } from "../services.ts";
 
 export const MAX_INPUT_IMAGES = 200;
@@ -58,7 +58,7 @@ export function imagesEndpoint(services: BuildServices): Endpoint<z.infer<typeof
   }
 
   return {
-    type: resourceType(BUILD_V1, "BuildImageRequest", Builds.plural, "namespaced"),
+    type: subresourceType(Builds, "BuildImageRequest"),
     schema,
     storage: {
       async create(call, request) {

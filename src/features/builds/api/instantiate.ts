@@ -1,19 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { resourceType } from "#core/kinds/objects";
+import type { ResourceType } from "#core/kinds/objects";
+import { subresourceType } from "#core/kinds/objects";
 import { badRequest, invalid, refuseInvalid } from "#runtime/api/errors";
 import type { Call, Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
 import { inheritedSpec, withChanges } from "../generate.ts";
 import { CLONE_OF, POD_NAME } from "../names.ts";
-import {
-  BUILD_V1,
-  type Build,
-  BuildConfigs,
-  type BuildRequest,
-  Builds,
-  buildRequestSchema,
-  type Commit,
-} from "../schema.ts";
+import { type Build, BuildConfigs, type BuildRequest, Builds, buildRequestSchema, type Commit } from "../schema.ts";
 import type { BuildServices } from "../services.ts";
 import { lastVersionOf, needsUpload } from "../spec.ts";
 import { commitStart, prepareStart, startBuild } from "../start.ts";
@@ -26,7 +19,7 @@ const BY_HAND = [{ message: "Manually triggered" }];
 const UNSUPPORTED = ["from", "triggeredByImage", "binary"] as const;
 
 export function instantiateEndpoint(services: BuildServices): Endpoint<BuildRequest> {
-  return requestEndpoint(BuildConfigs.plural, async (call, request) => {
+  return requestEndpoint(BuildConfigs, async (call, request) => {
     const config = await services.configs.get(call);
     await authorizeStrategy(services.context.authority, call, config.spec);
     // `oc` knows this field, and answers with a hint of its own.
@@ -43,7 +36,7 @@ export function instantiateEndpoint(services: BuildServices): Endpoint<BuildRequ
 
 export function cloneEndpoint(services: BuildServices): Endpoint<BuildRequest> {
   const { builds, configs, context } = services;
-  return requestEndpoint(Builds.plural, async (call, request) => {
+  return requestEndpoint(Builds, async (call, request) => {
     const original = await builds.get(call);
     await authorizeStrategy(context.authority, call, original.spec);
     if (original.spec.source?.binary) {
@@ -60,10 +53,10 @@ export function cloneEndpoint(services: BuildServices): Endpoint<BuildRequest> {
 }
 
 function requestEndpoint(
-  plural: string,
+  parent: ResourceType,
   start: (call: Call, request: BuildRequest) => Promise<Build>,
 ): Endpoint<BuildRequest> {
-  const type = resourceType<BuildRequest>(BUILD_V1, "BuildRequest", plural, "namespaced");
+  const type = subresourceType<BuildRequest>(parent, "BuildRequest");
   const create = (call: Call, request: BuildRequest) => {
     const unsupported = UNSUPPORTED.filter((field) => request[field]);
     const problems = unsupported.map((field) => ({ field, message: "is not supported" }));
@@ -77,7 +70,7 @@ function requestEndpoint(
 export function instantiateBinaryEndpoint(services: BuildServices): Endpoint {
   const { configs, context, uploads } = services;
   return {
-    type: resourceType(BUILD_V1, "BinaryBuildRequestOptions", BuildConfigs.plural, "namespaced"),
+    type: subresourceType(BuildConfigs, "BinaryBuildRequestOptions"),
     schema: kindSchema("Starts a build of the archive or the file in the request's body.", {}),
     storage: {
       async receive(call, request) {
@@ -103,7 +96,6 @@ function commitIn(query: URLSearchParams): Commit | undefined {
   const read = (field: string) => query.get(`revision.${field}`) || undefined;
   const person = (role: string) => ({ name: read(`${role}Name`), email: read(`${role}Email`) });
   const commit = read("commit");
-  return commit
-    ? { commit, message: read("message"), author: person("author"), committer: person("committer") }
-    : undefined;
+  if (!commit) return undefined;
+  return { commit, message: read("message"), author: person("author"), committer: person("committer") };
 }

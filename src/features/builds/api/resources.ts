@@ -1,4 +1,4 @@
-import { resourceType } from "#core/kinds/objects";
+import { subresourceType } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import { SECOND } from "#core/support/duration";
@@ -9,15 +9,7 @@ import { requireOwnPod } from "../caller.ts";
 import { logEndpoint } from "../log/endpoint.ts";
 import { podNameOf } from "../names.ts";
 import { phaseOf } from "../phases.ts";
-import {
-  BUILD_V1,
-  type Build,
-  type BuildConfig,
-  BuildConfigs,
-  Builds,
-  buildConfigSchema,
-  buildSchema,
-} from "../schema.ts";
+import { type Build, type BuildConfig, BuildConfigs, Builds, buildConfigSchema, buildSchema } from "../schema.ts";
 import type { BuildServices } from "../services.ts";
 import { lastVersionOf } from "../spec.ts";
 import { webhookEndpoint } from "../triggers/webhooks.ts";
@@ -90,7 +82,7 @@ export function buildResource(services: BuildServices, kube: SecretClient): Reso
 /** Where a binary build's pod fetches its source. */
 function uploadEndpoint({ context, uploads }: BuildServices): Endpoint {
   return {
-    type: resourceType(BUILD_V1, "BuildUpload", Builds.plural, "namespaced"),
+    type: subresourceType(Builds, "BuildUpload"),
     schema: kindSchema("What was uploaded for a binary build.", {}),
     mediaType: "application/octet-stream",
     storage: {

@@ -12,8 +12,7 @@ import type { ResolveInputs } from "../inputs.ts";
 import { recordSuccess } from "../last-success.ts";
 import { removeLog } from "../log/stored.ts";
 import { isOver, phaseOf } from "../phases.ts";
-import type { CommonSpec } from "../schema.ts";
-import { type Build, type BuildConfig, BuildConfigs, Builds } from "../schema.ts";
+import { type Build, type BuildConfig, BuildConfigs, Builds, type CommonSpec } from "../schema.ts";
 import { lastVersionOf } from "../spec.ts";
 import { withTriggeredImages } from "../triggers/images.ts";
 import { withCommonDefaults, withConfigDefaults } from "./defaults.ts";
@@ -57,13 +56,8 @@ export function buildStorage(context: Context, resolveInputs: ResolveInputs): St
         throw invalid(Builds, keyOf(sent).name, [noUpload]);
       }
       await authorizeStrategy(context.authority, call, spec);
-      const resolved = await resolveInputs({
-        namespace: call.namespace ?? "",
-        spec,
-        hasBuilt: false,
-        dryRun: call.dryRun,
-      });
-      return newBuild(sent.metadata ?? {}, resolved, undefined, context.store.now());
+      const reader = { namespace: call.namespace ?? "", spec, hasBuilt: false, dryRun: call.dryRun };
+      return newBuild(sent.metadata ?? {}, await resolveInputs(reader), undefined, context.store.now());
     },
     async onWrite(tx, stored, previous) {
       await holdStored(tx, Builds, stored, context.names);

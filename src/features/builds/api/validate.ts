@@ -10,7 +10,7 @@ import type { FieldProblem } from "#runtime/api/errors";
 import { DNS_LABEL, DNS_SUBDOMAIN } from "#runtime/api/schema";
 import type { BuildConfigSpec, CommonSpec } from "../schema.ts";
 import { followedBy, hasOwnSource, inputsOf, strategyOf, WEBHOOK_TYPES, type WebhookType } from "../spec.ts";
-import { isTriggerType } from "./defaults.ts";
+import { TRIGGER_TYPES } from "./defaults.ts";
 
 /** The longest names. They leave room for a suffix: a number after a config's, and "-build" after a build's. */
 export const MAX_CONFIG_NAME = 230;
@@ -173,7 +173,7 @@ function* parseProblems(parse: () => unknown, field: string): Problems {
 function* triggerProblems(spec: BuildConfigSpec): Problems {
   for (const [at, trigger] of (spec.triggers ?? []).entries()) {
     const field = `spec.triggers[${at}]`;
-    yield* unless(isTriggerType(trigger.type), `${field}.type`, `"${trigger.type}" is not a type of trigger`);
+    yield* unless(TRIGGER_TYPES.includes(trigger.type), `${field}.type`, `"${trigger.type}" is not a type of trigger`);
     const key = (Object.keys(WEBHOOK_TYPES) as WebhookType[]).find((one) => WEBHOOK_TYPES[one] === trigger.type);
     if (key) {
       const { secret = "", secretReference } = trigger[key] ?? {};

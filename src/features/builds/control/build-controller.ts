@@ -10,7 +10,7 @@ import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
 import { STEP_HEADING } from "../agent/protocol.ts";
 import { LogRecorder } from "../log/recorder.ts";
-import { lastLineAfter, tailOf } from "../log/stored.ts";
+import { linesAfter, tailOf } from "../log/stored.ts";
 import { BUILD_NAME, POD_NAME, podNameOf } from "../names.ts";
 import { type BuildPhaseStatus, isOver, phaseOf, withPhase } from "../phases.ts";
 import type { BuildSite } from "../pod/order.ts";
@@ -93,11 +93,8 @@ export function startBuildController(
       const { metadata, status, ...rest } = withPhaseNow(current, phaseStatus);
       const annotations = pod ? { ...metadata?.annotations, [POD_NAME]: podNameOf(build) } : metadata?.annotations;
       const outputDockerImageReference = outputOf(build, context.names);
-      const started = {
-        ...status,
-        startTimestamp: status?.startTimestamp ?? timestamp(now),
-        outputDockerImageReference,
-      };
+      const startTimestamp = status?.startTimestamp ?? timestamp(now);
+      const started = { ...status, startTimestamp, outputDockerImageReference };
       return { ...rest, metadata: { ...metadata, annotations }, status: started };
     });
     const { phase, reason, message = "" } = phaseStatus;
@@ -115,7 +112,8 @@ export function startBuildController(
     const { build, pod } = situation;
     await completeLog(situation);
     const lastLines = await tailOf(store.db, build, TAIL_LINES);
-    const ending = { phaseStatus, outcome, lastLines, pod, step: await lastLineAfter(store.db, build, STEP_HEADING) };
+    const step = (await linesAfter(store.db, build, STEP_HEADING)).at(-1)?.text;
+    const ending = { phaseStatus, outcome, lastLines, pod, step };
     const ended = await change(build, (current) => concluded(current, ending, store.now()));
     countEnd(phaseStatus.phase);
     queue.add(keyOf(build));

@@ -3,7 +3,7 @@ import { keyOf } from "#core/kinds/objects";
 import type { BriefFinding } from "#services/diagnose/brief";
 import { explainFailure } from "#services/diagnose/failure";
 import { type BuildPhaseStatus, withPhase } from "../phases.ts";
-import type { BuildOutcome } from "../pod/order.ts";
+import type { BuildOutcome } from "../pod/outcome.ts";
 import type { Build } from "../schema.ts";
 
 const SNIPPET = { lines: 5, width: 120 };

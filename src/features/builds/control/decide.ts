@@ -3,8 +3,7 @@ import { conditionOf } from "#core/kinds/conditions";
 import { keyOf } from "#core/kinds/objects";
 import { DAY, describeDuration, MINUTE, SECOND } from "#core/support/duration";
 import { type BuildPhaseStatus, phaseOf } from "../phases.ts";
-import type { BuildOutcome } from "../pod/order.ts";
-import { readOutcome } from "../pod/outcome.ts";
+import { type BuildOutcome, readOutcome } from "../pod/outcome.ts";
 import type { Build } from "../schema.ts";
 import { predecessorOf, successorOf } from "./run-policy.ts";
 

@@ -3,7 +3,7 @@ import { isProject, notAProject } from "#core/images/projects";
 import { formatRepository } from "#core/images/registry-names";
 import { streamKey, streamTable } from "#core/images/streams";
 import { Pods } from "#core/kinds/kubernetes";
-import { keyOf } from "#core/kinds/objects";
+import { controllerReference, keyOf } from "#core/kinds/objects";
 import { hasReason, StatusError } from "#core/kinds/status";
 import { streamTagOf } from "#core/kinds/stream-names";
 import type { KubeClient } from "#core/kube/client";
@@ -15,7 +15,7 @@ import { layersAction } from "#services/registry/access";
 import { asLabelValue, BUILD_NAME, podNameOf } from "../names.ts";
 import type { BuildSite } from "../pod/order.ts";
 import { buildPod } from "../pod/pod.ts";
-import { BUILD_V1, type Build, Builds } from "../schema.ts";
+import { type Build, Builds } from "../schema.ts";
 import { registrySecretsOf } from "../secrets.ts";
 import { accountOf } from "../spec.ts";
 import { deadlineOf, type Obstacle } from "./decide.ts";
@@ -59,12 +59,12 @@ export async function launch(
 }
 
 function metadataFor(build: Build): NonNullable<Pod["metadata"]> {
-  const { name = "", uid = "" } = build.metadata ?? {};
+  const { name } = keyOf(build);
   return {
     name: podNameOf(build),
     labels: { [BUILD_NAME]: asLabelValue(name) },
     annotations: { [BUILD_NAME]: name },
-    ownerReferences: [{ apiVersion: BUILD_V1, kind: Builds.kind, name, uid, controller: true }],
+    ownerReferences: [controllerReference(Builds, build)],
   };
 }
 

@@ -3,7 +3,6 @@ import { controllerOf, keyOf, pathOf } from "#core/kinds/objects";
 import type { BuildOrder } from "../pod/order.ts";
 import { localize } from "../references.ts";
 import { type Build, BuildConfigs, Builds } from "../schema.ts";
-import type { RegistrySecrets } from "../secrets.ts";
 import { accountOf } from "../spec.ts";
 
 /** The name under which a build pushes, if it pushes. */
@@ -14,7 +13,11 @@ export function outputOf({ metadata, spec }: Build, names: RegistryNames): strin
 }
 
 /** The order for a Build's pod. The Build's inputs were resolved when it was made, so each is a DockerImage. */
-export function orderOf(build: Build, names: RegistryNames, registrySecrets: RegistrySecrets): BuildOrder {
+export function orderOf(
+  build: Build,
+  names: RegistryNames,
+  registrySecrets: BuildOrder["registrySecrets"],
+): BuildOrder {
   const { namespace = "", name } = keyOf(build);
   const { spec } = build;
   const { git, binary, sourceSecret, images, secrets, configMaps, dockerfile, contextDir } = spec.source ?? {};

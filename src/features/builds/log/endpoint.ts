@@ -1,4 +1,4 @@
-import { keyOf, resourceType } from "#core/kinds/objects";
+import { keyOf, subresourceType } from "#core/kinds/objects";
 import type { Store } from "#core/store/store";
 import { SECOND, timestamp } from "#core/support/duration";
 import { badRequest } from "#runtime/api/errors";
@@ -6,25 +6,19 @@ import { isTrue, wholeNumber } from "#runtime/api/query";
 import type { Call, Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
 import { isOver, phaseOf } from "../phases.ts";
-import { BUILD_V1, type Build, Builds } from "../schema.ts";
+import { type Build, Builds } from "../schema.ts";
 import type { BuildServices } from "../services.ts";
 import { buildTable } from "../tables.ts";
 import { endOf, type LogLine, linesIn, piecesFrom } from "./stored.ts";
 
 const PIECES_AT_ONCE = 50;
 
-interface Options {
-  follow: boolean;
-  timestamps: boolean;
-  since?: number;
-  tailLines?: number;
-  limitBytes?: number;
-}
+type Options = ReturnType<typeof optionsOf>;
 
 /** A build's log. It is read from the store, so it is the same from every replica, with or without the pod. */
 export function logEndpoint({ builds, context: { store } }: BuildServices): Endpoint {
   return {
-    type: resourceType(BUILD_V1, "BuildLog", Builds.plural, "namespaced"),
+    type: subresourceType(Builds, "BuildLog"),
     schema: kindSchema("The log of a build.", {}),
     storage: {
       async stream(call) {
@@ -36,7 +30,7 @@ export function logEndpoint({ builds, context: { store } }: BuildServices): Endp
   };
 }
 
-function optionsOf(call: Call, now: number): Options {
+function optionsOf(call: Call, now: number) {
   const { query } = call;
   if (isTrue(query.get("previous"))) throw badRequest("a build runs once; for an earlier build, give its own name");
   const number = (name: string) => (query.has(name) ? wholeNumber(call, name) : undefined);

@@ -60,10 +60,6 @@ export async function linesAfter(db: Db, build: KubeObject, prefix: string): Pro
   return lines.map(({ time, text }) => ({ time, text: text.slice(prefix.length) }));
 }
 
-export async function lastLineAfter(db: Db, build: KubeObject, prefix: string): Promise<string | undefined> {
-  return (await linesAfter(db, build, prefix)).at(-1)?.text;
-}
-
 /** Appends lines, and returns the log's new end. It fails if another writer has appended at `start` first. */
 export async function appendToLog({ db }: Tx, build: KubeObject, start: number, lines: string[]): Promise<number> {
   // PostgreSQL stores no NUL in text.

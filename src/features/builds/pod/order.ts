@@ -10,6 +10,7 @@
 //    that is deleted, never starts or loses its node is the controller's to judge, and so is the deadline.
 
 import type { EnvVar, ResourceRequirements } from "kubernetes-types/core/v1.js";
+import type { Commit } from "../schema.ts";
 
 /** One build, as plain data. Every image is a pull spec, with a digest wherever the controller knows one. */
 export interface BuildOrder {
@@ -42,7 +43,7 @@ export interface OrderSource {
   /** An upload, instead of `git`. The subresource `upload` is a tar, gzipped tar or zip file, or the file `asFile`. */
   binary?: { asFile?: string };
   /** The commit to check out. Of a binary source, what the uploader said about it. */
-  revision?: SourceCommit;
+  revision?: Commit;
   dockerfile?: string;
   contextDir?: string;
   /** The Secret with the credentials for Git. */
@@ -82,14 +83,6 @@ export interface SourceStrategy {
   incremental?: boolean;
 }
 
-/** A Git commit, as in a Build's `spec.revision.git`. */
-export interface SourceCommit {
-  commit?: string;
-  author?: { name?: string; email?: string };
-  committer?: { name?: string; email?: string };
-  message?: string;
-}
-
 /** What all builds of an installation have in common. */
 export interface BuildSite {
   /** Pinned by digest. */
@@ -99,30 +92,3 @@ export interface BuildSite {
   /** Other registries, by host. `ca` is PEM text. */
   registries: Record<string, { insecure?: boolean; ca?: string }>;
 }
-
-/** When a stage of the build began and how long it took, as in a Build's `status.stages`. */
-export interface BuildStage {
-  name: "FetchInputs" | "PullImages" | "Build" | "PostCommit" | "PushImage";
-  startTime: string;
-  durationMilliseconds: number;
-}
-
-/** OpenShift's values for the `status.reason` of a failed Build. */
-export type FailureReason =
-  | "FetchSourceFailed"
-  | "FetchImageContentFailed"
-  | "InvalidContextDirectory"
-  | "ManageDockerfileFailed"
-  | "PullBuilderImageFailed"
-  | "FetchScriptsFailed"
-  | "DockerBuildFailed"
-  | "GenericBuildFailed"
-  | "PostCommitHookFailed"
-  | "PushImageToRegistryFailed"
-  | "OutOfMemoryKilled"
-  | "BuildPodEvicted";
-
-export type BuildOutcome = { commit?: SourceCommit; stages: BuildStage[] } & (
-  | { phase: "Complete" /** Absent if the order had no output. */; digest?: string }
-  | { phase: "Failed"; reason: FailureReason; message: string }
-);

@@ -1,8 +1,14 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { isDigest } from "#core/images/digest";
-import type { AgentReport } from "../agent/protocol.ts";
-import type { BuildOutcome, FailureReason } from "./order.ts";
+import { unlessThrows } from "#core/support/errors";
+import type { AgentReport, FailureReason } from "../agent/protocol.ts";
 import { BUILD_CONTAINER } from "./pod.ts";
+
+export type BuildOutcome = Pick<AgentReport, "commit" | "stages"> &
+  (
+    | { phase: "Complete" /** Absent if the order had no output. */; digest?: string }
+    | { phase: "Failed"; reason: FailureReason; message: string }
+  );
 
 /** How a build's pod ended, or nothing if it has not. The container's end counts: the pod's phase follows later. */
 export function readOutcome({ status = {} }: Pod): BuildOutcome | undefined {
@@ -15,13 +21,8 @@ export function readOutcome({ status = {} }: Pod): BuildOutcome | undefined {
   }
 
   const failed = (reason: FailureReason, what: string): BuildOutcome => {
-    return {
-      phase: "Failed",
-      stages,
-      commit,
-      reason,
-      message: `${step?.name ?? "Starting the build"} failed: ${what}`,
-    };
+    const message = `${step?.name ?? "Starting the build"} failed: ${what}`;
+    return { phase: "Failed", stages, commit, reason, message };
   };
   if (ended?.reason === "OOMKilled") return failed("OutOfMemoryKilled", "the pod ran out of memory");
   if (status.reason === "Evicted")
@@ -32,10 +33,6 @@ export function readOutcome({ status = {} }: Pod): BuildOutcome | undefined {
 }
 
 function parseReport(message = ""): AgentReport | undefined {
-  try {
-    const report = JSON.parse(message);
-    return Array.isArray(report.stages) ? report : undefined;
-  } catch {
-    return undefined;
-  }
+  const report = unlessThrows(() => JSON.parse(message));
+  return Array.isArray(report?.stages) ? report : undefined;
 }

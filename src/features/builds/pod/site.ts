@@ -7,26 +7,19 @@ import type { BuildSite } from "./order.ts";
 
 export const BUILDER_IMAGE = { project: PLATFORM_PROJECT, stream: "builder", tag: "latest" };
 
-/** The part of the server's configuration that build pods need. */
-export interface SiteSettings {
-  /** The certificate (PEM) of Berth's own authority. */
-  ca: string;
-  registries: Record<string, RegistrySettings>;
-}
-
 /** Makes a lookup that gives undefined until the builder image is pushed. Registry passwords stay with the server. */
-export function siteFinder(context: Context, settings: SiteSettings): () => Promise<BuildSite | undefined> {
+export function siteFinder(context: Context, ownCa: string, others: Record<string, RegistrySettings>) {
   const { internal: host, all } = context.names;
-  return async () => {
+  return async (): Promise<BuildSite | undefined> => {
     const builder = await resolveStreamTag(context, BUILDER_IMAGE);
     if (!builder) return undefined;
-    const registries = Object.entries(settings.registries).map(async ([name, { insecure, ca }]) => [
+    const registries = Object.entries(others).map(async ([name, { insecure, ca }]) => [
       name.toLowerCase(),
       { insecure, ca: ca && (await readUserFile(ca, `the certificates of ${name}`)) },
     ]);
     return {
       builderImage: builder.pullSpec,
-      registry: { host, aliases: all.filter((name) => name !== host), ca: settings.ca },
+      registry: { host, aliases: all.filter((name) => name !== host), ca: ownCa },
       registries: Object.fromEntries(await Promise.all(registries)),
     };
   };

@@ -1,7 +1,7 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { Secrets } from "#core/kinds/kubernetes";
-import { resourceType } from "#core/kinds/objects";
+import { subresourceType } from "#core/kinds/objects";
 import { hasReason, StatusError, success } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import { fromBase64 } from "#core/support/base64";
@@ -10,7 +10,7 @@ import { badRequest } from "#runtime/api/errors";
 import type { Call, Endpoint } from "#runtime/api/resource";
 import { inheritedSpec, withChanges } from "../generate.ts";
 import { addressAndRef } from "../git-source.ts";
-import { BUILD_V1, type Build, type BuildConfig, BuildConfigs, buildSchema, type Webhook } from "../schema.ts";
+import { type Build, type BuildConfig, BuildConfigs, buildSchema, type Webhook } from "../schema.ts";
 import type { BuildServices } from "../services.ts";
 import { needsUpload, WEBHOOK_TYPES, type WebhookType, webhooksOf } from "../spec.ts";
 import { startBuild } from "../start.ts";
@@ -63,7 +63,7 @@ export function webhookEndpoint(services: BuildServices, kube: Pick<KubeClient, 
     return startBuild(services, { config, spec: withChanges(inheritedSpec(config), changes), dryRun: call.dryRun });
   }
 
-  const type = resourceType<Build>(BUILD_V1, "Build", BuildConfigs.plural, "namespaced");
+  const type = subresourceType<Build>(BuildConfigs, "Build");
   return { type, schema: buildSchema, isWebhook: true, storage: { receive } };
 }
 

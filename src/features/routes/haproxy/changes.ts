@@ -24,7 +24,7 @@ const MAX_RETIRED_SERVERS = 2000;
 /** The commands that make a running HAProxy serve these Routes, or undefined if that takes a reload. */
 export function planChange(from: ProxyState, served: readonly ServedRoute[]): RuntimeChange | undefined {
   const certificates = certificatesOf(served);
-  if (from.retired > MAX_RETIRED_SERVERS || !sameEntries(from.certificates, certificates)) return undefined;
+  if (from.retired > MAX_RETIRED_SERVERS || !isDeepStrictEqual(from.certificates, certificates)) return undefined;
   const { guards } = from;
   if (!isDeepStrictEqual(guards, guardsOf(served.map(({ parsed }) => parsed)))) return undefined;
 
@@ -89,8 +89,4 @@ function mapChanges(file: string, before: Map<string, string>, after: Map<string
   }
   for (const key of before.keys()) if (!after.has(key)) commands.push(`del map ${file} ${key}`);
   return commands;
-}
-
-function sameEntries(a: ReadonlyMap<string, string>, b: ReadonlyMap<string, string>): boolean {
-  return a.size === b.size && [...a].every(([key, value]) => b.get(key) === value);
 }

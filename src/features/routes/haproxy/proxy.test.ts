@@ -151,7 +151,9 @@ describe.skipIf(NO_HAPROXY)("the proxy", () => {
     const [routes, web] = [[route("a", BOTH)], slicesOf("web", await startPod("web"))];
     await serve(routes, web);
     const api = await RuntimeApi.open(join(folder, "admin-1.sock"));
-    const exit = new Promise((resolve) => proxy.onExit(resolve));
+    const exit = new Promise((resolve) => {
+      proxy.onExit = resolve;
+    });
     process.kill(Number((await api.ask("show info")).match(/^Pid: (\d+)/m)[1]), "SIGKILL");
     await exit;
     await serve(routes, web);

@@ -21,28 +21,20 @@ export interface ProxyOptions extends ProxySettings {
 
 /** Keeps HAProxy serving: changes it through its runtime API where it can, and else reloads it without downtime. */
 export class ReloadingProxy {
+  /** How many processes it has started. */
+  starts = 0;
+  /** Called when HAProxy dies. The next `serve` starts it again. */
+  onExit = (): void => undefined;
   readonly #options: ProxyOptions;
   readonly #draining = new Set<Haproxy>();
   #current: Haproxy | undefined;
   /** False from a failed change until the next reload. */
   #inSync = true;
-  #starts = 0;
-  #onExit = (): void => undefined;
   #serving: Promise<unknown> = Promise.resolve();
   #stopped = false;
 
   constructor(options: ProxyOptions) {
     this.#options = options;
-  }
-
-  /** How many processes it has started. */
-  get starts(): number {
-    return this.#starts;
-  }
-
-  /** Sets the listener for HAProxy's death. The next `serve` starts it again. */
-  onExit(listener: () => void): void {
-    this.#onExit = listener;
   }
 
   /** Serves exactly these Routes. If HAProxy refuses some, nothing changes, and they are returned with the causes. */
@@ -92,9 +84,9 @@ export class ReloadingProxy {
 
   async #reload(served: readonly ServedRoute[]): Promise<void> {
     const { program, folder, http, https, log } = this.#options;
-    if (this.#starts === 0) await rm(folder, { recursive: true, force: true });
+    if (this.starts === 0) await rm(folder, { recursive: true, force: true });
     const state = initialState(served);
-    const adminSocket = `admin-${++this.#starts}.sock`;
+    const adminSocket = `admin-${++this.starts}.sock`;
     await writeFolder(folder, filesOf(state, this.#options, adminSocket));
     const descriptors = [http.descriptor, https.descriptor].filter((each) => each !== undefined);
     const predecessor = this.#current;
@@ -104,7 +96,7 @@ export class ReloadingProxy {
       if (this.#current !== started) return;
       log.error(`HAProxy ended: ${cause}`);
       this.#current = undefined;
-      this.#onExit();
+      this.onExit();
     });
     this.#inSync = true;
     await this.#replaceWith(started);

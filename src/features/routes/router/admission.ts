@@ -1,6 +1,6 @@
 import { formatKey, keyOf } from "#core/kinds/objects";
 import { compareText, groupBy } from "#core/support/collections";
-import { messageOf } from "#core/support/errors";
+import { messageOf, unlessThrows } from "#core/support/errors";
 import type { Route } from "../route.ts";
 import { hasAllowlist } from "./annotations.ts";
 import { hostOf, type ParsedRoute, parseRoute, parseRoutePath, type RouteDefaults } from "./parsed-route.ts";
@@ -78,23 +78,17 @@ function resolveConflicts(oldestFirst: RouteAdmission[]): RouteAdmission[] {
  * would hand such a path to the host's other Routes.
  */
 export function denyAllRoutes(admissions: RouteAdmission[]): ParsedRoute[] {
-  const served = groupBy(
-    admissions.filter(({ parsed }) => parsed),
-    ({ host }) => host,
-  );
+  const admitted = admissions.filter(({ parsed }) => parsed);
+  const served = groupBy(admitted, ({ host }) => host);
   return admissions.flatMap(({ key, route, host, parsed }): ParsedRoute[] => {
     const others = served.get(host) ?? [];
     const isOwner = others[0]?.route.metadata?.namespace === keyOf(route).namespace;
     if (parsed || !isOwner || !hasAllowlist(route.metadata?.annotations)) return [];
-    try {
-      const place = parseRoutePath(route.spec.path);
-      if (others.some((other) => other.parsed?.pathKey === place.pathKey)) return [];
-      const options = { allowedAddresses: [] };
-      return [{ key, host, ...place, termination: "edge", plainHttp: "serve", services: [], options }];
-    } catch {
-      // No request has a path that cannot be read.
-      return [];
-    }
+    // No request has a path that cannot be read.
+    const place = unlessThrows(() => parseRoutePath(route.spec.path));
+    if (!place || others.some((other) => other.parsed?.pathKey === place.pathKey)) return [];
+    const options = { allowedAddresses: [] };
+    return [{ key, host, ...place, termination: "edge", plainHttp: "serve", services: [], options }];
   });
 }
 

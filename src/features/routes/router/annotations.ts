@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import { parseDuration } from "#core/support/duration";
-import { Failure, messageOf } from "#core/support/errors";
+import { Failure, messageOf, unlessThrows } from "#core/support/errors";
 import { readPath } from "./paths.ts";
 
 const HAPROXY = "haproxy.router.openshift.io/";
@@ -65,12 +65,9 @@ function oneOf<const Value extends string>(...values: Value[]): (text: string) =
 /** As in HAProxy, a bare number is of milliseconds. */
 function readTimeout(text: string): number {
   const [, amount, micro] = text.match(/^(\d+)(us)?$/) ?? [];
-  try {
-    const ms = amount ? Math.ceil(Number(amount) / (micro ? 1000 : 1)) : parseDuration(text);
-    if (ms > 0) return Math.min(ms, MAX_TIMEOUT_MS);
-  } catch {
-    // Its message would quote text of any length.
-  }
+  // The message of `parseDuration` would quote text of any length.
+  const ms = amount ? Math.ceil(Number(amount) / (micro ? 1000 : 1)) : (unlessThrows(() => parseDuration(text)) ?? 0);
+  if (ms > 0) return Math.min(ms, MAX_TIMEOUT_MS);
   throw new Failure("must be a time above zero, such as 500ms, 30s or 2m");
 }
 

@@ -1,18 +1,12 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from "node:crypto";
 import { createSecureContext } from "node:tls";
-import { Failure, messageOf } from "#core/support/errors";
+import { Failure, messageOf, unlessThrows } from "#core/support/errors";
+import type { Route } from "../route.ts";
 
 // HAProxy is given only PEM text that was written here, from what was parsed.
 
-/** The PEM fields of a Route's `spec.tls` that the router serves. */
-export interface ServingPem {
-  certificate?: string;
-  key?: string;
-  caCertificate?: string;
-}
-
 /** A certificate, its chain and its key as one file, or a `Failure` that says what is wrong with them. */
-export function servingBundle({ certificate = "", key, caCertificate }: ServingPem): string {
+export function servingBundle({ certificate = "", key, caCertificate }: NonNullable<Route["spec"]["tls"]>): string {
   const [leaf, ...chain] = readCertificates("certificate", certificate);
   if (caCertificate) chain.push(...readCertificates("caCertificate", caCertificate));
   const privateKey = readKey(key || certificate);
@@ -35,11 +29,9 @@ export function trustBundle(field: string, text: string): string {
 
 function readCertificates(field: string, text: string): [X509Certificate, ...X509Certificate[]] {
   const [first, ...others] = blocksOf(text, "CERTIFICATE").map((block) => {
-    try {
-      return new X509Certificate(block);
-    } catch {
-      throw new Failure(`${field} has a damaged certificate`);
-    }
+    const certificate = unlessThrows(() => new X509Certificate(block));
+    if (!certificate) throw new Failure(`${field} has a damaged certificate`);
+    return certificate;
   });
   if (!first) throw new Failure(`${field} has no certificate in PEM form`);
   return [first, ...others];
@@ -48,12 +40,8 @@ function readCertificates(field: string, text: string): [X509Certificate, ...X50
 function readKey(text: string): KeyObject {
   const [block] = blocksOf(text, "PRIVATE KEY");
   if (!block) throw new Failure("key has no private key in PEM form");
-  let key: KeyObject;
-  try {
-    key = createPrivateKey({ key: block, passphrase: "" });
-  } catch {
-    throw new Failure("the key is damaged, or needs a passphrase");
-  }
+  const key = unlessThrows(() => createPrivateKey({ key: block, passphrase: "" }));
+  if (!key) throw new Failure("the key is damaged, or needs a passphrase");
   if (key.asymmetricKeyType === "rsa" || key.asymmetricKeyType === "ec") return key;
   throw new Failure(`the key is of type ${key.asymmetricKeyType}; only RSA and ECDSA keys are served`);
 }

@@ -13,7 +13,7 @@ import { whyClientsAreHidden } from "./client-addresses.ts";
 import { SERVICE_LABEL } from "./endpoints.ts";
 import type { RouteDefaults } from "./parsed-route.ts";
 import { ingressWith, type RouterIdentity } from "./status.ts";
-import { RouteTable } from "./table.ts";
+import { routeTable } from "./table.ts";
 
 /** A router's name, its defaults for Routes, and its Service. */
 export interface RouterSettings extends RouterIdentity, RouteDefaults {
@@ -35,7 +35,7 @@ export async function startRouter(cluster: Cluster, proxy: ReloadingProxy, route
   const services =
     service &&
     cluster.informer(Services, { namespace: service.namespace, fieldSelector: `metadata.name=${service.name}` });
-  const table = new RouteTable(proxy, router);
+  const table = routeTable(proxy, router);
   let verdicts = new Map<string, RouteAdmission>();
 
   /** The last verdict on a Route, if nothing but its status has changed since. */
@@ -79,7 +79,7 @@ export async function startRouter(cluster: Cluster, proxy: ReloadingProxy, route
     ...(services ? [watch(services, () => PROXY)] : []),
   ];
   const passes = startController(cluster, { name: "router", watches, reconcile: pass });
-  proxy.onExit(() => passes.add(PROXY));
+  proxy.onExit = () => passes.add(PROXY);
   passes.add(PROXY);
 }
 

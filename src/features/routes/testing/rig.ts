@@ -14,7 +14,7 @@ import { lacks } from "#operations/cluster/programs/testing/lacks";
 import { freePort } from "#operations/cluster/testing/free-port";
 import { ReloadingProxy } from "../haproxy/proxy.ts";
 import type { Route } from "../route.ts";
-import { RouteTable } from "../router/table.ts";
+import { routeTable } from "../router/table.ts";
 import { visit } from "../visit.ts";
 import { DOMAIN, type Issued, issue } from "./objects.ts";
 
@@ -46,7 +46,7 @@ export async function startRig(serviceCa?: string) {
     log: { debug: () => undefined, info: () => undefined, warn: complain, error: complain },
   });
   onTestFinished(() => proxy.stop());
-  const table = new RouteTable(proxy, { domain: DOMAIN, serviceCa });
+  const table = routeTable(proxy, { domain: DOMAIN, serviceCa });
   const addresses = { http: `127.0.0.1:${http}`, https: `127.0.0.1:${https}` };
   return {
     proxy,
