@@ -16,11 +16,6 @@ import { accountOf, strategyOf } from "./spec.ts";
 
 // How a Build comes from a config and a request.
 
-export type BuildOverrides = Pick<
-  BuildRequest,
-  "env" | "revision" | "triggeredBy" | "dockerStrategyOptions" | "sourceStrategyOptions"
->;
-
 /** What a config's builds inherit. A binary source counts only with an upload, which then takes the place of Git. */
 export function inheritedSpec(config: BuildConfig, upload?: { asFile?: string }): CommonSpec {
   const { triggers, runPolicy, successfulBuildsHistoryLimit, failedBuildsHistoryLimit, ...common } = config.spec;
@@ -31,7 +26,7 @@ export function inheritedSpec(config: BuildConfig, upload?: { asFile?: string })
   return { ...common, source: { ...source, type: "Binary", git: undefined, binary: { asFile }, dockerfile } };
 }
 
-export function withChanges(inherited: CommonSpec, changes: BuildOverrides): BuildSpec {
+export function withChanges(inherited: CommonSpec, changes: BuildRequest): BuildSpec {
   const { env, revision, triggeredBy, dockerStrategyOptions = {}, sourceStrategyOptions = {} } = changes;
   const spec = structuredClone(inherited);
   const { dockerStrategy, sourceStrategy } = spec.strategy;

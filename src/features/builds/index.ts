@@ -6,20 +6,18 @@ import { buildResource, configResource } from "./api/resources.ts";
 import { buildStorage, configStorage } from "./api/storage.ts";
 import { startBuildController } from "./control/build-controller.ts";
 import { startConfigController } from "./control/config-controller.ts";
-import { inputResolver } from "./inputs.ts";
 import { recordEarlierSuccesses } from "./last-success.ts";
 import { siteFinder } from "./pod/site.ts";
 import { type ResolveForPod, shortNameResolver } from "./secrets.ts";
-import { SourceUploads } from "./uploads.ts";
+import { sourceUploads } from "./uploads.ts";
 
 type Dependencies = FeatureDependencies<Cluster> & { imageNames: { resolveForPod: ResolveForPod } };
 
 export async function feature({ context, cluster, config, ca, blobs, imageNames }: Dependencies): Promise<Feature> {
   function servicesOf<C extends Context>(context: C, { kube }: Cluster) {
     const resolveShortName = shortNameResolver(context, kube, imageNames.resolveForPod);
-    const resolveInputs = inputResolver(context, resolveShortName);
-    const [configs, builds] = [configStorage(context), buildStorage(context, resolveInputs)];
-    return { context, configs, builds, resolveInputs, resolveShortName, uploads: new SourceUploads(blobs.bytes) };
+    const [configs, builds] = [configStorage(context), buildStorage(context, resolveShortName)];
+    return { context, configs, builds, resolveShortName, uploads: sourceUploads(blobs.bytes) };
   }
 
   await recordEarlierSuccesses(context);

@@ -9,13 +9,13 @@ import { layersAction } from "#services/registry/access";
 import { commandToAllowPull } from "#services/registry/pull-rights";
 import { resolveStreamTag } from "#services/streams/resolve";
 import { localize } from "./references.ts";
-import type { CommonSpec } from "./schema.ts";
+import type { BuildSpec } from "./schema.ts";
 import { accountOf, inputsOf } from "./spec.ts";
 
 /** The build for which an image is looked up, and whose account must be allowed to pull it. */
 export interface ImageReader {
   namespace: string;
-  spec: CommonSpec;
+  spec: BuildSpec;
   /** A config that has built before goes on with the last image of a tag that was deleted. */
   hasBuilt: boolean;
   /** With this, the project does not remember which registry owns a short name. */
@@ -26,10 +26,8 @@ export interface ImageReader {
 export type ResolveShortName = (reference: ImageReference, reader: ImageReader) => Promise<string>;
 
 /** Gives the spec with every input as a DockerImage, by digest wherever Berth knows one. */
-export type ResolveInputs = <T extends CommonSpec>(reader: ImageReader & { spec: T }) => Promise<T>;
-
-export function inputResolver(context: Context, resolveShortName: ResolveShortName): ResolveInputs {
-  async function resolveName(name: string, reader: ImageReader): Promise<string> {
+export async function resolveInputs(context: Context, resolveShortName: ResolveShortName, reader: ImageReader) {
+  async function resolveName(name: string): Promise<string> {
     const reference = parseReference(name);
     if (!reference.registry) return resolveShortName(reference, reader);
     const local = context.names.localize(reference);
@@ -39,17 +37,14 @@ export function inputResolver(context: Context, resolveShortName: ResolveShortNa
     return digest ? context.names.pullSpec(local, digest) : name;
   }
 
-  return async (reader) => {
-    const spec = structuredClone(reader.spec);
-    for (const { from } of inputsOf(spec)) {
-      const name =
-        from.kind === "DockerImage"
-          ? await resolveName(from.name ?? "", reader)
-          : await resolveInStream(context, from, reader);
-      Object.assign(from, { kind: "DockerImage", namespace: undefined, name });
-    }
-    return spec;
-  };
+  const spec = structuredClone(reader.spec);
+  for (const { from } of inputsOf(spec)) {
+    const name = await (from.kind === "DockerImage"
+      ? resolveName(from.name ?? "")
+      : resolveInStream(context, from, reader));
+    Object.assign(from, { kind: "DockerImage", namespace: undefined, name });
+  }
+  return spec;
 }
 
 /** The pull spec of an ImageStreamTag or an ImageStreamImage. It throws Forbidden or BadRequest if there is none. */

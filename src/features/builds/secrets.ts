@@ -24,7 +24,8 @@ export async function registrySecretsOf(
   // The pod has a token of its own for Berth's registry, which ends with the pod.
   const others = (links?: { name?: string }[]) => namesOf(links).filter((name) => name !== pullSecretName(account));
   const mountable = await findSecrets(kube, namespace, others(secrets));
-  const linked = namesOf(mountable.filter(isForRegistry).map(({ metadata }) => metadata));
+  const forRegistries = mountable.filter(({ type = "" }) => PULL_SECRET_TYPES.includes(type));
+  const linked = namesOf(forRegistries.map(({ metadata }) => metadata));
   const named = [strategyOf(spec).pullSecret, ...(spec.source?.images ?? []).map(({ pullSecret }) => pullSecret)];
   return {
     pull: [...new Set([...namesOf(named), ...others(imagePullSecrets), ...linked])],
@@ -58,10 +59,6 @@ export function shortNameResolver(
     if (!image) throw badRequest(`the build needs the image ${formatReference(reference)}: ${problem}`);
     return image;
   };
-}
-
-function isForRegistry({ type = "" }: Secret): boolean {
-  return PULL_SECRET_TYPES.includes(type);
 }
 
 function namesOf(references: ({ name?: string } | undefined)[] = []): string[] {

@@ -1,15 +1,14 @@
 import type { StoredObjects } from "#runtime/api/stored-objects";
 import type { Context } from "#runtime/controller/context";
-import type { ResolveInputs, ResolveShortName } from "./inputs.ts";
+import type { ResolveShortName } from "./inputs.ts";
 import type { Build, BuildConfig } from "./schema.ts";
-import type { SourceUploads } from "./uploads.ts";
+import type { sourceUploads } from "./uploads.ts";
 
 /** What the subresources and the controllers work with. */
 export interface BuildServices {
   readonly context: Context;
   readonly configs: StoredObjects<BuildConfig>;
   readonly builds: StoredObjects<Build>;
-  readonly uploads: SourceUploads;
-  readonly resolveInputs: ResolveInputs;
+  readonly uploads: ReturnType<typeof sourceUploads>;
   readonly resolveShortName: ResolveShortName;
 }

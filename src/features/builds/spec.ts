@@ -18,13 +18,8 @@ export function accountOf({ serviceAccount }: CommonSpec): string {
   return serviceAccount || "builder";
 }
 
-/** An image that a build reads. `from` is the spec's own object, so a change to it changes the spec. */
-export interface Input {
-  field: string;
-  from: ObjectReference;
-}
-
-export function inputsOf(spec: CommonSpec): Input[] {
+/** The images that a build reads. `from` is the spec's own object, so a change to it changes the spec. */
+export function inputsOf(spec: CommonSpec): { field: string; from: ObjectReference }[] {
   const { from } = strategyOf(spec);
   const strategy = spec.strategy.dockerStrategy ? "dockerStrategy" : "sourceStrategy";
   return [

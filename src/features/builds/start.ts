@@ -8,7 +8,7 @@ import { requireActiveNamespace } from "#runtime/api/namespaces";
 import { holdStored } from "#services/holds/sources/stored-objects";
 import { specProblems } from "./api/validate.ts";
 import { newBuild, numberedMetadata } from "./generate.ts";
-import { resolveInStream } from "./inputs.ts";
+import { resolveInputs, resolveInStream } from "./inputs.ts";
 import { buildName, PAUSED } from "./names.ts";
 import { isOver } from "./phases.ts";
 import { type Build, type BuildConfig, BuildConfigs, type BuildSpec, Builds } from "./schema.ts";
@@ -33,9 +33,7 @@ export interface StartOptions {
 }
 
 /** A start that has passed its checks, and has its images. */
-export interface PreparedStart extends StartOptions {
-  images: TagImages;
-}
+type PreparedStart = StartOptions & { images: TagImages };
 
 export async function startBuild(services: BuildServices, start: StartOptions): Promise<Build> {
   return commitStart(services, await prepareStart(services, start));
@@ -49,7 +47,8 @@ export async function prepareStart(services: BuildServices, start: StartOptions)
   refuseInvalid(Builds, buildName(name, lastVersionOf(config) + 1), specProblems(spec));
   // Read first, so a tag that moves meanwhile is recorded as older than what was built, and its trigger fires.
   const images: TagImages = isClone ? new Map() : (await followedImages(services, config)).images;
-  const resolved = await services.resolveInputs({ namespace, spec, hasBuilt: hasBuilt(config), dryRun });
+  const reader = { namespace, spec, hasBuilt: hasBuilt(config), dryRun };
+  const resolved = await resolveInputs(services.context, services.resolveShortName, reader);
   return { ...start, spec: resolved, images };
 }
 

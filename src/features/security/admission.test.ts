@@ -3,7 +3,7 @@ import type { Container, Pod, PodSpec } from "kubernetes-types/core/v1.js";
 import { describe, expect, test } from "vitest";
 import { toJson } from "#core/support/json";
 import type { User } from "#runtime/auth/authority";
-import { SccAdmission } from "./admission.ts";
+import { sccAdmission } from "./admission.ts";
 import { byPreference } from "./order.ts";
 import { nameOf, REQUIRED_SCC_ANNOTATION, SCC_ANNOTATION, type Scc, sccSchema } from "./schema.ts";
 import { STOCK_SCCS } from "./stock.ts";
@@ -13,8 +13,8 @@ const ACCOUNT = "system:serviceaccount:shop:default";
 const userNamed = (name: string): User => ({ name, groups: [] });
 
 /** `grants` has the constraints of each user, besides restricted-v2; "*" is all. */
-function judgeWith(grants: Record<string, string[]> = {}, sccs = STOCK_SCCS): SccAdmission {
-  return new SccAdmission({
+function judgeWith(grants: Record<string, string[]> = {}, sccs = STOCK_SCCS) {
+  return sccAdmission({
     listSccs: async () => sccs,
     findRanges: async () => ({ uids: UIDS, groups: [UIDS], level: "s0:c8,c2" }),
     mayUse: async ({ name }, scc) =>
@@ -33,8 +33,7 @@ const request = (object: Pod, user = "ann", oldObject?: Pod) => ({
   namespace: "shop",
   user: userNamed(user),
 });
-const admit = async (judge: SccAdmission, ...what: Parameters<typeof request>) =>
-  toJson(await judge.complete(request(...what)));
+const admit = async (judge, ...what: Parameters<typeof request>) => toJson(await judge.complete(request(...what)));
 const sccOf = (pod: Pod) => pod.metadata?.annotations?.[SCC_ANNOTATION];
 const inContext = (securityContext: Container["securityContext"]) => podOf({}, { securityContext });
 

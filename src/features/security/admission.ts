@@ -31,18 +31,12 @@ export interface SccAdmissionDependencies {
 const KUBERNETES_CONTROLLER = /^system:(kube-controller-manager$|serviceaccount:kube-system:)/;
 
 /** Holds the pods of projects to the constraints that their creator or their service account may use. */
-export class SccAdmission {
-  readonly #dependencies: SccAdmissionDependencies;
-
-  constructor(dependencies: SccAdmissionDependencies) {
-    this.#dependencies = dependencies;
-  }
-
+export function sccAdmission({ listSccs, findRanges, mayUse, serverName }: SccAdmissionDependencies) {
   /** The pod with the defaults of the constraint that admits it. */
-  async complete(request: PodRequest): Promise<Pod> {
+  async function complete(request: PodRequest): Promise<Pod> {
     const { object: pod, oldObject: before } = request;
     const given = specOf(pod);
-    const { scc, spec } = await this.#choose(request, before && sccOf(before), (limits) =>
+    const { scc, spec } = await choose(request, before && sccOf(before), (limits) =>
       before ? withEphemeralDefaults(given, specOf(before), limits) : withDefaults(given, limits),
     );
     // The annotation records how the pod was first admitted, whatever an update writes there.
@@ -52,18 +46,17 @@ export class SccAdmission {
   }
 
   /** Refuses a pod that, exactly as it is, fits no constraint. Another webhook may have changed it after `complete`. */
-  async check(request: PodRequest): Promise<void> {
-    await this.#choose(request, sccOf(request.object), () => specOf(request.object));
+  async function check(request: PodRequest): Promise<void> {
+    await choose(request, sccOf(request.object), () => specOf(request.object));
   }
 
-  async #choose(
+  async function choose(
     { object: pod, namespace = "", user }: PodRequest,
     first: string | undefined,
     complete: SccSelection["complete"],
   ) {
-    const { listSccs, findRanges, mayUse, serverName } = this.#dependencies;
     const account = serviceAccountUser(namespace, accountNameOf(pod.spec));
-    const users = this.#actsForAnother(user, pod) ? [account] : [user, account];
+    const users = actsForAnother(user, pod) ? [account] : [user, account];
     const isBuild = user.name === serverName && controllerOf(pod)?.kind === "Build";
     const [sccs, ranges] = await Promise.all([isBuild ? [BUILD_SCC] : listSccs(), findRanges(namespace)]);
     async function anyMayUse(scc: Scc): Promise<boolean> {
@@ -75,10 +68,12 @@ export class SccAdmission {
   }
 
   /** Whether a controller made the pod for an owner. Its rights, which may be an admin's, then do not count. */
-  #actsForAnother({ name }: User, { metadata }: Pod): boolean {
-    const isController = name === this.#dependencies.serverName || KUBERNETES_CONTROLLER.test(name);
+  function actsForAnother({ name }: User, { metadata }: Pod): boolean {
+    const isController = name === serverName || KUBERNETES_CONTROLLER.test(name);
     return isController && Boolean(metadata?.ownerReferences?.length);
   }
+
+  return { complete, check };
 }
 
 function specOf({ spec }: Pod): PodSpec {

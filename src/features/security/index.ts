@@ -9,7 +9,7 @@ import { type Column, type Resource, systemCall } from "#runtime/api/resource";
 import { StoredObjects } from "#runtime/api/stored-objects";
 import type { Context } from "#runtime/controller/context";
 import { onCluster } from "#runtime/controller/leader";
-import { SccAdmission } from "./admission.ts";
+import { sccAdmission } from "./admission.ts";
 import { rangeAllocator, startRangeAllocator } from "./range-allocator.ts";
 import { rangesOf } from "./ranges.ts";
 import { sccRights } from "./rights.ts";
@@ -45,14 +45,14 @@ export async function feature({ context, cluster }: FeatureDependencies): Promis
 }
 
 /** What admission asks about a pod. */
-export async function sccAdmissionOf(context: Context, cluster: Cluster): Promise<SccAdmission> {
+export async function sccAdmissionOf(context: Context, cluster: Cluster) {
   const { store, authority } = context;
   const sccs = new StoredObjects(Sccs, context);
   const cache = new ReadCache<Scc[]>(store, 1000);
   const readAll = async (db: Db) => ({ value: await sccs.table.list(db), topics: [sccs.table.topic] });
   const { status } = await cluster.kube.create(SelfReviews, {});
   const withRanges = rangeAllocator(context, cluster);
-  return new SccAdmission({
+  return sccAdmission({
     listSccs: async () => (await cache.get("", readAll)) ?? [],
     findRanges: (project) => withRanges(project).then(rangesOf),
     mayUse: sccRights(authority, cluster),

@@ -22,15 +22,11 @@ export function currentApiVersion(apiVersion: unknown, kind: unknown): string | 
   return found && `${found[0]}/v1`;
 }
 
-/** Manifests with their OpenShift 3 API versions rewritten. */
-export interface MigratedManifests {
-  text: string;
-  /** The kinds that were moved, once for each object. */
-  moved: string[];
-}
-
-/** Rewrites the old versions in YAML or JSON, in lists and templates too, and leaves every other character alone. */
-export function migrateManifests(text: string): MigratedManifests {
+/**
+ * Rewrites the old versions in YAML or JSON, in lists and templates too, and leaves every other character alone.
+ * `moved` has the kind of each object that was changed.
+ */
+export function migrateManifests(text: string): { text: string; moved: string[] } {
   const edits: { at: number; to: string; kind: string }[] = [];
   function visit(node: unknown): void {
     if (isSeq(node)) node.items.forEach(visit);

@@ -22,7 +22,9 @@ export function situationReader(cluster: Cluster, now: () => number) {
   const byConfig = new MultiIndex<Pod>();
   // Any object will do: to find it or not, the API server must ask its own store.
   const reachableSince = trackReachability(() => cluster.kube.find(Namespaces, { name: "default" }), now);
-  const podWatch = watch(cluster.informer(Pods, { trim: trimPod }), (pod, gone) => {
+  // Only the pods of a DeploymentConfig are cached. Those are whole, since the diagnosis of a failure reads their specs.
+  const trim = (pod: Pod) => (pod.metadata?.annotations?.[CONFIG_NAME] ? pod : undefined);
+  const podWatch = watch(cluster.informer(Pods, { trim }), (pod, gone) => {
     const { namespace, annotations } = pod.metadata ?? {};
     const config = { namespace, name: annotations?.[CONFIG_NAME] ?? "" };
     byConfig.file(keyOf(pod), pod, gone ? [] : [config]);
@@ -53,9 +55,4 @@ export function situationReader(cluster: Cluster, now: () => number) {
   }
 
   return { watches: [podWatch, () => nodes.synced], situationOf };
-}
-
-/** Only the pods of a DeploymentConfig are cached. Those are whole, since the diagnosis of a failure reads their specs. */
-function trimPod(pod: Pod): Pod | undefined {
-  return pod.metadata?.annotations?.[CONFIG_NAME] ? pod : undefined;
 }

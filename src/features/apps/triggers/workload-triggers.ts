@@ -18,11 +18,9 @@ import { isFromStream, triggersOf, type WorkloadTrigger } from "./annotation.ts"
 import type { TriggerResolution } from "./images.ts";
 import { askAgainInMs, problemsOf, resolveTrigger } from "./resolve.ts";
 
-const TYPES = WORKLOAD_TYPES.filter(({ kind }) => TRIGGERABLE_KINDS.includes(kind));
-
 /** Keeps the images of Kubernetes' workloads in projects at what the triggers in their annotation resolve to. */
 export function startWorkloadTriggers(context: LeaderContext, cluster: Cluster): void {
-  for (const type of TYPES) startTriggersOf(context, cluster, type);
+  for (const type of WORKLOAD_TYPES) if (TRIGGERABLE_KINDS.includes(type.kind)) startTriggersOf(context, cluster, type);
 }
 
 function startTriggersOf(context: LeaderContext, cluster: Cluster, type: ResourceType<Workload>): void {

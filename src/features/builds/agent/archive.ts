@@ -11,12 +11,7 @@ import { Failure, messageOf } from "#core/support/errors";
 import { clearPath, resolveInside } from "./paths.ts";
 
 /** The most that an archive may hold once it is unpacked. */
-export interface ArchiveLimits {
-  bytes: number;
-  entries: number;
-}
-
-export const ARCHIVE_LIMITS: ArchiveLimits = { bytes: 4 * 2 ** 30, entries: 500_000 };
+export const ARCHIVE_LIMITS = { bytes: 4 * 2 ** 30, entries: 500_000 };
 
 interface Entry {
   name: string;

@@ -82,11 +82,7 @@ function webLogin(uri: string, username?: string, password?: string): { url: str
   return { url: `${url.protocol}//${user}:${pass}@${url.host}`, secrets: [pass || user, password ?? ""] };
 }
 
-async function sshCommand(
-  workspace: Workspace,
-  key: string | undefined,
-  knownHosts: string | undefined,
-): Promise<string> {
+async function sshCommand(workspace: Workspace, key?: string, knownHosts?: string): Promise<string> {
   const options = [
     ...["BatchMode=yes", "ConnectTimeout=30", "ServerAliveInterval=30", "IdentitiesOnly=yes", "LogLevel=ERROR"],
     ...(knownHosts

@@ -8,7 +8,7 @@ import type { Context } from "#runtime/controller/context";
 import { holdStored, releaseStored } from "#services/holds/sources/stored-objects";
 import { adoptBuilds, asEnded, hasRunElsewhere, importedStatus, joinConfig, withOwnerKept } from "../exported.ts";
 import { newBuild } from "../generate.ts";
-import type { ResolveInputs } from "../inputs.ts";
+import { type ResolveShortName, resolveInputs } from "../inputs.ts";
 import { recordSuccess } from "../last-success.ts";
 import { removeLog } from "../log/stored.ts";
 import { isOver, phaseOf } from "../phases.ts";
@@ -17,7 +17,7 @@ import { lastVersionOf } from "../spec.ts";
 import { withTriggeredImages } from "../triggers/images.ts";
 import { withCommonDefaults, withConfigDefaults } from "./defaults.ts";
 import { authorizeStrategy } from "./strategy-rights.ts";
-import { configProblems, MAX_BUILD_NAME, MAX_CONFIG_NAME, specProblems } from "./validate.ts";
+import { MAX_BUILD_NAME, MAX_CONFIG_NAME, specProblems } from "./validate.ts";
 import { configWarnings } from "./warnings.ts";
 
 export function configStorage(context: Context): StoredObjects<BuildConfig> {
@@ -25,7 +25,7 @@ export function configStorage(context: Context): StoredObjects<BuildConfig> {
     nameProblem: (name) => dnsNameProblem(name, MAX_CONFIG_NAME),
     async prepare(sent, previous, call) {
       const spec = withConfigDefaults(sent.spec);
-      refuseInvalid(BuildConfigs, keyOf(sent).name, configProblems(spec));
+      refuseInvalid(BuildConfigs, keyOf(sent).name, specProblems(spec));
       if (!sameMeaning(spec, previous?.spec)) {
         await authorizeStrategy(context.authority, call, spec);
         for (const warning of configWarnings({ ...sent, spec }, context.names)) call.warn(warning);
@@ -43,7 +43,7 @@ export function configStorage(context: Context): StoredObjects<BuildConfig> {
   });
 }
 
-export function buildStorage(context: Context, resolveInputs: ResolveInputs): StoredObjects<Build> {
+export function buildStorage(context: Context, resolveShortName: ResolveShortName): StoredObjects<Build> {
   return new StoredObjects(Builds, context, {
     nameProblem: (name) => dnsNameProblem(name, MAX_BUILD_NAME),
     async prepare(sent, previous, call) {
@@ -57,7 +57,8 @@ export function buildStorage(context: Context, resolveInputs: ResolveInputs): St
       }
       await authorizeStrategy(context.authority, call, spec);
       const reader = { namespace: call.namespace ?? "", spec, hasBuilt: false, dryRun: call.dryRun };
-      return newBuild(sent.metadata ?? {}, await resolveInputs(reader), undefined, context.store.now());
+      const resolved = await resolveInputs(context, resolveShortName, reader);
+      return newBuild(sent.metadata ?? {}, resolved, undefined, context.store.now());
     },
     async onWrite(tx, stored, previous) {
       await holdStored(tx, Builds, stored, context.names);

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { configWith, GIT } from "../testing/objects.ts";
 import { withConfigDefaults } from "./defaults.ts";
-import { configProblems } from "./validate.ts";
+import { specProblems } from "./validate.ts";
 
-const problemsOf = (spec) => configProblems(withConfigDefaults(configWith(spec).spec));
+const problemsOf = (spec) => specProblems(withConfigDefaults(configWith(spec).spec));
 const docker = (options) => ({ strategy: { dockerStrategy: options } });
 const source = (more) => ({ source: { git: GIT, ...more } });
 

@@ -29,16 +29,12 @@ function* unless(holds: unknown, field: string, message: string): Problems {
   if (!holds) yield { field, message };
 }
 
-/** What is wrong with a spec that has its defaults. */
-export function specProblems(spec: CommonSpec): FieldProblem[] {
+/** What is wrong with a config's or a build's spec that has its defaults. */
+export function specProblems(spec: BuildConfigSpec): FieldProblem[] {
   const refusals = [...strategyProblems(spec)];
   if (refusals.length > 0) return refusals;
-  return [...sourceProblems(spec), ...optionProblems(spec), ...imageProblems(spec), ...podProblems(spec)];
-}
-
-export function configProblems(spec: BuildConfigSpec): FieldProblem[] {
-  const refusals = [...strategyProblems(spec)];
-  return refusals.length > 0 ? refusals : [...specProblems(spec), ...triggerProblems(spec)];
+  const checks = [sourceProblems, optionProblems, imageProblems, podProblems, triggerProblems];
+  return checks.flatMap((check) => [...check(spec)]);
 }
 
 function* strategyProblems({ strategy }: CommonSpec): Problems {

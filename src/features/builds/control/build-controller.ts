@@ -9,7 +9,7 @@ import { systemCall } from "#runtime/api/resource";
 import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
 import { STEP_HEADING } from "../agent/protocol.ts";
-import { LogRecorder } from "../log/recorder.ts";
+import { logRecorder } from "../log/recorder.ts";
 import { linesAfter, tailOf } from "../log/stored.ts";
 import { BUILD_NAME, POD_NAME, podNameOf } from "../names.ts";
 import { type BuildPhaseStatus, isOver, phaseOf, withPhase } from "../phases.ts";
@@ -41,7 +41,7 @@ export function startBuildController(
 ): (build: ObjectKey) => void {
   const { store, log } = context;
   const { kube } = cluster;
-  const recorder = new LogRecorder(context, kube);
+  const recorder = logRecorder(context, kube);
   const countEnd = countBuilds(context.metrics);
   const pods = cluster.informer(Pods, { labelSelector: BUILD_NAME, trim: essentialsOf });
   const nodes = cluster.informer(Nodes);

@@ -3,7 +3,7 @@ import { expect, test, vi } from "vitest";
 import { keyOf, pathOf } from "#core/kinds/objects";
 import { Builds } from "../schema.ts";
 import { buildApi } from "../testing/build-api.ts";
-import { LogRecorder, MAX_LINE } from "./recorder.ts";
+import { logRecorder, MAX_LINE } from "./recorder.ts";
 import { KEPT, tailOf } from "./stored.ts";
 
 const timeOf = (index) => `2030-01-01T00:00:10.${String(index).padStart(9, "0")}Z`;
@@ -29,7 +29,7 @@ async function logged() {
     ...api,
     build,
     path,
-    newRecorder: () => new LogRecorder(api.context, kubelet),
+    newRecorder: () => logRecorder(api.context, kubelet),
     read: (query = {}) => api.kube.request<string>("GET", path, { query }),
     say(...lines) {
       for (const line of lines) events.emit("line", written[written.push(`${timeOf(written.length)} ${line}\n`) - 1]);

@@ -19,11 +19,11 @@ import { bareContext } from "#services/holds/testing/bare-context";
 import { buildResource, configResource } from "../api/resources.ts";
 import { buildStorage, configStorage } from "../api/storage.ts";
 import { concluded } from "../control/conclusion.ts";
-import { inputResolver, type ResolveShortName } from "../inputs.ts";
+import type { ResolveShortName } from "../inputs.ts";
 import { podNameOf } from "../names.ts";
 import type { BuildPhaseStatus } from "../phases.ts";
 import { type Build, type BuildConfigSpec, BuildConfigs, type BuildRequest, Builds } from "../schema.ts";
-import { SourceUploads } from "../uploads.ts";
+import { sourceUploads } from "../uploads.ts";
 import { configWith } from "./objects.ts";
 
 export const UPLOAD_LIMIT = 1024 * 1024;
@@ -44,10 +44,9 @@ export async function buildApi() {
   const folder = await mkdtemp(join(tmpdir(), "berth-test-"));
   const bytes = await FileBlobStore.open(folder);
   const resolveShortName: ResolveShortName = async (short) => world.resolveShortName(short);
-  const resolveInputs = inputResolver(context, resolveShortName);
-  const [configs, builds] = [configStorage(context), buildStorage(context, resolveInputs)];
-  const uploads = new SourceUploads(bytes, UPLOAD_LIMIT);
-  const services = { context, configs, builds, resolveInputs, resolveShortName, uploads };
+  const [configs, builds] = [configStorage(context), buildStorage(context, resolveShortName)];
+  const uploads = sourceUploads(bytes, UPLOAD_LIMIT);
+  const services = { context, configs, builds, resolveShortName, uploads };
   const keep = async (_: unknown, secret: Secret) => world.secrets.set(keyOf(secret).name, secret) && secret;
   const find = async (_: unknown, { name }: ObjectKey) => world.secrets.get(name);
   const secrets = { find, create: keep, replace: keep } as KubeClient;

@@ -5,7 +5,7 @@ import { type Route, targetsOf } from "../route.ts";
 import { DEFAULT_WEIGHT } from "../weights.ts";
 import { type RouteOptions, readOptions } from "./annotations.ts";
 import { servingBundle, trustBundle } from "./certificates.ts";
-import { EXACT, normalise, pathKey, readPath, withoutEndSlash } from "./paths.ts";
+import { EXACT, normalise, pathKey, readPath } from "./paths.ts";
 
 /** A Route whose every value has been parsed. HAProxy's configuration is made from these, never from a Route. */
 export interface ParsedRoute {
@@ -70,7 +70,8 @@ export function parseRoute(route: Route, { domain, serviceCa }: RouteDefaults): 
 
 export function parseRoutePath(text: string | undefined): Pick<ParsedRoute, "path" | "pathKey"> {
   try {
-    const path = withoutEndSlash(normalise(readPath(text || "/")));
+    // A path is matched by whole segments, so a slash at its end says nothing. The root is "".
+    const path = normalise(readPath(text || "/")).replace(/\/$/, "");
     return { path, pathKey: pathKey(path, EXACT) };
   } catch (error) {
     throw new Failure(`the path ${messageOf(error)}`);

@@ -11,11 +11,6 @@ export function readPath(text: string): string {
   return path;
 }
 
-/** A Route's path is matched by whole segments, so a slash at its end says nothing. The root is "". */
-export function withoutEndSlash(path: string): string {
-  return path.endsWith("/") ? path.slice(0, -1) : path;
-}
-
 // A Route's path and a request's are compared after the same steps. They are data, so that HAProxy can take them too.
 // Each takes linear time and adds at most one character, since HAProxy cuts what outgrows its buffer.
 

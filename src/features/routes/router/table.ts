@@ -6,23 +6,20 @@ import { admit, denyAllRoutes, type RouteAdmission, reject, validateRoute, witho
 import { type BackendServer, serversOf, serviceOf } from "./endpoints.ts";
 import type { ParsedRoute, RouteDefaults } from "./parsed-route.ts";
 
+type Admissions = Map<string, RouteAdmission>;
+
 /** Turns Routes and EndpointSlices into what a proxy serves. Results are cached for unchanged objects. */
 export function routeTable(proxy: ReloadingProxy, defaults: RouteDefaults) {
   const validated = new WeakMap<Route, RouteAdmission>();
   const knownServers = new WeakMap<ParsedRoute, { from: EndpointSlice[]; servers: BackendServer[] }>();
 
   /** Returns each Route's admission by its key, once the proxy serves the admitted ones. */
-  async function serve(
-    routes: Route[],
-    slices: EndpointSlice[],
-    noAllowlists?: string,
-  ): Promise<Map<string, RouteAdmission>> {
+  async function serve(routes: Route[], slices: EndpointSlice[], noAllowlists?: string): Promise<Admissions> {
     const admissions = admit(routes.map((route) => withoutAllowlist(validateOnce(route), noAllowlists)));
     const byService = groupBy(slices, serviceOf);
     const parsedRoutes = [...admissions.flatMap(({ parsed }) => parsed ?? []), ...denyAllRoutes(admissions)];
-    const refused = await proxy.serve(
-      parsedRoutes.map((parsed) => ({ parsed, servers: serversFor(parsed, byService) })),
-    );
+    const served = parsedRoutes.map((parsed) => ({ parsed, servers: serversFor(parsed, byService) }));
+    const refused = await proxy.serve(served);
     if (refused.size === 0) return new Map(admissions.map((admission) => [admission.key, admission]));
 
     for (const admission of admissions) {
