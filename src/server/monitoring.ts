@@ -1,4 +1,4 @@
-import { Counter, Gauge } from "prom-client";
+import { Counter, Gauge, Histogram } from "prom-client";
 import type { BlobStore } from "#core/store/blob-store";
 import { readRevisions } from "#core/store/objects";
 import { SECOND } from "#core/support/duration";
@@ -10,6 +10,7 @@ import { authorizeBearer } from "./callers.ts";
 /** The right that OpenShift's registry asks for. */
 const READ_METRICS = { verb: "get", group: "image.openshift.io", resource: "registry", subresource: "metrics" };
 const CHECK_TIMEOUT_MS = 3 * SECOND;
+const SAMPLE_EVERY_MS = 50;
 
 /** The endpoints for Prometheus and for probes, by path. */
 export function monitoringHandlers(context: Context, bytes: BlobStore): [string, Handler][] {
@@ -44,8 +45,9 @@ function readiness({ store, signal, log }: Context, bytes: BlobStore): Handler {
   };
 }
 
-function metricsHandler({ metrics, authority }: Context): Handler {
+function metricsHandler({ metrics, authority, signal }: Context): Handler {
   addProcessMetrics(metrics);
+  measureEventLoop(metrics, signal);
   return async (request, response) => {
     await authorizeBearer(authority, request, READ_METRICS);
     const text = await metrics.metrics();
@@ -53,7 +55,24 @@ function metricsHandler({ metrics, authority }: Context): Handler {
   };
 }
 
-/** The library's own set keeps a timer running, which an idle server should not. */
+/** A timer is late by as long as the event loop was held up after it was due. */
+function measureEventLoop(metrics: Context["metrics"], signal: AbortSignal): void {
+  const delays = new Histogram({
+    name: "berth_event_loop_delay_seconds",
+    help: "How long work that was ready had to wait for the event loop, sampled 20 times a second.",
+    buckets: [0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10],
+    registers: [metrics],
+  });
+  let sampledAt = performance.now();
+  const timer = setInterval(() => {
+    const now = performance.now();
+    delays.observe(Math.max(now - sampledAt - SAMPLE_EVERY_MS, 0) / SECOND);
+    sampledAt = now;
+  }, SAMPLE_EVERY_MS).unref();
+  signal.addEventListener("abort", () => clearInterval(timer));
+}
+
+/** The library's own set wakes an idle server a hundred times a second. */
 function addProcessMetrics(metrics: Context["metrics"]): void {
   const registers = [metrics];
   new Gauge({ name: "process_start_time_seconds", help: "When the server started.", registers }).set(
