@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 import { SHARED_CLUSTERS } from "./e2e/support/machine.ts";
 import { FolderSequencer } from "./e2e/support/sequencer.ts";
@@ -8,6 +9,10 @@ const isUnderSudo = Boolean(process.env.SUDO_UID);
 // The tests are to run as plain root, and to give no file to the caller.
 delete process.env.SUDO_UID;
 
+/** A worker thread cannot load the source, so a server that a test runs in its own process does without threads. */
+const inlinePool = fileURLToPath(new URL("src/runtime/api/worker/testing/inline-pool.ts", import.meta.url));
+const alias = [...sourceAliases, { find: /^\.\/thread-pool\.ts$/, replacement: inlinePool }];
+
 export default defineConfig({
   test: {
     reporters: ["default", "./e2e/support/slowest-files.ts", skipReport],
@@ -16,7 +21,7 @@ export default defineConfig({
     ...(isUnderSudo && { cache: false }),
     projects: [
       {
-        resolve: { alias: sourceAliases },
+        resolve: { alias },
         test: {
           name: "unit",
           include: ["src/**/*.test.ts", "console/**/*.test.ts"],
@@ -31,7 +36,7 @@ export default defineConfig({
         },
       },
       {
-        resolve: { alias: sourceAliases },
+        resolve: { alias },
         test: {
           name: "e2e",
           include: ["e2e/**/*.test.ts"],

@@ -14,6 +14,7 @@ export interface StatusDetails {
   kind?: string;
   uid?: string;
   causes?: StatusCause[];
+  retryAfterSeconds?: number;
 }
 
 /** The body with which the API reports a failure, or a success that has no object to return. */

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { sql } from "kysely";
 import { afterAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { scratchFolder } from "#core/support/testing/scratch";
+import { readChanges } from "./feed.ts";
 import { STORE_FORMAT } from "./migrate.ts";
 import { ObjectTable } from "./objects.ts";
 import { ReadCache } from "./read-cache.ts";
@@ -68,7 +69,7 @@ describe.for([
       { value: { metadata: { resourceVersion: "3" } } },
     ]);
     expect(await namesIn(store.db)).toEqual(["a", "b"]);
-    expect((await notes.changesAfter(store.db, 0, 10)).map(({ after }) => after.metadata.name)).toEqual(["a", "b"]);
+    expect((await readChanges(store.db, 0)).map(({ after }) => JSON.parse(after).metadata.name)).toEqual(["a", "b"]);
   });
 
   test("a write wakes those who wait for one", async () => {

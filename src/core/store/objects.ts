@@ -1,6 +1,8 @@
 import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
+import { sql } from "kysely";
 import { parseJson, stringifyJson } from "#core/support/json";
 import type { Topic } from "./changes.ts";
+import { appendChanges, BATCH_ROWS, countInBatch } from "./feed.ts";
 import type { Tx } from "./store.ts";
 import type { Db } from "./tables.ts";
 
@@ -14,16 +16,17 @@ interface Key {
   name: string;
 }
 
-/** One entry of the change feed. A creation has no `before`, and a removal no `after`. */
-export interface ObjectChange<T> {
-  revision: number;
-  before?: T;
-  after?: T;
+interface Selection {
+  namespace?: string;
+  prefix?: string;
+  after?: Key;
 }
 
-/** How many changes the feed keeps. A watch that falls further behind must list again. */
-export const FEED_LENGTH = 10_000;
-const COMPACT_EVERY = 500;
+/** As many objects as one read should take, and whether others follow them. */
+export interface ObjectBatch<T> {
+  objects: T[];
+  hasMore: boolean;
+}
 
 /** The API objects of one resource. Each write takes the store's next revision as its resourceVersion. */
 export class ObjectTable<T extends StoredObject> {
@@ -40,20 +43,26 @@ export class ObjectTable<T extends StoredObject> {
     return body === undefined ? undefined : parseJson<T>(body);
   }
 
+  /** The revision in which an object was last written. */
+  async revisionOf(db: Db, key: Key): Promise<number | undefined> {
+    return (await this.#one(db, key).select("revision").executeTakeFirst())?.revision;
+  }
+
   /** Objects whose names start with `prefix`, in order of namespace and name, from behind `after`. */
-  async list(
-    db: Db,
-    { namespace, prefix, after, limit }: { namespace?: string; prefix?: string; after?: Key; limit?: number } = {},
-  ): Promise<T[]> {
-    let query = db.selectFrom("objects").select("body").where("resource", "=", this.resource);
-    if (namespace) query = query.where("namespace", "=", namespace);
-    if (prefix) query = query.where((e) => e(e.fn("substr", ["name", e.lit(1), e.lit(prefix.length)]), "=", prefix));
-    if (after) {
-      query = query.where((e) => e(e.refTuple("namespace", "name"), ">", e.tuple(after.namespace ?? "", after.name)));
-    }
-    if (limit) query = query.limit(limit);
-    const rows = await query.orderBy("namespace").orderBy("name").execute();
+  async list(db: Db, { limit, ...selection }: Selection & { limit?: number } = {}): Promise<T[]> {
+    const query = this.#selected(db, selection).select("body");
+    const rows = await (limit ? query.limit(limit) : query).execute();
     return rows.map(({ body }) => parseJson<T>(body));
+  }
+
+  /** The start of a list, limited in number and in bytes. `db` must be a transaction. */
+  async readBatch(db: Db, selection: Selection): Promise<ObjectBatch<T>> {
+    const sizes = await this.#selected(db, selection)
+      .select(sql<number>`octet_length(body)`.as("bytes"))
+      .limit(BATCH_ROWS + 1)
+      .execute();
+    const limit = countInBatch(sizes);
+    return { objects: limit > 0 ? await this.list(db, { ...selection, limit }) : [], hasMore: limit < sizes.length };
   }
 
   async put({ db }: Tx, object: T): Promise<T> {
@@ -67,7 +76,7 @@ export class ObjectTable<T extends StoredObject> {
       .values({ resource: this.resource, namespace, name, revision, body })
       .onConflict((conflict) => conflict.columns(["resource", "namespace", "name"]).doUpdateSet({ revision, body }))
       .execute();
-    await db.insertInto("changes").values({ revision, resource: this.resource, before, after: body }).execute();
+    await appendChanges(db, [{ revision, resource: this.resource, before: before ?? null, after: body }]);
     return stored;
   }
 
@@ -86,26 +95,27 @@ export class ObjectTable<T extends StoredObject> {
       .execute();
     if (removed.length === 0) return;
     const first = (await nextRevision(db, removed.length)) - removed.length + 1;
-    const changes = removed.map(({ body }, at) => ({ revision: first + at, resource, before: body }));
-    await db.insertInto("changes").values(changes).execute();
+    const changes = removed.map(({ body }, at) => ({ revision: first + at, resource, before: body, after: null }));
+    await appendChanges(db, changes);
   }
 
-  async changesAfter(db: Db, revision: number, limit: number): Promise<ObjectChange<T>[]> {
-    const rows = await db
-      .selectFrom("changes")
-      .select(["revision", "before", "after"])
-      .where("resource", "=", this.resource)
-      .where("revision", ">", revision)
-      .orderBy("revision")
-      .limit(limit)
-      .execute();
-    const parse = (body: string | null) => (body === null ? undefined : parseJson<T>(body));
-    return rows.map((row) => ({ revision: row.revision, before: parse(row.before), after: parse(row.after) }));
+  async #body(db: Db, key: Key): Promise<string | undefined> {
+    return (await this.#one(db, key).select("body").executeTakeFirst())?.body;
   }
 
-  async #body(db: Db, { namespace = "", name }: Key): Promise<string | undefined> {
-    const query = db.selectFrom("objects").select("body");
-    return (await query.where((e) => e.and({ resource: this.resource, namespace, name })).executeTakeFirst())?.body;
+  #one(db: Db, { namespace = "", name }: Key) {
+    return db.selectFrom("objects").where((e) => e.and({ resource: this.resource, namespace, name }));
+  }
+
+  #selected(db: Db, { namespace, prefix, after }: Selection) {
+    let query = db.selectFrom("objects").where("resource", "=", this.resource);
+    if (namespace) query = query.where("namespace", "=", namespace);
+    if (prefix) query = query.where((e) => e(e.fn("substr", ["name", e.lit(1), e.lit(prefix.length)]), "=", prefix));
+    if (after && namespace && after.namespace === namespace) query = query.where("name", ">", after.name);
+    else if (after) {
+      query = query.where((e) => e(e.refTuple("namespace", "name"), ">", e.tuple(after.namespace ?? "", after.name)));
+    }
+    return query.orderBy("namespace").orderBy("name");
   }
 }
 
@@ -121,11 +131,6 @@ async function nextRevision(db: Db, count = 1): Promise<number> {
     .set((e) => ({ latest: e("latest", "+", count) }))
     .returning("latest")
     .executeTakeFirstOrThrow();
-  if (latest % COMPACT_EVERY < count && latest > FEED_LENGTH) {
-    const compacted = latest - FEED_LENGTH;
-    await db.deleteFrom("changes").where("revision", "<=", compacted).execute();
-    await db.updateTable("revisions").set({ compacted }).execute();
-  }
   return latest;
 }
 

@@ -16,6 +16,8 @@ export type SettingKey =
   | "cluster"
   /** The `kube-system` UID of each further cluster that has been watched, by its name. */
   | `cluster/${string}`
+  /** The bytes of large changes that the feed has taken since they last led to a compaction. */
+  | "feed-growth"
   /** Where the search for a free range of UIDs starts. */
   | "next-uid-block"
   /** When an installation began to record who uses the repositories of other registries. */

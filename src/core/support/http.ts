@@ -1,10 +1,14 @@
 import { once } from "node:events";
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http";
 import { fromBase64 } from "./base64.ts";
+import { MINUTE } from "./duration.ts";
 import { stringifyJson } from "./json.ts";
 import { limitBytes } from "./streams.ts";
 
 export type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
+
+/** How long a transfer may make no progress before its connection is closed. */
+export const STALLED_AFTER_MS = 2 * MINUTE;
 
 /** A request's body, refused at once if it declares more than `limit` bytes. The socket stays open for the reply. */
 export function limitedBody(request: IncomingMessage, limit: number, tooLarge: () => Error): AsyncIterable<Buffer> {
@@ -33,6 +37,22 @@ export async function writePiece(
   signal: AbortSignal,
 ): Promise<void> {
   if (!response.write(piece)) await once(response, "drain", { signal });
+}
+
+/** Waits until the client has taken what was written, or has gone. One that takes nothing for long is cut off. */
+export async function drained(response: ServerResponse): Promise<void> {
+  const { socket } = response.req;
+  if (socket.destroyed) return;
+  socket.setTimeout(STALLED_AFTER_MS);
+  await new Promise<void>((resolve) => {
+    const end = () => {
+      response.off("drain", end);
+      socket.off("close", end).setTimeout(0);
+      resolve();
+    };
+    response.on("drain", end);
+    socket.on("close", end);
+  });
 }
 
 /** A request's path, still percent-encoded, and its query. */

@@ -44,14 +44,17 @@ export function toJson<T>(value: T): T {
 
 /** Equal as JSON, whatever the order of keys. */
 export function sameJson(a: unknown, b: unknown): boolean {
-  return isSame(toJson(a), toJson(b));
-}
-
-function isSame(a: unknown, b: unknown): boolean {
-  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, at) => isSame(item, b[at]));
-  if (!isJsonObject(a) || !isJsonObject(b)) return a === b;
-  const keys = Object.keys(a);
-  return keys.length === Object.keys(b).length && keys.every((key) => Object.hasOwn(b, key) && isSame(a[key], b[key]));
+  if (a === b) return true;
+  if (Array.isArray(a) && Array.isArray(b)) {
+    return a.length === b.length && a.every((item, at) => sameJson(item ?? null, b[at] ?? null));
+  }
+  if (!isJsonObject(a) || !isJsonObject(b) || typeof a.toJSON === "function" || typeof b.toJSON === "function") {
+    return stringifyJson(a) === stringifyJson(b);
+  }
+  return (
+    Object.keys(a).every((key) => sameJson(a[key], Object.hasOwn(b, key) ? b[key] : undefined)) &&
+    Object.keys(b).every((key) => b[key] === undefined || Object.hasOwn(a, key))
+  );
 }
 
 /** An integer beyond a float's range is left to become Infinity, which the API refuses. */

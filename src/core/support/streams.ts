@@ -18,3 +18,10 @@ export async function readAll(chunks: AsyncIterable<Uint8Array>): Promise<Buffer
   for await (const chunk of chunks) all.push(chunk);
   return Buffer.concat(all);
 }
+
+/** The items that `next` gives, until it gives none. Unlike a generator, it keeps nothing of an item that it has given. */
+export function iterableOf<T>(next: () => Promise<T | undefined>): AsyncIterable<T> {
+  const resultOf = (value: T | undefined): IteratorResult<T> =>
+    value === undefined ? { done: true, value } : { done: false, value };
+  return { [Symbol.asyncIterator]: () => ({ next: () => next().then(resultOf) }) };
+}

@@ -1,7 +1,8 @@
 import type { Feature, FeatureDependencies } from "#runtime/api/feature";
-import type { Resource } from "#runtime/api/resource";
+import { RenderedJson, type Resource } from "#runtime/api/resource";
 import { StoredObjects } from "#runtime/api/stored-objects";
-import { processTemplate } from "./process.ts";
+import { flowOf } from "#runtime/auth/flows";
+import { processTask } from "./process.ts";
 import { type Template, Templates, templateSchema } from "./schema.ts";
 
 const DESCRIPTION_WIDTH = 80;
@@ -13,7 +14,7 @@ export function feature({ context }: FeatureDependencies): Feature {
     {
       ...common,
       type: { ...Templates, plural: "processedtemplates" },
-      storage: { create: async (_call, template) => processTemplate(template) },
+      storage: { create: async ({ user }, template) => new RenderedJson(await processTask(flowOf(user), template)) },
     },
     {
       ...common,

@@ -1,9 +1,11 @@
 import { StatusError } from "#core/kinds/status";
 import { Failure, unlessThrows } from "#core/support/errors";
-import { isJsonObject, type JsonObject, parseJson } from "#core/support/json";
+import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "#core/support/json";
 import { AUTHORIZATION_V1, bindingSchema, toRbacBinding } from "#features/users/openshift-rbac";
-import { checkShape, withoutNulls } from "#runtime/api/decode";
+import { withoutNulls } from "#runtime/api/decode";
 import { type FieldProblem, refuseInvalid } from "#runtime/api/errors";
+import { checkShape } from "#runtime/api/shape-limits";
+import { workerTask } from "#runtime/api/worker/task";
 import { RBAC } from "#runtime/auth/roles";
 import { generate } from "./generate.ts";
 import { currentApiVersion } from "./legacy.ts";
@@ -27,6 +29,13 @@ export function processTemplate(template: Template): Template {
   const message = template.message && substitution.asText(template.message);
   return { ...template, parameters, labels, objects, message };
 }
+
+export function processToJson(template: Template): string {
+  return stringifyJson(processTemplate(template));
+}
+
+/** Always in a thread, since a small template can generate and repeat much. */
+export const processTask = workerTask(import.meta.url, processToJson);
 
 function withValues({ metadata, parameters = [] }: Template): Parameter[] {
   const problems: FieldProblem[] = [];

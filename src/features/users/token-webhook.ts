@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Handler, sendJson } from "#core/support/http";
-import { readDocument } from "#runtime/api/decode";
+import { LARGE_BODY_BYTES, readDocument } from "#runtime/api/decode";
 import { badRequest } from "#runtime/api/errors";
 import type { Context } from "#runtime/controller/context";
 import { isUserToken } from "./tokens.ts";
@@ -13,7 +13,7 @@ const reviewSchema = z.object({ spec: z.object({ token: z.string() }) });
  */
 export function tokenWebhook({ authority }: Context): Handler {
   return async (request, response) => {
-    const token = reviewSchema.safeParse(await readDocument(request)).data?.spec.token;
+    const token = reviewSchema.safeParse(await readDocument(request, LARGE_BODY_BYTES)).data?.spec.token;
     if (token === undefined) throw badRequest("the request must hold a TokenReview");
     const user = isUserToken(token) ? await authority.authenticate(token) : undefined;
     const status = {

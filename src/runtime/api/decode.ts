@@ -3,50 +3,58 @@ import { z } from "zod";
 import { apiVersionOf, type KubeObject } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import { messageOf } from "#core/support/errors";
+import { giveWay } from "#core/support/fair-queue";
 import { decodeText } from "#core/support/files";
-import { limitedBody } from "#core/support/http";
-import { isJsonObject, parseJson } from "#core/support/json";
+import { limitedBody, STALLED_AFTER_MS } from "#core/support/http";
+import { isJsonObject, type JsonObject, parseJson } from "#core/support/json";
+import { unpaced } from "#core/support/pace";
 import { readAll } from "#core/support/streams";
-import { badRequest, invalid } from "./errors.ts";
+import { badRequest, invalid, MAX_PROBLEMS } from "./errors.ts";
 import { fieldSchema, type JsonSchema, toJsonSchema } from "./json-schema.ts";
 import type { Call, Endpoint } from "./resource.ts";
-import { parseYamlBody } from "./yaml-body.ts";
+import { checkShape } from "./shape-limits.ts";
+import { hasManyValues } from "./worker/task.ts";
+import { yamlTask } from "./yaml-body.ts";
 
 /** The same limit as kube-apiserver's. */
 export const MAX_BODY_BYTES = 3 * 1024 * 1024;
-const MAX_DEPTH = 100;
+export const LARGE_BODY_BYTES = 64 * 1024;
+/** Real objects take more bytes for each value, with its key. */
+const BYTES_PER_VALUE = 12;
 
 export function mediaTypeOf(request: IncomingMessage): string {
   return request.headers["content-type"]?.split(";")[0]?.trim().toLowerCase() || "application/json";
 }
 
-/** The body as JSON or YAML data, or undefined if there is none. */
-export async function readDocument(request: IncomingMessage, limit = MAX_BODY_BYTES): Promise<unknown> {
+/** The body as JSON or YAML data, or undefined if there is none. A large one is decoded in the turns of `flow`. */
+export async function readDocument(request: IncomingMessage, limit = MAX_BODY_BYTES, flow = ""): Promise<unknown> {
   const tooLarge = () => new StatusError("RequestEntityTooLarge", `the request is over ${limit} bytes`);
+  const { socket } = request;
+  socket.setTimeout(STALLED_AFTER_MS);
   const bytes = await readAll(limitedBody(request, limit, tooLarge));
+  socket.setTimeout(0);
   if (bytes.length === 0) return undefined;
 
   const mediaType = mediaTypeOf(request);
   const format = /[/+](json|yaml)$/.exec(mediaType)?.[1];
   if (!format) throw new StatusError("UnsupportedMediaType", `${mediaType} is not supported; send JSON or YAML`);
-  let document: unknown;
-  try {
-    document = (format === "json" ? parseJson : parseYamlBody)(decodeText(bytes));
-  } catch (error) {
-    throw badRequest(`the request is not valid ${format.toUpperCase()}: ${messageOf(error)}`);
-  }
-  checkShape(document);
+  const pace = bytes.length > LARGE_BODY_BYTES ? () => giveWay(flow) : unpaced;
+  const values = Math.floor(limit / BYTES_PER_VALUE);
+  await pace();
+  const text = decodeText(bytes);
+  const document = parseBody(format === "json" ? text : await yamlTask(flow, text, { values, bytes: 2 * limit }));
+  await pace();
+  checkShape(document, values);
+  await pace();
   return document;
 }
 
-/** Refuses data that could not be stored and served as it came. */
-export function checkShape(value: unknown, depthLeft = MAX_DEPTH): void {
-  if (typeof value === "number" && !Number.isFinite(value))
-    throw badRequest("the request has a number that is out of range");
-  if (typeof value !== "object" || value === null) return;
-  if (depthLeft === 0) throw badRequest(`the request is nested more than ${MAX_DEPTH} levels deep`);
-  if (Object.hasOwn(value, "__proto__")) throw badRequest('"__proto__" cannot be used as a key');
-  for (const child of Object.values(value)) checkShape(child, depthLeft - 1);
+function parseBody(json: string): unknown {
+  try {
+    return parseJson(json);
+  } catch (error) {
+    throw badRequest(`the request is not valid JSON: ${messageOf(error)}`);
+  }
 }
 
 /** Checks a document against an endpoint's schema, and treats unknown fields as the call's `fieldValidation` says. */
@@ -59,10 +67,14 @@ export function decodeObject<T extends KubeObject>(endpoint: Endpoint<T>, docume
     throw badRequest(`expected a ${type.kind} of ${apiVersionOf(type)}, but got a ${kind} of ${apiVersion}`);
   }
 
-  const { data, error } = schema.safeParse(sent, { error: describeBigint });
+  // To list all that is wrong with a large document would take many times longer than to read it.
+  const options = { error: describeBigint, abortEarly: hasManyValues(sent) };
+  const { data, error } = schema.safeParse(sent, options);
   if (error) {
     const name = isJsonObject(sent.metadata) ? String(sent.metadata.name ?? "") : call.name;
-    const problems = error.issues.map(({ path, message }) => ({ field: z.core.toDotPath(path), message }));
+    const problems = error.issues
+      .slice(0, MAX_PROBLEMS)
+      .map(({ path, message }) => ({ field: z.core.toDotPath(path), message }));
     throw invalid(type, name, problems);
   }
   reportUnknownFields(call, droppedFields(sent, data));
@@ -76,20 +88,28 @@ function describeBigint(issue: z.core.$ZodRawIssue): string | undefined {
 
 export function reportUnknownFields(call: Call, fields: string[]): void {
   const mode = call.query.get("fieldValidation") || "Warn";
-  const complaints = fields.slice(0, 20).map((field) => `unknown field "${field}"`);
+  const complaints = fields.slice(0, MAX_PROBLEMS).map((field) => `unknown field "${field}"`);
   if (mode === "Strict" && fields.length > 0) throw badRequest(`strict decoding error: ${complaints.join(", ")}`);
   if (mode === "Warn") for (const complaint of complaints) call.warn(complaint);
 }
 
-/** The paths of the fields in `sent` that did not make it into `kept`. */
-export function droppedFields(sent: unknown, kept: unknown, path: PropertyKey[] = []): string[] {
-  if (Array.isArray(sent) && Array.isArray(kept)) {
-    return sent.flatMap((item, index) => droppedFields(item, kept[index], [...path, index]));
+/** The paths of the first fields in `sent` that did not make it into `kept`. */
+export function droppedFields(sent: unknown, kept: unknown, from: PropertyKey[] = []): string[] {
+  const [path, dropped]: [PropertyKey[], string[]] = [[...from], []];
+  function compare(given: unknown, result: unknown): void {
+    if (given === result) return;
+    const isList = Array.isArray(given) && Array.isArray(result);
+    if (!isList && !(isJsonObject(given) && isJsonObject(result))) return;
+    for (const key of isList ? given.keys() : Object.keys(given)) {
+      if (dropped.length === MAX_PROBLEMS) return;
+      path.push(key);
+      if (isList || Object.hasOwn(result, key)) compare((given as JsonObject)[key], (result as JsonObject)[key]);
+      else dropped.push(z.core.toDotPath(path));
+      path.pop();
+    }
   }
-  if (!isJsonObject(sent) || !isJsonObject(kept)) return [];
-  return Object.entries(sent).flatMap(([key, value]) =>
-    Object.hasOwn(kept, key) ? droppedFields(value, kept[key], [...path, key]) : [z.core.toDotPath([...path, key])],
-  );
+  compare(sent, kept);
+  return dropped;
 }
 
 /** Go clients write null for what is not set. In an embedded object of any kind, such as a Template's, it is data. */
@@ -97,6 +117,12 @@ export function withoutNulls(value: unknown, schema: JsonSchema = {}): unknown {
   if (schema["x-kubernetes-preserve-unknown-fields"]) return value;
   if (Array.isArray(value)) return value.map((item) => withoutNulls(item, schema.items));
   if (!isJsonObject(value)) return value;
-  const present = Object.entries(value).filter(([, child]) => child !== null && child !== undefined);
-  return Object.fromEntries(present.map(([key, child]) => [key, withoutNulls(child, fieldSchema(schema, key))]));
+  // A spread defines "__proto__" as a plain key, so that assigning to it then sets no prototype.
+  const present = { ...value };
+  for (const key of Object.keys(present)) {
+    const child = present[key];
+    if (child === null || child === undefined) delete present[key];
+    else if (typeof child === "object") present[key] = withoutNulls(child, fieldSchema(schema, key));
+  }
+  return present;
 }

@@ -10,7 +10,7 @@ export interface FieldProblem {
   message: string;
 }
 
-const MAX_PROBLEMS = 20;
+export const MAX_PROBLEMS = 20;
 
 function detailsOf({ group, plural }: ResourceType, name: string) {
   return { group, kind: plural, name };

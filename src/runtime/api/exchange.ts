@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { KubeList, KubeObject } from "#core/kinds/objects";
-import { sendJson } from "#core/support/http";
-import { decodeObject } from "./decode.ts";
+import type { KubeObject } from "#core/kinds/objects";
+import { fairPace } from "#core/support/fair-queue";
+import { decodeObject, MAX_BODY_BYTES, readDocument } from "./decode.ts";
 import { badRequest } from "./errors.ts";
 import type { Definitions } from "./json-schema.ts";
 import type { FieldWriter } from "./ownership/managers.ts";
@@ -15,6 +15,8 @@ export interface ApiExchange extends ApiRoute {
   request: IncomingMessage;
   response: ServerResponse;
   call: Call;
+  /** Whose turn the work takes. */
+  flow: string;
   storage: Required<Storage<KubeObject>>;
   selector: Selector;
   view: View;
@@ -25,30 +27,15 @@ export interface ApiExchange extends ApiRoute {
   kubernetesDefinitions(): Promise<Definitions>;
 }
 
-export async function reply(exchange: ApiExchange, code: number, object: object): Promise<void> {
-  const { response, view } = exchange;
-  sendJson(response, code, await show(exchange, object), { "content-type": view.contentType });
-}
-
-export async function replyWithList(exchange: ApiExchange, list: KubeList<KubeObject>): Promise<void> {
-  const { response, view } = exchange;
-  const items = await redacted(exchange, list.items);
-  sendJson(response, 200, view.many({ ...list, items }), { "content-type": view.contentType });
-}
-
-/** An object as the caller may see it, and in the form that they asked for. */
-export async function show(exchange: ApiExchange, object: KubeObject): Promise<object> {
-  const [visible = {}] = await redacted(exchange, [object]);
-  return exchange.view.one(visible);
-}
-
-async function redacted({ resource, endpoint, call }: ApiExchange, objects: KubeObject[]): Promise<KubeObject[]> {
-  return resource.redact && endpoint.type.kind === resource.type.kind ? resource.redact(call, objects) : objects;
+export function readBody({ request, flow }: ApiExchange): Promise<unknown> {
+  return readDocument(request, MAX_BODY_BYTES, flow);
 }
 
 /** The body as an object of the endpoint's kind, which must agree with the path about its name and namespace. */
-export function decode({ endpoint, call }: ApiExchange, document: unknown): KubeObject {
+export async function decode({ endpoint, call, flow }: ApiExchange, document: unknown): Promise<KubeObject> {
+  const pace = fairPace(flow);
   const object = decodeObject(endpoint, document, call);
+  await pace();
   const { namespace, name } = object.metadata ?? {};
   if (namespace && call.namespace && namespace !== call.namespace) {
     throw badRequest(
@@ -65,8 +52,8 @@ export function decode({ endpoint, call }: ApiExchange, document: unknown): Kube
 }
 
 /** The result of a patch. One that names no resourceVersion is meant for whatever is current. */
-export function decodePatched(exchange: ApiExchange, patched: unknown, current: KubeObject): KubeObject {
-  const { metadata, ...rest } = decode(exchange, patched);
+export async function decodePatched(exchange: ApiExchange, patched: unknown, current: KubeObject): Promise<KubeObject> {
+  const { metadata, ...rest } = await decode(exchange, patched);
   const resourceVersion = metadata?.resourceVersion || current.metadata?.resourceVersion;
   return { ...rest, metadata: { ...metadata, resourceVersion } };
 }

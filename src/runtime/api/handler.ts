@@ -1,18 +1,25 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { Counter, Gauge, type Registry as Metrics } from "prom-client";
 import { StatusError } from "#core/kinds/status";
 import { BlobStoreUnavailable } from "#core/store/blob-store";
+import { unlessThrows } from "#core/support/errors";
+import { giveWay } from "#core/support/fair-queue";
 import { addWarning, type Handler, sendJson, splitUrl } from "#core/support/http";
+import { KeyedMutex } from "#core/support/keyed-mutex";
 import type { Log } from "#core/support/log";
 import { ANONYMOUS_USER, type Authority, authorize, type User } from "#runtime/auth/authority";
+import { flowOf } from "#runtime/auth/flows";
+import { LARGE_BODY_BYTES } from "./decode.ts";
 import { discoveryDocuments } from "./discovery.ts";
 import { toStatusError } from "./errors.ts";
 import type { ApiExchange } from "./exchange.ts";
+import { InFlight } from "./in-flight.ts";
 import type { Definitions } from "./json-schema.ts";
 import { openApiDocument } from "./openapi.ts";
 import { managerOf, ownerRecorder } from "./ownership/managers.ts";
 import { readDryRun } from "./query.ts";
 import type { Call, Resource } from "./resource.ts";
-import { findRoute, type Verb } from "./route.ts";
+import { type ApiRoute, findRoute, type Verb } from "./route.ts";
 import { parseSelector } from "./selectors.ts";
 import { VERBS } from "./verbs.ts";
 import { chooseView } from "./views.ts";
@@ -25,6 +32,7 @@ export interface ApiOptions {
   /** The cluster's schemas for the parts of Berth's kinds that Kubernetes defines. */
   kubernetesDefinitions(): Promise<Definitions>;
   log: Log;
+  metrics: Metrics;
   /** Ends watches and logs when the server stops. */
   signal: AbortSignal;
 }
@@ -36,18 +44,33 @@ export function apiHandler(options: ApiOptions): Handler {
   const { resources, kubernetesDefinitions, log } = options;
   const discovery = discoveryDocuments(resources);
 
-  function callsWebhook(request: IncomingMessage): boolean {
+  const [requests, watches] = [new InFlight("requests"), new InFlight("watches")];
+  const largeBodies = new KeyedMutex();
+  measureInFlight(options.metrics, [requests, watches]);
+
+  function routeOf(request: IncomingMessage): ApiRoute | undefined {
     const { path, query } = splitUrl(request);
-    try {
-      return findRoute(resources, request.method ?? "", path, query).endpoint.isWebhook === true;
-    } catch {
-      return false;
-    }
+    return unlessThrows(() => findRoute(resources, request.method ?? "", path.replace(/\/$/, ""), query));
   }
 
-  async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const user = (await options.identify(request)) ?? (callsWebhook(request) ? ANONYMOUS_USER : undefined);
+  /** Serves a request in its caller's turn, unless they have too many in flight. */
+  async function admit(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { endpoint, action } = routeOf(request) ?? {};
+    const user = (await options.identify(request)) ?? (endpoint?.isWebhook ? ANONYMOUS_USER : undefined);
     if (!user) throw new StatusError("Unauthorized", "Unauthorized");
+    // All Git hosts are anonymous, and one project's must not use up another's share.
+    const flow = user.name === ANONYMOUS_USER.name ? `${user.name} in ${action?.namespace}` : flowOf(user);
+    const serve = async () => {
+      await giveWay(flow);
+      await handle(request, response, user, flow);
+    };
+    // A large body takes many times its size in memory while it is decoded and stored.
+    const isQueued = hasLargeBody(request) && !endpoint?.storage.receive;
+    const inFlight = action?.verb === "watch" || endpoint?.storage.stream ? watches : requests;
+    await inFlight.run(user, isQueued ? () => largeBodies.run(flow, serve) : serve, flow);
+  }
+
+  async function handle(request: IncomingMessage, response: ServerResponse, user: User, flow: string): Promise<void> {
     const { path: rawPath, query } = splitUrl(request);
     const path = rawPath.replace(/\/$/, "");
 
@@ -88,24 +111,44 @@ export function apiHandler(options: ApiOptions): Handler {
       metadataOnly: view.metadataOnly && request.method === "GET",
       signal: lifetimeOf(response, options.signal),
       warn: (text) => addWarning(response, text),
-      recordOwners: ownerRecorder(resources, kubernetesDefinitions, writer),
+      recordOwners: ownerRecorder(resources, kubernetesDefinitions, writer, flow),
     };
     const storage = endpoint.storage as ApiExchange["storage"];
     const exchange = { ...route, request, response, call, storage, selector, view, writer, kubernetesDefinitions };
-    await VERBS[action.verb]({ ...exchange, authorize: authorizeVerb });
+    await VERBS[action.verb]({ ...exchange, flow, authorize: authorizeVerb });
   }
 
   return (request, response) =>
-    handle(request, response).catch((error: unknown) => {
+    admit(request, response).catch((error: unknown) => {
       const status = toStatusError(error);
       const isHiddenFromCaller = status.reason === "InternalError" || error instanceof BlobStoreUnavailable;
       if (isHiddenFromCaller && !response.destroyed) {
-        const path = callsWebhook(request) ? "(a webhook's, which is secret)" : splitUrl(request).path;
+        const path = routeOf(request)?.endpoint.isWebhook ? "(a webhook's, which is secret)" : splitUrl(request).path;
         log.error({ err: error, method: request.method, path }, "an API request failed");
       }
-      if (response.headersSent) response.destroy();
-      else sendJson(response, status.code, status.toStatus());
+      if (response.headersSent) return void response.destroy();
+      if (status.details?.retryAfterSeconds) response.setHeader("retry-after", status.details.retryAfterSeconds);
+      sendJson(response, status.code, status.toStatus());
     });
+}
+
+function hasLargeBody({ headers }: IncomingMessage): boolean {
+  return Number(headers["content-length"]) > LARGE_BODY_BYTES || "transfer-encoding" in headers;
+}
+
+function measureInFlight(metrics: Metrics, kinds: InFlight[]): void {
+  const describe = (name: string, help: string, figure: "total" | "refused") => ({
+    name: `berth_api_${name}`,
+    help,
+    labelNames: ["kind"],
+    registers: [metrics],
+    collect(this: Counter | Gauge) {
+      this.reset();
+      for (const inFlight of kinds) this.inc({ kind: inFlight.kind }, inFlight[figure]);
+    },
+  });
+  new Gauge(describe("in_flight", "The requests and watches that users have in flight.", "total"));
+  new Counter(describe("refused_total", "Those that got 429, since their user had too many.", "refused"));
 }
 
 /** Aborts when the caller goes away, or the server stops. */

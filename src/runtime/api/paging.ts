@@ -22,11 +22,29 @@ export function readCursor({ continue: token }: ListQuery): Cursor | undefined {
 
 /** The first `limit` of these objects, with a token for the rest if there are more. */
 export function page<T extends KubeObject>(objects: T[], resourceVersion: string, limit?: number): KubeList<T> {
-  const last = limit && objects.length > limit ? objects[limit - 1] : undefined;
-  if (!last) return { metadata: { resourceVersion }, items: objects };
-  const { namespace = "", name } = keyOf(last);
+  if (limit && objects.length > limit) return unfinishedPage(objects.slice(0, limit), resourceVersion);
+  return { metadata: { resourceVersion }, items: objects };
+}
+
+/** One or more objects, with a token for what follows the last. */
+export function unfinishedPage<T extends KubeObject>(items: T[], resourceVersion: string): KubeList<T> {
+  const { namespace = "", name } = keyOf(items.at(-1) as T);
   const token = Buffer.from([resourceVersion, namespace, name].join("/")).toString("base64url");
-  return { metadata: { resourceVersion, continue: token }, items: objects.slice(0, limit) };
+  return { metadata: { resourceVersion, continue: token }, items };
+}
+
+/** The pages that make up the answer to a query, each as short as the storage likes. */
+export async function* pagesOf<T extends KubeObject>(
+  list: (query: ListQuery) => Promise<KubeList<T>>,
+  query: ListQuery,
+): AsyncGenerator<KubeList<T>> {
+  let { limit, continue: token } = query;
+  do {
+    const next = await list({ ...query, limit, continue: token, partial: true });
+    yield next;
+    token = next.metadata.continue;
+    limit &&= Math.max(limit - next.items.length, 0);
+  } while (token && limit !== 0);
 }
 
 /** Selects, sorts and pages objects that are all at hand. */

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { toJsonSchema } from "./json-schema.ts";
-import { mergePatch, patcherFor } from "./patch.ts";
+import { applyPatch, checkPatch, mergePatch } from "./patch.ts";
 import { kindSchema, kubernetesSchema } from "./schema.ts";
 
 const mergedBy = (key, items = {}) => ({
@@ -15,7 +15,10 @@ const definitions = {
   Container: { properties: { env: mergedBy("name") } },
 };
 const schema = toJsonSchema(kindSchema("", { pod: kubernetesSchema("Pod"), triggers: z.array(z.object({})) }));
-const patch = (type, target, changes) => patcherFor(`application/${type}+json`, changes, schema, definitions)(target);
+function patch(type, target, changes) {
+  checkPatch(`application/${type}+json`, changes);
+  return applyPatch(target, changes, `application/${type}+json`, schema, definitions);
+}
 const named = (...names) => names.map((name) => ({ name }));
 
 describe("a strategic merge patch", () => {

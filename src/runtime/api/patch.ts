@@ -1,11 +1,12 @@
 import jsonPatch, { type Operation } from "fast-json-patch";
 import { StatusError } from "#core/kinds/status";
 import { messageOf } from "#core/support/errors";
-import { isJsonObject, toJson, viaPlainJson } from "#core/support/json";
+import { isJsonObject, type JsonObject, toJson, viaPlainJson } from "#core/support/json";
 import { MAX_BODY_BYTES } from "./decode.ts";
 import { badRequest } from "./errors.ts";
 import type { Definitions, JsonSchema } from "./json-schema.ts";
 import { strategicMerge } from "./strategic-merge.ts";
+import { hasManyValues, workerTask } from "./worker/task.ts";
 
 const JSON_PATCH = "application/json-patch+json";
 const MERGE_PATCH = "application/merge-patch+json";
@@ -16,25 +17,36 @@ export const PATCH_TYPES = [JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, APPLY_PATC
 /** The same limit as kube-apiserver's. */
 const MAX_OPERATIONS = 10_000;
 
-/** The function that applies a patch of any type but server-side apply. It leaves its argument as it was. */
-export function patcherFor(
-  mediaType: string,
-  patch: unknown,
-  schema: JsonSchema,
-  definitions: Definitions,
-): (current: object) => unknown {
+export function checkPatch(mediaType: string, patch: unknown): void {
   if (!PATCH_TYPES.includes(mediaType)) {
     throw new StatusError("UnsupportedMediaType", `a patch must be one of ${PATCH_TYPES.join(", ")}`);
   }
   if (mediaType === JSON_PATCH) {
     if (!Array.isArray(patch)) throw badRequest("a JSON patch must be a list of operations");
     if (patch.length > MAX_OPERATIONS) throw badRequest(`a JSON patch may have at most ${MAX_OPERATIONS} operations`);
-    return (current) => viaPlainJson([current, patch], applyOperations);
-  }
-  if (!isJsonObject(patch)) throw badRequest("a merge patch must be an object");
-  if (mediaType === MERGE_PATCH) return (current) => mergePatch(current, patch);
-  return (current) => strategicMerge(toJson(current), patch, schema, definitions);
+  } else if (!isJsonObject(patch)) throw badRequest("a merge patch must be an object");
 }
+
+/** Applies a patch that has passed `checkPatch`, of any type but server-side apply. `current` stays as it was. */
+export function applyPatch(
+  current: object,
+  patch: unknown,
+  mediaType: string,
+  schema: JsonSchema,
+  definitions: Definitions,
+): unknown {
+  if (mediaType === MERGE_PATCH) return mergePatch(current, patch);
+  if (mediaType === STRATEGIC_PATCH) return strategicMerge(toJson(current), patch as JsonObject, schema, definitions);
+  return viaPlainJson([current, patch as Operation[]], applyOperations);
+}
+
+/** A copy can double an object, so a short JSON patch may be much work. */
+export const patchTask = workerTask(
+  import.meta.url,
+  applyPatch,
+  (current, patch) =>
+    hasManyValues(current, patch) || (Array.isArray(patch) && patch.some((operation) => operation?.op === "copy")),
+);
 
 /** Applies a JSON merge patch (RFC 7386). */
 export function mergePatch(target: unknown, patch: unknown): unknown {

@@ -27,6 +27,8 @@ export interface ListQuery {
   selector: Selector;
   limit?: number;
   continue?: string;
+  /** Lets the storage give fewer objects than it could, with a token for the rest. */
+  partial?: boolean;
 }
 
 /** The selectors and starting point of a watch request. */
@@ -45,6 +47,15 @@ export interface DeleteOptions {
 /** Gives the wanted object from the current one. It runs again if another writer gets in between. */
 export type Edit<T> = (current: T) => T | Promise<T>;
 
+/** An answer that is JSON already. It is sent as it is, whatever view the client asked for. */
+export class RenderedJson {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
 /** What can be done with a resource. Discovery advertises exactly the methods that exist. */
 export interface Storage<T extends KubeObject> {
   get?(call: Call): Promise<KubeObject>;
@@ -53,6 +64,7 @@ export interface Storage<T extends KubeObject> {
   list?(call: Call, query: ListQuery): Promise<KubeList<T>>;
   /** A GET of the collection that answers with something other than a list. */
   probe?(call: Call): Promise<object>;
+  /** Watches may share the objects of their events, so none may be altered. */
   watch?(call: Call, query: WatchQuery): AsyncIterable<WatchEvent<T>>;
   /** Creates an object. Undefined means there was nothing to do, and is answered with 204. */
   create?(call: Call, object: T): Promise<object | undefined>;
@@ -63,6 +75,8 @@ export interface Storage<T extends KubeObject> {
   apply?(call: Call, config: T): Promise<T>;
   /** Gives the object while finalizers keep it, and undefined once it is gone. */
   delete?(call: Call, options: DeleteOptions): Promise<T | undefined>;
+  /** Deletes all that a list would give, for a kind that does so faster than one by one. */
+  deleteCollection?(call: Call, query: ListQuery, options: DeleteOptions): Promise<KubeList<T>>;
 }
 
 /** A resource or a subresource: a kind of body, and what is done with it. */

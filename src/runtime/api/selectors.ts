@@ -13,6 +13,8 @@ export const EVERYTHING: Selector = { matches: () => true };
 
 type Test = (object: KubeObject) => boolean;
 
+/** A change is tested against every term of every watch of its project. */
+const MAX_TERMS = 100;
 const KEY = "([A-Za-z0-9][\\w./-]*)";
 const VALUE = /^[\w.-]*$/;
 const PRESENCE = new RegExp(`^(!?)\\s*${KEY}$`);
@@ -25,6 +27,8 @@ export type SelectableField<T = KubeObject> = string | { name: string; read(obje
 export function parseSelector(labels: string, fields: string, selectableFields: SelectableField[] = []): Selector {
   const fieldTerms = splitFields(fields).map((term) => parseField(term, selectableFields));
   const tests = [...splitLabels(labels).map(parseLabel), ...fieldTerms.map(fieldTest)];
+  if (tests.length === 0) return EVERYTHING;
+  if (tests.length > MAX_TERMS) throw badRequest(`the selectors may have at most ${MAX_TERMS} terms`);
   return {
     matches: (object) => tests.every((test) => test(object)),
     name: fieldTerms.find(({ path, equal }) => path === "metadata.name" && equal)?.value,
@@ -62,7 +66,8 @@ function parseLabel(term: string): Test {
   const [, setKey, membership, list = ""] = MEMBERSHIP.exec(term) ?? [];
   const values = list.split(",").map((value) => value.trim());
   if (setKey && values.every((value) => VALUE.test(value))) {
-    return on(setKey, (value) => (value !== undefined && values.includes(value)) === (membership === "in"));
+    const members = new Set(values);
+    return on(setKey, (value) => (value !== undefined && members.has(value)) === (membership === "in"));
   }
   throw badRequest(`unable to parse the label selector at "${term}"`);
 }

@@ -1,8 +1,12 @@
 import { apiVersionOf, formatKey, type KubeObject, keyOf, type ResourceType } from "#core/kinds/objects";
+import { StatusError } from "#core/kinds/status";
 import type { Store, Tx } from "#core/store/store";
-import { sameJson } from "#core/support/json";
+import { fairPace } from "#core/support/fair-queue";
+import { sameJson, stringifyJson } from "#core/support/json";
 import { KeyedMutex } from "#core/support/keyed-mutex";
+import { flowOf } from "#runtime/auth/flows";
 import type { FindNamespace } from "#runtime/controller/context";
+import { MAX_BODY_BYTES } from "./decode.ts";
 import { alreadyExists, conflict, invalid } from "./errors.ts";
 import { checkPreconditions, isFinalized, metadataOnCreate, metadataOnDelete, metadataOnUpdate } from "./metadata.ts";
 import { requireActiveNamespace } from "./namespaces.ts";
@@ -36,6 +40,8 @@ export interface StoredKindRules<T> {
 }
 
 const MAX_ATTEMPTS = 20;
+/** Room for the largest body and its managedFields. Patches could otherwise add to an object without end. */
+const MAX_OBJECT_BYTES = 2 * MAX_BODY_BYTES;
 
 /** The storage of a kind that lives in the store's table of objects. */
 export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> implements Storage<T> {
@@ -65,7 +71,7 @@ export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> impl
     const fresh = { ...sent, apiVersion: apiVersionOf(this.type), kind: this.type.kind, metadata };
     const prepared = await this.#withOwners(await this.#prepare(fresh, undefined, call), undefined, call);
     return this.store.write(async (tx) => {
-      if (await this.table.get(tx.db, keyOf(prepared))) throw alreadyExists(this.type, name);
+      if (await this.table.revisionOf(tx.db, keyOf(prepared))) throw alreadyExists(this.type, name);
       await this.#rules.onCreate?.(tx, prepared, namespace.metadata?.uid ?? "");
       return this.#put(tx, prepared, undefined, call);
     }, call);
@@ -73,7 +79,7 @@ export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> impl
 
   update(call: Call, edit: Edit<T>): Promise<T> {
     return this.modify(call, async (previous) => {
-      const sent = await edit(await this.store.read((db) => this.shown(db, structuredClone(previous), call)));
+      const sent = await edit(await this.shown(this.store.db, structuredClone(previous), call));
       const metadata = metadataOnUpdate(this.type, sent.metadata, previous.metadata);
       return this.#prepare({ ...sent, metadata }, previous, call);
     });
@@ -108,14 +114,19 @@ export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> impl
   /** Edits a stored object without `prepare`, for controllers and subresources. No change means no write. */
   modify(call: Call, edit: Edit<T>): Promise<T> {
     return this.#writers.run(formatKey(call), async () => {
+      const pace = fairPace(flowOf(call.user));
       for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         const previous = await this.require(this.store.db, call);
-        const edited = withGeneration(await edit(structuredClone(previous)), previous);
+        await pace();
+        const copy = structuredClone(previous);
+        await pace();
+        const edited = withGeneration(await edit(copy), previous);
+        await pace();
         const next = await this.#withOwners(edited, previous, call);
         if (sameJson(next, previous)) return this.get(call);
         const written = await this.store.write(async (tx) => {
-          const latest = await this.require(tx.db, call);
-          if (latest.metadata?.resourceVersion !== previous.metadata?.resourceVersion) return undefined;
+          const latest = await this.table.revisionOf(tx.db, call);
+          if (String(latest) !== previous.metadata?.resourceVersion) return undefined;
           return isFinalized(next) ? this.#remove(tx, next, call) : this.#put(tx, next, previous, call);
         }, call);
         if (written) return written;
@@ -129,7 +140,10 @@ export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> impl
   }
 
   async #withOwners(next: T, previous: T | undefined, call: Call): Promise<T> {
-    return call.recordOwners ? call.recordOwners(this.type, previous, next) : next;
+    if (!call.recordOwners) return next;
+    const owned = await call.recordOwners(this.type, previous, next);
+    checkSize(owned, previous);
+    return owned;
   }
 
   async #put(tx: Tx, object: T, previous: T | undefined, call: Call): Promise<T> {
@@ -146,6 +160,16 @@ export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> impl
     await this.table.remove(tx, call);
     return last;
   }
+}
+
+/** An object that is too large already may still shrink, or be deleted. */
+function checkSize(next: KubeObject, previous: KubeObject = {}): void {
+  const bytesOf = (object: KubeObject) => Buffer.byteLength(stringifyJson(object));
+  const isDeletion = next.metadata?.deletionTimestamp !== previous.metadata?.deletionTimestamp;
+  const bytes = bytesOf(next);
+  if (bytes <= MAX_OBJECT_BYTES || isDeletion || bytes <= bytesOf(previous)) return;
+  const message = `with its managedFields the object would have ${bytes} bytes, and the limit is ${MAX_OBJECT_BYTES}`;
+  throw new StatusError("RequestEntityTooLarge", message);
 }
 
 function withGeneration<T extends SpecAndStatus>(next: T, previous: T): T {

@@ -1,4 +1,6 @@
+import { LRUCache } from "lru-cache";
 import {
+  formatKey,
   type KubeList,
   type KubeObject,
   keyOf,
@@ -7,18 +9,26 @@ import {
   type ResourceType,
   type WatchEvent,
 } from "#core/kinds/objects";
-import { ObjectTable, readRevisions } from "#core/store/objects";
+import { type ObjectBatch, ObjectTable, readRevisions } from "#core/store/objects";
 import type { Store } from "#core/store/store";
 import type { Db } from "#core/store/tables";
-import { followChanges, requireSameNamespace } from "#runtime/controller/change-feed";
+import { SECOND } from "#core/support/duration";
+import { fairPace } from "#core/support/fair-queue";
+import { iterableOf } from "#core/support/streams";
+import { flowOf } from "#runtime/auth/flows";
+import { FeedWatch, requireSameNamespace } from "#runtime/controller/change-feed";
 import { notFound } from "./errors.ts";
-import { page, readCursor } from "./paging.ts";
+import { readCursor, unfinishedPage } from "./paging.ts";
 import type { Call, ListQuery, WatchQuery } from "./resource.ts";
+import { EVERYTHING } from "./selectors.ts";
 
-/** Adds the fields that are computed on each read instead of being stored. */
+/** Adds the fields that are computed on each read instead of being stored. Only a write gives it a transaction. */
 export type Present<T> = (db: Db, stored: T) => Promise<T>;
 
-const BATCH = 500;
+/** A partial page ends after this time, since what `present` adds to a small object may be large. */
+const PARTIAL_PAGE_MS = 100;
+/** The watches of one change get to it at nearly the same time, so few need be kept. */
+const PRESENTED = { max: 32, ttl: 5 * SECOND, ttlAutopurge: true };
 
 /** Gets, lists and watches a kind that lives in the store's table of objects. */
 export class StoredReader<T extends KubeObject> {
@@ -26,6 +36,8 @@ export class StoredReader<T extends KubeObject> {
   readonly table: ObjectTable<T>;
   protected readonly store: Store;
   readonly #present: Present<T> | undefined;
+  /** By the object of a change, which all watches share. */
+  readonly #presented = new LRUCache<T, Promise<T>>(PRESENTED);
 
   constructor(type: ResourceType<T>, store: Store, present?: Present<T>) {
     this.type = type;
@@ -34,49 +46,72 @@ export class StoredReader<T extends KubeObject> {
     this.#present = present;
   }
 
-  get(call: Call): Promise<T> {
-    return this.store.read(async (db) => this.shown(db, await this.require(db, call), call));
+  async get(call: Call): Promise<T> {
+    return this.shown(this.store.db, await this.require(this.store.db, call), call);
   }
 
+  /** A long list is no snapshot, since a transaction would keep all others from SQLite. It has its start's version. */
   async list(call: Call, query: ListQuery): Promise<KubeList<T>> {
-    const { selector, limit = Number.POSITIVE_INFINITY } = query;
-    const cursor = readCursor(query);
-    const { namespace } = call;
-    return this.store.read(async (db) => {
-      const found: T[] = [];
-      const name = namespace || !this.type.namespaced ? selector.name : undefined;
-      for (let after = cursor?.after; found.length <= limit; ) {
-        const batch = name
-          ? [await this.table.get(db, { namespace, name })].filter((object) => object !== undefined)
-          : await this.table.list(db, { namespace, after, limit: BATCH });
-        found.push(...batch.filter(selector.matches));
-        if (batch.length < BATCH) break;
-        after = keyOf(batch.at(-1) as T);
+    const { selector, limit, partial } = query;
+    const pace = fairPace(flowOf(call.user));
+    const endsAt = partial ? performance.now() + PARTIAL_PAGE_MS : Number.POSITIVE_INFINITY;
+    const items: T[] = [];
+    let { after, resourceVersion = "" } = readCursor(query) ?? {};
+    for (;;) {
+      const { objects, hasMore } = await this.store.read(async (db) => {
+        resourceVersion ||= String((await readRevisions(db)).latest);
+        return this.#readBatch(db, call.namespace, selector.name, after);
+      });
+      for (const stored of objects.filter(selector.matches)) {
+        const isFull = items.length === limit || (items.length > 0 && performance.now() > endsAt);
+        if (isFull) return unfinishedPage(items, resourceVersion);
+        await pace();
+        items.push(await this.shown(this.store.db, stored, call));
       }
-      const resourceVersion = cursor?.resourceVersion ?? String((await readRevisions(db)).latest);
-      const { metadata, items } = page(found, resourceVersion, query.limit);
-      // One by one: each query of a transaction wakes all that wait for it, which is quadratic.
-      const presented: T[] = [];
-      for (const stored of items) presented.push(await this.shown(db, stored, call));
-      return { metadata, items: presented };
-    });
+      if (!hasMore) return { metadata: { resourceVersion }, items };
+      if (partial && items.length > 0) return unfinishedPage(items, resourceVersion);
+      after = keyOf(objects.at(-1) as T);
+      await pace();
+    }
   }
 
-  async *watch(call: Call, { selector, resourceVersion }: WatchQuery): AsyncGenerator<WatchEvent<T>> {
-    const inScope = (object: T) =>
-      (!call.namespace || object.metadata?.namespace === call.namespace) && selector.matches(object);
-    if (resourceVersion === undefined) {
-      const { items, metadata } = await this.list(call, { selector });
-      for (const object of items) yield { type: "ADDED", object };
-      resourceVersion = metadata.resourceVersion;
-    } else if (call.namespace) {
-      await requireSameNamespace(this.store.db, call.namespace, Number(resourceVersion));
-    }
-    const changes = followChanges(this.store, this.table, Number(resourceVersion), inScope, call.signal);
-    for await (const { type, object } of changes) {
-      const isCurrent = type === "ADDED" || type === "MODIFIED";
-      yield { type, object: isCurrent ? await this.store.read((db) => this.shown(db, object, call)) : object };
-    }
+  watch(call: Call, { selector, resourceVersion }: WatchQuery): AsyncIterable<WatchEvent<T>> {
+    const { namespace, signal } = call;
+    const flow = flowOf(call.user);
+    /** The objects that changed while they were listed, with the revision in which each was shown. */
+    const listedAt = new Map<string, number>();
+    let page: KubeList<T> | undefined;
+    let changes: FeedWatch<T> | undefined;
+
+    const nextListed = async (): Promise<T | undefined> => {
+      if (!page || (page.items.length === 0 && page.metadata.continue)) {
+        page = await this.list(call, { selector, continue: page?.metadata.continue, partial: true });
+      }
+      const object = page.items.shift();
+      if (object && revisionOf(object) > revisionOf(page)) listedAt.set(formatKey(keyOf(object)), revisionOf(object));
+      return object;
+    };
+
+    const start = async (): Promise<FeedWatch<T>> => {
+      const revision = page ? revisionOf(page) : Number(resourceVersion);
+      if (namespace && !page) await requireSameNamespace(this.store.db, namespace, revision, flow);
+      const matches = selector === EVERYTHING ? undefined : selector.matches;
+      return new FeedWatch(this.store, { resource: this.table.resource, namespace, matches }, revision, flow, signal);
+    };
+
+    const isStale = ({ object }: WatchEvent<T>) =>
+      listedAt.size > 0 && revisionOf(object) <= (listedAt.get(formatKey(keyOf(object))) ?? 0);
+
+    return iterableOf<WatchEvent<T>>(async () => {
+      const listed = resourceVersion === undefined && !changes && !signal.aborted && (await nextListed());
+      if (listed) return { type: "ADDED", object: listed };
+      if (signal.aborted) return undefined;
+      changes ??= await start();
+      let event = await changes.next();
+      while (event && isStale(event)) event = await changes.next();
+      if (event?.type !== "ADDED" && event?.type !== "MODIFIED") return event;
+      return { type: event.type, object: await this.#shownOnce(event.object, call) };
+    });
   }
 
   protected async require(db: Db, key: ObjectKey): Promise<T> {
@@ -88,4 +123,24 @@ export class StoredReader<T extends KubeObject> {
   protected async shown(db: Db, stored: T, { metadataOnly }: Call): Promise<T> {
     return this.#present && !metadataOnly ? this.#present(db, stored) : stored;
   }
+
+  #shownOnce(stored: T, { metadataOnly }: Call): T | Promise<T> {
+    if (!this.#present || metadataOnly) return stored;
+    const known = this.#presented.get(stored);
+    if (known) return known;
+    const presented = this.#present(this.store.db, stored);
+    this.#presented.set(stored, presented);
+    presented.catch(() => this.#presented.delete(stored));
+    return presented;
+  }
+
+  async #readBatch(db: Db, namespace?: string, name?: string, after?: ObjectKey): Promise<ObjectBatch<T>> {
+    if (!name || (this.type.namespaced && !namespace)) return this.table.readBatch(db, { namespace, after });
+    const named = await this.table.get(db, { namespace, name });
+    return { objects: named ? [named] : [], hasMore: false };
+  }
+}
+
+function revisionOf({ metadata }: { metadata?: { resourceVersion?: string } }): number {
+  return Number(metadata?.resourceVersion);
 }

@@ -1,17 +1,20 @@
 import { z } from "zod";
-import { apiVersionOf, keyOf } from "#core/kinds/objects";
+import { type KubeObject, keyOf, type WatchEvent } from "#core/kinds/objects";
 import { ignore, StatusError, success } from "#core/kinds/status";
 import { SECOND } from "#core/support/duration";
+import { fairPace } from "#core/support/fair-queue";
 import { sendJson, writePiece } from "#core/support/http";
 import { stringifyJson } from "#core/support/json";
 import { withTimeout } from "#core/support/wait";
-import { mediaTypeOf, readDocument } from "./decode.ts";
+import { mediaTypeOf } from "./decode.ts";
 import { badRequest } from "./errors.ts";
-import { type ApiExchange, decode, decodePatched, reply, replyWithList, show } from "./exchange.ts";
+import { type ApiExchange, decode, decodePatched, readBody } from "./exchange.ts";
 import { toJsonSchema } from "./json-schema.ts";
 import { serverSideApply } from "./ownership/apply.ts";
-import { APPLY_PATCH, patcherFor } from "./patch.ts";
+import { pagesOf } from "./paging.ts";
+import { APPLY_PATCH, checkPatch, patchTask } from "./patch.ts";
 import { isTrue, wholeNumber } from "./query.ts";
+import { renderEvent, reply, replyWithList, write } from "./reply.ts";
 import type { Call, DeleteOptions } from "./resource.ts";
 import type { Verb } from "./route.ts";
 
@@ -35,7 +38,10 @@ export const VERBS: Record<Verb, (exchange: ApiExchange) => Promise<void>> = {
       limit: wholeNumber(call, "limit") || undefined,
       continue: call.query.get("continue") ?? "",
     };
-    await replyWithList(exchange, await storage.list(call, query));
+    await replyWithList(
+      exchange,
+      pagesOf((page) => storage.list(call, page), query),
+    );
   },
 
   async watch(exchange) {
@@ -55,27 +61,27 @@ export const VERBS: Record<Verb, (exchange: ApiExchange) => Promise<void>> = {
     if (endpoint.storage.receive) {
       return reply(exchange, endpoint.isWebhook ? 200 : 201, await storage.receive(call, request, rest));
     }
-    const created = await storage.create(call, decode(exchange, await readDocument(request)));
+    const created = await storage.create(call, await decode(exchange, await readBody(exchange)));
     if (created) await reply(exchange, 201, created);
     else response.writeHead(204).end();
   },
 
   async update(exchange) {
-    const { call, storage, request } = exchange;
-    const object = decode(exchange, await readDocument(request));
+    const { call, storage } = exchange;
+    const object = await decode(exchange, await readBody(exchange));
     await reply(exchange, 200, await storage.update(call, () => structuredClone(object)));
   },
 
   async patch(exchange) {
-    const { call, storage, endpoint, request } = exchange;
-    if (mediaTypeOf(request) === APPLY_PATCH) return serverSideApply(exchange);
-    const [patch, definitions] = await Promise.all([readDocument(request), exchange.kubernetesDefinitions()]);
-    const apply = patcherFor(mediaTypeOf(request), patch, toJsonSchema(endpoint.schema), definitions);
-    await reply(
-      exchange,
-      200,
-      await storage.update(call, (current) => decodePatched(exchange, apply(current), current)),
-    );
+    const { call, storage, endpoint, request, flow } = exchange;
+    const mediaType = mediaTypeOf(request);
+    if (mediaType === APPLY_PATCH) return serverSideApply(exchange);
+    const [patch, definitions] = await Promise.all([readBody(exchange), exchange.kubernetesDefinitions()]);
+    checkPatch(mediaType, patch);
+    const schema = toJsonSchema(endpoint.schema);
+    const edit = async (current: KubeObject) =>
+      decodePatched(exchange, await patchTask(flow, current, patch, mediaType, schema, definitions), current);
+    await reply(exchange, 200, await storage.update(call, edit));
   },
 
   async delete(exchange) {
@@ -87,12 +93,18 @@ export const VERBS: Record<Verb, (exchange: ApiExchange) => Promise<void>> = {
   },
 
   async deletecollection(exchange) {
-    const { storage, selector } = exchange;
+    const { storage, endpoint, selector, flow } = exchange;
     const { call, options } = await readDeleteOptions(exchange);
+    if (endpoint.storage.deleteCollection) {
+      return replyWithList(exchange, [await storage.deleteCollection(call, { selector }, options)]);
+    }
     const list = await storage.list(call, { selector });
-    for (const object of list.items)
+    const pace = fairPace(flow);
+    for (const object of list.items) {
       await storage.delete({ ...call, ...keyOf(object) }, options).catch(ignore("NotFound"));
-    await replyWithList(exchange, list);
+      await pace();
+    }
+    await replyWithList(exchange, [list]);
   },
 };
 
@@ -101,20 +113,30 @@ async function sendEvents(
   resourceVersion: string | undefined,
   signal: AbortSignal,
 ): Promise<void> {
-  const { call, storage, endpoint, selector, view, response } = exchange;
-  const send = (event: object) => writePiece(response, `${stringifyJson(event)}\n`, signal);
+  const { call, storage, selector, response, flow } = exchange;
+  const wantsBookmarks = isTrue(call.query.get("allowWatchBookmarks"));
+  const events = storage.watch({ ...call, signal }, { selector, resourceVersion })[Symbol.asyncIterator]();
+  const pace = fairPace(flow);
+  // In a function of its own, so that a client that does not read keeps only the line in memory, and not its object.
+  async function nextLine(): Promise<Buffer | undefined> {
+    while (!signal.aborted) {
+      const { done, value }: IteratorResult<WatchEvent<KubeObject>> = await events.next();
+      if (done) break;
+      if (value.type !== "BOOKMARK" || wantsBookmarks) return renderEvent(exchange, value);
+    }
+    return undefined;
+  }
   try {
-    for await (const event of storage.watch({ ...call, signal }, { selector, resourceVersion })) {
-      const object = { apiVersion: apiVersionOf(endpoint.type), kind: endpoint.type.kind, ...event.object };
-      if (event.type !== "BOOKMARK") await send({ type: event.type, object: await show(exchange, object) });
-      else if (isTrue(call.query.get("allowWatchBookmarks"))) {
-        await send({ type: event.type, object: view.metadataOnly ? view.one(object) : object });
-      }
+    for (let line = await nextLine(); line; line = await nextLine()) {
+      await write(response, line, flow);
+      await pace();
     }
   } catch (error) {
     if (signal.aborted) return;
     if (!(error instanceof StatusError)) throw error;
-    await send({ type: "ERROR", object: error.toStatus() });
+    response.write(`${stringifyJson({ type: "ERROR", object: error.toStatus() })}\n`);
+  } finally {
+    await events.return?.();
   }
 }
 
@@ -125,9 +147,10 @@ const deleteOptions = z.object({
   dryRun: z.array(z.literal("All")).nullish(),
 });
 
-async function readDeleteOptions({ request, call }: ApiExchange): Promise<{ call: Call; options: DeleteOptions }> {
+async function readDeleteOptions(exchange: ApiExchange): Promise<{ call: Call; options: DeleteOptions }> {
+  const { call } = exchange;
   const fromQuery = { propagationPolicy: call.query.get("propagationPolicy") };
-  const { data, error } = deleteOptions.safeParse((await readDocument(request)) ?? fromQuery);
+  const { data, error } = deleteOptions.safeParse((await readBody(exchange)) ?? fromQuery);
   if (error) throw badRequest(`the DeleteOptions are not valid: ${z.prettifyError(error)}`);
   const propagationPolicy = data.propagationPolicy ?? (data.orphanDependents ? "Orphan" : undefined);
   return {

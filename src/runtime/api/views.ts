@@ -1,14 +1,19 @@
-import { apiVersionOf, type KubeList, type KubeObject } from "#core/kinds/objects";
+import { apiVersionOf, type KubeObject } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import { describeDuration } from "#core/support/duration";
 import type { Resource } from "./resource.ts";
 
 /** How a client wants objects shown: whole, as metadata alone, or as the rows of a table. */
 export interface View {
+  /** Views of one name give the same result. */
+  name: string;
   metadataOnly: boolean;
   contentType: string;
   one(object: KubeObject): object;
-  many(list: KubeList<KubeObject>): object;
+  /** A list has these fields, its metadata, and an `item` for each object under `itemsField`. */
+  listFields: object;
+  itemsField: "items" | "rows";
+  item(object: KubeObject): object;
 }
 
 const META = "meta.k8s.io/v1";
@@ -34,10 +39,13 @@ export function ago(time: string | undefined): string {
 
 function wholeView({ type }: Resource): View {
   return {
+    name: "whole",
     metadataOnly: false,
     contentType: "application/json",
     one: (object) => object,
-    many: (list) => ({ apiVersion: apiVersionOf(type), kind: `${type.kind}List`, ...list }),
+    listFields: { apiVersion: apiVersionOf(type), kind: `${type.kind}List` },
+    itemsField: "items",
+    item: (object) => object,
   };
 }
 
@@ -47,19 +55,18 @@ function metadataOf({ metadata }: KubeObject): KubeObject {
 
 function metadataView(as: string): View {
   return {
+    name: "metadata",
     metadataOnly: true,
     contentType: `application/json;as=${as};g=meta.k8s.io;v=v1`,
     one: metadataOf,
-    many: ({ metadata, items }) => ({
-      apiVersion: META,
-      kind: "PartialObjectMetadataList",
-      metadata,
-      items: items.map(metadataOf),
-    }),
+    listFields: { apiVersion: META, kind: "PartialObjectMetadataList" },
+    itemsField: "items",
+    item: metadataOf,
   };
 }
 
-function tableView({ columns = [] }: Resource, includeObject: string | null): View {
+function tableView({ columns = [] }: Resource, asked: string | null): View {
+  const includeObject = asked === "Object" || asked === "None" ? asked : "Metadata";
   const columnDefinitions = [
     { name: "Name", type: "string", format: "name", description: "", priority: 0 },
     ...columns.map(({ name, wide }) => ({ name, type: "string", format: "", description: "", priority: wide ? 1 : 0 })),
@@ -68,17 +75,18 @@ function tableView({ columns = [] }: Resource, includeObject: string | null): Vi
     cells: [object.metadata?.name, ...columns.map((column) => column.cell(object))],
     object: includeObject === "Object" ? object : includeObject === "None" ? null : metadataOf(object),
   });
-  const many = ({ metadata, items }: KubeList<KubeObject>) => ({
-    apiVersion: META,
-    kind: "Table",
-    metadata,
-    columnDefinitions,
-    rows: items.map(row),
-  });
+  const listFields = { apiVersion: META, kind: "Table", columnDefinitions };
   return {
+    name: `table with ${includeObject}`,
     metadataOnly: false,
     contentType: "application/json",
-    one: (object) => many({ metadata: { resourceVersion: object.metadata?.resourceVersion }, items: [object] }),
-    many,
+    one: (object) => ({
+      ...listFields,
+      metadata: { resourceVersion: object.metadata?.resourceVersion },
+      rows: [row(object)],
+    }),
+    listFields,
+    itemsField: "rows",
+    item: row,
   };
 }

@@ -1,71 +1,115 @@
-import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { Namespaces } from "#core/kinds/kubernetes";
 import { type KubeObject, keyOf, type ObjectKey, type WatchEvent } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import type { ListWatch } from "#core/kube/informer";
-import type { Topic } from "#core/store/changes";
-import { FEED_LENGTH, ObjectTable, readRevisions } from "#core/store/objects";
+import { readChanges } from "#core/store/feed";
+import { ObjectTable, readRevisions } from "#core/store/objects";
 import type { Store } from "#core/store/store";
 import type { Db } from "#core/store/tables";
-import { withTimeout } from "#core/support/wait";
+import { fairPace, giveWay } from "#core/support/fair-queue";
+import { SYSTEM_USER } from "#runtime/auth/authority";
+import { Change, SharedFeed, type WatchScope } from "./shared-feed.ts";
 
-const BATCH = 200;
-/** A quiet watch hears of the current revision long before its own leaves the feed. */
-const BOOKMARK_EVERY = FEED_LENGTH / 10;
-/** While only other resources change, a watch asks PostgreSQL no more often than this. */
-const QUIET_MS = 500;
+/**
+ * One watch of the store. It keeps only its place in the feed, so one that is not read takes no memory. Other watches
+ * get the same objects, so none may alter them.
+ */
+export class FeedWatch<T extends KubeObject> {
+  readonly #store: Store;
+  readonly #scope: WatchScope;
+  readonly #flow: string;
+  readonly #signal: AbortSignal;
+  #revision: number;
+  #feed: SharedFeed | undefined;
 
-/** The changes to a table after `revision`, as they look to a watcher who sees only what is `inScope`. */
+  /** `flow` is whose turn its work takes. */
+  constructor(store: Store, scope: WatchScope, revision: number, flow: string, signal: AbortSignal) {
+    this.#store = store;
+    this.#scope = scope;
+    this.#revision = revision;
+    this.#flow = flow;
+    this.#signal = signal;
+  }
+
+  /** The next event, or undefined once the signal has aborted. It throws Expired if the watch fell out of the feed. */
+  async next(): Promise<WatchEvent<T> | undefined> {
+    this.#feed ??= await SharedFeed.from(this.#store, this.#revision);
+    const event = (await this.#catchUp(this.#feed)) as WatchEvent<T> | undefined;
+    await giveWay(this.#flow);
+    return event;
+  }
+
+  async #catchUp(feed: SharedFeed): Promise<WatchEvent<KubeObject> | undefined> {
+    const { resource } = this.#scope;
+    const pace = fairPace(this.#flow);
+    while (!this.#signal.aborted) {
+      if (!feed.isAhead(resource, this.#revision)) return this.#wait(feed);
+      const next = await feed.changeAfter(resource, this.#revision);
+      this.#revision = next instanceof Change ? next.revision : next;
+      const event = next instanceof Change && next.eventIn(this.#scope);
+      if (event) return event;
+      await pace();
+    }
+    return undefined;
+  }
+
+  #wait(feed: SharedFeed): Promise<WatchEvent<KubeObject> | undefined> {
+    return new Promise((resolve, reject) => {
+      const end = () => {
+        stopWaiting();
+        this.#signal.removeEventListener("abort", onAbort);
+      };
+      const onAbort = () => {
+        end();
+        resolve(undefined);
+      };
+      const stopWaiting = feed.wait({
+        scope: this.#scope,
+        revision: this.#revision,
+        wake: (revision, event) => {
+          end();
+          this.#revision = revision;
+          resolve(event);
+        },
+        fail(error) {
+          end();
+          reject(error);
+        },
+      });
+      this.#signal.addEventListener("abort", onAbort);
+    });
+  }
+}
+
+/** The changes to a table after `revision`, for the server's own use. Their metadata may be altered. */
 export async function* followChanges<T extends KubeObject>(
   store: Store,
-  table: ObjectTable<T>,
+  { resource }: ObjectTable<T>,
   revision: number,
-  inScope: (object: T) => boolean,
   signal: AbortSignal,
 ): AsyncGenerator<WatchEvent<T>> {
-  let reported = revision;
-  while (!signal.aborted) {
-    const { commits: seen, moment } = store;
-    const { changes, latest } = await store.read(async (db) => {
-      const { latest, compacted } = await readRevisions(db);
-      if (revision < compacted || revision > latest) {
-        throw new StatusError("Expired", `resource version ${revision} is not in the feed (${compacted} to ${latest})`);
-      }
-      return { latest, changes: await table.changesAfter(db, revision, BATCH) };
-    });
-    for (const { before, after, ...change } of changes) {
-      revision = change.revision;
-      const wasInScope = before && inScope(before);
-      if (after && inScope(after)) yield { type: wasInScope ? "MODIFIED" : "ADDED", object: after };
-      else if (wasInScope) yield { type: "DELETED", object: atRevision(before, revision) };
-      else continue;
-      reported = revision;
-    }
-    if (changes.length < BATCH) {
-      revision = latest;
-      if (revision - reported >= BOOKMARK_EVERY) {
-        reported = revision;
-        yield { type: "BOOKMARK", object: atRevision({} as T, revision) };
-      }
-      await store.changedSince(seen, signal);
-      if (store.isShared) await withTimeout(signal, QUIET_MS, (patience) => changeTo(store, table, moment, patience));
-    }
-    await yieldToOthers();
+  const watch = new FeedWatch<T>(store, { resource }, revision, SYSTEM_USER.name, signal);
+  for (let event = await watch.next(); event; event = await watch.next()) {
+    yield { ...event, object: { ...event.object, metadata: { ...event.object.metadata } } };
   }
 }
 
-/** A watch from before a project's deletion would show its objects to the next project of its name. */
-export async function requireSameNamespace(db: Db, name: string, revision: number): Promise<void> {
-  const changes = await new ObjectTable<KubeObject>(Namespaces.plural).changesAfter(db, revision, 2 * FEED_LENGTH);
-  if (
-    changes.some(({ before, after }) => before?.metadata?.name === name && before.metadata.uid !== after?.metadata?.uid)
-  ) {
-    throw new StatusError("Expired", `resource version ${revision} is from before ${name} was last deleted`);
+/**
+ * A watch from before a project's deletion would show its objects to the next project of its name. Call this before
+ * the watch starts, which then fails by itself if the deletion has left the feed.
+ */
+export async function requireSameNamespace(db: Db, name: string, revision: number, flow: string): Promise<void> {
+  const writtenAt = await new ObjectTable(Namespaces.plural).revisionOf(db, { name });
+  if (writtenAt !== undefined && writtenAt <= revision) return;
+  for (let position: number | undefined = revision; position !== undefined; await giveWay(flow)) {
+    const rows = await readChanges(db, position, Namespaces.plural);
+    const isDeletion = ({ before, after }: Change) =>
+      before?.metadata?.name === name && before.metadata.uid !== after?.metadata?.uid;
+    if (rows.some((row) => isDeletion(new Change(row)))) {
+      throw new StatusError("Expired", `resource version ${revision} is from before ${name} was last deleted`);
+    }
+    position = rows.at(-1)?.revision;
   }
-}
-
-async function changeTo(store: Store, { topic }: { topic: Topic }, moment: number, signal: AbortSignal): Promise<void> {
-  while (!signal.aborted && store.unchanged([topic], moment)) await store.changedSince(store.commits, signal);
 }
 
 /** A table of the store, as the source of an informer. */
@@ -75,18 +119,13 @@ export function tableListWatch<T extends KubeObject>(store: Store, table: Object
     async *pages() {
       // The pages are no snapshot, so the watch starts from before the first.
       const metadata = { resourceVersion: String((await readRevisions(store.db)).latest) };
-      let after: ObjectKey | undefined;
-      do {
-        const items = await table.list(store.db, { after, limit: BATCH });
-        const last = items[BATCH - 1];
-        after = last && keyOf(last);
-        yield { metadata, items };
-      } while (after);
+      for (let after: ObjectKey | undefined; ; await giveWay(SYSTEM_USER.name)) {
+        const { objects, hasMore } = await store.read((db) => table.readBatch(db, { after }));
+        yield { metadata, items: objects };
+        if (!hasMore) return;
+        after = keyOf(objects.at(-1) as T);
+      }
     },
-    watch: (resourceVersion, signal) => followChanges(store, table, Number(resourceVersion), () => true, signal),
+    watch: (resourceVersion, signal) => followChanges(store, table, Number(resourceVersion), signal),
   };
-}
-
-function atRevision<T extends KubeObject>(object: T, revision: number): T {
-  return { ...object, metadata: { ...object.metadata, resourceVersion: String(revision) } };
 }

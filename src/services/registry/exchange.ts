@@ -5,7 +5,7 @@ import { RegistryError } from "#core/images/errors";
 import { formatRepository } from "#core/images/registry-names";
 import { findRepository, type Repository, type RepositoryKey } from "#core/images/repositories";
 import type { Db } from "#core/store/tables";
-import { MINUTE } from "#core/support/duration";
+import { STALLED_AFTER_MS } from "#core/support/http";
 import type { User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 import type { Leases } from "./leases.ts";
@@ -43,8 +43,6 @@ export interface RepositoryExchange extends RegistryExchange {
   /** The last segment of the path: a tag, a digest or the id of an upload. */
   readonly target: string;
 }
-
-const STALLED_AFTER_MS = 2 * MINUTE;
 
 /** Closes the connection if a transfer stalls, which releases its file or upload. */
 export function closeIfStalled({ request }: RegistryExchange): void {

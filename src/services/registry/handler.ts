@@ -1,6 +1,9 @@
-import type { IncomingMessage, ServerResponse } from "node:http";
 import { RegistryError } from "#core/images/errors";
+import { giveWay } from "#core/support/fair-queue";
 import { type Handler, sendJson, splitUrl } from "#core/support/http";
+import { InFlight } from "#runtime/api/in-flight";
+import type { User } from "#runtime/auth/authority";
+import { flowOf } from "#runtime/auth/flows";
 import {
   type AccessLevel,
   authenticate,
@@ -10,7 +13,7 @@ import {
   TOKEN_PATH,
 } from "./access.ts";
 import { removeBlob, removeManifest } from "./delete-routes.ts";
-import type { Registry, RepositoryExchange } from "./exchange.ts";
+import type { Registry, RegistryExchange, RepositoryExchange } from "./exchange.ts";
 import { Leases } from "./leases.ts";
 import { getCatalog, getReferrers, getTags } from "./listing-routes.ts";
 import { Lookups } from "./lookups.ts";
@@ -79,6 +82,7 @@ export function isRegistryPath(path: string): boolean {
 export function registryHandler(given: Omit<Registry, "lookups" | "leases">): Handler {
   const registry = { ...given, lookups: Lookups.of(given.store), leases: new Leases(given, given.blobs) };
   const observe = registryMetrics(registry);
+  const share = fairSharing();
   return async (request, response) => {
     const startedAt = performance.now();
     const { path, query } = splitUrl(request);
@@ -88,7 +92,14 @@ export function registryHandler(given: Omit<Registry, "lookups" | "leases">): Ha
     if (!route) response.setHeader("docker-distribution-api-version", "registry/2.0");
     try {
       if (path === TOKEN_PATH) await issueToken(registry, request, response);
-      else await dispatch(registry, request, response, { path, query, route });
+      else {
+        const user = await authenticate(registry, request);
+        if (path === "/v2/" || path === "/v2") sendJson(response, 200, {});
+        else
+          await share(user, route?.operations[method], () =>
+            dispatch({ registry, request, response, query, user }, path, route),
+          );
+      }
     } catch (error) {
       sendError(registry.log, request, response, error);
     }
@@ -97,19 +108,23 @@ export function registryHandler(given: Omit<Registry, "lookups" | "leases">): Ha
   };
 }
 
-async function dispatch(
-  registry: Registry,
-  request: IncomingMessage,
-  response: ServerResponse,
-  { path, query, route }: { path: string; query: URLSearchParams; route: Route | undefined },
-): Promise<void> {
+/** Runs a request within its user's limits. Pulls go first, and a manifest is answered too soon to be worth counting. */
+function fairSharing(): (user: User, operation: Operation | undefined, serve: () => Promise<void>) => Promise<void> {
+  const [downloads, others] = [new InFlight("downloads"), new InFlight("registry requests")];
+  return (user, operation, serve) => {
+    const operate = operation?.[1];
+    if (operate === getManifest) return serve();
+    if (operate === getAnyBlob || operate === headAnyBlob) return downloads.run(user, serve);
+    return others.run(user, () => giveWay(flowOf(user)).then(serve));
+  };
+}
+
+async function dispatch(exchange: RegistryExchange, path: string, route: Route | undefined): Promise<void> {
+  const { registry, request, response, query, user } = exchange;
   const { method = "" } = request;
-  const user = await authenticate(registry, request);
   if (!route) {
-    if (path === "/v2/" || path === "/v2") return sendJson(response, 200, {});
-    if (path === "/v2/_catalog" && method === "GET") return getCatalog({ registry, request, response, query, user });
-    if (path.startsWith(ADMIN_BLOBS))
-      return pruneBlob({ registry, request, response, query, user }, path.slice(ADMIN_BLOBS.length));
+    if (path === "/v2/_catalog" && method === "GET") return getCatalog(exchange);
+    if (path.startsWith(ADMIN_BLOBS)) return pruneBlob(exchange, path.slice(ADMIN_BLOBS.length));
     throw new RegistryError("UNSUPPORTED", "there is no such endpoint", 404);
   }
   const operation = route.operations[method];

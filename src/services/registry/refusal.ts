@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { TLSSocket } from "node:tls";
 import { RegistryError } from "#core/images/errors";
 import { isRegistryHost } from "#core/images/reference";
-import { StatusError } from "#core/kinds/status";
+import { hasReason, StatusError } from "#core/kinds/status";
 import { BlobStoreUnavailable, BlobTooLarge, UploadConflict } from "#core/store/blob-store";
 import { StoreUnavailable } from "#core/store/engine";
 import { SECOND } from "#core/support/duration";
@@ -42,6 +42,7 @@ function toRegistryError(error: unknown): RegistryError {
     return new RegistryError("UNAVAILABLE", "the registry's blob store fails; the server's log has the cause");
   if (error instanceof UploadConflict) return new RegistryError("BLOB_UPLOAD_INVALID", error.message, 416);
   if (error instanceof BlobTooLarge) return new RegistryError("SIZE_INVALID", error.message, 413);
+  if (hasReason(error, "TooManyRequests")) return new RegistryError("TOOMANYREQUESTS", error.message);
   if (error instanceof StatusError)
     return new RegistryError("UNAVAILABLE", "the cluster cannot be asked who may do what");
   return new RegistryError("UNKNOWN", "an internal error occurred; the server's log has the cause");

@@ -47,7 +47,7 @@ test("no write is lost among replicas, and a watch on any sees them all in order
   const WRITES = 90;
   const watches = stores.map(async (store) => {
     const seen = [];
-    for await (const { object } of followChanges(store, counters, latest, () => true, new AbortController().signal))
+    for await (const { object } of followChanges(store, counters, latest, new AbortController().signal))
       if (seen.push(object.count) === WRITES) return seen;
   });
   const writers = [...stores, ...stores].map(async (store, _, { length }) => {

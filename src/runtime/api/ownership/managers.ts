@@ -7,8 +7,9 @@ import { compareText } from "#core/support/collections";
 import { timestamp } from "#core/support/duration";
 import { parseJson, sameJson } from "#core/support/json";
 import { badRequest } from "../errors.ts";
-import { type Definitions, toJsonSchema } from "../json-schema.ts";
+import { type Definitions, type JsonSchema, toJsonSchema } from "../json-schema.ts";
 import type { Call, Resource } from "../resource.ts";
+import { hasManyValues, workerTask } from "../worker/task.ts";
 import { describePath, type FieldPath, fieldsOf, fromFieldsV1, toFieldsV1 } from "./fields.ts";
 import { overlay, withoutFields } from "./merge.ts";
 import { Shape } from "./shape.ts";
@@ -25,19 +26,28 @@ export interface FieldWriter {
   };
 }
 
+/** A kind's schema, with those that it refers to. */
+interface Schemas {
+  schema: JsonSchema;
+  definitions: Definitions;
+}
+
 interface Owner {
   entry: ManagedFieldsEntry;
   paths: Set<FieldPath>;
 }
 
 /** The result of an apply: the applied fields are set, and those that only this manager applied before are removed. */
-export function applyConfig(live: KubeObject, config: KubeObject, shape: Shape, writer: FieldWriter): unknown {
+export function applyConfig(live: KubeObject, config: KubeObject, schemas: Schemas, writer: FieldWriter): unknown {
+  const shape = new Shape(schemas.schema, schemas.definitions);
   const applied = ownableFields(config, shape, writer);
   const { own, others } = ownersOf(live, writer, "Apply");
   const dropped = [...(own?.paths ?? [])].filter((path) => !applied.has(path));
   const needed = [...applied.keys(), ...others.flatMap(({ paths }) => [...paths])];
   return withoutFields(overlay(live, config, shape), shape, dropped, needed);
 }
+
+export const applyTask = workerTask(import.meta.url, applyConfig, (live, config) => hasManyValues(live, config));
 
 /**
  * The managedFields of an object after a write. It compares the objects as stored, so a value that defaulting puts
@@ -46,9 +56,10 @@ export function applyConfig(live: KubeObject, config: KubeObject, shape: Shape, 
 export function recordOwners(
   before: KubeObject | undefined,
   after: KubeObject,
-  shape: Shape,
+  schemas: Schemas,
   writer: FieldWriter,
 ): ManagedFieldsEntry[] {
+  const shape = new Shape(schemas.schema, schemas.definitions);
   const [was, is] = [ownableFields(before ?? {}, shape, writer), ownableFields(after, shape, writer)];
   const changed = new Set([...is.keys()].filter((path) => !was.has(path) || !sameJson(was.get(path), is.get(path))));
   const removed = new Set([...was.keys()].filter((path) => !is.has(path)));
@@ -80,6 +91,10 @@ export function recordOwners(
     .filter((entry) => Object.keys(entry.fieldsV1).length > 0)
     .sort((a, b) => compareText(order(a), order(b)));
 }
+
+const ownersTask = workerTask(import.meta.url, recordOwners, (before, after, _, { apply }) =>
+  hasManyValues(before, after, apply),
+);
 
 /** The status belongs to its subresource, and an object's identity to nobody. */
 function ownableFields(
@@ -152,17 +167,19 @@ export function ownerRecorder(
   resources: Resource[],
   definitions: () => Promise<Definitions>,
   writer: FieldWriter,
+  flow: string,
 ): NonNullable<Call["recordOwners"]> {
   return async (type, before, after) => {
     const resource = resources.find((known) => qualifiedName(known.type) === qualifiedName(type));
     if (!resource) return after;
-    const shape = new Shape(toJsonSchema(resource.schema), await definitions());
+    const schemas = { schema: toJsonSchema(resource.schema), definitions: await definitions() };
     const { apply } = writer;
     const throughView = apply?.config?.kind !== type.kind;
-    const entries = recordOwners(
+    const entries = await ownersTask(
+      flow,
       before,
       after,
-      shape,
+      schemas,
       apply && throughView ? { ...writer, apply: { force: apply.force } } : writer,
     );
     return { ...after, metadata: { ...after.metadata, managedFields: entries.length > 0 ? entries : undefined } };

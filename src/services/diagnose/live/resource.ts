@@ -1,10 +1,10 @@
 import type { KubeClient } from "#core/kube/client";
 import type { BlobStore } from "#core/store/blob-store";
-import { Failure } from "#core/support/errors";
 import { badRequest } from "#runtime/api/errors";
 import type { Resource } from "#runtime/api/resource";
 import { review } from "#runtime/api/review";
 import { authorize } from "#runtime/auth/authority";
+import { flowOf } from "#runtime/auth/flows";
 import type { Context } from "#runtime/controller/context";
 import { ownContent } from "#services/pull-check/own-registry";
 import type { PullThrough } from "#services/registry/pull-through";
@@ -26,7 +26,7 @@ export interface CauseReviewDependencies {
 /** `berth why` as a resource of berth.dev. It reads only what the caller could. */
 export function causeReviewResource(context: Context, { kube, bytes, pullThrough }: CauseReviewDependencies): Resource {
   return review(CauseReviews, causeReviewSchema, async ({ user }, { spec }) => {
-    if (spec.text !== undefined) return reviewText(spec);
+    if (spec.text !== undefined) return reviewText(flowOf(user), spec);
     const target = targetOf(spec);
     if (!kube) throw badRequest("this server runs with no cluster, so it can explain only text");
     const { diagnoseLive } = await import("./index.ts");
@@ -39,14 +39,10 @@ export function causeReviewResource(context: Context, { kube, bytes, pullThrough
   });
 }
 
-async function reviewText({ text = "", ...others }: CauseReview["spec"]): Promise<Diagnosis> {
+async function reviewText(flow: string, { text = "", ...others }: CauseReview["spec"]): Promise<Diagnosis> {
   if (Object.values(others).some(Boolean)) throw badRequest("give either spec.text or an object, not both");
-  const { diagnoseText } = await import("../index.ts");
-  try {
-    return { findings: await diagnoseText(text), unseen: [] };
-  } catch (error) {
-    throw error instanceof Failure ? badRequest(error.message) : error;
-  }
+  const { diagnosisTask } = await import("./paste.ts");
+  return { findings: await diagnosisTask(flow, text), unseen: [] };
 }
 
 function targetOf({ kind: word, namespace, name }: CauseReview["spec"]): Target {

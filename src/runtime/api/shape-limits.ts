@@ -1,0 +1,18 @@
+import { badRequest } from "./errors.ts";
+
+const MAX_DEPTH = 100;
+
+/** Refuses data that could not be stored and served as it came, or that has too many values to be decoded at once. */
+export function checkShape(data: unknown, maxValues = Number.POSITIVE_INFINITY): void {
+  let count = 0;
+  function check(value: unknown, depth: number): void {
+    if (++count > maxValues) throw badRequest(`the request has more than ${maxValues} values`);
+    if (typeof value === "number" && !Number.isFinite(value))
+      throw badRequest("the request has a number that is out of range");
+    if (typeof value !== "object" || value === null) return;
+    if (depth === MAX_DEPTH) throw badRequest(`the request is nested more than ${MAX_DEPTH} levels deep`);
+    if (Object.hasOwn(value, "__proto__")) throw badRequest('"__proto__" cannot be used as a key');
+    for (const child of Array.isArray(value) ? value : Object.values(value)) check(child, depth + 1);
+  }
+  check(data, 0);
+}
