@@ -39,8 +39,9 @@ try {
 
   // The keys stay behind, since certificates expire.
   await kept.data.claim();
+  const isData = (path: string) => !/\/(reserve|berth\.db-wal)$/.test(path);
   for (const entry of ["store", "access"] as const)
-    await cp(site.data.path(entry), kept.data.path(entry), { recursive: true });
+    await cp(site.data.path(entry), kept.data.path(entry), { recursive: true, filter: isData });
   await kept.berth("backup", "create", join(kept.scratch, "backup"));
   await writeFile(join(kept.scratch, "expected.json"), JSON.stringify({ ...expected, objects }, null, 2));
   await outputOf("find", ["data/store/blobs", "backup/blobs", "-type", "d", "-empty", "-delete"], {

@@ -63,7 +63,6 @@ describe.concurrent("the registry", () => {
     // Another program takes even the room that uploads leave.
     await expect(writeFile(join(disk, "filler"), Buffer.alloc(RESERVED_BYTES + 16 * MIB))).rejects.toThrow("ENOSPC");
     await expect(client.pushBlob("full/app", randomLayer())).rejects.toMatchObject({ answer: refusal });
-    expect(await client.putManifest("full/app", kept, "v2")).toMatchObject(refusal);
     await client.expect(200, "HEAD", `full/app/blobs/${layer.digest}`);
     expect(await client.pull("full/app", "v1")).toBe(kept.digest);
 

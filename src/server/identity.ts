@@ -1,11 +1,13 @@
 import { PLATFORM_PROJECT } from "#core/images/projects";
-import { publishName } from "#core/images/published-names";
+import { publishedNames, publishName } from "#core/images/published-names";
 import { BUILT_IN_REGISTRY_NAMES, RegistryNames } from "#core/images/registry-names";
-import type { Store } from "#core/store/store";
+import { ESSENTIAL } from "#core/store/group-commit";
+import { writeWhenThereIsRoom } from "#core/support/periodic";
 import { ensureCertificate, type KeyPair } from "#runtime/config/certificates";
 import type { Config } from "#runtime/config/config";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import { ownAuthority } from "#runtime/config/own-authority";
+import type { Context } from "#runtime/controller/context";
 
 // The names that the server goes by, and the certificate that vouches for them.
 
@@ -31,10 +33,14 @@ export async function servingCertificate(
 }
 
 export async function registryNames(
-  store: Store,
+  context: Pick<Context, "store" | "log" | "signal">,
   { internal, published }: { internal: string; published: string },
   { registry, shortNames }: Config,
 ): Promise<RegistryNames> {
-  const former = await store.write((tx) => publishName(tx, published));
+  const { store } = context;
+  await writeWhenThereIsRoom(context, "recording the registry's name", () =>
+    store.write((tx) => publishName(tx, published), ESSENTIAL),
+  );
+  const former = await publishedNames(store.db);
   return new RegistryNames({ internal, published, others: [...registry.aliases, ...former], shortNames });
 }

@@ -3,10 +3,11 @@ import { Registry as Metrics } from "prom-client";
 import { Blobs } from "#core/images/blobs";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import type { Store } from "#core/store/store";
+import { writeWhenThereIsRoom } from "#core/support/periodic";
 import { clusterNamespaceFinder } from "#features/projects/cluster-namespaces";
 import { storedNamespaceFinder } from "#features/projects/stored-namespaces";
 import { writeAccess } from "#runtime/config/access";
-import { lockForServing, recordServer } from "#runtime/config/process";
+import { clearServerRecord, lockForServing, recordServer } from "#runtime/config/process";
 import { openBlobs, openStore, rememberStorage } from "#runtime/config/storage";
 import type { Context } from "#runtime/controller/context";
 import { attach } from "./attachment.ts";
@@ -63,7 +64,7 @@ async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<str
     log,
     signal,
     metrics: new Metrics(),
-    names: await registryNames(store, mainNames(endpoint.published, options), config),
+    names: await registryNames({ store, log, signal }, mainNames(endpoint.published, options), config),
     authority: authorityOf({ store, findNamespace }, cluster, token),
     findNamespace,
   };
@@ -72,7 +73,10 @@ async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<str
 
   if (!cluster)
     await writeAccess(data, { apiServer: url, apiCa: ca.cert, serverName: given && SERVICE_HOST, url, token });
-  if (options.mode !== "local") lifetime.onStop(await recordServer(data, url));
+  if (options.mode !== "local") {
+    await writeWhenThereIsRoom(context, "recording the server's process", () => recordServer(data, url));
+    lifetime.onStop(() => clearServerRecord(data));
+  }
   endpoint.listener.serve(dispatcher(handlers, context));
   return url;
 }

@@ -1,5 +1,6 @@
 import type { ExpressionBuilder } from "kysely";
 import type { BlobStore } from "#core/store/blob-store";
+import { ESSENTIAL } from "#core/store/group-commit";
 import type { Store, Tx } from "#core/store/store";
 import type { Db, Tables } from "#core/store/tables";
 import { HOUR } from "#core/support/duration";
@@ -94,8 +95,10 @@ export class Blobs {
     for await (const page of pages(500, pace, read)) {
       const due = page.filter(({ unlinked }) => unlinked).map(({ digest }) => digest);
       if (due.length === 0) continue;
-      const removed = await this.#store.write(({ db }) =>
-        db.deleteFrom("blobs").where("digest", "in", due).where(isUnlinked).returning(["digest", "size"]).execute(),
+      const removed = await this.#store.write(
+        ({ db }) =>
+          db.deleteFrom("blobs").where("digest", "in", due).where(isUnlinked).returning(["digest", "size"]).execute(),
+        ESSENTIAL,
       );
       for (const { digest, size } of removed) if (await this.#removeIfNoRow(digest)) freed += size;
     }

@@ -1,3 +1,4 @@
+import { ESSENTIAL } from "#core/store/group-commit";
 import type { Store, Tx } from "#core/store/store";
 import { chunks, groupBy } from "#core/support/collections";
 import type { Pace } from "#core/support/pace";
@@ -60,7 +61,7 @@ export async function settleDeferred(store: Store, refreshHolds: () => Promise<v
         for (const [user, images] of groupBy(due, (image) => image.user))
           await moveToTrash(tx, repository, digestsOf(images), { user, via: "deferred prune" });
         return due.length;
-      });
+      }, ESSENTIAL);
     }
   }
   return pruned;

@@ -1,3 +1,4 @@
+import { ESSENTIAL } from "#core/store/group-commit";
 import type { Store, Tx } from "#core/store/store";
 import { chunks } from "#core/support/collections";
 import type { Pace } from "#core/support/pace";
@@ -81,13 +82,13 @@ export async function executePlan(
       const verdict = stage.confirm(await inventoryAbove(tx.db, repository, digests, tx.now), isAsPlanned);
       await stage.remove(tx, repository, digestsOf(verdict.remove), actor);
       return verdict;
-    });
+    }, ESSENTIAL);
     for (const image of remove) if (pending.delete(image.digest)) done.remove.push(image);
     for (const [digest, reasons] of keep) if (pending.delete(digest)) done.keep.set(digest, reasons);
     await pace();
   }
   for (const ids of chunks(plan.forget, REVISIONS_PER_TRANSACTION)) {
-    await store.write((tx) => forgetRevisions(tx, repository, ids));
+    await store.write((tx) => forgetRevisions(tx, repository, ids), ESSENTIAL);
     await pace();
   }
   return done;

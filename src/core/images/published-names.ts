@@ -5,11 +5,10 @@ import type { RegistryNames } from "./registry-names.ts";
 
 // A name once published, by any replica, stays a name of the registry, since a workload may still use it.
 
-/** Records a name of the registry, and returns every name that it has had. */
-export async function publishName({ db }: Tx, name: string): Promise<string[]> {
+/** Records a name of the registry. */
+export async function publishName({ db }: Tx, name: string): Promise<void> {
   const all = [...new Set([...(await publishedNames(db)), name])];
   await writeSetting(db, "registry-names", JSON.stringify(all));
-  return all;
 }
 
 /** Adds the names of the replicas that have started since this one. */
@@ -17,6 +16,6 @@ export async function learnNames(db: Db, names: RegistryNames): Promise<void> {
   names.add(await publishedNames(db));
 }
 
-async function publishedNames(db: Db): Promise<string[]> {
+export async function publishedNames(db: Db): Promise<string[]> {
   return JSON.parse((await readSetting(db, "registry-names")) ?? "[]");
 }

@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import { ESSENTIAL } from "#core/store/group-commit";
 import type { Store } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { type Digest, isDigest } from "./digest.ts";
@@ -109,5 +110,5 @@ export function restoreForPull(store: Store, { repository, digest }: Pullable, u
     const image = await findPullable(tx.db, repository, digest, tx.now);
     if (image?.state === "pruned") await restoreImage(tx, repository, digest, { user, via: "pull" });
     return image;
-  });
+  }, ESSENTIAL);
 }

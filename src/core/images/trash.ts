@@ -1,3 +1,4 @@
+import { ESSENTIAL } from "#core/store/group-commit";
 import type { Store, Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { chunks } from "#core/support/collections";
@@ -124,7 +125,7 @@ export async function unlinkUnusedBlobs(store: Store, repository: Repository, pa
   }
   for await (const blobs of inRepository("repository_blobs")) {
     const unused = digestsOf(blobs).filter((digest) => !named.has(digest));
-    if (unused.length > 0) await store.write((tx) => unlinkBlobs(tx, repository, unused, tx.now));
+    if (unused.length > 0) await store.write((tx) => unlinkBlobs(tx, repository, unused, tx.now), ESSENTIAL);
   }
 }
 

@@ -22,6 +22,8 @@ export interface Engine {
   read<T>(work: (db: Db) => Promise<T>): Promise<T>;
   /** Runs the only write transaction of all replicas. `work` is given the number of the latest term. */
   write(durable: boolean, work: (db: Db, term: number) => Promise<void>): Promise<void>;
+  /** Called before each write of a transaction. What it gives is called after it, and throws if there is no room for it. */
+  guardRoom?(isEssential: boolean): (() => void) | undefined;
   /** Learns of every commit that came before the call. It never fails: in doubt, everything counts as changed. */
   catchUp(): Promise<void>;
   /** Makes this replica the leader, unless another is. One that leads already gets its term again. */

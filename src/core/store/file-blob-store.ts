@@ -1,11 +1,11 @@
 import { closeSync, constants, createReadStream, existsSync, openSync, renameSync, statSync } from "node:fs";
 import { mkdir, readdir, rename, stat, statfs, unlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { unlessMissing } from "#core/support/errors";
+import { noRoom, unlessMissing } from "#core/support/errors";
 import type { BlobReader, BlobStore, ByteRange } from "./blob-store.ts";
-import { appendToFile, BUFFER_BYTES, closing, copyFromFile, noRoom, readWhole, syncToDisk } from "./file-transfer.ts";
+import { appendToFile, BUFFER_BYTES, closing, copyFromFile, readWhole, syncToDisk } from "./file-transfer.ts";
 
-/** Uploads leave this much of the disk to the tables, so that on a full disk one can still delete and prune. */
+/** Uploads leave this much of the disk to the tables and the logs, so that all else goes on working. */
 export const RESERVED_BYTES = 32 * 1024 * 1024;
 const MEASURE_EVERY_BYTES = RESERVED_BYTES / 4;
 const PRIVATE_FOLDER = { recursive: true, mode: 0o700 };

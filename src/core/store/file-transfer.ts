@@ -13,6 +13,7 @@ import {
 import type { Writable } from "node:stream";
 import { promisify } from "node:util";
 import { awaitedLater } from "#core/support/concurrency";
+import { noRoom } from "#core/support/errors";
 import type { ByteRange } from "./blob-store.ts";
 
 // Both directions keep the disk and the network busy at once, in a bounded amount of memory. What the kernel
@@ -41,10 +42,6 @@ export async function syncToDisk(path: string): Promise<void> {
 
 export async function readWhole(file: number): Promise<Buffer> {
   return fstatSync(file).size <= SMALL_BYTES ? readFileSync(file) : promisify(readFile)(file);
-}
-
-export function noRoom(): Error {
-  return Object.assign(new Error("no space left for blobs"), { code: "ENOSPC" });
 }
 
 /** Sends a large file to the disk while it arrives, so that little is left to wait for at its end. */

@@ -10,7 +10,11 @@ export interface WriteOptions {
   dryRun?: boolean;
   /** False lets SQLite skip the wait for the disk: the write outlasts a crash of the server, but perhaps not of the machine. */
   durable?: boolean;
+  /** Lets it use all of SQLite's reserve on a full disk: it removes something, or a removal or a pull waits for it. */
+  essential?: boolean;
 }
+
+export const ESSENTIAL: WriteOptions = { essential: true };
 
 interface Write extends WriteOptions {
   /** The write is refused once another term has begun. */
@@ -39,9 +43,9 @@ export class GroupCommit {
     this.#changes = changes;
   }
 
-  write<T>(work: (db: Db) => Promise<T>, { dryRun, durable = true }: WriteOptions, term?: Term): Promise<T> {
+  write<T>(work: (db: Db) => Promise<T>, { dryRun, durable = true, essential }: WriteOptions, term?: Term): Promise<T> {
     return new Promise<T>((resolve, reject) => {
-      this.#waiting.push({ work, dryRun, durable, term, resolve, reject });
+      this.#waiting.push({ work, dryRun, durable, essential, term, resolve, reject });
       this.#writing ??= this.#writeAll();
     });
   }
@@ -82,12 +86,15 @@ export class GroupCommit {
   }
 
   /** Gives the function that tells the writer how it went, once the commit is on disk. */
-  async #attempt(db: Db, latestTerm: number, { work, dryRun, term, resolve, reject }: Write): Promise<() => void> {
+  async #attempt(db: Db, latestTerm: number, write: Write): Promise<() => void> {
+    const { work, dryRun, essential = false, term, resolve, reject } = write;
     if (term && term.number !== latestTerm) return () => reject(new Deposed());
     await db.executeQuery(SAVEPOINT);
     try {
+      const requireRoom = this.#engine.guardRoom?.(essential);
       const result = await work(db);
       if (dryRun) await db.executeQuery(UNDO);
+      else requireRoom?.();
       await db.executeQuery(RELEASE);
       return () => {
         if (!dryRun) this.#changes.noteCommit();

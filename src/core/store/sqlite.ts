@@ -1,74 +1,74 @@
-import { mkdirSync } from "node:fs";
-import { dirname } from "node:path";
-import Database from "better-sqlite3";
-import { Kysely, type SqliteDatabase, SqliteDialect, sql } from "kysely";
-import { LRUCache } from "lru-cache";
-import { Failure, hasCode, messageOf } from "#core/support/errors";
-import { type ChangeTracker, type Topic, TRIGGERS } from "./changes.ts";
+import { Kysely, SqliteDialect, sql } from "kysely";
+import { SECOND } from "#core/support/duration";
+import { Failure, hasCode, isDiskFull, messageOf, unlessThrows } from "#core/support/errors";
+import type { ChangeTracker } from "./changes.ts";
 import type { Engine } from "./engine.ts";
 import { migrate } from "./migrate.ts";
+import { SqliteFile } from "./sqlite-file.ts";
 import type { Db, Tables } from "./tables.ts";
 
-// All that the store knows of SQLite in particular.
+const REOPEN_EVERY_MS = SECOND;
 
-export async function openSqlite(file: string, changes: ChangeTracker): Promise<Engine> {
-  const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: async () => connect(file, changes) }) });
+export async function openSqlite(path: string, changes: ChangeTracker, keepsReserve = false): Promise<Engine> {
+  const file = new SqliteFile(path);
+  const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: file }) });
+  let reopening: NodeJS.Timeout | undefined;
+
+  /** Runs `work` while nothing else uses the connection. */
+  const alone = <T>(work: (connection: Db) => Promise<T>) => db.connection().execute(work);
+
+  async function open(connection: Db): Promise<void> {
+    file.open();
+    try {
+      await connection.transaction().execute((transaction) => migrate(transaction, path));
+    } catch (error) {
+      if (!keepsReserve || !isDiskFull(error)) throw error;
+      file.freeze();
+      await migrate(connection, path);
+    }
+    file.followChanges(changes);
+    if (keepsReserve) file.keepReserve();
+    clearInterval(reopening);
+    if (file.isRestricted) reopening = setInterval(() => alone(reopenIfDue).catch(() => {}), REOPEN_EVERY_MS).unref();
+  }
+
+  async function reopenIfDue(connection: Db): Promise<void> {
+    if (!file.shouldReopen) return;
+    file.close();
+    await open(connection);
+  }
+
   try {
-    await db.transaction().execute((transaction) => migrate(transaction, file));
-    await followChanges(db);
+    await alone(open);
   } catch (error) {
     await db.destroy();
     if (!hasCode(error, "SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CANTOPEN")) throw error;
-    throw new Failure(`cannot open the store at ${file}: ${messageOf(error)}`);
+    throw new Failure(`cannot open the store at ${path}: ${messageOf(error)}`);
   }
-  let waitsForDisk = true;
   return {
     db,
-    location: file,
+    location: path,
     isShared: false,
-    read: (work) => db.transaction().execute(work),
-    async write(durable, work) {
-      // A commit that waits for the disk makes all before it durable too.
-      if (durable !== waitsForDisk) await sql.raw(`pragma synchronous = ${durable ? "FULL" : "NORMAL"}`).execute(db);
-      waitsForDisk = durable;
-      await db.transaction().execute((transaction) => work(transaction, 0));
-    },
+    read: (work) => alone((connection) => (file.isFrozen ? work(connection) : connection.transaction().execute(work))),
+    write: (durable, work) =>
+      alone(async (connection) => {
+        await reopenIfDue(connection);
+        if (file.isFrozen) return work(connection, 0);
+        file.waitForDisk(durable);
+        file.reserve?.beforeTransaction();
+        await connection.transaction().execute((transaction) => work(transaction, 0));
+        // The write is committed, whatever becomes of this.
+        unlessThrows(() => file.reserve?.refill());
+      }),
+    guardRoom: (isEssential) => file.guard(isEssential),
     catchUp: async () => undefined,
     // The one server that has the file needs no election.
     tryToLead: async () => undefined,
-    close: () => db.destroy(),
-  };
-}
-
-function connect(file: string, changes: ChangeTracker): SqliteDatabase {
-  mkdirSync(dirname(file), { recursive: true });
-  const database = new Database(file);
-  database.pragma("journal_mode = WAL");
-  // In WAL mode anything less can lose an acknowledged write when the power fails.
-  database.pragma("synchronous = FULL");
-  database.pragma("foreign_keys = ON");
-  database.pragma("temp_store = MEMORY");
-  database.function("note_change", (topic) => changes.noteChange(topic as Topic));
-  const statements = new LRUCache<string, Database.Statement>({
-    max: 300,
-    memoMethod: (text) => database.prepare(text),
-  });
-  return {
-    close: () => database.close(),
-    prepare(text) {
-      // A pragma takes effect when it is compiled, so it must be compiled each time.
-      if (text.startsWith("pragma ")) return database.prepare(text);
-      // After a full disk SQLite has rolled back by itself, and would refuse to do so again.
-      return statements.memo(text === "rollback" && !database.inTransaction ? "select 1" : text);
+    async close() {
+      if (file.isRestricted) await alone(async () => clearInterval(reopening));
+      await db.destroy();
     },
   };
-}
-
-async function followChanges(db: Db): Promise<void> {
-  for (const { name, table, event, side, topic } of TRIGGERS) {
-    const note = `select note_change(${topic.replace("ROW", side)})`;
-    await sql.raw(`create temp trigger ${name} after ${event} on ${table} begin ${note}; end`).execute(db);
-  }
 }
 
 /** What is wrong with the database file itself. It reads every page, and blocks while it does. */

@@ -41,11 +41,15 @@ export class Store {
     this.#parts = parts;
   }
 
-  /** Opens or creates the store in a PostgreSQL database, given its URL, or in an SQLite file, which may be ":memory:". */
-  static async open(where: string, now: () => number = Date.now): Promise<Store> {
+  /**
+   * Opens or creates the store in a PostgreSQL database, given its URL, or in an SQLite file, which may be ":memory:".
+   * With `reserve`, an SQLite file keeps room for writes on a full disk.
+   */
+  static async open(where: string, now: () => number = Date.now, { reserve = false } = {}): Promise<Store> {
     const changes = new ChangeTracker();
-    const open = isPostgresUrl(where) ? (await import("./postgres/engine.ts")).openPostgres : openSqlite;
-    const engine = await open(where, changes);
+    const engine = isPostgresUrl(where)
+      ? await (await import("./postgres/engine.ts")).openPostgres(where, changes)
+      : await openSqlite(where, changes, reserve);
     return new Store({ engine, changes, writer: new GroupCommit(engine, changes), now });
   }
 
@@ -79,8 +83,8 @@ export class Store {
   }
 
   /** Runs `work` and commits it to disk. */
-  write<T>(work: (tx: Tx) => Promise<T>, { dryRun, durable }: WriteOptions = {}): Promise<T> {
-    return this.#parts.writer.write((db) => work({ db, now: this.now() }), { dryRun, durable }, this.#term);
+  write<T>(work: (tx: Tx) => Promise<T>, options: WriteOptions = {}): Promise<T> {
+    return this.#parts.writer.write((db) => work({ db, now: this.now() }), options, this.#term);
   }
 
   /** Makes this replica of a shared store the leader, unless another is. Controllers use `runOnLeader` instead. */

@@ -38,6 +38,7 @@ const FILE_PROBLEMS: Record<string, string> = {
   EISDIR: "it is a folder",
   ENOTDIR: "a part of that path is not a folder",
   EEXIST: "a file of that name is in the way",
+  ENOSPC: "the disk is full",
   EROFS: "the file system is read-only",
 };
 
@@ -48,6 +49,18 @@ export function fileProblemOf(error: unknown): string | undefined {
 
 const POSTGRES_DISK_FULL = "53100";
 
+/** What a client is told when its write finds no room. */
+export const DISK_FULL_MESSAGE = "Berth's disk is full; prune images and the trash, or add space";
+
+export function noRoom(): Error {
+  return Object.assign(new Error("the disk is full"), { code: "ENOSPC" });
+}
+
 export function isDiskFull(error: unknown): boolean {
-  return hasCode(error, "ENOSPC", "EDQUOT", "SQLITE_FULL", POSTGRES_DISK_FULL);
+  return hasCode(error, "ENOSPC", "EDQUOT", "SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", POSTGRES_DISK_FULL);
+}
+
+/** For a `catch` around a write that can be done without: any error but a full disk is thrown again. */
+export function unlessDiskFull(error: unknown): undefined {
+  if (!isDiskFull(error)) throw error;
 }

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { createReadStream } from "node:fs";
+import { appendFileSync, createReadStream, existsSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { mkdir, open, readFile, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { Failure, fileProblemOf, messageOf, unlessMissing } from "./errors.ts";
+import { Failure, fileProblemOf, isDiskFull, messageOf, unlessMissing } from "./errors.ts";
 
 /** Decodes UTF-8, or UTF-16 with a byte order mark, and turns any line ending into a line feed. */
 export function decodeText(bytes: Uint8Array): string {
@@ -62,6 +62,29 @@ export async function writeAtomically(path: string, content: string | Uint8Array
   } finally {
     await file.close();
   }
+}
+
+/** As `writeAtomically`, except that on a full disk a small file is overwritten in place, which needs no new space. */
+export async function rewriteFile(path: string, content: string, mode?: number): Promise<void> {
+  try {
+    await writeAtomically(path, content, mode);
+  } catch (error) {
+    if (!isDiskFull(error) || !existsSync(path)) throw error;
+    overwrite(path, Buffer.from(content));
+  }
+}
+
+/** The file grows first, so that it keeps its content if there is no room for that. */
+function overwrite(path: string, content: Buffer): void {
+  const { size } = statSync(path);
+  try {
+    appendFileSync(path, content.subarray(size));
+  } catch (error) {
+    truncateSync(path, size);
+    throw error;
+  }
+  writeFileSync(path, content, { flag: "r+" });
+  truncateSync(path, content.length);
 }
 
 export function writeJson(path: string, value: unknown): Promise<void> {

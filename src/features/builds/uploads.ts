@@ -1,7 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { StatusError } from "#core/kinds/status";
 import type { BlobStore } from "#core/store/blob-store";
-import { isDiskFull } from "#core/support/errors";
 import { limitedBody } from "#core/support/http";
 import { badRequest } from "#runtime/api/errors";
 
@@ -25,7 +24,6 @@ export function sourceUploads(bytes: BlobStore, limit = MAX_UPLOAD_BYTES) {
       await bytes.appendToUpload(idOf(uid), 0, body);
     } catch (error) {
       await remove(uid);
-      if (isDiskFull(error)) throw new StatusError("ServiceUnavailable", "there is no room for the upload");
       throw request.errored ? badRequest("the upload was cut off") : error;
     }
   }

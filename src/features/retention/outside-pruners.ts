@@ -6,6 +6,7 @@ import { formatRepository } from "#core/images/registry-names";
 import { type Repository, repositoriesWith } from "#core/images/repositories";
 import type { Actor } from "#core/images/tags";
 import type { Cluster } from "#core/kube/cluster";
+import { ESSENTIAL } from "#core/store/group-commit";
 import { MINUTE, SECOND } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
 import { pacer } from "#core/support/pace";
@@ -55,7 +56,7 @@ export class OutsidePruners implements Pruning {
     const repositories = (await repositoriesWith(store.db, digest)).filter(({ id }) => !only || only.id === id);
     for (const repository of repositories) {
       await this.#recentRefresh(actor.user);
-      const answer = await store.write((tx) => requestPrune(tx, repository, digest, actor));
+      const answer = await store.write((tx) => requestPrune(tx, repository, digest, actor), ESSENTIAL);
       if (answer.result === "deferred") await this.#reportDeferral(repository, digest, actor, answer.reasons);
     }
     return repositories.length > 0;

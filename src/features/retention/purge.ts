@@ -30,7 +30,10 @@ export async function purge(
 
   const dryRun = call.dryRun || !force;
   const actor = { user: call.user.name, via: "forced deletion" };
-  const { repositories, shared } = await store.write((tx) => purgeImage(tx, digest, actor), { dryRun });
+  const { repositories, shared } = await store.write((tx) => purgeImage(tx, digest, actor), {
+    dryRun,
+    essential: true,
+  });
   if (repositories.length === 0) throw new StatusError("NotFound", `no repository has ${digest}, nor has its trash`);
   if (!dryRun) {
     await blobs.collect(pacer(signal));

@@ -1,6 +1,7 @@
-import { copyFile, link, mkdir, rm, symlink } from "node:fs/promises";
+import { copyFile, link, mkdir, readlink, rm, symlink } from "node:fs/promises";
 import { cachePath } from "#core/support/cache";
-import { writeAtomically } from "#core/support/files";
+import { unlessDiskFull } from "#core/support/errors";
+import { rewriteFile } from "#core/support/files";
 import { script, sh } from "#core/support/shell";
 import { sudoCaller } from "#core/support/sudo";
 import type { DataDirectory } from "#runtime/config/data-directory";
@@ -15,17 +16,19 @@ export async function installTools(data: DataDirectory, clients: { oc?: Program;
   for (const name of ["oc", "kubectl"] as const) {
     const [path, target] = [data.path("bin", name), clients[name]?.path];
     if (!target || target === path) continue;
-    await rm(path, { force: true });
     // Root's cache is closed to the user who called sudo.
-    if (sudoCaller() && target.startsWith(cachePath())) await link(target, path).catch(() => copyFile(target, path));
+    const needsCopy = sudoCaller() && target.startsWith(cachePath());
+    if (!needsCopy && (await readlink(path).catch(() => undefined)) === target) continue;
+    await rm(path, { force: true });
+    if (needsCopy) await link(target, path).catch(() => copyFile(target, path));
     else await symlink(target, path);
   }
   const shim = script(sh`exec ${process.execPath} ${compiled("cli/main.js")} "$@"`);
-  await writeAtomically(data.path("bin", "berth"), shim, 0o755);
+  await rewriteFile(data.path("bin", "berth"), shim, 0o755);
 }
 
-/** Fills `bin/` with the clients that the machine or the cache already has, and fetches none. */
+/** Fills `bin/` with the clients that the machine or the cache already has, and fetches none. A server starts without them. */
 export async function installAvailableTools(data: DataDirectory): Promise<void> {
   const [oc, kubectl] = await Promise.all([CLIENT_PROGRAMS.oc, CLIENT_PROGRAMS.kubectl].map(findProgram));
-  await installTools(data, { oc, kubectl });
+  await installTools(data, { oc, kubectl }).catch(unlessDiskFull);
 }

@@ -2,7 +2,7 @@ import { qualifiedName, type ResourceType } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import { BlobStoreUnavailable } from "#core/store/blob-store";
 import { StoreUnavailable } from "#core/store/engine";
-import { Failure } from "#core/support/errors";
+import { DISK_FULL_MESSAGE, Failure, isDiskFull } from "#core/support/errors";
 
 /** What is wrong with one field, such as `spec.tags[0].name`. */
 export interface FieldProblem {
@@ -55,6 +55,7 @@ export function badRequest(message: string): StatusError {
 /** Converts any error to a Status that is safe to show the caller. */
 export function toStatusError(error: unknown): StatusError {
   if (error instanceof StatusError) return error;
+  if (isDiskFull(error)) return new StatusError("ServiceUnavailable", DISK_FULL_MESSAGE);
   if (error instanceof StoreUnavailable)
     return new StatusError("ServiceUnavailable", "the store is unavailable; try again");
   // The error's own message names the bucket, and may name the account.

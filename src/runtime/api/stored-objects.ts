@@ -124,11 +124,12 @@ export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> impl
         await pace();
         const next = await this.#withOwners(edited, previous, call);
         if (sameJson(next, previous)) return this.get(call);
+        const options = { dryRun: call.dryRun, essential: Boolean(next.metadata?.deletionTimestamp) };
         const written = await this.store.write(async (tx) => {
           const latest = await this.table.revisionOf(tx.db, call);
           if (String(latest) !== previous.metadata?.resourceVersion) return undefined;
           return isFinalized(next) ? this.#remove(tx, next, call) : this.#put(tx, next, previous, call);
-        }, call);
+        }, options);
         if (written) return written;
       }
       throw conflict(this.type, call.name);

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { formatKubeconfig } from "#core/kube/kubeconfig";
 import { hostAndPort } from "#core/support/address";
-import { readIfPresent, readJsonIfPresent, writeAtomically, writeJson } from "#core/support/files";
+import { formatJson, readIfPresent, readJsonIfPresent, rewriteFile } from "#core/support/files";
 import { giveToCaller } from "#core/support/sudo";
 import { ADMIN_USER } from "#runtime/auth/authority";
 import type { DataDirectory } from "./data-directory.ts";
@@ -38,9 +38,9 @@ export async function writeAccess(data: DataDirectory, access: Access): Promise<
   const unchanged =
     before?.apiServer === server && before.apiCa === ca && before.serverName === serverName && before.token === token;
   if (!unchanged || (await readIfPresent(data.path("kubeconfig"))) === undefined) {
-    await writeAtomically(data.path("kubeconfig"), formatKubeconfig({ server, ca, serverName, token }, ADMIN_USER));
+    await rewriteFile(data.path("kubeconfig"), formatKubeconfig({ server, ca, serverName, token }, ADMIN_USER));
   }
-  await writeJson(data.path("access"), access);
+  await rewriteFile(data.path("access"), formatJson(access));
   await giveToCaller(data.path("access"), data.path("kubeconfig"));
 }
 

@@ -3,7 +3,7 @@ import { createPrivateKey, KeyObject, randomBytes, webcrypto, X509Certificate } 
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
 import { DAY, HOUR } from "#core/support/duration";
-import { readIfPresent, writeAtomically } from "#core/support/files";
+import { readIfPresent, rewriteFile } from "#core/support/files";
 
 /** A certificate and its key, as PEM text. */
 export interface Certificate {
@@ -129,7 +129,7 @@ function save(base: string, certificate: x509.X509Certificate, privateKey: webcr
 
 export async function savePair(base: string, { cert, key }: Certificate): Promise<KeyPair> {
   const [certFile, keyFile] = [`${base}.crt`, `${base}.key`];
-  await writeAtomically(keyFile, key);
-  await writeAtomically(certFile, cert, 0o644);
+  await rewriteFile(keyFile, key);
+  await rewriteFile(certFile, cert, 0o644);
   return { cert, key, certFile, keyFile };
 }

@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { Failure } from "#core/support/errors";
-import { readJsonIfPresent, writeJson } from "#core/support/files";
+import { formatJson, readJsonIfPresent, rewriteFile } from "#core/support/files";
 import { type Lock, tryLock } from "#core/support/lock";
 import { waitFor } from "#core/support/wait";
 import type { DataDirectory } from "./data-directory.ts";
@@ -25,19 +24,23 @@ export async function lockForServing(data: DataDirectory): Promise<Lock> {
 export async function tryLockForServing(data: DataDirectory): Promise<Lock | undefined> {
   // Whoever asks whether a server runs takes the lock for an instant.
   const lock = await waitFor("the lock", () => tryLock(lockFile(data)), { timeoutMs: 500 }).catch(() => undefined);
-  if (lock) await rm(recordFile(data), { force: true });
+  if (lock) await clearServerRecord(data);
   return lock;
 }
 
-/** Records this process as the running server, and returns the function that removes the record. */
-export async function recordServer(data: DataDirectory, url: string): Promise<() => Promise<void>> {
-  await writeJson(recordFile(data), { pid: process.pid, url });
-  return () => rm(recordFile(data), { force: true });
+/** Records this process as the running server. */
+export function recordServer(data: DataDirectory, url: string): Promise<void> {
+  return rewriteFile(recordFile(data), formatJson({ pid: process.pid, url } satisfies ServerRecord));
+}
+
+/** The file stays, so that the next server can be recorded on a full disk. */
+export async function clearServerRecord(data: DataDirectory): Promise<void> {
+  if (existsSync(recordFile(data))) await rewriteFile(recordFile(data), formatJson(null));
 }
 
 /** The record counts only while the lock is held, so the pid is never that of some later process. */
 export async function runningServer(data: DataDirectory): Promise<ServerRecord | undefined> {
-  return isServed(data) ? readJsonIfPresent<ServerRecord>(recordFile(data)) : undefined;
+  return (isServed(data) && (await readJsonIfPresent<ServerRecord | null>(recordFile(data)))) || undefined;
 }
 
 /** Stops the server that runs outside the local cluster, and says whether there was one. */

@@ -5,7 +5,7 @@ import { readSetting } from "#core/store/settings";
 import { Store, type StoreAccess } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { Failure } from "#core/support/errors";
-import { readJsonIfPresent, writeJson } from "#core/support/files";
+import { formatJson, readJsonIfPresent, rewriteFile } from "#core/support/files";
 import type { Config } from "./config.ts";
 import type { DataDirectory } from "./data-directory.ts";
 
@@ -21,7 +21,7 @@ export function storeAddress(data: DataDirectory, { store }: Pick<StorageConfig,
 
 /** Opens, and migrates or creates, the store that a configuration names. */
 export async function openStore(data: DataDirectory, storage: Pick<StorageConfig, "store">): Promise<Store> {
-  const store = await Store.open(storeAddress(data, storage));
+  const store = await Store.open(storeAddress(data, storage), Date.now, { reserve: true });
   await refuseHalfRestored(store).catch(async (error: unknown) => {
     await store.close();
     throw error;
@@ -40,7 +40,9 @@ export function openBlobs(data: DataDirectory, store: StoreAccess, { blobs }: St
 
 /** Records external storage in the data directory, so that later commands find it without --config. */
 export function rememberStorage(data: DataDirectory, { store, blobs }: StorageConfig): Promise<void> {
-  return store.url || blobs.s3 ? writeJson(recordFile(data), { store, blobs }) : rm(recordFile(data), { force: true });
+  return store.url || blobs.s3
+    ? rewriteFile(recordFile(data), formatJson({ store, blobs }))
+    : rm(recordFile(data), { force: true });
 }
 
 export async function recallStorage(data: DataDirectory): Promise<StorageConfig> {

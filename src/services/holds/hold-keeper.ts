@@ -118,7 +118,7 @@ export class HoldKeeper {
           }
         };
         // The cluster has the original, and is listed again before every removal.
-        await this.#store.write(record, { durable: false }).catch((error: unknown) => {
+        await this.#store.write(record, { durable: false, essential: true }).catch((error: unknown) => {
           // It may have been committed all the same, so the next version of each must be written, whatever it shows.
           for (const { holds: _, ...identity } of changed)
             this.#recorded.set(formatKey(identity.holder), { ...identity, fingerprint: UNKNOWN, batch });

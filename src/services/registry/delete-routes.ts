@@ -2,6 +2,7 @@ import { type Deletion, type DeletionBlockers, deleteBlob, deleteManifest, delet
 import { RegistryError } from "#core/images/errors";
 import { formatRepository } from "#core/images/registry-names";
 import type { Actor } from "#core/images/tags";
+import { ESSENTIAL } from "#core/store/group-commit";
 import type { Tx } from "#core/store/store";
 import { messageOf } from "#core/support/errors";
 import { addWarning } from "#core/support/http";
@@ -19,7 +20,7 @@ export async function removeManifest(exchange: RepositoryExchange): Promise<void
   const actor: Actor = { user: user.name, via: "registry" };
   if (digest) return removeContent(exchange, "manifest", (tx) => deleteManifest(tx, repository, digest, actor));
   // Holds never block deleting a tag: a deleted tag keeps resolving for as long as something names it.
-  if (!(await registry.store.write((tx) => deleteTags(tx, repository, [target], actor))))
+  if (!(await registry.store.write((tx) => deleteTags(tx, repository, [target], actor), ESSENTIAL)))
     throw unknown(exchange, "manifest");
   acknowledge(exchange, "tag");
 }
@@ -40,7 +41,7 @@ async function removeContent(
   await refreshHolds(exchange.user).catch((error: unknown) => {
     throw new RegistryError("UNAVAILABLE", `nothing was deleted: ${messageOf(error)}`);
   });
-  const deletion = await store.write(remove);
+  const deletion = await store.write(remove, ESSENTIAL);
   if (deletion.result === "absent") throw unknown(exchange, kind);
   if (deletion.result === "needed") throw await stillNeeded(exchange, deletion);
   if (deletion.guesses.length > 0) {

@@ -10,6 +10,7 @@ import { isTag } from "#core/images/reference";
 import { formatRepository } from "#core/images/registry-names";
 import { ensureRepository } from "#core/images/repositories";
 import { streamKey, streamTable } from "#core/images/streams";
+import { unlessDiskFull } from "#core/support/errors";
 import { limitedBody } from "#core/support/http";
 import { readAll } from "#core/support/streams";
 import { denied, streamAction } from "./access.ts";
@@ -22,7 +23,9 @@ export async function getManifest(exchange: RepositoryExchange): Promise<void> {
   const { store, pruning } = registry;
   if (target.includes(":")) requireDigest(target);
   let image = await registry.lookups.image(key, target);
-  if (image?.state === "pruned") image = await restoreForPull(store, image, user.name);
+  // A full disk must not stop pulls: the image then stays in the trash.
+  if (image?.state === "pruned")
+    image = await restoreForPull(store, image, user.name).catch((error: unknown) => unlessDiskFull(error) ?? image);
   if (image?.state === "pruned") pruning.restoredOnPull(image.repository, image.digest, user.name);
   if (!image) throw unknown(exchange, "manifest");
 

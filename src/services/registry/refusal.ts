@@ -6,7 +6,7 @@ import { hasReason, StatusError } from "#core/kinds/status";
 import { BlobStoreUnavailable, BlobTooLarge, UploadConflict } from "#core/store/blob-store";
 import { StoreUnavailable } from "#core/store/engine";
 import { SECOND } from "#core/support/duration";
-import { isDiskFull } from "#core/support/errors";
+import { DISK_FULL_MESSAGE, isDiskFull } from "#core/support/errors";
 import { sendJson, splitUrl } from "#core/support/http";
 import type { Log } from "#core/support/log";
 import { TOKEN_PATH } from "./access.ts";
@@ -31,12 +31,7 @@ export function sendError(log: Log, request: IncomingMessage, response: ServerRe
 
 function toRegistryError(error: unknown): RegistryError {
   if (error instanceof RegistryError) return error;
-  if (isDiskFull(error))
-    return new RegistryError(
-      "UNAVAILABLE",
-      "the registry's disk is full; prune images and the trash, or add space",
-      507,
-    );
+  if (isDiskFull(error)) return new RegistryError("UNAVAILABLE", DISK_FULL_MESSAGE, 507);
   if (error instanceof StoreUnavailable) return new RegistryError("UNAVAILABLE", "the store is unavailable; try again");
   if (error instanceof BlobStoreUnavailable)
     return new RegistryError("UNAVAILABLE", "the registry's blob store fails; the server's log has the cause");

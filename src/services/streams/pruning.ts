@@ -39,18 +39,21 @@ export function streamStatus({ store }: Context, streams: StreamObjects): Endpoi
     const tagsKept = [...dropped].filter(([, positions]) => positions.includes(0)).map(([tag]) => tag);
     if (tagsKept.length > 0) call.warn(`a prune keeps what a tag points at now: ${tagsKept.join(", ")}`);
 
-    await store.write(async (tx) => {
-      const latest = await streamTable.get(tx.db, call);
-      const repository = await repositoryOfStream(tx.db, nameOf(current));
-      if (!latest || !repository) throw notFound(ImageStreams, call.name);
-      // The positions are those of the version that was read.
-      checkPreconditions(ImageStreams, latest, current.metadata);
-      const history = groupBy(await readHistory(tx.db, repository), ({ tag }) => tag);
-      const ids = [...dropped].flatMap(([tag, positions]) =>
-        positions.filter((at) => at > 0).flatMap((at) => history.get(tag)?.[at]?.id ?? []),
-      );
-      await forgetRevisions(tx, repository, ids);
-    }, call);
+    await store.write(
+      async (tx) => {
+        const latest = await streamTable.get(tx.db, call);
+        const repository = await repositoryOfStream(tx.db, nameOf(current));
+        if (!latest || !repository) throw notFound(ImageStreams, call.name);
+        // The positions are those of the version that was read.
+        checkPreconditions(ImageStreams, latest, current.metadata);
+        const history = groupBy(await readHistory(tx.db, repository), ({ tag }) => tag);
+        const ids = [...dropped].flatMap(([tag, positions]) =>
+          positions.filter((at) => at > 0).flatMap((at) => history.get(tag)?.[at]?.id ?? []),
+        );
+        await forgetRevisions(tx, repository, ids);
+      },
+      { dryRun: call.dryRun, essential: true },
+    );
     return streams.get(call);
   }
   return { type: ImageStreams, schema: imageStreamSchema, storage: { get: (call) => streams.get(call), update } };

@@ -77,11 +77,14 @@ export function tagStorage<T extends KubeObject>(kind: TagKind<T>, context: Cont
   async function remove(call: Call, { preconditions }: DeleteOptions): Promise<undefined> {
     const { onStream, name } = split(call);
     const stream = { project: call.namespace ?? "", stream: onStream.name };
-    await store.write(async (tx) => {
-      const found = await openStream(tx.db, stream);
-      if (found) checkPreconditions(type, found.stream, preconditions);
-      if (!found || !(await deleteTags(tx, found.repository, [name], actorOf(call)))) throw notFound(type, call.name);
-    }, call);
+    await store.write(
+      async (tx) => {
+        const found = await openStream(tx.db, stream);
+        if (found) checkPreconditions(type, found.stream, preconditions);
+        if (!found || !(await deleteTags(tx, found.repository, [name], actorOf(call)))) throw notFound(type, call.name);
+      },
+      { dryRun: call.dryRun, essential: true },
+    );
     await warnOfUsers(context, call, { ...stream, tag: name });
   }
 

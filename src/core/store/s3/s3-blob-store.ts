@@ -12,6 +12,7 @@ import {
   type PendingCommit,
   UploadConflict,
 } from "../blob-store.ts";
+import { ESSENTIAL } from "../group-commit.ts";
 import { type BlobLocation, MARKER, pair } from "../pairing.ts";
 import type { StoreAccess } from "../store.ts";
 import type { Db } from "../tables.ts";
@@ -130,16 +131,20 @@ export class S3BlobStore implements BlobStore {
   }
 
   async remove(digest: string): Promise<void> {
-    const removed = await this.#store.write(({ db }) =>
-      db
-        .deleteFrom("bucket_objects")
-        .where("digest", "=", digest)
-        // Another replica may have accepted the blob since the caller looked.
-        .where((e) =>
-          e.not(e.exists(e.selectFrom("blobs").select("size").whereRef("blobs.digest", "=", "bucket_objects.digest"))),
-        )
-        .returning("key")
-        .executeTakeFirst(),
+    const removed = await this.#store.write(
+      ({ db }) =>
+        db
+          .deleteFrom("bucket_objects")
+          .where("digest", "=", digest)
+          // Another replica may have accepted the blob since the caller looked.
+          .where((e) =>
+            e.not(
+              e.exists(e.selectFrom("blobs").select("size").whereRef("blobs.digest", "=", "bucket_objects.digest")),
+            ),
+          )
+          .returning("key")
+          .executeTakeFirst(),
+      ESSENTIAL,
     );
     if (removed) await this.#bucket.remove(removed.key);
   }

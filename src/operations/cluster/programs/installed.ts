@@ -2,6 +2,7 @@ import { constants, existsSync } from "node:fs";
 import { access, readFile, realpath, stat } from "node:fs/promises";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import { cachePath, fingerprint } from "#core/support/cache";
+import { unlessDiskFull } from "#core/support/errors";
 import { readIfPresent, writeAtomically } from "#core/support/files";
 import { runProgram } from "#core/support/subprocess";
 import { versionFits } from "#core/support/version-range";
@@ -59,7 +60,7 @@ export async function versionOutput(path: string, args: readonly string[]): Prom
   const outcome = await runProgram(path, [...args], { timeoutMs: 10_000 }).catch(() => undefined);
   if (outcome?.code !== 0) return "";
   const output = outcome.stdout + outcome.stderr;
-  await writeAtomically(cacheFile, output);
+  await writeAtomically(cacheFile, output).catch(unlessDiskFull);
   return output;
 }
 

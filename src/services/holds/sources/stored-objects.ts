@@ -4,6 +4,7 @@ import { replaceHolds } from "#core/images/holds";
 import type { RegistryNames } from "#core/images/registry-names";
 import { formatKey, type KubeObject, keyOf, qualifiedName, type ResourceType } from "#core/kinds/objects";
 import * as served from "#core/kinds/served";
+import { ESSENTIAL } from "#core/store/group-commit";
 import { ObjectTable } from "#core/store/objects";
 import type { Tx } from "#core/store/store";
 import { chunks } from "#core/support/collections";
@@ -55,7 +56,7 @@ export function storedObjects({ store, names, signal }: Context, type: ResourceT
     for (const some of chunks([...wrong.values()], PAGE_SIZE)) {
       await store.write(async (tx) => {
         for (const { holder } of some) await holdAsStored(tx, holder);
-      });
+      }, ESSENTIAL);
     }
   }
 
