@@ -4,9 +4,9 @@ import { expect, test } from "vitest";
 import { fetchBinary } from "./binary.ts";
 import { serveBuild, testWorkspace } from "./testing/test-workspace.ts";
 
-test("it asks again until the upload is there", async () => {
+test("it asks again until it has the whole upload", async () => {
   const { workspace } = await testWorkspace({});
-  const replies = [[503], [200, "content"]];
+  const replies = [[503], [429], [200, "a part that is cut off", 100], [200, "content"]];
   await serveBuild(workspace, () => replies.shift());
   await fetchBinary(workspace, { asFile: "app.jar" });
   expect(await readFile(join(workspace.source, "app.jar"), "utf8")).toBe("content");

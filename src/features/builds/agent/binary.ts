@@ -11,7 +11,7 @@ import type { Workspace } from "./workspace.ts";
 export async function fetchBinary(workspace: Workspace, { asFile }: NonNullable<OrderSource["binary"]>): Promise<void> {
   workspace.log.say(`Receiving the source as ${asFile ? `the file ${asFile}` : "an archive"}`);
   const upload = join(workspace.scratch, "upload");
-  await save(await callServer(workspace, "upload"), upload, ARCHIVE_LIMITS.bytes);
+  await callServer(workspace, "upload", undefined, (reply) => save(reply, upload, ARCHIVE_LIMITS.bytes));
   await (asFile ? rename(upload, await clearPath(workspace.source, asFile)) : unpack(upload, workspace.source));
   await rm(upload, { force: true });
   await refusePointers(workspace);

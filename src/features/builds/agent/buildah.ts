@@ -1,14 +1,13 @@
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { tryParseReference } from "#core/images/reference";
-import { Failure } from "#core/support/errors";
+import { Failure, messageOf } from "#core/support/errors";
 import { versionFits, versionIn } from "#core/support/version-range";
-import { send } from "./download.ts";
 import { gitSettings } from "./git-access.ts";
 import { LFS_FILTER } from "./lfs.ts";
 import { runLogged } from "./programs.ts";
 import { authFile, loginsIn, POLICY, registriesConf, withOwnHost } from "./registries.ts";
-import { askServer } from "./server.ts";
+import { askServer, despiteOutages, probe } from "./server.ts";
 import type { BaseImage } from "./stages.ts";
 import { hasUnsafeGit, refuseUnsafeFeatures } from "./vulnerabilities.ts";
 import type { Workspace } from "./workspace.ts";
@@ -28,8 +27,15 @@ export interface LocalImage extends BaseImage {
 
 type Purpose = "pull" | "push";
 
+interface RunOptions {
+  purpose?: Purpose;
+  capture?: boolean;
+}
+
 /** Buildah 1.28 does not know `driver_priority`, says so at every call, and then picks a driver that works. */
 const NOISE = /^time=.*(storage\.driver_priority|The storage 'driver' option must be set)/;
+
+const CACHE_PUSH_FAILED = "failed pushing cache to ";
 
 /** Buildah, set up for an unprivileged pod and for the registries of the job. */
 export class Buildah {
@@ -98,7 +104,7 @@ export class Buildah {
   async pull(image: string, { purpose, platform }: { purpose?: Purpose; platform?: string }): Promise<LocalImage> {
     this.#workspace.log.say(`Pulling image ${image} ...`);
     const flags = platform ? [`--platform=${platform}`] : [];
-    const id = await this.#run(["pull", "--quiet", ...flags, "--", image], { purpose, capture: true });
+    const id = await this.#transfer(image, ["pull", "--quiet", ...flags, "--", image], { purpose, capture: true });
     const pulled = await this.inspect(id);
     for (const trigger of pulled.triggers) refuseUnsafeFeatures(trigger, this.version, `an ONBUILD of ${image}`);
     return pulled;
@@ -118,6 +124,21 @@ export class Buildah {
     return (await readFile(idFile, "utf8")).replace("sha256:", "");
   }
 
+  /** As `build`, with a layer for each step if the job has a cache. The cache never fails it. */
+  async buildInLayers(dockerfile: string, context: string, flags: string[], usesCache: boolean): Promise<string> {
+    const { job, log } = this.#workspace;
+    if (!job.cache) return this.build(dockerfile, context, flags);
+    const build = (cacheFlags: string[]) => this.build(dockerfile, context, ["--layers", ...cacheFlags, ...flags]);
+    try {
+      return await build(usesCache ? await this.#cacheFlags(job.cache) : []);
+    } catch (error) {
+      // Buildah ignores a failed pull from the cache, but ends at a failed push. Its finished steps stay in the pod.
+      if (!messageOf(error).includes(CACHE_PUSH_FAILED)) throw error;
+      log.say("The layer cache cannot be written, so the build goes on without it.");
+      return build([]);
+    }
+  }
+
   /** Runs a command in a container of the image, which stays as it is. */
   async runIn(id: string, command: string[], flags: string[]): Promise<void> {
     const container = await this.#run(["from", "--pull=never", id], { capture: true });
@@ -128,36 +149,41 @@ export class Buildah {
   async push(id: string, image: string): Promise<string> {
     const digestFile = join(this.#workspace.scratch, "digest");
     const target = `docker://${withOwnHost(image, this.#workspace.job.site)}`;
-    await this.#run(["push", `--digestfile=${digestFile}`, id, target], { purpose: "push" });
+    await this.#transfer(image, ["push", `--digestfile=${digestFile}`, id, target], { purpose: "push" });
     return readFile(digestFile, "utf8");
   }
 
-  /** The flags for the layer cache, if the service account may use it. */
-  async cacheFlags(reuse: boolean): Promise<string[]> {
-    const { job, log } = this.#workspace;
-    if (!job.cache) return [];
-    const reply = await send(`https://${job.cache.replace("/", "/v2/")}/tags/list?n=1`, await this.#workspace.login());
-    const { statusCode } = reply.resume();
-    if (statusCode !== 200 && statusCode !== 404) {
-      log.say(
-        `No layers are cached: the registry answered ${statusCode}. May the service account push in its project?`,
-      );
-      return [];
-    }
-    const from = reuse && statusCode === 200 ? [`--cache-from=${job.cache}`] : [];
-    return ["--layers", `--cache-to=${job.cache}`, ...from];
+  /** The flags for the layer cache, if it can be used now. */
+  async #cacheFlags(cache: string): Promise<string[]> {
+    const status = await probe(this.#workspace, `/v2${cache.slice(cache.indexOf("/"))}/tags/list?n=1`).catch(messageOf);
+    if (status === 200) return [`--cache-to=${cache}`, `--cache-from=${cache}`];
+    if (status === 404) return [`--cache-to=${cache}`];
+    const cause =
+      typeof status === "string"
+        ? `Berth is unavailable: ${status}`
+        : `the registry answered ${status}. May the service account push in its project?`;
+    this.#workspace.log.say(`No layers are cached: ${cause}`);
+    return [];
+  }
+
+  #isInOwnRegistry(image: string): boolean {
+    const { host, aliases } = this.#workspace.job.site.registry;
+    return [host, ...aliases].includes(tryParseReference(image)?.registry ?? "");
+  }
+
+  #transfer(image: string, args: string[], options: RunOptions): Promise<string> {
+    const run = () => this.#run(args, options);
+    return this.#isInOwnRegistry(image) ? despiteOutages(this.#workspace, run) : run();
   }
 
   /** The server says what a short name means, and notes which images of its own registry the build reads. */
   async #resolve(written: string): Promise<string> {
     const name = written.replace(/^docker:\/\//, "");
-    const { host, aliases } = this.#workspace.job.site.registry;
-    const registry = tryParseReference(name)?.registry;
-    if (registry && ![host, ...aliases].includes(registry)) return name;
+    if (tryParseReference(name)?.registry && !this.#isInOwnRegistry(name)) return name;
     return (await askServer<{ image: string }>(this.#workspace, "images", { name })).image;
   }
 
-  async #run(args: string[], { purpose = "pull", capture }: { purpose?: Purpose; capture?: boolean } = {}) {
+  async #run(args: string[], { purpose = "pull", capture }: RunOptions = {}) {
     const workspace = this.#workspace;
     const env = { ...this.#env, REGISTRY_AUTH_FILE: await writeAuthFile(workspace, purpose) };
     return runLogged(workspace.log, "buildah", args, { env, capture, noise: NOISE, cwd: workspace.scratch });

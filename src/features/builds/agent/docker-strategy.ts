@@ -44,13 +44,12 @@ export async function buildWithDockerfile(inputs: StrategyInputs, strategy: Dock
       ...labelInstructions(assignments, order, origin),
     ];
     const flags = [
-      ...(await buildah.cacheFlags(!strategy.noCache)),
       ...Object.entries(buildArgs.plain).map(([name, value]) => `--build-arg=${name}=${value}`),
       ...pinned.flags,
       ...secrets.flags,
       ...assignments.flags,
     ];
-    return buildah.build(lines.join("\n"), context, flags);
+    return buildah.buildInLayers(lines.join("\n"), context, flags, !strategy.noCache);
   });
 }
 

@@ -13,15 +13,21 @@ export interface ServerCredentials {
   ca: string;
 }
 
+interface SendOptions {
+  login?: ServerCredentials;
+  body?: object;
+  signal?: AbortSignal;
+}
+
 const IDLE_TIMEOUT_MS = 6 * MINUTE;
 
 /** A GET, or with a body, a POST of it as JSON. */
-export function send(url: string, login?: ServerCredentials, body?: object): Promise<IncomingMessage> {
+export function send(url: string, { login, body, signal }: SendOptions = {}): Promise<IncomingMessage> {
   const headers = {
     ...(login && { authorization: `Bearer ${login.token}` }),
     ...(body && { "content-type": "application/json" }),
   };
-  const options = { method: body ? "POST" : "GET", ca: login?.ca, headers, agent: false };
+  const options = { method: body ? "POST" : "GET", ca: login?.ca, headers, agent: false, signal };
   return new Promise((resolve, reject) => {
     const request = (url.startsWith("https:") ? https : http).request(url, options, resolve).on("error", reject);
     request.setTimeout(IDLE_TIMEOUT_MS, () => request.destroy(new Failure("the server has gone silent")));

@@ -19,7 +19,7 @@ export interface BuildOrder {
   name: string;
   /**
    * The Build in Berth's API. The pod calls its subresources with its service account's token, bound to the pod, and
-   * trusts Berth's CA. 503 means "ask again".
+   * trusts Berth's CA. 429 and 5xx mean "ask again".
    */
   url: string;
   serviceAccount: string;

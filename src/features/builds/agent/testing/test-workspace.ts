@@ -43,7 +43,8 @@ export async function testWorkspace(source: OrderSource, secret?: Record<string,
   return { workspace, logged };
 }
 
-type Reply = [status: number, body?: string | Buffer];
+/** With a `length` beyond the body's, the connection is cut after the body. */
+type Reply = [status: number, body?: string | Buffer, length?: number];
 
 /** Stands in for the subresources of the workspace's Build until the test ends. It demands the account's token. */
 export async function serveBuild(
@@ -52,8 +53,9 @@ export async function serveBuild(
 ): Promise<void> {
   const server = createServer(async (request, response) => {
     const isKnown = request.headers.authorization === "Bearer the-account-token";
-    const [status, body] = isKnown ? await answer(await text(request)) : [401];
-    response.writeHead(status).end(body);
+    const [status, body, length] = isKnown ? await answer(await text(request)) : [401];
+    if (length) response.writeHead(status, { "content-length": length }).write(body ?? "", () => response.destroy());
+    else response.writeHead(status).end(body);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close());
