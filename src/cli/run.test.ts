@@ -1,8 +1,7 @@
 import { Command } from "commander";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { StoreUnavailable } from "#core/store/engine";
-import { noRoom } from "#core/store/file-transfer";
-import { Failure, UsageError } from "#core/support/errors";
+import { Failure, noRoom, UsageError } from "#core/support/errors";
 import { run } from "./run.ts";
 
 const failingWith = (error) =>
