@@ -7,7 +7,8 @@ import { authorize } from "#runtime/auth/authority";
 import type { RefreshHolds } from "#services/holds/refresh";
 import type { PullThrough } from "#services/registry/pull-through";
 import { trimBuildCaches } from "./build-caches.ts";
-import { type CheckDependencies, checkPeriodically, checkResource } from "./check/index.ts";
+import type { CheckDependencies } from "./check/in-server.ts";
+import { checkPeriodically, checkResource } from "./check/index.ts";
 import { reviewHistory } from "./history.ts";
 import { HistoryReviews, historyReviewSchema } from "./history-schema.ts";
 import { removeEndedHolds } from "./holds/image-holds.ts";
@@ -36,7 +37,7 @@ type Dependencies = FeatureDependencies & {
 export function feature(dependencies: Dependencies): Feature {
   const { context, cluster, config, blobs, refreshHolds, pullThrough, pruning, imageNames } = dependencies;
   const parts = { context, cluster, blobs, refreshHolds, settings: config.retention };
-  const checks = { cluster, blobs, pullThrough, refreshHolds, resolveForPod: imageNames.resolveForPod };
+  const checks = { cluster, blobs, pullThrough, refreshHolds, resolveForPod: imageNames.resolveForPod, config };
   const pruner = new Pruner(parts);
   const checkEvery = parseDuration(config.retention.checkEvery);
   return {

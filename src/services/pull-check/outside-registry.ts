@@ -23,11 +23,16 @@ const CAUSES: Partial<Record<RegistryCode, PullFault["cause"]>> = {
   SIZE_INVALID: "corrupt-content",
 };
 
+/** A pull that nodes of these platforms would make for a pod with these secrets. */
+export interface ImageQuery {
+  image: ImageReference;
+  secrets: Secret[];
+  platforms: string[];
+}
+
 export async function checkOutsideImage(
-  outside: OutsideRegistries,
-  image: ImageReference,
-  secrets: Secret[],
-  platforms: string[],
+  outside: Pick<OutsideRegistries, "visitAsPod">,
+  { image, secrets, platforms }: ImageQuery,
   signal: AbortSignal,
 ): Promise<ImageFault | undefined> {
   const timeout = AbortSignal.timeout(TIMEOUT_MS);

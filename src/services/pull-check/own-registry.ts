@@ -68,8 +68,10 @@ export async function checkOwnImage(
     const isLoss = blobs || fault.cause === "digest-not-found";
     return isLoss ? { ...fault, lost: { repository: name, digest, blobs } } : fault;
   }
-  if (last?.deleted) return { cause: "tag-deleted", summary: "the tag was deleted, and lasts only while it is named" };
-  if (found.state === "pruned") return { cause: "in-trash", summary: "it was pruned; its next pull brings it back" };
+  if (last?.deleted)
+    return { cause: "tag-deleted", summary: "the tag was deleted, and lasts only while it is named", isWarning: true };
+  if (found.state === "pruned")
+    return { cause: "in-trash", summary: "it was pruned; its next pull brings it back", isWarning: true };
   return undefined;
 }
 

@@ -5,14 +5,20 @@ import { reportOf } from "./findings.ts";
 import { needsOf } from "./needs.ts";
 
 describe("what a workload needs", () => {
-  const nodes: Node[] = ["amd64", "arm64"].map((arch) => ({
-    metadata: { labels: { "kubernetes.io/os": "linux", "kubernetes.io/arch": arch } },
-  }));
+  const node = (arch: string, ...taints) => ({
+    metadata: { labels: { "kubernetes.io/arch": arch } },
+    spec: { taints },
+  });
+  const nodes = new Map<string, Node[]>([
+    ["linux/amd64", [node("amd64", { key: "node.kubernetes.io/unschedulable", effect: "NoSchedule" })]],
+    ["linux/arm64", [node("arm64")]],
+    ["windows/amd64", [node("amd64", { key: "os", value: "windows", effect: "NoSchedule" })]],
+  ]);
   const spec = { containers: [{ name: "app", image: "app" }] };
   const needs = (kind: string, workload: object) =>
     needsOf(WORKLOAD_TYPES.find((type) => type.kind === kind) ?? expect.unreachable(), workload as Workload, nodes);
 
-  test("the platforms that its selector and affinity allow", () => {
+  test("the platforms that its selector, affinity and tolerations allow", () => {
     const matchExpressions = [{ key: "kubernetes.io/arch", operator: "NotIn", values: ["arm64"] }];
     const affinity = {
       nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions }] } },
@@ -21,6 +27,8 @@ describe("what a workload needs", () => {
     expect(platforms({})).toEqual(["linux/amd64", "linux/arm64"]);
     expect(platforms({ nodeSelector: { "kubernetes.io/arch": "arm64" } })).toEqual(["linux/arm64"]);
     expect(platforms({ affinity })).toEqual(["linux/amd64"]);
+    expect(platforms({ tolerations: [{ key: "os", value: "windows" }] })).toContain("windows/amd64");
+    expect(platforms({ tolerations: [{ key: "os", value: "other" }] })).not.toContain("windows/amd64");
   });
 
   test("nothing, once it has finished", () => {
@@ -32,7 +40,8 @@ describe("what a workload needs", () => {
   test("a fault is a problem for a dormant workload, and a warning for an old revision", () => {
     const dormant = { spec: { replicas: 0, template: { spec } } };
     const fault = { cause: "tag-not-found", summary: "" } as const;
-    const check = (kind: string, workload: object) => reportOf(needs(kind, workload).map((need) => ({ need, fault })));
+    const check = (kind: string, workload: object) =>
+      reportOf({ checked: needs(kind, workload).map((need) => ({ need, fault })) });
     expect(check("CronJob", { spec: { jobTemplate: dormant } })).toMatchObject({ ok: false, problems: [fault] });
     const revision = { ...dormant, metadata: { ownerReferences: [{ controller: true }] } };
     expect(check("ReplicaSet", revision)).toMatchObject({ ok: true, warnings: [fault] });

@@ -15,9 +15,10 @@ import { imageNamesOf } from "#features/admission/names/index";
 import { followSources } from "#services/holds/refresh";
 import { bareContext } from "#services/holds/testing/bare-context";
 import { ListingServer } from "#services/holds/testing/listing-server";
+import { BerthRegistry } from "./berth-registry.ts";
 import { Checker } from "./checker.ts";
 import { needsOf } from "./needs.ts";
-import { CHECKED_TYPES } from "./required-images.ts";
+import { CHECKED_TYPES } from "./workloads.ts";
 
 const STREAMS = ["app", "base"];
 const VERSIONS = ["latest", "v1", "v2", "v3"];
@@ -103,7 +104,7 @@ test("all that berth check calls needed outlasts the deletion of every tag, a pr
       const object = objectOf(one, index);
       if (WORKLOAD_TYPES.includes(one.type)) api.resources.get(one.type).push(object);
       else await store.write((tx) => new ObjectTable(qualifiedName(one.type)).put(tx, object));
-      needs.push(...needsOf(one.type, object, []));
+      needs.push(...needsOf(one.type, object, new Map()));
     }
 
     const imageNames = imageNamesOf(context, undefined, { shortNames, registries: {}, missing: "warn" });
@@ -112,9 +113,9 @@ test("all that berth check calls needed outlasts the deletion of every tag, a pr
     async function pullable() {
       const login = { auths: Object.fromEntries(names.all.map((host) => [host, { auth: btoa("user:token") }])) };
       const find = async (type) =>
-        type === Secrets ? { data: { ".dockerconfigjson": btoa(JSON.stringify(login)) } } : undefined;
+        type === Secrets ? { data: { ".dockerconfigjson": btoa(JSON.stringify(login)) } } : null;
       const own = { bytes: { size: async () => undefined }, isAtOrigin: async () => false };
-      const checker = new Checker(context, { kube: { find }, own, resolveForPod, signal });
+      const checker = new Checker({ view: { find }, berth: new BerthRegistry(context, own, resolveForPod) });
       const faults = await Promise.all(needs.map((need) => checker.check(need)));
       return needs
         .filter((_, index) => !/^(tag|digest)-not-found$/.test(faults[index]?.cause))

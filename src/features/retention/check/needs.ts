@@ -1,10 +1,13 @@
-import type { Node, NodeSelectorRequirement, PodSpec } from "kubernetes-types/core/v1.js";
+import type { PodSpec } from "kubernetes-types/core/v1.js";
 import type { Digest } from "#core/images/digest";
 import { apiVersionOf, controllerOf, type KubeObject, keyOf, type ResourceType } from "#core/kinds/objects";
 import { accountNameOf, pulledImages } from "#core/kinds/pod-spec";
+import { containerStatusOf } from "#core/kinds/pod-status";
 import { podSpecOf, podTemplateOf, type Workload } from "#core/kinds/workloads";
 import { pullSecretName } from "#core/kube/pull-secret-name";
 import { runningDigest } from "#services/holds/object-holds";
+import { type NodesByPlatform, platformsFor } from "./platforms.ts";
+import type { FollowedTag } from "./triggers.ts";
 
 /** Where the kubelet finds a pod's credentials. */
 export interface PullIdentity {
@@ -20,6 +23,9 @@ export interface PullIdentity {
 export interface RequiredImage {
   image: string;
   user: KubeObject;
+  /** Set if the user is in a further cluster. */
+  cluster?: string;
+  container?: string;
   /** Absent when no pod pulls it, as for a declared hold. */
   identity?: PullIdentity;
   /** Such as `linux/amd64`: those of the nodes that it may land on. */
@@ -31,28 +37,23 @@ export interface RequiredImage {
   isHistory?: boolean;
   /** For a pod: the digest that it got for its tag. */
   runs?: Digest;
+  /** For a pod: its node has tried to pull the image, and failed. */
+  failsToPull?: boolean;
+  /** Set if the image is a tag that a trigger follows, which no node pulls by that name. */
+  trigger?: FollowedTag;
 }
 
-const OS = "kubernetes.io/os";
-const ARCH = "kubernetes.io/arch";
+const PULL_FAILURES = ["ErrImagePull", "ImagePullBackOff"];
 
-export function platformOf({ metadata }: Node): string {
-  return `${metadata?.labels?.[OS]}/${metadata?.labels?.[ARCH]}`;
-}
-
-export function needsOf(type: ResourceType, workload: Workload, nodes: Node[]): RequiredImage[] {
+export function needsOf(type: ResourceType, workload: Workload, nodes: NodesByPlatform): RequiredImage[] {
   const spec = podSpecOf(workload);
   if (!spec || hasFinished(workload)) return [];
   const { namespace = "" } = keyOf(workload);
-  const secrets = (spec.imagePullSecrets ?? []).flatMap(({ name }) => name || []);
+  const secrets = secretNamesOf(spec);
   const isPod = type.kind === "Pod";
   const getsAccountSecrets = !isPod && secrets.length === 0;
   const common = {
-    user: {
-      apiVersion: apiVersionOf(type),
-      kind: type.kind,
-      metadata: { ...keyOf(workload), uid: workload.metadata?.uid },
-    },
+    user: userOf(type, workload),
     identity: {
       namespace,
       secrets,
@@ -60,7 +61,7 @@ export function needsOf(type: ResourceType, workload: Workload, nodes: Node[]): 
       added: isPod ? undefined : pullSecretName({ namespace, name: accountNameOf(spec) }),
     },
     template: isPod ? undefined : { metadata: podTemplateOf(workload)?.metadata },
-    platforms: [...new Set(nodes.filter((node) => mayLandOn(spec, node)).map(platformOf))].sort(),
+    platforms: platformsFor(spec, nodes),
     isHistory: isHistory(type, workload),
   };
   // An ephemeral container is never started a second time.
@@ -69,9 +70,19 @@ export function needsOf(type: ResourceType, workload: Workload, nodes: Node[]): 
     .map(({ image, pullPolicy, container }) => ({
       ...common,
       image,
+      container,
       neverPulls: pullPolicy === "Never",
+      failsToPull: PULL_FAILURES.includes(containerStatusOf(workload, container)?.state?.waiting?.reason ?? ""),
       ...(container === undefined ? { platforms: [] } : { runs: runningDigest(workload, container) }),
     }));
+}
+
+export function userOf(type: ResourceType, object: KubeObject): KubeObject {
+  return { apiVersion: apiVersionOf(type), kind: type.kind, metadata: { ...keyOf(object), uid: object.metadata?.uid } };
+}
+
+export function secretNamesOf(spec: Partial<PodSpec> | undefined): string[] {
+  return (spec?.imagePullSecrets ?? []).flatMap(({ name }) => name || []);
 }
 
 function hasFinished({ metadata, status }: Workload): boolean {
@@ -84,16 +95,4 @@ function hasFinished({ metadata, status }: Workload): boolean {
 function isHistory({ kind }: ResourceType, workload: Workload): boolean {
   const isRevision = ["ReplicaSet", "ReplicationController"].includes(kind) && controllerOf(workload);
   return kind === "ControllerRevision" || Boolean(isRevision && workload.spec?.replicas === 0);
-}
-
-/** Whether a pod may be scheduled on a node, by labels alone: taints and free room change too easily. */
-function mayLandOn({ nodeSelector = {}, affinity }: Partial<PodSpec>, { metadata }: Node): boolean {
-  const labels = metadata?.labels ?? {};
-  const meets = ({ key, operator, values = [] }: NodeSelectorRequirement) =>
-    !["In", "NotIn"].includes(operator) || values.includes(labels[key] ?? "") === (operator === "In");
-  const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
-  return (
-    Object.entries(nodeSelector).every(([key, value]) => labels[key] === value) &&
-    (terms?.some(({ matchExpressions = [] }) => matchExpressions.every(meets)) ?? true)
-  );
 }

@@ -10,7 +10,7 @@ const finding = z.object({
   image: z.string().describe("As the workloads spell it."),
   cause: z.enum(IMAGE_FAULTS),
   summary: z.string(),
-  usedBy: z.array(objectName),
+  usedBy: z.array(objectName.extend({ cluster: z.string().optional().describe("Set for a further cluster.") })),
   lost: z
     .object({
       repository: z.string(),
@@ -22,18 +22,23 @@ const finding = z.object({
     .describe("What would have to be pushed to Berth's own registry to mend it."),
 });
 
+const progress = z.object({ done: z.int(), total: z.int() });
+
 const checkReport = z.object({
   pending,
+  progress: progress.optional().describe("Beside pending: how many of the images are checked so far."),
   ok: z.boolean(),
   checked: z.int().describe("How many images were checked."),
   problems: z.array(finding).describe("What a new node could not start."),
   warnings: z.array(finding).describe("What still starts but needs attention, and what only a rollback would miss."),
+  unseen: z.array(z.string()).optional().describe("What could not be looked at. If a read failed, ok is false."),
 });
 
 export const imageCheckSchema = kindSchema("Asks whether a new node could pull all that the cluster needs.", {
   spec: z
     .object({
       namespace: z.string().optional().describe("Only the workloads of this namespace."),
+      progress: z.boolean().optional().describe("Answer within a second, if need be with status.progress."),
       resume: z.string().optional().describe("The status.pending of an earlier reply: go on waiting for that check."),
     })
     .prefault({}),
@@ -41,6 +46,7 @@ export const imageCheckSchema = kindSchema("Asks whether a new node could pull a
 });
 
 export type CheckFinding = z.infer<typeof finding>;
+export type CheckProgress = z.infer<typeof progress>;
 export type CheckReport = z.infer<typeof checkReport>;
 export type ImageCheck = z.infer<typeof imageCheckSchema>;
 

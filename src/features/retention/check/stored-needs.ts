@@ -1,40 +1,21 @@
 import { PLATFORM_PROJECT } from "#core/images/projects";
 import { listRepositories } from "#core/images/repositories";
 import { readHistory } from "#core/images/tags";
-import { Nodes } from "#core/kinds/kubernetes";
-import { keyOf, qualifiedName, type ResourceType } from "#core/kinds/objects";
-import * as served from "#core/kinds/served";
-import { StatusError } from "#core/kinds/status";
-import { WORKLOAD_TYPES, type Workload } from "#core/kinds/workloads";
-import type { KubeClient } from "#core/kube/client";
+import { keyOf, qualifiedName } from "#core/kinds/objects";
 import { ObjectTable } from "#core/store/objects";
 import { uniqueBy } from "#core/support/collections";
-import { messageOf } from "#core/support/errors";
 import type { Context } from "#runtime/controller/context";
 import { type ImageHold, ImageHolds } from "../holds/schemas.ts";
-import { needsOf, platformOf, type RequiredImage } from "./needs.ts";
+import type { RequiredImage } from "./needs.ts";
 
-export const CHECKED_TYPES = [...WORKLOAD_TYPES, served.DeploymentConfigs as ResourceType<Workload>];
-
-/** The images that one namespace needs or, with none, that the cluster and the platform need. */
-export async function listRequiredImages(
+/** The images that one namespace's declared holds need or, with none, that all of them and the platform need. */
+export async function listStoredNeeds(
   context: Context,
-  kube: KubeClient | undefined,
   namespace: string | undefined,
+  platforms: string[],
 ): Promise<RequiredImage[]> {
-  const nodes = (await kube?.list(Nodes))?.items ?? [];
-  const needs = await declaredNeeds(context, namespace);
-  if (namespace === undefined) needs.push(...(await platformNeeds(context, [...new Set(nodes.map(platformOf))])));
-  for (const type of CHECKED_TYPES) {
-    try {
-      for await (const { items } of kube?.pages(type, { namespace }) ?? []) {
-        needs.push(...items.flatMap((workload) => needsOf(type, workload, nodes)));
-      }
-    } catch (error) {
-      throw new StatusError("ServiceUnavailable", `cannot list ${qualifiedName(type)}: ${messageOf(error)}`);
-    }
-  }
-  return needs;
+  const declared = await declaredNeeds(context, namespace);
+  return namespace === undefined ? [...declared, ...(await platformNeeds(context, platforms))] : declared;
 }
 
 async function declaredNeeds({ store, names }: Context, namespace: string | undefined): Promise<RequiredImage[]> {
