@@ -1,17 +1,21 @@
 import { keyOf, subresourceType } from "#core/kinds/objects";
 import type { Store } from "#core/store/store";
 import { SECOND, timestamp } from "#core/support/duration";
+import { fairPace } from "#core/support/fair-queue";
+import { pauseUnlessAborted } from "#core/support/wait";
 import { badRequest } from "#runtime/api/errors";
 import { isTrue, wholeNumber } from "#runtime/api/query";
 import type { Call, Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
+import { flowOf } from "#runtime/auth/flows";
 import { isOver, phaseOf } from "../phases.ts";
 import { type Build, Builds } from "../schema.ts";
 import type { BuildServices } from "../services.ts";
 import { buildTable } from "../tables.ts";
-import { endOf, type LogLine, linesIn, piecesFrom } from "./stored.ts";
+import { endOf, type LogLine, linesIn, piecesFrom, startOfTail } from "./stored.ts";
 
-const PIECES_AT_ONCE = 50;
+/** Every write to the store wakes a follower, so it reads no more often than this. */
+const FOLLOW_EVERY_MS = 200;
 
 type Options = ReturnType<typeof optionsOf>;
 
@@ -24,7 +28,7 @@ export function logEndpoint({ builds, context: { store } }: BuildServices): Endp
       async stream(call) {
         const options = optionsOf(call, store.now());
         const build = await builds.get(call);
-        return format(readLog(store, build, options.follow, call.signal), options);
+        return format(readLog(store, build, options, call), options);
       },
     },
   };
@@ -41,33 +45,42 @@ function optionsOf(call: Call, now: number) {
   return { follow, timestamps, since, tailLines: number("tailLines"), limitBytes: number("limitBytes") };
 }
 
-/** First all that there is, as one batch, and then what comes. A build's log is whole before the build is over. */
-async function* readLog(store: Store, build: Build, follow: boolean, signal: AbortSignal): AsyncGenerator<LogLine[]> {
-  let position = 0;
+/** A piece at a time: first all that there is, and then what comes. A build's log is whole before the build is over. */
+async function* readLog(
+  store: Store,
+  build: Build,
+  { follow, tailLines }: Options,
+  { user, signal }: Call,
+): AsyncGenerator<LogLine[]> {
+  const pace = fairPace(flowOf(user));
+  let [position, skip] = [0, 0];
   let lastRemark: string | undefined;
-  while (!signal.aborted) {
+  for (let isFirst = true; !signal.aborted; isFirst = false) {
     const seen = store.commits;
     const current = await buildTable.get(store.db, keyOf(build));
     if (!current || current.metadata?.uid !== build.metadata?.uid) return;
-    const batches: LogLine[][] = [];
-    for (let more = true; more; ) {
-      const pieces = await piecesFrom(store.db, build, position, PIECES_AT_ONCE);
-      for (const piece of pieces) {
-        const lines = linesIn(piece);
-        const gap = { time: lines[0]?.time ?? "", text: "[The log is too long, and its middle is left out.]" };
-        batches.push(piece.start > position ? [gap, ...lines] : lines);
-        position = endOf(piece);
-      }
-      more = pieces.length === PIECES_AT_ONCE;
-    }
     const remark = remarkOn(current, follow);
+    if (isFirst && tailLines !== undefined) {
+      // The remark is the last line.
+      const lines = Math.max(tailLines - (remark ? 1 : 0), 0);
+      ({ start: position, skip } = await startOfTail(store.db, build, lines, pace));
+      if (tailLines === 0) lastRemark = remark;
+    }
+    for await (const piece of piecesFrom(store.db, build, position, pace)) {
+      const lines = linesIn(piece).slice(skip);
+      const gap = { time: lines[0]?.time ?? "", text: "[The log is too long, and its middle is left out.]" };
+      yield piece.start > position ? [gap, ...lines] : lines;
+      [position, skip] = [endOf(piece), 0];
+      await pace();
+    }
     if (remark && remark !== lastRemark) {
-      batches.push([{ time: current.status?.completionTimestamp ?? timestamp(store.now()), text: remark }]);
+      yield [{ time: current.status?.completionTimestamp ?? timestamp(store.now()), text: remark }];
     }
     lastRemark = remark;
-    yield batches.flat();
     if (!follow || isOver(current)) return;
+    await pauseUnlessAborted(FOLLOW_EVERY_MS, signal);
     await store.changedSince(seen, signal);
+    await pace();
   }
 }
 
@@ -80,12 +93,10 @@ function remarkOn(build: Build, follow: boolean): string | undefined {
 }
 
 async function* format(batches: AsyncIterable<LogLine[]>, options: Options): AsyncGenerator<Uint8Array> {
-  let { tailLines, limitBytes: room = Number.POSITIVE_INFINITY } = options;
+  let { limitBytes: room = Number.POSITIVE_INFINITY } = options;
   const { since, timestamps } = options;
   for await (const batch of batches) {
-    const recent = since ? batch.filter(({ time }) => Date.parse(time) >= since) : batch;
-    const lines = tailLines === undefined ? recent : recent.slice(Math.max(recent.length - tailLines, 0));
-    tailLines = undefined;
+    const lines = since ? batch.filter(({ time }) => Date.parse(time) >= since) : batch;
     const bytes = Buffer.from(lines.map(({ time, text }) => (timestamps ? `${time} ${text}\n` : `${text}\n`)).join(""));
     if (bytes.length > 0) yield bytes.subarray(0, room);
     room -= bytes.length;

@@ -85,3 +85,15 @@ test("a log that is too long keeps its start and its end, and says so", async ()
   expect(lines.filter((line) => line.includes("its middle is left out"))).toHaveLength(1);
   expect(text.length / (KEPT.start + KEPT.end)).toBeCloseTo(1, 1);
 });
+
+test("a tail spans pieces, and counts the closing remark", async () => {
+  const { build, say, newRecorder, read, end, context } = await logged();
+  const lines = Array.from({ length: 40_000 }, (_, at) => `${at}`);
+  for (const line of lines) say(line);
+  await newRecorder().catchUp(build);
+  await end(build, { phase: "Failed", message: "It failed." });
+  const all = [...lines, "[Failed] It failed."].map((line) => `${line}\n`);
+  for (const tailLines of [0, 1, 2, 35_000, 50_000])
+    expect(await read({ tailLines })).toBe(all.slice(Math.max(all.length - tailLines, 0)).join(""));
+  expect(await tailOf(context.store.db, build, 3000)).toEqual(lines.slice(-3000));
+});

@@ -12,7 +12,7 @@ import { podNameOf } from "../names.ts";
 import { BUILD_CONTAINER } from "../pod/pod.ts";
 import type { Build } from "../schema.ts";
 import { buildTable } from "../tables.ts";
-import { appendToLog, endOf, lastPieces, linesIn, parseLine } from "./stored.ts";
+import { appendToLog, endOf, lastPiece, linesIn, parseLine } from "./stored.ts";
 
 export const MAX_LINE = 16 * 1024;
 const PIECE_SIZE = 64 * 1024;
@@ -64,7 +64,7 @@ export function logRecorder(
   }
 
   async function copy(build: Build, follow: boolean, signal: AbortSignal): Promise<void> {
-    const [last] = await lastPieces(store.db, build, 1);
+    const last = await lastPiece(store.db, build);
     let storedUpTo = last && linesIn(last).at(-1)?.time;
     const path = pathOf(Pods, { ...keyOf(build), name: podNameOf(build) }, "log");
     const query = { container: BUILD_CONTAINER, timestamps: true, follow, sinceTime: storedUpTo };

@@ -1,11 +1,14 @@
 import type { KubeObject } from "#core/kinds/objects";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
+import { type Pace, pages, unpaced } from "#core/support/pace";
 
 // A build's log in the store: pieces of whole lines, each line after the time at which it was written.
 
 /** Of a longer log, about this many characters of the start and of the end are kept. */
 export const KEPT = { start: 1024 * 1024, end: 3 * 1024 * 1024 };
+
+const PIECES_AT_ONCE = 16;
 
 /** One row of a stored log: whole lines. */
 export interface LogPiece {
@@ -38,19 +41,42 @@ function pieces(db: Db, build: KubeObject) {
   return db.selectFrom("build_logs").select(["start", "size", "text"]).where("build_uid", "=", uidOf(build));
 }
 
-export function piecesFrom(db: Db, build: KubeObject, start: number, limit: number): Promise<LogPiece[]> {
-  return pieces(db, build).where("start", ">=", start).orderBy("start").limit(limit).execute();
+export async function* piecesFrom(db: Db, build: KubeObject, start: number, pace: Pace): AsyncGenerator<LogPiece> {
+  const read = (last: LogPiece | undefined, limit: number) =>
+    pieces(db, build)
+      .where("start", ">=", last ? endOf(last) : start)
+      .orderBy("start")
+      .limit(limit)
+      .execute();
+  for await (const page of pages(PIECES_AT_ONCE, pace, read)) yield* page;
 }
 
-/** Newest first. */
-export function lastPieces(db: Db, build: KubeObject, limit: number): Promise<LogPiece[]> {
-  return pieces(db, build).orderBy("start", "desc").limit(limit).execute();
+/** The newest piece, or the one that precedes `before`. */
+export function lastPiece(db: Db, build: KubeObject, before?: LogPiece): Promise<LogPiece | undefined> {
+  const all = pieces(db, build).orderBy("start", "desc").limit(1);
+  return (before ? all.where("start", "<", before.start) : all).executeTakeFirst();
 }
 
-/** The text of the last lines. */
+/** Where the last `lines` lines begin: in the piece at `start`, after `skip` of its lines. */
+export async function startOfTail(db: Db, build: KubeObject, lines: number, pace: Pace) {
+  let found = 0;
+  for (let piece = await lastPiece(db, build); piece; piece = await lastPiece(db, build, piece)) {
+    found += piece.text.split("\n").length - 1;
+    if (found >= lines) return { start: piece.start, skip: found - lines };
+    await pace();
+  }
+  return { start: 0, skip: 0 };
+}
+
+/** The text of the last few lines. */
 export async function tailOf(db: Db, build: KubeObject, lines: number): Promise<string[]> {
-  const last = (await lastPieces(db, build, lines)).reverse().flatMap(linesIn);
-  return last.slice(-lines).map(({ text }) => text);
+  const { start } = await startOfTail(db, build, lines, unpaced);
+  const last: LogPiece[] = [];
+  for await (const piece of piecesFrom(db, build, start, unpaced)) last.push(piece);
+  return last
+    .flatMap(linesIn)
+    .slice(-lines)
+    .map(({ text }) => text);
 }
 
 /** What follows `prefix` in each line that starts with it. The prefix must have no wildcard of SQL. */

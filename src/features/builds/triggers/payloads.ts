@@ -126,7 +126,9 @@ function pushOf(ref: string | undefined, commit: Commit): GitPush {
 }
 
 function parse<T>(schema: z.ZodType<T>, body: unknown): T {
-  const { data, error } = schema.safeParse(body);
+  // Only the first problem is reported, and a large payload may have very many.
+  const options = { error: undefined, abortEarly: true };
+  const { data, error } = schema.safeParse(body, options);
   const [issue] = error?.issues ?? [];
   if (issue) throw badRequest(`the payload is not understood: ${z.core.toDotPath(issue.path)}: ${issue.message}`);
   return data as T;

@@ -5,7 +5,7 @@ import { subresourceType } from "#core/kinds/objects";
 import { hasReason, StatusError, success } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import { fromBase64 } from "#core/support/base64";
-import { readDocument, withoutNulls } from "#runtime/api/decode";
+import { MAX_BODY_BYTES, readDocument, withoutNulls } from "#runtime/api/decode";
 import { badRequest } from "#runtime/api/errors";
 import type { Call, Endpoint } from "#runtime/api/resource";
 import { inheritedSpec, withChanges } from "../generate.ts";
@@ -70,7 +70,8 @@ export function webhookEndpoint(services: BuildServices, kube: Pick<KubeClient, 
 /** As in OpenShift, anything may call a generic webhook, with any body. */
 async function deliveryOf(call: Call, request: IncomingMessage, type: WebhookType): Promise<WebhookDelivery> {
   try {
-    return readDelivery(type, request.headers, withoutNulls(await readDocument(request)));
+    const document = await readDocument(request, MAX_BODY_BYTES, `webhooks of ${call.namespace}`);
+    return readDelivery(type, request.headers, withoutNulls(document));
   } catch (error) {
     if (type !== "generic" || !hasReason(error, "BadRequest", "UnsupportedMediaType")) throw error;
     call.warn(`the body is left out: ${error.message}`);
