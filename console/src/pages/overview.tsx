@@ -102,6 +102,8 @@ function Check() {
           const checked = count(sum(reports.map((report) => report.checked)), "image");
           const problems = reports.flatMap((report) => report.problems);
           const failing = new Set(problems.map(({ image }) => image)).size;
+          const isIncomplete = failing === 0 && reports.some(({ ok }) => !ok);
+          const passed = isIncomplete ? `Unknown. Only ${checked} could be checked.` : `Yes. ${checked} checked.`;
           const findings: [StatusLabel["tone"], CheckFinding][] = [
             ...problems.map((finding): ["danger", CheckFinding] => ["danger", finding]),
             ...reports.flatMap(({ warnings }) =>
@@ -114,9 +116,16 @@ function Check() {
                 isInline
                 isPlain
                 component="p"
-                variant={failing > 0 ? "danger" : "success"}
-                title={failing > 0 ? `No. It could not pull ${failing} of ${checked}.` : `Yes. ${checked} checked.`}
+                variant={failing > 0 ? "danger" : isIncomplete ? "warning" : "success"}
+                title={failing > 0 ? `No. It could not pull ${failing} of ${checked}.` : passed}
               />
+              {reports
+                .flatMap(({ unseen = [] }) => unseen)
+                .map((what) => (
+                  <p key={what} className="subtle small">
+                    Not seen: {what}
+                  </p>
+                ))}
               <Listing
                 label="Findings"
                 items={findings}

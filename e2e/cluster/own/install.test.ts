@@ -222,6 +222,58 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     expect(await site.kubectl("get", "namespaces", "-o", "name")).not.toMatch(/berth|openshift/);
   });
 
+  test("check needs only a kubeconfig, also one with a plugin and the rights to one namespace", async () => {
+    const vendor = await PrivateImage.serve(site, privatePort);
+    onTestFinished(() => vendor.close());
+    await site.kubectl("create", "namespace", "checked");
+    onTestFinished(() => site.kubectl("delete", "namespace", "checked", "--wait=false"));
+    await vendor.addLogin("checked");
+    await eventually(() => site.kubectl("get", "sa", "-n", "checked", "-o", "name")).toBe("serviceaccount/default");
+    const pause = `${site.outside.onNodes}/pause`;
+    const running = await vendor.createPod("checked", { image: `${pause}:latest` });
+    await apply(JSON.stringify(deployment("lost", podSpec(`${pause}:gone`), 0)), "-n", "checked");
+    const withLogin = podSpec(vendor.byTag, { imagePullSecrets: [{ name: "secret" }] });
+    await apply(JSON.stringify(deployment("private", withLogin, 0)), "-n", "checked");
+    await eventually(() => vendor.stateOf(running)).toBe("running");
+
+    const env = { NODE_EXTRA_CA_CERTS: site.companyCa.certFile };
+    const asAdmin = await site.run("berth", ["check", "-n", "checked", "-o", "json"], { env });
+    expect(asAdmin).toMatchObject({ code: 1, stderr: expect.stringContaining("100% 3 of 3 images") });
+    expect(JSON.parse(asAdmin.stdout)).toMatchObject({
+      problems: [{ image: `${pause}:gone`, cause: "tag-not-found" }],
+      warnings: [{ image: vendor.byTag, summary: expect.stringContaining("gets none since it cannot be verified") }],
+    });
+
+    await site.kubectl(
+      "create",
+      "rolebinding",
+      "view",
+      "-n",
+      "checked",
+      "--clusterrole=view",
+      "--user=system:serviceaccount:checked:default",
+    );
+    const kubeconfig = await site.kubeconfigOf("checked", "default");
+    const status = { token: await site.kubectl("create", "token", "default", "-n", "checked") };
+    const plugin = await site.file("credential.json", JSON.stringify({ kind: "ExecCredential", status }));
+    for (const change of [
+      ["set-context", "berth", "--namespace=checked", "--user=plugin"],
+      [
+        "set-credentials",
+        "plugin",
+        "--exec-command=cat",
+        `--exec-arg=${plugin}`,
+        "--exec-api-version=client.authentication.k8s.io/v1beta1",
+      ],
+    ])
+      await site.kubectl("config", "--kubeconfig", kubeconfig, ...change);
+    const { code, stdout, stderr } = await site.run("berth", ["check", "--kubeconfig", kubeconfig], { env });
+    expect({ code, stdout }).toEqual({ code: 1, stdout: expect.stringContaining(`Problem: ${pause}:gone`) });
+    expect(stdout).toContain("the pull secrets could not be read");
+    expect(stdout).toMatch(/Not seen:\n.*nodes.*\n.* outside checked \(forbidden\)/);
+    expect(stdout + stderr).not.toContain(status.token);
+  });
+
   test("serve --kubeconfig installs nothing, and its registry follows the cluster's users, projects and workloads", async () => {
     await apply(`{apiVersion: v1, kind: Namespace, metadata: {name: beside, labels: {berth.dev/project: "true"}}}`);
     const data = new DataDirectory(join(site.scratch, "beside"));

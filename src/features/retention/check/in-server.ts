@@ -73,7 +73,7 @@ export async function checkInServer(
     return {
       checked,
       failures: failed.filter((one) => !isIgnored(one)).map(describe),
-      unseen: [...failed.filter(isIgnored).map(describe), ...forbidden],
+      unseen: [...(view?.forbidden ?? []), ...failed.filter(isIgnored).map(describe), ...forbidden],
     };
   } finally {
     await Promise.all(further.map(({ kube }) => kube?.close()));
