@@ -1,9 +1,11 @@
+import { groupBy } from "#core/support/collections";
 import { isJsonObject, type JsonObject, stringifyJson } from "#core/support/json";
 import { badRequest } from "./errors.ts";
 import { type Definitions, fieldSchema, type JsonSchema, resolveSchema } from "./json-schema.ts";
 
 const ORDER = "$setElementOrder/";
 const DELETE_FROM = "$deleteFromPrimitiveList/";
+const DELETED = Symbol("deleted");
 
 /** Applies Kubernetes' strategic merge patch. The schema says which lists are merged, and by which key. */
 export function strategicMerge(
@@ -38,12 +40,10 @@ export function strategicMerge(
       const list = merged.get(key);
       if (!Array.isArray(list)) continue;
       const identify = identity(fieldSchema(own, key));
-      if (name.startsWith(ORDER)) merged.set(key, arrange(list, argument, before[key], identify));
-      else
-        merged.set(
-          key,
-          list.filter((item) => !argument.includes(item)),
-        );
+      merged.set(
+        key,
+        name.startsWith(ORDER) ? arrange(list, argument, before[key], identify) : without(list, argument),
+      );
     }
     return Object.fromEntries(merged);
   }
@@ -56,22 +56,30 @@ export function strategicMerge(
 
     const before = Array.isArray(current) ? current : [];
     const identify = identity(at);
-    let merged = [...before];
+    const merged = [...before];
+    // A stored list may have a key twice. A patch changes the first such item, and deletes all.
+    const positions = groupBy(before.keys(), (index) => identify(before[index]));
     for (const item of items) {
       const id = identify(item);
       if (id === undefined) throw badRequest(`an item of a list lacks its key "${at["x-kubernetes-patch-merge-key"]}"`);
       if (isJsonObject(item) && item.$patch === "delete") {
-        merged = merged.filter((other) => identify(other) !== id);
+        for (const index of positions.get(id) ?? []) merged[index] = DELETED;
+        positions.delete(id);
         continue;
       }
-      const found = merged.findIndex((other) => identify(other) === id);
-      const index = found < 0 ? merged.length : found;
+      const index = positions.get(id)?.[0] ?? merged.length;
+      if (index === merged.length) positions.set(id, [index]);
       merged[index] = isJsonObject(item) ? mergeObject(merged[index], item, at.items) : item;
     }
-    return arrange(merged, items, before, identify);
+    return arrange(without(merged, [DELETED]), items, before, identify);
   }
 
   return mergeObject(target, patch, schema);
+}
+
+function without(list: unknown[], values: unknown[]): unknown[] {
+  const unwanted = new Set(values);
+  return list.filter((item) => !unwanted.has(item));
 }
 
 function identity(list: JsonSchema | undefined): (item: unknown) => unknown {
@@ -96,9 +104,10 @@ export function arrange(
   const others = items.filter((item) => rank(wanted, item) < 0).sort((a, b) => rank(was, a) - rank(was, b));
 
   const arranged: unknown[] = [];
+  let next = 0;
   for (const item of named) {
-    while (others.length > 0 && rank(was, others[0]) < rank(was, item)) arranged.push(others.shift());
+    while (next < others.length && rank(was, others[next]) < rank(was, item)) arranged.push(others[next++]);
     arranged.push(item);
   }
-  return [...arranged, ...others];
+  return [...arranged, ...others.slice(next)];
 }

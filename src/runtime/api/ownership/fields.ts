@@ -1,5 +1,5 @@
 import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "#core/support/json";
-import type { Shape } from "./shape.ts";
+import type { FieldPart, Shape } from "./shape.ts";
 
 /** The steps from an object's root to one of its fields, each after a separator. */
 export type FieldPath = string;
@@ -13,19 +13,18 @@ export function childPath(parent: FieldPath, step: string): FieldPath {
 }
 
 /** Every field that can be owned, with its value. An item of a list is a field too, whose value is its presence. */
-export function fieldsOf(
-  value: unknown,
-  shape: Shape,
-  path: FieldPath = "",
-  found = new Map<FieldPath, unknown>(),
-): Map<FieldPath, unknown> {
-  for (const part of shape.partsOf(value) ?? []) {
-    const partPath = childPath(path, part.step);
-    const inside = part.shape.partsOf(part.value);
-    if (!inside) found.set(partPath, part.value);
-    else if (part.step.startsWith("k:") || inside.length === 0) found.set(partPath, true);
-    if (inside) fieldsOf(part.value, part.shape, partPath, found);
+export function fieldsOf(value: unknown, shape: Shape): Map<FieldPath, unknown> {
+  const found = new Map<FieldPath, unknown>();
+  function add(parts: FieldPart[], parent: FieldPath): void {
+    for (const part of parts) {
+      const path = childPath(parent, part.step);
+      const inside = part.shape.partsOf(part.value);
+      if (!inside) found.set(path, part.value);
+      else if (part.step.startsWith("k:") || inside.length === 0) found.set(path, true);
+      if (inside) add(inside, path);
+    }
   }
+  add(shape.partsOf(value) ?? [], "");
   return found;
 }
 
@@ -38,26 +37,32 @@ export function withAncestors(paths: Iterable<FieldPath>): Set<FieldPath> {
 
 export function toFieldsV1(paths: Iterable<FieldPath>): JsonObject {
   const root: JsonObject = {};
+  const leaves = new Set<JsonObject>();
   // Sorted, a field comes just before those inside it.
   for (const path of [...paths].sort()) {
     let node = root;
     for (const step of path.split(SEPARATOR).slice(1)) {
-      const existing = node[step] as JsonObject | undefined;
-      if (existing && Object.keys(existing).length === 0) existing[ITSELF] = {};
-      node[step] = existing ?? {};
+      if (leaves.delete(node)) node[ITSELF] = {};
+      node[step] ??= {};
       node = node[step] as JsonObject;
     }
+    leaves.add(node);
   }
   return root;
 }
 
-export function fromFieldsV1(node: unknown, path: FieldPath = ""): FieldPath[] {
-  const entries = isJsonObject(node) ? Object.entries(node) : [];
-  if (entries.length === 0) return path ? [path] : [];
-  return entries.flatMap(([step, child]) => {
-    if (step === ITSELF) return [path];
-    return /^[fkv]:/.test(step) ? fromFieldsV1(child, childPath(path, step)) : [];
-  });
+export function fromFieldsV1(root: unknown): FieldPath[] {
+  const paths: FieldPath[] = [];
+  function add(node: unknown, path: FieldPath): void {
+    const entries = isJsonObject(node) ? Object.entries(node) : [];
+    if (entries.length === 0 && path) paths.push(path);
+    for (const [step, child] of entries) {
+      if (step === ITSELF) paths.push(path);
+      else if (/^[fkv]:/.test(step)) add(child, childPath(path, step));
+    }
+  }
+  add(root, "");
+  return paths;
 }
 
 /** As Kubernetes writes a path in a conflict: `.spec.containers[name="web"].image`. */

@@ -13,6 +13,7 @@ export interface FieldPart {
 export class Shape {
   readonly #schema: JsonSchema;
   readonly #definitions: Definitions;
+  readonly #inner = new Map<JsonSchema | undefined, Shape>();
 
   constructor(schema: JsonSchema | undefined, definitions: Definitions) {
     this.#schema = resolveSchema(schema, definitions);
@@ -49,7 +50,9 @@ export class Shape {
   }
 
   #at(schema: JsonSchema | undefined): Shape {
-    return new Shape(schema, this.#definitions);
+    const shape = this.#inner.get(schema) ?? new Shape(schema, this.#definitions);
+    this.#inner.set(schema, shape);
+    return shape;
   }
 
   #identify(item: unknown, keys: string[]): string {
