@@ -1,4 +1,6 @@
 import { createUnzip } from "node:zlib";
+import type { Pace } from "#core/support/pace";
+import { matchesBySlice, paced, replaced, STEP_LENGTH, type Steps } from "./scan.ts";
 
 /** How much of one object is unpacked. An object has at most 1.5 MiB, and YAML shrinks about tenfold. */
 export const MAX_UNPACKED_BYTES = 64 * 1024 * 1024;
@@ -23,33 +25,34 @@ const LEADING_PUNCTUATION = /^(?!\/\/[4-7]|\/v8)[+/-]+/;
 const WRAPPED_WIDTHS = [60, 64, 72, 76];
 /** Most long words are not base64, and decode to noise. */
 const SOME_TEXT = /[ -~\0\n]{8}/;
+const ZEROS = /\0+/g;
 
 /** A text with its escapes replaced, and those that this reveals. */
-export function unescaped(escaped: string): string {
+export function* unescaped(escaped: string): Steps<string> {
   let text = escaped;
   // YAML goes on with a broken word, where a shell ends it at the indentation, so both readings count.
   let brokenWords = "";
   for (let depth = 0, length = -1; depth < MAX_ENCODINGS && text.length !== length; depth++) {
     length = text.length;
     if (!["\\", "%", "&#"].some((start) => text.includes(start))) break;
-    text = text.replace(BROKEN_WORD, (_, word: string) => {
-      brokenWords += ` ${word.replace(ESCAPE, characterFor)}`;
+    text = yield* replaced(text, BROKEN_WORD, ([, word = ""]) => {
+      brokenWords += ` ${word.replace(ESCAPE, (...match) => characterFor(match))}`;
       return "";
     });
-    text = text.replace(ESCAPE, characterFor);
+    text = yield* replaced(text, ESCAPE, characterFor);
   }
-  return text.replace(PEM_BODY, "") + brokenWords;
+  return (yield* replaced(text, PEM_BODY, () => "")) + brokenWords;
 }
 
-function characterFor(_: string, unit?: string, byte?: string, char?: string, percent?: string, entity?: string) {
+function characterFor([, unit, byte, char, percent, entity]: (string | undefined)[]): string {
   if (char) return CONTROLS[char] ?? char;
   return String.fromCharCode(entity ? Number(`0${entity}`) : Number.parseInt(unit ?? byte ?? percent ?? "", 16));
 }
 
 /** Gives what is inside the base64 of a text and of these values, gzip and zlib unpacked: one text for each layer. */
-export async function* decodedLayers(text: string, encoded: string[]): AsyncGenerator<string> {
+export async function* decodedLayers(text: string, encoded: string[], pace: Pace): AsyncGenerator<string> {
   let room = MAX_UNPACKED_BYTES;
-  let values = [...encoded.map((value) => Buffer.from(value, "base64")), ...base64In(text)];
+  let values = [...encoded.map((value) => Buffer.from(value, "base64")), ...(await paced(base64In(text), pace))];
   for (let depth = 0; depth < MAX_ENCODINGS && values.length > 0; depth++) {
     const texts: string[] = [];
     for (let bytes of values) {
@@ -61,22 +64,34 @@ export async function* decodedLayers(text: string, encoded: string[]): AsyncGene
       }
       // A reference is ASCII, so these two readings find it in UTF-8, in UTF-16 and in binary data.
       const text = bytes.toString("latin1");
-      texts.push(text, text.includes("\0") ? text.replaceAll("\0", "") : "");
+      texts.push(
+        text,
+        text.includes("\0")
+          ? await paced(
+              replaced(text, ZEROS, () => ""),
+              pace,
+            )
+          : "",
+      );
+      await pace();
     }
-    const layer = unescaped(texts.join(" \n"));
+    const layer = await paced(unescaped(texts.join(" \n")), pace);
     yield layer;
-    values = base64In(layer);
+    values = await paced(base64In(layer), pace);
   }
 }
 
-function base64In(text: string): Buffer[] {
+function* base64In(text: string): Steps<Buffer[]> {
   const values: Buffer[] = [];
-  for (const run of text.match(BASE64) ?? []) {
-    const lines = run.includes("\n") ? run.split(/\s+/) : [run];
-    for (const value of WRAPPED_WIDTHS.includes(lines[0]?.length ?? 0) ? [run] : lines) {
-      const bytes = Buffer.from(value.replace(LEADING_PUNCTUATION, ""), "base64");
-      if (isCompressed(bytes) || SOME_TEXT.test(bytes.toString("latin1"))) values.push(bytes);
+  for (const matches of matchesBySlice(text, BASE64)) {
+    for (const [run] of matches) {
+      const isOneValue = !run.includes("\n") || WRAPPED_WIDTHS.includes(run.search(/\s/));
+      for (const value of isOneValue ? [run] : run.split(/\s+/)) {
+        const bytes = Buffer.from(value.replace(LEADING_PUNCTUATION, ""), "base64");
+        if (isCompressed(bytes) || SOME_TEXT.test(bytes.toString("latin1"))) values.push(bytes);
+      }
     }
+    if (text.length > STEP_LENGTH) yield;
   }
   return values;
 }

@@ -1,5 +1,6 @@
 import { formatPulled, type LocalReference, type RepositoryName } from "#core/images/registry-names";
 import { uniqueBy } from "#core/support/collections";
+import type { Pace } from "#core/support/pace";
 import type { Cacheable } from "./cache.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Mentions, PartialName } from "./mentions.ts";
@@ -11,6 +12,13 @@ export interface Guesses extends Cacheable {
   repositories: RepositoryName[];
 }
 
+interface GuessOptions {
+  namespace: string | undefined;
+  outputs: LocalReference[];
+  catalog: Catalog;
+  pace: Pace;
+}
+
 /**
  * Puts the parts of names together. A repository with no tag stands for `latest`, and for each of its tags that is a
  * word of the texts. `outputs` are tags that the object writes, and so does not need.
@@ -18,14 +26,15 @@ export interface Guesses extends Cacheable {
 export async function guessTags(
   mentions: Mentions,
   texts: string[],
-  { namespace, outputs, catalog }: { namespace: string | undefined; outputs: LocalReference[]; catalog: Catalog },
+  { namespace, outputs, catalog, pace }: GuessOptions,
 ): Promise<Guesses> {
-  const named = uniqueBy(withProjects(mentions, texts, namespace, catalog), formatPulled);
+  const named = uniqueBy(await withProjects(mentions, texts, { namespace, catalog, pace }), formatPulled);
   const written = new Set(outputs.map(formatPulled));
   const tags: LocalReference[] = [];
   const consulted: Guesses["consulted"] = [];
   const repositories = new Map<RepositoryName, Vocabulary>();
   for (const reference of named) {
+    await pace();
     const existing = await catalog.tagsOf(reference);
     consulted.push({ repository: reference, tags: existing.fingerprint });
     if (!reference.tag) repositories.set(reference, existing);
@@ -33,7 +42,7 @@ export async function guessTags(
   }
   if (repositories.size === 0) return { tags, consulted, repositories: [] };
 
-  const words = findWords(texts, [...repositories.values()]);
+  const words = await findWords(texts, [...repositories.values()], pace);
   for (const [index, [repository, existing]] of [...repositories].entries()) {
     for (const tag of ["latest", ...(words[index] ?? [])]) if (existing.has(tag)) tags.push({ ...repository, tag });
   }
@@ -41,17 +50,19 @@ export async function guessTags(
 }
 
 /** A stream with no project may be in the object's own, or in any that is a word of the texts. */
-function withProjects(
+async function withProjects(
   { partial, namesRegistry }: Mentions,
   texts: string[],
-  namespace: string | undefined,
-  catalog: Catalog,
-): LocalReference[] {
+  { namespace, catalog, pace }: Omit<GuessOptions, "outputs">,
+): Promise<LocalReference[]> {
   const isInOthers = ({ project, stream }: PartialName) =>
     !project && catalog.named(stream).some((repository) => repository.project !== namespace);
-  const needsWords = namesRegistry || partial.some(isInOthers);
-  const [words = new Set<string>()] = needsWords ? findWords(texts, [catalog.names]) : [];
-  const names: PartialName[] = [...partial, ...(namesRegistry ? [...words].map((stream) => ({ stream })) : [])];
+  const needsWords = namesRegistry || [...partial.values()].some(isInOthers);
+  const [words = new Set<string>()] = needsWords ? await findWords(texts, [catalog.names], pace) : [];
+  const names: PartialName[] = [
+    ...partial.values(),
+    ...(namesRegistry ? [...words].map((stream) => ({ stream })) : []),
+  ];
   return names.flatMap(({ project, stream, tag }) =>
     catalog
       .named(stream)

@@ -28,7 +28,7 @@ export class Mentions {
   /** Full references, and short names that the configuration leads here. */
   readonly references: LocalReference[] = [];
   /** Names that lack their registry, their project or their tag. Each is of a stream that exists. */
-  readonly partial: PartialName[] = [];
+  readonly partial = new Map<string, PartialName>();
   /** Every digest, and whether it stands anywhere outside a full reference. */
   readonly digests = new Map<Digest, { isLoose: boolean }>();
   /** The registry is named with no repository, so any word may be a project or a stream. */
@@ -78,7 +78,7 @@ export class Mentions {
     if (tag || digest) this.references.push(reference);
     // A dot or a dash at the end is the sentence's, or has a variable behind it.
     if (digest || (tag && !/[.-]$/.test(tag))) return;
-    if (this.#catalog.has(reference)) this.partial.push({ project, stream });
+    if (this.#catalog.has(reference)) this.#addPartial({ project, stream });
     else this.namesRegistry = true;
   }
 
@@ -95,8 +95,12 @@ export class Mentions {
     // With no tag, a longer path is a file's, unless it starts with a variable for the registry.
     if (!tag && prefix.length > 0 && prefix.every(isPathComponent)) return false;
     const exists = project ? this.#catalog.has({ project, stream }) : this.#catalog.named(stream).length > 0;
-    if (exists) this.partial.push({ project, stream, tag: tag && !/[.-]$/.test(tag) ? tag : undefined });
+    if (exists) this.#addPartial({ project, stream, tag: tag && !/[.-]$/.test(tag) ? tag : undefined });
     return false;
+  }
+
+  #addPartial(name: PartialName): void {
+    this.partial.set([name.project, name.stream, name.tag].join(), name);
   }
 
   #addDigest(digest: Digest, isLoose: boolean): void {

@@ -9,6 +9,7 @@ import { decodedLayers, unescaped } from "./decode.ts";
 import { type Contents, contentsOf } from "./document.ts";
 import { guessTags } from "./guesses.ts";
 import { Mentions } from "./mentions.ts";
+import { atOnce } from "./scan.ts";
 
 // The search does not try to know each tool's way of writing a reference. It reads all the text of a document, and keeps
 // what might be meant: a wrong keep costs some disk, and a wrong removal an outage.
@@ -88,22 +89,28 @@ async function searchOne(subject: Subject, { names, catalog, pace }: SearchOptio
   const texts: string[] = [];
   /** Gives the references in one layer of encoding. */
   async function readLayer(layer: string): Promise<LocalReference[]> {
+    const references = new Map<string, LocalReference>();
     for (const slice of slicesOf(layer)) {
       texts.push(slice);
       mentions.read(slice);
+      for (const reference of mentions.references.splice(0)) {
+        const key = formatPulled(reference);
+        if (!references.has(key)) references.set(key, reference);
+      }
       await pace();
     }
-    return mentions.references.splice(0);
+    return [...references.values()];
   }
 
   let found = foundBy("reference", await readLayer(text));
-  for await (const layer of decodedLayers(text, encoded)) {
+  for await (const layer of decodedLayers(text, encoded, pace)) {
     found = found.concat(foundBy("encoded reference", await readLayer(layer)));
   }
   const { tags, repositories, consulted } = await guessTags(mentions, texts, {
     namespace: subject.namespace,
     outputs,
     catalog,
+    pace,
   });
   const digests = [...mentions.digests].filter(([, { isLoose }]) => isLoose || repositories.length > 0);
   if (plain.length + found.length + digests.length + consulted.length === 0) return NOTHING;
@@ -117,7 +124,7 @@ export function isGuess({ by }: Found): boolean {
 
 function read(subject: Subject, names: RegistryNames): Contents & { plain: Found[] } {
   const contents = contentsOf(subject.document, subject.namespace, subject.encodedKey);
-  const text = unescaped(contents.text);
+  const text = atOnce(unescaped(contents.text));
   const plain = distinct([
     ...foundBy("trigger", contents.triggers),
     ...foundBy("output", subject.needsOutputs ? contents.outputs : []),

@@ -1,5 +1,6 @@
 import { fingerprint } from "#core/support/cache";
 import { append } from "#core/support/collections";
+import type { Pace } from "#core/support/pace";
 
 /** Punctuation at its end is not part of a word. Every manifest has an `apiVersion`, and its `v1` is no tag. */
 const WORD = /apiVersion[\s\\"':]{1,8}[\w./-]+|\w(?:[\w.-]*\w)?/g;
@@ -37,12 +38,13 @@ export class Vocabulary {
 }
 
 /** For each vocabulary, those of its words that stand in the texts. */
-export function findWords(texts: string[], vocabularies: Vocabulary[]): Set<string>[] {
+export async function findWords(texts: string[], vocabularies: Vocabulary[], pace: Pace): Promise<Set<string>[]> {
   const found = vocabularies.map(() => new Set<string>());
   for (const text of texts) {
-    const written = text.match(WORD) ?? [];
+    const written = [...new Set(text.match(WORD))];
     for (const [index, vocabulary] of vocabularies.entries()) {
       for (const word of vocabulary.among(written)) found[index]?.add(word);
+      await pace();
     }
   }
   return found;
