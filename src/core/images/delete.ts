@@ -4,11 +4,12 @@ import { findBlob } from "./blobs.ts";
 import { type Digest, digestsOf } from "./digest.ts";
 import { recordImageEvents } from "./history.ts";
 import { type Hold, resolveHolds } from "./holds.ts";
-import { syncImageObject } from "./image-objects.ts";
+import { removeImageObjects } from "./image-objects.ts";
 import { findImage } from "./images.ts";
 import type { Repository } from "./repositories.ts";
-import { isLocal, specTagOf, streamKey, streamTable, touchStream } from "./streams.ts";
-import { type Actor, deleteTag } from "./tags.ts";
+import { removeSpecTags } from "./spec-tags.ts";
+import { streamKey, streamTable, touchStream } from "./streams.ts";
+import { type Actor, removeTags } from "./tags.ts";
 
 // Explicit deletions of tags, manifests and blobs. They only hide: the bytes stay until the trash is emptied.
 
@@ -26,19 +27,14 @@ export type Deletion =
 
 /** Removes tags from a stream's history and its spec, and says whether any existed. Their images stay. */
 export async function deleteTags(tx: Tx, repository: Repository, names: string[], actor: Actor): Promise<boolean> {
-  let existed = false;
-  const stream = await streamTable.get(tx.db, streamKey(repository));
-  for (const name of names) {
-    existed = (await deleteTag(tx, repository, name, actor, isLocal(specTagOf(stream, name)))) || existed;
-  }
-
-  const tags = stream?.spec?.tags?.filter(({ name }) => !names.includes(name)) ?? [];
-  if (tags.length === (stream?.spec?.tags?.length ?? 0)) {
+  const existed = await removeTags(tx, repository, names, actor);
+  if (!(await removeSpecTags(tx, repository, names))) {
     if (existed) await touchStream(tx, repository);
     return existed;
   }
+  const stream = await streamTable.get(tx.db, streamKey(repository));
   const metadata = { ...stream?.metadata, generation: (stream?.metadata?.generation ?? 0) + 1 };
-  await streamTable.put(tx, { ...stream, metadata, spec: { ...stream?.spec, tags: tags.length ? tags : undefined } });
+  await streamTable.put(tx, { ...stream, metadata });
   return true;
 }
 
@@ -57,11 +53,12 @@ export async function deleteManifest(tx: Tx, repository: Repository, digest: Dig
     .where((e) => e.and(here))
     .execute();
   const names = tags.map(({ name }) => name);
+  const wasTagged = await deleteTags(tx, repository, names, actor);
   const { numDeletedRows: revisions } = await db
     .deleteFrom("tag_history")
     .where((e) => e.and(here))
     .executeTakeFirstOrThrow();
-  if (!(await deleteTags(tx, repository, names, actor)) && revisions > 0) await touchStream(tx, repository);
+  if (!wasTagged && revisions > 0) await touchStream(tx, repository);
 
   // A pull of a pruned index would bring its children back, so it can no longer be pulled either.
   const toDelete = new Set([digest]);
@@ -71,7 +68,7 @@ export async function deleteManifest(tx: Tx, repository: Repository, digest: Dig
       .set({ state: "deleted", trashed_at: now, deferred_by: null })
       .where((e) => e.and({ ...here, digest: one }))
       .execute();
-    await syncImageObject(tx, one);
+    await removeImageObjects(tx, [one]);
     for (const index of await imagesNaming(db, repository, one, "child")) toDelete.add(index.digest);
   }
   await recordImageEvents(tx, repository, [...toDelete], "deleted", actor);

@@ -1,6 +1,8 @@
+import type { InferResult } from "kysely";
 import type { Db } from "#core/store/tables";
 import { groupBy } from "#core/support/collections";
 import { messageOf } from "#core/support/errors";
+import { BATCH_SIZE, type Pace, pages } from "#core/support/pace";
 import { algorithmOf, type Digest, digestOf } from "./digest.ts";
 import { blobsOf, type Manifest, neededBlobsOf, parseManifest } from "./manifest.ts";
 
@@ -16,17 +18,24 @@ export interface StoreDamage {
 const IMAGES_PER_STEP = 50;
 
 /** Each tag of an image in this registry must point at one that its repository has. */
-export async function checkTags(db: Db): Promise<StoreDamage[]> {
-  const rows = await db
+export async function checkTags(db: Db, pace: Pace): Promise<StoreDamage[]> {
+  const all = db
     .selectFrom("tags")
     .innerJoin("repositories", "repositories.id", "tags.repository_id")
     .leftJoin("repository_images as link", (join) =>
       join.onRef("link.repository_id", "=", "tags.repository_id").onRef("link.digest", "=", "tags.digest"),
     )
-    .select(["id", "project", "stream", "name", "tags.digest"])
-    .where("tags.digest", "is not", null)
-    .where((e) => e.or([e("link.state", "is", null), e("link.state", "=", "deleted")]))
-    .execute();
+    .select(["id", "project", "stream", "name", "tags.digest", "link.state"])
+    .orderBy("tags.repository_id")
+    .orderBy("name");
+  type Row = InferResult<typeof all>[number];
+  const read = (last: Row | undefined, size: number) =>
+    (last ? all.where((e) => e(e.refTuple("tags.repository_id", "name"), ">", e.tuple(last.id, last.name))) : all)
+      .limit(size)
+      .execute();
+  const rows: Row[] = [];
+  for await (const page of pages(BATCH_SIZE, pace, read))
+    rows.push(...page.filter(({ digest, state }) => digest && (!state || state === "deleted")));
   return rows.map(({ id, project, stream, name, digest }) => ({
     kind: "tag",
     digest: digest as Digest,

@@ -4,6 +4,8 @@ import { type BlobStore, BlobStoreUnavailable } from "#core/store/blob-store";
 import type { Store } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { messageOf } from "#core/support/errors";
+import { fairPace } from "#core/support/fair-queue";
+import type { Pace } from "#core/support/pace";
 import { algorithmOf, type Digest } from "./digest.ts";
 import { checkImages, checkTags, type StoreDamage } from "./fsck-tables.ts";
 
@@ -38,11 +40,12 @@ export async function checkTotals(db: Db): Promise<CheckStep["checked"]> {
 export async function checkStep(store: Store, bytes: BlobStore, from = ""): Promise<CheckStep> {
   const [stage, reached = ""] = from.split(" ");
   const after = reached as Digest;
-  const step = async (damage: StoreDamage[], checked: Partial<CheckStep["checked"]>, next?: string) => ({
-    problems: await store.read((db) => Promise.all(damage.map((one) => withImages(db, one)))),
-    checked: { ...NOTHING, ...checked },
-    next,
-  });
+  const pace = fairPace("store check");
+  async function step(damage: StoreDamage[], checked: Partial<CheckStep["checked"]>, next?: string) {
+    const problems: StoreProblem[] = [];
+    for (const one of damage) problems.push(await withImages(store.db, one, pace));
+    return { problems, checked: { ...NOTHING, ...checked }, next };
+  }
   if (stage === "blobs") {
     const { damage, checked, last } = await checkBlobs(store.db, bytes, after);
     return step(damage, checked, last && `blobs ${last}`);
@@ -51,7 +54,7 @@ export async function checkStep(store: Store, bytes: BlobStore, from = ""): Prom
     const { damage, digests } = await store.read((db) => checkImages(db, after));
     return step(damage, { images: digests.length }, digests.length > 0 ? `images ${digests.at(-1)}` : "blobs");
   }
-  return step(await checkTags(store.db), {}, "images");
+  return step(await checkTags(store.db, pace), {}, "images");
 }
 
 async function checkBlobs(db: Db, bytes: BlobStore, after: Digest) {
@@ -94,7 +97,7 @@ async function whatIsWrong(bytes: BlobStore, digest: Digest, size: number): Prom
 }
 
 /** Adds the affected images: those that have the damaged part, and the indexes above them. */
-async function withImages(db: Db, { repositoryId, ...damage }: StoreDamage): Promise<StoreProblem> {
+async function withImages(db: Db, { repositoryId, ...damage }: StoreDamage, pace: Pace): Promise<StoreProblem> {
   const harmed = new Set([damage.digest]);
   const images: StoreProblem["images"] = [];
   for (const digest of harmed) {
@@ -111,7 +114,9 @@ async function withImages(db: Db, { repositoryId, ...damage }: StoreDamage): Pro
       const query = db.selectFrom("tags").select("name").orderBy("name");
       const tags = (await query.where((e) => e.and({ repository_id: id, digest })).execute()).map(({ name }) => name);
       images.push({ image: `${project}/${stream}@${digest}`, tags, inTrash: state !== "live" });
+      await pace();
     }
+    await pace();
   }
   return { ...damage, images };
 }

@@ -1,13 +1,11 @@
 import { sql } from "kysely";
 import type { Db } from "#core/store/tables";
-import { chunks } from "#core/support/collections";
+import { inBatches } from "#core/support/pace";
 import type { Digest } from "./digest.ts";
 import type { LocalReference, RepositoryName } from "./registry-names.ts";
 import { repositoryOfStream } from "./repositories.ts";
 
 // What the search for holds asks of the store.
-
-const DIGESTS_PER_QUERY = 500;
 
 /** Every tag that a repository has had. A deleted tag counts, since it resolves while something names it. */
 export async function listTagsEver(db: Db, name: RepositoryName): Promise<string[]> {
@@ -22,9 +20,7 @@ export async function locateImages(db: Db, digests: Digest[]): Promise<LocalRefe
     .selectFrom("repository_images")
     .innerJoin("repositories", "repositories.id", "repository_id")
     .select(["project", "stream", "digest"]);
-  const pages: LocalReference[][] = [];
-  for (const some of chunks(digests, DIGESTS_PER_QUERY)) pages.push(await links.where("digest", "in", some).execute());
-  return pages.flat();
+  return inBatches(digests, (some) => links.where("digest", "in", some).execute());
 }
 
 /** The tags made by `oc tag --reference` that point at an image under one of these hosts. */

@@ -7,7 +7,7 @@ import type { Holder } from "./holder.ts";
 import { PLATFORM_PROJECT } from "./projects.ts";
 import { formatPulled, type LocalReference } from "./registry-names.ts";
 import type { Repository } from "./repositories.ts";
-import { lastDigestOf } from "./tags.ts";
+import { lastImagesOf } from "./tags.ts";
 
 /** A hold to record, with its reference as the holder spells it. */
 export interface WantedHold {
@@ -134,7 +134,7 @@ export async function holdsAmong(db: Db, repository: Repository, digests: Digest
 
 async function resolve(db: Db, repository: Repository, rows: Selectable<Tables["holds"]>[]): Promise<Hold[]> {
   const holds = repository.project === PLATFORM_PROJECT ? await platformHolds(db, repository) : [];
-  const tags = new Map<string, Awaited<ReturnType<typeof lastDigestOf>>>();
+  const tags = await lastImagesOf(db, repository, new Set(rows.filter(({ digest }) => !digest).map(({ tag }) => tag)));
   for (const row of rows) {
     const { tag, digest } = row;
     const common = { holder: holderIn(row), reason: row.reason, ...(row.guess ? { guess: true } : {}) };
@@ -142,7 +142,6 @@ async function resolve(db: Db, repository: Repository, rows: Selectable<Tables["
       holds.push({ digest, ...common });
       continue;
     }
-    if (!tags.has(tag)) tags.set(tag, await lastDigestOf(db, repository, tag));
     const last = tags.get(tag);
     if (last) holds.push({ digest: last.digest, ...common, tag, tagDeleted: last.deleted });
   }

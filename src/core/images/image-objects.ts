@@ -2,21 +2,30 @@ import { randomUUID } from "node:crypto";
 import { ObjectTable, type StoredObject } from "#core/store/objects";
 import type { Tx } from "#core/store/store";
 import { timestamp } from "#core/support/duration";
-import type { Digest } from "./digest.ts";
+import { type Digest, digestsOf } from "./digest.ts";
 
 /** The metadata of each Image in the API. The rest of an Image is worked out from its manifest when it is read. */
 export const imageTable = new ObjectTable<StoredObject>("images.image.openshift.io");
 
-/** An Image exists for as long as some repository has the digest outside its trash. */
-export async function syncImageObject(tx: Tx, digest: Digest): Promise<void> {
-  const link = await tx.db
-    .selectFrom("repository_images")
-    .select("digest")
-    .where((e) => e.and({ digest, state: "live" }))
-    .limit(1)
-    .executeTakeFirst();
-  if (!link) return imageTable.remove(tx, { name: digest });
-  if (await imageTable.get(tx.db, { name: digest })) return;
+/** Gives an Image to those of these live images that have none. It exists until no repository has the digest live. */
+export async function ensureImageObjects(tx: Tx, digests: Digest[]): Promise<void> {
+  const images = tx.db.selectFrom("objects").select("name");
+  const rows = images
+    .where((e) => e.and({ resource: imageTable.resource, namespace: "" }))
+    .where("name", "in", digests);
+  const existing = new Set((await rows.execute()).map(({ name }) => name));
+  for (const digest of digests) if (!existing.has(digest)) await putImageObject(tx, digest);
+}
+
+/** Removes the Images of the digests that are no longer live in any repository. */
+export async function removeImageObjects(tx: Tx, digests: Digest[]): Promise<void> {
+  const links = tx.db.selectFrom("repository_images").select("digest").where("state", "=", "live");
+  const live = new Set(digestsOf(await links.where("digest", "in", digests).execute()));
+  const gone = digests.filter((digest) => !live.has(digest));
+  if (gone.length > 0) await imageTable.removeAll(tx, gone);
+}
+
+async function putImageObject(tx: Tx, digest: Digest): Promise<void> {
   const object = {
     apiVersion: "image.openshift.io/v1",
     kind: "Image",

@@ -1,9 +1,10 @@
 import type { Tx } from "#core/store/store";
 import type { Db, Tables } from "#core/store/tables";
-import { chunks, uniqueBy } from "#core/support/collections";
-import type { Digest } from "./digest.ts";
+import { uniqueBy } from "#core/support/collections";
+import { batches, inBatches } from "#core/support/pace";
+import { type Digest, digestsOf } from "./digest.ts";
 import type { ImageDetails } from "./image-details.ts";
-import { syncImageObject } from "./image-objects.ts";
+import { ensureImageObjects } from "./image-objects.ts";
 import { blobsOf, type Descriptor, type Manifest } from "./manifest.ts";
 import { requireParts } from "./parts.ts";
 import { carryRemote } from "./remote.ts";
@@ -32,6 +33,13 @@ export function findImage(
   digest: Digest,
 ): Promise<(ImageContent & { state: LinkState }) | undefined> {
   return linkedImages(db, id).where("images.digest", "=", digest).executeTakeFirst();
+}
+
+/** The states of those of these images that a repository has. */
+export async function statesOf(db: Db, { id }: Repository, digests: Iterable<Digest>): Promise<Map<Digest, LinkState>> {
+  const all = db.selectFrom("repository_images").select(["digest", "state"]).where("repository_id", "=", id);
+  const links = await inBatches(new Set(digests), (some) => all.where("digest", "in", some).execute());
+  return new Map(links.map(({ digest, state }) => [digest, state]));
 }
 
 export function linkedImages(db: Db, repositoryId: number) {
@@ -74,7 +82,7 @@ export async function recordManifest(db: Db, { digest, bytes, manifest, details 
   const parts = (descriptors: Descriptor[], role: "blob" | "child") =>
     uniqueBy(descriptors, (part) => part.digest).map((part) => ({ image: digest, part: part.digest, role }));
   const rows = isNew ? [...parts(blobsOf(manifest), "blob"), ...parts(manifest.children, "child")] : [];
-  for (const some of chunks(rows, 500)) await db.insertInto("image_parts").values(some).execute();
+  for await (const some of batches(rows)) await db.insertInto("image_parts").values(some).execute();
 }
 
 /** Ends the leases of an image's blobs, which the image itself now keeps. */
@@ -83,7 +91,7 @@ export async function releaseLeases(db: Db, repository: Repository, digest: Dige
     .updateTable("repository_blobs")
     .set({ leased_until: 0 })
     .where("repository_id", "=", repository.id)
-    .where("digest", "in", blobsOfImage(db, digest))
+    .where("digest", "in", blobsOfImages(db, [digest]))
     .execute();
 }
 
@@ -92,37 +100,48 @@ export async function releaseLeases(db: Db, repository: Repository, digest: Dige
  * repository, this is how an image comes back from the trash.
  */
 export async function linkImage(tx: Tx, source: Repository, target: Repository, root: Digest): Promise<void> {
-  const { db, now } = tx;
   const reached = new Set([root]);
-  for (const digest of reached) {
-    const live = { state: "live", linked_at: now, trashed_at: null, deferred_by: null } as const;
-    await db
-      .insertInto("repository_images")
-      .values({ repository_id: target.id, digest, ...live })
-      .onConflict((conflict) => conflict.columns(["repository_id", "digest"]).doUpdateSet(live))
-      .execute();
-    await syncImageObject(tx, digest);
-    await linkBlobs(db, source, target, digest);
-    await carryRemote(tx, source, target, digest);
-
-    const children = await db
-      .selectFrom("image_parts")
-      .crossJoin("repository_images as link")
-      .whereRef("link.digest", "=", "image_parts.part")
-      .select("link.digest")
-      .where((e) => e.and({ image: digest, role: "child", repository_id: source.id }))
-      .execute();
-    const referring = linkedImages(db, source.id).where("images.subject", "=", digest).orderBy("images.digest");
-    const referrers = (await referring.execute()).filter(({ state }) => state !== "deleted");
-    for (const next of [...children, ...referrers]) reached.add(next.digest);
+  for (let level = [root]; level.length > 0; ) {
+    const below = await inBatches(level, async (digests) => {
+      await linkEach(tx, source, target, digests);
+      return imagesBelow(tx.db, source, digests);
+    });
+    level = [...new Set(below)].filter((digest) => !reached.has(digest));
+    for (const digest of level) reached.add(digest);
   }
 }
 
-function blobsOfImage(db: Db, image: Digest) {
-  return db.selectFrom("image_parts").select("part").where("image", "=", image).where("role", "=", "blob");
+async function linkEach(tx: Tx, source: Repository, target: Repository, digests: Digest[]): Promise<void> {
+  const live = { state: "live", linked_at: tx.now, trashed_at: null, deferred_by: null } as const;
+  await tx.db
+    .insertInto("repository_images")
+    .values(digests.map((digest) => ({ repository_id: target.id, digest, ...live })))
+    .onConflict((conflict) => conflict.columns(["repository_id", "digest"]).doUpdateSet(live))
+    .execute();
+  await ensureImageObjects(tx, digests);
+  await linkBlobs(tx.db, source, target, digests);
+  await carryRemote(tx, source, target, digests);
 }
 
-async function linkBlobs(db: Db, source: Repository, target: Repository, image: Digest): Promise<void> {
+/** The children that a repository has of these images, and their referrers that nobody deleted. */
+async function imagesBelow(db: Db, { id }: Repository, digests: Digest[]): Promise<Digest[]> {
+  const children = db
+    .selectFrom("image_parts")
+    .crossJoin("repository_images as link")
+    .whereRef("link.digest", "=", "image_parts.part")
+    .select("link.digest")
+    .where((e) => e.and({ role: "child", repository_id: id }))
+    .where("image", "in", digests);
+  const referring = linkedImages(db, id).clearSelect().select("images.digest").where("images.subject", "in", digests);
+  const referrers = referring.where("link.state", "!=", "deleted");
+  return digestsOf([...(await children.execute()), ...(await referrers.execute())]);
+}
+
+function blobsOfImages(db: Db, images: Digest[]) {
+  return db.selectFrom("image_parts").select("part").where("image", "in", images).where("role", "=", "blob");
+}
+
+async function linkBlobs(db: Db, source: Repository, target: Repository, images: Digest[]): Promise<void> {
   await db
     .insertInto("repository_blobs")
     .columns(["repository_id", "digest", "leased_until"])
@@ -131,7 +150,7 @@ async function linkBlobs(db: Db, source: Repository, target: Repository, image: 
         .selectFrom("repository_blobs")
         .select((e) => [e.lit(target.id).as("repository_id"), "digest", e.lit(0).as("leased_until")])
         .where("repository_id", "=", source.id)
-        .where("digest", "in", blobsOfImage(db, image)),
+        .where("digest", "in", blobsOfImages(db, images)),
     )
     .onConflict((conflict) => conflict.columns(["repository_id", "digest"]).doUpdateSet({ deleted: 0 }))
     .execute();

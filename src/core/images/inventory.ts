@@ -1,12 +1,12 @@
 import type { Db } from "#core/store/tables";
-import { chunks } from "#core/support/collections";
-import { type Pace, pages } from "#core/support/pace";
+import { batches, type Pace, pages } from "#core/support/pace";
 import type { Digest } from "./digest.ts";
 import { type Hold, holdsAmong, resolveHolds } from "./holds.ts";
 import type { LinkState } from "./images.ts";
 import { INDEX_TYPES, imageSizeOf, parseManifest } from "./manifest.ts";
 import type { Repository } from "./repositories.ts";
 import { type Signature, signaturesAmong, signaturesOf } from "./signatures.ts";
+import { readHistory } from "./tags.ts";
 
 /** An image's state in one repository, as a prune sees it. */
 export interface InventoryImage {
@@ -71,7 +71,7 @@ export async function inventoryAbove(db: Db, repository: Repository, digests: Di
   for (let level = digests; level.length > 0; ) {
     const known = inventory.edges.length;
     for (const digest of level) seen.add(digest);
-    for (const some of chunks(level, PAGE)) await addImages(inventory, db, repository, some, now);
+    for await (const some of batches(level)) await addImages(inventory, db, repository, some, now);
     level = [...new Set(inventory.edges.slice(known).map(({ from }) => from))].filter((digest) => !seen.has(digest));
   }
   return inventory;
@@ -127,21 +127,12 @@ function addSignatures({ edges }: Inventory, signatures: Signature[]): void {
 }
 
 /** Each tag's history, newest first. */
-async function readRevisions(db: Db, { id }: Repository, pace: Pace): Promise<TagRevision[]> {
-  const all = db
-    .selectFrom("tag_history")
-    .select(["id", "tag", "digest", "created_at as createdAt", (e) => e.lit<number>(1).as("revision")])
-    .where("repository_id", "=", id)
-    .orderBy("tag", "desc")
-    .orderBy("id", "desc");
-  const read = (last: TagRevision | undefined, size: number) =>
-    (last ? all.where((e) => e(e.refTuple("tag", "id"), "<", e.tuple(last.tag, last.id))) : all).limit(size).execute();
+async function readRevisions(db: Db, repository: Repository, pace: Pace): Promise<TagRevision[]> {
   const history: TagRevision[] = [];
-  for await (const page of pages(PAGE, pace, read)) {
-    for (const item of page) {
+  for await (const items of batches(await readHistory(db, repository, undefined, pace), pace)) {
+    for (const { id, tag, digest, createdAt } of items) {
       const newer = history.at(-1);
-      if (newer?.tag === item.tag) item.revision = newer.revision + 1;
-      history.push(item);
+      history.push({ id, tag, digest, createdAt, revision: newer?.tag === tag ? newer.revision + 1 : 1 });
     }
   }
   return history;
@@ -149,7 +140,7 @@ async function readRevisions(db: Db, { id }: Repository, pace: Pace): Promise<Ta
 
 /** The images that a tag took from another registry. */
 export async function importedImages(db: Db, { id }: Repository): Promise<Set<Digest | null>> {
-  const events = db.selectFrom("tag_events").select("digest").where("repository_id", "=", id);
+  const events = db.selectFrom("tag_events").select("digest").distinct().where("repository_id", "=", id);
   return new Set((await events.where("source", "is not", null).execute()).map(({ digest }) => digest));
 }
 

@@ -1,4 +1,6 @@
 import type { Db } from "#core/store/tables";
+import { append } from "#core/support/collections";
+import { inBatches } from "#core/support/pace";
 import type { Digest } from "./digest.ts";
 import type { ImageDetails } from "./image-details.ts";
 import { type Manifest, parseManifest } from "./manifest.ts";
@@ -50,12 +52,20 @@ export async function findByPrefix(db: Db, { id }: Repository, prefix: string): 
   return matches.length === 1 ? matches[0]?.digest : undefined;
 }
 
+/** The children of each of these images, and of all that they reach. An image that is no index has none. */
+export async function readChildren(db: Db, roots: Iterable<Digest>): Promise<Map<Digest, Digest[]>> {
+  const parts = db.selectFrom("image_parts").select(["image", "part"]).where("role", "=", "child");
+  const children = new Map<Digest, Digest[]>();
+  for (let level = new Set(roots); level.size > 0; ) {
+    for (const digest of level) children.set(digest, []);
+    const found = await inBatches(level, (some) => parts.where("image", "in", some).execute());
+    for (const { image, part } of found) append(children, image, part);
+    level = new Set(found.map(({ part }) => part).filter((part) => !children.has(part)));
+  }
+  return children;
+}
+
 /** These images, and all that their indexes reach. */
 export async function withChildren(db: Db, roots: Iterable<Digest>): Promise<Set<Digest>> {
-  const reached = new Set(roots);
-  for (const image of reached) {
-    const query = db.selectFrom("image_parts").select("part");
-    for (const { part } of await query.where((e) => e.and({ image, role: "child" })).execute()) reached.add(part);
-  }
-  return reached;
+  return new Set((await readChildren(db, roots)).keys());
 }

@@ -1,16 +1,17 @@
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { chunks, groupBy } from "#core/support/collections";
-import { unpaced } from "#core/support/pace";
+import { unresting } from "#core/support/pace";
 import type { Digest } from "./digest.ts";
 import { digestsOf } from "./digest.ts";
 import { recordImageEvents } from "./history.ts";
 import type { Hold } from "./holds.ts";
+import { removeImageObjects } from "./image-objects.ts";
 import { type ImageEdge, takeInventory } from "./inventory.ts";
 import { type Repository, repositoriesWith } from "./repositories.ts";
 import { subjectOfTag } from "./signatures.ts";
 import type { Actor } from "./tags.ts";
-import { removeImageObjects, unlinkBlobs, unlinkImages, untag } from "./trash.ts";
+import { unlinkBlobs, unlinkImages, untag } from "./trash.ts";
 
 /** What a purge removed from each repository, and the blobs that it had to leave. */
 export interface Purged {
@@ -63,7 +64,7 @@ export async function isStored(db: Db, digest: Digest): Promise<boolean> {
 
 /** The image and the indexes above it, whatever keeps them, and the images below it that nothing else keeps. */
 async function findImagesToPurge({ db, now }: Tx, repository: Repository, digest: Digest) {
-  const { images, edges, history, holds } = await takeInventory(db, repository, now, unpaced);
+  const { images, edges, history, holds } = await takeInventory(db, repository, now, unresting());
   const forced = reach([digest], edges, ({ from, to, as }) => (as === "child" ? [to, from] : []));
   const below = reach(forced, edges, ({ from, to }) => [from, to]);
   const tagged = new Set(history.filter(({ tag }) => !subjectOfTag(tag)).map((item) => item.digest));

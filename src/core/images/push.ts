@@ -1,7 +1,7 @@
 import type { Tx } from "#core/store/store";
 import { type NewImage, putImage } from "./images.ts";
 import type { Repository } from "./repositories.ts";
-import { ensureStream, moveTag, touchStream } from "./streams.ts";
+import { ensureStream, moveTags, touchStream } from "./streams.ts";
 import type { Actor } from "./tags.ts";
 
 /** The last step of a push: the image, its tags and its stream appear together or not at all. */
@@ -16,7 +16,6 @@ export async function acceptPush(
   if (tags.length === 0) return;
   const stream = await ensureStream(tx, repository);
   const target = { digest: image.digest, source: null };
-  let moved = false;
-  for (const tag of tags) moved = (await moveTag(tx, repository, stream, { tag, target, actor })) || moved;
-  if (moved) await touchStream(tx, repository);
+  const moves = new Map(tags.map((tag) => [tag, target]));
+  if (await moveTags(tx, repository, stream, moves, actor)) await touchStream(tx, repository);
 }

@@ -1,5 +1,7 @@
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
+import { uniqueBy } from "#core/support/collections";
+import { batches, inBatches } from "#core/support/pace";
 import type { Digest } from "./digest.ts";
 import { describeImage, withChildren } from "./lookup.ts";
 import { type Descriptor, neededBlobsOf } from "./manifest.ts";
@@ -55,17 +57,26 @@ export async function findRemote(db: Db, { id }: { id: number }, digest: Digest)
   return (await read(remoteImages(db).where("remote.repository_id", "=", id).where("remote.digest", "=", digest)))[0];
 }
 
-/** The images, among this one and its children, that lack some of their blobs. */
-export async function remotePartsOf(db: Db, repository: Repository, root: Digest): Promise<RemoteImage[]> {
-  const parts = [];
-  for (const digest of await withChildren(db, [root])) parts.push(await findRemote(db, repository, digest));
-  return parts.filter((part) => part !== undefined);
+/** Those of these images that lack some of their blobs. */
+export function findRemotes(db: Db, { id }: Repository, digests: Iterable<Digest>): Promise<RemoteImage[]> {
+  const all = remoteImages(db).where("remote.repository_id", "=", id);
+  return inBatches(digests, (some) => read(all.where("remote.digest", "in", some)));
 }
 
-/** The copies that are still to be made, in one repository or in all. */
-export function listWanted(db: Db, repository?: Repository): Promise<RemoteImage[]> {
-  const wanted = remoteImages(db).where("wanted", "=", 1).where("link.state", "=", "live");
-  return read(repository ? wanted.where("remote.repository_id", "=", repository.id) : wanted);
+/** Whether any image of a repository lacks some of its blobs. Most repositories have none that does. */
+export async function hasRemoteImages(db: Db, { id }: Repository): Promise<boolean> {
+  const images = db.selectFrom("remote_images").select("digest").where("repository_id", "=", id);
+  return Boolean(await images.limit(1).executeTakeFirst());
+}
+
+/** The images, among this one and its children, that lack some of their blobs. */
+export async function remotePartsOf(db: Db, repository: Repository, root: Digest): Promise<RemoteImage[]> {
+  return (await hasRemoteImages(db, repository)) ? findRemotes(db, repository, await withChildren(db, [root])) : [];
+}
+
+/** The copies that are still to be made. */
+export function listWanted(db: Db): Promise<RemoteImage[]> {
+  return read(remoteImages(db).where("wanted", "=", 1).where("link.state", "=", "live"));
 }
 
 /** The images of a repository through which a blob that it lacks can be pulled. */
@@ -119,27 +130,21 @@ export async function noteRemote(
   return false;
 }
 
-/** Gives an image that was just linked from `source` its origin in `target` too. */
-export async function carryRemote(tx: Tx, source: Repository, target: Repository, digest: Digest): Promise<void> {
-  const own = source.id === target.id ? undefined : await findRemote(tx.db, target, digest);
-  const remote = (await findRemote(tx.db, source, digest)) ?? own;
-  if (remote) await noteRemote(tx, target, digest, remote);
+/** Gives images that were just linked from `source` their origins in `target` too. */
+export async function carryRemote(tx: Tx, source: Repository, target: Repository, digests: Digest[]): Promise<void> {
+  const own = source.id === target.id ? [] : await findRemotes(tx.db, target, digests);
+  const remotes = uniqueBy([...(await findRemotes(tx.db, source, digests)), ...own], ({ digest }) => digest);
+  for (const remote of remotes) await noteRemote(tx, target, remote.digest, remote);
 }
 
-/** Asks for the blobs of an image, and of its children, to be copied here. */
-export async function wantCopy({ db }: Tx, repository: Repository, root: Digest): Promise<void> {
-  for (const part of await remotePartsOf(db, repository, root)) await change(db, part, { wanted: 1 });
+/** Asks for the blobs of one image or several, and of their children, to be copied here. */
+export async function wantCopy({ db }: Tx, { id }: Repository, roots: Digest | Set<Digest>): Promise<void> {
+  const update = db.updateTable("remote_images").set({ wanted: 1 }).where("repository_id", "=", id);
+  const digests = await withChildren(db, roots instanceof Set ? roots : [roots]);
+  for await (const some of batches(digests)) await update.where("digest", "in", some).execute();
 }
 
-export function noteCopyFailure({ db }: Tx, image: RemoteImage, failure: string): Promise<void> {
-  return change(db, image, { failure });
-}
-
-async function change(
-  db: Db,
-  { repository, digest }: RemoteImage,
-  values: { wanted?: 1; failure?: string },
-): Promise<void> {
-  const update = db.updateTable("remote_images").set(values);
+export async function noteCopyFailure({ db }: Tx, { repository, digest }: RemoteImage, failure: string): Promise<void> {
+  const update = db.updateTable("remote_images").set({ failure });
   await update.where((e) => e.and({ repository_id: repository.id, digest })).execute();
 }

@@ -2,14 +2,17 @@ import { randomUUID } from "node:crypto";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { timestamp } from "#core/support/duration";
+import { unresting } from "#core/support/pace";
 import type { Digest } from "./digest.ts";
 import { recordImageEvents } from "./history.ts";
-import { findImage, linkImage } from "./images.ts";
+import { findImage, linkImage, statesOf } from "./images.ts";
 import { withChildren } from "./lookup.ts";
 import type { Repository } from "./repositories.ts";
 import { signaturesOf } from "./signatures.ts";
-import { ensureStream, moveTag, type StoredStream, streamKey, streamTable, touchStream } from "./streams.ts";
-import { type Actor, currentItem, latestEventIds, type TagTarget } from "./tags.ts";
+import { putSpecTags, readSpecTags, type SpecTag } from "./spec-tags.ts";
+import type { NeededImage } from "./staging.ts";
+import { ensureStream, moveTags, type StoredStream, streamKey, streamTable, touchStream } from "./streams.ts";
+import { type Actor, currentItem, latestEventIds, listTagNames, type TagTarget } from "./tags.ts";
 
 /** What a restore brought back, and the tags that it could not because their images have left the trash. */
 export interface RestoredImages {
@@ -25,6 +28,8 @@ export interface DeletedTag extends TagTarget {
   at: number;
 }
 
+type RememberedStream = StoredStream & { spec?: { tags?: SpecTag[] } };
+
 /** Takes an image out of the trash with all that it reaches. Tags come back only if they were deleted with it. */
 export async function restoreImage(
   tx: Tx,
@@ -37,7 +42,7 @@ export async function restoreImage(
     .select(["state", "trashed_at"])
     .where((e) => e.and({ repository_id: repository.id, digest }))
     .executeTakeFirst();
-  const deleted = link?.state === "deleted" ? await deletedTags(tx.db, repository, digest) : [];
+  const deleted = link?.state === "deleted" ? await deletedTags(tx.db, repository, { digest }) : [];
   const images = await restoreFromTrash(tx, repository, digest, actor);
   const withIt = deleted.filter(({ at }) => at === link?.trashed_at);
   return { ...(await restoreTags(tx, repository, withIt, actor)), images };
@@ -50,47 +55,83 @@ export async function restoreTags(
   tags: DeletedTag[],
   actor: Actor,
 ): Promise<RestoredImages> {
-  const restored: RestoredImages = { images: [], tags: [], lostTags: [] };
-  for (const { tag, digest, source } of tags) {
-    if (digest && !(await findImage(tx.db, repository, digest))) {
-      restored.lostTags.push(tag);
-      continue;
-    }
-    await moveTag(tx, repository, await ensureStream(tx, repository), { tag, target: { digest, source }, actor });
-    if (digest) restored.images.push(...(await restoreFromTrash(tx, repository, digest, actor)));
-    restored.tags.push(tag);
-  }
-  if (restored.tags.length > 0) await touchStream(tx, repository);
+  const states = await statesOf(tx.db, repository, imagesOf(tags));
+  const isLost = ({ digest }: DeletedTag) => digest !== null && !states.has(digest);
+  const moves = new Map(tags.filter((one) => !isLost(one)).map((one) => [one.tag, one]));
+  const restored: RestoredImages = {
+    images: [],
+    tags: [...moves.keys()],
+    lostTags: tags.filter(isLost).map(({ tag }) => tag),
+  };
+  if (moves.size === 0) return restored;
+  await moveTags(tx, repository, await ensureStream(tx, repository), moves, actor);
+  for (const [digest, state] of states)
+    if (state !== "live") restored.images.push(...(await restoreFromTrash(tx, repository, digest, actor)));
+  await touchStream(tx, repository);
   return restored;
 }
 
 /** Keeps what `restoreStream` needs of a stream that is about to lose its tags and be deleted. */
-export async function rememberStream({ db }: Tx, { id }: Repository, stream: StoredStream): Promise<void> {
-  const tags = await db.selectFrom("tags").select("name").where("repository_id", "=", id).execute();
-  const row = { body: JSON.stringify(stream), tags: JSON.stringify(tags.map(({ name }) => name)) };
+export async function rememberStream({ db }: Tx, repository: Repository, stream: StoredStream): Promise<void> {
+  const tags = (await readSpecTags(db, repository, unresting())).map(({ tag }) => tag);
+  const whole: RememberedStream = { ...stream, spec: { ...stream.spec, tags } };
+  const row = { body: JSON.stringify(whole), tags: JSON.stringify(await listTagNames(db, repository)) };
   await db
     .insertInto("deleted_streams")
-    .values({ repository_id: id, ...row })
+    .values({ repository_id: repository.id, ...row })
     .onConflict((conflict) => conflict.column("repository_id").doUpdateSet(row))
     .execute();
 }
 
 /** Undoes the last deletion of a stream, if there was one. A stream or a tag that was made anew stays as it is. */
 export async function restoreStream(tx: Tx, repository: Repository, actor: Actor): Promise<RestoredImages | undefined> {
+  const tags = await rememberedTags(tx.db, repository);
   const remembered = tx.db.deleteFrom("deleted_streams").where("repository_id", "=", repository.id);
-  const row = await remembered.returningAll().executeTakeFirst();
+  const row = await remembered.returning("body").executeTakeFirst();
   if (!row) return undefined;
-  const names = new Set<string>(JSON.parse(row.tags));
-  const tags = (await deletedTags(tx.db, repository)).filter(({ tag }) => names.has(tag));
   const isMissing = !(await streamTable.get(tx.db, streamKey(repository)));
-  if (isMissing) await streamTable.put(tx, recreated(JSON.parse(row.body), tx.now));
+  if (isMissing) {
+    const { spec: { tags: specTags = [], ...spec } = {}, ...rest }: RememberedStream = JSON.parse(row.body);
+    await streamTable.put(tx, recreated({ ...rest, spec }, tx.now));
+    const unowned = specTags.map((tag) => ({ tag }));
+    await putSpecTags(tx, repository, unowned);
+  }
   return { ...(await restoreTags(tx, repository, tags, actor)), stream: isMissing };
 }
 
-/** The tags that are deleted now: all, or those that last pointed at one image. */
-export function deletedTags(db: Db, repository: Repository, digest?: Digest): Promise<DeletedTag[]> {
+/** The images that `restoreStream` takes out of the trash. Storing one adds what comes back to `restored`. */
+export async function imagesToRestore(db: Db, repository: Repository, actor: Actor, restored: Set<Digest>) {
+  const states = await statesOf(db, repository, imagesOf(await rememberedTags(db, repository)));
+  const trashed = [...states.keys()].filter((digest) => states.get(digest) !== "live");
+  return trashed.map(
+    (digest): NeededImage => ({
+      digest,
+      async store(tx) {
+        for (const one of await restoreFromTrash(tx, repository, digest, actor)) restored.add(one);
+      },
+    }),
+  );
+}
+
+/** The tags that went with the last deletion of a stream, and have not been made anew. */
+async function rememberedTags(db: Db, repository: Repository): Promise<DeletedTag[]> {
+  const remembered = db.selectFrom("deleted_streams").select("tags").where("repository_id", "=", repository.id);
+  const names = new Set<string>(JSON.parse((await remembered.executeTakeFirst())?.tags ?? "[]"));
+  return names.size > 0 ? (await deletedTags(db, repository)).filter(({ tag }) => names.has(tag)) : [];
+}
+
+function imagesOf(tags: DeletedTag[]): Digest[] {
+  return tags.flatMap(({ digest }) => digest ?? []);
+}
+
+/** The tags that are deleted now: all, one, or those that last pointed at one image. */
+export function deletedTags(
+  db: Db,
+  repository: Repository,
+  { tag, digest }: { tag?: string; digest?: Digest } = {},
+): Promise<DeletedTag[]> {
   const events = db.selectFrom("tag_events").where("repository_id", "=", repository.id);
-  const latest = latestEventIds(db, repository);
+  const latest = latestEventIds(db, repository).$if(tag !== undefined, (ids) => ids.where("tag", "=", tag ?? ""));
   const deleted = events.select(["tag", "digest", "source", "at"]).where("action", "=", "deleted");
   return (digest ? deleted.where("digest", "=", digest) : deleted).where("id", "in", latest).orderBy("tag").execute();
 }
@@ -110,7 +151,7 @@ async function restoreFromTrash(tx: Tx, repository: Repository, digest: Digest, 
       if ((await findImage(db, repository, digest))?.state !== "pruned") continue;
       digests.push(...(await restoreFromTrash(tx, repository, digest, actor)));
       if (!stream || (await currentItem(db, repository, tag))) continue;
-      await moveTag(tx, repository, stream, { tag, target: { digest, source: null }, actor });
+      await moveTags(tx, repository, stream, [[tag, { digest, source: null }]], actor);
       await touchStream(tx, repository);
     }
   }

@@ -1,34 +1,25 @@
 import { randomUUID } from "node:crypto";
 import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
 import { sql } from "kysely";
-import { parseStreamTag } from "#core/kinds/stream-names";
 import { ObjectTable } from "#core/store/objects";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
+import { groupBy } from "#core/support/collections";
 import { timestamp } from "#core/support/duration";
+import { inBatches } from "#core/support/pace";
 import { clearFailures } from "./import-failures.ts";
 import type { RepositoryName } from "./registry-names.ts";
-import { wantCopy } from "./remote.ts";
+import { hasRemoteImages, wantCopy } from "./remote.ts";
 import type { Repository } from "./repositories.ts";
-import { type Actor, deleteTag, setTag, type TagTarget } from "./tags.ts";
+import { aliasesOf, localTagsIn, removeSpecTags } from "./spec-tags.ts";
+import { type Actor, listTagNames, removeTags, setTags, type TagTarget } from "./tags.ts";
 
-/** A tag in an ImageStream's spec. The image that it points at is in its history. */
-export interface SpecTag {
-  name: string;
-  annotations?: Record<string, string>;
-  from?: { kind?: string; namespace?: string; name?: string };
-  reference?: boolean;
-  generation?: number;
-  importPolicy?: { insecure?: boolean; scheduled?: boolean; importMode?: "Legacy" | "PreserveOriginal" };
-  referencePolicy?: { type?: "Source" | "Local" };
-}
-
-/** An ImageStream without its status, which is read from the tables of tags. */
+/** An ImageStream without its spec tags and its status, which have tables of their own. */
 export interface StoredStream {
   apiVersion?: string;
   kind?: string;
   metadata?: ObjectMeta;
-  spec?: { lookupPolicy?: { local: boolean }; dockerImageRepository?: string; tags?: SpecTag[] };
+  spec?: { lookupPolicy?: { local: boolean }; dockerImageRepository?: string };
 }
 
 export const streamTable = new ObjectTable<StoredStream>("imagestreams.image.openshift.io");
@@ -57,46 +48,41 @@ export async function touchStream(tx: Tx, repository: RepositoryName): Promise<v
   if (stream) await streamTable.put(tx, stream);
 }
 
-export function specTagOf(stream: StoredStream | undefined, tag: string): SpecTag | undefined {
-  return stream?.spec?.tags?.find(({ name }) => name === tag);
-}
-
-/** Whether pods pull the tag's image from this registry even if it was imported. */
-export function isLocal(tag: SpecTag | undefined): boolean {
-  return tag?.referencePolicy?.type === "Local";
-}
-
-/** The tag of the same stream that an alias follows. */
-export function aliasedTag({ from }: SpecTag, { project, stream }: RepositoryName): string | undefined {
-  if (from?.kind !== "ImageStreamTag" || (from.namespace || project) !== project) return undefined;
-  const named = parseStreamTag(from.name ?? "", stream);
-  return named.stream === stream ? named.tag : undefined;
-}
-
-/** Points a tag and its aliases at an image, and returns whether any moved. The caller must `touchStream`. */
-export async function moveTag(
+/** Points tags and their aliases at images, and returns whether any moved. The caller must `touchStream`. */
+export async function moveTags(
   tx: Tx,
   repository: Repository,
   stream: StoredStream,
-  change: { tag: string; target: TagTarget; actor: Actor },
+  moves: Iterable<[tag: string, target: TagTarget]>,
+  actor: Actor,
 ): Promise<boolean> {
-  const target = { ...change.target, generation: stream.metadata?.generation ?? 1 };
-  const following = new Set([change.tag]);
-  let moved = false;
-  for (const tag of following) {
-    moved = (await setTag(tx, repository, tag, target, change.actor)) || moved;
-    const specTag = specTagOf(stream, tag);
-    if (specTag) await clearFailures(tx, repository, tag);
-    if (target.digest && isLocal(specTag)) await wantCopy(tx, repository, target.digest);
-    for (const other of stream.spec?.tags ?? []) if (aliasedTag(other, repository) === tag) following.add(other.name);
-  }
+  const targets = new Map(moves);
+  const aliases = groupBy(await aliasesOf(tx.db, repository, targets.keys()), ({ follows }) => follows);
+  // A Map's iterator also visits the keys that are added on the way.
+  for (const [tag, target] of targets)
+    for (const { name } of aliases.get(tag) ?? []) if (!targets.has(name)) targets.set(name, target);
+
+  const moved = await setTags(tx, repository, targets, stream.metadata?.generation ?? 1, actor);
+  await clearFailures(tx, repository, [...targets.keys()]);
+  await copyLocalTags(tx, repository, [...targets.keys()]);
   return moved;
 }
 
-/** Removes every tag of a stream that is being deleted. */
-export async function deleteAllTags(tx: Tx, repository: Repository, stream: StoredStream, actor: Actor): Promise<void> {
-  const tags = await tx.db.selectFrom("tags").select("name").where("repository_id", "=", repository.id).execute();
-  for (const { name } of tags) await deleteTag(tx, repository, name, actor, isLocal(specTagOf(stream, name)));
+/** Asks for a copy of the image of each of these tags whose reference policy is Local. */
+export async function copyLocalTags(tx: Tx, repository: Repository, names: string[]): Promise<void> {
+  const { db } = tx;
+  if (names.length === 0 || !(await hasRemoteImages(db, repository))) return;
+  const tags = db.selectFrom("tags").select("digest").where("repository_id", "=", repository.id);
+  const local = await inBatches(names, (some) =>
+    tags.where("name", "in", localTagsIn(db, repository).where("name", "in", some)).execute(),
+  );
+  await wantCopy(tx, repository, new Set(local.flatMap(({ digest }) => digest ?? [])));
+}
+
+/** Removes every tag of a stream that is being deleted, from its spec too. */
+export async function deleteAllTags(tx: Tx, repository: Repository, actor: Actor): Promise<void> {
+  await removeTags(tx, repository, await listTagNames(tx.db, repository), actor);
+  await removeSpecTags(tx, repository);
   await clearFailures(tx, repository);
 }
 

@@ -1,7 +1,10 @@
+import { sql } from "kysely";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
+import { BATCH_SIZE, batches, inBatches, type Pace, pages, unresting } from "#core/support/pace";
 import type { Digest } from "./digest.ts";
 import type { Repository } from "./repositories.ts";
+import { localTagsIn } from "./spec-tags.ts";
 
 /** Who changes a tag, and by what means, such as "push" or "imagestreamtags". */
 export interface Actor {
@@ -23,22 +26,60 @@ export interface HistoryItem extends TagTarget {
   createdAt: number;
 }
 
+const ITEM = ["id", "tag", "tag_history.digest", "source", "generation", "created_at as createdAt"] as const;
+
 function history(db: Db, { id }: Repository) {
+  return db.selectFrom("tag_history").select(ITEM).where("repository_id", "=", id);
+}
+
+/** The history of all tags or of some, each tag's newest first. Outside a transaction the pages are no snapshot. */
+export async function readHistory(
+  db: Db,
+  repository: Repository,
+  tags?: string[],
+  pace: Pace = unresting(),
+): Promise<HistoryItem[]> {
+  async function readAll(items: ReturnType<typeof history>): Promise<HistoryItem[]> {
+    const all = items.orderBy("tag", "desc").orderBy("id", "desc");
+    const read = (last: HistoryItem | undefined, size: number) =>
+      (last ? all.where((e) => e(e.refTuple("tag", "id"), "<", e.tuple(last.tag, last.id))) : all)
+        .limit(size)
+        .execute();
+    const found: HistoryItem[] = [];
+    for await (const page of pages(2 * BATCH_SIZE, pace, read)) found.push(...page);
+    return found;
+  }
+  const all = history(db, repository);
+  return tags ? inBatches(tags, (some) => readAll(all.where("tag", "in", some)), pace) : readAll(all);
+}
+
+/** The source of the newest history item with this image. Null if any tag has pods pull the image from here. */
+export async function sourceInHistory(db: Db, repository: Repository, digest: Digest) {
+  const items = history(db, repository).where("digest", "=", digest).limit(1);
+  const isLocal = localTagsIn(db, repository).where("name", "=", sql.ref<string>("tag_history.tag"));
+  if (await items.where((e) => e.or([e("source", "is", null), e.exists(isLocal)])).executeTakeFirst()) return null;
+  return (await items.orderBy("id", "desc").executeTakeFirst())?.source;
+}
+
+/** The newest history item of each of these tags, at a cost that does not grow with their histories. */
+function newestItems(db: Db, { id }: Repository, names: string[]) {
   return db
-    .selectFrom("tag_history")
-    .select(["id", "tag", "digest", "source", "generation", "created_at as createdAt"])
-    .where("repository_id", "=", id);
+    .selectFrom("tags")
+    .crossJoin("tag_history")
+    .where("tags.repository_id", "=", id)
+    .where("tags.name", "in", names)
+    .where("tag_history.id", "=", ({ selectFrom }) =>
+      selectFrom("tag_history as item")
+        .select(({ fn }) => fn.max("item.id").as("newest"))
+        .where("item.repository_id", "=", id)
+        .whereRef("item.tag", "=", "tags.name"),
+    );
 }
 
-/** The history of all tags or of one, in order of tag, newest first. */
-export function readHistory(db: Db, repository: Repository, tag?: string): Promise<HistoryItem[]> {
-  const all = history(db, repository).orderBy("tag").orderBy("id", "desc");
-  return (tag === undefined ? all : all.where("tag", "=", tag)).execute();
-}
-
-/** The history items of any tag that point at this image, newest first. */
-export function itemsWith(db: Db, repository: Repository, digest: Digest): Promise<HistoryItem[]> {
-  return history(db, repository).where("digest", "=", digest).orderBy("id", "desc").execute();
+/** What each of these tags points at now, if it exists. */
+export async function currentItems(db: Db, repository: Repository, tags: string[]): Promise<Map<string, HistoryItem>> {
+  const items = await inBatches(tags, (some) => newestItems(db, repository, some).select(ITEM).execute());
+  return new Map(items.map((item) => [item.tag, item]));
 }
 
 export function currentItem(db: Db, repository: Repository, tag: string): Promise<HistoryItem | undefined> {
@@ -51,68 +92,91 @@ export async function listTags(db: Db, { id }: Repository, after: string, limit:
   return (await query.where("name", ">", after).orderBy("name").limit(limit).execute()).map(({ name }) => name);
 }
 
-/** Points a tag at an image, and says whether that moved it. A new name for the same image adds no history. */
-export async function setTag(
+/** The names of all tags, also of those that only refer to an image. */
+export async function listTagNames(db: Db, { id }: Repository): Promise<string[]> {
+  const tags = await db.selectFrom("tags").select("name").where("repository_id", "=", id).orderBy("name").execute();
+  return tags.map(({ name }) => name);
+}
+
+/** Points tags at images, and says whether that moved any. A new name for the same image adds no history. */
+export async function setTags(
   { db, now }: Tx,
   repository: Repository,
-  tag: string,
-  { digest, source, generation }: TagTarget & { generation: number },
+  targets: Map<string, TagTarget>,
+  generation: number,
   actor: Actor,
 ): Promise<boolean> {
-  const current = await currentItem(db, repository, tag);
   const repository_id = repository.id;
-  if (current?.digest === digest) {
-    await db.updateTable("tag_history").set({ source, generation }).where("id", "=", current.id).execute();
-    if (current.source === source) return false;
-  } else {
-    await db
-      .insertInto("tag_history")
-      .values({ repository_id, tag, digest, source, generation, created_at: now })
-      .execute();
-    await db
-      .insertInto("tags")
-      .values({ repository_id, name: tag, digest })
-      .onConflict((conflict) => conflict.columns(["repository_id", "name"]).doUpdateSet({ digest }))
-      .execute();
+  let movedAny = false;
+  for await (const some of batches(targets)) {
+    const names = some.map(([tag]) => tag);
+    const current = await currentItems(db, repository, names);
+    const moved: (TagTarget & { tag: string; repository_id: number })[] = [];
+    const added: typeof moved = [];
+    const confirmed: number[] = [];
+    for (const [tag, { digest, source }] of some) {
+      const [item, move] = [current.get(tag), { repository_id, tag, digest, source }];
+      if (item?.digest !== digest) added.push(move);
+      else if (item.source === source) confirmed.push(item.id);
+      else await db.updateTable("tag_history").set({ source, generation }).where("id", "=", item.id).execute();
+      if (item?.digest !== digest || item.source !== source) moved.push(move);
+    }
+    if (confirmed.length > 0)
+      await db.updateTable("tag_history").set({ generation }).where("id", "in", confirmed).execute();
+    if (added.length > 0) {
+      const items = added.map((move) => ({ ...move, generation, created_at: now }));
+      await db.insertInto("tag_history").values(items).execute();
+      await db
+        .insertInto("tags")
+        .values(added.map(({ tag, digest }) => ({ repository_id, name: tag, digest })))
+        .onConflict((conflict) =>
+          conflict.columns(["repository_id", "name"]).doUpdateSet(({ ref }) => ({ digest: ref("excluded.digest") })),
+        )
+        .execute();
+    }
+    if (moved.length === 0) continue;
+    const event = { action: "set", actor: actor.user, via: actor.via, at: now } as const;
+    const events = moved.map((move) => ({ ...move, ...event }));
+    await db.insertInto("tag_events").values(events).execute();
+    movedAny = true;
   }
-  const event = { repository_id, tag, digest, source, actor: actor.user, via: actor.via, at: now };
-  await db
-    .insertInto("tag_events")
-    .values({ ...event, action: "set" })
-    .execute();
-  return true;
+  return movedAny;
 }
 
 /**
- * Removes a tag with its history, and says whether it existed. Its images stay until a prune. `wasLocal` says that pods
- * pulled it from here, which they are to go on doing if it is held or restored.
+ * Removes tags with their history, and says whether any existed. Their images stay until a prune. A Local tag is
+ * recorded with no source, so that pods go on pulling it from here if it is held or restored.
  */
-export async function deleteTag(
-  { db, now }: Tx,
-  repository: Repository,
-  tag: string,
-  actor: Actor,
-  wasLocal = false,
-): Promise<boolean> {
-  const current = await currentItem(db, repository, tag);
-  const source = wasLocal && current?.digest ? null : current?.source;
-  const repository_id = repository.id;
-  const removed = await db
-    .deleteFrom("tags")
-    .where((e) => e.and({ repository_id, name: tag }))
-    .returning("digest")
-    .executeTakeFirst();
-  if (!removed) return false;
-  await db
-    .deleteFrom("tag_history")
-    .where((e) => e.and({ repository_id, tag }))
-    .execute();
-  const event = { repository_id, tag, digest: removed.digest, source, actor: actor.user, via: actor.via, at: now };
-  await db
-    .insertInto("tag_events")
-    .values({ ...event, action: "deleted" })
-    .execute();
-  return true;
+export async function removeTags({ db, now }: Tx, repository: Repository, names: string[], actor: Actor) {
+  const isLocal = localTagsIn(db, repository).where("spec_tags.name", "=", sql.ref<string>("tags.name"));
+  let existed = false;
+  for await (const some of batches(names)) {
+    const events = newestItems(db, repository, some).select((e) => [
+      "tags.repository_id",
+      "tag",
+      "tags.digest",
+      e
+        .case()
+        .when(e.or([e("tags.digest", "is", null), e.not(e.exists(isLocal))]))
+        .then(e.ref("source"))
+        .end()
+        .as("source"),
+      e.val("deleted").as("action"),
+      e.val(actor.user).as("actor"),
+      e.val(actor.via).as("via"),
+      e.lit(now).as("at"),
+    ]);
+    const { numInsertedOrUpdatedRows: count } = await db
+      .insertInto("tag_events")
+      .columns(["repository_id", "tag", "digest", "source", "action", "actor", "via", "at"])
+      .expression(events.orderBy("tags.name"))
+      .executeTakeFirstOrThrow();
+    if (!count) continue;
+    await db.deleteFrom("tags").where("repository_id", "=", repository.id).where("name", "in", some).execute();
+    await db.deleteFrom("tag_history").where("repository_id", "=", repository.id).where("tag", "in", some).execute();
+    existed = true;
+  }
+  return existed;
 }
 
 /** A subquery for the id of each tag's latest event. */
@@ -121,20 +185,38 @@ export function latestEventIds(db: Db, { id }: Repository) {
   return events.select((e) => e.fn.max("id").as("id")).groupBy("tag");
 }
 
-/** The digest that a tag points at, or pointed at when it was deleted. */
-export async function lastDigestOf(
+/** The image that a tag points at, or pointed at when it was deleted. */
+export interface LastImage {
+  digest: Digest;
+  source: string | null;
+  deleted: boolean;
+}
+
+export async function lastImagesOf(
   db: Db,
   { id }: Repository,
-  tag: string,
-): Promise<{ digest: Digest; source: string | null; deleted: boolean } | undefined> {
-  const event = await db
-    .selectFrom("tag_events")
-    .select(["digest", "source", "action"])
-    .where((e) => e.and({ repository_id: id, tag }))
-    .orderBy("id", "desc")
-    .limit(1)
-    .executeTakeFirst();
-  return event?.digest
-    ? { digest: event.digest, source: event.source, deleted: event.action === "deleted" }
-    : undefined;
+  tags: Iterable<string>,
+): Promise<Map<string, LastImage>> {
+  const events = await inBatches(tags, (some) =>
+    db
+      .with("wanted(name)", () => sql<{ name: string }>`(values ${sql.join(some.map((tag) => sql`(${tag})`))})`)
+      .selectFrom("wanted")
+      .crossJoin("tag_events")
+      .select(["tag", "digest", "source", "action"])
+      .where("tag_events.id", "=", ({ selectFrom }) =>
+        selectFrom("tag_events as event")
+          .select(({ fn }) => fn.max("event.id").as("newest"))
+          .where("event.repository_id", "=", id)
+          .whereRef("event.tag", "=", "wanted.name"),
+      )
+      .execute(),
+  );
+  const images = new Map<string, LastImage>();
+  for (const { tag, digest, source, action } of events)
+    if (digest) images.set(tag, { digest, source, deleted: action === "deleted" });
+  return images;
+}
+
+export async function lastDigestOf(db: Db, repository: Repository, tag: string): Promise<LastImage | undefined> {
+  return (await lastImagesOf(db, repository, [tag])).get(tag);
 }

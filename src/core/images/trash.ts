@@ -2,12 +2,12 @@ import { ESSENTIAL } from "#core/store/group-commit";
 import type { Store, Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { chunks } from "#core/support/collections";
-import { type Pace, pages } from "#core/support/pace";
+import { batches, type Pace, pages } from "#core/support/pace";
 import { deleteTags } from "./delete.ts";
 import type { Digest } from "./digest.ts";
 import { digestsOf } from "./digest.ts";
 import { recordImageEvents } from "./history.ts";
-import { imageTable } from "./image-objects.ts";
+import { removeImageObjects } from "./image-objects.ts";
 import type { Repository } from "./repositories.ts";
 import { WITH_ITS_IMAGE } from "./signatures.ts";
 import { touchStream } from "./streams.ts";
@@ -47,7 +47,7 @@ export async function untag(tx: Tx, repository: Repository, digests: Digest[], a
 
 /** Drops items of the tags' histories, but never one that a tag points at now. */
 export async function forgetRevisions(tx: Tx, repository: Repository, ids: number[]): Promise<void> {
-  for (const some of chunks(ids, ROWS)) {
+  for await (const some of batches(ids)) {
     await tx.db
       .deleteFrom("tag_history")
       .where("id", "in", some)
@@ -74,12 +74,6 @@ export async function unlinkImages({ db }: Tx, { id }: Repository, digests: Dige
     await db.deleteFrom("image_parts").where("image", "in", orphans).execute();
     await db.deleteFrom("images").where("digest", "in", orphans).execute();
   }
-}
-
-/** Removes the Image objects of the digests that are no longer live in any repository. */
-export async function removeImageObjects(tx: Tx, digests: Digest[]): Promise<void> {
-  const gone = await without(digests, linksOf(tx.db, digests).where("state", "=", "live"));
-  if (gone.length > 0) await imageTable.removeAll(tx, gone);
 }
 
 /** Unlinks those of these blobs that no image of the repository names, and that no lease keeps beyond `until`. */

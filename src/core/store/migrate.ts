@@ -5,6 +5,7 @@ import { bucket } from "./migrations/003-bucket.ts";
 import { buildLogs } from "./migrations/004-build-logs.ts";
 import { consolePasses } from "./migrations/005-console-passes.ts";
 import { guessedHolds } from "./migrations/006-guessed-holds.ts";
+import { specTags } from "./migrations/007-spec-tags.ts";
 import { readSetting, writeSetting } from "./settings.ts";
 import type { Db } from "./tables.ts";
 
@@ -12,7 +13,7 @@ import type { Db } from "./tables.ts";
  * A store's format is the number of migrations that it has run. A released one is never edited. Each is written for
  * SQLite, with Kysely's schema builder; postgres/dialect.ts translates its types.
  */
-const MIGRATIONS = [initial, furtherClusters, bucket, buildLogs, consolePasses, guessedHolds];
+const MIGRATIONS = [initial, furtherClusters, bucket, buildLogs, consolePasses, guessedHolds, specTags];
 
 export const STORE_FORMAT = MIGRATIONS.length;
 

@@ -80,6 +80,21 @@ export interface Tables {
     /** A deleted blob cannot be pulled, but stays for the images in the trash. */
     deleted: Generated<0 | 1>;
   };
+  /** The tags of each ImageStream's spec, apart from its object, so that a change of one does not write them all. */
+  spec_tags: {
+    project: string;
+    stream: string;
+    name: string;
+    /** JSON: the spec tag. The next three columns are derived from it. */
+    body: string;
+    /** For an alias: the tag of the same stream that it follows. */
+    follows: string | null;
+    /** For a tag that is imported: its generation. */
+    import_generation: number | null;
+    is_local: 0 | 1;
+    /** JSON: the tag's part of each entry of the stream's managedFields. */
+    owners: string;
+  };
   /** The newest item of each tag's history, for pulls and listings. */
   tags: { repository_id: number; name: string; digest: Digest | null };
   tag_history: {

@@ -1,9 +1,10 @@
 import { setImmediate as nextTurn, setTimeout as pause } from "node:timers/promises";
+import { chunks } from "./collections.ts";
 
 /** Called between the steps of a long job. It lets other work in, and throws if the job is to stop. */
 export type Pace = () => Promise<void>;
 
-/** For a job that runs inside a transaction, where nothing else may come in. */
+/** For a job that has its process to itself. */
 export const unpaced: Pace = async () => undefined;
 
 const SLICE_MS = 10;
@@ -14,11 +15,11 @@ const BUSY_TURNS_OF_A_LOAD = 3;
 const REST_PER_WORK = 2;
 
 /** Runs at full speed while the process is otherwise idle, and by default takes a third of the time while it is not. */
-export function pacer(signal: AbortSignal, restPerWork = REST_PER_WORK): Pace {
+export function pacer(signal: AbortSignal | undefined, restPerWork = REST_PER_WORK): Pace {
   let since = performance.now();
   let busyTurns = 0;
   return async () => {
-    signal.throwIfAborted();
+    signal?.throwIfAborted();
     const worked = performance.now() - since;
     if (worked < SLICE_MS) return;
     const before = performance.now();
@@ -28,9 +29,36 @@ export function pacer(signal: AbortSignal, restPerWork = REST_PER_WORK): Pace {
     busyTurns = performance.now() - before > BUSY_TURN_MS ? busyTurns + 1 : 0;
     if (restPerWork > 0 && busyTurns >= BUSY_TURNS_OF_A_LOAD)
       await pause(Math.min(worked, 10 * SLICE_MS) * restPerWork);
-    signal.throwIfAborted();
+    signal?.throwIfAborted();
     since = performance.now();
   };
+}
+
+/** For a long transaction. It lets in what needs no database, and never rests, since other writers are waiting. */
+export function unresting(): Pace {
+  return pacer(undefined, 0);
+}
+
+/** Few enough for the values of one statement, and for one step of a job. */
+export const BATCH_SIZE = 500;
+
+/** Gives items in batches, and keeps the pace between them. */
+export async function* batches<T>(items: Iterable<T>, pace = unresting(), size = BATCH_SIZE): AsyncGenerator<T[]> {
+  for (const some of chunks([...items], size)) {
+    yield some;
+    await pace();
+  }
+}
+
+/** Asks a question of each batch of items, and gives all the answers. */
+export async function inBatches<T, R>(
+  items: Iterable<T>,
+  ask: (some: T[]) => R[] | Promise<R[]>,
+  pace?: Pace,
+): Promise<R[]> {
+  const answers: R[][] = [];
+  for await (const some of batches(items, pace)) answers.push(await ask(some));
+  return answers.flat() as R[];
 }
 
 /** Reads page after page, each starting behind the last item of the one before, until one comes short. */

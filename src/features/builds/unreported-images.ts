@@ -69,7 +69,7 @@ async function imageAt(db: Db, name: string, time: string, names: RegistryNames)
   const local = reference && inOwnRegistry(reference, names);
   if (!local) return [];
   const repository = local.digest ? undefined : await repositoryOfStream(db, local);
-  const history = repository ? await readHistory(db, repository, local.tag) : [];
+  const history = repository ? await readHistory(db, repository, [local.tag ?? "latest"]) : [];
   const digest = local.digest ?? history.find(({ createdAt }) => createdAt <= Date.parse(time))?.digest;
   return digest ? [names.pullSpec(local, digest)] : [];
 }

@@ -1,6 +1,8 @@
 import { learnNames } from "#core/images/published-names";
 import { INTERNAL_REGISTRY, RegistryNames } from "#core/images/registry-names";
 import { listRepositories, type ProjectKey, transferProject } from "#core/images/repositories";
+import { putSpecTags, type SpecTag } from "#core/images/spec-tags";
+import { touchStream } from "#core/images/streams";
 import { Namespaces } from "#core/kinds/kubernetes";
 import { type KubeObject, keyOf } from "#core/kinds/objects";
 import { ObjectTable } from "#core/store/objects";
@@ -43,6 +45,19 @@ export async function moveProject(tx: Tx, from: ProjectKey, to: ProjectKey, alia
     if (!sameJson(next, object)) await table.put(tx, next);
   }
 
+  const specTags = db.selectFrom("spec_tags").select(["project", "stream", "body", "owners"]);
+  const concerned = specTags.where((e) =>
+    e.or([e("project", "=", from.project), e("body", "like", `%${from.project}%`)]),
+  );
+  for (const { project, stream, body, owners } of await concerned.execute()) {
+    const isInside = project === from.project;
+    const tag = follow(parseJson<SpecTag>(body));
+    if (!isInside && sameJson(tag, parseJson(body))) continue;
+    await putSpecTags(tx, { project: isInside ? to.project : project, stream }, [{ tag, owners }]);
+    if (!isInside) await touchStream(tx, { project, stream });
+  }
+  await db.deleteFrom("spec_tags").where("project", "=", from.project).execute();
+
   for (const { id } of await listRepositories(db, from.projectUid)) {
     const deleted = await db.selectFrom("deleted_streams").select("body").where("repository_id", "=", id).execute();
     for (const row of deleted) {
@@ -75,5 +90,5 @@ export function referenceRenamer(hosts: readonly string[], from: string, to: str
     const copy = Object.fromEntries(Object.entries(value).map(([key, field]) => [key, rename(field)]));
     return value.namespace === from && STORED_KINDS.includes(String(value.kind)) ? { ...copy, namespace: to } : copy;
   }
-  return (object: KubeObject) => rename(object) as KubeObject;
+  return <T extends object>(object: T) => rename(object) as T;
 }

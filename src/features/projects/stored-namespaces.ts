@@ -1,6 +1,7 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
 import { PROJECT_LABEL } from "#core/images/projects";
 import { Namespaces } from "#core/kinds/kubernetes";
+import { type KubeObject, keyOf } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
 import { ObjectTable } from "#core/store/objects";
 import { ReadCache } from "#core/store/read-cache";
@@ -10,6 +11,7 @@ import { pauseUnlessAborted } from "#core/support/wait";
 import { forbidden } from "#runtime/api/errors";
 import { type Call, type Resource, systemCall } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
+import { EVERYTHING } from "#runtime/api/selectors";
 import { StoredObjects } from "#runtime/api/stored-objects";
 import { ago } from "#runtime/api/views";
 import type { FindNamespace } from "#runtime/controller/context";
@@ -50,15 +52,27 @@ export function storedNamespaces(
       spec: {},
       status: { phase: "Active" },
     }),
-    beforeDelete: guard,
-    async onRemove(tx, namespace, call) {
+    async beforeDelete(namespace, call) {
+      await guard(namespace, call);
       if (namespace.metadata?.annotations?.[COPY]) {
         throw forbidden(Namespaces, call.name, "it belongs to a cluster, which this server is not attached to now");
       }
+      if (call.dryRun) return;
+      for (const content of contents()) if (content instanceof StoredObjects) await empty(content, call);
+    },
+    async onRemove(tx, _, call) {
+      if (call.dryRun) return;
       for (const content of contents()) await content.removeAllIn(tx, { ...call, namespace: call.name });
     },
   });
   return Object.assign(objects, { accessChanges: (signal: AbortSignal) => commits(store, signal) });
+}
+
+/** Deletes a namespace's objects one by one, so that its own transaction has only those left that came or stayed. */
+async function empty(content: StoredObjects<KubeObject>, deletion: Call): Promise<void> {
+  const call = { ...deletion, namespace: deletion.name, metadataOnly: true, warn: () => undefined };
+  for (const object of (await content.list(call, { selector: EVERYTHING })).items)
+    await content.delete({ ...call, ...keyOf(object) }, {}).catch(ignore("NotFound"));
 }
 
 /** Any write may be a grant. Asking again is cheap with no cluster, and a burst of writes counts as one. */

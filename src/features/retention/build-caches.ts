@@ -7,6 +7,7 @@ import {
 } from "#core/images/build-cache";
 import { deleteTags } from "#core/images/delete";
 import { listRepositories, type Repository } from "#core/images/repositories";
+import { removeSpecTags } from "#core/images/spec-tags";
 import { streamKey, streamTable } from "#core/images/streams";
 import { readHistory } from "#core/images/tags";
 import type { Tx } from "#core/store/store";
@@ -47,7 +48,9 @@ async function untag(tx: Tx, repository: Repository): Promise<void> {
   const isLive = await isLiveCache(tx.db, repository);
   const stale = isLive ? staleSteps(history, tx.now) : history.map(({ tag }) => tag);
   await deleteTags(tx, repository, stale, { user: SYSTEM_USER.name, via: VIA });
-  if (!isLive) await streamTable.remove(tx, streamKey(repository));
+  if (isLive) return;
+  await removeSpecTags(tx, repository);
+  await streamTable.remove(tx, streamKey(repository));
 }
 
 async function hasUntaggedImage(db: Db, { id }: Repository): Promise<boolean> {

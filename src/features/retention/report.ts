@@ -3,7 +3,7 @@ import type { Hold } from "#core/images/holds";
 import type { RepositoryPlan } from "#core/images/prune";
 import type { KeepReason } from "#core/images/prune-plan";
 import { formatRepository } from "#core/images/registry-names";
-import type { Pace } from "#core/support/pace";
+import { batches, type Pace } from "#core/support/pace";
 import { describeHold, type Redact } from "#runtime/auth/hold-visibility";
 import type { PruneReport } from "./schemas.ts";
 
@@ -32,37 +32,49 @@ export async function reportOf(
   redact: Redact,
   pace: Pace,
 ): Promise<Pick<PruneReport, "pruned" | "kept">> {
-  const kept = new Map<Digest, PruneReport["kept"][number]>();
+  const kept = new Map<Digest, Entry>();
+  const removed = new Map<Digest, Entry>();
   for (const { plan, wording } of outcomes) {
     const name = formatRepository(plan.repository);
-    for (const [digest, why] of plan.keep) {
-      const { reasons = [], repositories = [] } = kept.get(digest) ?? {};
-      const described = why.map((reason) => describe(reason, name, wording, redact));
-      kept.set(digest, { digest, reasons: union(reasons, described), repositories: union(repositories, [name]) });
+    for await (const some of batches(plan.keep, pace)) {
+      for (const [digest, why] of some) {
+        const reasons = why.map((reason) => describe(reason, name, wording, redact));
+        note(kept, digest, name, reasons);
+      }
     }
-    await pace();
+    for await (const some of batches(plan.remove, pace))
+      for (const { digest } of some) note(removed, digest, name, [wording.removed]);
   }
-  const pruned = new Map<Digest, PruneReport["pruned"][number]>();
-  for (const { plan, wording } of outcomes) {
-    const [here, why] = [[formatRepository(plan.repository)], [wording.removed]];
-    for (const { digest } of plan.remove) {
-      const [keptElsewhere, earlier] = [kept.get(digest), pruned.get(digest)];
-      if (keptElsewhere) keptElsewhere.prunedFrom = union(keptElsewhere.prunedFrom ?? [], here);
-      else if (!earlier)
-        pruned.set(digest, { digest, bytes: bytes.get(digest) ?? 0, repositories: here, reasons: why });
-      else
-        Object.assign(earlier, {
-          repositories: union(earlier.repositories, here),
-          reasons: union(earlier.reasons, why),
-        });
+
+  const report: Pick<PruneReport, "pruned" | "kept"> = { pruned: [], kept: [] };
+  for await (const some of batches(kept, pace)) {
+    for (const [digest, entry] of some) {
+      const elsewhere = removed.get(digest);
+      report.kept.push({ digest, ...distinct(entry), prunedFrom: elsewhere && distinct(elsewhere).repositories });
+      removed.delete(digest);
     }
-    await pace();
   }
-  return { pruned: [...pruned.values()], kept: [...kept.values()] };
+  for await (const some of batches(removed, pace))
+    for (const [digest, entry] of some)
+      report.pruned.push({ digest, bytes: bytes.get(digest) ?? 0, ...distinct(entry) });
+  return report;
 }
 
-function union(some: string[], more: string[]): string[] {
-  return some.length === 0 && more.length === 1 ? more : [...new Set([...some, ...more])];
+interface Entry {
+  reasons: string[];
+  repositories: string[];
+}
+
+function note(entries: Map<Digest, Entry>, digest: Digest, repository: string, reasons: string[]): void {
+  const entry = entries.get(digest);
+  if (!entry) return void entries.set(digest, { reasons, repositories: [repository] });
+  entry.repositories.push(repository);
+  for (const reason of reasons) entry.reasons.push(reason);
+}
+
+function distinct({ reasons, repositories }: Entry): Entry {
+  const unique = (texts: string[]) => (texts.length > 1 ? [...new Set(texts)] : texts);
+  return { reasons: unique(reasons), repositories: unique(repositories) };
 }
 
 function describe(reason: KeepReason, repository: string, { young }: PruneWording, redact: Redact): string {

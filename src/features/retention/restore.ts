@@ -2,14 +2,24 @@ import type { Digest } from "#core/images/digest";
 import { findImage } from "#core/images/images";
 import { formatRepository, type LocalReference } from "#core/images/registry-names";
 import { type Repository, repositoriesWith } from "#core/images/repositories";
-import { deletedTags, type RestoredImages, restoreImage, restoreStream, restoreTags } from "#core/images/restore";
+import {
+  deletedTags,
+  imagesToRestore,
+  type RestoredImages,
+  restoreImage,
+  restoreStream,
+  restoreTags,
+} from "#core/images/restore";
+import { stageImages } from "#core/images/staging";
 import { streamKey, streamTable } from "#core/images/streams";
 import { type Actor, currentItem } from "#core/images/tags";
 import { StatusError } from "#core/kinds/status";
-import type { Tx } from "#core/store/store";
+import type { Store, Tx } from "#core/store/store";
+import { fairPace } from "#core/support/fair-queue";
 import { requireActiveNamespace } from "#runtime/api/namespaces";
 import type { Call } from "#runtime/api/resource";
 import { authorize } from "#runtime/auth/authority";
+import { flowOf } from "#runtime/auth/flows";
 import type { Context } from "#runtime/controller/context";
 import { layersAction, streamAction } from "#services/registry/access";
 import { requireRepository } from "#services/streams/repositories";
@@ -33,11 +43,12 @@ export async function restore(context: Context, call: Call, spec: Restore["spec"
     await requireActiveNamespace(findNamespace, repository.project, Restores);
     if (!(await streamTable.get(store.db, streamKey(repository))))
       await authorize(authority, user, streamAction("create", repository.project));
-    const result = await store.write(
-      (tx) => restoreIn(tx, repository, wanted, { user: user.name, via: "restore" }),
-      call,
-    );
-    restored.push({ repository: formatRepository(repository), ...result });
+    const actor = { user: user.name, via: "restore" };
+    const restoring =
+      wanted.tag || digest
+        ? store.write((tx) => restoreIn(tx, repository, wanted, actor), call)
+        : restoreWhole(store, repository, actor, call);
+    restored.push({ repository: formatRepository(repository), ...(await restoring) });
   }
   return { restored };
 }
@@ -59,7 +70,7 @@ async function trashesWith(context: Context, { user }: Call, digest: Digest, pro
 async function restoreIn(
   tx: Tx,
   repository: Repository,
-  { tag, digest }: Partial<LocalReference>,
+  { tag = "", digest }: Partial<LocalReference>,
   actor: Actor,
 ): Promise<RestoredImages> {
   const name = formatRepository(repository);
@@ -69,19 +80,23 @@ async function restoreIn(
     if (image.state === "live") throw new StatusError("Conflict", `${name}@${digest} is not in the trash`);
     return restoreImage(tx, repository, digest, actor);
   }
-  const deleted = await deletedTags(tx.db, repository);
-  if (tag) {
-    if (await currentItem(tx.db, repository, tag))
-      throw new StatusError("Conflict", `${name}:${tag} is not deleted; to move it back, see berth history and oc tag`);
-    const last = deleted.find((one) => one.tag === tag);
-    if (!last) throw new StatusError("NotFound", `${name} has never had a tag ${tag}`);
-    const restored = await restoreTags(tx, repository, [last], actor);
-    if (restored.lostTags.length === 0) return restored;
-    throw new StatusError("NotFound", `${name}:${tag} pointed at ${last.digest}, which has left the trash for good`);
-  }
-  const restored = await restoreStream(tx, repository, actor);
-  if (restored) return restored;
-  const latest = deleted.toSorted((a, b) => b.at - a.at).slice(0, 10);
+  if (await currentItem(tx.db, repository, tag))
+    throw new StatusError("Conflict", `${name}:${tag} is not deleted; to move it back, see berth history and oc tag`);
+  const [last] = await deletedTags(tx.db, repository, { tag });
+  if (!last) throw new StatusError("NotFound", `${name} has never had a tag ${tag}`);
+  const restored = await restoreTags(tx, repository, [last], actor);
+  if (restored.lostTags.length === 0) return restored;
+  throw new StatusError("NotFound", `${name}:${tag} pointed at ${last.digest}, which has left the trash for good`);
+}
+
+async function restoreWhole(store: Store, repository: Repository, actor: Actor, call: Call): Promise<RestoredImages> {
+  const ahead = new Set<Digest>();
+  const trashed = await imagesToRestore(store.db, repository, actor, ahead);
+  // The last transaction restores whatever is still in the trash, so the step that this gives is not needed.
+  await stageImages(store, repository, trashed, { dryRun: call.dryRun, pace: fairPace(flowOf(call.user)) });
+  const restored = await store.write((tx) => restoreStream(tx, repository, actor), call);
+  if (restored) return { ...restored, images: [...new Set([...ahead, ...restored.images])] };
+  const latest = (await deletedTags(store.db, repository)).sort((a, b) => b.at - a.at).slice(0, 10);
   const hint = latest.length > 0 ? `; name one of its deleted tags: ${latest.map((one) => one.tag).join(", ")}` : "";
-  throw new StatusError("Conflict", `the stream ${name} is not deleted${hint}`);
+  throw new StatusError("Conflict", `the stream ${formatRepository(repository)} is not deleted${hint}`);
 }

@@ -3,8 +3,10 @@ import { parseReference } from "#core/images/reference";
 import type { LocalReference, RegistryNames } from "#core/images/registry-names";
 import { listRepositories, type Repository } from "#core/images/repositories";
 import { Namespaces } from "#core/kinds/kubernetes";
+import { fairPace } from "#core/support/fair-queue";
 import { badRequest, notFound } from "#runtime/api/errors";
 import { type Action, filterAllowed, type User } from "#runtime/auth/authority";
+import { flowOf } from "#runtime/auth/flows";
 import type { Context } from "#runtime/controller/context";
 
 /** Reads a digest, or `[registry/][project/]stream[:tag][@digest]`. With no tag it means the whole stream. */
@@ -46,7 +48,9 @@ export async function allowedAmong(
   actionOn: (repository: Repository) => Action,
 ): Promise<Repository[]> {
   const asked: { repository: Repository; action: Action }[] = [];
+  const pace = fairPace(flowOf(user));
   for (const repository of repositories) {
+    await pace();
     const scope = (await isOfLiveProject(context, repository)) ? {} : { namespace: undefined };
     asked.push({ repository, action: { ...actionOn(repository), ...scope } });
   }

@@ -1,6 +1,7 @@
 import { apiVersionOf, formatKey, type KubeObject, keyOf, type ResourceType } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import type { Store, Tx } from "#core/store/store";
+import type { Db } from "#core/store/tables";
 import { fairPace } from "#core/support/fair-queue";
 import { sameJson, stringifyJson } from "#core/support/json";
 import { KeyedMutex } from "#core/support/keyed-mutex";
@@ -30,7 +31,7 @@ export interface StoredKindRules<T> {
    */
   prepare?(sent: T, previous: T | undefined, call: Call): T | Promise<T>;
   /** Runs first in the transaction that creates an object. */
-  onCreate?(tx: Tx, created: T, namespaceUid: string): Promise<void>;
+  onCreate?(tx: Tx, created: T): Promise<void>;
   /** Keeps other tables in step, in the transaction that stores the object. */
   onWrite?(tx: Tx, stored: T, previous: T | undefined, call: Call): Promise<void>;
   /** Runs before a client's deletion, outside the transaction, so it may ask the cluster. It can refuse, or warn. */
@@ -60,19 +61,11 @@ export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> impl
   }
 
   async create(call: Call, sent: T): Promise<T> {
-    const metadata = metadataOnCreate({ ...sent.metadata, namespace: call.namespace }, this.store.now());
-    const { name } = keyOf({ metadata });
-    const problem = name ? (this.#rules.nameProblem ?? dnsNameProblem)(name) : "a name or generateName is required";
-    if (problem) throw invalid(this.type, name, [{ field: "metadata.name", message: problem }]);
-    const namespace = call.namespace
-      ? await requireActiveNamespace(this.#findNamespace, call.namespace, this.type)
-      : {};
-
-    const fresh = { ...sent, apiVersion: apiVersionOf(this.type), kind: this.type.kind, metadata };
+    const { fresh } = await this.initial(call, sent);
     const prepared = await this.#withOwners(await this.#prepare(fresh, undefined, call), undefined, call);
     return this.store.write(async (tx) => {
-      if (await this.table.revisionOf(tx.db, keyOf(prepared))) throw alreadyExists(this.type, name);
-      await this.#rules.onCreate?.(tx, prepared, namespace.metadata?.uid ?? "");
+      await this.requireNew(tx.db, prepared);
+      await this.#rules.onCreate?.(tx, prepared);
       return this.#put(tx, prepared, undefined, call);
     }, call);
   }
@@ -96,7 +89,7 @@ export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> impl
   /** Removes every object in the call's namespace, whatever its finalizers. */
   async removeAllIn(tx: Tx, call: Call): Promise<void> {
     for (const object of await this.table.list(tx.db, { namespace: call.namespace })) {
-      await this.#remove(tx, object, { ...call, ...keyOf(object) });
+      await this.remove(tx, object, { ...call, ...keyOf(object) });
     }
   }
 
@@ -113,27 +106,60 @@ export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> impl
 
   /** Edits a stored object without `prepare`, for controllers and subresources. No change means no write. */
   modify(call: Call, edit: Edit<T>): Promise<T> {
+    const pace = fairPace(flowOf(call.user));
+    return this.retrying(call, async () => {
+      const previous = await this.require(this.store.db, call);
+      await pace();
+      const copy = structuredClone(previous);
+      await pace();
+      const edited = withGeneration(await edit(copy), previous);
+      await pace();
+      const next = await this.#withOwners(edited, previous, call);
+      if (sameJson(next, previous)) return this.get(call);
+      const options = { dryRun: call.dryRun, essential: Boolean(next.metadata?.deletionTimestamp) };
+      return this.store.write(async (tx) => {
+        if (!(await this.isCurrent(tx.db, previous))) return undefined;
+        return isFinalized(next) ? this.remove(tx, next, call) : this.#put(tx, next, previous, call);
+      }, options);
+    });
+  }
+
+  /** What a client sent, with the metadata of a new object. Its name and its namespace are checked. */
+  protected async initial(call: Call, sent: T): Promise<{ fresh: T; namespaceUid: string }> {
+    const metadata = metadataOnCreate({ ...sent.metadata, namespace: call.namespace }, this.store.now());
+    const { name } = keyOf({ metadata });
+    const problem = name ? (this.#rules.nameProblem ?? dnsNameProblem)(name) : "a name or generateName is required";
+    if (problem) throw invalid(this.type, name, [{ field: "metadata.name", message: problem }]);
+    const namespace = call.namespace
+      ? await requireActiveNamespace(this.#findNamespace, call.namespace, this.type)
+      : {};
+    const fresh = { ...sent, apiVersion: apiVersionOf(this.type), kind: this.type.kind, metadata };
+    return { fresh, namespaceUid: namespace.metadata?.uid ?? "" };
+  }
+
+  protected async requireNew(db: Db, object: T): Promise<void> {
+    if (await this.table.revisionOf(db, keyOf(object))) throw alreadyExists(this.type, keyOf(object).name);
+  }
+
+  protected async isCurrent(db: Db, object: T): Promise<boolean> {
+    return String(await this.table.revisionOf(db, keyOf(object))) === object.metadata?.resourceVersion;
+  }
+
+  /** Runs one edit of an object at a time. An attempt gives undefined if another writer got in between. */
+  protected retrying<R>(call: Call, attempt: () => Promise<R | undefined>): Promise<R> {
     return this.#writers.run(formatKey(call), async () => {
-      const pace = fairPace(flowOf(call.user));
-      for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-        const previous = await this.require(this.store.db, call);
-        await pace();
-        const copy = structuredClone(previous);
-        await pace();
-        const edited = withGeneration(await edit(copy), previous);
-        await pace();
-        const next = await this.#withOwners(edited, previous, call);
-        if (sameJson(next, previous)) return this.get(call);
-        const options = { dryRun: call.dryRun, essential: Boolean(next.metadata?.deletionTimestamp) };
-        const written = await this.store.write(async (tx) => {
-          const latest = await this.table.revisionOf(tx.db, call);
-          if (String(latest) !== previous.metadata?.resourceVersion) return undefined;
-          return isFinalized(next) ? this.#remove(tx, next, call) : this.#put(tx, next, previous, call);
-        }, options);
-        if (written) return written;
+      for (let attempts = 0; attempts < MAX_ATTEMPTS; attempts++) {
+        const result = await attempt();
+        if (result) return result;
       }
       throw conflict(this.type, call.name);
     });
+  }
+
+  protected async remove(tx: Tx, last: T, call: Call): Promise<T> {
+    await this.#rules.onRemove?.(tx, last, call);
+    await this.table.remove(tx, call);
+    return last;
   }
 
   async #prepare(sent: T, previous: T | undefined, call: Call): Promise<T> {
@@ -155,16 +181,10 @@ export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> impl
     if (call.dryRun) stored.metadata = { ...stored.metadata, resourceVersion: previous?.metadata?.resourceVersion };
     return this.shown(tx.db, stored, call);
   }
-
-  async #remove(tx: Tx, last: T, call: Call): Promise<T> {
-    await this.#rules.onRemove?.(tx, last, call);
-    await this.table.remove(tx, call);
-    return last;
-  }
 }
 
 /** An object that is too large already may still shrink, or be deleted. */
-function checkSize(next: KubeObject, previous: KubeObject = {}): void {
+export function checkSize(next: KubeObject, previous: KubeObject = {}): void {
   const bytesOf = (object: KubeObject) => Buffer.byteLength(stringifyJson(object));
   const isDeletion = next.metadata?.deletionTimestamp !== previous.metadata?.deletionTimestamp;
   const bytes = bytesOf(next);

@@ -1,8 +1,10 @@
 import { afterAll, expect, test } from "vitest";
 import { findRepository, type Repository } from "#core/images/repositories";
 import { restoreImage } from "#core/images/restore";
+import { putSpecTags, readSpecTags } from "#core/images/spec-tags";
 import { type StoredStream, streamTable } from "#core/images/streams";
 import { readHistory } from "#core/images/tags";
+import { unpaced } from "#core/support/pace";
 import { startTestRegistry } from "./testing/test-registry.ts";
 import { type Content, descriptorOf, newImage, newIndex, randomLayer } from "./testing/wire-client.ts";
 
@@ -43,17 +45,16 @@ test("a deleted manifest takes its tags and its revisions, in its own repository
   for (const tag of ["v1", "latest"]) await admin.push("a/gone", image, tag);
   const newer = await admin.push("a/gone", newImage(), "latest");
   await admin.push("a/copy", image, "v1");
-  const stream = await streamOf("gone");
-  await site.store.write((tx) =>
-    streamTable.put(tx, { ...stream, spec: { tags: [{ name: "latest" }, { name: "v1" }] } }),
-  );
+  const repository = await repositoryOf("gone");
+  await site.store.write((tx) => putSpecTags(tx, repository, [{ tag: { name: "latest" } }, { tag: { name: "v1" } }]));
   for (const reference of ["v1", image.digest]) await admin.pull("a/gone", reference);
 
   await admin.expect(202, "DELETE", `a/gone/manifests/${image.digest}`);
   for (const reference of ["v1", image.digest]) await admin.expect(404, "GET", `a/gone/manifests/${reference}`);
   await admin.expect(404, "DELETE", `a/gone/manifests/${image.digest}`);
-  expect(await streamOf("gone")).toMatchObject({ metadata: { generation: 2 }, spec: { tags: [{ name: "latest" }] } });
-  expect(await readHistory(site.store.db, await repositoryOf("gone"))).toMatchObject([{ digest: newer.digest }]);
+  expect(await streamOf("gone")).toMatchObject({ metadata: { generation: 2 } });
+  expect(await readSpecTags(site.store.db, repository, unpaced)).toMatchObject([{ tag: { name: "latest" } }]);
+  expect(await readHistory(site.store.db, repository)).toMatchObject([{ digest: newer.digest }]);
   await admin.pull("a/copy", "v1");
 });
 

@@ -29,7 +29,9 @@ export function imageResource(context: Context, pruning: Pruning): Resource<Imag
       const digest = stored.metadata?.name as Digest;
       const home = await oldestRepositoryWith(db, digest);
       const name = home && ((await outsideNameOf(db, home, digest)) ?? context.names.pullSpec(home, digest));
-      return { ...(await readImage(db, digest, name ?? "")), ...stored };
+      const description = await describeImage(db, digest);
+      const fields = description && imageFields(description, stored.metadata?.creationTimestamp);
+      return { ...stored, dockerImageReference: name ?? "", ...fields };
     },
   });
   return {
@@ -96,7 +98,7 @@ export function streamImageResource({ store, names }: Context): Resource<ImageSt
       const found = await openStream(db, { project: namespace ?? "", stream: streamName });
       const digest = found && (await findByPrefix(db, found.repository, prefix));
       if (!digest) throw notFound(ImageStreamImages, name);
-      const reference = (await sourceOf(db, found, digest)) ?? names.pullSpec(found.repository, digest);
+      const reference = (await sourceOf(db, found.repository, digest)) ?? names.pullSpec(found.repository, digest);
       const image = await readImage(db, digest, reference);
       const { creationTimestamp, resourceVersion } = image.metadata ?? {};
       const metadata = { namespace, name: `${streamName}@${digest}`, creationTimestamp, resourceVersion };

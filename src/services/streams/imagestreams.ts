@@ -1,60 +1,10 @@
-import { isPathComponent } from "#core/images/reference";
-import { ensureRepository, repositoryOfStream } from "#core/images/repositories";
-import { rememberStream } from "#core/images/restore";
-import { deleteAllTags } from "#core/images/streams";
 import { compareText } from "#core/support/collections";
 import type { Resource } from "#runtime/api/resource";
-import { StoredObjects } from "#runtime/api/stored-objects";
 import { ago } from "#runtime/api/views";
-import type { Context } from "#runtime/controller/context";
-import { warnOfUsers } from "./deletion-warning.ts";
-import { withoutLastCheck } from "./imports/annotations.ts";
 import { type ImageStream, ImageStreams, imageStreamSchema } from "./schemas.ts";
-import { actorOf, applySpecTags, checkSpecTags, nameOf, prepareSpecTags } from "./spec-tags.ts";
-import { withStatus } from "./status.ts";
-
-export type StreamObjects = StoredObjects<ImageStream>;
+import type { StreamObjects } from "./stream-objects.ts";
 
 const TAGS_SHOWN = 10;
-
-export function streamNameProblem(name: string): string | undefined {
-  return isPathComponent(name) ? undefined : "must be lower-case letters and digits, with '.', '_' or '-' between them";
-}
-
-export function streamObjects(context: Context): StreamObjects {
-  return new StoredObjects(ImageStreams, context, {
-    nameProblem: streamNameProblem,
-
-    async prepare({ status: _, ...sent }, previous, call) {
-      const tags = prepareSpecTags(sent, previous);
-      const spec = {
-        lookupPolicy: sent.spec?.lookupPolicy ?? { local: false },
-        dockerImageRepository: sent.spec?.dockerImageRepository,
-        tags: tags.length > 0 ? tags : undefined,
-      };
-      await checkSpecTags(context, { ...sent, spec }, previous, call);
-      const isNewRepository = spec.dockerImageRepository !== previous?.spec?.dockerImageRepository;
-      return { ...(isNewRepository ? withoutLastCheck(sent) : sent), spec };
-    },
-
-    async onCreate(tx, stream, projectUid) {
-      await ensureRepository(tx, { ...nameOf(stream), projectUid });
-    },
-
-    onWrite: (tx, stream, previous, call) => applySpecTags(context, tx, stream, previous, call),
-
-    beforeDelete: (stream, call) => warnOfUsers(context, call, nameOf(stream)),
-
-    async onRemove(tx, stream, call) {
-      const repository = await repositoryOfStream(tx.db, nameOf(stream));
-      if (!repository) return;
-      await rememberStream(tx, repository, stream);
-      await deleteAllTags(tx, repository, stream, { ...actorOf(call), via: "stream deletion" });
-    },
-
-    present: (db, stream) => withStatus(context.names, db, stream),
-  });
-}
 
 export function streamResource(storage: StreamObjects): Resource<ImageStream> {
   return {

@@ -2,7 +2,7 @@ import type { Feature, FeatureDependencies } from "#runtime/api/feature";
 import type { Pruning } from "#services/registry/pruning";
 import type { PullThrough } from "#services/registry/pull-through";
 import { imageResource, streamImageResource } from "./images.ts";
-import { streamObjects, streamResource } from "./imagestreams.ts";
+import { streamResource } from "./imagestreams.ts";
 import { startImportController } from "./imports/controller.ts";
 import { startCopier } from "./imports/copier.ts";
 import { Importer } from "./imports/importer.ts";
@@ -13,6 +13,7 @@ import { imageTagResource } from "./itags.ts";
 import { layersEndpoint } from "./layers.ts";
 import { mappingResource } from "./mappings.ts";
 import { streamStatus } from "./pruning.ts";
+import { StreamObjects } from "./stream-objects.ts";
 
 type Dependencies = FeatureDependencies & {
   pullThrough: PullThrough;
@@ -21,7 +22,7 @@ type Dependencies = FeatureDependencies & {
 };
 
 export function feature({ context, config, pullThrough, pruning, imageNames }: Dependencies): Feature {
-  const streams = streamObjects(context);
+  const streams = new StreamObjects(context);
   const importer = new Importer(context, pullThrough.outside, imageNames.forImports, config.imports);
   const resources = [
     imageResource(context, pruning),

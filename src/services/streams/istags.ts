@@ -1,13 +1,14 @@
 import type { Resource } from "#runtime/api/resource";
 import { ago } from "#runtime/api/views";
 import type { Context } from "#runtime/controller/context";
-import type { StreamObjects } from "./imagestreams.ts";
 import { type ImageStreamTag, ImageStreamTags, imageStreamTagSchema } from "./schemas.ts";
+import type { StreamObjects } from "./stream-objects.ts";
 import { type TagKind, tagStorage } from "./tag-storage.ts";
 import { asStreamTag } from "./tag-views.ts";
 
 const KIND: TagKind<ImageStreamTag> = {
   type: ImageStreamTags,
+  hasHistory: false,
   exists: ({ image }) => image !== undefined,
   view: asStreamTag,
   specOf: ({ tag, metadata }, current) => ({

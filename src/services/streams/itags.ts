@@ -2,13 +2,14 @@ import { conditionOf } from "#core/kinds/conditions";
 import type { Resource } from "#runtime/api/resource";
 import { ago } from "#runtime/api/views";
 import type { Context } from "#runtime/controller/context";
-import type { StreamObjects } from "./imagestreams.ts";
 import { type ImageTag, ImageTags, imageTagSchema } from "./schemas.ts";
+import type { StreamObjects } from "./stream-objects.ts";
 import { type TagKind, tagStorage } from "./tag-storage.ts";
 import { asImageTag } from "./tag-views.ts";
 
 const KIND: TagKind<ImageTag> = {
   type: ImageTags,
+  hasHistory: true,
   exists: ({ spec, status }) => Boolean(spec || status),
   view: asImageTag,
   specOf: ({ spec }) => spec,

@@ -4,9 +4,11 @@ import { blobsOf, type Descriptor } from "#core/images/manifest";
 import { readHistory } from "#core/images/tags";
 import { apiVersionOf, resourceType } from "#core/kinds/objects";
 import type { Db } from "#core/store/tables";
+import { fairPace } from "#core/support/fair-queue";
 import { notFound } from "#runtime/api/errors";
 import type { Call, Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
+import { flowOf } from "#runtime/auth/flows";
 import type { Context } from "#runtime/controller/context";
 import { API_VERSION, ImageStreams } from "./schemas.ts";
 import { openStream } from "./tag-target.ts";
@@ -24,13 +26,14 @@ type ImageStreamLayers = z.infer<typeof schema>;
 const type = resourceType<ImageStreamLayers>(API_VERSION, "ImageStreamLayers", "imagestreams", "namespaced");
 
 export function layersEndpoint({ store }: Context): Endpoint<ImageStreamLayers> {
-  return { type, schema, storage: { get: (call) => store.read((db) => readLayers(db, call)) } };
+  return { type, schema, storage: { get: (call) => readLayers(store.db, call) } };
 }
 
-async function readLayers(db: Db, { namespace = "", name }: Call): Promise<ImageStreamLayers> {
+async function readLayers(db: Db, { namespace = "", name, user }: Call): Promise<ImageStreamLayers> {
   const found = await openStream(db, { project: namespace, stream: name });
   if (!found) throw notFound(ImageStreams, name);
-  const { metadata } = found.stream;
+  const pace = fairPace(flowOf(user));
+  const metadata = { ...found.stream.metadata, managedFields: undefined };
   const layers: ImageStreamLayers = {
     apiVersion: apiVersionOf(type),
     kind: type.kind,
@@ -40,8 +43,9 @@ async function readLayers(db: Db, { namespace = "", name }: Call): Promise<Image
   };
   const digestsOf = (parts: Descriptor[] = []) => (parts.length > 0 ? parts.map(({ digest }) => digest) : undefined);
 
-  const tagged = (await readHistory(db, found.repository)).flatMap(({ digest }) => digest ?? []);
+  const tagged = (await readHistory(db, found.repository, undefined, pace)).flatMap(({ digest }) => digest ?? []);
   for (const digest of await withChildren(db, tagged)) {
+    await pace();
     const image = await describeImage(db, digest);
     layers.images[digest] = {
       layers: digestsOf(image?.manifest.layers),

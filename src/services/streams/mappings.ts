@@ -3,7 +3,7 @@ import { type Digest, isDigest } from "#core/images/digest";
 import { findByPrefix } from "#core/images/lookup";
 import { formatReference, parseReference } from "#core/images/reference";
 import { formatRepository } from "#core/images/registry-names";
-import { moveTag, touchStream } from "#core/images/streams";
+import { moveTags, touchStream } from "#core/images/streams";
 import { namespacedKind } from "#core/kinds/objects";
 import { hasReason, StatusError, success } from "#core/kinds/status";
 import type { Db } from "#core/store/tables";
@@ -57,7 +57,7 @@ export function mappingResource({ store, names }: Context, importer: Importer): 
     await store.write(async (tx) => {
       const current = await requireStream(tx.db);
       await found.store(tx, current.repository);
-      await moveTag(tx, current.repository, current.stream, { tag, target: found.target, actor: actorOf(call) });
+      await moveTags(tx, current.repository, current.stream, [[tag, found.target]], actorOf(call));
       await touchStream(tx, name);
     }, call);
     return success();

@@ -5,14 +5,16 @@ import { streamTable } from "#core/images/streams";
 import { readHistory } from "#core/images/tags";
 import { forgetRevisions } from "#core/images/trash";
 import { groupBy } from "#core/support/collections";
+import { fairPace } from "#core/support/fair-queue";
 import { invalid, notFound } from "#runtime/api/errors";
 import { checkPreconditions } from "#runtime/api/metadata";
 import type { Call, DeleteOptions, Edit, Endpoint } from "#runtime/api/resource";
+import { flowOf } from "#runtime/auth/flows";
 import type { Context } from "#runtime/controller/context";
 import type { Pruning } from "#services/registry/pruning";
-import type { StreamObjects } from "./imagestreams.ts";
 import { type ImageStream, ImageStreams, Images, imageStreamSchema } from "./schemas.ts";
 import { nameOf } from "./spec-tags.ts";
+import type { StreamObjects } from "./stream-objects.ts";
 
 // What `oc adm prune images` does through the API.
 
@@ -33,23 +35,27 @@ export function imageDeletion({ store }: Context, pruning: Pruning) {
 export function streamStatus({ store }: Context, streams: StreamObjects): Endpoint<ImageStream> {
   async function update(call: Call, edit: Edit<ImageStream>): Promise<ImageStream> {
     const current = await streams.get(call);
-    const sent = await edit(structuredClone(current));
+    const sent = await edit(current);
     checkPreconditions(ImageStreams, current, sent.metadata);
     const dropped = droppedRevisions(current, sent);
     const tagsKept = [...dropped].filter(([, positions]) => positions.includes(0)).map(([tag]) => tag);
     if (tagsKept.length > 0) call.warn(`a prune keeps what a tag points at now: ${tagsKept.join(", ")}`);
 
+    const repository = await repositoryOfStream(store.db, nameOf(current));
+    if (!repository) throw notFound(ImageStreams, call.name);
+    const shortened = [...dropped].filter(([, positions]) => positions.length > 0);
+    const tags = shortened.map(([tag]) => tag);
+    const items = await readHistory(store.db, repository, tags, fairPace(flowOf(call.user)));
+    const history = groupBy(items, ({ tag }) => tag);
+    const ids = shortened.flatMap(([tag, positions]) =>
+      positions.filter((at) => at > 0).flatMap((at) => history.get(tag)?.[at]?.id ?? []),
+    );
     await store.write(
       async (tx) => {
         const latest = await streamTable.get(tx.db, call);
-        const repository = await repositoryOfStream(tx.db, nameOf(current));
-        if (!latest || !repository) throw notFound(ImageStreams, call.name);
+        if (!latest) throw notFound(ImageStreams, call.name);
         // The positions are those of the version that was read.
         checkPreconditions(ImageStreams, latest, current.metadata);
-        const history = groupBy(await readHistory(tx.db, repository), ({ tag }) => tag);
-        const ids = [...dropped].flatMap(([tag, positions]) =>
-          positions.filter((at) => at > 0).flatMap((at) => history.get(tag)?.[at]?.id ?? []),
-        );
         await forgetRevisions(tx, repository, ids);
       },
       { dryRun: call.dryRun, essential: true },

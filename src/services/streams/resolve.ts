@@ -2,7 +2,7 @@ import type { Digest } from "#core/images/digest";
 import { findImage } from "#core/images/images";
 import type { RegistryNames, RepositoryName } from "#core/images/registry-names";
 import { findRepository } from "#core/images/repositories";
-import { isLocal, type SpecTag, specTagOf, streamKey, streamTable } from "#core/images/streams";
+import { findSpecTag, isLocal, type SpecTag } from "#core/images/spec-tags";
 import { currentItem, lastDigestOf, type TagTarget } from "#core/images/tags";
 import type { Context } from "#runtime/controller/context";
 
@@ -26,7 +26,7 @@ export async function resolveStreamTag(
     if (!repository) return undefined;
     const item = await currentItem(db, repository, tag);
     if (item) {
-      const specTag = specTagOf(await streamTable.get(db, streamKey(repository)), tag);
+      const specTag = item.source ? await findSpecTag(db, repository, tag) : undefined;
       const pullSpec = pullSpecOf(names, repository, item, specTag);
       return { pullSpec, digest: item.digest ?? undefined, deleted: false };
     }

@@ -1,23 +1,26 @@
-import { clearFailures, noteFailure } from "#core/images/import-failures";
-import type { RepositoryName } from "#core/images/registry-names";
-import { wantCopy } from "#core/images/remote";
-import { type Repository, repositoryOfStream } from "#core/images/repositories";
-import { aliasedTag, isLocal, moveTag, type SpecTag, type StoredStream } from "#core/images/streams";
-import { type Actor, currentItem, type TagTarget } from "#core/images/tags";
-import type { Tx } from "#core/store/store";
-import { compareText } from "#core/support/collections";
+import { formatRepository, type RepositoryName } from "#core/images/registry-names";
+import { bytesOfSpecTags, countSpecTags, type SpecTag } from "#core/images/spec-tags";
+import type { StoredStream } from "#core/images/streams";
+import type { Actor } from "#core/images/tags";
+import type { Db } from "#core/store/tables";
+import { compareText, sum } from "#core/support/collections";
 import { Failure } from "#core/support/errors";
 import { sameJson } from "#core/support/json";
+import { batches, inBatches, type Pace } from "#core/support/pace";
 import { invalid } from "#runtime/api/errors";
 import type { Call } from "#runtime/api/resource";
 import { authorize } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 import { layersAction } from "#services/registry/access";
-import { ImageStreams } from "./schemas.ts";
+import { type ImageStream, ImageStreams } from "./schemas.ts";
 import { parseTagSource, type TagSource } from "./tag-source.ts";
-import { adoptTarget, findTarget, noSuchImage, type OpenStream, openStream } from "./tag-target.ts";
 
 // A spec tag that is new or changed takes the stream's next generation, and is resolved when the stream is stored.
+
+export const MAX_SPEC_TAGS = 20_000;
+const MAX_SPEC_TAGS_MIB = 16;
+/** Smaller tags are limited by their number, so their writes are spared the sum of all sizes. */
+const LARGE_TAG_BYTES = 1024;
 
 export function nameOf({ metadata }: StoredStream): RepositoryName {
   return { project: metadata?.namespace ?? "", stream: metadata?.name ?? "" };
@@ -27,124 +30,84 @@ export function actorOf({ user }: Call): Actor {
   return { user: user.name, via: "api" };
 }
 
-/** The spec tags as they are to be stored: defaulted, in order, and each with its generation. */
-export function prepareSpecTags(sent: StoredStream, previous: StoredStream | undefined): SpecTag[] {
-  const before = specTagsByName(previous);
-  const nextGeneration = (previous?.metadata?.generation ?? 0) + 1;
+/** A spec tag as it is to be stored: defaulted, and with its generation. */
+export function prepareSpecTag(sent: SpecTag, old: SpecTag | undefined, nextGeneration: number): SpecTag {
   const intent = ({ from, reference, importPolicy }: SpecTag) => [from, Boolean(reference), importPolicy?.importMode];
-  const tags = (sent.spec?.tags ?? []).map((sentTag) => {
-    const tag: SpecTag = {
-      ...sentTag,
-      from: sentTag.from && { ...sentTag.from, kind: sentTag.from.kind || "DockerImage" },
-      importPolicy: { ...sentTag.importPolicy, importMode: sentTag.importPolicy?.importMode ?? "Legacy" },
-      referencePolicy: { type: sentTag.referencePolicy?.type ?? "Source" },
-    };
-    const old = before.get(tag.name);
-    const unchanged = old && tag.generation !== 0 && sameJson(intent(old), intent(tag));
-    return { ...tag, generation: unchanged ? old.generation : nextGeneration };
-  });
-  return tags.sort((a, b) => compareText(a.name, b.name));
+  const tag: SpecTag = {
+    ...sent,
+    from: sent.from && { ...sent.from, kind: sent.from.kind || "DockerImage" },
+    importPolicy: { ...sent.importPolicy, importMode: sent.importPolicy?.importMode ?? "Legacy" },
+    referencePolicy: { type: sent.referencePolicy?.type ?? "Source" },
+  };
+  const unchanged = old && tag.generation !== 0 && sameJson(intent(old), intent(tag));
+  return { ...tag, generation: unchanged ? old.generation : nextGeneration };
 }
 
-/** Refuses tags that make no sense, or that take an image which the caller may not pull. */
-export async function checkSpecTags(
+/** The spec tags to store, in order. Refuses those that make no sense, or take an image that the caller may not pull. */
+export async function prepareSpecTags(
   context: Context,
-  stream: StoredStream,
-  previous: StoredStream | undefined,
-  call: Call,
-): Promise<void> {
-  const own = nameOf(stream);
-  const tags = specTagsByName(stream);
-  for (const tag of stream.spec?.tags ?? []) {
-    if (tags.get(tag.name) !== tag) throw problemWith(stream, tag, "is set twice");
-    // The import policy can change while the generation stays.
-    sourceOf(context, stream, tag);
+  sent: ImageStream,
+  previous: ImageStream | undefined,
+  { user }: Call,
+  pace: Pace,
+): Promise<SpecTag[]> {
+  const own = nameOf(sent);
+  const sentTags = sent.spec?.tags ?? [];
+  const before = new Map(previous?.spec?.tags?.map((tag) => [tag.name, tag]));
+  if (sentTags.length > Math.max(MAX_SPEC_TAGS, before.size)) throw tooMany(own);
+  const nextGeneration = (previous?.metadata?.generation ?? 0) + 1;
+  const prepare = (some: SpecTag[]) => some.map((tag) => prepareSpecTag(tag, before.get(tag.name), nextGeneration));
+  const tags = (await inBatches(sentTags, prepare, pace)).sort((a, b) => compareText(a.name, b.name));
+
+  const origins = new Map<string, RepositoryName>();
+  const seen = new Set<string>();
+  for await (const some of batches(tags, pace)) {
+    for (const tag of some) {
+      if (seen.has(tag.name)) throw problemWith(own, tag, "is set twice");
+      seen.add(tag.name);
+      // Every tag is parsed, since the import policy can change while the generation stays.
+      const source = tagSourceOf(context, own, tag);
+      const isChanged = tag.generation !== before.get(tag.name)?.generation;
+      if (isChanged && source && "from" in source) origins.set(formatRepository(source.from), source.from);
+    }
   }
-  for (const tag of changedTags(stream, previous)) {
-    const source = sourceOf(context, stream, tag);
-    if (source?.kind === "alias" && leadsBackTo(tag, tags, own))
-      throw problemWith(stream, tag, "is an alias of itself");
-    if (source && "from" in source) await authorize(context.authority, call.user, layersAction(source.from, "pull"));
+  for (const origin of origins.values()) {
+    await authorize(context.authority, user, layersAction(origin, "pull"));
+    await pace();
   }
+  return tags;
 }
 
-/** Points each changed tag at what its `from` names. An outside image is left to the import controller. */
-export async function applySpecTags(
-  context: Context,
-  tx: Tx,
-  stream: StoredStream,
-  previous: StoredStream | undefined,
-  call: Call,
-): Promise<void> {
-  const actor = actorOf(call);
-  const repository = (await repositoryOfStream(tx.db, nameOf(stream))) as Repository;
+/**
+ * Refuses a write that has just made a stream grow beyond a limit, by putting `after` in the place of `before`. A stream
+ * that is over a limit can still be changed in every other way.
+ */
+export async function checkGrowth(db: Db, own: RepositoryName, before: SpecTag[], after: SpecTag[]): Promise<void> {
+  if (after.length > before.length && (await countSpecTags(db, own)) > MAX_SPEC_TAGS) throw tooMany(own);
 
-  async function targetOf(tag: SpecTag, source: TagSource | undefined): Promise<TagTarget | undefined> {
-    if (!source || source.kind === "outside") return undefined;
-    if (source.kind === "reference") return { digest: null, source: source.name };
-    if (source.kind === "alias") return currentItem(tx.db, repository, source.tag);
-
-    const origin = await openStream(tx.db, source.from);
-    const target = origin && (await findTarget(tx.db, origin, source));
-    if (target) return adoptTarget(tx, origin.repository, repository, target).then(() => target);
-    const { reason, message } = noSuchImage(source);
-    const mustExist = tag.from?.kind !== "DockerImage" && (!origin || source.kind === "image");
-    if (mustExist) throw problemWith(stream, tag, message);
-    // OpenShift accepts a missing source and manifests rely on that, so it is only a warning.
-    call.warn(`tag ${tag.name}: ${message}`);
-    await noteFailure(tx, repository, tag.name, { generation: tag.generation ?? 0, reason, message });
-    return undefined;
-  }
-
-  for (const tag of changedTags(stream, previous)) {
-    await clearFailures(tx, repository, tag.name);
-    const target = await targetOf(tag, sourceOf(context, stream, tag));
-    if (target) await moveTag(tx, repository, stream, { tag: tag.name, target, actor });
-  }
-  await copyLocalTags(tx, { stream, repository }, previous);
+  const sizesOf = (tags: SpecTag[]) => tags.map((tag) => Buffer.byteLength(JSON.stringify(tag)));
+  const sizes = sizesOf(after);
+  if (sizes.every((size) => size <= LARGE_TAG_BYTES) || sum(sizes) <= sum(sizesOf(before))) return;
+  if ((await bytesOfSpecTags(db, own)) > MAX_SPEC_TAGS_MIB * 1024 * 1024)
+    throw overLimit(own, `may have at most ${MAX_SPEC_TAGS_MIB} MiB together; shorten their annotations`);
 }
 
-/** Asks for a copy of the image of each tag whose reference policy has just become Local. */
-export async function copyLocalTags(
-  tx: Tx,
-  { stream, repository }: OpenStream,
-  previous: StoredStream | undefined,
-): Promise<void> {
-  const before = specTagsByName(previous);
-  for (const tag of stream.spec?.tags ?? []) {
-    if (!isLocal(tag) || isLocal(before.get(tag.name))) continue;
-    const item = await currentItem(tx.db, repository, tag.name);
-    if (item?.digest) await wantCopy(tx, repository, item.digest);
-  }
-}
-
-export function specTagsByName(stream: StoredStream | undefined): Map<string, SpecTag> {
-  return new Map(stream?.spec?.tags?.map((tag) => [tag.name, tag]));
-}
-
-function changedTags(stream: StoredStream, previous: StoredStream | undefined): SpecTag[] {
-  const before = specTagsByName(previous);
-  return (stream.spec?.tags ?? []).filter(({ name, generation }) => before.get(name)?.generation !== generation);
-}
-
-function leadsBackTo(start: SpecTag, tags: Map<string, SpecTag>, own: RepositoryName): boolean {
-  const chain = new Set([start]);
-  for (const tag of chain) {
-    const next = tags.get(aliasedTag(tag, own) ?? "");
-    if (next === start) return true;
-    if (next) chain.add(next);
-  }
-  return false;
-}
-
-function sourceOf({ names }: Context, stream: StoredStream, tag: SpecTag): TagSource | undefined {
+export function tagSourceOf({ names }: Context, own: RepositoryName, tag: SpecTag): TagSource | undefined {
   try {
-    return parseTagSource(tag, nameOf(stream), names);
+    return parseTagSource(tag, own, names);
   } catch (error) {
-    throw error instanceof Failure ? problemWith(stream, tag, error.message) : error;
+    throw error instanceof Failure ? problemWith(own, tag, error.message) : error;
   }
 }
 
-function problemWith(stream: StoredStream, tag: SpecTag, message: string): Error {
-  return invalid(ImageStreams, nameOf(stream).stream, [{ field: `spec.tags[${tag.name}].from`, message }]);
+export function problemWith({ stream }: RepositoryName, tag: { name: string }, message: string): Error {
+  return invalid(ImageStreams, stream, [{ field: `spec.tags[${tag.name}].from`, message }]);
+}
+
+function tooMany(own: RepositoryName): Error {
+  return overLimit(own, `may have at most ${MAX_SPEC_TAGS} tags; delete some, or push the others instead`);
+}
+
+function overLimit({ stream }: RepositoryName, message: string): Error {
+  return invalid(ImageStreams, stream, [{ field: "spec.tags", message }]);
 }

@@ -1,6 +1,6 @@
 import { type ImageReference, isTag, parseReference } from "#core/images/reference";
 import type { LocalReference, RegistryNames, RepositoryName } from "#core/images/registry-names";
-import { aliasedTag, type SpecTag } from "#core/images/streams";
+import { aliasedTag, type SpecTag } from "#core/images/spec-tags";
 import { parseStreamImage, parseStreamTag } from "#core/kinds/stream-names";
 import { Failure } from "#core/support/errors";
 

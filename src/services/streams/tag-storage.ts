@@ -1,28 +1,29 @@
 import { deleteTags } from "#core/images/delete";
 import { isTag } from "#core/images/reference";
-import { type SpecTag, streamTable } from "#core/images/streams";
-import type { KubeList, KubeObject, ResourceType } from "#core/kinds/objects";
-import { hasReason } from "#core/kinds/status";
+import type { SpecTag } from "#core/images/spec-tags";
+import { streamTable } from "#core/images/streams";
+import { type KubeList, type KubeObject, keyOf, type ResourceType } from "#core/kinds/objects";
+import { hasReason, ignore } from "#core/kinds/status";
 import { parseStreamTag } from "#core/kinds/stream-names";
+import { groupBy } from "#core/support/collections";
+import { fairPace } from "#core/support/fair-queue";
+import { batches } from "#core/support/pace";
 import { alreadyExists, badRequest, invalid, notFound } from "#runtime/api/errors";
 import { checkPreconditions } from "#runtime/api/metadata";
-import { pageOf } from "#runtime/api/paging";
 import type { Call, DeleteOptions, Edit, ListQuery, Storage } from "#runtime/api/resource";
-import { EVERYTHING } from "#runtime/api/selectors";
+import { flowOf } from "#runtime/auth/flows";
 import type { Context } from "#runtime/controller/context";
-import { warnOfUsers } from "./deletion-warning.ts";
-import type { StreamObjects } from "./imagestreams.ts";
+import { warnOfTagUsers } from "./deletion-warning.ts";
 import type { ImageStream } from "./schemas.ts";
 import { actorOf } from "./spec-tags.ts";
-import { withStatus } from "./status.ts";
+import type { Answer, StreamObjects } from "./stream-objects.ts";
+import { listTagViews } from "./tag-list.ts";
 import { openStream } from "./tag-target.ts";
-import { readTag, type Tag, tagsOf } from "./tag-views.ts";
+import { readTag, type Tag, type TagView } from "./tag-views.ts";
 
-/** How a kind such as ImageStreamTag presents one tag of a stream, and what a write to it means. */
-export interface TagKind<T extends KubeObject> {
+/** A kind such as ImageStreamTag: how it presents one tag of a stream, and what a write to it means. */
+export interface TagKind<T extends KubeObject> extends TagView<T> {
   type: ResourceType<T>;
-  exists(tag: Tag): boolean;
-  view(tag: Tag): T;
   /** The spec tag that a client's object asks for. */
   specOf(sent: T, current: Tag): Omit<SpecTag, "name"> | undefined;
 }
@@ -30,22 +31,21 @@ export interface TagKind<T extends KubeObject> {
 /** The storage of a kind that is named `stream:tag`. Its writes are edits of the stream's spec. */
 export function tagStorage<T extends KubeObject>(kind: TagKind<T>, context: Context, streams: StreamObjects) {
   const { store, names } = context;
-  const { type, exists, view, specOf } = kind;
+  const { type, exists, view, specOf, hasHistory } = kind;
+  const reading = { names, hasHistory };
 
   async function get(call: Call): Promise<T> {
     const { onStream, name } = split(call);
     const tag = await store.read(async (db) => {
       const stream = await streamTable.get(db, onStream);
-      return stream && readTag(db, await withStatus(names, db, stream, name), name);
+      return stream && readTag(db, stream, name, reading);
     });
     if (!tag || !exists(tag)) throw notFound(type, call.name);
     return view(tag);
   }
 
-  async function list(call: Call, query: ListQuery): Promise<KubeList<T>> {
-    const { items, metadata } = await streams.list({ ...call, metadataOnly: false }, { selector: EVERYTHING });
-    const views = items.flatMap(tagsOf).filter(exists).map(view);
-    return pageOf(views, metadata.resourceVersion ?? "", query);
+  function list(call: Call, query: ListQuery): Promise<KubeList<T>> {
+    return listTagViews(context, kind, call, query);
   }
 
   function create(call: Call, sent: T): Promise<T> {
@@ -73,48 +73,66 @@ export function tagStorage<T extends KubeObject>(kind: TagKind<T>, context: Cont
     });
   }
 
-  /** Removes the spec tag and the history. The images stay. */
-  async function remove(call: Call, { preconditions }: DeleteOptions): Promise<undefined> {
+  async function remove(call: Call, options: DeleteOptions): Promise<undefined> {
     const { onStream, name } = split(call);
-    const stream = { project: call.namespace ?? "", stream: onStream.name };
-    await store.write(
-      async (tx) => {
-        const found = await openStream(tx.db, stream);
-        if (found) checkPreconditions(type, found.stream, preconditions);
-        if (!found || !(await deleteTags(tx, found.repository, [name], actorOf(call)))) throw notFound(type, call.name);
-      },
-      { dryRun: call.dryRun, essential: true },
-    );
-    await warnOfUsers(context, call, { ...stream, tag: name });
+    await removeTags(onStream, [name], options);
   }
 
-  async function write(call: Call, edit: (current: Tag) => Promise<T>): Promise<T> {
+  /** This is how Kubernetes empties a project that is being deleted. */
+  async function deleteCollection(call: Call, query: ListQuery, options: DeleteOptions): Promise<KubeList<T>> {
+    const pace = fairPace(flowOf(call.user));
+    const listed = await list(call, query);
+    const tags = listed.items.map(keyOf).map(({ namespace, name }) => ({ namespace, ...parseStreamTag(name) }));
+    for (const ofStream of groupBy(tags, ({ namespace, stream }) => `${namespace}/${stream}`).values()) {
+      for await (const some of batches(ofStream, pace)) {
+        const onStream = { ...call, namespace: some[0]?.namespace, name: some[0]?.stream ?? "" };
+        const names = some.map(({ tag }) => tag);
+        await removeTags(onStream, names, options).catch(ignore("NotFound"));
+      }
+    }
+    return listed;
+  }
+
+  /** Removes the spec tags and the history. The images stay. */
+  async function removeTags(onStream: Call, tags: string[], { preconditions }: DeleteOptions): Promise<void> {
+    const repository = await store.write(
+      async (tx) => {
+        const found = await openStream(tx.db, { project: onStream.namespace ?? "", stream: onStream.name });
+        if (found) checkPreconditions(type, found.stream, preconditions);
+        if (found && (await deleteTags(tx, found.repository, tags, actorOf(onStream)))) return found.repository;
+        throw notFound(type, `${onStream.name}:${tags[0]}`);
+      },
+      { dryRun: onStream.dryRun, essential: true },
+    );
+    await warnOfTagUsers(context, onStream, repository, tags);
+  }
+
+  function write(call: Call, edit: (current: Tag) => Promise<T>): Promise<T> {
     const { onStream, name } = split(call);
     const withEdit = async (stream: ImageStream): Promise<ImageStream> => {
-      const current = await store.read((db) => readTag(db, stream, name));
+      const current = await store.read((db) => readTag(db, stream, name, reading));
       const sent = await edit(current);
       checkPreconditions(type, view(current), sent.metadata);
       const spec = specOf(sent, current);
       // A write that is not based on a read says where the tag should be, even if the spec already says so.
       const generation = sent.metadata?.resourceVersion ? spec?.generation : 0;
-      const others = stream.spec?.tags?.filter((other) => other.name !== name) ?? [];
-      return { ...stream, spec: { ...stream.spec, tags: spec ? [...others, { ...spec, name, generation }] : others } };
+      return { ...stream, spec: { ...stream.spec, tags: spec ? [{ ...spec, name, generation }] : [] } };
     };
-    const updateStream = () => streams.update(onStream, withEdit);
+    const answer: Answer<T> = async (db, stream) => view(await readTag(db, stream, name, reading));
+    const updateStream = () => streams.updateStream(onStream, name, withEdit, answer);
     const createStream = async () => {
       const metadata = { namespace: onStream.namespace, name: onStream.name };
-      return streams.create(onStream, await withEdit({ metadata }));
+      return streams.createStream(onStream, await withEdit({ metadata }), answer);
     };
-    const stream = await updateStream().catch((error) => {
+    return updateStream().catch((error) => {
       if (!hasReason(error, "NotFound")) throw error;
       return createStream().catch((raced) =>
         hasReason(raced, "AlreadyExists") ? updateStream() : Promise.reject(raced),
       );
     });
-    return view(await store.read((db) => readTag(db, stream, name)));
   }
 
-  return { get, list, create, update, delete: remove } satisfies Storage<T>;
+  return { get, list, create, update, delete: remove, deleteCollection } satisfies Storage<T>;
 }
 
 function split(call: Call): { onStream: Call; name: string } {

@@ -5,8 +5,9 @@ import { findByPrefix } from "#core/images/lookup";
 import { formatRepository, type RepositoryName } from "#core/images/registry-names";
 import { wantCopy } from "#core/images/remote";
 import { type Repository, repositoryOfStream } from "#core/images/repositories";
-import { isLocal, type StoredStream, specTagOf, streamKey, streamTable } from "#core/images/streams";
-import { currentItem, itemsWith, type TagTarget } from "#core/images/tags";
+import { findSpecTag, isLocal } from "#core/images/spec-tags";
+import { type StoredStream, streamKey, streamTable } from "#core/images/streams";
+import { currentItem, sourceInHistory, type TagTarget } from "#core/images/tags";
 import { StatusError } from "#core/kinds/status";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
@@ -25,21 +26,20 @@ export async function openStream(db: Db, name: RepositoryName): Promise<OpenStre
 }
 
 /** Resolves a source in its stream. An image that pods pull from Berth stays local under its new tag. */
-export async function findTarget(db: Db, origin: OpenStream, source: StreamSource): Promise<TagTarget | undefined> {
+export async function findTarget(db: Db, origin: Repository, source: StreamSource): Promise<TagTarget | undefined> {
   if (source.kind === "image") {
-    const digest = await findByPrefix(db, origin.repository, source.digestPrefix);
+    const digest = await findByPrefix(db, origin, source.digestPrefix);
     return digest && { digest, source: await sourceOf(db, origin, digest) };
   }
-  const item = await currentItem(db, origin.repository, source.tag);
-  const isHere = item?.digest && isLocal(specTagOf(origin.stream, source.tag));
+  const item = await currentItem(db, origin, source.tag);
+  const isHere = item?.digest && item.source && isLocal(await findSpecTag(db, origin, source.tag));
   return item && { digest: item.digest, source: isHere ? null : item.source };
 }
 
 /** The name in another registry by which a stream's image is pulled, or null if it is pulled from here. */
-export async function sourceOf(db: Db, { stream, repository }: OpenStream, digest: Digest): Promise<string | null> {
-  const items = await itemsWith(db, repository, digest);
-  if (items.some(({ tag, source }) => !source || isLocal(specTagOf(stream, tag)))) return null;
-  return items[0]?.source ?? (await outsideNameOf(db, repository, digest)) ?? null;
+export async function sourceOf(db: Db, repository: Repository, digest: Digest): Promise<string | null> {
+  const source = await sourceInHistory(db, repository, digest);
+  return source === undefined ? ((await outsideNameOf(db, repository, digest)) ?? null) : source;
 }
 
 /** Links a target's image to `repository`, so that it no longer depends on the stream that it came from. */

@@ -1,22 +1,27 @@
 import { isDigest } from "#core/images/digest";
-import { isLocal, type SpecTag } from "#core/images/streams";
+import type { RegistryNames } from "#core/images/registry-names";
+import { repositoryOfStream } from "#core/images/repositories";
+import { findSpecTags, isLocal, type SpecTag } from "#core/images/spec-tags";
+import type { StoredStream } from "#core/images/streams";
+import { currentItems, readHistory } from "#core/images/tags";
 import { apiVersionOf } from "#core/kinds/objects";
 import type { Db } from "#core/store/tables";
+import { type Pace, unresting } from "#core/support/pace";
 import { readImage } from "./images.ts";
 import {
   type Image,
-  type ImageStream,
   type ImageStreamTag,
   ImageStreamTags,
   type ImageTag,
   ImageTags,
   type StatusTag,
 } from "./schemas.ts";
-import { specTagsByName } from "./spec-tags.ts";
+import { nameOf } from "./spec-tags.ts";
+import { statusTags } from "./status.ts";
 
 /** One tag of a stream. It may be in the spec, in the status, in both or in neither. */
 export interface Tag {
-  stream: ImageStream;
+  stream: StoredStream;
   name: string;
   spec?: SpecTag;
   status?: StatusTag;
@@ -24,22 +29,40 @@ export interface Tag {
   image?: Image;
 }
 
-/** Every tag of the spec or the status. Its image has only a name and a reference; `readTag` gives the rest. */
-export function tagsOf(stream: ImageStream): Tag[] {
-  const specs = specTagsByName(stream);
-  const statuses = new Map(stream.status?.tags?.map((status) => [status.tag, status]));
-  return [...new Set([...specs.keys(), ...statuses.keys()])].map((name) => {
-    const [spec, status] = [specs.get(name), statuses.get(name)];
+/** How a kind such as ImageStreamTag presents one tag of a stream. */
+export interface TagView<T> {
+  /** Whether it shows the tag's earlier images too. */
+  hasHistory: boolean;
+  exists(tag: Tag): boolean;
+  view(tag: Tag): T;
+}
+
+type ReadOptions = { names: RegistryNames; hasHistory: boolean; pace?: Pace };
+
+/** Some tags of a stream, in the order given. An image has only a name and a reference; `readTag` gives the rest. */
+export async function readTags(db: Db, stream: StoredStream, tags: string[], options: ReadOptions): Promise<Tag[]> {
+  const { names, hasHistory, pace = unresting() } = options;
+  const repository = stream.metadata?.uid && (await repositoryOfStream(db, nameOf(stream)));
+  if (!repository) return tags.map((name) => ({ stream, name }));
+  const specs = await findSpecTags(db, repository, tags);
+  const specTags = [...specs.values()].map(({ tag }) => tag);
+  const history = hasHistory
+    ? await readHistory(db, repository, tags, pace)
+    : [...(await currentItems(db, repository, tags)).values()];
+  const statuses = await statusTags(names, db, repository, specTags, history, pace);
+  const byTag = new Map(statuses.map((status) => [status.tag, status]));
+  return tags.map((name) => {
+    const [spec, status] = [specs.get(name)?.tag, byTag.get(name)];
     const item = status?.items?.[0];
-    const local = item?.image && isLocal(spec) && `${stream.status?.dockerImageRepository}@${item.image}`;
+    const local = item && isDigest(item.image) && isLocal(spec) && names.pullSpec(repository, item.image);
     const image = item && { metadata: { name: item.image }, dockerImageReference: local || item.dockerImageReference };
     return { stream, name, spec, status, image };
   });
 }
 
 /** One tag of a stream, with its full Image. */
-export async function readTag(db: Db, stream: ImageStream, name: string): Promise<Tag> {
-  const tag = tagsOf(stream).find((one) => one.name === name) ?? { stream, name };
+export async function readTag(db: Db, stream: StoredStream, name: string, options: ReadOptions): Promise<Tag> {
+  const [tag = { stream, name }] = await readTags(db, stream, [name], options);
   const { metadata: { name: digest = "" } = {}, dockerImageReference = "" } = tag.image ?? {};
   return isDigest(digest) ? { ...tag, image: await readImage(db, digest, dockerImageReference) } : tag;
 }

@@ -10,7 +10,7 @@ import { expiry, makePlan, pruning } from "../prune.ts";
 import { requestPrune, settleDeferred } from "../prune-requests.ts";
 import { findPullable, restoreForPull } from "../pull.ts";
 import { deletedTags, restoreTags } from "../restore.ts";
-import { ensureStream, moveTag } from "../streams.ts";
+import { ensureStream, moveTags } from "../streams.ts";
 import { ACTOR, BareRegistry, type PruneRunOptions, type Replica } from "./bare-registry.ts";
 import { type ImageFixture, signatureTag } from "./content.ts";
 import { CONTENTS, checkNothingElseIsLeft, Model, type Place, SIGNATURES } from "./model.ts";
@@ -193,8 +193,8 @@ class Episode {
     if (source.states.get(content.digest) !== "live") return;
     await this.#write(async (tx) => {
       await linkImage(tx, source.repository, place.repository, content.digest);
-      const change = { tag, target: { digest: content.digest, source: null }, actor: ACTOR };
-      await moveTag(tx, place.repository, await ensureStream(tx, place.repository), change);
+      const target = { digest: content.digest, source: null };
+      await moveTags(tx, place.repository, await ensureStream(tx, place.repository), [[tag, target]], ACTOR);
     });
     place.setTag(tag, content);
   }

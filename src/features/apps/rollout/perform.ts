@@ -8,9 +8,9 @@ import { systemCall } from "#runtime/api/resource";
 import { authorize } from "#runtime/auth/authority";
 import { serviceAccountUser } from "#runtime/auth/service-account";
 import type { Context } from "#runtime/controller/context";
-import { streamObjects } from "#services/streams/imagestreams";
 import { streamTags } from "#services/streams/istags";
 import { ImageStreamTags } from "#services/streams/schemas";
+import { StreamObjects } from "#services/streams/stream-objects";
 import { type DeploymentConfig, DeploymentConfigs } from "../config/schema.ts";
 import type { Apps } from "../services.ts";
 import { withNextVersion } from "../triggers/cause.ts";
@@ -79,7 +79,7 @@ async function tagAsDeployer(context: Context, project: string, image: string, t
 
   const isElsewhere = context.names.findIn(image).length === 0;
   const tag = { name: to.tag, from: { kind: "DockerImage", name: image }, reference: isElsewhere || undefined };
-  await streamTags(context, streamObjects(context)).update({ ...systemCall(key), user }, (current) => ({
+  await streamTags(context, new StreamObjects(context)).update({ ...systemCall(key), user }, (current) => ({
     metadata: { ...key, annotations: current.metadata?.annotations },
     tag,
   }));

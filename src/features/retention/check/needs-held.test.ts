@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { deleteTags } from "#core/images/delete";
 import { INTERNAL_REGISTRY, RegistryNames } from "#core/images/registry-names";
-import { ensureStream, moveTag, streamTable } from "#core/images/streams";
+import { ensureStream, moveTags, streamTable } from "#core/images/streams";
 import { ACTOR } from "#core/images/testing/bare-registry";
 import { image } from "#core/images/testing/content";
 import { Nodes, Secrets, ServiceAccounts } from "#core/kinds/kubernetes";
@@ -78,7 +78,7 @@ async function fill(registry) {
     );
     for (const tag of VERSIONS) {
       const target = { digest: null, source: `${INTERNAL_REGISTRY}/team/base@${contentOf("base", tag).digest}` };
-      if (name === "pointer") await store.write((tx) => moveTag(tx, repository, stream, { tag, target, actor: ACTOR }));
+      if (name === "pointer") await store.write((tx) => moveTags(tx, repository, stream, [[tag, target]], ACTOR));
       else await registry.push(repository, contentOf(name, tag), tag);
     }
   }

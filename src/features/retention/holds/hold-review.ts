@@ -5,7 +5,9 @@ import type { Repository } from "#core/images/repositories";
 import { lastDigestOf } from "#core/images/tags";
 import { uniqueBy } from "#core/support/collections";
 import { messageOf } from "#core/support/errors";
+import { fairPace } from "#core/support/fair-queue";
 import { authorize, type User } from "#runtime/auth/authority";
+import { flowOf } from "#runtime/auth/flows";
 import { reasonOf, redactorFor } from "#runtime/auth/hold-visibility";
 import type { Context } from "#runtime/controller/context";
 import type { RefreshHolds } from "#services/holds/refresh";
@@ -27,12 +29,14 @@ export async function reviewHolds(
   const unseen = spec.refresh ? await refreshHolds(user).then(() => undefined, messageOf) : undefined;
 
   const holds: HoldReport["holds"] = [];
+  const pace = fairPace(flowOf(user));
   const selected = (await repositoriesIn(context, project)).filter((one) => !stream || one.stream === stream);
   for (const repository of await allowedAmong(context, user, selected, (one) => layersAction(one, "pull"))) {
     const found = oncePerHolder(await holdsOn(context, repository, wanted));
     const redact = await redactorFor(authority, user, found);
     for (const hold of uniqueBy(found.map(redact), (one) => JSON.stringify(one)))
       holds.push(reportHold(repository, hold));
+    await pace();
   }
   return { holds, unseen };
 }

@@ -1,16 +1,19 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
+import { digestsOf } from "#core/images/digest";
 import type { Holder } from "#core/images/holder";
 import { type Hold, resolveHolds } from "#core/images/holds";
-import { findImage } from "#core/images/images";
+import { statesOf } from "#core/images/images";
 import { listRepositories, type Repository } from "#core/images/repositories";
 import { Namespaces } from "#core/kinds/kubernetes";
 import type { Db } from "#core/store/tables";
 import { SECOND } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
+import { fairPace } from "#core/support/fair-queue";
 import { unlessAborted } from "#core/support/wait";
 import { forbidden } from "#runtime/api/errors";
 import type { Call } from "#runtime/api/resource";
 import { SYSTEM_USER } from "#runtime/auth/authority";
+import { flowOf } from "#runtime/auth/flows";
 import { nameHolders } from "#runtime/auth/hold-visibility";
 import type { Context } from "#runtime/controller/context";
 import type { RefreshHolds } from "#services/holds/refresh";
@@ -38,8 +41,10 @@ export function projectGuard(context: Context, refreshHolds: RefreshHolds) {
 
     const holds: Hold[] = [];
     const guesses: Hold[] = [];
+    const pace = fairPace(flowOf(user));
     for (const repository of repositories) {
-      for (const hold of await store.read((db) => holdsOnPresentImages(db, repository, store.now()))) {
+      await pace();
+      for (const hold of await holdsOnPresentImages(store.db, repository, store.now())) {
         if (await outlives(context, hold.holder, project)) (hold.guess ? guesses : holds).push(hold);
       }
     }
@@ -57,11 +62,9 @@ export function projectGuard(context: Context, refreshHolds: RefreshHolds) {
 }
 
 async function holdsOnPresentImages(db: Db, repository: Repository, now: number): Promise<Hold[]> {
-  const present: Hold[] = [];
-  for (const hold of await resolveHolds(db, repository, now)) {
-    if (await findImage(db, repository, hold.digest)) present.push(hold);
-  }
-  return present;
+  const holds = await resolveHolds(db, repository, now);
+  const present = await statesOf(db, repository, digestsOf(holds));
+  return holds.filter(({ digest }) => present.has(digest));
 }
 
 /** Whether a holder will still need its image once the project is gone. */

@@ -1,8 +1,7 @@
 import type { Digest } from "#core/images/digest";
 import { listTagsEver } from "#core/images/hold-lookups";
-import { findImage } from "#core/images/images";
 import type { LocalReference } from "#core/images/registry-names";
-import { type Repository, repositoryOfStream } from "#core/images/repositories";
+import { type Repository, repositoriesWith, repositoryOfStream } from "#core/images/repositories";
 import type { User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 import { layersAction } from "#services/registry/access";
@@ -36,8 +35,9 @@ export async function reviewReference(
 async function imagesWith(context: Context, user: User, digest: Digest | undefined, namespace: string | undefined) {
   const { store, authority } = context;
   const images: LocalReference[] = [];
+  const having = new Set((digest ? await repositoriesWith(store.db, digest) : []).map(({ id }) => id));
   for (const repository of await repositoriesIn(context, namespace)) {
-    if (!digest || !(await findImage(store.db, repository, digest))) continue;
+    if (!having.has(repository.id)) continue;
     if (!(await isOfLiveProject(context, repository))) continue;
     const image = { project: repository.project, stream: repository.stream, digest };
     if (await authority.allows(user, layersAction(image, "pull"))) images.push(image);

@@ -1,29 +1,38 @@
-import { type SpecTag, type StoredStream, streamTable } from "#core/images/streams";
-import { formatKey, keyOf, type ObjectKey } from "#core/kinds/objects";
+import { repositoryOfStream } from "#core/images/repositories";
+import { countSpecTags, findSpecTags, isImported, type SpecTag } from "#core/images/spec-tags";
+import { storeEach } from "#core/images/staging";
+import { type StoredStream, streamTable } from "#core/images/streams";
+import { formatKey, type ObjectKey } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import { identityOnly } from "#core/kube/informer";
 import type { Db } from "#core/store/tables";
 import { MINUTE, parseDuration, SECOND, timestamp } from "#core/support/duration";
+import { fairPace } from "#core/support/fair-queue";
 import { backoff } from "#core/support/wait";
 import { SYSTEM_USER } from "#runtime/auth/authority";
 import { serviceAccountUser } from "#runtime/auth/service-account";
 import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
-import { nameOf, specTagsByName } from "../spec-tags.ts";
+import { MAX_SPEC_TAGS, nameOf } from "../spec-tags.ts";
 import { type OpenStream, openStream } from "../tag-target.ts";
 import { LAST_CHECK } from "./annotations.ts";
+import { failingTags, hasImportedTags, pendingTags, scheduledTags } from "./backlog.ts";
 import type { Importer } from "./importer.ts";
 import { listRepository, lookUpTags, type TagImportResult } from "./lookups.ts";
-import { changesStream, isPending, readImportStates, recordImports, type TagImportState } from "./record.ts";
+import { changesStream, imagesOf, readImportStates, recordImports } from "./record.ts";
 import type { ImportSession } from "./session.ts";
 
-/** The reasons of failures that are retried. */
-const TRANSIENT = ["ServiceUnavailable", "TooManyRequests", "Timeout"];
 const TIMEOUT_MS = 5 * MINUTE;
+/** A stream with more to import goes to the end of the queue after this many, and each transaction is short. */
+const TAGS_PER_ROUND = 25;
 const ACTOR = { user: SYSTEM_USER.name, via: "import" };
 
-/** When a stream is next imported. It is kept in memory, so that an import that finds no change writes nothing. */
-interface Timers {
+/** What a stream is next to import. It is kept in memory, so that an import that finds no change writes nothing. */
+interface Agenda {
+  uid: string | undefined;
+  /** The generation up to which pending tags have been added to `due`. */
+  generation: number;
+  due: string[];
   scheduledAt: number;
   retryAt: number;
   retries: number;
@@ -32,57 +41,62 @@ interface Timers {
 interface Round {
   outcomes: TagImportResult[];
   /** Set if `spec.dockerImageRepository` was listed. */
-  listing?: { failure?: StatusError };
+  listing?: { outcomes: TagImportResult[]; failure?: StatusError };
 }
 
 /** Imports the spec tags that name an external image: when they change, on schedule, and after a transient failure. */
 export function startImportController(context: LeaderContext, importer: Importer): void {
   const { store, signal } = context;
+  const { db } = store;
   const interval = parseDuration(importer.settings.interval);
-  const timersByStream = new Map<string, Timers>();
-  const importing = context.informer(streamTable, (stream) =>
-    importsAnything(stream) ? identityOnly(stream) : undefined,
-  );
-  const streams = watch(importing, (stream, gone) => {
-    if (gone) timersByStream.delete(formatKey(keyOf(stream)));
-    return !gone && keyOf(stream);
-  });
-  startController(context, { name: "imports", watches: [streams], reconcile });
+  const agendas = new Map<string, Agenda>();
+  const watches = [watch(context.informer(streamTable, identityOnly))];
+  startController(context, { name: "imports", watches, reconcile });
 
   async function reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
-    const state = await store.read((db) => readState(db, key));
-    if (!state || !importsAnything(state.stream)) return undefined;
-    const { stream, tags, progress } = state;
-    const now = store.now();
-    const lastCheck = Math.min(Date.parse(stream.metadata?.annotations?.[LAST_CHECK] ?? "") || 0, now);
-    const timers = timersByStream.get(formatKey(key)) ?? { scheduledAt: lastCheck + interval, retryAt: 0, retries: 0 };
-    timersByStream.set(formatKey(key), timers);
+    const found = await findImporting(db, key);
+    if (!found) return void agendas.delete(formatKey(key));
+    const { stream, repository } = found;
+    const agenda = agendaOf(key, stream);
+    const pace = fairPace("imports");
+    const generation = stream.metadata?.generation ?? 0;
+    const isFailing = (await failingTags(db, repository, 1)).length > 0;
+    const [isRoundDue, isRetryDue] = [store.now() >= agenda.scheduledAt, isFailing && store.now() >= agenda.retryAt];
 
-    const scheduled = tags.filter(({ importPolicy }) => importPolicy?.scheduled);
-    const failing = tags.filter(({ name }) => TRANSIENT.includes(progress.get(name)?.failure?.reason ?? ""));
-    const due = new Set(tags.filter((tag) => isPending(tag, progress.get(tag.name))));
-    const [isRoundDue, isRetryDue] = [now >= timers.scheduledAt, failing.length > 0 && now >= timers.retryAt];
-    for (const tag of [...(isRoundDue ? scheduled : []), ...(isRetryDue ? failing : [])]) due.add(tag);
-    if (due.size > 0 || needsListing(stream)) await importTags(key, stream, [...due]);
+    const changed = generation > agenda.generation ? await pendingTags(db, repository, agenda.generation, pace) : [];
+    const scheduled = isRoundDue ? await scheduledTags(db, repository, pace) : [];
+    const failing = isRetryDue ? await failingTags(db, repository) : [];
+    const due = [...new Set([...changed, ...agenda.due, ...scheduled, ...failing])];
+    if (due.length > 0 || needsListing(stream)) await importTags(stream, due.slice(0, TAGS_PER_ROUND));
+    Object.assign(agenda, { generation, due: due.slice(TAGS_PER_ROUND) });
 
-    if (isRoundDue) timers.scheduledAt = store.now() + interval;
-    if (isRetryDue) timers.retryAt = store.now() + backoff(timers.retries++, SECOND, interval);
-    if (failing.length === 0) timers.retries = 0;
-    const next = [scheduled.length > 0 && timers.scheduledAt, failing.length > 0 && timers.retryAt].filter(
-      (at) => at !== false,
-    );
-    return next.length > 0 ? { againInMs: Math.max(Math.min(...next) - store.now(), 0) } : undefined;
+    if (isRoundDue) agenda.scheduledAt = store.now() + interval;
+    if (isRetryDue) agenda.retryAt = store.now() + backoff(agenda.retries++, SECOND, interval);
+    if (!isFailing) agenda.retries = 0;
+    const next = agenda.due.length > 0 ? 0 : Math.min(agenda.scheduledAt, isFailing ? agenda.retryAt : Infinity);
+    return { againInMs: Math.max(next - store.now(), 0) };
   }
 
-  async function importTags(key: ObjectKey, stream: StoredStream, tags: SpecTag[]): Promise<void> {
-    const { project } = nameOf(stream);
-    const principal = { project, stream: key.name, user: serviceAccountUser(project, "default") };
+  function agendaOf(key: ObjectKey, { metadata: { uid, annotations } = {} }: StoredStream): Agenda {
+    const known = agendas.get(formatKey(key));
+    if (known && known.uid === uid) return known;
+    const lastCheck = Math.min(Date.parse(annotations?.[LAST_CHECK] ?? "") || 0, store.now());
+    const agenda = { uid, generation: 0, due: [], scheduledAt: lastCheck + interval, retryAt: 0, retries: 0 };
+    agendas.set(formatKey(key), agenda);
+    return agenda;
+  }
+
+  async function importTags(stream: StoredStream, names: string[]): Promise<void> {
+    const name = nameOf(stream);
+    const tags = [...(await findSpecTags(db, name, names)).values()].map(({ tag }) => tag).filter(isImported);
+    const principal = { ...name, user: serviceAccountUser(name.project, "default") };
     const round = await importer.run(principal, signal, TIMEOUT_MS, (session) => lookUp(session, stream, tags));
-    if (!(await store.read((db) => changesOf(db, key, stream, round)))) return;
+    if (!(await store.read((db) => changesOf(db, stream, round)))) return;
     await store.write(async (tx) => {
-      const changes = await changesOf(tx.db, key, stream, round);
-      const check = round.listing?.failure?.message ?? timestamp(tx.now);
-      if (changes) await recordImports(tx, changes, changes.outcomes, { actor: ACTOR, check });
+      const changes = await changesOf(tx.db, stream, round);
+      if (!changes) return;
+      await storeEach(tx, changes.repository, imagesOf(changes.outcomes));
+      await recordImports(tx, changes, changes.outcomes, { actor: ACTOR, check: changes.check ?? timestamp(tx.now) });
     });
   }
 
@@ -90,49 +104,53 @@ export function startImportController(context: LeaderContext, importer: Importer
     const outcomes = await lookUpTags(session, stream, tags);
     if (!needsListing(stream)) return { outcomes };
     const listed = await listRepository(session, stream, stream.spec?.dockerImageRepository ?? "", {});
-    if (listed instanceof StatusError) return { outcomes, listing: { failure: listed } };
-    const own = specTagsByName(stream);
-    const others = listed.filter(({ name }) => !own.get(name)?.from).slice(0, importer.settings.maxTags);
-    const merged = others.map((tag) => ({ ...own.get(tag.name), ...tag }));
-    return { outcomes: [...outcomes, ...(await lookUpTags(session, stream, merged))], listing: {} };
+    if (listed instanceof StatusError) return { outcomes, listing: { outcomes: [], failure: listed } };
+    const names = listed.map(({ name }) => name);
+    const own = await findSpecTags(db, nameOf(stream), names);
+    const room = Math.max(MAX_SPEC_TAGS - (await countSpecTags(db, nameOf(stream))), 0);
+    const others = listed.filter(({ name }) => !own.get(name)?.tag.from);
+    const merged = others
+      .slice(0, Math.min(importer.settings.maxTags, room))
+      .map((tag) => ({ ...own.get(tag.name)?.tag, ...tag }));
+    return { outcomes, listing: { outcomes: await lookUpTags(session, stream, merged) } };
   }
-}
-
-function importedTags(stream: StoredStream): SpecTag[] {
-  return (stream.spec?.tags ?? []).filter(({ from, reference }) => from?.kind === "DockerImage" && !reference);
 }
 
 function needsListing({ spec, metadata }: StoredStream): boolean {
   return Boolean(spec?.dockerImageRepository) && !metadata?.annotations?.[LAST_CHECK];
 }
 
-function importsAnything(stream: StoredStream): boolean {
-  return needsListing(stream) || importedTags(stream).length > 0;
-}
-
-async function readState(
-  db: Db,
-  { namespace = "", name }: ObjectKey,
-): Promise<(OpenStream & { tags: SpecTag[]; progress: Map<string, TagImportState> }) | undefined> {
-  const found = await openStream(db, { project: namespace, stream: name });
-  const tags = found ? importedTags(found.stream) : [];
-  return found && { ...found, tags, progress: await readImportStates(db, found.repository, tags) };
+/** The stream, if it imports anything. */
+async function findImporting(db: Db, key: ObjectKey): Promise<OpenStream | undefined> {
+  const stream = await streamTable.get(db, key);
+  const isImporting = stream && (needsListing(stream) || (await hasImportedTags(db, nameOf(stream))));
+  const repository = isImporting && (await repositoryOfStream(db, nameOf(stream)));
+  return repository ? { stream, repository } : undefined;
 }
 
 /** The results of a round that need storing. A tag that was changed or deleted during its lookup is left alone. */
 async function changesOf(
   db: Db,
-  key: ObjectKey,
   before: StoredStream,
   round: Round,
-): Promise<(OpenStream & { outcomes: TagImportResult[] }) | undefined> {
-  const state = await readState(db, key);
-  const identity = ({ metadata, spec }: StoredStream) => `${metadata?.uid} ${spec?.dockerImageRepository}`;
-  if (!state || identity(state.stream) !== identity(before)) return undefined;
-  const current = specTagsByName(state.stream);
-  const outcomes = round.outcomes
-    .filter(({ tag }) => current.get(tag.name)?.generation === tag.generation)
-    .map(({ tag, result }) => ({ tag: { ...tag, ...current.get(tag.name), from: tag.from }, result }))
-    .filter((outcome) => changesStream(outcome, state.progress.get(outcome.tag.name)));
-  return outcomes.length > 0 || round.listing ? { ...state, outcomes } : undefined;
+): Promise<(OpenStream & { outcomes: TagImportResult[]; check?: string }) | undefined> {
+  const found = await openStream(db, nameOf(before));
+  if (!found || found.stream.metadata?.uid !== before.metadata?.uid) return undefined;
+  const isSameRepository = found.stream.spec?.dockerImageRepository === before.spec?.dockerImageRepository;
+  const listing = isSameRepository ? round.listing : undefined;
+  const all = [...round.outcomes, ...(listing?.outcomes ?? [])];
+  const tags = all.map(({ tag }) => tag);
+  const current = await findSpecTags(
+    db,
+    found.repository,
+    tags.map(({ name }) => name),
+  );
+  const progress = await readImportStates(db, found.repository, tags);
+  const outcomes = all
+    .filter(({ tag }) => current.get(tag.name)?.tag.generation === tag.generation)
+    .map(({ tag, result }) => ({ tag: { ...tag, ...current.get(tag.name)?.tag, from: tag.from }, result }))
+    .filter((outcome) => changesStream(outcome, progress.get(outcome.tag.name)));
+  if (outcomes.length === 0 && !listing) return undefined;
+  // An empty check leaves a listing that has become due meanwhile to the next round.
+  return { ...found, outcomes, check: !listing && needsListing(found.stream) ? "" : listing?.failure?.message };
 }

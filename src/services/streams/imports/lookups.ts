@@ -1,4 +1,5 @@
-import type { SpecTag, StoredStream } from "#core/images/streams";
+import type { SpecTag } from "#core/images/spec-tags";
+import type { StoredStream } from "#core/images/streams";
 import { StatusError } from "#core/kinds/status";
 import { compareText } from "#core/support/collections";
 import { mapConcurrently } from "#core/support/concurrency";

@@ -1,12 +1,14 @@
-import { type ImportFailure, noteFailure, readFailures } from "#core/images/import-failures";
+import { type ImportFailure, noteFailures, readFailures } from "#core/images/import-failures";
 import type { Repository } from "#core/images/repositories";
-import { moveTag, type SpecTag, type StoredStream, streamTable } from "#core/images/streams";
-import { type Actor, currentItem, type HistoryItem } from "#core/images/tags";
+import { findSpecTags, isLocal, putSpecTags, type SpecTag } from "#core/images/spec-tags";
+import type { NeededImage } from "#core/images/staging";
+import { copyLocalTags, moveTags, type StoredStream, streamTable } from "#core/images/streams";
+import { type Actor, currentItems, type HistoryItem, type TagTarget } from "#core/images/tags";
 import { StatusError } from "#core/kinds/status";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { sameJson } from "#core/support/json";
-import { copyLocalTags, prepareSpecTags, specTagsByName } from "../spec-tags.ts";
+import { checkGrowth, prepareSpecTag } from "../spec-tags.ts";
 import type { OpenStream } from "../tag-target.ts";
 import { LAST_CHECK } from "./annotations.ts";
 import type { TagImportResult } from "./lookups.ts";
@@ -22,11 +24,9 @@ export async function readImportStates(
   repository: Repository,
   tags: SpecTag[],
 ): Promise<Map<string, TagImportState>> {
-  const failures = await readFailures(db, repository);
-  const progress = new Map<string, TagImportState>();
-  for (const { name } of tags)
-    progress.set(name, { item: await currentItem(db, repository, name), failure: failures.get(name) });
-  return progress;
+  const names = tags.map(({ name }) => name);
+  const [items, failures] = [await currentItems(db, repository, names), await readFailures(db, repository, names)];
+  return new Map(names.map((name) => [name, { item: items.get(name), failure: failures.get(name) }]));
 }
 
 /** Whether nothing has been tried since the spec tag last changed. */
@@ -47,6 +47,13 @@ function movesTag({ result }: TagImportResult, { item }: TagImportState = {}): b
   return item?.digest !== result.target.digest || item.source !== result.target.source;
 }
 
+/** The images that must be stored before these results are recorded. */
+export function imagesOf(outcomes: TagImportResult[]): NeededImage[] {
+  return outcomes.flatMap(({ result }) =>
+    result instanceof StatusError || !result.target.digest ? [] : { digest: result.target.digest, store: result.store },
+  );
+}
+
 /**
  * Stores the spec tags of an import, with the image or the failure of each, and gives the stream. A tag that was
  * imported before and now gets another image takes a new generation. `check` is what the stream's annotation is to say.
@@ -58,34 +65,34 @@ export async function recordImports(
   { actor, check, isNew = false }: { actor: Actor; check: string; isNew?: boolean },
 ): Promise<StoredStream> {
   const imported = outcomes.map(({ tag }) => tag);
+  const names = imported.map(({ name }) => name);
   const progress = await readImportStates(tx.db, repository, imported);
-  const specTags = specTagsByName(stream);
-  for (const outcome of outcomes) {
-    const { name } = outcome.tag;
-    const old = specTags.get(name);
-    const again = old && !isPending(old, progress.get(name)) && movesTag(outcome, progress.get(name));
-    specTags.set(name, { ...old, ...outcome.tag, reference: undefined, generation: again ? 0 : old?.generation });
-  }
-
-  const previous = isNew ? undefined : stream;
-  const tags = prepareSpecTags({ spec: { tags: [...specTags.values()] } }, previous);
-  const spec = { ...stream.spec, tags: tags.length > 0 ? tags : undefined };
-  const generation = (previous?.metadata?.generation ?? 0) + (sameJson(spec, previous?.spec) ? 0 : 1);
-  const annotations = { ...stream.metadata?.annotations, [LAST_CHECK]: check };
-  const stored = await streamTable.put(tx, {
-    ...stream,
-    metadata: { ...stream.metadata, generation, annotations },
-    spec,
+  const before = await findSpecTags(tx.db, repository, names);
+  const lastGeneration = isNew ? 0 : (stream.metadata?.generation ?? 0);
+  const written = outcomes.flatMap((outcome) => {
+    const { tag: old, owners } = before.get(outcome.tag.name) ?? {};
+    const state = progress.get(outcome.tag.name);
+    const again = old && !isPending(old, state) && movesTag(outcome, state);
+    const sent = { ...old, ...outcome.tag, reference: undefined, generation: again ? 0 : old?.generation };
+    const tag = prepareSpecTag(sent, old, lastGeneration + 1);
+    return sameJson(tag, old) ? [] : { tag, owners, old };
   });
 
-  for (const { tag, result } of outcomes) {
-    if (result instanceof StatusError) {
-      await noteFailure(tx, repository, tag.name, { generation, reason: result.reason, message: result.message });
-    } else {
-      await result.store(tx, repository);
-      await moveTag(tx, repository, stored, { tag: tag.name, target: result.target, actor });
-    }
-  }
-  await copyLocalTags(tx, { stream: stored, repository }, previous);
+  const generation = lastGeneration + (isNew || written.length > 0 ? 1 : 0);
+  const annotations = { ...stream.metadata?.annotations, [LAST_CHECK]: check };
+  const stored = await streamTable.put(tx, { ...stream, metadata: { ...stream.metadata, generation, annotations } });
+  await putSpecTags(tx, repository, written);
+  const [replaced, tags] = [written.flatMap(({ old }) => old ?? []), written.map(({ tag }) => tag)];
+  await checkGrowth(tx.db, repository, replaced, tags);
+
+  const failures = outcomes.flatMap(({ tag, result }) =>
+    result instanceof StatusError ? { tag: tag.name, generation, reason: result.reason, message: result.message } : [],
+  );
+  await noteFailures(tx, repository, failures);
+  const moves = new Map<string, TagTarget>();
+  for (const { tag, result } of outcomes) if (!(result instanceof StatusError)) moves.set(tag.name, result.target);
+  await moveTags(tx, repository, stored, moves, actor);
+  const nowLocal = written.filter(({ tag, old }) => isLocal(tag) && !isLocal(old)).map(({ tag }) => tag.name);
+  await copyLocalTags(tx, repository, nowLocal);
   return stored;
 }

@@ -1,27 +1,24 @@
 import { parseReference } from "#core/images/reference";
 import { ensureRepository, type RepositoryKey } from "#core/images/repositories";
-import {
-  ensureStream,
-  isLocal,
-  type SpecTag,
-  type StoredStream,
-  specTagOf,
-  streamKey,
-  streamTable,
-} from "#core/images/streams";
+import { findSpecTags, isLocal, type SpecTag } from "#core/images/spec-tags";
+import { stageImages } from "#core/images/staging";
+import { ensureStream, type StoredStream, streamKey, streamTable } from "#core/images/streams";
 import { StatusError, success } from "#core/kinds/status";
+import type { Db } from "#core/store/tables";
 import { timestamp } from "#core/support/duration";
+import { fairPace } from "#core/support/fair-queue";
 import { invalid, notFound } from "#runtime/api/errors";
 import { checkPreconditions } from "#runtime/api/metadata";
 import { requireActiveNamespace } from "#runtime/api/namespaces";
 import type { Call, Resource } from "#runtime/api/resource";
+import { flowOf } from "#runtime/auth/flows";
 import type { Context } from "#runtime/controller/context";
-import { streamNameProblem } from "../imagestreams.ts";
 import { ImageStreams } from "../schemas.ts";
-import { withStatus } from "../status.ts";
+import { presentStream } from "../status.ts";
+import { streamNameProblem } from "../stream-objects.ts";
 import type { Importer } from "./importer.ts";
 import { listRepository, lookUpTags, type TagImportResult } from "./lookups.ts";
-import { recordImports } from "./record.ts";
+import { imagesOf, recordImports } from "./record.ts";
 import { type ImageImportStatus, type ImageStreamImport, ImageStreamImports, importSchema } from "./schema.ts";
 import type { ImportSession } from "./session.ts";
 
@@ -53,8 +50,12 @@ export function importResource(context: Context, importer: Importer): Resource<I
     };
     return { ...sent, status };
   }
-  function store(call: Call, key: RepositoryKey, sent: ImageStreamImport, outcomes: TagImportResult[]) {
-    return context.store.write(async (tx) => {
+
+  async function store(call: Call, key: RepositoryKey, sent: ImageStreamImport, outcomes: TagImportResult[]) {
+    const { dryRun, user } = call;
+    const pace = fairPace(flowOf(user));
+    const storeImages = await stageImages(context.store, key, imagesOf(outcomes), { dryRun, pace });
+    const result = await context.store.write(async (tx) => {
       const existing = await streamTable.get(tx.db, streamKey(key));
       // The version was checked before the look-up. A push or a copy that ended since then is no reason to refuse.
       if (existing) checkPreconditions(ImageStreams, existing, { uid: sent.metadata?.uid });
@@ -62,9 +63,12 @@ export function importResource(context: Context, importer: Importer): Resource<I
       const repository = await ensureRepository(tx, key);
       const stream = existing ?? (await ensureStream(tx, repository));
       const options = { actor: { user: call.user.name, via: "import" }, check: timestamp(tx.now), isNew: !existing };
-      const stored = await recordImports(tx, { stream, repository }, keepingLocal(stream, outcomes, call), options);
-      return withStatus(context.names, tx.db, stored);
+      const kept = await keepingLocal(tx.db, key, outcomes, call);
+      await storeImages(tx, repository);
+      const stored = await recordImports(tx, { stream, repository }, kept, options);
+      return dryRun ? presentStream(context.names, tx.db, stored) : stored;
     }, call);
+    return dryRun ? result : presentStream(context.names, context.store.db, result);
   }
 
   return { type: ImageStreamImports, schema: importSchema, storage: { create } };
@@ -115,10 +119,13 @@ function report({ tag: { name: tag }, result }: TagImportResult, includeManifest
 }
 
 /** Keeps a tag's Local policy: `oc` sends Source by default, which would make pods depend on the origin again. */
-function keepingLocal(stream: StoredStream, outcomes: TagImportResult[], call: Call): TagImportResult[] {
-  const kept = new Set(outcomes.filter(({ tag }) => !isLocal(tag) && isLocal(specTagOf(stream, tag.name))));
+async function keepingLocal(db: Db, key: RepositoryKey, outcomes: TagImportResult[], call: Call) {
+  const names = outcomes.map(({ tag }) => tag.name);
+  const before = await findSpecTags(db, key, names);
+  const kept = new Set(outcomes.filter(({ tag }) => !isLocal(tag) && isLocal(before.get(tag.name)?.tag)));
   if (kept.size > 0) call.warn("a tag whose reference policy is Local keeps it; use oc tag to change that");
-  return outcomes.map((outcome) =>
-    kept.has(outcome) ? { ...outcome, tag: { ...outcome.tag, referencePolicy: { type: "Local" } } } : outcome,
+  return outcomes.map(
+    (outcome): TagImportResult =>
+      kept.has(outcome) ? { ...outcome, tag: { ...outcome.tag, referencePolicy: { type: "Local" } } } : outcome,
   );
 }

@@ -4,7 +4,7 @@ import { putImported } from "#core/images/imports";
 import { formatReference, type ImageReference, parseReference } from "#core/images/reference";
 import type { LocalReference } from "#core/images/registry-names";
 import type { Repository } from "#core/images/repositories";
-import type { SpecTag } from "#core/images/streams";
+import type { SpecTag } from "#core/images/spec-tags";
 import { listTags, type TagTarget } from "#core/images/tags";
 import { StatusError, type StatusReason } from "#core/kinds/status";
 import type { Tx } from "#core/store/store";
@@ -109,7 +109,7 @@ export function importSession(
   async function findLocal(local: LocalReference): Promise<ImportedImage> {
     const [origin, source] = [await open(local), streamSourceOf(local)];
     return store.read(async (db) => {
-      const target = await findTarget(db, origin, source);
+      const target = await findTarget(db, origin.repository, source);
       if (!target?.digest) throw noSuchImage(source);
       return {
         target,

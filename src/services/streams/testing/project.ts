@@ -1,6 +1,6 @@
 import { buffer } from "node:stream/consumers";
 import { blobsOf } from "#core/images/manifest";
-import type { SpecTag } from "#core/images/streams";
+import type { SpecTag } from "#core/images/spec-tags";
 import { waitFor } from "#core/support/wait";
 import type { TestServer } from "#server/testing/test-server";
 import { type ImageStreamImport, ImageStreamImports } from "../imports/schema.ts";

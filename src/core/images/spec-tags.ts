@@ -1,0 +1,151 @@
+import { parseStreamTag } from "#core/kinds/stream-names";
+import type { Tx } from "#core/store/store";
+import type { Db } from "#core/store/tables";
+import { BATCH_SIZE, batches, inBatches, type Pace, pages } from "#core/support/pace";
+import type { RepositoryName } from "./registry-names.ts";
+
+// The tags of a stream's spec have a row each. Whoever changes them must also write the stream, with its next generation.
+
+/** A tag in an ImageStream's spec. The image that it points at is in its history. */
+export interface SpecTag {
+  name: string;
+  annotations?: Record<string, string>;
+  from?: { kind?: string; namespace?: string; name?: string };
+  reference?: boolean;
+  generation?: number;
+  importPolicy?: { insecure?: boolean; scheduled?: boolean; importMode?: "Legacy" | "PreserveOriginal" };
+  referencePolicy?: { type?: "Source" | "Local" };
+}
+
+/** A spec tag with its part of the stream's managedFields, as JSON. */
+export interface OwnedTag {
+  tag: SpecTag;
+  owners?: string;
+}
+
+/** An alias, and the tag of the same stream that it follows. */
+export interface Alias {
+  name: string;
+  follows: string;
+}
+
+/** Whether pods pull the tag's image from this registry even if it was imported. */
+export function isLocal(tag: SpecTag | undefined): boolean {
+  return tag?.referencePolicy?.type === "Local";
+}
+
+export function isImported({ from, reference }: SpecTag): boolean {
+  return from?.kind === "DockerImage" && !reference;
+}
+
+/** The tag of the same stream that an alias follows. */
+export function aliasedTag({ from }: SpecTag, { project, stream }: RepositoryName): string | undefined {
+  if (from?.kind !== "ImageStreamTag" || (from.namespace || project) !== project) return undefined;
+  const named = parseStreamTag(from.name ?? "", stream);
+  return named.stream === stream ? named.tag : undefined;
+}
+
+export function specTagsIn(db: Db, { project, stream }: RepositoryName) {
+  return db.selectFrom("spec_tags").where("project", "=", project).where("stream", "=", stream);
+}
+
+/** A subquery for the names of the tags whose reference policy is Local. */
+export function localTagsIn(db: Db, stream: RepositoryName) {
+  return specTagsIn(db, stream).select("spec_tags.name").where("is_local", "=", 1);
+}
+
+function parseRow({ body, owners }: { body: string; owners: string }): OwnedTag {
+  return { tag: JSON.parse(body), owners };
+}
+
+/** All the spec tags of a stream, in order. Outside a transaction the pages are no snapshot. */
+export async function readSpecTags(db: Db, stream: RepositoryName, pace: Pace): Promise<OwnedTag[]> {
+  const all = specTagsIn(db, stream).select(["body", "owners"]).orderBy("name");
+  const read = async (last: OwnedTag | undefined, size: number) =>
+    (await (last ? all.where("name", ">", last.tag.name) : all).limit(size).execute()).map(parseRow);
+  const tags: OwnedTag[] = [];
+  for await (const page of pages(BATCH_SIZE, pace, read)) tags.push(...page);
+  return tags;
+}
+
+/** Those of these tags that are in the spec, by name. */
+export async function findSpecTags(db: Db, stream: RepositoryName, names: string[]): Promise<Map<string, OwnedTag>> {
+  const all = specTagsIn(db, stream).select(["body", "owners"]);
+  const rows = await inBatches(names, (some) => all.where("name", "in", some).execute());
+  return new Map(rows.map(parseRow).map((owned) => [owned.tag.name, owned]));
+}
+
+export async function findSpecTag(db: Db, stream: RepositoryName, name: string): Promise<SpecTag | undefined> {
+  return (await findSpecTags(db, stream, [name])).get(name)?.tag;
+}
+
+export async function countSpecTags(db: Db, stream: RepositoryName): Promise<number> {
+  const count = specTagsIn(db, stream).select((e) => e.fn.countAll().as("count"));
+  return Number((await count.executeTakeFirstOrThrow()).count);
+}
+
+export async function bytesOfSpecTags(db: Db, stream: RepositoryName): Promise<number> {
+  const bytes = specTagsIn(db, stream).select((e) => e.fn.sum(e.fn("octet_length", ["body"])).as("bytes"));
+  return Number((await bytes.executeTakeFirstOrThrow()).bytes);
+}
+
+export async function putSpecTags({ db }: Tx, { project, stream }: RepositoryName, tags: OwnedTag[]): Promise<void> {
+  for await (const some of batches(tags)) {
+    const rows = some.map(({ tag, owners = "{}" }) => ({
+      project,
+      stream,
+      name: tag.name,
+      follows: aliasedTag(tag, { project, stream }) ?? null,
+      import_generation: isImported(tag) ? (tag.generation ?? 0) : null,
+      is_local: isLocal(tag) ? (1 as const) : (0 as const),
+      owners,
+      body: JSON.stringify(tag),
+    }));
+    await db
+      .insertInto("spec_tags")
+      .values(rows)
+      .onConflict((conflict) =>
+        conflict.columns(["project", "stream", "name"]).doUpdateSet(({ ref }) => ({
+          follows: ref("excluded.follows"),
+          import_generation: ref("excluded.import_generation"),
+          is_local: ref("excluded.is_local"),
+          owners: ref("excluded.owners"),
+          body: ref("excluded.body"),
+        })),
+      )
+      .execute();
+  }
+}
+
+/** Removes these spec tags or all of them, and says whether there were any. */
+export async function removeSpecTags({ db }: Tx, { project, stream }: RepositoryName, names?: string[]) {
+  const all = db.deleteFrom("spec_tags").where((e) => e.and({ project, stream }));
+  const results = await (names ? inBatches(names, (some) => all.where("name", "in", some).execute()) : all.execute());
+  return results.some(({ numDeletedRows }) => numDeletedRows > 0);
+}
+
+/** The aliases that follow any of these tags, directly or through others. */
+export async function aliasesOf(db: Db, name: RepositoryName, tags: Iterable<string>): Promise<Alias[]> {
+  const found = new Map<string, Alias>();
+  for await (const some of batches(tags)) {
+    const unseen = some.filter((tag) => !found.has(tag));
+    if (unseen.length === 0) continue;
+    const direct = specTagsIn(db, name).select(["name", "follows"]).where("follows", "in", unseen);
+    // Most tags have no alias, and the recursive query takes several times as long.
+    if (!(await direct.limit(1).executeTakeFirst())) continue;
+    const aliases = db.withRecursive("alias(name, follows)", (inner) =>
+      direct.union(
+        inner
+          .selectFrom("alias")
+          .crossJoin("spec_tags as next")
+          .select(["next.name", "next.follows"])
+          .where("next.project", "=", name.project)
+          .where("next.stream", "=", name.stream)
+          .whereRef("next.follows", "=", "alias.name"),
+      ),
+    );
+    for (const alias of await aliases.selectFrom("alias").select(["name", "follows"]).$castTo<Alias>().execute())
+      found.set(alias.name, alias);
+  }
+  return [...found.values()];
+}

@@ -1,0 +1,203 @@
+import { afterAll, beforeEach, describe, expect, test } from "vitest";
+import { image, index } from "#core/images/testing/content";
+import { pathOf } from "#core/kinds/objects";
+import { databaseWork } from "#core/store/testing/database-work";
+import { Projects } from "#features/projects/schemas";
+import { Team } from "#features/retention/testing/team";
+import { TestServer } from "#server/testing/test-server";
+import { ImageStreams, ImageStreamTags, ImageTags } from "./schemas.ts";
+import { MAX_SPEC_TAGS } from "./spec-tags.ts";
+import { TestProject } from "./testing/project.ts";
+
+const server = await TestServer.start();
+const { kube } = server;
+afterAll(() => server.destroy());
+let dev: TestProject;
+let latest: string;
+beforeEach(async () => {
+  dev = await TestProject.create(server);
+  latest = await dev.push("app:latest", "a");
+});
+
+const from = (name, kind = "ImageStreamTag") => ({ from: { kind, name } });
+const tagsOf = (count, specOf = (_) => from("app:latest")) =>
+  Array.from({ length: count }, (_, n) => ({ name: `t${n}`, ...specOf(n) }));
+const create = (name, tags, query?) => kube.create(ImageStreams, { metadata: dev.key(name), spec: { tags } }, query);
+const imagesOf = ({ status }) => status.tags.map(({ items }) => items[0].image);
+
+test.each([
+  ["another stream", () => from("app:latest")],
+  ["the tag before", (n) => from(n === 0 ? "app:latest" : `t${n - 1}`)],
+])("2,000 tags of %s are created, changed, deleted and restored in batches", async (_, specOf) => {
+  const key = dev.key("large");
+  const steps = [
+    async () => expect(imagesOf(await create("large", tagsOf(2000, specOf)))).toEqual(Array(2000).fill(latest)),
+    () => kube.patch(ImageStreams, key, { spec: { tags: tagsOf(2000, (n) => ({ ...specOf(n), generation: 0 })) } }),
+    () => kube.delete(ImageStreams, key),
+    () => new Team(server, dev.name).inStream("large").restore(),
+  ];
+  for (const step of steps) expect((await databaseWork(step)).queries).toBeLessThan(250);
+  const restored = await dev.stream("large");
+  expect([restored.spec.tags.length, imagesOf(restored)]).toEqual([2000, Array(2000).fill(latest)]);
+});
+
+test("a write or a read of one tag costs no more in a stream of 2,000 than in one of 20", async () => {
+  const costs = [];
+  for (const count of [20, 2000]) {
+    const name = `of-${count}`;
+    await create(name, tagsOf(count));
+    const work = await databaseWork(async () => {
+      await dev.tag(`${name}:new`, from(`${name}@${latest}`, "ImageStreamImage"));
+      await dev.tag(`${name}:alias`, from("t1"));
+      await dev.push(`${name}:t1`, name);
+      await dev.map(`${name}:t2`, latest);
+      await dev.istag(`${name}:t3`);
+      await kube.list(ImageTags, { namespace: dev.name, fieldSelector: `metadata.name=${name}:t3` });
+      await kube.delete(ImageStreamTags, dev.key(`${name}:t4`));
+    });
+    costs.push(work.bytes);
+  }
+  expect(costs[1]).toBeLessThan(1.5 * costs[0]);
+});
+
+test("tags are listed page by page, each once, and a page reads only its own", async () => {
+  await create("large", [...tagsOf(1500), { name: "empty" }]);
+  await dev.push("large:pushed", "b");
+  await dev.push("large-2:v", "c");
+  const all = [
+    "app:latest",
+    ...[...tagsOf(1500).map(({ name }) => `large:${name}`), "large:pushed"].sort(),
+    "large-2:v",
+  ];
+  const namesOf = ({ items }) => items.map(({ metadata }) => metadata.name);
+  const ask = (query) => kube.request("GET", pathOf(ImageStreamTags, { namespace: dev.name }), { query });
+  expect(namesOf(await ask({}))).toEqual(all);
+  expect((await kube.list(ImageTags, { namespace: dev.name })).items).toHaveLength(all.length + 1);
+
+  const paged = [];
+  const costs = [];
+  for (let token = ""; token !== undefined; ) {
+    const { bytes } = await databaseWork(async () => {
+      const page = await ask({ limit: 400, continue: token });
+      paged.push(...namesOf(page));
+      token = page.metadata.continue;
+    });
+    costs.push(bytes);
+  }
+  expect(paged).toEqual(all);
+  expect(Math.max(...costs)).toBeLessThan((await databaseWork(() => ask({}))).bytes / 2);
+});
+
+test.each([ImageStreamTags, ImageTags])("a project's $plural are deleted in batches", async (type) => {
+  await create("large", tagsOf(1200));
+  const path = pathOf(type, { namespace: dev.name });
+  await kube.request("DELETE", path, { query: { dryRun: "All" } });
+  await kube.request("DELETE", path, { query: { fieldSelector: "metadata.name=large:t0" } });
+  expect((await dev.stream("large")).spec.tags).toHaveLength(1199);
+  expect((await databaseWork(() => kube.request("DELETE", path))).queries).toBeLessThan(200);
+  expect(await dev.stream("large")).not.toMatchObject({ spec: { tags: expect.anything() } });
+  expect((await kube.list(ImageTags, { namespace: dev.name })).items).toEqual([]);
+});
+
+test("a project with many streams is deleted in short transactions, and leaves no spec tag to its name", async () => {
+  for (let n = 0; n < 30; n++) await create(`s${n}`, tagsOf(2));
+  await kube.delete(Projects, { name: dev.name }, { dryRun: ["All"] });
+  expect((await dev.stream("s0")).spec.tags).toHaveLength(2);
+  expect((await databaseWork(() => kube.delete(Projects, { name: dev.name }))).longestTransaction).toBeLessThan(50);
+  await server.newProject(dev.name);
+  expect((await create("s0", [])).spec.tags).toBeUndefined();
+});
+
+describe("many images", () => {
+  const pushMany = async (team: Team) => {
+    const images = Array.from({ length: 80 }, (_, n) => image(["layer"], { blobType: `application/x-${n}` }));
+    await team.upload(images[0]);
+    await Promise.all(images.map((one) => team.putManifest(one)));
+    return images;
+  };
+
+  test("are tagged, and restored from the trash, in short transactions", async () => {
+    const team = new Team(server, dev.name);
+    const digests = (await pushMany(team)).map(({ digest }) => digest);
+    const tags = tagsOf(digests.length, (n) => from(`app@${digests[n]}`, "ImageStreamImage"));
+    const large = team.inStream("large");
+    expect(imagesOf(await create("large", tags, { dryRun: "All" })).sort()).toEqual(digests.toSorted());
+    expect(await large.pull(digests[0])).toBeUndefined();
+
+    expect((await databaseWork(() => create("large", tags))).longestTransaction).toBeLessThan(400);
+    expect(await large.pull("t79")).toBe(digests[79]);
+    await kube.delete(ImageStreams, dev.key("large"));
+    await team.prune();
+    expect((await databaseWork(() => large.restore())).longestTransaction).toBeLessThan(600);
+    expect(await dev.pull("large", "t79")).toBe(digests[79]);
+  });
+
+  test("of one index are linked in a few queries", async () => {
+    const team = new Team(server, dev.name);
+    const wide = index(await pushMany(team));
+    await team.putManifest(wide, "wide");
+    expect((await databaseWork(() => dev.tag("copy:wide", from("app:wide")))).longestTransaction).toBeLessThan(80);
+    expect(await dev.pull("copy", "wide")).toBe(wide.digest);
+  });
+});
+
+describe("aliases", () => {
+  test("that are made together follow a tag that has an image, in whichever order they are named", async () => {
+    const chain = [
+      { name: "a", ...from("c") },
+      { name: "b", ...from("latest") },
+      { name: "c", ...from("b") },
+    ];
+    expect(imagesOf(await kube.patch(ImageStreams, dev.key("app"), { spec: { tags: chain } }))).toEqual(
+      Array(4).fill(latest),
+    );
+    const other = await dev.push("app:other", "b");
+    await dev.tag("app:b", from("other"));
+    expect(await dev.history("app:a")).toEqual([other, latest]);
+    await expect(dev.tag("app:b", from("a"))).rejects.toThrow("is an alias of itself");
+  });
+});
+
+describe("limits", () => {
+  test("a stream grows to the limit on tags, and no further by any door", async () => {
+    const bare = (count) => tagsOf(count, () => ({}));
+    const refusal = `at most ${MAX_SPEC_TAGS} tags`;
+    await expect(create("full", bare(MAX_SPEC_TAGS + 1))).rejects.toThrow(refusal);
+    await create("full", bare(MAX_SPEC_TAGS));
+    await expect(dev.tag("full:more", from("app:latest"))).rejects.toThrow(refusal);
+    await expect(dev.importTag("full:more", `${server.host}/${dev.name}/app`)).rejects.toThrow(refusal);
+    await dev.tag("full:t1", from("app:latest"));
+    await dev.push("full:pushed", "b");
+    await kube.delete(ImageTags, dev.key("full:t2"));
+    await dev.tag("full:more", from("app:latest"));
+  });
+
+  test("the spec tags of a stream are limited in bytes, and may always shrink", async () => {
+    const annotate = (tag, megabytes) =>
+      kube.replace(ImageTags, {
+        metadata: dev.key(`app:${tag}`),
+        spec: { ...from("latest"), annotations: { text: "x".repeat(megabytes * 1e6) } },
+      });
+    for (let n = 0; n < 5; n++) await annotate(`t${n}`, 3);
+    await expect(annotate("more", 3)).rejects.toThrow("at most 16 MiB");
+    await annotate("t0", 1);
+    await annotate("more", 3);
+  });
+});
+
+test("a write of one tag leaves the owners of the others, and takes only what it changes", async () => {
+  const apply = (tags) =>
+    kube.request("PATCH", pathOf(ImageStreams, dev.key("owned")), {
+      contentType: "application/apply-patch+yaml",
+      query: { fieldManager: "git" },
+      body: { apiVersion: "image.openshift.io/v1", kind: "ImageStream", metadata: { name: "owned" }, spec: { tags } },
+    });
+  await apply(tagsOf(3));
+  await dev.tag("owned:mine", from("app:latest"));
+  const applied = await apply(tagsOf(3));
+  expect(await apply(tagsOf(3))).toEqual(applied);
+  await dev.tag("owned:t0", from("t1"));
+  await expect(apply(tagsOf(3))).rejects.toThrow('conflict with "berth": .spec.tags[name="t0"].from.name');
+  const { spec } = await apply(tagsOf(3).slice(2));
+  expect(spec.tags.map(({ name }) => name)).toEqual(["mine", "t0", "t2"]);
+});

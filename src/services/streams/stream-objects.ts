@@ -1,0 +1,113 @@
+import { isPathComponent } from "#core/images/reference";
+import { type Repository, repositoryOfStream } from "#core/images/repositories";
+import { rememberStream } from "#core/images/restore";
+import { findSpecTags, readSpecTags } from "#core/images/spec-tags";
+import { deleteAllTags, type StoredStream } from "#core/images/streams";
+import type { Db } from "#core/store/tables";
+import { fairPace } from "#core/support/fair-queue";
+import { isFinalized, metadataOnUpdate } from "#runtime/api/metadata";
+import type { Call, DeleteOptions, Edit } from "#runtime/api/resource";
+import { StoredObjects } from "#runtime/api/stored-objects";
+import { flowOf } from "#runtime/auth/flows";
+import type { Context } from "#runtime/controller/context";
+import { warnOfUsers } from "./deletion-warning.ts";
+import { type ImageStream, ImageStreams } from "./schemas.ts";
+import { actorOf, nameOf } from "./spec-tags.ts";
+import { presentStream, withStatus } from "./status.ts";
+import { planChange, stageChange, storeChange } from "./stream-change.ts";
+import { joinStream, withEntriesOf } from "./stream-parts.ts";
+
+/** Gives the answer to a write, in its transaction. */
+export type Answer<R> = (db: Db, stored: StoredStream) => Promise<R>;
+
+export function streamNameProblem(name: string): string | undefined {
+  return isPathComponent(name) ? undefined : "must be lower-case letters and digits, with '.', '_' or '-' between them";
+}
+
+/** The storage of ImageStreams. Their spec tags have a table of their own, so that one can be written alone. */
+export class StreamObjects extends StoredObjects<ImageStream> {
+  readonly #context: Context;
+
+  constructor(context: Context) {
+    super(ImageStreams, context, {
+      nameProblem: streamNameProblem,
+      beforeDelete: (stream, call) => warnOfUsers(context, call, nameOf(stream)),
+      async onRemove(tx, stream, call) {
+        const repository = await repositoryOfStream(tx.db, nameOf(stream));
+        if (!repository) return;
+        await rememberStream(tx, repository, stream);
+        await deleteAllTags(tx, repository, { ...actorOf(call), via: "stream deletion" });
+      },
+      present: (db, stream) => presentStream(context.names, db, stream),
+    });
+    this.#context = context;
+  }
+
+  override create(call: Call, sent: ImageStream): Promise<ImageStream> {
+    return this.#answerInFull(call, (answer) => this.createStream(call, sent, answer));
+  }
+
+  override update(call: Call, edit: Edit<ImageStream>): Promise<ImageStream> {
+    return this.#answerInFull(call, (answer) => this.updateStream(call, undefined, edit, answer));
+  }
+
+  /** A deletion sees no spec tags, so it leaves their owners alone. */
+  override delete(call: Call, options: DeleteOptions): Promise<ImageStream | undefined> {
+    return super.delete({ ...call, recordOwners: undefined }, options);
+  }
+
+  async createStream<R>(call: Call, sent: ImageStream, answer: Answer<R>): Promise<R> {
+    const pace = fairPace(flowOf(call.user));
+    const { fresh, namespaceUid: projectUid } = await this.initial(call, sent);
+    const key = { ...nameOf(fresh), projectUid };
+    const change = await planChange(this.#context, call, { sent: fresh }, pace);
+    await this.requireNew(this.store.db, fresh);
+    const staged = await stageChange(this.#context, call, key, change, pace);
+    return this.store.write(async (tx) => {
+      await this.requireNew(tx.db, fresh);
+      return answer(tx.db, asAnswered(call, await storeChange(tx, call, staged)));
+    }, call);
+  }
+
+  /** With `only`, the edit sees and changes just that spec tag, at a cost that does not grow with the stream. */
+  updateStream<R>(call: Call, only: string | undefined, edit: Edit<ImageStream>, answer: Answer<R>): Promise<R> {
+    const { db } = this.store;
+    const pace = fairPace(flowOf(call.user));
+    return this.retrying(call, async () => {
+      const stream = await this.require(db, call);
+      const name = nameOf(stream);
+      const tags = only ? [...(await findSpecTags(db, name, [only])).values()] : await readSpecTags(db, name, pace);
+      const previous = await joinStream({ stream, tags }, pace);
+      const edited = await edit(only ? previous : await withStatus(this.#context.names, db, previous, pace));
+      const sent = { ...edited, metadata: metadataOnUpdate(ImageStreams, edited.metadata, previous.metadata) };
+      const change = await planChange(this.#context, call, { sent, previous }, pace);
+      if (only) change.stream = withEntriesOf(stream, change.stream);
+      if (change.isEmpty)
+        return this.store.read(async (db) => ((await this.isCurrent(db, stream)) ? answer(db, stream) : undefined));
+
+      const repository = (await repositoryOfStream(db, name)) as Repository;
+      const isRemoval = isFinalized(change.stream);
+      const staged = isRemoval ? undefined : await stageChange(this.#context, call, repository, change, pace);
+      return this.store.write(
+        async (tx) => {
+          if (!(await this.isCurrent(tx.db, stream))) return undefined;
+          const stored = staged ? await storeChange(tx, call, staged) : await this.remove(tx, change.stream, call);
+          return answer(tx.db, asAnswered(call, stored, stream));
+        },
+        { dryRun: call.dryRun, essential: isRemoval },
+      );
+    });
+  }
+
+  /** A whole stream may be large, so it is read after the transaction, unless that is rolled back. */
+  async #answerInFull(call: Call, write: (answer: Answer<ImageStream>) => Promise<ImageStream>): Promise<ImageStream> {
+    if (call.dryRun) return write((db, stored) => this.shown(db, stored, call));
+    return this.shown(this.store.db, await write(async (_, stored) => stored), call);
+  }
+}
+
+/** A dry run's revision is rolled back, and will be another write's. */
+function asAnswered({ dryRun }: Call, stored: StoredStream, previous?: StoredStream): StoredStream {
+  const resourceVersion = (dryRun ? previous : stored)?.metadata?.resourceVersion;
+  return { ...stored, metadata: { ...stored.metadata, resourceVersion } };
+}
