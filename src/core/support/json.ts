@@ -71,7 +71,8 @@ function withBigints<T>(value: T): T {
   const root = { value };
   const containers: JsonObject[] = [root];
   for (const container of containers) {
-    for (const [key, child] of Object.entries(container)) {
+    for (const key of Array.isArray(container) ? container.keys() : Object.keys(container)) {
+      const child = container[key];
       if (typeof child === "object" && child) containers.push(child as JsonObject);
       else if (typeof child === "string" && child.startsWith(MARK)) container[key] = BigInt(child.slice(MARK.length));
     }

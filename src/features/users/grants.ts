@@ -50,8 +50,10 @@ export function grantResource(
     storage: {
       async list({ user }, query) {
         const all = await policy.grants();
-        const projects = await filterAllowed(authority, user, [...new Set(all.map(({ project }) => project))], manage);
-        return pageOf(all.filter(({ project }) => projects.includes(project)).map(toObject), "0", query);
+        const projects = new Set(
+          await filterAllowed(authority, user, [...new Set(all.map(({ project }) => project))], manage),
+        );
+        return pageOf(all.filter(({ project }) => projects.has(project)).map(toObject), "0", query);
       },
 
       async create(call, { spec }) {

@@ -136,6 +136,8 @@ test("of a large object's faults only the first is looked for, and too many valu
   const causesOf = (length) => create(length).catch(({ details }) => details.causes.length);
   expect([await causesOf(5), await causesOf(10_000)]).toEqual([5, 1]);
   await expect(create(300_000)).rejects.toThrow("more than 262144 values");
+  const labels = Object.fromEntries(numbered(33_000).map((name) => [name, ""]));
+  await expect(kube.create(Widgets, { metadata: { namespace: "own", labels } })).rejects.toThrow("32768 keys");
 });
 
 test("an object that is too large cannot grow, and can shrink or be deleted", async () => {

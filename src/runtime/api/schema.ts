@@ -1,5 +1,6 @@
 import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
 import { z } from "zod";
+import { MAX_PROBLEMS } from "./errors.ts";
 
 export const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 export const DNS_SUBDOMAIN = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
@@ -63,6 +64,7 @@ const LABEL_RULE = "at most 63 letters, digits, '-', '_' or '.', starting and en
 
 const annotations = stringMap.superRefine((map, context) => {
   for (const key of Object.keys(map)) {
+    if (context.issues.length >= MAX_PROBLEMS) return;
     if (!isQualifiedName(key.toLowerCase())) context.addIssue(`the key "${key}" must be ${LABEL_RULE}`);
   }
   if (Buffer.byteLength(Object.entries(map).flat().join("")) > MAX_ANNOTATION_BYTES) {
@@ -72,6 +74,7 @@ const annotations = stringMap.superRefine((map, context) => {
 
 export const labels = stringMap.superRefine((map, context) => {
   for (const [key, value] of Object.entries(map)) {
+    if (context.issues.length >= MAX_PROBLEMS) return;
     if (!isQualifiedName(key)) context.addIssue(`the key "${key}" must be ${LABEL_RULE}`);
     if (value && !LABEL_TEXT.test(value)) context.addIssue(`the value "${value}" must be ${LABEL_RULE}`);
   }

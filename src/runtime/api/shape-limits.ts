@@ -1,9 +1,13 @@
+import type { JsonObject } from "#core/support/json";
 import { badRequest } from "./errors.ts";
 
 const MAX_DEPTH = 100;
+/** A key of a very large map costs as much as this many other values. */
+const VALUES_PER_KEY = 8;
 
 /** Refuses data that could not be stored and served as it came, or that has too many values to be decoded at once. */
 export function checkShape(data: unknown, maxValues = Number.POSITIVE_INFINITY): void {
+  const maxKeys = Math.floor(maxValues / VALUES_PER_KEY);
   let count = 0;
   function check(value: unknown, depth: number): void {
     if (++count > maxValues) throw badRequest(`the request has more than ${maxValues} values`);
@@ -12,7 +16,9 @@ export function checkShape(data: unknown, maxValues = Number.POSITIVE_INFINITY):
     if (typeof value !== "object" || value === null) return;
     if (depth === MAX_DEPTH) throw badRequest(`the request is nested more than ${MAX_DEPTH} levels deep`);
     if (Object.hasOwn(value, "__proto__")) throw badRequest('"__proto__" cannot be used as a key');
-    for (const child of Array.isArray(value) ? value : Object.values(value)) check(child, depth + 1);
+    const keys = Array.isArray(value) ? undefined : Object.keys(value);
+    if (keys && keys.length > maxKeys) throw badRequest(`the request has a map with more than ${maxKeys} keys`);
+    for (const key of keys ?? (value as unknown[]).keys()) check((value as JsonObject)[key], depth + 1);
   }
   check(data, 0);
 }
