@@ -3,6 +3,9 @@ import { isJsonObject, type JsonObject } from "#core/support/json";
 
 const CONTAINER_LISTS = ["initContainers", "containers", "ephemeralContainers"] as const;
 
+/** The most that a pod of a project may have. Each is judged against the others, while every other pod waits. */
+export const MAX_CONTAINERS = 250;
+
 type ContainerList = "initContainers" | "containers";
 
 /** The containers that a pod or a template declares, which leaves out ephemeral ones. Init containers come first. */

@@ -13,6 +13,8 @@ import {
 } from "#runtime/api/schema";
 import { briefFindingSchema } from "#services/diagnose/brief";
 
+const MAX_TRIGGERS = 250;
+
 const text = z.string().optional();
 const flag = z.boolean().optional();
 const count = z.int32().min(0);
@@ -136,7 +138,7 @@ const trigger = z.object({
 
 const configSpec = z.object({
   ...commonSpec,
-  triggers: z.array(trigger).optional().describe("What starts a build."),
+  triggers: z.array(trigger).max(MAX_TRIGGERS).optional().describe("What starts a build."),
   runPolicy: z.enum(["Serial", "SerialLatestOnly", "Parallel"]).optional().describe("Default: Serial."),
   successfulBuildsHistoryLimit: count.optional().describe("How many complete builds to keep. Default: 5."),
   failedBuildsHistoryLimit: count.optional().describe("How many failed or cancelled builds to keep. Default: 5."),
@@ -154,7 +156,10 @@ export const buildConfigSchema = kindSchema("How to make an image from source, a
     .object({
       lastVersion: z.int().min(0).describe("The number of the newest build."),
       imported: z.boolean().describe("Its builds so far ran elsewhere: it, or they, came from an export."),
-      imageChangeTriggers: z.array(triggerStatus).describe("The image that each followed tag last gave a build."),
+      imageChangeTriggers: z
+        .array(triggerStatus)
+        .max(MAX_TRIGGERS)
+        .describe("The image that each followed tag last gave a build."),
       lastSuccessfulBuild: z
         .object({ number: z.int().min(0).describe("0 if it is not known."), images: z.array(z.string()) })
         .describe("The images of Berth's registry that the newest complete build read. The config holds them."),

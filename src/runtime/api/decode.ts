@@ -22,6 +22,9 @@ export const LARGE_BODY_BYTES = 64 * 1024;
 /** Real objects take more bytes for each value, with its key. */
 const BYTES_PER_VALUE = 12;
 
+/** For `safeParse`. To list all that is wrong with a large document takes many times longer than to read it. */
+export const FIRST_ISSUE_ONLY: object = { abortEarly: true };
+
 export function mediaTypeOf(request: IncomingMessage): string {
   return request.headers["content-type"]?.split(";")[0]?.trim().toLowerCase() || "application/json";
 }
@@ -67,8 +70,7 @@ export function decodeObject<T extends KubeObject>(endpoint: Endpoint<T>, docume
     throw badRequest(`expected a ${type.kind} of ${apiVersionOf(type)}, but got a ${kind} of ${apiVersion}`);
   }
 
-  // To list all that is wrong with a large document would take many times longer than to read it.
-  const options = { error: describeBigint, abortEarly: hasManyValues(sent) };
+  const options = { ...(hasManyValues(sent) && FIRST_ISSUE_ONLY), error: describeBigint };
   const { data, error } = schema.safeParse(sent, options);
   if (error) {
     const name = isJsonObject(sent.metadata) ? String(sent.metadata.name ?? "") : call.name;

@@ -68,7 +68,7 @@ export async function renderEvent(exchange: ApiExchange, { type, object }: Watch
 }
 
 /** Writes in pieces, and waits while the client is behind. It gives up in silence if the client goes. */
-export async function write(response: ServerResponse, bytes: Buffer, flow: string): Promise<void> {
+export async function write(response: ServerResponse, bytes: Uint8Array, flow: string): Promise<void> {
   for (let at = 0; at < bytes.length && !response.destroyed; at += PIECE_BYTES) {
     if (at > 0) await giveWay(flow);
     const hasRoom = response.write(bytes.subarray(at, at + PIECE_BYTES));

@@ -3,10 +3,10 @@ import { type KubeObject, keyOf, type WatchEvent } from "#core/kinds/objects";
 import { ignore, StatusError, success } from "#core/kinds/status";
 import { SECOND } from "#core/support/duration";
 import { fairPace } from "#core/support/fair-queue";
-import { sendJson, writePiece } from "#core/support/http";
+import { sendJson } from "#core/support/http";
 import { stringifyJson } from "#core/support/json";
 import { withTimeout } from "#core/support/wait";
-import { mediaTypeOf } from "./decode.ts";
+import { FIRST_ISSUE_ONLY, mediaTypeOf } from "./decode.ts";
 import { badRequest } from "./errors.ts";
 import { type ApiExchange, decode, decodePatched, readBody } from "./exchange.ts";
 import { toJsonSchema } from "./json-schema.ts";
@@ -22,11 +22,14 @@ const MAX_WATCH_SECONDS = 3600;
 
 export const VERBS: Record<Verb, (exchange: ApiExchange) => Promise<void>> = {
   async get(exchange) {
-    const { call, storage, endpoint, response } = exchange;
+    const { call, storage, endpoint, response, flow } = exchange;
     if (!endpoint.storage.stream) return reply(exchange, 200, await storage.get(call));
     const pieces = await storage.stream(call);
     response.writeHead(200, { "content-type": endpoint.mediaType ?? "text/plain; charset=utf-8" }).flushHeaders();
-    for await (const piece of pieces) await writePiece(response, piece, call.signal);
+    for await (const piece of pieces) {
+      if (response.destroyed) break;
+      await write(response, typeof piece === "string" ? Buffer.from(piece) : piece, flow);
+    }
     response.end();
   },
 
@@ -150,7 +153,7 @@ const deleteOptions = z.object({
 async function readDeleteOptions(exchange: ApiExchange): Promise<{ call: Call; options: DeleteOptions }> {
   const { call } = exchange;
   const fromQuery = { propagationPolicy: call.query.get("propagationPolicy") };
-  const { data, error } = deleteOptions.safeParse((await readBody(exchange)) ?? fromQuery);
+  const { data, error } = deleteOptions.safeParse((await readBody(exchange)) ?? fromQuery, FIRST_ISSUE_ONLY);
   if (error) throw badRequest(`the DeleteOptions are not valid: ${z.prettifyError(error)}`);
   const propagationPolicy = data.propagationPolicy ?? (data.orphanDependents ? "Orphan" : undefined);
   return {

@@ -1,5 +1,6 @@
 import { StatusError } from "#core/kinds/status";
 import { chunks } from "#core/support/collections";
+import { fairPace } from "#core/support/fair-queue";
 
 /** An authenticated caller, as in Kubernetes' UserInfo. */
 export interface User {
@@ -64,7 +65,9 @@ export async function filterAllowed<T>(
   actionFor: (item: T) => Action,
 ): Promise<T[]> {
   const allowed: T[] = [];
+  const pace = fairPace(user.name);
   for (const some of chunks(items, CONCURRENCY)) {
+    await pace();
     const answers = await Promise.all(some.map((item) => authority.allows(user, actionFor(item))));
     allowed.push(...some.filter((_, index) => answers[index]));
   }

@@ -31,9 +31,18 @@ async function start() {
 }
 
 test("a watch that has fallen out of the feed is told so", async () => {
-  const { watch, churn } = await start();
-  await churn(FEED_LENGTH + 500);
-  await expect(watch(1, { resource: "quiet" }).next()).rejects.toMatchObject({ code: 410 });
+  const { store, watch, put } = await start();
+  await put({ name: "early" });
+  await store.write(({ db }) =>
+    db
+      .updateTable("revisions")
+      .set({ latest: FEED_LENGTH + 499 })
+      .execute(),
+  );
+  await put({ name: "late" });
+  await expect(watch(499).next()).rejects.toMatchObject({ code: 410 });
+  expect((await watch(500).next()).object.metadata.name).toBe("late");
+  expect(await store.db.selectFrom("changes").select("revision").execute()).toHaveLength(1);
 });
 
 test("the feed is bounded in bytes, and large changes push only a watch that lags out of it", async () => {

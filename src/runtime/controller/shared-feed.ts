@@ -101,7 +101,7 @@ export class SharedFeed {
   /** The store's feed, for a watch that starts after `revision`. */
   static async from(store: Store, revision: number): Promise<SharedFeed> {
     // Asked of the store each time, since what it has dropped on purpose may still be among the recent changes.
-    const latest = await store.read((db) => requireInFeed(db, revision));
+    const latest = await requireInFeed(store.db, revision);
     const feed = feeds.get(store.db) ?? new SharedFeed(store, latest);
     feeds.set(store.db, feed);
     return feed;

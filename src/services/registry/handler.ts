@@ -2,7 +2,6 @@ import { RegistryError } from "#core/images/errors";
 import { giveWay } from "#core/support/fair-queue";
 import { type Handler, sendJson, splitUrl } from "#core/support/http";
 import { InFlight } from "#runtime/api/in-flight";
-import type { User } from "#runtime/auth/authority";
 import { flowOf } from "#runtime/auth/flows";
 import {
   type AccessLevel,
@@ -82,7 +81,7 @@ export function isRegistryPath(path: string): boolean {
 export function registryHandler(given: Omit<Registry, "lookups" | "leases">): Handler {
   const registry = { ...given, lookups: Lookups.of(given.store), leases: new Leases(given, given.blobs) };
   const observe = registryMetrics(registry);
-  const share = fairSharing();
+  const serve = fairDispatcher();
   return async (request, response) => {
     const startedAt = performance.now();
     const { path, query } = splitUrl(request);
@@ -92,14 +91,8 @@ export function registryHandler(given: Omit<Registry, "lookups" | "leases">): Ha
     if (!route) response.setHeader("docker-distribution-api-version", "registry/2.0");
     try {
       if (path === TOKEN_PATH) await issueToken(registry, request, response);
-      else {
-        const user = await authenticate(registry, request);
-        if (path === "/v2/" || path === "/v2") sendJson(response, 200, {});
-        else
-          await share(user, route?.operations[method], () =>
-            dispatch({ registry, request, response, query, user }, path, route),
-          );
-      }
+      else
+        await serve({ registry, request, response, query, user: await authenticate(registry, request) }, path, route);
     } catch (error) {
       sendError(registry.log, request, response, error);
     }
@@ -108,21 +101,28 @@ export function registryHandler(given: Omit<Registry, "lookups" | "leases">): Ha
   };
 }
 
-/** Runs a request within its user's limits. Pulls go first, and a manifest is answered too soon to be worth counting. */
-function fairSharing(): (user: User, operation: Operation | undefined, serve: () => Promise<void>) => Promise<void> {
+/** Dispatches within a user's limits. Pulls go first, and a manifest is answered too soon to be worth counting. */
+function fairDispatcher(): typeof dispatch {
   const [downloads, others] = [new InFlight("downloads"), new InFlight("registry requests")];
-  return (user, operation, serve) => {
-    const operate = operation?.[1];
-    if (operate === getManifest) return serve();
+  return (exchange, path, route) => {
+    const { request, user } = exchange;
+    const operate = route?.operations[request.method ?? ""]?.[1];
+    if (operate === getManifest || isVersionCheck(path)) return dispatch(exchange, path, route);
+    const serve = () => dispatch(exchange, path, route);
     if (operate === getAnyBlob || operate === headAnyBlob) return downloads.run(user, serve);
     return others.run(user, () => giveWay(flowOf(user)).then(serve));
   };
+}
+
+function isVersionCheck(path: string): boolean {
+  return path === "/v2/" || path === "/v2";
 }
 
 async function dispatch(exchange: RegistryExchange, path: string, route: Route | undefined): Promise<void> {
   const { registry, request, response, query, user } = exchange;
   const { method = "" } = request;
   if (!route) {
+    if (isVersionCheck(path)) return sendJson(response, 200, {});
     if (path === "/v2/_catalog" && method === "GET") return getCatalog(exchange);
     if (path.startsWith(ADMIN_BLOBS)) return pruneBlob(exchange, path.slice(ADMIN_BLOBS.length));
     throw new RegistryError("UNSUPPORTED", "there is no such endpoint", 404);

@@ -1,9 +1,13 @@
 import type { EnvVar, PodTemplateSpec, ResourceRequirements } from "kubernetes-types/core/v1.js";
 import { z } from "zod";
 import type { ResourceType } from "#core/kinds/objects";
+import { containersOf, MAX_CONTAINERS } from "#core/kinds/pod-spec";
 import * as served from "#core/kinds/served";
 import { kindSchema, kubernetesSchema, labels, mergedList, objectReference, stringMap } from "#runtime/api/schema";
 import { briefFindingSchema } from "#services/diagnose/brief";
+
+/** For the lists whose entries are each looked up in another. */
+const MAX_ENTRIES = 250;
 
 const count = z.int32().min(0);
 const seconds = z.int32().min(1);
@@ -20,12 +24,17 @@ const hook = z.object({
       command: z.array(z.string()).min(1),
       containerName: z.string().optional().describe("The container whose image and environment the hook takes."),
       env: environment.optional(),
-      volumes: z.array(z.string()).optional().describe("The volumes of the pod template that the hook mounts."),
+      volumes: z
+        .array(z.string())
+        .max(MAX_ENTRIES)
+        .optional()
+        .describe("The volumes of the pod template that the hook mounts."),
     })
     .optional()
     .describe("Runs a command in a pod of its own."),
   tagImages: z
     .array(z.object({ containerName: z.string().optional(), to: objectReference }))
+    .max(MAX_ENTRIES)
     .optional()
     .describe("Points image stream tags at the images of containers."),
 });
@@ -57,7 +66,11 @@ const strategy = z
 
 const imageChangeParams = z.object({
   automatic: z.boolean().optional().describe("Whether a move of the tag starts a rollout."),
-  containerNames: z.array(z.string()).min(1).describe("The containers and init containers that get the image."),
+  containerNames: z
+    .array(z.string())
+    .min(1)
+    .max(MAX_ENTRIES)
+    .describe("The containers and init containers that get the image."),
   from: objectReference.describe("The ImageStreamTag to follow."),
   lastTriggeredImage: z.string().optional().describe("What the tag last resolved to. The server sets it."),
 });
@@ -68,11 +81,20 @@ const trigger = z.object({
 });
 
 const spec = z.object({
-  template: kubernetesSchema<PodTemplateSpec>("io.k8s.api.core.v1.PodTemplateSpec").describe("The pods to run."),
+  template: kubernetesSchema<PodTemplateSpec>("io.k8s.api.core.v1.PodTemplateSpec")
+    .refine(
+      (template) => containersOf(template).length <= MAX_CONTAINERS,
+      `may have at most ${MAX_CONTAINERS} containers`,
+    )
+    .describe("The pods to run."),
   replicas: count.optional().describe("How many pods to run. Default: 0."),
   selector: labels.optional().describe("Default: the labels of the template."),
   strategy: strategy.optional().describe("How new pods replace old ones."),
-  triggers: z.array(trigger).optional().describe("What starts a rollout. Default: a change of the template."),
+  triggers: z
+    .array(trigger)
+    .max(MAX_ENTRIES)
+    .optional()
+    .describe("What starts a rollout. Default: a change of the template."),
   minReadySeconds: count.optional().describe("How long a pod must be ready before it counts as available."),
   revisionHistoryLimit: count.optional().describe("How many old revisions to keep. Default: 10."),
   paused: z.boolean().optional().describe("No rollout starts while this is set."),

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { z } from "zod";
+import { FIRST_ISSUE_ONLY } from "#runtime/api/decode";
 import { badRequest } from "#runtime/api/errors";
 import { buildRequestSchema, type Commit, commitSchema } from "../schema.ts";
 import type { WebhookType } from "../spec.ts";
@@ -126,9 +127,7 @@ function pushOf(ref: string | undefined, commit: Commit): GitPush {
 }
 
 function parse<T>(schema: z.ZodType<T>, body: unknown): T {
-  // Only the first problem is reported, and a large payload may have very many.
-  const options = { error: undefined, abortEarly: true };
-  const { data, error } = schema.safeParse(body, options);
+  const { data, error } = schema.safeParse(body, FIRST_ISSUE_ONLY);
   const [issue] = error?.issues ?? [];
   if (issue) throw badRequest(`the payload is not understood: ${z.core.toDotPath(issue.path)}: ${issue.message}`);
   return data as T;
