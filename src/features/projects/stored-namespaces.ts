@@ -3,17 +3,17 @@ import { PROJECT_LABEL } from "#core/images/projects";
 import { Namespaces } from "#core/kinds/kubernetes";
 import { type KubeObject, keyOf } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
-import { ObjectTable } from "#core/store/objects";
+import { ObjectTable, readRevisions } from "#core/store/objects";
 import { ReadCache } from "#core/store/read-cache";
 import type { Store, Tx } from "#core/store/store";
-import { SECOND } from "#core/support/duration";
-import { pauseUnlessAborted } from "#core/support/wait";
+import { storedGrants } from "#features/users/stored-policy";
 import { forbidden } from "#runtime/api/errors";
 import { type Call, type Resource, systemCall } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
 import { EVERYTHING } from "#runtime/api/selectors";
 import { StoredObjects } from "#runtime/api/stored-objects";
 import { ago } from "#runtime/api/views";
+import { followChanges } from "#runtime/controller/change-feed";
 import type { FindNamespace } from "#runtime/controller/context";
 import type { DeletionGuard, NamespaceStorage } from "./namespace-storage.ts";
 import { namespaceFields, namespaceNameProblem } from "./schemas.ts";
@@ -65,7 +65,7 @@ export function storedNamespaces(
       for (const content of contents()) await content.removeAllIn(tx, { ...call, namespace: call.name });
     },
   });
-  return Object.assign(objects, { accessChanges: (signal: AbortSignal) => commits(store, signal) });
+  return Object.assign(objects, { accessChanges: (signal: AbortSignal) => grantChanges(store, signal) });
 }
 
 /** Deletes a namespace's objects one by one, so that its own transaction has only those left that came or stayed. */
@@ -75,13 +75,13 @@ async function empty(content: StoredObjects<KubeObject>, deletion: Call): Promis
     await content.delete({ ...call, ...keyOf(object) }, {}).catch(ignore("NotFound"));
 }
 
-/** Any write may be a grant. Asking again is cheap with no cluster, and a burst of writes counts as one. */
-async function* commits(store: Store, signal: AbortSignal): AsyncGenerator<undefined> {
-  while (!signal.aborted) {
-    const seen = store.commits;
-    yield;
-    await pauseUnlessAborted(SECOND, signal);
-    await store.changedSince(seen, signal);
+/** The project of each grant that changes. With no cluster, nothing else opens or closes one to a caller. */
+async function* grantChanges(store: Store, signal: AbortSignal): AsyncGenerator<string | undefined> {
+  const { latest } = await readRevisions(store.db);
+  // A grant may have changed since the caller last asked, and before that revision.
+  yield undefined;
+  for await (const { type, object } of followChanges(store, storedGrants, latest, signal)) {
+    if (type !== "BOOKMARK") yield object.spec.project;
   }
 }
 
