@@ -111,11 +111,11 @@ export async function setTags(
   for await (const some of batches(targets)) {
     const names = some.map(([tag]) => tag);
     const current = await currentItems(db, repository, names);
-    const moved: (TagTarget & { tag: string; repository_id: number })[] = [];
+    const moved: (TagTarget & { tag: string })[] = [];
     const added: typeof moved = [];
     const confirmed: number[] = [];
     for (const [tag, { digest, source }] of some) {
-      const [item, move] = [current.get(tag), { repository_id, tag, digest, source }];
+      const [item, move] = [current.get(tag), { tag, digest, source }];
       if (item?.digest !== digest) added.push(move);
       else if (item.source === source) confirmed.push(item.id);
       else await db.updateTable("tag_history").set({ source, generation }).where("id", "=", item.id).execute();
@@ -124,7 +124,14 @@ export async function setTags(
     if (confirmed.length > 0)
       await db.updateTable("tag_history").set({ generation }).where("id", "in", confirmed).execute();
     if (added.length > 0) {
-      const items = added.map((move) => ({ ...move, generation, created_at: now }));
+      const items = added.map(({ tag, digest, source }) => ({
+        repository_id,
+        tag,
+        digest,
+        source,
+        generation,
+        created_at: now,
+      }));
       await db.insertInto("tag_history").values(items).execute();
       await db
         .insertInto("tags")
@@ -135,8 +142,17 @@ export async function setTags(
         .execute();
     }
     if (moved.length === 0) continue;
-    const event = { action: "set", actor: actor.user, via: actor.via, at: now } as const;
-    const events = moved.map((move) => ({ ...move, ...event }));
+    const { user, via } = actor;
+    const events = moved.map(({ tag, digest, source }) => ({
+      repository_id,
+      tag,
+      digest,
+      source,
+      action: "set" as const,
+      actor: user,
+      via,
+      at: now,
+    }));
     await db.insertInto("tag_events").values(events).execute();
     movedAny = true;
   }

@@ -28,6 +28,13 @@ test("a project moves with its images, trash, holds and objects, and its old nam
   for (const namespace of ["twin", "default"])
     await server.kube.create(Templates, { metadata: { namespace, name: "t" }, objects });
 
+  const followed = { kind: "ImageStreamTag", namespace: "twin", name: "app:v1" };
+  await server.kube.patch(
+    ImageStreams,
+    { namespace: "twin", name: "app" },
+    { spec: { tags: [{ name: "alias", from: followed }] } },
+  );
+
   const { data } = server;
   await server.stop();
   const store = await openStore(data, await recallStorage(data));
@@ -40,6 +47,8 @@ test("a project moves with its images, trash, holds and objects, and its old nam
   await expect(server.kube.watch(Templates, { namespace: "twin", resourceVersion: "1" }).next()).rejects.toMatchObject({
     reason: "Expired",
   });
+  const { spec } = await server.kube.get(ImageStreams, { namespace: "renamed", name: "app" });
+  expect(spec.tags).toMatchObject([{ name: "alias", from: { namespace: "renamed" } }]);
   await moved.inStream("deleted").restore();
   expect((await server.kube.list(ImageStreams)).items.map(({ metadata }) => metadata.namespace)).toEqual([
     "renamed",

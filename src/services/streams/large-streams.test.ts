@@ -1,12 +1,22 @@
-import { afterAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { deleteTags } from "#core/images/delete";
+import { linkImage } from "#core/images/images";
+import { repositoryOfStream } from "#core/images/repositories";
+import { putSpecTags } from "#core/images/spec-tags";
+import { moveTags, streamTable } from "#core/images/streams";
+import { listTagNames } from "#core/images/tags";
 import { image, index } from "#core/images/testing/content";
+import { moveToTrash } from "#core/images/trash";
 import { pathOf } from "#core/kinds/objects";
 import { databaseWork } from "#core/store/testing/database-work";
 import { Projects } from "#features/projects/schemas";
 import { Team } from "#features/retention/testing/team";
+import { openStore, recallStorage } from "#runtime/config/storage";
 import { TestServer } from "#server/testing/test-server";
-import { ImageStreams, ImageStreamTags, ImageTags } from "./schemas.ts";
+import { ImageStreams, ImageStreamTags, Images, ImageTags } from "./schemas.ts";
 import { MAX_SPEC_TAGS } from "./spec-tags.ts";
+import { MOVES_PER_TRANSACTION, startMoves } from "./tag-moves.ts";
+import { openStream } from "./tag-target.ts";
 import { TestProject } from "./testing/project.ts";
 
 const server = await TestServer.start();
@@ -19,6 +29,7 @@ beforeEach(async () => {
   latest = await dev.push("app:latest", "a");
 });
 
+const ACTOR = { user: "test", via: "api" };
 const from = (name, kind = "ImageStreamTag") => ({ from: { kind, name } });
 const tagsOf = (count, specOf = (_) => from("app:latest")) =>
   Array.from({ length: count }, (_, n) => ({ name: `t${n}`, ...specOf(n) }));
@@ -36,9 +47,47 @@ test.each([
     () => kube.delete(ImageStreams, key),
     () => new Team(server, dev.name).inStream("large").restore(),
   ];
-  for (const step of steps) expect((await databaseWork(step)).queries).toBeLessThan(250);
+  for (const step of steps) expect((await databaseWork(step)).queries).toBeLessThan(300);
   const restored = await dev.stream("large");
   expect([restored.spec.tags.length, imagesOf(restored)]).toEqual([2000, Array(2000).fill(latest)]);
+});
+
+test("no transaction moves more than a batch of tags, and a restart finishes the moves that were left", async () => {
+  let own = await TestServer.start();
+  onTestFinished(() => own.destroy());
+  const project = await TestProject.create(own);
+  const [digest, other] = [await project.push("app:latest", "a"), await project.push("large:t0", "b")];
+  const { data } = own;
+  await own.stop();
+
+  const store = await openStore(data, await recallStorage(data));
+  await store.write(async (tx) => {
+    const name = { project: project.name, stream: "large" };
+    const { stream: old, repository } = await openStream(tx.db, name);
+    const stream = await streamTable.put(tx, { ...old, metadata: { ...old.metadata, generation: 2 } });
+    const tags = tagsOf(MOVES_PER_TRANSACTION + 3, () => ({ generation: 2 }));
+    await linkImage(tx, await repositoryOfStream(tx.db, { ...name, stream: "app" }), repository, digest);
+    await putSpecTags(
+      tx,
+      name,
+      tags.map((tag) => ({ tag })),
+    );
+    const moves = tags.map(({ name }) => ({ name, target: { digest, source: null } }));
+    await startMoves(tx, { stream, repository }, moves, ACTOR);
+    expect(await listTagNames(tx.db, repository)).toEqual(["t0"]);
+
+    await moveTags(tx, repository, stream, [["t1", { digest: other, source: null }]], ACTOR);
+    await deleteTags(tx, repository, ["t2"], ACTOR);
+    await moveToTrash(tx, repository, [digest], ACTOR);
+  });
+  await store.close();
+
+  own = await TestServer.start({ data });
+  const again = new TestProject(own, project.name);
+  await again.settled(`large:t${MOVES_PER_TRANSACTION + 2}`, digest);
+  const histories = await Promise.all(["t0", "t1", "t2"].map((tag) => again.history(`large:${tag}`)));
+  expect(histories).toEqual([[digest, other], [other], []]);
+  expect(await own.kube.find(Images, { name: digest })).toBeDefined();
 });
 
 test("a write or a read of one tag costs no more in a stream of 2,000 than in one of 20", async () => {

@@ -12,7 +12,8 @@ import { withoutLastCheck } from "./imports/annotations.ts";
 import { type ImageStream, ImageStreams } from "./schemas.ts";
 import { actorOf, checkGrowth, prepareSpecTags } from "./spec-tags.ts";
 import { splitStream } from "./stream-parts.ts";
-import { applyResolution, type Resolution, resolveTags } from "./tag-resolution.ts";
+import { startMoves, type TagMove } from "./tag-moves.ts";
+import { refuseCycles, resolveTags } from "./tag-resolution.ts";
 
 // A write of a stream is worked out with no lock. Its transaction then touches only the tags that differ.
 
@@ -30,7 +31,7 @@ export interface StreamChange {
 /** A change whose tags have been resolved. */
 export interface StagedChange extends StreamChange {
   key: RepositoryKey;
-  resolution: Resolution;
+  moves: TagMove[];
   storeImages: StoreImages;
 }
 
@@ -81,13 +82,13 @@ export async function stageChange(
   pace: Pace,
 ): Promise<StagedChange> {
   const tags = change.written.filter(({ tag, old }) => tag.generation !== old?.generation).map(({ tag }) => tag);
-  const resolution = await resolveTags(context, key, tags, pace);
-  const storeImages = await stageImages(context.store, key, resolution.images, { dryRun, pace });
-  return { ...change, key, resolution, storeImages };
+  const { moves, images } = await resolveTags(context, key, tags, pace);
+  const storeImages = await stageImages(context.store, key, images, { dryRun, pace });
+  return { ...change, key, moves, storeImages };
 }
 
 export async function storeChange(tx: Tx, call: Call, change: StagedChange): Promise<StoredStream> {
-  const { key, written, removed, resolution } = change;
+  const { key, written, removed, moves } = change;
   const namesOf = (tags: SpecTag[]) => tags.map(({ name }) => name);
   const repository = await ensureRepository(tx, key);
   const stored = await streamTable.put(tx, change.stream);
@@ -96,11 +97,15 @@ export async function storeChange(tx: Tx, call: Call, change: StagedChange): Pro
   const replaced = [...removed, ...written.flatMap(({ old }) => old ?? [])];
   const tags = written.map(({ tag }) => tag);
   await checkGrowth(tx.db, key, replaced, tags);
+  await refuseCycles(tx.db, key, moves);
 
   await change.storeImages(tx, repository);
-  await applyResolution(tx, repository, stored, resolution, actorOf(call));
-  const nowLocal = written.filter(({ tag, old }) => isLocal(tag) && !isLocal(old)).map(({ tag }) => tag.name);
-  await copyLocalTags(tx, repository, nowLocal);
-  for (const { tag, message } of resolution.failures.slice(0, MAX_WARNINGS)) call.warn(`tag ${tag}: ${message}`);
+  await startMoves(tx, { stream: stored, repository }, moves, actorOf(call));
+  // A tag that moves is copied then, and its present image need not be.
+  const moving = new Set(moves.filter(({ target, follows }) => target ?? follows).map(({ name }) => name));
+  const nowLocal = written.filter(({ tag, old }) => isLocal(tag) && !isLocal(old) && !moving.has(tag.name));
+  await copyLocalTags(tx, repository, namesOf(nowLocal.map(({ tag }) => tag)));
+  for (const { name, missing } of moves.filter(({ missing }) => missing).slice(0, MAX_WARNINGS))
+    call.warn(`tag ${name}: ${missing}`);
   return stored;
 }

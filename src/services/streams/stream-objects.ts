@@ -3,6 +3,7 @@ import { type Repository, repositoryOfStream } from "#core/images/repositories";
 import { rememberStream } from "#core/images/restore";
 import { findSpecTags, readSpecTags } from "#core/images/spec-tags";
 import { deleteAllTags, type StoredStream } from "#core/images/streams";
+import { keyOf } from "#core/kinds/objects";
 import type { Db } from "#core/store/tables";
 import { fairPace } from "#core/support/fair-queue";
 import { isFinalized, metadataOnUpdate } from "#runtime/api/metadata";
@@ -16,6 +17,7 @@ import { actorOf, nameOf } from "./spec-tags.ts";
 import { presentStream, withStatus } from "./status.ts";
 import { planChange, stageChange, storeChange } from "./stream-change.ts";
 import { joinStream, withEntriesOf } from "./stream-parts.ts";
+import { finishMoves } from "./tag-moves.ts";
 
 /** Gives the answer to a write, in its transaction. */
 export type Answer<R> = (db: Db, stored: StoredStream) => Promise<R>;
@@ -102,7 +104,11 @@ export class StreamObjects extends StoredObjects<ImageStream> {
   /** A whole stream may be large, so it is read after the transaction, unless that is rolled back. */
   async #answerInFull(call: Call, write: (answer: Answer<ImageStream>) => Promise<ImageStream>): Promise<ImageStream> {
     if (call.dryRun) return write((db, stored) => this.shown(db, stored, call));
-    return this.shown(this.store.db, await write(async (_, stored) => stored), call);
+    const { store } = this;
+    const stored = await write(async (_, stored) => stored);
+    const hadMoves = await finishMoves(store, nameOf(stored), fairPace(flowOf(call.user)));
+    const latest = hadMoves && (await this.table.get(store.db, keyOf(stored)));
+    return this.shown(store.db, latest || stored, call);
   }
 }
 

@@ -1,33 +1,21 @@
-import { clearFailures, type FailedTag, noteFailures } from "#core/images/import-failures";
 import type { RepositoryName } from "#core/images/registry-names";
 import { findRepository, type Repository, type RepositoryKey } from "#core/images/repositories";
-import { type Alias, aliasesOf, type SpecTag } from "#core/images/spec-tags";
+import { aliasesOf, type SpecTag } from "#core/images/spec-tags";
 import type { NeededImage } from "#core/images/staging";
-import { moveTags, type StoredStream } from "#core/images/streams";
-import { type Actor, currentItems, type TagTarget } from "#core/images/tags";
-import type { Tx } from "#core/store/store";
+import type { TagTarget } from "#core/images/tags";
 import type { Db } from "#core/store/tables";
 import { groupBy } from "#core/support/collections";
 import { Memo } from "#core/support/memo";
 import type { Pace } from "#core/support/pace";
 import type { Context } from "#runtime/controller/context";
 import { problemWith, tagSourceOf } from "./spec-tags.ts";
+import type { TagMove } from "./tag-moves.ts";
 import type { StreamSource } from "./tag-source.ts";
 import { adoptTarget, findTarget, noSuchImage, openStream } from "./tag-target.ts";
 
-/** What the `from` of some spec tags means. It is found with no lock, and then stored in a few statements a batch. */
-export interface Resolution {
-  tags: string[];
-  targets: Map<string, TagTarget>;
-  images: NeededImage[];
-  failures: FailedTag[];
-  /** They are resolved in the transaction, or one could miss a move of its tag. */
-  aliases: Alias[];
-}
-
-/** Finds the image of each tag. One of another registry is left to the import controller. */
+/** Finds, with no lock, what the `from` of each tag means, and the images that the stream then needs. */
 export async function resolveTags(context: Context, own: RepositoryKey, tags: SpecTag[], pace: Pace) {
-  const resolution: Resolution = { tags: [], targets: new Map(), images: [], failures: [], aliases: [] };
+  const images: NeededImage[] = [];
   const sources = new Memo();
 
   async function find(db: Db, source: StreamSource): Promise<{ origin?: Repository; target?: TagTarget }> {
@@ -36,61 +24,39 @@ export async function resolveTags(context: Context, own: RepositoryKey, tags: Sp
     const origin = isOwn ? await findRepository(db, own) : (await openStream(db, source.from))?.repository;
     const target = origin && (await findTarget(db, origin, source));
     if (origin && target?.digest)
-      resolution.images.push({ digest: target.digest, store: (tx, into) => adoptTarget(tx, origin, into, target) });
+      images.push({ digest: target.digest, store: (tx, into) => adoptTarget(tx, origin, into, target) });
     return { origin, target };
   }
 
-  async function resolve(tag: SpecTag, source: StreamSource): Promise<void> {
+  async function moveOf(tag: SpecTag): Promise<TagMove> {
+    const { name } = tag;
+    const source = tagSourceOf(context, own, tag);
+    if (!source || source.kind === "outside") return { name };
+    if (source.kind === "reference") return { name, target: { digest: null, source: source.name } };
+    if (source.kind === "alias") return { name, follows: source.tag };
+
     const { origin, target } = await sources.once(source, () => context.store.read((db) => find(db, source)));
-    if (target) return void resolution.targets.set(tag.name, target);
-    const { reason, message } = noSuchImage(source);
+    if (target) return { name, target };
+    const { message } = noSuchImage(source);
     const mustExist = tag.from?.kind !== "DockerImage" && (!origin || source.kind === "image");
     if (mustExist) throw problemWith(own, tag, message);
     // OpenShift accepts a missing source and manifests rely on that, so it is only a warning.
-    resolution.failures.push({ tag: tag.name, generation: tag.generation ?? 0, reason, message });
+    return { name, missing: message };
   }
 
+  const moves: TagMove[] = [];
   for (const tag of tags) {
-    const source = tagSourceOf(context, own, tag);
-    resolution.tags.push(tag.name);
-    if (source?.kind === "reference") resolution.targets.set(tag.name, { digest: null, source: source.name });
-    else if (source?.kind === "alias") resolution.aliases.push({ name: tag.name, follows: source.tag });
-    else if (source && source.kind !== "outside") await resolve(tag, source);
+    moves.push(await moveOf(tag));
     await pace();
   }
-  return resolution;
+  return { moves, images };
 }
 
-/** Moves the tags. Their spec and their images must have been stored. */
-export async function applyResolution(
-  tx: Tx,
-  repository: Repository,
-  stream: StoredStream,
-  { tags, targets, failures, aliases }: Resolution,
-  actor: Actor,
-): Promise<void> {
-  await clearFailures(tx, repository, tags);
-  await noteFailures(tx, repository, failures);
-  const moves = aliases.length > 0 ? await withAliases(tx.db, repository, targets, aliases) : targets;
-  await moveTags(tx, repository, stream, moves, actor);
-}
-
-/** Adds a move for each new alias whose tag has an image, unless it follows a tag that moves anyway. */
-async function withAliases(db: Db, repository: Repository, targets: Map<string, TagTarget>, aliases: Alias[]) {
-  const followed = [...new Set(aliases.map(({ follows }) => follows))];
-  refuseCycles(repository, await aliasesOf(db, repository, followed), aliases);
-  const current = await currentItems(db, repository, followed);
-  const moves = new Map(targets);
-  for (const { name, follows } of aliases) {
-    const item = current.get(follows);
-    if (item) moves.set(name, item);
-  }
-  for (const { name } of await aliasesOf(db, repository, moves.keys())) moves.delete(name);
-  return moves;
-}
-
-/** `all` has the new aliases and every alias that leads to one. An alias is sound if its chain leaves them. */
-function refuseCycles(own: RepositoryName, all: Alias[], added: Alias[]): void {
+/** Refuses new aliases, whose spec has been stored, if one leads back to itself. */
+export async function refuseCycles(db: Db, own: RepositoryName, moves: TagMove[]): Promise<void> {
+  const added = moves.filter(({ follows }) => follows).map(({ name }) => name);
+  // Every member of a cycle is among the aliases that lead to a new one. Those whose chains leave that set are sound.
+  const all = await aliasesOf(db, own, added);
   const followedBy = groupBy(all, ({ follows }) => follows);
   const unsound = new Map(all.map(({ name, follows }) => [name, follows]));
   const sound = [...followedBy.keys()].filter((tag) => !unsound.has(tag));
@@ -98,7 +64,7 @@ function refuseCycles(own: RepositoryName, all: Alias[], added: Alias[]): void {
   for (const tag of sound) unsound.delete(tag);
 
   const chain = new Set<string>();
-  for (let name = added.find((alias) => unsound.has(alias.name))?.name; name; name = unsound.get(name)) {
+  for (let name = added.find((alias) => unsound.has(alias)); name; name = unsound.get(name)) {
     if (chain.has(name)) throw problemWith(own, { name }, "is an alias of itself");
     chain.add(name);
   }

@@ -14,6 +14,7 @@ import { serviceAccountUser } from "#runtime/auth/service-account";
 import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
 import { MAX_SPEC_TAGS, nameOf } from "../spec-tags.ts";
+import { finishMoves } from "../tag-moves.ts";
 import { type OpenStream, openStream } from "../tag-target.ts";
 import { LAST_CHECK } from "./annotations.ts";
 import { failingTags, hasImportedTags, pendingTags, scheduledTags } from "./backlog.ts";
@@ -54,11 +55,13 @@ export function startImportController(context: LeaderContext, importer: Importer
   startController(context, { name: "imports", watches, reconcile });
 
   async function reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
+    const pace = fairPace("imports");
     const found = await findImporting(db, key);
+    // First, since a tag whose move is pending looks like one that is to be imported.
+    await finishMoves(store, { project: key.namespace ?? "", stream: key.name }, pace);
     if (!found) return void agendas.delete(formatKey(key));
     const { stream, repository } = found;
     const agenda = agendaOf(key, stream);
-    const pace = fairPace("imports");
     const generation = stream.metadata?.generation ?? 0;
     const isFailing = (await failingTags(db, repository, 1)).length > 0;
     const [isRoundDue, isRetryDue] = [store.now() >= agenda.scheduledAt, isFailing && store.now() >= agenda.retryAt];

@@ -173,6 +173,14 @@ describe("the controller", () => {
     expect(await project.history("app:once")).toEqual([a.digest]);
   });
 
+  test("imports more tags than one round takes", async () => {
+    const tags = Array.from({ length: 60 }, (_, n) => ({ name: `t${n}`, ...dockerImage(`${origin}:1`) }));
+    await kube.create(ImageStreams, { metadata: project.key("app"), spec: { tags } });
+    await project.settled("app:t9", a.digest);
+    const { status } = await project.stream("app");
+    expect(status.tags.map(({ items }) => items[0].image)).toEqual(Array(60).fill(a.digest));
+  });
+
   test("tries again after a failure that may pass", async () => {
     upstream.intercept = (_, response) => response.writeHead(500).end();
     await project.tag("app:v", dockerImage(`${origin}:1`));
