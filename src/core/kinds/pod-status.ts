@@ -24,3 +24,20 @@ export function containerStatusOf(pod: Pick<Pod, "status">, name: string | undef
     (one) => one.name === name,
   );
 }
+
+/**
+ * A pod that runs once, as it would be with no container but this one. An injected sidecar may never end, never start
+ * or fail, and so keep the pod's own phase from telling how its work went.
+ */
+export function withoutSidecars(pod: Pod, container: string): Pod {
+  const own = containerStatusOf(pod, container);
+  return { ...pod, status: { ...pod.status, phase: phaseOf(pod, own), containerStatuses: own ? [own] : [] } };
+}
+
+function phaseOf({ spec, status }: Pod, own: ContainerStatus | undefined): string | undefined {
+  const { running, terminated } = own?.state ?? {};
+  if (terminated?.exitCode === 0) return "Succeeded";
+  if (!own || status?.phase === "Failed") return status?.phase;
+  if (terminated && spec?.restartPolicy !== "OnFailure") return "Failed";
+  return running || terminated || own.lastState?.terminated ? "Running" : status?.phase;
+}

@@ -6,6 +6,7 @@ export const RECYCLER_NAMESPACE = "openshift-infra";
 /** Kubernetes names its own recycler pod with this prefix and the volume's name. */
 export const PLACEHOLDER_PREFIX = "recycler-for-";
 export const SCRUB_VOLUME = "scrub";
+export const SCRUB_CONTAINER = "recycler";
 const MAX_SCRUB_SECONDS = 3600;
 
 // It follows no link. Nodes that share the folder may scrub it at once and trip each other up, so it tries again.
@@ -22,7 +23,7 @@ exit 1`;
 /** Empties the volume named `scrub`, and succeeds only if it then is empty. */
 export function scrubContainer(image: string): Container {
   return {
-    name: "recycler",
+    name: SCRUB_CONTAINER,
     image,
     command: ["/bin/sh", "-c", SCRUB_SCRIPT],
     volumeMounts: [{ name: SCRUB_VOLUME, mountPath: "/scrub" }],

@@ -2,6 +2,7 @@ import type { PersistentVolume, Pod } from "kubernetes-types/core/v1.js";
 import { PLATFORM_PROJECT } from "#core/images/projects";
 import { Nodes, PersistentVolumes, Pods } from "#core/kinds/kubernetes";
 import { controllerOf, keyOf, type ObjectKey, pathOf } from "#core/kinds/objects";
+import { withoutSidecars } from "#core/kinds/pod-status";
 import { ignore } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import type { Cluster } from "#core/kube/cluster";
@@ -10,7 +11,7 @@ import { Failure } from "#core/support/errors";
 import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
 import { resolveStreamTag } from "#services/streams/resolve";
-import { PLACEHOLDER_PREFIX, RECYCLER_NAMESPACE, scrubPod, scrubPodName } from "./recycler-pod.ts";
+import { PLACEHOLDER_PREFIX, RECYCLER_NAMESPACE, SCRUB_CONTAINER, scrubPod, scrubPodName } from "./recycler-pod.ts";
 import { failureOf, isClean, isOverdue, needsRecycling, selectorsOf, unbound } from "./scrub-plan.ts";
 
 /**
@@ -24,8 +25,10 @@ export function startRecycler(context: LeaderContext, cluster: Cluster): void {
   const remove = (pod: Pod) => kube.delete(Pods, keyOf(pod), { gracePeriodSeconds: 0 });
 
   async function recycle(volume: PersistentVolume): Promise<void> {
-    const podOn = (node?: string) => pods.get({ namespace: RECYCLER_NAMESPACE, name: scrubPodName(volume, node) });
-    const scrubs = (await nodesToScrub(kube, volume)).map((node) => ({ node, pod: podOn(node) }));
+    const scrubs = (await nodesToScrub(kube, volume)).map((node) => {
+      const pod = pods.get({ namespace: RECYCLER_NAMESPACE, name: scrubPodName(volume, node) });
+      return { node, pod: pod && withoutSidecars(pod, SCRUB_CONTAINER) };
+    });
     if (isClean(scrubs)) {
       await kube.replace(PersistentVolumes, unbound(volume));
       return cluster.event(volume, "Normal", "VolumeRecycled", "Volume recycled");

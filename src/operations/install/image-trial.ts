@@ -1,6 +1,7 @@
 import { formatReference, parseReference, tryParseReference } from "#core/images/reference";
 import { Pods } from "#core/kinds/kubernetes";
 import { keyOf, pathOf } from "#core/kinds/objects";
+import { withoutSidecars } from "#core/kinds/pod-status";
 import type { KubeClient } from "#core/kube/client";
 import { Failure } from "#core/support/errors";
 import { sameJson } from "#core/support/json";
@@ -28,7 +29,7 @@ export async function tryImage(kube: KubeClient, settings: InstallSettings, wait
   try {
     const key = keyOf(await waitFor("a pod to be admitted", create, wait));
     const ended = async () => {
-      const pod = await kube.get(Pods, key);
+      const pod = withoutSidecars(await kube.get(Pods, key), container.name);
       const { state, imageID = "" } = pod.status?.containerStatuses?.[0] ?? {};
       if (state?.terminated?.exitCode === 0) return { imageID };
       const problem = await whyPodNotReady(kube, pod);
@@ -37,7 +38,8 @@ export async function tryImage(kube: KubeClient, settings: InstallSettings, wait
     };
     const { imageID = "", problem } = await waitFor(`a node to run ${image}`, ended, wait);
     if (problem) throw new Failure(`a node cannot run ${image}: ${problem}`);
-    const version = (await kube.request<string>("GET", pathOf(Pods, key, "log"), { accept: "*/*" })).trim();
+    const options = { query: { container: container.name }, accept: "*/*" };
+    const version = (await kube.request<string>("GET", pathOf(Pods, key, "log"), options)).trim();
     if (version !== VERSION)
       throw new Failure(`${image} is not Berth ${VERSION}, as this command is; use its own version`);
     return pinToImageId(image, imageID);

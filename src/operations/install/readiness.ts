@@ -4,6 +4,7 @@ import { DaemonSets, Deployments, Events, Pods } from "#core/kinds/kubernetes";
 import { keyOf, type ObjectKey } from "#core/kinds/objects";
 import { isReady } from "#core/kinds/pod-status";
 import type { KubeClient } from "#core/kube/client";
+import { sum } from "#core/support/collections";
 import { Failure } from "#core/support/errors";
 import { type WaitOptions, waitFor } from "#core/support/wait";
 import { podSelectorOf } from "./names.ts";
@@ -31,7 +32,8 @@ export function awaitDaemonSet(kube: KubeClient, key: ObjectKey, nodes: number, 
 
 /** Waits for `isDone`. A pod in a crash loop ends the wait at once, with its termination message. */
 async function awaitPods(kube: KubeClient, key: ObjectKey, wait: WaitOptions, isDone: () => Promise<boolean>) {
-  const restartsOf = ({ status }: Pod) => status?.containerStatuses?.[0]?.restartCount ?? 0;
+  const restartsOf = ({ status }: Pod) =>
+    sum((status?.containerStatuses ?? []).map(({ restartCount }) => restartCount));
   const list = async () => (await kube.list(Pods, podSelectorOf(key))).items;
   const before = new Map((await list()).map((pod) => [pod.metadata?.uid, restartsOf(pod)]));
   const poll = async () => {
@@ -48,7 +50,7 @@ async function awaitPods(kube: KubeClient, key: ObjectKey, wait: WaitOptions, is
 /** Why a pod is not ready, from its termination message, its status or its events. */
 export async function whyPodNotReady(kube: KubeClient, pod: Pod): Promise<string> {
   const { namespace, name } = keyOf(pod);
-  const { state, lastState } = pod.status?.containerStatuses?.[0] ?? {};
+  const { state, lastState } = pod.status?.containerStatuses?.find(({ ready }) => !ready) ?? {};
   const ended = state?.terminated ?? lastState?.terminated;
   const termination =
     ended && (ended.message?.trim().split("\n").slice(-LAST_LINES).join("\n") ?? `it exited with ${ended.exitCode}`);

@@ -87,7 +87,9 @@ export async function verifyNode(
 /** A test pod's result. Throws while there is none. Reading its log also tests the API server's path to the kubelet. */
 async function outcomeOf(kube: KubeClient, pod: Pod): Promise<{ failure?: string }> {
   const key = keyOf(pod);
-  const containers = (await kube.get(Pods, key)).status?.containerStatuses ?? [];
+  const statuses = (await kube.get(Pods, key)).status?.containerStatuses ?? [];
+  // A sidecar may have been injected.
+  const containers = statuses.filter(({ name }) => name === "probe" || name === "recycler");
   for (const { name, state } of containers) {
     const { exitCode, message = `it exited with ${exitCode}` } = state?.terminated ?? {};
     if (exitCode) return { failure: `the ${name} image: ${message}` };

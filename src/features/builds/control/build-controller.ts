@@ -1,8 +1,10 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { Nodes, Pods } from "#core/kinds/kubernetes";
 import { controllerOf, formatKey, keyOf, type ObjectKey } from "#core/kinds/objects";
+import { containerStatusOf } from "#core/kinds/pod-status";
 import { ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
+import { hasLiveSidecars, stopSidecars } from "#core/kube/sidecars";
 import { SECOND, timestamp } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
 import { systemCall } from "#runtime/api/resource";
@@ -15,6 +17,7 @@ import { BUILD_NAME, POD_NAME, podNameOf } from "../names.ts";
 import { type BuildPhaseStatus, isOver, phaseOf, withPhase } from "../phases.ts";
 import type { BuildSite } from "../pod/order.ts";
 import { readOutcome } from "../pod/outcome.ts";
+import { BUILD_CONTAINER } from "../pod/pod.ts";
 import { type Build, Builds } from "../schema.ts";
 import type { BuildServices } from "../services.ts";
 import { buildsOf, buildTable, configKeyOf, trimBuild } from "../tables.ts";
@@ -125,7 +128,7 @@ export function startBuildController(
   }
 
   async function completeLog({ build, pod, now }: BuildSituation): Promise<void> {
-    const { running, terminated } = pod?.status?.containerStatuses?.[0]?.state ?? {};
+    const { running, terminated } = containerStatusOf(pod ?? {}, BUILD_CONTAINER)?.state ?? {};
     if (!running && !terminated) return recorder.stop(build);
     await recorder.catchUp(build).catch((error: unknown) => {
       const isWorthWaiting = now - Date.parse(terminated?.finishedAt ?? "") < LOG_TIMEOUT_MS;
@@ -140,6 +143,7 @@ export function startBuildController(
     const owner = pod && controllerOf(pod);
     if (!pod || owner?.kind !== Builds.kind || pod.metadata?.deletionTimestamp) return;
     const isOwn = build !== undefined && owner.uid === build.metadata?.uid;
+    if (isOwn && isOver(build) && readOutcome(pod) && hasLiveSidecars(pod)) return stopSidecars(kube, pod);
     if (isOwn && (!isOver(build) || readOutcome(pod) || endedByItself(build))) return;
     await kube.delete(Pods, keyOf(pod), { preconditions: { uid: pod.metadata?.uid } }).catch(ignore("Conflict"));
   }
@@ -173,5 +177,9 @@ function endedByItself({ status }: Build): boolean {
 }
 
 function essentialsOf({ metadata, spec, status }: Pod): Pod {
-  return { metadata, spec: { containers: [], nodeName: spec?.nodeName }, status };
+  return {
+    metadata,
+    spec: { containers: [], nodeName: spec?.nodeName, activeDeadlineSeconds: spec?.activeDeadlineSeconds },
+    status,
+  };
 }

@@ -13,6 +13,12 @@ const podIn = (phase, state, status = {}) => ({
 });
 const ended = (exitCode, report) => ({ terminated: { exitCode, message: JSON.stringify({ stages: [], ...report }) } });
 const RUNNING = podIn("Running", { running: {} });
+const WITH_SIDECAR = podIn("Pending", undefined, {
+  containerStatuses: [
+    { name: "agent", state: { waiting: { reason: "ErrImagePull" } } },
+    ...RUNNING.status.containerStatuses,
+  ],
+});
 const PUSHED = podIn("Succeeded", ended(0, { digest: DIGEST, commit: { commit: "abc" } }));
 const BROKEN = podIn(
   "Failed",
@@ -39,6 +45,7 @@ test.each([
   ["a pod made just before a restart", "watch Running", buildIn("New"), { pod: RUNNING }],
   ["a pod that ended while the server was down", "end Complete", buildIn("New"), { pod: PUSHED }],
   ["a failed step", "end Failed PushImageToRegistryFailed", started("Running"), { pod: BROKEN }],
+  ["a build that runs beside a sidecar that cannot", "watch Running", started("Pending"), { pod: WITH_SIDECAR }],
   ["a pod that is gone", "end Error BuildPodDeleted", started("Pending"), {}],
   ["a pod that is going", "end Error BuildPodDeleted", started("Running"), { pod: deleted(RUNNING) }],
   ["a pod that its deletion stopped", "end Error BuildPodDeleted", started("Running"), { pod: deleted(BROKEN) }],

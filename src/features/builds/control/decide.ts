@@ -1,9 +1,11 @@
 import type { Node, Pod } from "kubernetes-types/core/v1.js";
 import { conditionOf } from "#core/kinds/conditions";
 import { keyOf } from "#core/kinds/objects";
+import { withoutSidecars } from "#core/kinds/pod-status";
 import { DAY, describeDuration, MINUTE, SECOND } from "#core/support/duration";
 import { type BuildPhaseStatus, phaseOf } from "../phases.ts";
 import { type BuildOutcome, readOutcome } from "../pod/outcome.ts";
+import { BUILD_CONTAINER } from "../pod/pod.ts";
 import type { Build } from "../schema.ts";
 import { predecessorOf, successorOf } from "./run-policy.ts";
 
@@ -46,7 +48,8 @@ export function deadlineOf({ spec }: Build): number {
 }
 
 export function decide(situation: BuildSituation): BuildDecision {
-  const { build, pod, siblings, obstacle } = situation;
+  const { build, siblings, obstacle } = situation;
+  const pod = situation.pod && withoutSidecars(situation.pod, BUILD_CONTAINER);
   const outcome = pod && readOutcome(pod);
   // The image is pushed, whatever else has happened since.
   if (outcome?.phase === "Complete") return { do: "end", phaseStatus: { phase: "Complete" }, outcome };
