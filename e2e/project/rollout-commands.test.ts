@@ -3,6 +3,7 @@ import { Deployments } from "#core/kinds/kubernetes";
 import { pathOf } from "#core/kinds/objects";
 import { waitFor } from "#core/support/wait";
 import { DeploymentConfigs } from "#features/apps/config/schema";
+import { eventually } from "../support/eventually.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { test } from "../support/project-test.ts";
 import { shared } from "../support/shared.ts";
@@ -126,6 +127,17 @@ describe.skipIf(NO_CLUSTER).concurrent("oc on a DeploymentConfig", () => {
     await web.oc("annotate", "pods", "--all", "nudge=controller");
     await web.deploy({ template: web.template(release(2)) });
     expect(await versions()).toEqual(before);
+  });
+
+  test.for([61, 253])("takes one with a name of %i characters to revision 10", async (length, { web, expect }) => {
+    const name = "w".repeat(length);
+    const strategy = { rollingParams: { pre: shellHook("true") } };
+    const template = web.template({ command: ["sh", "-c", "echo listening; exec sleep 999"] });
+    await web.apply({ ...web.manifest({ template, strategy, triggers: [] }), metadata: { name } });
+    await web.oc("patch", `dc/${name}`, "--subresource=status", "-p", '{"status":{"latestVersion":10}}');
+    await eventually(async () => (await web.revisions()).map(({ phase }) => phase)).toEqual(["Complete"]);
+    expect(await web.oc("rollout", "status", `dc/${name}`)).toContain('-10" successfully rolled out');
+    expect(await web.oc("logs", `dc/${name}`)).toBe("listening");
   });
 
   test("berth migrate prints a Deployment that takes over from it", async ({ web, expect }) => {

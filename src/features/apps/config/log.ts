@@ -10,7 +10,7 @@ import { badRequest } from "#runtime/api/errors";
 import { isTrue } from "#runtime/api/query";
 import type { Call, Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
-import { revisionName } from "../rollout/names.ts";
+import { labelValue, revisionName } from "../rollout/naming.ts";
 import { isShuttingDown, livePodsOf } from "../rollout/pods.ts";
 import { type Revision, readRevision } from "../rollout/revision.ts";
 import type { Apps } from "../services.ts";
@@ -63,7 +63,7 @@ async function findRevision({ configs, cluster }: Apps, call: Call): Promise<Rev
 /** A ready pod if there is one, and of those the one with the longest log. */
 async function bestPodOf(kube: KubeClient, revision: Revision): Promise<Pod | undefined> {
   const { namespace } = keyOf(revision.rc);
-  const { items } = await kube.list(Pods, { namespace, labelSelector: `deployment=${revision.name}` });
+  const { items } = await kube.list(Pods, { namespace, labelSelector: `deployment=${labelValue(revision.name)}` });
   const pods = livePodsOf([revision], items)
     .filter((pod) => !isShuttingDown(pod))
     .sort((a, b) => compareText(a.metadata?.creationTimestamp ?? "", b.metadata?.creationTimestamp ?? ""));

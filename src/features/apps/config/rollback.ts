@@ -3,7 +3,7 @@ import { keyOf, subresourceType } from "#core/kinds/objects";
 import { invalid } from "#runtime/api/errors";
 import type { Endpoint } from "#runtime/api/resource";
 import { kindSchema, objectReference, stringMap } from "#runtime/api/schema";
-import { revisionName } from "../rollout/names.ts";
+import { revisionName } from "../rollout/naming.ts";
 import type { Revision } from "../rollout/revision.ts";
 import { listRevisions } from "../rollout/revision-store.ts";
 import type { Apps } from "../services.ts";

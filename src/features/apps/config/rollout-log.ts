@@ -7,6 +7,8 @@ import { isTrue, wholeNumber } from "#runtime/api/query";
 import type { Call } from "#runtime/api/resource";
 import type { RolloutLogEntry } from "../rollout/journal.ts";
 import { ANNOTATIONS, TASK_OF } from "../rollout/names.ts";
+import { labelValue } from "../rollout/naming.ts";
+import { taskContainerOf, tasksIn } from "../rollout/pods.ts";
 import { isOver, type Revision, readRevision } from "../rollout/revision.ts";
 
 const POLL_MS = 200;
@@ -70,17 +72,17 @@ class RolloutLog {
 
   async *#outputOf({ name, uid }: TaskPod, follow: boolean): AsyncGenerator<string> {
     const key = { namespace: this.#call.namespace, name };
-    const find = () => this.#kube.find(Pods, key);
+    const find = () => this.#kube.find(Pods, key).then((pod) => tasksIn(pod ? [pod] : [])[0]);
     // A pod has no log until it starts, and meanwhile the rollout may add entries.
     let pod = await find();
     while (follow && pod?.status?.phase === "Pending" && this.#isIdle && (await this.#refresh())) pod = await find();
-    const isOwn = pod?.metadata?.uid === uid && pod.metadata.labels?.[TASK_OF] === this.#revision.name;
+    const isOwn = pod?.metadata?.uid === uid && pod.metadata.labels?.[TASK_OF] === labelValue(this.#revision.name);
     const isPending = pod?.status?.phase === "Pending";
     this.#pendingPod = isOwn && isPending ? { name, uid } : undefined;
-    if (!isOwn || isPending) return;
+    if (!pod || !isOwn || isPending) return;
 
     try {
-      const options = { query: { follow }, signal: this.#call.signal };
+      const options = { query: { follow, container: taskContainerOf(pod) }, signal: this.#call.signal };
       let last = "\n";
       for await (last of await this.#kube.stream(pathOf(Pods, key, "log"), options)) yield last;
       if (!last.endsWith("\n")) yield "\n";

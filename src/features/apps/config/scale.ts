@@ -3,6 +3,7 @@ import { resourceType } from "#core/kinds/objects";
 import { checkPreconditions } from "#runtime/api/metadata";
 import type { Endpoint } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
+import { labelValue } from "../rollout/naming.ts";
 import type { Apps } from "../services.ts";
 import { type DeploymentConfig, DeploymentConfigs } from "./schema.ts";
 
@@ -32,8 +33,10 @@ export function scaleEndpoint({ configs }: Apps): Endpoint<Scale> {
 }
 
 function scaleOf({ metadata, spec, status }: DeploymentConfig): Scale {
-  const { name, namespace, uid, resourceVersion, creationTimestamp } = metadata ?? {};
-  const selector = Object.entries({ ...spec.selector, deploymentconfig: name }).map((pair) => pair.join("="));
+  const { name = "", namespace, uid, resourceVersion, creationTimestamp } = metadata ?? {};
+  const selector = Object.entries({ ...spec.selector, deploymentconfig: labelValue(name) }).map((pair) =>
+    pair.join("="),
+  );
   return {
     apiVersion: "autoscaling/v1",
     kind: "Scale",

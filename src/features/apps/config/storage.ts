@@ -14,7 +14,7 @@ import { withDefaults } from "./defaults.ts";
 import { type ConfigSpec, type ConfigStatus, type DeploymentConfig, DeploymentConfigs } from "./schema.ts";
 import { imageOf, imageTriggersOf, isBlank, latestVersionOf } from "./spec.ts";
 import { checkTemplate } from "./template.ts";
-import { nameProblem, specProblems, templateShapeProblems } from "./validate.ts";
+import { specProblems, templateShapeProblems } from "./validate.ts";
 
 const FIRST_STATUS: ConfigStatus = {
   latestVersion: 0,
@@ -34,7 +34,6 @@ export function configStorage(
   checkImages: CheckImages,
 ): StoredObjects<DeploymentConfig> {
   return new StoredObjects(DeploymentConfigs, context, {
-    nameProblem,
     async prepare(sent, previous, call) {
       const spec = await prepareSpec(kube, sent, previous?.spec, call);
       await checkImages(withoutTriggeredImages(spec), previous?.spec.template, call);

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { execHook, imageTrigger, specWith, templateWith } from "../testing/configs.ts";
 import type { ConfigSpec, Strategy } from "./schema.ts";
 import { imageTriggersOf, rollingBounds } from "./spec.ts";
-import { nameProblem, specProblems, templateShapeProblems } from "./validate.ts";
+import { specProblems, templateShapeProblems } from "./validate.ts";
 
 describe("defaults", () => {
   test("are OpenShift's", () => {
@@ -83,9 +83,8 @@ describe("validation", () => {
     expect(specProblems(specWith(overrides)).map((problem) => problem.field)).toEqual([field]);
   });
 
-  test("refuses a template that cannot be read, and a name too long for a label", () => {
+  test("refuses a template that cannot be read", () => {
     const template = { spec: { containers: "web" } } as unknown as ConfigSpec["template"];
     expect(templateShapeProblems({ template })).toMatchObject([{ field: "spec.template.spec.containers" }]);
-    expect([nameProblem("a".repeat(61)), nameProblem("a".repeat(62))]).toEqual([undefined, expect.any(String)]);
   });
 });

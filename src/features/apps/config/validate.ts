@@ -3,18 +3,11 @@ import { z } from "zod";
 import { isStreamTag } from "#core/images/reference";
 import { containersOf } from "#core/kinds/pod-spec";
 import type { FieldProblem } from "#runtime/api/errors";
-import { DNS_LABEL, dnsNameProblem, stringMap } from "#runtime/api/schema";
+import { DNS_LABEL, stringMap } from "#runtime/api/schema";
 import type { ConfigSpec, Hook } from "./schema.ts";
 import { hooksOf, isBlank, isZero, paramsOf } from "./spec.ts";
 
 type Problems = Generator<FieldProblem>;
-
-/** A revision's name, `{config}-{version}`, is a label value, and those end at 63 characters. */
-const MAX_NAME_LENGTH = 61;
-
-export function nameProblem(name: string): string | undefined {
-  return dnsNameProblem(name, MAX_NAME_LENGTH);
-}
 
 const named = z.array(z.object({ name: z.string().min(1), image: z.string().optional() }));
 const readableTemplate = z.object({

@@ -117,7 +117,7 @@ function findingOn({ config, podEvents }: RolloutSituation, message: string, fau
     namespace,
     workload: `dc/${name}`,
     messages: [message],
-    objects: pod ? [pod, podEvents.get(keyOf(pod).name)] : [],
+    objects: pod ? [pod, podEvents.get(keyOf(pod).name)?.at(-1)] : [],
     otherwise: fault?.reason === "Crashed" ? "crash-loop" : "rollout-failed",
   });
 }

@@ -39,7 +39,7 @@ const unschedulable = (spec = {}) =>
   });
 const creating = (reason: string, type = "Warning", message?: string) => ({
   pods: [waiting("ContainerCreating")],
-  event: { reason, type, message },
+  events: [{ reason, type, message }],
 });
 const unmounted = (cause: string) =>
   creating("FailedMount", "Warning", `MountVolume.SetUp failed for volume "v" : ${cause}`);
@@ -60,17 +60,18 @@ const unreachable = waiting("ImagePullBackOff", "dial tcp 10.0.0.1:5000: connect
 interface Given {
   pods?: Pod[];
   nodes?: Node[];
-  event?: Partial<Event>;
+  /** Oldest first. Null if the pod was not asked about. */
+  events?: Partial<Event>[] | null;
   status?: Partial<ReplicationControllerStatus>;
   inContactSince?: number;
 }
 
 function verdictOn(
-  { pods = [], nodes = [node("up", true), node("down", false)], event, status, inContactSince = 0 }: Given,
+  { pods = [], nodes = [node("up", true), node("down", false)], events = [], status, inContactSince = 0 }: Given,
   judge = faultOfRevision,
 ) {
   const revision = readRevision({ ...latest.rc, status: { replicas: 1, ...latest.rc.status, ...status } });
-  const podEvents = new Map(event ? [["pod", event as Event]] : []);
+  const podEvents = new Map(events ? [["pod", events as Event[]]] : []);
   const { of, reason } = judge(revision, { ...situation, now, pods, nodes, podEvents, inContactSince });
   return `${of} ${reason}`;
 }
@@ -132,6 +133,11 @@ test.for<[string, Given, string]>([
   ["a missing volume", unmounted('secret "absent" not found'), "FailedMount"],
   ["no room on the ready nodes", { pods: [unschedulable()] }, "Unschedulable"],
   ["a selector that matches no node", { pods: [unschedulable({ nodeSelector: { name: "typo" } })] }, "Unschedulable"],
+  [
+    "a postStart hook that fails",
+    creating("FailedPostStartHook", "Warning", "connection refused"),
+    "FailedPostStartHook",
+  ],
   ["a quota", refused("exceeded quota: pods"), "PodRefused"],
 ])("%s is the application's fault", ([, given, reason]) => {
   expect(verdictOn(given)).toBe(`application ${reason}`);
@@ -154,9 +160,30 @@ test("the platform's registry may refuse a node for a minute after a pod's birth
   expect(verdictOn(pulling(0, INTERNAL_REGISTRY, "a/b:v1: not found"))).toBe("application ImageMissing");
 });
 
-test("the time-out runs for a pod that is new, or running and not ready", () => {
-  expect(verdictOn({ pods: [pod({ metadata: { creationTimestamp: timestamp(now) } })] })).toMatch(/^nobody/);
-  expect(verdictOn({ pods: [withContainer({ state: { running: {} } })] })).toBe("nobody NotReady");
+test.for<[string, Given]>([
+  ["is new", { pods: [pod({ metadata: { creationTimestamp: timestamp(now) } })] }],
+  ["was not asked about", { pods: [waiting("ContainerCreating")], events: null }],
+  ["its node is at work on", { pods: [pod()], events: [{ reason: "Pulled", lastTimestamp: timestamp(now - 1000) }] }],
+  ["has started by its Events, and has no status yet", { pods: [pod()], events: [{ reason: "Started" }] }],
+])("the time-out runs for a pod that %s", ([, given]) => {
+  expect(verdictOn(given)).toBe("nobody Starting");
+});
+
+const running = withContainer({ state: { running: {} } });
+const probeFailed = { type: "Warning", reason: "Unhealthy", message: "Readiness probe failed: connection refused" };
+
+test.for<[string, Given]>([
+  ["its status says so", { pods: [running] }],
+  ["its node is slow to start another", { pods: [pod(), running] }],
+  ["its status is behind its Events", { pods: [waiting("ContainerCreating")], events: [probeFailed] }],
+  ["it has no status yet", { pods: [pod()], events: [probeFailed] }],
+  ["it is being restarted", { pods: [waiting("ContainerCreating")], events: [probeFailed, { reason: "Pulled" }] }],
+])("a pod that runs and is not ready is the application's fault when %s", ([, given]) => {
+  expect(verdictOn(given)).toBe("application NotReady");
+});
+
+test("a crash is named before a pod that is only not ready", () => {
+  expect(verdictOn({ pods: [running, crashing] })).toBe("application Crashed");
 });
 
 test("the time-out runs for a pod that has only just become ready, or is no longer the revision's", () => {

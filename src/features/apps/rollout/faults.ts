@@ -5,7 +5,7 @@ import { controllerOf } from "#core/kinds/objects";
 import { containerStatusesOf, isReady, isServing } from "#core/kinds/pod-status";
 import { MINUTE, SECOND } from "#core/support/duration";
 import { isRefusal, mayPass } from "#services/diagnose/may-pass";
-import { isBeingCreated, isShuttingDown, livePodsOf } from "./pods.ts";
+import { isBeingCreated, isShuttingDown, livePodsOf, PULL_FAULTS } from "./pods.ts";
 import type { Revision } from "./revision.ts";
 import type { RolloutSituation } from "./situation.ts";
 
@@ -24,7 +24,6 @@ const RESPONSE_TIMEOUT_MS = 3 * SECOND;
 const PULL_SECRET_GRACE_MS = MINUTE;
 
 const NODE_TROUBLE_TAINT = /^node\.kubernetes\.io\/(not-ready|unreachable|network-unavailable|unschedulable)$/;
-const PULL_FAULTS = ["ErrImagePull", "ImagePullBackOff", "RegistryUnavailable"];
 const SANDBOX_EVENTS = ["FailedCreatePodSandBox", "NetworkNotReady", "SandboxChanged"];
 /** Kubernetes passes on the errors of webhooks and volume drivers as text alone. */
 const UNREACHABLE =
@@ -36,6 +35,7 @@ const KUBELET_BEHIND =
 const PULL_FAILED = /^(Failed to pull image|Error: (ErrImagePull|ImagePullBackOff))/;
 /** Warnings that are out of date once a pod is on a ready node. */
 const PAST_EVENTS = ["FailedScheduling", "NodeNotReady"];
+const RUN_EVENTS = ["Created", "Started", "Killing"];
 
 const fault =
   (of: RolloutFault["of"]) =>
@@ -43,6 +43,7 @@ const fault =
 const infrastructure = fault("infrastructure");
 const application = fault("application");
 const underWay = fault("nobody");
+const NOT_READY = application("NotReady", "is running but has not become ready");
 
 /** Why a revision lacks available pods. One fault of the application outweighs any number of the other kind. */
 export function faultOfRevision(revision: Revision, situation: RolloutSituation): RolloutFault {
@@ -85,8 +86,15 @@ export function refusalOf({ rc }: Revision): string | undefined {
 
 function mainFault(faults: RolloutFault[], otherwise: string, { nodes }: RolloutSituation): RolloutFault {
   if (!nodes.some(isReady)) return infrastructure("NoReadyNode", "no node is ready");
-  const firstOf = (whose: RolloutFault["of"]) => faults.find(({ of }) => of === whose);
-  return firstOf("application") ?? firstOf("infrastructure") ?? faults[0] ?? underWay("Progressing", otherwise);
+  const ofApplication = faults.filter(({ of }) => of === "application");
+  // That a pod is not ready says least.
+  return (
+    ofApplication.find(({ reason }) => reason !== NOT_READY.reason) ??
+    ofApplication[0] ??
+    faults.find(({ of }) => of === "infrastructure") ??
+    faults[0] ??
+    underWay("Progressing", otherwise)
+  );
 }
 
 function controllerFaults(revision: Revision, situation: RolloutSituation): RolloutFault[] {
@@ -128,7 +136,8 @@ function faultOfScheduling(pod: Pod, situation: RolloutSituation): RolloutFault 
   if (verdict?.status === "False" && verdict.reason !== "SchedulerError") {
     return application("Unschedulable", `cannot be scheduled: ${verdict.message}`);
   }
-  return faultIfOverdue(pod, situation)("SchedulerNotResponding", "has not been scheduled");
+  const whose = isOverdue(pod.metadata?.creationTimestamp, situation) ? infrastructure : underWay;
+  return whose("SchedulerNotResponding", "has not been scheduled");
 }
 
 function faultOnNode(pod: Pod, situation: RolloutSituation): RolloutFault {
@@ -136,27 +145,29 @@ function faultOnNode(pod: Pod, situation: RolloutSituation): RolloutFault {
   const node = situation.nodes.find(({ metadata }) => metadata?.name === nodeName);
   if (!node || !isReady(node)) return infrastructure("NodeNotReady", `is on node ${nodeName}, which is not ready`);
 
-  const statuses = containerStatusesOf(pod);
-  // A node that has died is called ready for most of a minute.
-  if (statuses.length === 0)
-    return faultIfOverdue(pod, situation)("NodeNotResponding", `has not been started by ${nodeName}`);
   if (isBeingCreated(pod)) return faultOfCreation(pod, situation);
-  const [found] = statuses.flatMap((status) => faultOfContainer(status, pod, situation) ?? []);
-  return found ?? underWay("NotReady", "is running but has not become ready");
+  const [found] = containerStatusesOf(pod).flatMap((status) => faultOfContainer(status, pod, situation) ?? []);
+  return found ?? NOT_READY;
 }
 
+/** A busy kubelet reports a pod's status seconds after its Events, so a pod that seems unstarted may well be running. */
 function faultOfCreation(pod: Pod, situation: RolloutSituation): RolloutFault {
-  const { type, reason = "", message = "" } = situation.podEvents.get(pod.metadata?.name ?? "") ?? {};
+  const events = situation.podEvents.get(pod.metadata?.name ?? "");
+  if (!events) return underWay("Starting", "is starting");
+  const { type, reason = "", message = "", lastTimestamp = pod.metadata?.creationTimestamp } = events.at(-1) ?? {};
   if (SANDBOX_EVENTS.includes(reason)) return infrastructure("SandboxFailed", `has no sandbox or network: ${message}`);
   if (reason === "Pulling" || PULL_FAILED.test(message)) {
     return infrastructure("ImagePulling", "is waiting for its image to arrive");
   }
-  if (reason === "Started" || reason === "Created") return underWay("Starting", "is starting");
+  if (events.some((event) => event.reason === "Unhealthy")) return NOT_READY;
   if (type === "Warning" && !PAST_EVENTS.includes(reason)) {
-    const isTransient = UNREACHABLE.test(message) || KUBELET_BEHIND.test(message);
+    const isTransient = !reason.endsWith("Hook") && (UNREACHABLE.test(message) || KUBELET_BEHIND.test(message));
     return (isTransient ? infrastructure : application)(reason, `cannot start: ${message}`);
   }
-  return faultIfOverdue(pod, situation)("NodeNotResponding", `has not been started by ${pod.spec?.nodeName}`);
+  // A container that has been created may be in its postStart hook, for as long as that takes.
+  if (RUN_EVENTS.includes(reason) || !isOverdue(lastTimestamp, situation)) return underWay("Starting", "is starting");
+  // A node that has died is called ready for most of a minute.
+  return infrastructure("NodeNotResponding", `has not been started by ${pod.spec?.nodeName}`);
 }
 
 function faultOfContainer(status: ContainerStatus, pod: Pod, situation: RolloutSituation): RolloutFault | undefined {
@@ -186,11 +197,6 @@ function faultOfPull(
   const isDown = reason === "RegistryUnavailable" || mayPass(message);
   const why = `cannot pull the image of container "${name}": ${message}`;
   return isDown ? infrastructure("RegistryUnavailable", why) : application("ImageMissing", why);
-}
-
-/** The kind of fault for a state that every pod passes through: the infrastructure's only once it lasts. */
-function faultIfOverdue({ metadata }: Pod, situation: RolloutSituation) {
-  return isOverdue(metadata?.creationTimestamp, situation) ? infrastructure : underWay;
 }
 
 export function isOverdue(since: string | undefined, { now }: Pick<RolloutSituation, "now">): boolean {

@@ -23,9 +23,8 @@ export const TASK_TYPE = "openshift.io/deployer-pod.type";
 /** Annotation of such a pod: the attempt at the rollout that started it. */
 export const TASK_ATTEMPT = "berth.dev/attempt";
 
+export const HOOK_CONTAINER = "lifecycle";
+export const CUSTOM_CONTAINER = "deployment";
+
 /** The service account whose rights a Custom strategy and a `tagImages` hook have. */
 export const DEPLOYER = "deployer";
-
-export function revisionName(configName: string | undefined, version: number): string {
-  return `${configName}-${version}`;
-}

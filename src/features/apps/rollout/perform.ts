@@ -3,6 +3,8 @@ import { Pods } from "#core/kinds/kubernetes";
 import { keyOf, pathOf } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
 import type { StreamTag } from "#core/kinds/stream-names";
+import { stopSidecars } from "#core/kube/sidecars";
+import { messageOf } from "#core/support/errors";
 import { conflict } from "#runtime/api/errors";
 import { systemCall } from "#runtime/api/resource";
 import { authorize } from "#runtime/auth/authority";
@@ -45,6 +47,11 @@ export async function perform(
       return cluster.kube.create(Pods, action.pod).catch(ignore("AlreadyExists"));
     case "deletePod":
       return cluster.kube.delete(Pods, keyOf(action.pod), { preconditions: { uid: action.pod.metadata?.uid } });
+    case "stopSidecars":
+      // A policy of the cluster may refuse this, which is no reason to hold the rollout up.
+      return stopSidecars(cluster.kube, action.pod).catch((error: unknown) =>
+        context.log.warn(keyOf(action.pod), `cannot stop the sidecars: ${messageOf(error)}`),
+      );
     case "tagImage":
       return tagAsDeployer(context, config.metadata?.namespace ?? "", action.image, action.to);
     case "announce":

@@ -1,8 +1,10 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
-import { containerStatusesOf } from "#core/kinds/pod-status";
-import { REVISION_NAME, TASK_OF } from "./names.ts";
+import { containerStatusesOf, withoutSidecars } from "#core/kinds/pod-status";
+import { CUSTOM_CONTAINER, HOOK_CONTAINER, REVISION_NAME, TASK_OF, TASK_TYPE } from "./names.ts";
 import type { Revision } from "./revision.ts";
 import type { LogSource } from "./situation.ts";
+
+export const PULL_FAULTS = ["ErrImagePull", "ImagePullBackOff", "RegistryUnavailable"];
 
 export function hasEnded({ status }: Pod): boolean {
   return status?.phase === "Succeeded" || status?.phase === "Failed";
@@ -17,6 +19,15 @@ export function isTask({ metadata }: Pod): boolean {
   return metadata?.labels?.[TASK_OF] !== undefined;
 }
 
+export function taskContainerOf({ metadata }: Pod): string {
+  return metadata?.labels?.[TASK_TYPE]?.startsWith("hook-") ? HOOK_CONTAINER : CUSTOM_CONTAINER;
+}
+
+/** The tasks among these pods, each judged by its own container alone. */
+export function tasksIn(pods: readonly Pod[]): Pod[] {
+  return pods.filter(isTask).map((pod) => withoutSidecars(pod, taskContainerOf(pod)));
+}
+
 /** The application's pods in these revisions that may still have a process running. */
 export function livePodsOf(revisions: readonly Revision[], pods: readonly Pod[]): Pod[] {
   const names = new Set<string | undefined>(revisions.map(({ name }) => name));
@@ -28,11 +39,12 @@ export function isBackingOff(pod: Pod): boolean {
   return containerStatusesOf(pod).some(({ state }) => state?.waiting?.reason?.endsWith("BackOff"));
 }
 
-/** Whether a container has yet to be created and none runs. The status does not say why; only Events do. */
+/** Whether the status shows no container that runs or has a fault. Only Events say why, and they may be ahead of it. */
 export function isBeingCreated(pod: Pod): boolean {
   const states = containerStatusesOf(pod).map(({ state }) => state);
   const reasons = states.flatMap((state) => state?.waiting?.reason ?? []);
   const isCreation = (reason: string) => reason === "ContainerCreating" || reason === "PodInitializing";
+  if (states.length === 0) return Boolean(pod.spec?.nodeName) && !hasEnded(pod);
   return reasons.length > 0 && reasons.every(isCreation) && !states.some((state) => state?.running);
 }
 

@@ -10,7 +10,8 @@ import { SECOND } from "#core/support/duration";
 import { type Watch, watch } from "#runtime/controller/controller";
 import type { DeploymentConfig } from "../config/schema.ts";
 import { CONFIG_NAME } from "./names.ts";
-import { type Revision, readRevision } from "./revision.ts";
+import { labelValue } from "./naming.ts";
+import { configNameOf, type Revision, readRevision } from "./revision.ts";
 
 const CATCH_UP_MS = SECOND;
 
@@ -100,11 +101,12 @@ export function revisionsOf(config: DeploymentConfig, labelled: ReplicationContr
 }
 
 async function listControllers(kube: KubeClient, { namespace, name }: ObjectKey): Promise<ReplicationController[]> {
-  return (await kube.list(ReplicationControllers, { namespace, labelSelector: `${CONFIG_NAME}=${name}` })).items;
+  return (await kube.list(ReplicationControllers, { namespace, labelSelector: `${CONFIG_NAME}=${labelValue(name)}` }))
+    .items;
 }
 
-function configOf({ metadata }: ReplicationController): ObjectKey {
-  return { namespace: metadata?.namespace, name: metadata?.labels?.[CONFIG_NAME] ?? "" };
+function configOf(rc: ReplicationController): ObjectKey {
+  return { namespace: rc.metadata?.namespace, name: configNameOf(rc) };
 }
 
 /** The versions of one resource rise in the order in which a watch delivers them. */

@@ -6,7 +6,8 @@ import { APPS_V1, type ConfigSpec, type DeploymentConfig, deploymentConfigSchema
 import { latestVersionOf } from "../config/spec.ts";
 import { templateShapeProblems } from "../config/validate.ts";
 import { type Journal, parseAnnotation, parseJournal } from "./journal.ts";
-import { ANNOTATIONS, CONFIG_NAME, REVISION_NAME, revisionName } from "./names.ts";
+import { ANNOTATIONS, CONFIG_NAME, REVISION_NAME } from "./names.ts";
+import { labelValue, revisionName } from "./naming.ts";
 
 const PHASES = ["New", "Pending", "Running", "Complete", "Failed"] as const;
 export type RolloutPhase = (typeof PHASES)[number];
@@ -46,7 +47,7 @@ function parseRevision(rc: ReplicationController): Revision {
   return {
     rc,
     name: keyOf(rc).name,
-    version: /^\d{1,9}$/.test(version) ? Number(version) : 0,
+    version: /^\d{1,10}$/.test(version) ? Number(version) : 0,
     phase: PHASES.find((phase) => phase === annotations[ANNOTATIONS.phase]) ?? "New",
     cancelled: annotations[ANNOTATIONS.cancelled] === "true",
     spec: encoded && templateShapeProblems(encoded).length === 0 ? encoded : { template: bareTemplateOf(rc) },
@@ -55,6 +56,12 @@ function parseRevision(rc: ReplicationController): Revision {
     present: rc.status?.replicas ?? 0,
     available: Math.min(rc.status?.availableReplicas ?? 0, replicas),
   };
+}
+
+/** The name of the config that a controller's label points to. */
+export function configNameOf({ metadata }: ReplicationController): string {
+  const [label = "", whole = ""] = [metadata?.labels?.[CONFIG_NAME], metadata?.annotations?.[CONFIG_NAME]];
+  return labelValue(whole) === label ? whole : label;
 }
 
 export function isOver({ phase }: Revision): boolean {
@@ -81,7 +88,7 @@ export function newRevision(config: DeploymentConfig): Revision {
   const version = latestVersionOf(config);
   const name = revisionName(configName, version);
   const identity = { [CONFIG_NAME]: configName, [ANNOTATIONS.version]: String(version) };
-  const selector = { deploymentconfig: configName, deployment: name };
+  const selector = { deploymentconfig: labelValue(configName), deployment: labelValue(name) };
   const { [LAST_APPLIED]: _, ...ownAnnotations } = annotations ?? {};
   const encoded = {
     apiVersion: APPS_V1,
@@ -94,7 +101,7 @@ export function newRevision(config: DeploymentConfig): Revision {
     metadata: {
       namespace,
       name,
-      labels: { ...labels, [CONFIG_NAME]: configName },
+      labels: { ...labels, [CONFIG_NAME]: labelValue(configName) },
       annotations: {
         ...identity,
         [ANNOTATIONS.phase]: "New",

@@ -8,7 +8,7 @@ import { watch } from "#runtime/controller/controller";
 import type { DeploymentConfig } from "../config/schema.ts";
 import { isOverdue } from "./faults.ts";
 import { CONFIG_NAME } from "./names.ts";
-import { isBeingCreated, isShuttingDown } from "./pods.ts";
+import { isBeingCreated, isShuttingDown, livePodsOf, tasksIn } from "./pods.ts";
 import { trackReachability } from "./reachability.ts";
 import { isOver, type Revision } from "./revision.ts";
 import type { RolloutSituation } from "./situation.ts";
@@ -34,22 +34,25 @@ export function situationReader(cluster: Cluster, now: () => number) {
   async function situationOf(config: DeploymentConfig, revisions: Revision[]): Promise<RolloutSituation> {
     const pods = byConfig.under(keyOf(config)).sort((a, b) => compareText(keyOf(a).name, keyOf(b).name));
     const isRollingOut = !revisions.every(isOver);
-    const podEvents = isRollingOut ? await eventsOf(pods) : new Map();
-    const inContactSince = isRollingOut ? reachableSince() : now();
-    return { config, revisions, pods, nodes: nodes.list(), podEvents, inContactSince, now: now() };
+    // Taken with the pods, so that slow answers about Events cannot make a pod look overdue.
+    const time = { inContactSince: isRollingOut ? reachableSince() : now(), now: now() };
+    const podEvents = isRollingOut ? await eventsOf(pods, revisions.at(-1), time) : new Map();
+    return { config, revisions, pods, nodes: nodes.list(), podEvents, ...time };
   }
 
-  async function eventsOf(pods: Pod[]): Promise<Map<string, Event>> {
-    // A little early, so that no pod is judged before it has been asked about.
-    const soon = { now: now() + 500 };
-    const stuck = pods.filter(
-      (pod) => isBeingCreated(pod) && !isShuttingDown(pod) && isOverdue(pod.metadata?.creationTimestamp, soon),
+  async function eventsOf(pods: Pod[], latest: Revision | undefined, time: { now: number }) {
+    const stuck = [...tasksIn(pods), ...livePodsOf(latest ? [latest] : [], pods)].filter(
+      (pod) => isBeingCreated(pod) && !isShuttingDown(pod) && isOverdue(pod.metadata?.creationTimestamp, time),
     );
-    const found = new Map<string, Event>();
+    const found = new Map<string, Event[]>();
     for (const { metadata: { namespace, name = "", uid } = {} } of stuck.slice(0, PODS_TO_ASK_ABOUT)) {
       const { items } = await cluster.kube.list(Events, { namespace, fieldSelector: `involvedObject.uid=${uid}` });
-      const latest = items.sort((a, b) => compareText(a.lastTimestamp ?? "", b.lastTimestamp ?? "")).at(-1);
-      if (latest) found.set(name, latest);
+      // A busy scheduler records this after the node's first Events.
+      const events = items.filter(({ reason }) => reason !== "Scheduled");
+      found.set(
+        name,
+        events.sort((a, b) => compareText(a.lastTimestamp ?? "", b.lastTimestamp ?? "")),
+      );
     }
     return found;
   }

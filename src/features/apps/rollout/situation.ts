@@ -13,8 +13,8 @@ export interface RolloutSituation {
   /** The pods of those revisions, hook pods included. */
   readonly pods: readonly Pod[];
   readonly nodes: readonly Node[];
-  /** The latest Event of pods whose status does not say why they are stuck, by pod name. */
-  readonly podEvents: ReadonlyMap<string, Event>;
+  /** The Events, oldest first, of a few of the pods whose status does not say why they are stuck. By pod name. */
+  readonly podEvents: ReadonlyMap<string, readonly Event[]>;
   readonly now: number;
   /** Since when this server has been running and the cluster answering. Earlier time counts for no time-out. */
   readonly inContactSince: number;
@@ -38,6 +38,7 @@ export type RolloutAction =
   | { do: "deleteRevision"; rc: ReplicationController }
   | { do: "startPod"; pod: Pod }
   | { do: "deletePod"; pod: Pod }
+  | { do: "stopSidecars"; pod: Pod }
   | { do: "tagImage"; image: string; to: StreamTag }
   | { do: "announce"; type: "Normal" | "Warning"; reason: string; message: string };
 

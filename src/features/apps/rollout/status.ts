@@ -5,7 +5,7 @@ import type { ConfigCondition, ConfigStatus } from "../config/schema.ts";
 import { imageTriggersOf, latestVersionOf, rollingBounds } from "../config/spec.ts";
 import { containerWithoutImage } from "../triggers/cause.ts";
 import type { TriggerProblem } from "../triggers/images.ts";
-import { revisionName } from "./names.ts";
+import { revisionName } from "./naming.ts";
 import type { Revision } from "./revision.ts";
 import { retryTimeOf } from "./settle.ts";
 import type { RolloutSituation } from "./situation.ts";

@@ -1,10 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { isReady } from "#core/kinds/pod-status";
+import { DNS_SUBDOMAIN, labels } from "#runtime/api/schema";
 import type { ConfigSpec, Strategy } from "../config/schema.ts";
 import { execHook, imageTrigger, templateWith } from "../testing/configs.ts";
 import { Simulation } from "../testing/simulation.ts";
 import { ANNOTATIONS, REVISION_NAME } from "./names.ts";
 import { isTask } from "./pods.ts";
+import { configNameOf } from "./revision.ts";
 import { statusOf } from "./status.ts";
 
 const rolling = (params: Strategy["rollingParams"] = {}): Strategy => ({
@@ -243,4 +245,53 @@ describe("a hook", () => {
     simulation.refusal = "forbidden";
     expect(simulation.deploy("v2").run(10).summary).toEqual(["web-1 Complete 2", "web-2 Failed 0"]);
   });
+});
+
+describe.for([
+  ["never ends", { running: {} }],
+  ["never starts", { waiting: { reason: "ImagePullBackOff", message: "connection refused" } }],
+  ["fails", { terminated: { exitCode: 9 } }],
+])("beside a sidecar that %s", ([, sidecar]) => {
+  function withSidecar(strategy: Strategy): Simulation {
+    const simulation = fresh({ strategy });
+    simulation.cluster.sidecar = sidecar;
+    return simulation.run(8);
+  }
+
+  test("hooks and Custom pods end with their own container, and are then stopped and kept", () => {
+    const custom: Strategy = { type: "Custom", customParams: { image: "deployer", command: ["true"] } };
+    for (const strategy of [rolling({ pre: execHook("true"), post: execHook("true", "Retry") }), custom]) {
+      const { summary, cluster } = withSidecar(strategy);
+      expect(summary).toEqual(["web-1 Complete 2"]);
+      const tasks = cluster.pods.filter(isTask).map(({ metadata, status }) => `${metadata?.name} ${status?.phase}`);
+      expect(tasks).toEqual(cluster.taskRuns.map((name) => `${name} Failed`));
+    }
+  });
+
+  test("a hook fails by its own exit code", () => {
+    const { progressing, cluster } = withSidecar(rolling({ pre: execHook("false") }));
+    expect(progressing?.message).toMatch(/pod web-1-hook-pre exited with code 1$/);
+    expect(cluster.pods).toMatchObject([{ status: { phase: "Failed" } }]);
+  });
+
+  test("a hook that is still running is left alone", () => {
+    const { latest, cluster } = withSidecar(rolling({ pre: execHook("sleep") })).run(20);
+    expect([latest.phase, latest.journal.waiting]).toEqual(["Running", undefined]);
+    expect(cluster.pods[0]?.spec?.activeDeadlineSeconds).toBeUndefined();
+  });
+});
+
+test.for([61, 63, 64, 253])("a config whose name has %i characters reaches any revision", (length) => {
+  const simulation = fresh({ strategy: rolling({ pre: execHook("true") }) });
+  const name = `${"a.".repeat(126)}a`.slice(1 - length).padStart(length, "b");
+  simulation.config = { ...simulation.config, metadata: { ...simulation.config.metadata, name } };
+  simulation.run(8).deploy("v2").config.status = { latestVersion: 1_000_000_000 };
+  const { latest, cluster } = simulation.run(10);
+  expect([latest.version, latest.phase, latest.available]).toEqual([1_000_000_000, "Complete", 2]);
+  expect([configNameOf(latest.rc), new Set(cluster.taskRuns).size]).toEqual([name, 2]);
+  for (const { metadata } of [...cluster.controllers.values(), ...cluster.pods.filter(isTask)]) {
+    expect(metadata?.name).toMatch(DNS_SUBDOMAIN);
+  }
+  for (const { metadata } of [latest.rc, ...cluster.pods])
+    expect(labels.safeParse(metadata?.labels).error).toBeUndefined();
 });

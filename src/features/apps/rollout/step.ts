@@ -1,4 +1,5 @@
 import { controllerOf } from "#core/kinds/objects";
+import { hasLiveSidecars } from "#core/kube/sidecars";
 import { SECOND } from "#core/support/duration";
 import type { RolloutDetails } from "../config/schema.ts";
 import { latestVersionOf } from "../config/spec.ts";
@@ -6,8 +7,8 @@ import { causeOfRollout, containerWithoutImage } from "../triggers/cause.ts";
 import { advance, begin, cancel, retry } from "./advance.ts";
 import { RevisionDraft } from "./draft.ts";
 import { TASK_OF } from "./names.ts";
-import { nudgeIfRefused, refusedInOutage } from "./nudge.ts";
-import { hasEnded, isBackingOff, isShuttingDown, isTask, livePodsOf } from "./pods.ts";
+import { labelValue } from "./naming.ts";
+import { hasEnded, isBackingOff, isShuttingDown, livePodsOf, tasksIn } from "./pods.ts";
 import { isOver, newRevision, ownerReferenceTo, type Revision } from "./revision.ts";
 import { retryTimeOf, settle, trimHistory } from "./settle.ts";
 import type { RolloutAction, RolloutSituation, RolloutStep } from "./situation.ts";
@@ -17,6 +18,11 @@ const TICK_MS = SECOND;
 
 /** The next thing to do for one config. All of a rollout follows from calling this again after each change. */
 export function nextStep(situation: RolloutSituation): RolloutStep {
+  const step = stepOfRevisions(situation);
+  return { ...step, actions: [...step.actions, ...stopSidecarsOfEndedTasks(situation)] };
+}
+
+function stepOfRevisions(situation: RolloutSituation): RolloutStep {
   const { config } = situation;
   if (config.metadata?.deletionTimestamp) return { actions: [] };
   for (const plan of [adoptOrphans, raiseVersion, cancelSuperseded, stopStrayTasks]) {
@@ -38,11 +44,9 @@ export function nextStep(situation: RolloutSituation): RolloutStep {
     return { actions: [...replaceStuckPods(latest, situation), ...drafted(latest, situation, retry)] };
   }
   const scaling = settle(situation);
-  const refused = refusedInOutage(situation);
-  const nudges = refused.flatMap((revision) => drafted(revision, situation, nudgeIfRefused));
   return {
-    actions: [scaling, nudges].find(({ length }) => length > 0) ?? trimHistory(situation),
-    againInMs: refused.length > 0 ? TICK_MS : retryAt && retryAt - situation.now,
+    actions: scaling.length > 0 ? scaling : trimHistory(situation),
+    againInMs: retryAt && retryAt - situation.now,
   };
 }
 
@@ -89,10 +93,16 @@ function cancelSuperseded(situation: RolloutSituation): RolloutAction[] {
 
 /** Tasks that have ended stay, for their logs. */
 function stopStrayTasks({ revisions, pods }: RolloutSituation): RolloutAction[] {
-  const over = new Set<string | undefined>(revisions.filter(isOver).map(({ name }) => name));
-  return pods
-    .filter((pod) => isTask(pod) && !hasEnded(pod) && !isShuttingDown(pod) && over.has(pod.metadata?.labels?.[TASK_OF]))
+  const over = new Set<string | undefined>(revisions.filter(isOver).map(({ name }) => labelValue(name)));
+  return tasksIn(pods)
+    .filter((pod) => !hasEnded(pod) && !isShuttingDown(pod) && over.has(pod.metadata?.labels?.[TASK_OF]))
     .map((pod) => ({ do: "deletePod", pod }));
+}
+
+function stopSidecarsOfEndedTasks({ pods }: RolloutSituation): RolloutAction[] {
+  return tasksIn(pods.filter(hasLiveSidecars))
+    .filter(hasEnded)
+    .map((pod) => ({ do: "stopSidecars", pod }));
 }
 
 /** Whether the pods that a rollout gave up on have all come up since. */

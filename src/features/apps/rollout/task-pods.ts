@@ -1,8 +1,18 @@
 import type { Container, EnvVar, Pod, PodSpec } from "kubernetes-types/core/v1.js";
 import type { Hook } from "../config/schema.ts";
 import type { HookName } from "../config/spec.ts";
-import { CONFIG_NAME, DEPLOYER, REVISION_NAME, TASK_ATTEMPT, TASK_OF, TASK_TYPE } from "./names.ts";
-import type { Revision } from "./revision.ts";
+import {
+  CONFIG_NAME,
+  CUSTOM_CONTAINER,
+  DEPLOYER,
+  HOOK_CONTAINER,
+  REVISION_NAME,
+  TASK_ATTEMPT,
+  TASK_OF,
+  TASK_TYPE,
+} from "./names.ts";
+import { labelValue, taskName } from "./naming.ts";
+import { configNameOf, type Revision } from "./revision.ts";
 
 const GRACE_SECONDS = 10;
 
@@ -19,7 +29,7 @@ export function hookPod(revision: Revision, name: HookName, { execNewPod, failur
   const template = revision.rc.spec?.template?.spec;
   const isListed = ({ name }: { name: string }) => volumes.includes(name);
   const container: Container = {
-    name: "lifecycle",
+    name: HOOK_CONTAINER,
     image: base?.image,
     imagePullPolicy: base?.imagePullPolicy,
     command,
@@ -43,25 +53,25 @@ export function hookPod(revision: Revision, name: HookName, { execNewPod, failur
 export function customPod(revision: Revision): Pod {
   const { customParams: { image, command, environment: env = [] } = {}, resources } = revision.spec.strategy ?? {};
   return taskPod(revision, "deploy", {
-    containers: [{ name: "deployment", image, command, env: environment(revision, env), resources }],
+    containers: [{ name: CUSTOM_CONTAINER, image, command, env: environment(revision, env), resources }],
     serviceAccountName: DEPLOYER,
     restartPolicy: "Never",
   });
 }
 
 function taskPod({ rc, name, spec: { strategy }, journal }: Revision, type: string, spec: PodSpec): Pod {
-  const { namespace, uid = "", labels } = rc.metadata ?? {};
+  const { namespace, uid = "" } = rc.metadata ?? {};
   const { nodeSelector, tolerations, imagePullSecrets, dnsPolicy, dnsConfig, hostAliases } =
     rc.spec?.template?.spec ?? {};
   const inherited = { nodeSelector, tolerations, imagePullSecrets, dnsPolicy, dnsConfig, hostAliases };
   return {
     metadata: {
       namespace,
-      name: `${name}-${type}`,
-      labels: { ...strategy?.labels, [TASK_OF]: name, [TASK_TYPE]: type },
+      name: taskName(name, type),
+      labels: { ...strategy?.labels, [TASK_OF]: labelValue(name), [TASK_TYPE]: type },
       annotations: {
         ...strategy?.annotations,
-        [CONFIG_NAME]: labels?.[CONFIG_NAME] ?? "",
+        [CONFIG_NAME]: configNameOf(rc),
         [REVISION_NAME]: name,
         [TASK_ATTEMPT]: String(journal.attempt),
       },

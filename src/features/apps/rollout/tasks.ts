@@ -6,7 +6,7 @@ import type { HookName } from "../config/spec.ts";
 import { type RevisionDraft, shortened } from "./draft.ts";
 import { faultOfPod, faultOfRefusal, faultOfStopping, type RolloutFault } from "./faults.ts";
 import { TASK_ATTEMPT } from "./names.ts";
-import { hasEnded, isShuttingDown, isTask } from "./pods.ts";
+import { hasEnded, isShuttingDown, tasksIn } from "./pods.ts";
 import { BUSY, FINISHED, type RolloutStage, type StageOutcome } from "./stage.ts";
 import { containerOf, customPod, hookPod } from "./task-pods.ts";
 
@@ -49,7 +49,8 @@ function runPod(draft: RevisionDraft, title: string, wanted: Pod): StageOutcome 
     is,
     by: { ...fault, message: `${title}: ${fault.message}` },
   });
-  const pod = situation.pods.find(({ metadata }) => metadata?.name === wanted.metadata?.name);
+  const tasks = tasksIn(situation.pods);
+  const pod = tasks.find(({ metadata }) => metadata?.name === wanted.metadata?.name);
   if (!pod) {
     if (situation.refusal) {
       const fault = faultOfRefusal(situation.refusal);
@@ -60,7 +61,7 @@ function runPod(draft: RevisionDraft, title: string, wanted: Pod): StageOutcome 
       return blockedBy(fault);
     }
     // A task of a cancelled rollout may still be shutting down, and two migrations must not overlap.
-    const earlier = situation.pods.find((other) => isTask(other) && !hasEnded(other));
+    const earlier = tasks.find((other) => !hasEnded(other));
     if (earlier) return blockedBy(faultOfStopping(earlier, situation));
     draft.first({ do: "startPod", pod: wanted });
     return BUSY;
@@ -85,7 +86,7 @@ function runPod(draft: RevisionDraft, title: string, wanted: Pod): StageOutcome 
   if (pod.status?.phase === "Failed") return blockedBy(failureOf(pod), "failed");
 
   const fault = faultOfPod(pod, situation);
-  const isRunning = containerStatusesOf(pod).some(({ state }) => state?.running);
+  const isRunning = pod.status?.containerStatuses?.some(({ state }) => state?.running);
   return isRunning && fault.of !== "infrastructure" ? BUSY : blockedBy(fault);
 }
 
@@ -97,7 +98,7 @@ function wasDisrupted(pod: Pod): boolean {
 }
 
 function failureOf(pod: Pod): RolloutFault {
-  const exit = containerStatusesOf(pod)[0]?.state?.terminated;
+  const exit = containerStatusesOf(pod).find(({ state }) => state?.terminated?.exitCode)?.state?.terminated;
   const how = exit ? `exited with code ${exit.exitCode}` : "failed";
   const detail = exit?.message ?? pod.status?.message;
   const message = `pod ${pod.metadata?.name} ${how}${detail ? `: ${detail.trim()}` : ""}`;

@@ -2,7 +2,7 @@ import type { ContainerState, Node, Pod, ReplicationController } from "kubernete
 import { isReady } from "#core/kinds/pod-status";
 import { SECOND, timestamp } from "#core/support/duration";
 import { REVISION_NAME } from "../rollout/names.ts";
-import { hasEnded, isShuttingDown, isTask } from "../rollout/pods.ts";
+import { hasEnded, isShuttingDown, isTask, tasksIn } from "../rollout/pods.ts";
 
 /**
  * As much of Kubernetes as a rollout can see, in parts that a test runs in any order. Pods of the images in
@@ -11,6 +11,8 @@ import { hasEnded, isShuttingDown, isTask } from "../rollout/pods.ts";
 export class SimulatedCluster {
   now = Date.parse("2030-01-01T00:00:00Z");
   nodeIsReady = true;
+  /** The state of a container that is injected into every task, if one is. */
+  sidecar: ContainerState | undefined;
   readonly brokenImages = new Set(["broken"]);
   readonly controllers = new Map<string | undefined, ReplicationController>();
   pods: Pod[] = [];
@@ -73,7 +75,9 @@ export class SimulatedCluster {
     for (const pod of live.filter((_, index) => pick === undefined || index === pick % live.length)) {
       const { image = "", command = [] } = pod.spec?.containers[0] ?? {};
       if (isShuttingDown(pod)) this.pods = this.pods.filter((other) => other !== pod);
-      else if (pod.status?.phase === "Pending") this.#enter(pod, "Running", { running: {} });
+      else if (pod.spec?.activeDeadlineSeconds) pod.status = { ...pod.status, phase: "Failed" };
+      else if (isTask(pod) && tasksIn([pod]).some(hasEnded)) continue;
+      else if (!pod.status?.containerStatuses) this.#enter(pod, "Running", { running: {} });
       else if (!isTask(pod)) this.#enter(pod, "Running", { running: {} }, !this.brokenImages.has(image));
       else if (command[0] !== "sleep") this.#finishTask(pod, command[0] === "false" ? 1 : 0);
     }
@@ -88,10 +92,12 @@ export class SimulatedCluster {
   #enter(pod: Pod, phase: string, state: ContainerState, ready = false): void {
     const { name = "", image = "" } = pod.spec?.containers[0] ?? {};
     if (pod.spec) pod.spec.nodeName = "node";
+    const own = { name, image, imageID: image, restartCount: 0, ready, state };
+    const sidecar = isTask(pod) && this.sidecar && { ...own, name: "agent", state: this.sidecar };
     const status = {
-      phase,
+      phase: sidecar ? (sidecar.state.waiting ? "Pending" : "Running") : phase,
       conditions: [{ type: "Ready", status: ready ? "True" : "False" }],
-      containerStatuses: [{ name, image, imageID: image, restartCount: 0, ready, state }],
+      containerStatuses: sidecar ? [sidecar, own] : [own],
     };
     Object.assign(pod, { status });
   }

@@ -96,6 +96,7 @@ export class Simulation {
     if (action.do === "deleteRevision") cluster.controllers.delete(action.rc.metadata?.name);
     if (action.do === "startPod") cluster.addPod(action.pod);
     if (action.do === "deletePod") cluster.deletePod(action.pod.metadata?.name);
+    if (action.do === "stopSidecars") Object.assign(action.pod.spec ?? {}, { activeDeadlineSeconds: 1 });
     if (action.do === "raiseVersion") {
       this.edit({}).config.status = { ...config.status, latestVersion: action.to, details: action.details };
     }
