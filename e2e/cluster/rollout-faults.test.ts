@@ -1,7 +1,8 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
 import { describe, expect } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
-import { Pods, Secrets } from "#core/kinds/kubernetes";
+import { DaemonSets, Deployments, Jobs, Pods, ReplicaSets, Secrets, StatefulSets } from "#core/kinds/kubernetes";
+import { type KubeObject, keyOf, type ResourceType } from "#core/kinds/objects";
 import { isReady } from "#core/kinds/pod-status";
 import { pullSecretName } from "#core/kube/pull-secret-name";
 import { sum } from "#core/support/collections";
@@ -13,6 +14,7 @@ import { NO_CLUSTER } from "../support/machine.ts";
 import { test } from "../support/project-test.ts";
 import { shared } from "../support/shared.ts";
 import { release, shellHook, WebProject } from "../support/web-project.ts";
+import { deployment, object, podSpec, scaledToZero, template } from "../support/workloads.ts";
 
 /** The supervisor waits twice as long after each. The step function's property test interrupts every single action. */
 const MOST_KILLS = 6;
@@ -137,4 +139,58 @@ describe.skipIf(NO_CLUSTER)("a rollout outlasts", () => {
     await awaitApis(web);
     expect(await web.events("RolloutFailed")).toEqual([]);
   });
+});
+
+test.skipIf(NO_CLUSTER)("Kubernetes' workloads get their pods at once after an outage of Berth", async ({ web }) => {
+  const key = (name: string) => ({ namespace: web.name, name });
+  const job = (name: string, more: object = {}) => {
+    const spec = podSpec(web.image, { restartPolicy: "Never", ...more });
+    return object("batch/v1", "Job", name, { spec: { backoffLimit: 0, template: template(name, spec) } });
+  };
+  const podOf = async (app: string) => (await web.pods()).find(({ metadata }) => metadata?.labels?.app === app);
+  const containers = [{ name: "app", image: web.image, imagePullPolicy: "Always" }];
+  await web.apply(job("pulling", { containers, schedulingGates: [{ name: "test" }] }));
+  const gated = await waitFor("a pod that is admitted", () => podOf("pulling"));
+
+  // Its successor is stopped before it listens, so that connections are refused and do not hang.
+  const killed = await shared.pidOf("berth");
+  process.kill(killed, "SIGKILL");
+  const successor = await shared.nextPidOf("berth", killed);
+  process.kill(successor, "SIGSTOP");
+  try {
+    await web.kube.patch(Pods, keyOf(gated), { spec: { schedulingGates: null } });
+    const create = (type: ResourceType, workload: KubeObject) =>
+      web.kube.create(type, { ...workload, metadata: key(keyOf(workload).name) });
+    await create(Deployments, deployment("deployment", podSpec(web.image), 1));
+    await create(StatefulSets, scaledToZero("StatefulSet", "set", podSpec(web.image), { replicas: 1 }));
+    await create(DaemonSets, scaledToZero("DaemonSet", "daemon", podSpec(web.image), { replicas: undefined }));
+    await create(Jobs, job("job"));
+    // Each write brings a try, which fails and doubles the back-off, as the minutes of a long outage would.
+    const { items } = await waitFor("a ReplicaSet", () =>
+      web.kube.list(ReplicaSets, { namespace: web.name }).then((list) => list.items.length > 0 && list),
+    );
+    const owners = [
+      [ReplicaSets, keyOf(items[0]).name],
+      [StatefulSets, "set"],
+      [DaemonSets, "daemon"],
+    ] as const;
+    let tries = 0;
+    const tryAgain = async () => {
+      const metadata = { annotations: { try: String(++tries) } };
+      for (const [type, name] of owners) await web.kube.patch(type, key(name), { metadata });
+      await web.kube.patch(Jobs, key("job"), { spec: { activeDeadlineSeconds: 1000 + tries } });
+      return tries >= 20 && (await podOf("pulling"))?.status?.containerStatuses?.[0]?.state?.waiting?.message;
+    };
+    await waitFor("long back-offs", tryAgain);
+  } finally {
+    process.kill(successor, "SIGCONT");
+  }
+
+  await waitFor("Berth to answer", () => web.kube.list(DeploymentConfigs, { namespace: web.name }));
+  // The shortest of the back-offs is a minute.
+  await waitFor("every pod to be made", async () => (await web.pods()).length === 5, { timeoutMs: 20_000 });
+  await waitFor("every pod to run", async () => (await web.pods()).every(isReady));
+  const { metadata, spec } = await podOf("pulling");
+  expect([metadata.uid, spec.containers[0].image]).toEqual([gated.metadata.uid, web.image.replace("@", ":retry@")]);
+  await awaitApis(web);
 });

@@ -4,6 +4,7 @@ import type { Context } from "#runtime/controller/context";
 import { onCluster } from "#runtime/controller/leader";
 import { configResource } from "./config/resource.ts";
 import { type CheckImages, configStorage } from "./config/storage.ts";
+import { startOutageRecovery } from "./outage/recovery.ts";
 import { startRollouts } from "./rollout/controller.ts";
 import { startWorkloadTriggers } from "./triggers/workload-triggers.ts";
 
@@ -18,6 +19,7 @@ export function feature({ context, cluster, imageNames }: Dependencies): Feature
     controllers: [
       onCluster((context, cluster) => startRollouts(appsOf(context, cluster))),
       onCluster(startWorkloadTriggers),
+      onCluster(startOutageRecovery),
     ],
   };
 }

@@ -10,4 +10,6 @@ export const APP_ROLES: Roles = {
     allow(WRITE, GROUP, "deploymentconfigs deploymentconfigs/scale"),
     allow("create", GROUP, "deploymentconfigs/instantiate deploymentconfigs/rollback"),
   ],
+  // To have them tried again after an outage.
+  "berth:server": [allow("patch", "apps", "replicasets"), allow("patch", "batch", "jobs")],
 };
