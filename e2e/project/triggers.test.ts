@@ -104,6 +104,11 @@ describe.skipIf(NO_CLUSTER).concurrent("image triggers", () => {
     await web.oc("set", "triggers", "deployment/web", `--from-image=${other.name}/web:latest`, "-c", "web");
     expect((await web.awaitCondition("PullDenied")).message).toContain(`may not pull ${other.name}/web:latest`);
     await web.awaitEvent("PullDenied");
+    // As if it had expired.
+    await web.oc("delete", "events", "--field-selector=reason=PullDenied", "--wait=false");
+    await web.awaitEvent("PullDenied");
+    const { findings } = JSON.parse(await shared.berth("why", "deployment/web", "-n", web.name, "-o", "json"));
+    expect(findings).toMatchObject([{ cause: "auth-failed", fix: expect.stringContaining("system:image-puller") }]);
     expect((await web.try(["rollout", "latest", "dc/web"])).stderr).toContain("may not pull");
     expect(await deployed(web)).toEqual([0, " "]);
     await awaitImage(web, "Deployment", web.image);
@@ -111,6 +116,7 @@ describe.skipIf(NO_CLUSTER).concurrent("image triggers", () => {
     await other.oc("policy", "add-role-to-group", "system:image-puller", `system:serviceaccounts:${web.name}`);
     expect([await web.rolledOut(), await deployed(web)]).toEqual(["web-1", [1, other.image]]);
     await awaitImage(web, "Deployment", other.image);
+    await eventually(() => web.events("PullDenied")).toEqual([]);
   });
 
   test("applying a Deployment again keeps its image and its revision", async ({ web, expect }) => {

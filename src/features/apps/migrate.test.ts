@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
+import { triggersOf } from "#core/images/workload-triggers";
 import { toDeployment } from "./migrate.ts";
 import { configWith, execHook, imageTrigger } from "./testing/configs.ts";
-import { triggersOf } from "./triggers/annotation.ts";
 
 test("a Rolling config with an image trigger loses nothing", () => {
   const { deployment, lost } = toDeployment(

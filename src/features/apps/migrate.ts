@@ -1,11 +1,12 @@
 import type { Deployment, DeploymentStrategy } from "kubernetes-types/apps/v1.js";
+import { fieldPathOf } from "#core/images/workload-triggers";
 import { LAST_APPLIED } from "#core/kinds/objects";
 import { TRIGGERS_ANNOTATION } from "#core/kinds/workloads";
 import { uniqueBy } from "#core/support/collections";
 import { toJson } from "#core/support/json";
 import type { ConfigSpec, DeploymentConfig } from "./config/schema.ts";
 import { DEFAULT_DEADLINE_SECONDS, hasConfigTrigger, hooksOf, imageTriggersOf, paramsOf } from "./config/spec.ts";
-import { fieldPathOf } from "./triggers/annotation.ts";
+import { labelValue } from "./rollout/naming.ts";
 
 /** The result of converting a DeploymentConfig to a Deployment. */
 export interface MigratedConfig {
@@ -21,7 +22,7 @@ export function toDeployment({
 }: DeploymentConfig): MigratedConfig {
   const { [LAST_APPLIED]: _, ...annotations } = { ...metadata.annotations, ...triggersAnnotation(spec) };
   // The controller gave every pod this label, so Services may select by it.
-  const podLabels = { ...spec.template.metadata?.labels, deploymentconfig: name };
+  const podLabels = { ...spec.template.metadata?.labels, deploymentconfig: labelValue(name) };
   const deployment: Deployment = {
     apiVersion: "apps/v1",
     kind: "Deployment",
@@ -33,7 +34,7 @@ export function toDeployment({
     },
     spec: {
       replicas: spec.test ? 0 : (spec.replicas ?? 0),
-      selector: { matchLabels: { ...(spec.selector ?? podLabels), deploymentconfig: name } },
+      selector: { matchLabels: { ...(spec.selector ?? podLabels), deploymentconfig: labelValue(name) } },
       strategy: strategyOf(spec),
       minReadySeconds: spec.minReadySeconds,
       progressDeadlineSeconds: paramsOf(spec.strategy).timeoutSeconds,

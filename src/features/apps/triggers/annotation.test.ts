@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
+import { fieldPathOf, triggersOf } from "#core/images/workload-triggers";
 import type { Workload } from "#core/kinds/workloads";
 import { TRIGGERS_ANNOTATION } from "#core/kinds/workloads";
-import { fieldPathOf, keepWorkloadImages, triggersOf } from "./annotation.ts";
+import { keepWorkloadImages } from "./annotation.ts";
 
 const template = { spec: { initContainers: [{ name: "init" }], containers: [{ name: "log" }, { name: "web" }] } };
 const from = { kind: "ImageStreamTag", name: "web:prod" };

@@ -1,7 +1,9 @@
+import type { Event } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
 import { streamKey } from "#core/images/streams";
-import { Namespaces } from "#core/kinds/kubernetes";
-import { apiVersionOf, formatKey, keyOf, type ObjectKey, pathOf, type ResourceType } from "#core/kinds/objects";
+import { isFromStream, triggersOf, type WorkloadTrigger } from "#core/images/workload-triggers";
+import { Events, Namespaces } from "#core/kinds/kubernetes";
+import { apiVersionOf, keyOf, type ObjectKey, pathOf, type ResourceType } from "#core/kinds/objects";
 import {
   podSpecOf,
   TRIGGERABLE_KINDS,
@@ -14,9 +16,10 @@ import { messageOf } from "#core/support/errors";
 import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
 import { streamFollowers } from "#runtime/controller/stream-followers";
-import { isFromStream, triggersOf, type WorkloadTrigger } from "./annotation.ts";
 import type { TriggerResolution } from "./images.ts";
 import { askAgainInMs, problemsOf, resolveTrigger } from "./resolve.ts";
+
+const WARNINGS: (string | undefined)[] = ["TagNotFound", "TagDeleted", "PullDenied", "InvalidTrigger"];
 
 /** Keeps the images of Kubernetes' workloads in projects at what the triggers in their annotation resolve to. */
 export function startWorkloadTriggers(context: LeaderContext, cluster: Cluster): void {
@@ -28,16 +31,15 @@ function startTriggersOf(context: LeaderContext, cluster: Cluster, type: Resourc
   const workloads = cluster.informer(type, { trim });
   const namespaces = cluster.informer(Namespaces);
   const followers = streamFollowers(context);
-  /** These kinds have no condition to hold a problem, so it becomes an Event: once, until it changes. */
-  const lastWarnings = new Map<string, string>();
+  const warnings = cluster.informer(Events, { fieldSelector: "source=berth,type=Warning", trim: triggerWarningsOnly });
   const inNamespace = watch(namespaces, (namespace) => workloads.list(keyOf(namespace).name).map(keyOf));
-  const own = watch(workloads, (workload, gone) => {
-    if (gone) lastWarnings.delete(formatKey(keyOf(workload)));
-    return keyOf(workload);
-  });
+  const ofWarning = watch(
+    warnings,
+    ({ involvedObject: { kind, namespace, name = "" } }) => kind === type.kind && { namespace, name },
+  );
   startController(context, {
     name: `${type.plural}-triggers`,
-    watches: [own, inNamespace, followers.watch],
+    watches: [watch(workloads), inNamespace, ofWarning, followers.watch],
     reconcile,
   });
 
@@ -80,11 +82,21 @@ function startTriggersOf(context: LeaderContext, cluster: Cluster, type: Resourc
     });
   }
 
-  async function reportWarnings(workload: Workload, warnings: { reason: string; message: string }[]): Promise<void> {
-    const [id, summary] = [formatKey(keyOf(workload)), JSON.stringify(warnings)];
-    if (lastWarnings.get(id) === summary) return;
-    lastWarnings.set(id, summary);
+  /**
+   * These kinds have no condition to hold a problem, so it is an Event, which `berth why` reads. That is recorded again
+   * when it expires, and deleted when the problem is over.
+   */
+  async function reportWarnings(workload: Workload, problems: { reason: string; message: string }[]): Promise<void> {
+    const { namespace, uid } = workload.metadata ?? {};
+    const wanted = new Map(problems.map(({ reason, message }) => [message, reason]));
+    for (const event of warnings.list(namespace).filter(({ involvedObject }) => involvedObject.uid === uid)) {
+      if (!wanted.delete(event.message ?? "")) await cluster.kube.delete(Events, keyOf(event));
+    }
     const about = { ...workload, apiVersion: apiVersionOf(type), kind: type.kind };
-    for (const { reason, message } of warnings) await cluster.event(about, "Warning", reason, message);
+    for (const [message, reason] of wanted) await cluster.event(about, "Warning", reason, message);
   }
+}
+
+function triggerWarningsOnly(event: Event): Event | undefined {
+  return WARNINGS.includes(event.reason) ? event : undefined;
 }

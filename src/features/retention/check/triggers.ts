@@ -1,9 +1,9 @@
+import { triggersOf } from "#core/images/workload-triggers";
 import type { ResourceType } from "#core/kinds/objects";
 import { BuildConfigs, DeploymentConfigs } from "#core/kinds/served";
 import { type StreamTag, streamTagOf } from "#core/kinds/stream-names";
 import { TRIGGERABLE_KINDS, type Workload } from "#core/kinds/workloads";
 import { unlessThrows } from "#core/support/errors";
-import { triggersOf } from "#features/apps/triggers/annotation";
 
 /** A tag that an object's image trigger follows. */
 export interface FollowedTag {

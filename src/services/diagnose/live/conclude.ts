@@ -1,7 +1,8 @@
 import { keyOf } from "#core/kinds/objects";
 import { groupBy } from "#core/support/collections";
 import { sh } from "#core/support/shell";
-import { type Finding, isVague, uniqueNames } from "../finding.ts";
+import { type Finding, isImageCause, isVague, uniqueNames } from "../finding.ts";
+import { isSameImage } from "../image-names.ts";
 import { diagnoseObjects } from "../index.ts";
 import { forWorkload, nextStep } from "../next-step.ts";
 import { excerpt, safeText, sentence } from "../safe-text.ts";
@@ -11,7 +12,7 @@ import { argumentFor, type DiagnosisScope, type InferredFault, nameOf } from "./
 export function conclude(scope: DiagnosisScope): Finding[] {
   if (scope.isEmpty) return [];
   const { faults } = scope;
-  const read = diagnoseObjects(scope.objects).filter(({ chain }) => chain.length > 0);
+  const read = diagnoseObjects(scope.objects).filter((one) => one.chain.length > 0 && !isOfPlaceholder(one, scope));
   const symptoms = faults.filter(({ symptom }) => symptom);
   const found = [
     ...faults.filter(({ symptom }) => !symptom).map((inferred) => findingOf(inferred, scope)),
@@ -19,6 +20,12 @@ export function conclude(scope: DiagnosisScope): Finding[] {
   ];
   if (found.length === 0) found.push(bestGuess(read, symptoms, scope));
   return found.map((finding) => withOwnerAndNodes(withSymptoms(finding, symptoms), scope));
+}
+
+/** That a placeholder is no image only follows from its trigger's fault. */
+function isOfPlaceholder({ cause, image }: Finding, { placeholders }: DiagnosisScope): boolean {
+  const isMeant = (placeholder: string) => !image?.trim() || isSameImage(image, placeholder);
+  return isImageCause(cause) && cause !== "sandbox-image" && placeholders.some(isMeant);
 }
 
 /** A failed pull or an exceeded quota is worth reporting even when its cause is `unknown`. */

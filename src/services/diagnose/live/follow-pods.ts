@@ -47,11 +47,11 @@ export async function podsOf(scope: DiagnosisScope, owner: KubeObject): Promise<
   return (await podsIn(scope, keyOf(owner).namespace)).filter((pod) => isOwnedBy(pod, owner));
 }
 
-async function topOwnerOf({ reader }: DiagnosisScope, pod: Pod): Promise<KubeObject> {
-  let top: KubeObject = pod;
+export async function topOwnerOf({ reader }: DiagnosisScope, object: KubeObject): Promise<KubeObject> {
+  let top = object;
   for (let depth = 0; depth < MAX_OWNERS; depth++) {
     const { kind, name = "" } = controllerOf(top) ?? {};
-    const owner = isKind(kind) && (await reader.find(typeOf(kind), { ...keyOf(pod), name }));
+    const owner = isKind(kind) && (await reader.find(typeOf(kind), { ...keyOf(object), name }));
     if (!owner) break;
     top = owner;
   }

@@ -1,7 +1,5 @@
-import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { conditionOf } from "#core/kinds/conditions";
 import { keyOf } from "#core/kinds/objects";
-import { ImageStreamTags } from "#core/kinds/served";
 import { sh } from "#core/support/shell";
 import type { BriefFinding } from "../brief.ts";
 import { isVague } from "../finding.ts";
@@ -10,18 +8,13 @@ import { isUnhealthy } from "./health.ts";
 import { type DiagnosedObject, type Kind, typeOf } from "./kinds.ts";
 import { argumentFor, type DiagnosisScope, isOwnedBy, newestFirst } from "./scope.ts";
 
-interface Trigger {
-  imageChangeParams?: { from?: { namespace?: string; name?: string }; lastTriggeredImage?: string };
-}
-
-type Config = DiagnosedObject & { spec?: { triggers?: Trigger[] } };
 type WithFinding = DiagnosedObject & { status?: { finding?: BriefFinding } };
 
 const LOG_LINES = 5;
 
 /** Follows a workload that owns its pods directly, such as a ReplicaSet. */
 export async function followOwnerOfPods(scope: DiagnosisScope, owner: DiagnosedObject): Promise<void> {
-  if (!isUnhealthy(owner.kind as Exclude<Kind, "Route">, owner)) return;
+  if (!isUnhealthy(owner.kind as Exclude<Kind, "Route" | "CronJob">, owner)) return;
   // Its events tell why it could not make a pod. Once it has one, they are past.
   if (await followPods(scope, await podsOf(scope, owner))) scope.objects.push(owner);
   else await scope.addWithEvents(owner);
@@ -36,10 +29,15 @@ export async function followDeployment(scope: DiagnosisScope, deployment: Diagno
   }
 }
 
-export async function followConfig(scope: DiagnosisScope, config: Config): Promise<void> {
+/** Only the latest of its jobs matters. */
+export async function followCronJob(scope: DiagnosisScope, cronJob: DiagnosedObject): Promise<void> {
+  const [latest] = await revisionsOf(scope, cronJob, "Job");
+  if (latest) await followOwnerOfPods(scope, latest);
+}
+
+export async function followConfig(scope: DiagnosisScope, config: DiagnosedObject): Promise<void> {
   if (!isUnhealthy("DeploymentConfig", config)) return;
   scope.workload ??= config;
-  await followTriggers(scope, config);
   const [latest, ...earlier] = await revisionsOf(scope, config, "ReplicationController");
   if (latest) {
     // Its hook pods and its deployer pod count though it has no replicas.
@@ -87,28 +85,4 @@ function addStoredFinding(scope: DiagnosisScope, about: WithFinding, evidence: s
 async function revisionsOf({ reader }: DiagnosisScope, owner: DiagnosedObject, kind: Kind): Promise<DiagnosedObject[]> {
   const all = (await reader.list(typeOf(kind), { namespace: keyOf(owner).namespace })) ?? [];
   return newestFirst(all.filter((revision) => isOwnedBy(revision, owner)));
-}
-
-async function followTriggers(scope: DiagnosisScope, config: Config): Promise<void> {
-  const { reason, message = "" } = conditionOf(config, "TriggersResolved") ?? {};
-  if (reason === "PullDenied") {
-    const says = "the config's service account may not pull the tag that its trigger follows";
-    const advice = "An admin of the tag's project can allow it.";
-    const fix = /oc policy add-role-to-user [\w:-]+ [\w:.-]+ -n [\w-]+/.exec(message)?.[0];
-    scope.faults.push({ about: config, cause: "auth-failed", says, evidence: [message], advice, fix });
-    return;
-  }
-  for (const { imageChangeParams: { from, lastTriggeredImage } = {} } of config.spec?.triggers ?? []) {
-    if (!from?.name || lastTriggeredImage) continue;
-    const key = { namespace: from.namespace || keyOf(config).namespace, name: from.name };
-    if ((await scope.reader.find(ImageStreamTags, key)) !== null) continue;
-    scope.faults.push({
-      about: config,
-      cause: "tag-not-found",
-      says: "the tag that the config's trigger follows does not exist, so there is no image to roll out",
-      image: `${INTERNAL_REGISTRY}/${key.namespace}/${key.name}`,
-      evidence: [message || `imagestreamtag ${key.namespace}/${key.name} was not found`],
-      fix: sh`oc -n ${key.namespace ?? ""} get imagestreams`,
-    });
-  }
 }

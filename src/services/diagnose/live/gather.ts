@@ -6,8 +6,9 @@ import { uniqueBy } from "#core/support/collections";
 import { mapConcurrently } from "#core/support/concurrency";
 import { followPod } from "./follow-pods.ts";
 import { followRoute } from "./follow-routes.ts";
+import { followTriggers } from "./follow-triggers.ts";
 import { followClaim, followVolume, isNotGatedByBerth } from "./follow-volumes.ts";
-import { followBuild, followConfig, followDeployment, followOwnerOfPods } from "./follow-workloads.ts";
+import { followBuild, followConfig, followCronJob, followDeployment, followOwnerOfPods } from "./follow-workloads.ts";
 import { ALL_KINDS, type Kind, typeOf } from "./kinds.ts";
 import type { ClusterReader } from "./reader.ts";
 import { DiagnosisScope, newestFirst } from "./scope.ts";
@@ -21,6 +22,7 @@ const FOLLOWERS: Record<Kind, (scope: DiagnosisScope, object: never) => Promise<
   StatefulSet: followOwnerOfPods,
   DaemonSet: followOwnerOfPods,
   Job: followOwnerOfPods,
+  CronJob: followCronJob,
   Build: followBuild,
   Route: followRoute,
   PersistentVolumeClaim: followClaim,
@@ -61,5 +63,6 @@ function seriesOf({ kind, metadata }: KubeObject): string | undefined {
 async function follow(reader: ClusterReader, subject: KubeObject): Promise<DiagnosisScope> {
   const scope = new DiagnosisScope(reader, subject);
   await FOLLOWERS[subject.kind as Kind](scope, subject as never);
+  await followTriggers(scope);
   return scope;
 }

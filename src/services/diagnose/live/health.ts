@@ -1,5 +1,6 @@
+import type { Pod } from "kubernetes-types/core/v1.js";
 import { conditionOf, isConditionTrue } from "#core/kinds/conditions";
-import { isReady } from "#core/kinds/pod-status";
+import { containerStatusOf, isReady } from "#core/kinds/pod-status";
 import type { DiagnosedObject, Kind } from "./kinds.ts";
 
 function lacksPods(object: DiagnosedObject): boolean {
@@ -15,13 +16,20 @@ function lacksNewPods(object: DiagnosedObject): boolean {
   return lacksPods(object) || (!isOver && (hasFailed || updatedReplicas < wanted || replicas > updatedReplicas));
 }
 
+/** The pod of a hook or a Custom strategy may outlive its own container, or fail, through a sidecar. */
+function isFinishedTask(pod: Pod): boolean {
+  const isTask = pod.metadata?.labels?.["openshift.io/deployer-pod-for.name"] !== undefined;
+  const hasSucceeded = (container: string) => containerStatusOf(pod, container)?.state?.terminated?.exitCode === 0;
+  return isTask && ["lifecycle", "deployment"].some(hasSucceeded);
+}
+
 const isIn =
   (...phases: string[]) =>
   ({ status }: DiagnosedObject) =>
     phases.includes(status?.phase ?? "");
 
-const UNHEALTHY: Record<Exclude<Kind, "Route">, (object: DiagnosedObject) => boolean> = {
-  Pod: (pod) => !isReady(pod) && !isIn("Succeeded")(pod),
+const UNHEALTHY: Record<Exclude<Kind, "Route" | "CronJob">, (object: DiagnosedObject) => boolean> = {
+  Pod: (pod) => !isReady(pod) && !isIn("Succeeded")(pod) && !isFinishedTask(pod as Pod),
   DeploymentConfig: lacksNewPods,
   Deployment: lacksNewPods,
   ReplicationController: lacksPods,
@@ -37,7 +45,7 @@ const UNHEALTHY: Record<Exclude<Kind, "Route">, (object: DiagnosedObject) => boo
     isIn("Failed")(volume) || (isIn("Released")(volume) && volume.spec?.persistentVolumeReclaimPolicy !== "Retain"),
 };
 
-/** Whether an object's own status shows that it is not what it should be. A Route's does not tell. */
+/** Whether an object's own status shows that it is not what it should be. A Route's and a CronJob's do not tell. */
 export function isUnhealthy(kind: keyof typeof UNHEALTHY, object: DiagnosedObject): boolean {
   return UNHEALTHY[kind](object);
 }

@@ -47,6 +47,7 @@ const KINDS = {
   StatefulSet: [kubernetes.StatefulSets, "sts"],
   DaemonSet: [kubernetes.DaemonSets, "ds"],
   Job: [kubernetes.Jobs],
+  CronJob: [kubernetes.CronJobs, "cj"],
   Build: [served.Builds],
   Route: [served.Routes],
   PersistentVolumeClaim: [kubernetes.PersistentVolumeClaims, "pvc"],

@@ -1,4 +1,4 @@
-import { expect, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { digestOf } from "#core/images/digest";
 import { Secrets } from "#core/kinds/kubernetes";
 import { StatusError } from "#core/kinds/status";
@@ -138,6 +138,51 @@ test("a config whose failed pods are gone answers with the finding in its status
     status: { ...complete.status, conditions, finding },
   });
   expect(await why(config)).toMatchObject([finding]);
+});
+
+describe("a trigger that cannot fire", () => {
+  const from = { kind: "ImageStreamTag", namespace: "tools", name: "web:prod" };
+  const entries = JSON.stringify([{ from, fieldPath: "spec.template.spec.containers[0].image" }]);
+  const fix = "oc policy add-role-to-user system:image-puller system:serviceaccount:shop:default -n tools";
+  const denial = (about) => warning(about, "PullDenied", `it may not pull tools/web:prod; to allow it: ${fix}`);
+  const tag = object("ImageStreamTag", "web:prod", { metadata: { namespace: "tools" } });
+  function triggered(kind, image, { spec, status } = lacking, annotation = entries) {
+    const template = { spec: { containers: [{ name: "app", image }] } };
+    const metadata = { annotations: { "image.openshift.io/triggers": annotation } };
+    return object(kind, "web", { metadata, spec: { ...spec, template }, status });
+  }
+
+  test("is the one cause of a blank image, from whichever object one asks", async () => {
+    const web = triggered("Deployment", " ");
+    const set = object("ReplicaSet", "web-1", lacking, web);
+    const blank = 'spec.containers[0].image: Invalid value: " ": must not have leading or trailing whitespace';
+    const events = [denial(web), warning(set, "FailedCreate", `Error creating: Pod "web-1-a" is invalid: ${blank}`)];
+    expect(await why(web, set, ...events)).toMatchObject([{ cause: "auth-failed", fix }]);
+    expect(await why(set, web, ...events)).toMatchObject([{ cause: "auth-failed", fix }]);
+  });
+
+  test.for(["StatefulSet", "DaemonSet", "CronJob"])("is found on a %s, by its missing tag", async (kind) => {
+    const [{ cause, image }] = await why(triggered(kind, "unset"));
+    expect([cause, image]).toEqual(["tag-not-found", expect.stringMatching(/5000.tools.web:prod$/)]);
+  });
+
+  test("hides the failed pull of its placeholder, and no other", async () => {
+    const causesWith = async (image) => {
+      const web = triggered("StatefulSet", "unset");
+      const pod = object("Pod", "web-0", unpullable(image), web);
+      return (await why(web, pod, denial(web))).map(({ cause }) => cause);
+    };
+    expect(await causesWith("unset")).toEqual(["auth-failed"]);
+    expect(await causesWith(IMAGE)).toEqual(["auth-failed", "tag-not-found"]);
+  });
+
+  test("is told of a workload that runs well on its old image", async () => {
+    const web = triggered("Deployment", IMAGE, complete);
+    expect(await why(web, tag)).toMatchObject([{ cause: "healthy" }]);
+    expect(await why(web, tag, denial(web))).toMatchObject([{ cause: "auth-failed" }]);
+    const [{ evidence }] = await why(triggered("Deployment", IMAGE, complete, "[{}]"));
+    expect(evidence.join()).toContain("[0].from");
+  });
 });
 
 test("a route with no pods leads to the workload that cannot make them", async () => {

@@ -26,6 +26,8 @@ export class DiagnosisScope {
   readonly faults: InferredFault[] = [];
   /** The unhealthy pods. */
   readonly pods: Pod[] = [];
+  /** The images that stand in a template only until a trigger, which cannot fire, replaces them. */
+  readonly placeholders: string[] = [];
   /** What a person would edit to change those pods. */
   workload: KubeObject | undefined;
 
