@@ -1,8 +1,10 @@
 import { describe } from "vitest";
+import { conditionOf } from "#core/kinds/conditions";
 import { Deployments } from "#core/kinds/kubernetes";
-import { pathOf } from "#core/kinds/objects";
+import { controllerOf, pathOf } from "#core/kinds/objects";
 import { waitFor } from "#core/support/wait";
 import { DeploymentConfigs } from "#features/apps/config/schema";
+import { CONFIG_NAME } from "#features/apps/rollout/names";
 import { eventually } from "../support/eventually.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { test } from "../support/project-test.ts";
@@ -70,7 +72,7 @@ describe.skipIf(NO_CLUSTER).concurrent("oc on a DeploymentConfig", () => {
     await web.oc("rollout", "resume", "dc/web");
     expect(await web.rolledOut()).toBe("web-2");
     const [, second] = await web.revisions();
-    expect(second?.journal.story.map(({ text }) => text)).toContain("Finished the pre hook");
+    expect(second?.journal.story.map(({ text }) => text)).toContain("pre: Success");
     expect(second?.rc.spec?.template?.spec?.containers[0]).toMatchObject({
       image,
       readinessProbe: { httpGet: { port: 8080 } },
@@ -109,6 +111,9 @@ describe.skipIf(NO_CLUSTER).concurrent("oc on a DeploymentConfig", () => {
       /error: unknown field "spec.template.spec.containers\[0\].imagee"\n/,
     );
     expect(await complaint({ strategy: { type: "Custom" } })).toContain("customParams.image: is required");
+    const resources = { requests: { cpu: "2" }, limits: { cpu: "1" } };
+    expect(await complaint({ strategy: { resources } })).toContain("spec.strategy.resources.requests: Invalid value");
+    expect(await complaint({ triggers: [{ type: "Nightly" }] }, "--dry-run=server")).toMatch(/^Warning: .*"Nightly"/);
     expect(await complaint({}, "--dry-run=server")).toBe("");
     expect(await web.oc("get", "dc", "-o", "name")).toBe("");
   });
@@ -127,6 +132,27 @@ describe.skipIf(NO_CLUSTER).concurrent("oc on a DeploymentConfig", () => {
     await web.oc("annotate", "pods", "--all", "nudge=controller");
     await web.deploy({ template: web.template(release(2)) });
     expect(await versions()).toEqual(before);
+  });
+
+  test("sees its first revision announced, at generation 1, and lets it go when its label changes", async ({
+    web,
+    expect,
+  }) => {
+    const { resourceVersion } = (await web.kube.list(DeploymentConfigs, { namespace: web.name })).metadata;
+    await web.deploy({ replicas: 0 });
+    const reasons = new Set<string>();
+    for await (const { object } of web.kube.watch(DeploymentConfigs, { namespace: web.name, resourceVersion })) {
+      expect(object.metadata.generation).toBe(1);
+      reasons.add(conditionOf(object, "Progressing")?.reason);
+      if (reasons.has("NewReplicationControllerAvailable")) break;
+    }
+    expect(reasons).toContain("NewReplicationControllerCreated");
+
+    const owners = async () => (await web.revisions()).map(({ rc }) => controllerOf(rc)?.name);
+    await web.oc("label", "rc/web-1", "--overwrite", `${CONFIG_NAME}=detached`);
+    await eventually(owners).toEqual([undefined]);
+    await web.oc("label", "rc/web-1", "--overwrite", `${CONFIG_NAME}=web`);
+    await eventually(owners).toEqual(["web"]);
   });
 
   test.for([61, 253])("takes one with a name of %i characters to revision 10", async (length, { web, expect }) => {

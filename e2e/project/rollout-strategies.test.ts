@@ -81,18 +81,20 @@ describe.skipIf(NO_CLUSTER).concurrent("strategies and hooks", () => {
     await web.awaitCondition("ReplicationControllerUpdated");
     expect((await web.rolloutLog("-f")).split("\n")).toEqual([
       "--> Rolling out web-2 (Recreate strategy, config change)",
-      "--> Running the pre hook in pod web-2-hook-pre",
+      "--> pre: Running hook pod ...",
       "web-2 is release 2",
-      "--> Finished the pre hook",
-      "--> Scaling web-1 from 1 to 0",
-      "--> Running the mid hook in pod web-2-hook-mid",
+      "--> pre: Success",
+      "--> Scaling web-1 down to zero",
+      "--> mid: Running hook pod ...",
       "no luck",
+      "--> mid: Failed",
       "--> Ignoring a failure of the mid hook: pod web-2-hook-mid exited with code 3",
-      "--> Scaling web-2 from 0 to 1",
-      "--> Running the post hook in pod web-2-hook-post",
+      "--> Scaling web-2 to 1",
+      "--> post: Running hook pod ...",
       "all done",
-      "--> Finished the post hook",
+      "--> post: Success",
       "--> web-2 successfully rolled out",
+      "--> Success",
     ]);
     expect(await web.oc("get", "pods", "-l", "deployment=web-1", "-o", "name")).toBe("pod/failed\npod/succeeded");
   });
@@ -131,7 +133,9 @@ describe.skipIf(NO_CLUSTER).concurrent("strategies and hooks", () => {
     const template = web.template({ envFrom: [{ configMapRef: { name: "gate" } }] });
     await web.apply(web.manifest({ template, strategy: { rollingParams: { pre: shellHook("echo $OPEN; $OPEN") } } }));
     expect((await web.awaitCondition("ProgressDeadlineExceeded")).message).toMatch(/hook-pre exited with code 1$/);
-    expect(await web.rolloutLog()).toMatch(/web-1-hook-pre\nfalse\n--> web-1 failed: the pre hook[^\n]+$/);
+    expect(await web.rolloutLog()).toMatch(
+      /hook pod \.\.\.\nfalse\n--> pre: Failed\n--> web-1 failed: the pre hook[^\n]+$/,
+    );
 
     await web.oc("set", "data", "configmap/gate", "OPEN=true");
     await web.oc("rollout", "retry", "dc/web");
@@ -141,7 +145,7 @@ describe.skipIf(NO_CLUSTER).concurrent("strategies and hooks", () => {
   test("a tagImages hook tags only where the deployer account may", async ({ web, other, expect }) => {
     const tagging = (namespace?: string): Hook => ({
       failurePolicy: "Abort",
-      tagImages: [{ to: { namespace, name: "web:tested" } }],
+      tagImages: [{ to: { kind: "ImageStreamTag", namespace, name: "web:tested" } }],
     });
     const digestIn = (project: typeof web) =>
       project.oc("get", "istag/web:tested", "-o", "jsonpath={.image.metadata.name}");

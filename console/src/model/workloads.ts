@@ -149,6 +149,7 @@ const BY_REASON: Record<string, StatusLabel> = {
   RolloutCancelled: { tone: "warning", text: "Cancelled" },
   WaitingForImage: { tone: "plain", text: "Waiting for an image" },
   WaitingForInfrastructure: { tone: "warning", text: "Waiting for the cluster" },
+  NewReplicationControllerCreated: { tone: "busy", text: "Rolling out" },
   ReplicationControllerUpdated: { tone: "busy", text: "Rolling out" },
   ReplicaSetUpdated: { tone: "busy", text: "Rolling out" },
   NewReplicaSetCreated: { tone: "busy", text: "Rolling out" },

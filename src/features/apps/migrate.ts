@@ -1,6 +1,7 @@
 import type { Deployment, DeploymentStrategy } from "kubernetes-types/apps/v1.js";
 import { fieldPathOf } from "#core/images/workload-triggers";
 import { LAST_APPLIED } from "#core/kinds/objects";
+import { containersOf } from "#core/kinds/pod-spec";
 import { TRIGGERS_ANNOTATION } from "#core/kinds/workloads";
 import { uniqueBy } from "#core/support/collections";
 import { toJson } from "#core/support/json";
@@ -57,15 +58,17 @@ function strategyOf({ strategy: { type, rollingParams = {} } = {} }: ConfigSpec)
 function triggersAnnotation(spec: ConfigSpec): Record<string, string> {
   const isInit = (name: string) => spec.template.spec?.initContainers?.some((container) => container.name === name);
   const entries = imageTriggersOf(spec).flatMap(({ from, containerNames, automatic }) =>
-    containerNames.map((name) => ({
-      from,
-      fieldPath: fieldPathOf(isInit(name) ? "initContainers" : "containers", name),
-      paused: !automatic || undefined,
-    })),
+    containerNames
+      .filter((name) => containersOf(spec.template).some((one) => one.name === name))
+      .map((name) => ({
+        from,
+        fieldPath: fieldPathOf(isInit(name) ? "initContainers" : "containers", name),
+        paused: !automatic || undefined,
+      })),
   );
-  // A field may have only one trigger.
-  const activeFirst = entries.sort((a, b) => Number(a.paused ?? false) - Number(b.paused ?? false));
-  const distinct = uniqueBy(activeFirst, ({ fieldPath }) => fieldPath);
+  // A field may have only one trigger. Of two automatic ones, the later sets the image.
+  const activeFirst = entries.reverse().sort((a, b) => Number(a.paused ?? false) - Number(b.paused ?? false));
+  const distinct = uniqueBy(activeFirst, ({ fieldPath }) => fieldPath).reverse();
   return distinct.length > 0 ? { [TRIGGERS_ANNOTATION]: JSON.stringify(distinct) } : {};
 }
 

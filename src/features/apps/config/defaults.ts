@@ -1,7 +1,14 @@
 import type { ObjectReference } from "kubernetes-types/core/v1.js";
 import { withDefaultTag } from "#core/kinds/stream-names";
 import type { ConfigSpec, Strategy } from "./schema.ts";
-import { DEFAULT_DEADLINE_SECONDS, DEFAULT_TIMEOUT_SECONDS, hooksOf, imageTriggersOf, isZero } from "./spec.ts";
+import {
+  allHooksOf,
+  DEFAULT_DEADLINE_SECONDS,
+  DEFAULT_TIMEOUT_SECONDS,
+  imageTriggersOf,
+  isZero,
+  meansWholeStream,
+} from "./spec.ts";
 
 const DEFAULT_HISTORY = 10;
 const QUARTER = "25%";
@@ -21,14 +28,15 @@ export function withDefaults(sent: ConfigSpec, namespace: string | undefined): C
 
   for (const trigger of imageTriggersOf(spec)) {
     trigger.automatic ||= undefined;
+    if (meansWholeStream(trigger.from)) trigger.from.kind = "ImageStreamTag";
     trigger.from = defaultTag(trigger.from, namespace);
   }
 
   const containers = spec.template.spec?.containers ?? [];
   const onlyContainer = containers.length === 1 ? containers[0]?.name : undefined;
-  for (const [, { execNewPod, tagImages = [] }] of hooksOf(spec.strategy)) {
-    if (execNewPod) execNewPod.containerName ||= onlyContainer;
-    for (const tagging of tagImages) {
+  for (const { hook } of allHooksOf(spec.strategy)) {
+    if (hook.execNewPod) hook.execNewPod.containerName ||= onlyContainer;
+    for (const tagging of hook.tagImages ?? []) {
       tagging.containerName ||= onlyContainer;
       tagging.to = defaultTag(tagging.to, undefined);
     }
@@ -36,21 +44,17 @@ export function withDefaults(sent: ConfigSpec, namespace: string | undefined): C
   return spec;
 }
 
+/** The parameters of a strategy that is not in use get their defaults too. */
 function defaultStrategy(sent: Strategy = {}): Strategy {
-  const strategy = {
-    type: "Rolling" as const,
-    activeDeadlineSeconds: DEFAULT_DEADLINE_SECONDS,
-    resources: {},
-    ...sent,
-  };
+  const type = sent.type || "Rolling";
+  const strategy = { activeDeadlineSeconds: DEFAULT_DEADLINE_SECONDS, resources: {}, ...sent, type };
   const timeoutSeconds = DEFAULT_TIMEOUT_SECONDS;
-  if (strategy.type === "Recreate") strategy.recreateParams = { timeoutSeconds, ...sent.recreateParams };
-  if (strategy.type === "Rolling") {
+  if (type === "Recreate" || sent.recreateParams) strategy.recreateParams = { timeoutSeconds, ...sent.recreateParams };
+  if (type === "Rolling" || sent.rollingParams) {
     const params = { timeoutSeconds, intervalSeconds: 1, updatePeriodSeconds: 1, ...sent.rollingParams };
-    if (isZero(params.maxSurge) && isZero(params.maxUnavailable)) {
-      params.maxSurge ??= QUARTER;
-      params.maxUnavailable ??= QUARTER;
-    }
+    const otherwise = isZero(params.maxSurge) && isZero(params.maxUnavailable) ? QUARTER : 0;
+    params.maxSurge ??= otherwise;
+    params.maxUnavailable ??= otherwise;
     strategy.rollingParams = params;
   }
   return strategy;

@@ -1,4 +1,6 @@
-import type { Column, Resource } from "#runtime/api/resource";
+import { refuseInvalid } from "#runtime/api/errors";
+import { checkPreconditions } from "#runtime/api/metadata";
+import type { Column, Resource, Storage } from "#runtime/api/resource";
 import type { Apps } from "../services.ts";
 import { fireTriggers } from "../triggers/resolve.ts";
 import { instantiateEndpoint } from "./instantiate.ts";
@@ -7,6 +9,7 @@ import { rollbackEndpoint } from "./rollback.ts";
 import { scaleEndpoint } from "./scale.ts";
 import { type DeploymentConfig, DeploymentConfigs, deploymentConfigSchema } from "./schema.ts";
 import { hasConfigTrigger, imageTriggersOf, latestVersionOf } from "./spec.ts";
+import { statusProblems } from "./validate.ts";
 
 export const COLUMNS: Column<DeploymentConfig>[] = [
   { name: "Revision", cell: latestVersionOf },
@@ -37,12 +40,25 @@ export function configResource(apps: Apps): Resource<DeploymentConfig> {
       delete: (call, options) => configs.delete(call, options),
     },
     subresources: {
-      status: { ...kind, storage: configs.statusStorage() },
+      status: { ...kind, storage: statusStorage(apps) },
       scale: scaleEndpoint(apps),
       instantiate: instantiateEndpoint(apps),
       rollback: rollbackEndpoint(apps),
       log: logEndpoint(apps),
     },
+  };
+}
+
+function statusStorage({ configs }: Apps): Storage<DeploymentConfig> {
+  return {
+    get: (call) => configs.get(call),
+    update: (call, edit) =>
+      configs.modify(call, async (current) => {
+        const { metadata, status } = await edit(structuredClone(current));
+        checkPreconditions(DeploymentConfigs, current, metadata);
+        refuseInvalid(DeploymentConfigs, call.name, statusProblems(status, current.status));
+        return { ...current, status };
+      }),
   };
 }
 

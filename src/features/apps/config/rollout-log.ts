@@ -8,7 +8,7 @@ import type { Call } from "#runtime/api/resource";
 import type { RolloutLogEntry } from "../rollout/journal.ts";
 import { ANNOTATIONS, TASK_OF } from "../rollout/names.ts";
 import { labelValue } from "../rollout/naming.ts";
-import { taskContainerOf, tasksIn } from "../rollout/pods.ts";
+import { hasEnded, hookNameOf, taskContainerOf, tasksIn } from "../rollout/pods.ts";
 import { isOver, type Revision, readRevision } from "../rollout/revision.ts";
 
 const POLL_MS = 200;
@@ -28,7 +28,9 @@ class RolloutLog {
   readonly #podsShown = new Set<string | undefined>();
   #revision: Revision;
   #told = 0;
-  /** A pod that was still pending when later entries were shown, so that its output is yet to be shown. */
+  /** The last restart of each pod whose output was shown, by UID. */
+  readonly #restartsShown = new Map<string, number>();
+  /** A pod that may have more output to show: it is yet to start, or it is restarted when it fails. */
   #pendingPod: TaskPod | undefined;
 
   constructor(kube: KubeClient, revision: Revision, call: Call) {
@@ -78,9 +80,20 @@ class RolloutLog {
     while (follow && pod?.status?.phase === "Pending" && this.#isIdle && (await this.#refresh())) pod = await find();
     const isOwn = pod?.metadata?.uid === uid && pod.metadata.labels?.[TASK_OF] === labelValue(this.#revision.name);
     const isPending = pod?.status?.phase === "Pending";
-    this.#pendingPod = isOwn && isPending ? { name, uid } : undefined;
+    const mayRestart = pod?.spec?.restartPolicy === "OnFailure" && !hasEnded(pod);
+    this.#pendingPod = isOwn && (isPending || mayRestart) ? { name, uid } : undefined;
     if (!pod || !isOwn || isPending) return;
 
+    const [shown, restarts] = [
+      this.#restartsShown.get(uid) ?? -1,
+      pod.status?.containerStatuses?.[0]?.restartCount ?? 0,
+    ];
+    if (restarts <= shown) return;
+    this.#restartsShown.set(uid, restarts);
+    // A node keeps the output of the last run only.
+    for (let retry = Math.max(shown + 1, 1); retry <= restarts; retry++) {
+      yield `--> ${hookNameOf(pod)}: Retrying hook pod (retry #${retry})\n`;
+    }
     try {
       const options = { query: { follow, container: taskContainerOf(pod) }, signal: this.#call.signal };
       let last = "\n";

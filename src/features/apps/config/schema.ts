@@ -10,7 +10,7 @@ import { briefFindingSchema } from "#services/diagnose/brief";
 const MAX_ENTRIES = 250;
 
 const count = z.int32().min(0);
-const seconds = z.int32().min(1);
+const seconds = z.int().min(1);
 const amount = z.union(
   [count, z.string().regex(/^\d{1,9}%$/)],
   "must be a number of pods, or a percentage such as 25%",
@@ -18,7 +18,7 @@ const amount = z.union(
 const environment = z.array(kubernetesSchema<EnvVar>("io.k8s.api.core.v1.EnvVar"));
 
 const hook = z.object({
-  failurePolicy: z.enum(["Abort", "Retry", "Ignore"]).describe("What a failure of the hook does to the rollout."),
+  failurePolicy: z.string().min(1).describe("What a failure of the hook does to the rollout: Abort, Retry or Ignore."),
   execNewPod: z
     .object({
       command: z.array(z.string()).min(1),
@@ -43,7 +43,9 @@ const timeoutSeconds = seconds.describe("How long the application may keep the r
 
 const strategy = z
   .object({
-    type: z.enum(["Rolling", "Recreate", "Custom"]).describe("Default: Rolling."),
+    type: z
+      .enum(["Rolling", "Recreate", "Custom", ""], "must be Rolling, Recreate or Custom")
+      .describe("Default: Rolling."),
     rollingParams: z
       .object({
         maxSurge: amount.describe("How many pods there may be above the wanted number."),
@@ -76,7 +78,7 @@ const imageChangeParams = z.object({
 });
 
 const trigger = z.object({
-  type: z.enum(["ConfigChange", "ImageChange"]),
+  type: z.string().min(1).describe("ConfigChange or ImageChange. Manual, or any other, starts no rollout."),
   imageChangeParams: imageChangeParams.optional(),
 });
 

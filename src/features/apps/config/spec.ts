@@ -1,4 +1,4 @@
-import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
+import type { ObjectReference, PodTemplateSpec } from "kubernetes-types/core/v1.js";
 import { containersOf } from "#core/kinds/pod-spec";
 import type { ConfigSpec, DeploymentConfig, Hook, ImageTrigger, Strategy } from "./schema.ts";
 
@@ -27,6 +27,11 @@ export function imageTriggersOf({ triggers = [] }: ConfigSpec): ImageTrigger[] {
   return triggers.flatMap(({ type, imageChangeParams }) => (type === "ImageChange" && imageChangeParams) || []);
 }
 
+/** The first versions of OpenShift had a trigger follow a stream, which meant its tag `latest`. */
+export function meansWholeStream({ kind }: ObjectReference): boolean {
+  return kind === "ImageStream" || kind === "ImageRepository";
+}
+
 export function hasConfigTrigger({ triggers = [] }: ConfigSpec): boolean {
   return triggers.some(({ type }) => type === "ConfigChange");
 }
@@ -42,6 +47,17 @@ export function paramsOf({ type, rollingParams, recreateParams }: Strategy = {})
 export function hooksOf(strategy: Strategy | undefined): [HookName, Hook][] {
   const params = paramsOf(strategy);
   return HOOK_NAMES.flatMap((name) => (params[name] ? [[name, params[name]] satisfies [HookName, Hook]] : []));
+}
+
+/** Also the hooks of a strategy that is not in use, each with its field. */
+export function allHooksOf(strategy: Strategy | undefined): { hook: Hook; field: string }[] {
+  return (["Rolling", "Recreate"] as const).flatMap((type) =>
+    hooksOf({ ...strategy, type }).map(([name, hook]) => ({ hook, field: `${paramsField(type)}.${name}` })),
+  );
+}
+
+export function paramsField(type: string | undefined): string {
+  return `spec.strategy.${type?.toLowerCase()}Params`;
 }
 
 /** How far above and below `replicas` a Rolling update may go. At least one of the two is above zero. */

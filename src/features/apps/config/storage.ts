@@ -13,8 +13,9 @@ import { keepTriggeredImages } from "../triggers/images.ts";
 import { withDefaults } from "./defaults.ts";
 import { type ConfigSpec, type ConfigStatus, type DeploymentConfig, DeploymentConfigs } from "./schema.ts";
 import { imageOf, imageTriggersOf, isBlank, latestVersionOf } from "./spec.ts";
-import { checkTemplate } from "./template.ts";
-import { specProblems, templateShapeProblems } from "./validate.ts";
+import { checkResources, checkTemplate } from "./template.ts";
+import { omissions, specProblems, templateShapeProblems } from "./validate.ts";
+import { specWarnings } from "./warnings.ts";
 
 const FIRST_STATUS: ConfigStatus = {
   latestVersion: 0,
@@ -56,7 +57,15 @@ async function prepareSpec(
   const { name } = keyOf(sent);
   refuseInvalid(DeploymentConfigs, name, templateShapeProblems(sent.spec));
   const asked = withDefaults(sent.spec, call.namespace);
-  refuseInvalid(DeploymentConfigs, name, specProblems(asked));
+  refuseInvalid(DeploymentConfigs, name, [
+    ...omissions(sent.spec, previous),
+    ...specProblems(asked, previous && withDefaults(previous, call.namespace)),
+  ]);
+  for (const warning of specWarnings(asked)) call.warn(warning);
+  const { resources = {} } = asked.strategy ?? {};
+  if (Object.keys(resources).length > 0 && !sameJson(resources, previous?.strategy?.resources)) {
+    asked.strategy = { ...asked.strategy, resources: await checkResources(kube, name, asked, call) };
+  }
 
   let spec = keepTriggeredImages(asked, previous);
   if (!sameJson(spec.template, previous?.template)) {

@@ -56,6 +56,7 @@ export function advance(draft: RevisionDraft): void {
   draft.enter("Complete");
   delete draft.annotations[ANNOTATIONS.lastLogLines];
   draft.log(`${revision.name} successfully rolled out`);
+  draft.log("Success");
 }
 
 /** Runs a stage once, and returns whether it is over and the rollout may go on. */

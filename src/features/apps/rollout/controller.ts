@@ -12,8 +12,9 @@ import type { Apps } from "../services.ts";
 import type { TriggerProblem } from "../triggers/images.ts";
 import { askAgainInMs, fireTriggers } from "../triggers/resolve.ts";
 import { measureRollouts } from "./metrics.ts";
-import { isSameGeneration, perform } from "./perform.ts";
-import { RevisionStore, revisionsOf } from "./revision-store.ts";
+import { isSameVersion, perform } from "./perform.ts";
+import { readRevision } from "./revision.ts";
+import { RevisionStore, released, revisionsOf } from "./revision-store.ts";
 import type { RolloutAction, RolloutSituation, RolloutStep } from "./situation.ts";
 import { situationReader } from "./situation-reader.ts";
 import { statusOf } from "./status.ts";
@@ -45,11 +46,12 @@ export function startRollouts(apps: Apps & { context: LeaderContext }): void {
     // Its revisions are being deleted, and could not be made again.
     if (namespaces.get({ name: key.namespace ?? "" })?.metadata?.deletionTimestamp) return undefined;
     // In this order, a revision that was orphaned by its config's deletion is never seen with a config that lives.
-    const labelled = await revisions.read(key);
+    const found = await revisions.read(key);
     const fired = await fireTriggers(apps, key, streams).catch(ignore("NotFound"));
     if (!fired) return undefined;
     const { config, problems } = fired;
-    const situation = await situations.situationOf(config, revisionsOf(config, labelled));
+    for (const rc of released(config, found)) await revisions.update(rc);
+    const situation = await situations.situationOf(config, revisionsOf(config, found));
 
     const { actions, againInMs } = await takeStep(situation).catch(async (error: unknown) => {
       const refusal = hasReason(error, "Conflict", "NotFound") ? undefined : messageOf(error);
@@ -59,6 +61,9 @@ export function startRollouts(apps: Apps & { context: LeaderContext }): void {
     // Only the last of a run of passes need write the status.
     const bringsAnotherPass = actions.some((action) => "rc" in action || action.do === "raiseVersion");
     if (!bringsAnotherPass) await report(situation, problems);
+    // But scripts wait for the reason that a new revision has at first.
+    const created = actions.flatMap((action) => (action.do === "createRevision" ? readRevision(action.rc) : []));
+    if (created.length > 0) await report({ ...situation, revisions: [...situation.revisions, ...created] }, problems);
     const waits = [againInMs, askAgainInMs(problems)].filter((ms) => ms !== undefined);
     return waits.length > 0 ? { againInMs: Math.min(...waits) } : undefined;
   }
@@ -82,7 +87,7 @@ export function startRollouts(apps: Apps & { context: LeaderContext }): void {
     const status = statusOf(situation, problems, refusal);
     if (sameJson(status, config.status)) return;
     await configs.modify(systemCall(keyOf(config)), (current) =>
-      isSameGeneration(current, config) ? { ...current, status } : current,
+      isSameVersion(current, config) ? { ...current, status } : current,
     );
   }
 }

@@ -2,7 +2,7 @@ import type { ReplicationController } from "kubernetes-types/core/v1.js";
 import { sameJson } from "#core/support/json";
 import type { Journal, RolloutLogEntry } from "./journal.ts";
 import { ANNOTATIONS } from "./names.ts";
-import { type Revision, type RolloutPhase, withReplicas } from "./revision.ts";
+import { lastGoodOf, type Revision, type RolloutPhase, withReplicas } from "./revision.ts";
 import type { LogSource, RolloutAction, RolloutSituation } from "./situation.ts";
 
 const MAX_LOG_ENTRIES = 60;
@@ -68,7 +68,7 @@ export class RevisionDraft {
     if (replicas === revision.replicas) return;
     if (revision === this.revision) this.#replicas = replicas;
     else this.first({ do: "updateRevision", rc: withReplicas(revision.rc, replicas) });
-    this.log(`Scaling ${revision.name} from ${revision.replicas} to ${replicas}`);
+    this.log(`Scaling ${revision.name} ${this.#wordsFor(revision.replicas, replicas)}`);
     this.journal.scaledAt = this.situation.now;
     this.noteProgress();
   }
@@ -92,6 +92,13 @@ export class RevisionDraft {
       ? { do: "updateRevision", rc: this.#rewritten(), quoting: this.quoting }
       : { do: "createRevision", rc: this.#rewritten() };
     return [...this.#before, write, ...this.#after];
+  }
+
+  /** OpenShift's words, since scripts wait for them. */
+  #wordsFor(from: number, to: number): string {
+    const isRolling = this.revision.spec.strategy?.type !== "Recreate" && lastGoodOf(this.others) !== undefined;
+    if (isRolling) return `${to > from ? "up" : "down"} to ${to}`;
+    return to === 0 ? "down to zero" : `to ${to}`;
   }
 
   #rewritten(): ReplicationController {

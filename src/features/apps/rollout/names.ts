@@ -9,6 +9,8 @@ export const ANNOTATIONS = {
   reason: "openshift.io/deployment.status-reason",
   cancelled: "openshift.io/deployment.cancelled",
   desiredReplicas: "kubectl.kubernetes.io/desired-replicas",
+  /** Copied from the config. It leaves the rollout to another program. */
+  leftAlone: "deploy.openshift.io/deployer-pod.ignore",
   journal: "berth.dev/rollout",
   nudgedAt: "berth.dev/nudged-at",
   lastLogLines: "berth.dev/last-log-lines",

@@ -14,8 +14,8 @@ import { streamTags } from "#services/streams/istags";
 import { ImageStreamTags } from "#services/streams/schemas";
 import { StreamObjects } from "#services/streams/stream-objects";
 import { type DeploymentConfig, DeploymentConfigs } from "../config/schema.ts";
+import { latestVersionOf } from "../config/spec.ts";
 import type { Apps } from "../services.ts";
-import { withNextVersion } from "../triggers/cause.ts";
 import { ANNOTATIONS, DEPLOYER } from "./names.ts";
 import type { RevisionStore } from "./revision-store.ts";
 import type { LogSource, RolloutAction } from "./situation.ts";
@@ -34,8 +34,9 @@ export async function perform(
   switch (action.do) {
     case "raiseVersion":
       return configs.modify(systemCall(keyOf(config)), (current) => {
-        if (!isSameGeneration(current, config)) throw conflict(DeploymentConfigs, keyOf(config).name);
-        return withNextVersion(current, action.details, action.to);
+        if (!isSameVersion(current, config)) throw conflict(DeploymentConfigs, keyOf(config).name);
+        // The generation stays: the status has not shown a result for it, since a new version was due.
+        return { ...current, status: { ...current.status, latestVersion: action.to, details: action.details } };
       });
     case "createRevision":
       return revisions.create(action.rc);
@@ -59,8 +60,9 @@ export async function perform(
   }
 }
 
-export function isSameGeneration({ metadata: a }: DeploymentConfig, { metadata: b }: DeploymentConfig): boolean {
-  return a?.uid === b?.uid && a?.generation === b?.generation;
+export function isSameVersion(a: DeploymentConfig, b: DeploymentConfig): boolean {
+  const isSameGeneration = a.metadata?.uid === b.metadata?.uid && a.metadata?.generation === b.metadata?.generation;
+  return isSameGeneration && latestVersionOf(a) === latestVersionOf(b);
 }
 
 /** Stores the end of a pod's log in the revision. An unreadable log must not keep the rollout from failing. */

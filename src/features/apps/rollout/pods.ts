@@ -19,8 +19,13 @@ export function isTask({ metadata }: Pod): boolean {
   return metadata?.labels?.[TASK_OF] !== undefined;
 }
 
-export function taskContainerOf({ metadata }: Pod): string {
-  return metadata?.labels?.[TASK_TYPE]?.startsWith("hook-") ? HOOK_CONTAINER : CUSTOM_CONTAINER;
+/** Undefined for the pod of a Custom strategy. */
+export function hookNameOf({ metadata }: Pod): string | undefined {
+  return /^hook-(.+)/.exec(metadata?.labels?.[TASK_TYPE] ?? "")?.[1];
+}
+
+export function taskContainerOf(pod: Pod): string {
+  return hookNameOf(pod) ? HOOK_CONTAINER : CUSTOM_CONTAINER;
 }
 
 /** The tasks among these pods, each judged by its own container alone. */

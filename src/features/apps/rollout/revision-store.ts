@@ -8,7 +8,7 @@ import type { Cluster } from "#core/kube/cluster";
 import { MultiIndex } from "#core/kube/multi-index";
 import { SECOND } from "#core/support/duration";
 import { type Watch, watch } from "#runtime/controller/controller";
-import type { DeploymentConfig } from "../config/schema.ts";
+import { type DeploymentConfig, DeploymentConfigs } from "../config/schema.ts";
 import { CONFIG_NAME } from "./names.ts";
 import { labelValue } from "./naming.ts";
 import { configNameOf, type Revision, readRevision } from "./revision.ts";
@@ -32,12 +32,11 @@ export class RevisionStore {
   constructor(cluster: Cluster) {
     this.#kube = cluster.kube;
     this.watch = watch(cluster.informer(ReplicationControllers), (rc, gone) => {
-      const config = configOf(rc);
+      const configs = configsOf(rc);
       this.#seen = Math.max(this.#seen, versionOf(rc));
-      this.#byConfig.file(keyOf(rc), rc, config.name && !gone ? [config] : []);
-      if (!config.name) return undefined;
-      this.#changes.emit(formatKey(config));
-      return config;
+      this.#byConfig.file(keyOf(rc), rc, gone ? [] : configs);
+      for (const config of configs) this.#changes.emit(formatKey(config));
+      return configs;
     });
   }
 
@@ -90,10 +89,22 @@ export async function listRevisions(kube: KubeClient, config: DeploymentConfig):
   return revisionsOf(config, await listControllers(kube, keyOf(config)));
 }
 
+/** The controllers that a config owns and whose label no longer names it, each without that owner. */
+export function released(config: DeploymentConfig, controllers: ReplicationController[]): ReplicationController[] {
+  const { uid, name, deletionTimestamp } = config.metadata ?? {};
+  return controllers
+    .filter((rc) => controllerOf(rc)?.uid === uid && configNameOf(rc) !== name && !deletionTimestamp)
+    .map((rc) => {
+      const ownerReferences = rc.metadata?.ownerReferences?.filter((owner) => owner.uid !== uid);
+      return { ...rc, metadata: { ...rc.metadata, ownerReferences } };
+    });
+}
+
 /** Of the controllers labelled with a config's name, its own and those without an owner, oldest first. */
-export function revisionsOf(config: DeploymentConfig, labelled: ReplicationController[]): Revision[] {
-  const { uid } = config.metadata ?? {};
-  return labelled
+export function revisionsOf(config: DeploymentConfig, controllers: ReplicationController[]): Revision[] {
+  const { uid, name } = config.metadata ?? {};
+  return controllers
+    .filter((rc) => configNameOf(rc) === name)
     .filter((rc) => (controllerOf(rc)?.uid ?? uid) === uid && !rc.metadata?.deletionTimestamp)
     .map(readRevision)
     .filter(({ version }) => version > 0)
@@ -107,6 +118,13 @@ async function listControllers(kube: KubeClient, { namespace, name }: ObjectKey)
 
 function configOf(rc: ReplicationController): ObjectKey {
   return { namespace: rc.metadata?.namespace, name: configNameOf(rc) };
+}
+
+/** The config that a controller's label names, and the one that owns it. */
+function configsOf(rc: ReplicationController): ObjectKey[] {
+  const owner = controllerOf(rc);
+  const names = new Set([configNameOf(rc), owner?.kind === DeploymentConfigs.kind ? owner.name : ""]);
+  return [...names].filter(Boolean).map((name) => ({ namespace: rc.metadata?.namespace, name }));
 }
 
 /** The versions of one resource rise in the order in which a watch delivers them. */

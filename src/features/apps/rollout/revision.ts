@@ -1,6 +1,7 @@
 import type { PodTemplateSpec, ReplicationController } from "kubernetes-types/core/v1.js";
 import type { OwnerReference } from "kubernetes-types/meta/v1.js";
 import { keyOf, LAST_APPLIED } from "#core/kinds/objects";
+import { containersOf } from "#core/kinds/pod-spec";
 import { stringifyJson } from "#core/support/json";
 import { APPS_V1, type ConfigSpec, type DeploymentConfig, deploymentConfigSchema } from "../config/schema.ts";
 import { latestVersionOf } from "../config/spec.ts";
@@ -68,6 +69,10 @@ export function isOver({ phase }: Revision): boolean {
   return phase === "Complete" || phase === "Failed";
 }
 
+export function isLeftAlone({ rc }: Revision): boolean {
+  return rc.metadata?.annotations?.[ANNOTATIONS.leftAlone] !== undefined;
+}
+
 /** The newest revision that rolled out: the one that runs when no rollout does. */
 export function lastGoodOf(revisions: readonly Revision[]): Revision | undefined {
   return revisions.findLast(({ phase }) => phase === "Complete");
@@ -97,6 +102,10 @@ export function newRevision(config: DeploymentConfig): Revision {
     spec,
     status: { latestVersion: version, details: status?.details },
   };
+  const leftAlone = annotations?.[ANNOTATIONS.leftAlone];
+  const podSpec = structuredClone(spec.template.spec);
+  // A template may have spaces around an image, and a pod may not.
+  for (const container of containersOf({ spec: podSpec })) container.image = container.image?.trim();
   return readRevision({
     metadata: {
       namespace,
@@ -104,6 +113,7 @@ export function newRevision(config: DeploymentConfig): Revision {
       labels: { ...labels, [CONFIG_NAME]: labelValue(configName) },
       annotations: {
         ...identity,
+        ...(leftAlone !== undefined && { [ANNOTATIONS.leftAlone]: leftAlone }),
         [ANNOTATIONS.phase]: "New",
         [ANNOTATIONS.config]: stringifyJson(encoded),
         [ANNOTATIONS.reason]: status?.details?.message ?? "",
@@ -120,7 +130,7 @@ export function newRevision(config: DeploymentConfig): Revision {
           labels: { ...spec.template.metadata?.labels, ...selector },
           annotations: { ...spec.template.metadata?.annotations, ...identity, [REVISION_NAME]: name },
         },
-        spec: spec.template.spec,
+        spec: podSpec,
       },
     },
   });

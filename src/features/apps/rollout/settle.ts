@@ -1,7 +1,7 @@
 import { SECOND } from "#core/support/duration";
 import { backoff } from "#core/support/wait";
 import { rollingBounds } from "../config/spec.ts";
-import { isOver, lastGoodOf, type Revision, withReplicas } from "./revision.ts";
+import { isLeftAlone, isOver, lastGoodOf, type Revision, withReplicas } from "./revision.ts";
 import type { RolloutAction, RolloutSituation } from "./situation.ts";
 import { haveStopped, shrink } from "./strategies.ts";
 
@@ -13,7 +13,8 @@ const LONGEST_RETRY_MS = 120 * SECOND;
 /** When a failed rollout will be tried again. It is not if there is a good revision, or if it was told to stop. */
 export function retryTimeOf(latest: Revision, revisions: readonly Revision[]): number | undefined {
   const { failure, retries } = latest.journal;
-  if (latest.phase !== "Failed" || latest.cancelled || failure?.aborted || lastGoodOf(revisions)) return undefined;
+  if (latest.phase !== "Failed" || latest.cancelled || failure?.aborted || isLeftAlone(latest)) return undefined;
+  if (lastGoodOf(revisions)) return undefined;
   return (failure?.at ?? 0) + backoff(retries, FIRST_RETRY_MS, LONGEST_RETRY_MS);
 }
 

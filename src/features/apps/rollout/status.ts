@@ -91,6 +91,10 @@ function progressOfRevision(latest: Revision, revisions: readonly Revision[], re
   if (waiting) {
     return { status: "Unknown", reason: "WaitingForInfrastructure", message: `${subject} waits: ${waiting.message}` };
   }
+  // The log's first line only announces the rollout.
+  if (latest.phase === "New" ? latest.journal.told === 0 : latest.journal.told === 1) {
+    return { status: "True", reason: "NewReplicationControllerCreated", message: `created new ${subject}` };
+  }
   return { status: "True", reason: "ReplicationControllerUpdated", message: `${subject} is progressing` };
 }
 

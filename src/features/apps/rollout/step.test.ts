@@ -28,11 +28,12 @@ describe("a rollout", () => {
     const simulation = rolledOut().deploy("v2").run(8);
     expect(storyOf(simulation)).toEqual([
       "Rolling out web-2 (Rolling strategy, config change)",
-      "Scaling web-2 from 0 to 1",
-      "Scaling web-1 from 2 to 1",
-      "Scaling web-2 from 1 to 2",
-      "Scaling web-1 from 1 to 0",
+      "Scaling web-2 up to 1",
+      "Scaling web-1 down to 1",
+      "Scaling web-2 up to 2",
+      "Scaling web-1 down to 0",
       "web-2 successfully rolled out",
+      "Success",
     ]);
     expect(simulation.config.status).toMatchObject({ latestVersion: 2, updatedReplicas: 2, availableReplicas: 2 });
   });
@@ -76,8 +77,20 @@ describe("a rollout", () => {
 
   test("of a test config leaves no pods", () => {
     const simulation = rolledOut({ test: true });
-    expect(storyOf(simulation)).toContain("Scaling web-1 from 0 to 2");
+    expect(storyOf(simulation)).toContain("Scaling web-1 to 2");
     expect(simulation.summary).toEqual(["web-1 Complete 0"]);
+  });
+
+  test("is left to another program if the config says so, but can be cancelled", () => {
+    const simulation = fresh();
+    Object.assign(simulation.config.metadata ?? {}, { annotations: { [ANNOTATIONS.leftAlone]: "true" } });
+    expect(simulation.run(15).summary).toEqual(["web-1 New 0"]);
+    expect(simulation.progressing?.reason).toBe("NewReplicationControllerCreated");
+    expect(simulation.annotate({ [ANNOTATIONS.phase]: "Complete" }).run(2).summary).toEqual(["web-1 Complete 2"]);
+    expect(simulation.deploy("v2").run(2).annotate(CANCEL).run(2).summary).toEqual([
+      "web-1 Complete 2",
+      "web-2 Failed 0",
+    ]);
   });
 
   test("gives way to a newer one", () => {
@@ -196,6 +209,11 @@ describe("a hook", () => {
       .deploy("v2");
     simulation.run(12, () => expect(simulation.cluster.activePods.filter(isReady).length).toBeGreaterThanOrEqual(2));
     expect(simulation.summary).toEqual(["web-1 Complete 2", "web-2 Failed 0"]);
+  });
+
+  test("whose container does not exist fails at once", () => {
+    const pre = { failurePolicy: "Abort", execNewPod: { command: ["true"], containerName: "wbe" } };
+    expect(fresh({ strategy: rolling({ pre }) }).run(2).progressing?.message).toMatch(/has no container "wbe"$/);
   });
 
   test("whose failure is ignored lets the rollout go on", () => {

@@ -9,7 +9,7 @@ import { RevisionDraft } from "./draft.ts";
 import { TASK_OF } from "./names.ts";
 import { labelValue } from "./naming.ts";
 import { hasEnded, isBackingOff, isShuttingDown, livePodsOf, tasksIn } from "./pods.ts";
-import { isOver, newRevision, ownerReferenceTo, type Revision } from "./revision.ts";
+import { isLeftAlone, isOver, newRevision, ownerReferenceTo, type Revision } from "./revision.ts";
 import { retryTimeOf, settle, trimHistory } from "./settle.ts";
 import type { RolloutAction, RolloutSituation, RolloutStep } from "./situation.ts";
 
@@ -32,11 +32,14 @@ function stepOfRevisions(situation: RolloutSituation): RolloutStep {
 
   const latest = latestRevisionOf(situation);
   if (latest && !isOver(latest)) {
+    if (isLeftAlone(latest) && !latest.cancelled) return { actions: [] };
     const change = latest.cancelled ? cancel : latest.phase === "Running" && latest.journal.attempt ? advance : begin;
     return { actions: drafted(latest, situation, change), againInMs: latest.journal.waiting ? 2 * TICK_MS : TICK_MS };
   }
   if (!latest && latestVersionOf(config) > 0 && mayStart(situation)) {
-    return { actions: drafted(newRevision(config), situation, begin) };
+    const revision = newRevision(config);
+    if (isLeftAlone(revision)) return { actions: [{ do: "createRevision", rc: revision.rc }] };
+    return { actions: drafted(revision, situation, begin) };
   }
 
   const retryAt = latest && !config.spec.paused ? retryTimeOf(latest, situation.revisions) : undefined;

@@ -15,7 +15,7 @@ export function stagesOf(strategy: Strategy = {}): RolloutStage[] {
     const defined = paramsOf(strategy)[name];
     return defined ? [hookStage(name, defined)] : [];
   };
-  switch (strategy.type ?? "Rolling") {
+  switch (strategy.type || "Rolling") {
     case "Rolling":
       return [...hook("pre"), { name: "roll", run: roll }, ...hook("post")];
     case "Recreate":

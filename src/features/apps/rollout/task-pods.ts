@@ -1,4 +1,5 @@
 import type { Container, EnvVar, Pod, PodSpec } from "kubernetes-types/core/v1.js";
+import { containersOf } from "#core/kinds/pod-spec";
 import type { Hook } from "../config/schema.ts";
 import type { HookName } from "../config/spec.ts";
 import {
@@ -18,7 +19,7 @@ const GRACE_SECONDS = 10;
 
 /** The container as the revision runs it, which admission may have changed from the config's. */
 export function containerOf({ rc }: Revision, name: string | undefined): Container | undefined {
-  return rc.spec?.template?.spec?.containers.find((container) => container.name === name);
+  return containersOf(rc.spec?.template ?? {}).find((container) => container.name === name);
 }
 
 /** A hook runs with the image, environment and identity of the application. */

@@ -10,40 +10,71 @@ import { hasEnded, isShuttingDown, tasksIn } from "./pods.ts";
 import { BUSY, FINISHED, type RolloutStage, type StageOutcome } from "./stage.ts";
 import { containerOf, customPod, hookPod } from "./task-pods.ts";
 
-const ON_FAILURE = { Abort: "abort", Ignore: "ignore", Retry: undefined } as const;
+/** How the log and the faults speak of a task. */
+interface TaskWords {
+  title: string;
+  /** The log's lines. Those of a hook are OpenShift's, since scripts wait for them. */
+  running: string;
+  succeeded: string;
+  failed: string;
+}
+
+const CUSTOM_WORDS: TaskWords = {
+  title: "the Custom strategy",
+  running: "Running the Custom strategy's pod ...",
+  succeeded: "The Custom strategy's pod has succeeded",
+  failed: "The Custom strategy's pod has failed",
+};
 
 export function hookStage(name: HookName, hook: Hook): RolloutStage {
-  const title = `the ${name} hook`;
+  const words = {
+    title: `the ${name} hook`,
+    running: `${name}: Running hook pod ...`,
+    succeeded: `${name}: Success`,
+    failed: `${name}: Failed`,
+  };
+  const { execNewPod, failurePolicy } = hook;
   return {
     name,
-    onFailure: ON_FAILURE[hook.failurePolicy],
-    run: (draft) =>
-      hook.execNewPod ? runPod(draft, title, hookPod(draft.revision, name, hook)) : tagImages(draft, title, hook),
+    onFailure: failurePolicy === "Retry" ? undefined : failurePolicy === "Ignore" ? "ignore" : "abort",
+    run(draft) {
+      if (!execNewPod) return tagImages(draft, name, hook);
+      if (containerOf(draft.revision, execNewPod.containerName)) {
+        return runPod(draft, words, hookPod(draft.revision, name, hook));
+      }
+      const message = `${words.title}: the template has no container "${execNewPod.containerName}"`;
+      return { is: "failed", by: { of: "application", reason: "NoSuchContainer", message } };
+    },
   };
 }
 
 export const customStage: RolloutStage = {
   name: "custom",
-  run: (draft) => runPod(draft, "the Custom strategy", customPod(draft.revision)),
+  run: (draft) => runPod(draft, CUSTOM_WORDS, customPod(draft.revision)),
 };
 
-function tagImages(draft: RevisionDraft, title: string, { tagImages = [], failurePolicy }: Hook): StageOutcome {
+function tagImages(draft: RevisionDraft, name: HookName, { tagImages = [], failurePolicy }: Hook): StageOutcome {
   const { refusal, config } = draft.situation;
   if (refusal) {
-    const by: RolloutFault = { of: "application", reason: "TagRefused", message: `${title} failed: ${refusal}` };
+    const by: RolloutFault = {
+      of: "application",
+      reason: "TagRefused",
+      message: `the ${name} hook failed: ${refusal}`,
+    };
     return { is: failurePolicy === "Retry" ? "blocked" : "failed", by };
   }
   for (const tagging of tagImages) {
     const image = containerOf(draft.revision, tagging.containerName)?.image ?? "";
     const to = streamTagOf(tagging.to, config.metadata?.namespace);
     draft.first({ do: "tagImage", image, to });
-    draft.log(`Tagged ${image} as ${formatStreamTag(to)}, for ${title}`);
+    draft.log(`${name}: Tagged "${image}" into ${formatStreamTag(to)}`);
   }
   return FINISHED;
 }
 
 /** The pod has a fixed name and outlives its run, so its result is found again whenever the server was away. */
-function runPod(draft: RevisionDraft, title: string, wanted: Pod): StageOutcome {
+function runPod(draft: RevisionDraft, words: TaskWords, wanted: Pod): StageOutcome {
+  const { title } = words;
   const { situation, journal } = draft;
   const blockedBy = (fault: RolloutFault, is: "blocked" | "failed" = "blocked"): StageOutcome => ({
     is,
@@ -71,11 +102,11 @@ function runPod(draft: RevisionDraft, title: string, wanted: Pod): StageOutcome 
   const isOwn = ownerReferences.some((owner) => owner.uid === draft.revision.rc.metadata?.uid);
   const isCurrent = isOwn && annotations?.[TASK_ATTEMPT] === String(journal.attempt);
   if (isCurrent && !journal.story.some((entry) => entry.pod?.uid === uid)) {
-    draft.log(`Running ${title} in pod ${name}`, { name, uid });
+    draft.log(words.running, { name, uid });
     draft.noteProgress();
   }
   if (isCurrent && pod.status?.phase === "Succeeded") {
-    draft.log(`Finished ${title}`);
+    draft.log(words.succeeded);
     return FINISHED;
   }
   if (isShuttingDown(pod)) return blockedBy(faultOfStopping(pod, situation));
@@ -83,7 +114,10 @@ function runPod(draft: RevisionDraft, title: string, wanted: Pod): StageOutcome 
     draft.first({ do: "deletePod", pod });
     return BUSY;
   }
-  if (pod.status?.phase === "Failed") return blockedBy(failureOf(pod), "failed");
+  if (pod.status?.phase === "Failed") {
+    draft.log(words.failed);
+    return blockedBy(failureOf(pod), "failed");
+  }
 
   const fault = faultOfPod(pod, situation);
   const isRunning = pod.status?.containerStatuses?.some(({ state }) => state?.running);

@@ -98,7 +98,7 @@ export class Simulation {
     if (action.do === "deletePod") cluster.deletePod(action.pod.metadata?.name);
     if (action.do === "stopSidecars") Object.assign(action.pod.spec ?? {}, { activeDeadlineSeconds: 1 });
     if (action.do === "raiseVersion") {
-      this.edit({}).config.status = { ...config.status, latestVersion: action.to, details: action.details };
+      this.config = { ...config, status: { ...config.status, latestVersion: action.to, details: action.details } };
     }
   }
 }

@@ -26,8 +26,8 @@ export function containerWithoutImage({ template }: ConfigSpec): string | undefi
 }
 
 /** Raises the version, and the generation too, so that `oc rollout status` ignores the last rollout's result. */
-export function withNextVersion(config: DeploymentConfig, details?: RolloutDetails, to?: number): DeploymentConfig {
+export function withNextVersion(config: DeploymentConfig, details: RolloutDetails): DeploymentConfig {
   const metadata = { ...config.metadata, generation: (config.metadata?.generation ?? 0) + 1 };
-  const latestVersion = to ?? latestVersionOf(config) + 1;
+  const latestVersion = latestVersionOf(config) + 1;
   return { ...config, metadata, status: { ...config.status, latestVersion, details } };
 }
