@@ -44,8 +44,10 @@ describe.skipIf(NO_CLUSTER).concurrent("image names", () => {
     const team = await ProjectAdmin.create(shared, "lookup", onTestFinished);
     const pinned = `${INTERNAL_REGISTRY}/${team.project}/app@${await pushWebImage(shared, `${team.project}/app:v1`, "")}`;
     expect(await tryRun(team, "app:v1")).toBe("app:v1");
+    // Made first, so that it keeps the short name.
+    await team.create(deploymentOf("app:v1"));
     await team.oc("set", "image-lookup", "app");
-    await team.create(deploymentOf("app:v1", 1));
+    await team.oc("scale", "deployment/web", "--replicas=1");
     await eventually(() => imagesOfPods(team)).toEqual([pinned]);
     expect(await team.refusal("run", "typo", "--image=app:v2")).toContain("no tag v2. The nearest tags are: v1");
     expect(JSON.parse(await shared.berth("resolve", "app:v1", "-n", team.project, "-o", "json")).image).toBe(pinned);
@@ -57,6 +59,25 @@ describe.skipIf(NO_CLUSTER).concurrent("image names", () => {
     await team.oc("delete", "imagestream", "app");
     await team.oc("scale", "deployment/web", "--replicas=1");
     await eventually(() => imagesOfPods(team)).toEqual([pinned]);
+  });
+
+  test("a stream's digest is written into the templates of Jobs and replica sets", async ({ onTestFinished }) => {
+    const team = await ProjectAdmin.create(shared, "templates", onTestFinished);
+    const push = async (text: string) =>
+      `${INTERNAL_REGISTRY}/${team.project}/app@${await pushWebImage(shared, `${team.project}/app:v1`, text)}`;
+    const imagesOf = async (kind: string) =>
+      (await team.oc("get", kind, "-o", "jsonpath={..spec.template.spec.containers[0].image}")).split(" ").sort();
+    const tryJob = (image: string) =>
+      team.oc("create", "job", "once", `--image=${image}`, "--dry-run=server", "-o", "jsonpath={..image}");
+    const first = await push("one");
+    await team.oc("set", "image-lookup", "app");
+    expect([await tryJob("app:v1"), await tryJob("app:v2"), await tryJob("db")]).toEqual([first, "app:v2", "db"]);
+
+    await team.apply(deploymentOf("app:v1"));
+    await eventually(() => imagesOf("replicasets")).toEqual([first]);
+    const second = await push("two");
+    await team.apply(deploymentOf("app:v1"));
+    await eventually(() => imagesOf("replicasets")).toEqual([first, second].sort());
   });
 
   test("oc set image-lookup on a workload makes any stream resolve its names", async ({ onTestFinished }) => {

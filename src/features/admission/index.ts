@@ -14,6 +14,7 @@ import { onCluster } from "#runtime/controller/leader";
 import { admitWorkload } from "#services/holds/admission";
 import { CacheGuard } from "./cache-guard.ts";
 import { forgetDeletedProjects, type ImageNames } from "./names/index.ts";
+import { resolveTemplateNames } from "./names/template-names.ts";
 import { type WebhookName, webhookPaths } from "./paths.ts";
 import { checkPod, checkPodAccess, completePod } from "./pods.ts";
 import { startPullHistory } from "./pull-history-controller.ts";
@@ -49,6 +50,7 @@ async function webhooksOf(
     triggers: mutatingWebhook<Workload>((workload, { oldObject }) =>
       keepWorkloadImages(workload, oldObject ?? undefined),
     ),
+    "template-names": mutatingWebhook(resolveTemplateNames(imageNames.resolver)),
     "pod-defaults": mutatingWebhook(completePod(pods, guard)),
     "pod-rules": validatingWebhook(checkPod(pods, guard, checkWorkload)),
     "pod-access": validatingWebhook(checkPodAccess(pods)),

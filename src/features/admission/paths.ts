@@ -4,6 +4,7 @@ export type WebhookName =
   | "namespaces"
   | "serviceaccounts"
   | "triggers"
+  | "template-names"
   | "pod-defaults"
   | "pod-rules"
   | "pod-access"

@@ -4,7 +4,15 @@ import type {
   WebhookClientConfig,
 } from "kubernetes-types/admissionregistration/v1.js";
 import { PROJECT_LABEL } from "#core/images/projects";
-import { Namespaces, Pods, ServiceAccounts } from "#core/kinds/kubernetes";
+import {
+  Deployments,
+  Jobs,
+  Namespaces,
+  Pods,
+  ReplicaSets,
+  ReplicationControllers,
+  ServiceAccounts,
+} from "#core/kinds/kubernetes";
 import { type ResourceType, resourceType } from "#core/kinds/objects";
 import { TRIGGERABLE_KINDS, TRIGGERS_ANNOTATION, WORKLOAD_TYPES } from "#core/kinds/workloads";
 import type { WebhookName } from "#features/admission/paths";
@@ -33,6 +41,15 @@ const HAS_TRIGGERS = {
   expression: `has(object.metadata.annotations) && '${TRIGGERS_ANNOTATION}' in object.metadata.annotations`,
 };
 
+/** Spares most workloads the round trip: a stream's name has no slash, and a Deployment's ReplicaSet is left alone. */
+const MAY_NAME_A_STREAM = {
+  name: "may-name-a-stream",
+  expression: `
+    !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind != 'CronJob')
+    && ['containers', 'initContainers'].exists(list, list in object.spec.template.spec
+      && object.spec.template.spec[list].exists(c, has(c.image) && !c.image.contains('/')))`,
+};
+
 const NOT_A_MASTER = { name: "not-a-master", expression: "!('system:masters' in request.userInfo.groups)" };
 
 export function webhookManifests(clientConfig: (name: WebhookName) => WebhookClientConfig): KubeManifest[] {
@@ -56,6 +73,10 @@ export function webhookManifests(clientConfig: (name: WebhookName) => WebhookCli
   const triggerableUpdates = WORKLOAD_TYPES.filter(({ kind }) => TRIGGERABLE_KINDS.includes(kind)).map((type) =>
     rule(type, "UPDATE"),
   );
+  const templateWrites = [
+    ...[Deployments, ReplicaSets, ReplicationControllers].map((type) => rule(type, "CREATE", "UPDATE")),
+    rule(Jobs, "CREATE"),
+  ];
   // Changes have an entry of their own, so that the API server evaluates no condition for a new pod.
   const forPods = (name: WebhookName, more: Partial<MutatingWebhook>) => [
     webhook(name, [rule(Pods, "CREATE")], { ...FAIL_CLOSED, ...more }),
@@ -70,6 +91,11 @@ export function webhookManifests(clientConfig: (name: WebhookName) => WebhookCli
       webhook("namespaces", [rule(Namespaces, "CREATE")]),
       webhook("serviceaccounts", [rule(ServiceAccounts, "CREATE")], { namespaceSelector: IN_PROJECTS }),
       webhook("triggers", triggerableUpdates, { namespaceSelector: IN_PROJECTS, matchConditions: [HAS_TRIGGERS] }),
+      webhook("template-names", templateWrites, {
+        namespaceSelector: IN_PROJECTS,
+        matchConditions: [MAY_NAME_A_STREAM],
+        sideEffects: "NoneOnDryRun",
+      }),
       // This webhook is called again if another one then adds a container.
       ...forPods("pod-defaults", { sideEffects: "NoneOnDryRun", reinvocationPolicy: "IfNeeded" }),
     ]),

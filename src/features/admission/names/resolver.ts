@@ -1,6 +1,6 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import { LRUCache } from "lru-cache";
-import { formatReference, type ImageReference } from "#core/images/reference";
+import { formatReference, type ImageReference, startsWithHost } from "#core/images/reference";
 import { formatRepository, type RepositoryName, type ShortNames } from "#core/images/registry-names";
 import { streamKey, streamTable } from "#core/images/streams";
 import { SECOND } from "#core/support/duration";
@@ -74,6 +74,14 @@ export class NameResolver {
     return { image, missing: false, steps: [{ source: "registry", name: image, outcome: "skipped", message }] };
   }
 
+  /** The full name that an image stream of the project gives for a short one, if one does. No registry is asked. */
+  async resolveInStream(reference: ImageReference, request: Pick<NameRequest, "project" | "anyStream" | "binding">) {
+    if (reference.registry) return undefined;
+    const owned = { projectUid: await projectUidOf(this.#context, request.project), name: reference.path };
+    const finding = await this.#inStream(reference, { ...request, maySee: async () => false }, owned);
+    return finding?.is === "found" && startsWithHost(finding.image) ? finding.image : undefined;
+  }
+
   async forget(project: string, { path }: ImageReference): Promise<void> {
     await forgetName(this.#context.store, { projectUid: await projectUidOf(this.#context, project), name: path });
   }
@@ -94,7 +102,11 @@ export class NameResolver {
     };
   }
 
-  async #inStream({ path, tag = "latest", digest }: ImageReference, request: NameRequest, owned: OwnedName) {
+  async #inStream(
+    { path, tag = "latest", digest }: ImageReference,
+    request: Omit<NameRequest, "deadline" | "secrets">,
+    owned: OwnedName,
+  ) {
     const { store } = this.#context;
     if (path.includes("/") || path === request.exceptStream) return undefined;
     const reference = { project: request.project, stream: path, tag, digest };
