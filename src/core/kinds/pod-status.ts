@@ -37,7 +37,8 @@ export function withoutSidecars(pod: Pod, container: string): Pod {
 function phaseOf({ spec, status }: Pod, own: ContainerStatus | undefined): string | undefined {
   const { running, terminated } = own?.state ?? {};
   if (terminated?.exitCode === 0) return "Succeeded";
-  if (!own || status?.phase === "Failed") return status?.phase;
+  // Only with the phase Failed does a kubelet say whether it stopped the container itself.
+  if (!own || status?.containerStatuses?.length === 1 || status?.phase === "Failed") return status?.phase;
   if (terminated && spec?.restartPolicy !== "OnFailure") return "Failed";
   return running || terminated || own.lastState?.terminated ? "Running" : status?.phase;
 }
