@@ -151,8 +151,9 @@ test.skipIf(NO_CLUSTER)("Kubernetes' workloads get their pods at once after an o
   const containers = [{ name: "app", image: web.image, imagePullPolicy: "Always" }];
   await web.apply(job("pulling", { containers, schedulingGates: [{ name: "test" }] }));
   const gated = await waitFor("a pod that is admitted", () => podOf("pulling"));
+  const kubelet = await shared.pidOf("node1-kubelet");
 
-  // Its successor is stopped before it listens, so that connections are refused and do not hang.
+  // The server's successor is stopped before it listens, so that connections are refused and do not hang.
   const killed = await shared.pidOf("berth");
   process.kill(killed, "SIGKILL");
   const successor = await shared.nextPidOf("berth", killed);
@@ -182,15 +183,26 @@ test.skipIf(NO_CLUSTER)("Kubernetes' workloads get their pods at once after an o
       return tries >= 20 && (await podOf("pulling"))?.status?.containerStatuses?.[0]?.state?.waiting?.message;
     };
     await waitFor("long back-offs", tryAgain);
+    // Its own first back-off is only 10 s.
+    process.kill(kubelet, "SIGSTOP");
   } finally {
     process.kill(successor, "SIGCONT");
   }
 
-  await waitFor("Berth to answer", () => web.kube.list(DeploymentConfigs, { namespace: web.name }));
-  // The shortest of the back-offs is a minute.
-  await waitFor("every pod to be made", async () => (await web.pods()).length === 5, { timeoutMs: 20_000 });
+  const respelled = web.image.replace("@", ":retry@");
+  const isHelped = async () =>
+    (await web.pods()).length === 5 && (await podOf("pulling")).spec.containers[0].image === respelled;
+  try {
+    await waitFor("Berth to answer", () => web.kube.list(DeploymentConfigs, { namespace: web.name }));
+    // The shortest of the controllers' back-offs is a minute.
+    await waitFor("every pod to be made or helped", isHelped, { timeoutMs: 20_000 });
+  } finally {
+    process.kill(kubelet, "SIGCONT");
+  }
   await waitFor("every pod to run", async () => (await web.pods()).every(isReady));
-  const { metadata, spec } = await podOf("pulling");
-  expect([metadata.uid, spec.containers[0].image]).toEqual([gated.metadata.uid, web.image.replace("@", ":retry@")]);
+  expect(await podOf("pulling")).toMatchObject({
+    metadata: { uid: gated.metadata.uid },
+    spec: { containers: [{ image: respelled }] },
+  });
   await awaitApis(web);
 });

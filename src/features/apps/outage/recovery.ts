@@ -86,7 +86,7 @@ export function startOutageRecovery(context: LeaderContext, cluster: Cluster): v
 
   /** A kubelet backs off by the image's name. Deleting the pod would lose its files, and count against a Job. */
   async function pullAgain(pod: Pod): Promise<void> {
-    const stalled = stalledPulls(pod);
+    const stalled = stalledPulls(pod, Date.now());
     let isChanged = false;
     for (const container of containersOf(pod).filter(({ name }) => stalled.includes(name))) {
       const image = await otherNameOf(container.image ?? "");
@@ -94,7 +94,9 @@ export function startOutageRecovery(context: LeaderContext, cluster: Cluster): v
       container.image = image;
       isChanged = true;
     }
-    if (isChanged) await kube.replace(Pods, pod).catch(ignore("NotFound"));
+    const annotations = { ...pod.metadata?.annotations, [ANNOTATIONS.nudgedAt]: timestamp() };
+    const changed = { ...pod, metadata: { ...pod.metadata, annotations } };
+    if (isChanged) await kube.replace(Pods, changed).catch(ignore("NotFound"));
   }
 
   /** Undefined unless Berth's registry has the image. */

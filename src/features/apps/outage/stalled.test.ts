@@ -35,7 +35,15 @@ test("a pull is stalled if its registry was away, in a pod that one of Kubernete
     containerStatuses: [waiting("missing", "a/b:v1: not found"), { name: "up", state: { running: {} } }],
   };
   const ownedBy = (kind) => ({ metadata: { ownerReferences: [{ kind, controller: true }] }, status });
-  expect([ownedBy("Job"), ownedBy("Database"), { status }].map(stalledPulls)).toEqual([["away"], [], []]);
+  expect([ownedBy("Job"), ownedBy("Database"), { status }].map((pod) => stalledPulls(pod, 0))).toEqual([
+    ["away"],
+    [],
+    [],
+  ]);
+
+  const helped = ownedBy("Job");
+  helped.metadata.annotations = { "berth.dev/nudged-at": "1970-01-01T00:00:00Z" };
+  expect([stalledPulls(helped, 59_000), stalledPulls(helped, 60_000)]).toEqual([[], ["away"]]);
 });
 
 test("each new spelling of an image keeps its digest", () => {

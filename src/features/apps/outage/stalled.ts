@@ -4,7 +4,9 @@ import { isConditionTrue } from "#core/kinds/conditions";
 import { DaemonSets, Jobs, ReplicaSets, ReplicationControllers, StatefulSets } from "#core/kinds/kubernetes";
 import { controllerOf, type KubeObject, type ResourceType } from "#core/kinds/objects";
 import { containerStatusesOf } from "#core/kinds/pod-status";
+import { MINUTE } from "#core/support/duration";
 import { mayPass } from "#services/diagnose/may-pass";
+import { ANNOTATIONS } from "../rollout/names.ts";
 import { isShuttingDown, PULL_FAULTS } from "../rollout/pods.ts";
 
 // What an outage of Berth may have left waiting for a retry that is minutes away.
@@ -53,7 +55,9 @@ export function lacksPods(type: ResourceType, owner: PodOwner): boolean {
 }
 
 /** The containers that wait because a registry did not answer. A pod that a person or an operator wrote has none. */
-export function stalledPulls(pod: Pod): string[] {
+export function stalledPulls(pod: Pod, now: number): string[] {
+  // The status keeps the old error until the new pull has ended, and a second change could bring the old name back.
+  if (now - Date.parse(pod.metadata?.annotations?.[ANNOTATIONS.nudgedAt] ?? "") < MINUTE) return [];
   if (isShuttingDown(pod) || !POD_OWNERS.some(({ kind }) => kind === controllerOf(pod)?.kind)) return [];
   return containerStatusesOf(pod).flatMap(({ name, state }) => {
     const { reason = "", message = "" } = state?.waiting ?? {};
