@@ -34,7 +34,8 @@ export function metadataOnUpdate(type: ResourceType, sent: ObjectMeta = {}, curr
     throw invalid(type, name, [{ field: "metadata.resourceVersion", message: "must be specified for an update" }]);
   }
   checkPreconditions(type, { metadata: current }, sent);
-  if (current.deletionTimestamp && sent.finalizers?.some((added) => !current.finalizers?.includes(added))) {
+  const finalizers = new Set(current.finalizers);
+  if (current.deletionTimestamp && sent.finalizers?.some((added) => !finalizers.has(added))) {
     const message = "no finalizer can be added to an object that is being deleted";
     throw invalid(type, name, [{ field: "metadata.finalizers", message }]);
   }

@@ -2,15 +2,16 @@ import type { JsonObject } from "#core/support/json";
 import { badRequest } from "./errors.ts";
 
 const MAX_DEPTH = 100;
-/** A key of a very large map costs as much as this many other values. */
-const VALUES_PER_KEY = 8;
+/** A bigint, or a key of a very large map, costs as much as this many other values. */
+const COSTLY = 8;
 
 /** Refuses data that could not be stored and served as it came, or that has too many values to be decoded at once. */
 export function checkShape(data: unknown, maxValues = Number.POSITIVE_INFINITY): void {
-  const maxKeys = Math.floor(maxValues / VALUES_PER_KEY);
+  const maxKeys = Math.floor(maxValues / COSTLY);
   let count = 0;
   function check(value: unknown, depth: number): void {
-    if (++count > maxValues) throw badRequest(`the request has more than ${maxValues} values`);
+    count += typeof value === "bigint" ? COSTLY : 1;
+    if (count > maxValues) throw badRequest(`the request has more than ${maxValues} values`);
     if (typeof value === "number" && !Number.isFinite(value))
       throw badRequest("the request has a number that is out of range");
     if (typeof value !== "object" || value === null) return;
