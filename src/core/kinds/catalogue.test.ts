@@ -31,7 +31,7 @@ test("the folder and all that it imports can run in a browser", () => {
 
 test("no kind is declared twice, in the server or the console", () => {
   const DECLARATION =
-    /(?:resourceType|namespacedKind|clusterKind)(?:<[\w.]+>)?\(\s*[^,()]+,\s*"(\w+)"(?:,\s*"(\w+)",|\))/g;
+    /\b(?:resourceType|namespacedKind|clusterKind)(?:<[\w.]+>)?\(\s*[^,()]+,\s*"(\w+)"(?:,\s*"(\w+)",|\))/g;
   const texts = [src, join(src, "../console/src")].flatMap(sourcesIn).map((file) => readFileSync(file, "utf8"));
   const declared = texts.flatMap((text) =>
     [...text.matchAll(DECLARATION)].map(([, kind, plural = `${kind.toLowerCase()}s`]) => `${plural} ${kind}`),
