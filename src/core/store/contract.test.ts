@@ -72,6 +72,14 @@ describe.for([
     expect((await readChanges(store.db, 0)).map(({ after }) => JSON.parse(after).metadata.name)).toEqual(["a", "b"]);
   });
 
+  test("urgent writes go ahead of those that wait, in their own order", async () => {
+    const store = await open();
+    const order = [];
+    const write = (name, urgent) => store.write(async () => order.push(name), { urgent });
+    await Promise.all([write("a"), write("pod 1", true), write("b"), write("pod 2", true)]);
+    expect(order).toEqual(["pod 1", "pod 2", "a", "b"]);
+  });
+
   test("a write wakes those who wait for one", async () => {
     const store = await open();
     const woken = store.changedSince(store.commits, new AbortController().signal);

@@ -12,6 +12,8 @@ export interface WriteOptions {
   durable?: boolean;
   /** Lets it use all of SQLite's reserve on a full disk: it removes something, or a removal or a pull waits for it. */
   essential?: boolean;
+  /** Goes ahead of the writes that wait, since a pod's admission waits for it. */
+  urgent?: boolean;
 }
 
 export const ESSENTIAL: WriteOptions = { essential: true };
@@ -31,7 +33,7 @@ const SAVEPOINT = CompiledQuery.raw("savepoint write");
 const UNDO = CompiledQuery.raw("rollback to savepoint write");
 const RELEASE = CompiledQuery.raw("release savepoint write");
 
-/** Runs writes in the order of their calls. Those that arrive together share one commit, and each still fails alone. */
+/** Runs writes in order, urgent ones first. Those that arrive together share one commit, and each still fails alone. */
 export class GroupCommit {
   readonly #engine: Engine;
   readonly #changes: ChangeTracker;
@@ -43,9 +45,11 @@ export class GroupCommit {
     this.#changes = changes;
   }
 
-  write<T>(work: (db: Db) => Promise<T>, { dryRun, durable = true, essential }: WriteOptions, term?: Term): Promise<T> {
+  write<T>(work: (db: Db) => Promise<T>, options: WriteOptions, term?: Term): Promise<T> {
+    const { dryRun, durable = true, essential, urgent } = options;
     return new Promise<T>((resolve, reject) => {
-      this.#waiting.push({ work, dryRun, durable, essential, term, resolve, reject });
+      const place = urgent ? this.#waiting.findLastIndex((write) => write.urgent) + 1 : this.#waiting.length;
+      this.#waiting.splice(place, 0, { work, dryRun, durable, essential, urgent, term, resolve, reject });
       this.#writing ??= this.#writeAll();
     });
   }
@@ -65,12 +69,14 @@ export class GroupCommit {
   async #commitGroup(): Promise<void> {
     const group: Write[] = [];
     const answers: (() => void)[] = [];
+    // Chosen now, since an urgent write that comes later may need a more durable commit than this one.
+    const first = this.#waiting[0] as Write;
     const arrived = this.#waiting.length;
     const durable = this.#waiting.some((write) => write.durable);
     try {
       await this.#engine.write(durable, async (db, term) => {
         const closesAt = performance.now() + GROUP_MS;
-        group.push(...this.#waiting.splice(0, 1));
+        group.push(...this.#waiting.splice(this.#waiting.indexOf(first), 1));
         for (const write of group) {
           answers.push(await this.#attempt(db, term, write));
           const mayJoin = durable || !this.#waiting[0]?.durable;

@@ -34,7 +34,7 @@ export async function admitWorkload(context: Context, write: WorkloadWrite): Pro
   const replaced = oldObject ? versionOf(oldObject) : { ...versionOf(object), version: 0 };
   const hold = (tx: Tx) => holdForAdmission(tx, holderOf(type, object), replaced, wanted);
   // By the time a crashed machine is back, the write is over, and the list before the next removal shows its result.
-  if (!dryRun) await context.store.write(hold, { durable: false, essential: true });
+  if (!dryRun) await context.store.write(hold, { durable: false, essential: true, urgent: true });
   // Nobody reads the warnings that a controller gets.
   if (object.metadata?.ownerReferences?.length) return;
   for (const { reference } of wanted.slice(0, MAX_WARNINGS)) {
