@@ -73,6 +73,7 @@ export const API: Record<string, ApiRow[]> = {
     ["clusterroles clusterrolebindings", `get list ${WRITE}`, ROOT],
   ],
   "berth.dev": [
+    ["imagecopies", READ, VIEW],
     ["imageholds", READ, VIEW],
     ["imageholds", WRITE, EDIT],
     ["holdreviews", "create", PULL, ofStream],

@@ -4,7 +4,7 @@ import type { CheckFinding, CheckReport } from "#features/retention/check/schema
 import type { CheckOptions } from "./check-run.ts";
 import { clientCommand } from "./client-command.ts";
 import { examples } from "./command.ts";
-import { count, printable, report } from "./output.ts";
+import { count, printable, report, table } from "./output.ts";
 
 const USERS_SHOWN = 10;
 
@@ -24,13 +24,23 @@ export const check = clientCommand("check", "could a new node pull every image t
   });
 
 function describeCheck(result: CheckReport): string {
-  const { problems, warnings, unseen = [] } = result;
+  const { problems, warnings, copies = [], unseen = [] } = result;
   return [
+    ...(copies.length > 0 ? [describeCopies(copies)] : []),
     ...problems.map((finding) => describeFinding("Problem", finding)),
     ...warnings.map((finding) => describeFinding("Warning", finding)),
     ...(unseen.length > 0 ? [["Not seen:", ...unseen.map(printable)].join("\n  ")] : []),
     verdictOf(result),
   ].join("\n\n");
+}
+
+function describeCopies(copies: NonNullable<CheckReport["copies"]>): string {
+  const rows = copies.map(({ image, namespace = "", kept, message }) => [
+    image,
+    namespace,
+    kept ? "kept" : `not kept: ${message}`,
+  ]);
+  return table(["OUTSIDE IMAGE", "NAMESPACE", "COPY"], rows);
 }
 
 function verdictOf({ ok, checked, problems, warnings, unseen = [] }: CheckReport): string {

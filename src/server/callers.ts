@@ -9,6 +9,7 @@ import { type Action, type Authority, authorize, type User } from "#runtime/auth
 import { ClusterAuthority } from "#runtime/auth/cluster-authority";
 import { type FrontProxy, forwardedUser } from "#runtime/auth/front-proxy";
 import type { Context } from "#runtime/controller/context";
+import { withCopyPulls } from "#services/registry/access";
 import { ROLES } from "./features.ts";
 
 // Who a caller is, and who decides what they may do.
@@ -21,7 +22,7 @@ export function authorityOf(
   const base = cluster
     ? new ClusterAuthority(cluster.kube)
     : standaloneAuthority(new StoredPolicy(context, ROLES), adminToken);
-  return withStoredUsers(context.store, base);
+  return withCopyPulls(withStoredUsers(context.store, base));
 }
 
 export function identifier(authority: Authority, proxy: FrontProxy | undefined) {

@@ -1,6 +1,7 @@
 import type { Cluster } from "#core/kube/cluster";
 import { APP_ROLES } from "#features/apps/roles";
 import { BUILD_ROLES } from "#features/builds/roles";
+import { COPY_ROLES } from "#features/copies/roles";
 import { RETENTION_ROLES } from "#features/retention/roles";
 import { ROUTE_ROLES } from "#features/routes/roles";
 import { TEMPLATE_ROLES } from "#features/templates/roles";
@@ -30,6 +31,7 @@ export const FEATURES: FeatureEntry[] = [
   withCluster(() => import("#features/volumes/index"), []),
   always(() => import("#services/streams/index"), ["image.openshift.io"], STREAM_ROLES),
   always(() => import("#features/retention/index"), ["berth.dev"], RETENTION_ROLES),
+  withCluster(() => import("#features/copies/index"), ["berth.dev"], COPY_ROLES),
   always(() => import("#features/templates/index"), ["template.openshift.io"], TEMPLATE_ROLES),
   always(() => import("#features/console/index"), ["berth.dev"]),
   always(() => import("#features/security/index"), ["security.openshift.io"]),

@@ -2,6 +2,9 @@ import { DAY, HOUR } from "#core/support/duration";
 import { periodically } from "#core/support/periodic";
 import { imageNamesOf } from "#features/admission/names/index";
 import type { ConsoleDependencies } from "#features/console/index";
+import { baseCopies } from "#features/copies/builds";
+import { Copies } from "#features/copies/copies";
+import { copyExplainer, copyReviewer } from "#features/copies/reviews";
 import { projectGuard } from "#features/retention/holds/project-guard";
 import { OutsidePruners } from "#features/retention/outside-pruners";
 import { ClusterPolicy } from "#features/users/cluster-policy";
@@ -19,12 +22,18 @@ import { Uploads } from "#services/registry/uploads";
 export type ServerDependencies = ConsoleDependencies & Awaited<ReturnType<typeof startServices>>["services"];
 
 /** Makes what several features and the registry share. `own` is what these services themselves serve and run. */
-export async function startServices({ context, cluster, config, blobs, allRoles }: FeatureDependencies) {
+export async function startServices({ mode, context, cluster, config, blobs, allRoles }: FeatureDependencies) {
   const holds = await startHolds(context, cluster, { ignored: config.retention.ignore, further: config.clusters });
   const { refreshHolds } = holds;
   const pullThrough = new PullThrough(context, blobs, new OutsideRegistries(config.registries, cluster?.kube));
   const uploads = new Uploads(blobs);
+  // An attached server admits no pods, so it could give none a copy.
+  const copies =
+    cluster && mode !== "attached" ? new Copies(context, cluster, pullThrough.outside, config.copies) : undefined;
   const services = {
+    copies,
+    reviewCopies: cluster && copies && (() => copyReviewer(context, cluster.kube, copies)),
+    baseCopies: copies && baseCopies(context, copies),
     refreshHolds,
     pullThrough,
     uploads,
@@ -39,7 +48,12 @@ export async function startServices({ context, cluster, config, blobs, allRoles 
   };
   const own: Feature = {
     resources: [
-      causeReviewResource(context, { kube: cluster?.kube, bytes: blobs.bytes, pullThrough }),
+      causeReviewResource(context, {
+        kube: cluster?.kube,
+        bytes: blobs.bytes,
+        pullThrough,
+        explainCopies: copies && copyExplainer(context, copies),
+      }),
       storeCheckResource(context.store, blobs.bytes),
     ],
     controllers: [...holds.controllers, cleanUp],

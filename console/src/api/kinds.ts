@@ -3,6 +3,7 @@ import * as served from "#core/kinds/served";
 import type { DeploymentConfig } from "#features/apps/config/schema";
 import type { Build, BuildConfig } from "#features/builds/schema";
 import type { HealthReview, ImageReview, TagReview } from "#features/console/schemas";
+import type { ImageCopy } from "#features/copies/schema";
 import type { ImageCheck } from "#features/retention/check/schemas";
 import type { HistoryReview } from "#features/retention/history-schema";
 import type { HoldReview, ImageHold } from "#features/retention/holds/schemas";
@@ -31,6 +32,7 @@ export const ProjectRequests = served.ProjectRequests;
 export const ImageStreams = served.ImageStreams as ResourceType<ImageStream>;
 export const ImageStreamTags = served.ImageStreamTags as ResourceType<ImageStreamTag>;
 export const ImageStreamImages = served.ImageStreamImages as ResourceType<ImageStreamImage>;
+export const ImageCopies = served.ImageCopies as ResourceType<ImageCopy>;
 export const ImageHolds = served.ImageHolds as ResourceType<ImageHold>;
 
 export const HealthReviews = served.HealthReviews as ResourceType<HealthReview>;

@@ -14,6 +14,7 @@ import { buildStatus, configOf, newestFirst, outputOf } from "../model/builds.ts
 import { formatStream, isSameStream, streamIn } from "../model/references.ts";
 import { cpuOf, memoryOf } from "../model/usage.ts";
 import { urlsOf, type WorkloadView, workloadStatus } from "../model/workloads.ts";
+import { KeptCopies } from "../parts/copies.tsx";
 import { Opens } from "../parts/dialog.tsx";
 import { Facts, Frame, Panel } from "../parts/frame.tsx";
 import { Listing } from "../parts/listing.tsx";
@@ -44,6 +45,7 @@ export function ProjectPage({ project }: { project: string }) {
             <Panel title="Image streams">
               <StreamList project={project} />
             </Panel>
+            {hasCluster && <KeptCopies project={project} />}
           </>
         )}
       </Loaded>

@@ -9,6 +9,7 @@ import { waitFor } from "#core/support/wait";
 import { ask } from "#features/retention/client";
 import { ImagePrunes, TrashPrunes } from "#features/retention/schemas";
 import { visit } from "#features/routes/visit";
+import { freePort } from "#operations/cluster/testing/free-port";
 import { MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { imageOf } from "#server/testing/test-server";
 import { newImage, randomLayer } from "#services/registry/testing/wire-client";
@@ -16,6 +17,7 @@ import { publish } from "#services/streams/testing/upstream";
 import { NO_CLUSTER } from "../../support/machine.ts";
 import { ServerProcess } from "../../support/server-process.ts";
 import { Site } from "../../support/site.ts";
+import { keepDormant, Vendor } from "../../support/vendor.ts";
 import { WEB_PORT } from "../../support/web-app.ts";
 import { WebProject } from "../../support/web-project.ts";
 
@@ -34,11 +36,16 @@ async function serve({ onTestFinished }, site: Site, ...flags: string[]): Promis
 const clusterTest = test.skipIf(NO_CLUSTER).concurrent;
 const sharedStoreTest = test.skipIf(NO_POSTGRES || NO_S3).concurrent;
 
-clusterTest("a deleted cluster comes back with its application, data and route", async (context) => {
+clusterTest("a deleted cluster comes back with its application, data, route and kept copies", async (context) => {
   const [lost, found] = [await newSite(context), await newSite(context)];
   const [backup, hostPath] = [join(lost.scratch, "backup"), ["cluster", "nodes", "node1", "root", "srv"] as const];
-  await lost.berth("up", "--isolated");
+  const port = await freePort();
+  const vendor = await Vendor.start(port);
+  context.onTestFinished(() => vendor.close());
+  const config = await lost.file("berth.yaml", JSON.stringify({ registries: { [vendor.host]: { insecure: true } } }));
+  await lost.berth("up", "--isolated", "--host-port", String(port), "--config", config);
   const web = await WebProject.create(lost, "kept");
+  const expectCopyRuns = await keepDormant(lost, vendor, web.name);
   const claim = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Mi" } } };
   await web.apply({ apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: { name: "data" }, spec: claim });
   const template = web.template(
@@ -74,6 +81,7 @@ clusterTest("a deleted cluster comes back with its application, data and route",
     waitFor(`${path} to answer`, async () => (await visit(router, `http://kept.example.test${path}`)).body === text);
   await answers("/", "v1");
   await answers("/data/note", "precious");
+  await expectCopyRuns(found);
   expect(restoredToken).toBe(token);
   expect(await readFile(found.data.path(...hostPath, "local"), "utf8")).toBe("on the node");
   const logsIn = async (token: string) => (await found.run("oc", ["whoami", `--token=${token}`])).code === 0;

@@ -2,6 +2,7 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { Pods } from "#core/kinds/kubernetes";
 import { NO_POSTGRES, TestPostgres } from "#core/store/testing/test-postgres";
 import { NO_S3, TestS3 } from "#core/store/testing/test-s3";
 import { outputOf } from "#core/support/subprocess";
@@ -24,6 +25,7 @@ import { NO_REGISTRY_CLIENTS, programPath } from "../../support/programs.ts";
 import { ProjectPair } from "../../support/project-pair.ts";
 import { ServerProcess } from "../../support/server-process.ts";
 import { Site } from "../../support/site.ts";
+import { keepDormant, Vendor } from "../../support/vendor.ts";
 import { awaitAnswer, newProject, WEB_PORT } from "../../support/web-app.ts";
 import { deployment, podSpec } from "../../support/workloads.ts";
 
@@ -37,6 +39,7 @@ let config: string;
 let installed: InstallReport;
 let theirsBefore: object;
 let privatePort: number;
+let vendor: Vendor;
 let cachedEarlier: PrivateImage;
 
 const apply = (yaml, ...flags) => site.must("kubectl", ["apply", "-f", "-", ...flags], { input: yaml });
@@ -48,7 +51,10 @@ const uidOf = ({ metadata }) => metadata.uid;
 
 function configFile(more = {}) {
   const outside = { ca: site.companyCa.certFile };
-  const common = { registries: { [site.outside.onHost]: outside }, router: { domain: "apps.example.test" } };
+  const common = {
+    registries: { [site.outside.onHost]: outside, [vendor.host]: { insecure: true } },
+    router: { domain: "apps.example.test" },
+  };
   return site.file(
     "berth.yaml",
     JSON.stringify({ ...common, shortNames: { aliases: { web: "example.test/web" } }, ...more }),
@@ -178,7 +184,9 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     site = new PlainCluster(await Site.create());
     [postgres, s3] = await Promise.all([TestPostgres.start(), TestS3.start()]);
     privatePort = await freePort();
-    await site.start([postgres.port, s3.port, privatePort]);
+    const vendorPort = await freePort();
+    vendor = await Vendor.start(vendorPort);
+    await site.start([postgres.port, s3.port, privatePort, vendorPort]);
     await mkdir(site.machine.data.path("cluster", "volumes", "disk"));
     await site.kubectl("create", "namespace", "theirs");
     await Promise.all([apply(THEIR_STORAGE), apply(THEIR_WORKLOAD, "-n", "theirs")]);
@@ -194,7 +202,7 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     await Promise.all([site.kubectl("delete", "pods", "--all", "-n", "earlier"), cachedEarlier.close()]);
   });
 
-  afterAll(() => Promise.all([site?.destroy(), postgres?.destroy(), s3?.destroy()]));
+  afterAll(() => Promise.all([site?.destroy(), postgres?.destroy(), s3?.destroy(), vendor?.close()]));
 
   test("install refuses OpenShift's APIs, a name that is taken, and a user who is no admin, and changes nothing", async () => {
     const refusal = async (...flags) => {
@@ -366,7 +374,18 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     const early = await image.createPod(pair.owner);
     await eventually(() => image.stateOf(early)).toBe("refused");
     for (const project of [owner, second]) await image.addLogin(project);
+    // It names the repository before its owner does, and would wait with a false login until the cache is filled.
+    await image.addLogin(second, "false");
+    const waiting = await (await site.kube()).create(Pods, {
+      metadata: { namespace: second, name: "waiting" },
+      spec: podSpec(image.byTag, {
+        schedulingGates: [{ name: "example.test/later" }],
+        imagePullSecrets: [{ name: "false" }],
+      }),
+    });
+    await eventually(() => image.stateOf(early)).toBe("gone");
     await image.expectRuns(owner, { login: "secret" });
+    await eventually(() => image.stateOf(waiting)).toBe("gone");
     const spec = podSpec(image.byTag, { nodeName: "node1", imagePullSecrets: [{ name: "secret" }] });
     await apply(JSON.stringify(deployment("second", spec, 1)), "-n", second);
     const policiesRunning = async () =>
@@ -374,7 +393,6 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
         .filter(({ status }) => status.containerStatuses?.[0].state.running)
         .map(({ spec }) => spec.containers[0].imagePullPolicy);
     await eventually(policiesRunning).toEqual(["Always"]);
-    await eventually(() => image.stateOf(early)).toBe("gone");
 
     const running = await image.expectRuns(pair.owner, { image: pair.current });
     await image.expectRefused(running);
@@ -389,6 +407,12 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     await eventually(policiesRunning).toEqual(["IfNotPresent"]);
     await site.kubectl("delete", "namespace", owner, second, "--wait=false");
     await site.kubectl("delete", "pods", "--all", "-n", pair.owner);
+  });
+
+  test.concurrent("a kept copy stands in for an image that its registry has lost", async () => {
+    const project = await newProject(site, "copied");
+    await (await keepDormant(site, vendor, project))(site);
+    await site.kubectl("delete", "namespace", project, "--wait=false");
   });
 
   test.concurrent("a build runs, from the Node.js image that the installer pushed", async () => {
@@ -526,5 +550,6 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     expect(await s3.objects(bucket)).not.toEqual([]);
     const { status } = await get("imagestream/probe", "-n", "berth-system");
     expect(status.dockerImageRepository).toBe(`${COMPANY_REGISTRY}/berth-system/probe`);
+    await (await keepDormant(site, vendor, await newProject(site, "copied")))(site);
   });
 });

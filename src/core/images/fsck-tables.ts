@@ -3,6 +3,7 @@ import type { Db } from "#core/store/tables";
 import { groupBy } from "#core/support/collections";
 import { messageOf } from "#core/support/errors";
 import { BATCH_SIZE, type Pace, pages } from "#core/support/pace";
+import { isCopyRepository } from "./copies.ts";
 import { algorithmOf, type Digest, digestOf } from "./digest.ts";
 import { blobsOf, type Manifest, neededBlobsOf, parseManifest } from "./manifest.ts";
 
@@ -94,7 +95,9 @@ async function checkParts(db: Db, digest: Digest, manifest: Manifest): Promise<S
     .execute();
   const partsIn = groupBy(linked, ({ repository_id }) => repository_id);
   const needed = [...neededBlobsOf(manifest), ...manifest.children];
-  return (await repositoriesNeedingAllParts(db, digest)).flatMap(({ repository_id: repositoryId }) => {
+  return (await repositoriesNeedingAllParts(db, digest)).flatMap(({ repository_id: repositoryId, stream }) => {
+    // A kept copy of an index has only the platforms of the nodes.
+    if (!manifest.config && isCopyRepository({ stream })) return [];
     const present = new Set(partsIn.get(repositoryId)?.map((part) => part.digest));
     const absent = needed.filter((part) => !present.has(part.digest)).map((part) => part.digest);
     const why = `its repository does not have ${absent.join(", ")}`;
@@ -106,7 +109,8 @@ async function checkParts(db: Db, digest: Digest, manifest: Manifest): Promise<S
 function repositoriesNeedingAllParts(db: Db, digest: Digest) {
   return db
     .selectFrom("repository_images")
-    .select("repository_id")
+    .innerJoin("repositories", "repositories.id", "repository_id")
+    .select(["repository_id", "stream"])
     .where("digest", "=", digest)
     .where(
       "repository_id",

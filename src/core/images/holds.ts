@@ -2,6 +2,7 @@ import { type Insertable, type Selectable, sql } from "kysely";
 import type { Tx } from "#core/store/store";
 import type { Db, Tables } from "#core/store/tables";
 import { chunks, uniqueBy } from "#core/support/collections";
+import { copyHolds } from "./copies.ts";
 import type { Digest } from "./digest.ts";
 import type { Holder } from "./holder.ts";
 import { PLATFORM_PROJECT } from "./projects.ts";
@@ -133,7 +134,8 @@ export async function holdsAmong(db: Db, repository: Repository, digests: Digest
 }
 
 async function resolve(db: Db, repository: Repository, rows: Selectable<Tables["holds"]>[]): Promise<Hold[]> {
-  const holds = repository.project === PLATFORM_PROJECT ? await platformHolds(db, repository) : [];
+  const holds: Hold[] = await copyHolds(db, repository);
+  if (repository.project === PLATFORM_PROJECT) holds.push(...(await platformHolds(db, repository)));
   const tags = await lastImagesOf(db, repository, new Set(rows.filter(({ digest }) => !digest).map(({ tag }) => tag)));
   for (const row of rows) {
     const { tag, digest } = row;

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { ObjectTable, type StoredObject } from "#core/store/objects";
 import type { Tx } from "#core/store/store";
 import { timestamp } from "#core/support/duration";
+import { LIKE_A_COPY } from "./copies.ts";
 import { type Digest, digestsOf } from "./digest.ts";
 
 /** The metadata of each Image in the API. The rest of an Image is worked out from its manifest when it is read. */
@@ -17,9 +18,14 @@ export async function ensureImageObjects(tx: Tx, digests: Digest[]): Promise<voi
   for (const digest of digests) if (!existing.has(digest)) await putImageObject(tx, digest);
 }
 
-/** Removes the Images of the digests that are no longer live in any repository. */
+/** Removes the Images of the digests that are no longer live in any repository but those of kept copies. */
 export async function removeImageObjects(tx: Tx, digests: Digest[]): Promise<void> {
-  const links = tx.db.selectFrom("repository_images").select("digest").where("state", "=", "live");
+  const links = tx.db
+    .selectFrom("repository_images")
+    .innerJoin("repositories", "repositories.id", "repository_id")
+    .select("digest")
+    .where("state", "=", "live")
+    .where("stream", "not like", LIKE_A_COPY);
   const live = new Set(digestsOf(await links.where("digest", "in", digests).execute()));
   const gone = digests.filter((digest) => !live.has(digest));
   if (gone.length > 0) await imageTable.removeAll(tx, gone);

@@ -2,6 +2,7 @@ import type { Tx } from "#core/store/store";
 import type { Db, Tables } from "#core/store/tables";
 import { uniqueBy } from "#core/support/collections";
 import { batches, inBatches } from "#core/support/pace";
+import { isCopyRepository } from "./copies.ts";
 import { type Digest, digestsOf } from "./digest.ts";
 import type { ImageDetails } from "./image-details.ts";
 import { ensureImageObjects } from "./image-objects.ts";
@@ -118,7 +119,8 @@ async function linkEach(tx: Tx, source: Repository, target: Repository, digests:
     .values(digests.map((digest) => ({ repository_id: target.id, digest, ...live })))
     .onConflict((conflict) => conflict.columns(["repository_id", "digest"]).doUpdateSet(live))
     .execute();
-  await ensureImageObjects(tx, digests);
+  // The image API has no part in kept copies, so no outside pruner takes them for images that nothing uses.
+  if (!isCopyRepository(target)) await ensureImageObjects(tx, digests);
   await linkBlobs(tx.db, source, target, digests);
   await carryRemote(tx, source, target, digests);
 }

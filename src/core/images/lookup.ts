@@ -1,6 +1,7 @@
 import type { Db } from "#core/store/tables";
 import { append } from "#core/support/collections";
 import { inBatches } from "#core/support/pace";
+import { LIKE_A_COPY } from "./copies.ts";
 import type { Digest } from "./digest.ts";
 import type { ImageDetails } from "./image-details.ts";
 import { type Manifest, parseManifest } from "./manifest.ts";
@@ -26,13 +27,14 @@ export async function describeImage(db: Db, digest: Digest): Promise<ImageDescri
   };
 }
 
-/** The oldest repository in which an image is live. */
+/** The oldest repository in which an image is live, other than as a kept copy. */
 export function oldestRepositoryWith(db: Db, digest: Digest): Promise<Repository | undefined> {
   return db
     .selectFrom("repository_images as link")
     .innerJoin("repositories", "repositories.id", "link.repository_id")
     .select(["repositories.id", "project_uid as projectUid", "project", "stream"])
     .where((e) => e.and({ digest, state: "live" }))
+    .where("stream", "not like", LIKE_A_COPY)
     .orderBy("repositories.id")
     .limit(1)
     .executeTakeFirst();

@@ -14,6 +14,7 @@ export const ProjectRequests = clusterKind("project.openshift.io/v1", "ProjectRe
 export const Routes = namespacedKind("route.openshift.io/v1", "Route");
 export const Templates = namespacedKind("template.openshift.io/v1", "Template");
 
+export const ImageCopies = resourceType("berth.dev/v1", "ImageCopy", "imagecopies", "namespaced");
 export const ImageHolds = namespacedKind("berth.dev/v1", "ImageHold");
 export const CauseReviews = clusterKind("berth.dev/v1", "CauseReview");
 export const HealthReviews = clusterKind("berth.dev/v1", "HealthReview");

@@ -10,35 +10,42 @@ import { keepWorkloadImages } from "#features/apps/triggers/annotation";
 import type { DeletionGuard } from "#features/projects/namespace-storage";
 import { sccAdmissionOf } from "#features/security/index";
 import type { Feature, FeatureDependencies } from "#runtime/api/feature";
-import { onCluster } from "#runtime/controller/leader";
+import { onCluster, type Runnable } from "#runtime/controller/leader";
 import { admitWorkload } from "#services/holds/admission";
+import type { PullThrough } from "#services/registry/pull-through";
 import { CacheGuard } from "./cache-guard.ts";
 import { forgetDeletedProjects, type ImageNames } from "./names/index.ts";
 import { resolveTemplateNames } from "./names/template-names.ts";
 import { type WebhookName, webhookPaths } from "./paths.ts";
-import { checkPod, checkPodAccess, completePod } from "./pods.ts";
+import { checkPod, checkPodAccess, completePod, type PodCopies } from "./pods.ts";
 import { startPullHistory } from "./pull-history-controller.ts";
 import { mutatingWebhook, type Validation, validatingWebhook } from "./webhook.ts";
 
-type Dependencies = FeatureDependencies & { imageNames: ImageNames; guardDeletion: DeletionGuard };
+type Dependencies = FeatureDependencies & {
+  imageNames: ImageNames;
+  guardDeletion: DeletionGuard;
+  pullThrough: PullThrough;
+  copies?: PodCopies;
+};
 
 export async function feature(dependencies: Dependencies): Promise<Feature> {
-  const { mode, cluster, imageNames } = dependencies;
+  const { mode, cluster, imageNames, pullThrough } = dependencies;
+  const pullHistory: Runnable<Cluster> = (context, cluster) => startPullHistory(context, cluster, pullThrough.outside);
   return {
     resources: [imageNames.resource],
-    controllers: [forgetDeletedProjects, ...(mode === "installed" ? [startPullHistory] : [])].map(onCluster),
+    controllers: [forgetDeletedProjects, ...(mode === "installed" ? [pullHistory] : [])].map(onCluster),
     webhooks: cluster && (await webhooksOf(dependencies, cluster)),
   };
 }
 
 async function webhooksOf(
-  { mode, context, ca, imageNames, guardDeletion }: Dependencies,
+  { mode, context, ca, imageNames, guardDeletion, copies }: Dependencies,
   cluster: Cluster,
 ): Promise<Map<string, Handler>> {
   // In the local cluster every new namespace but the system's is a project, and the kubelets are Berth's.
   const isLocal = mode === "local";
   const constraints = await sccAdmissionOf(context, cluster);
-  const pods = { context, kube: cluster.kube, constraints, resolver: imageNames.resolver };
+  const pods = { context, kube: cluster.kube, constraints, resolver: imageNames.resolver, copies };
   const guard = new CacheGuard(context, isLocal);
   const checkWorkload: Validation<Workload> = async (write) => {
     await admitWorkload(context, write);

@@ -1,6 +1,8 @@
-import type { PodSpec } from "kubernetes-types/core/v1.js";
+import type { Pod, PodSpec } from "kubernetes-types/core/v1.js";
 import { type ImageReference, tryParseReference } from "#core/images/reference";
 import { containerFieldsOf } from "#core/kinds/pod-spec";
+import { unlessThrows } from "#core/support/errors";
+import { isJsonObject, type JsonObject } from "#core/support/json";
 
 /** A place where a pod names an image: a container, or an image volume. */
 export interface ImageSlot {
@@ -13,6 +15,7 @@ export interface ImageSlot {
   /** The name of the volume, if it is one. */
   volume?: string;
   pullsAlways: boolean;
+  neverPulls: boolean;
   /** These change the spec in place. */
   setImage(image: string): void;
   alwaysPull(): void;
@@ -26,6 +29,7 @@ export function imagesOf(spec: Partial<PodSpec> = {}): ImageSlot[] {
     field: `${field}.image`,
     image: container.image ?? "",
     pullsAlways: container.imagePullPolicy === "Always",
+    neverPulls: container.imagePullPolicy === "Never",
     setImage: (image: string) => Object.assign(container, { image }),
     alwaysPull: () => Object.assign(container, { imagePullPolicy: "Always" }),
   }));
@@ -37,6 +41,7 @@ export function imagesOf(spec: Partial<PodSpec> = {}): ImageSlot[] {
       image: source.reference ?? "",
       volume: name,
       pullsAlways: source.pullPolicy === "Always",
+      neverPulls: source.pullPolicy === "Never",
       setImage: (reference: string) => Object.assign(source, { reference }),
       alwaysPull: () => Object.assign(source, { pullPolicy: "Always" }),
     };
@@ -53,4 +58,10 @@ export function newImagesOf(spec: Partial<PodSpec> | undefined, before: Partial<
 /** A runtime takes such a name for the start of an image's ID, whichever project's image that is. */
 export function isImageId(image: string): boolean {
   return /^sha\d+:|^[a-f0-9]{64}$/.test(image);
+}
+
+/** Reads an annotation that is a JSON object with an image for each slot. */
+export function imagesNotedIn(pod: Pod | undefined, annotation: string): JsonObject {
+  const parsed: unknown = unlessThrows(() => JSON.parse(pod?.metadata?.annotations?.[annotation] ?? "{}"));
+  return isJsonObject(parsed) ? parsed : {};
 }

@@ -10,14 +10,22 @@ import type { Context } from "#runtime/controller/context";
 import type { CacheGuard } from "./cache-guard.ts";
 import { resolvePodNames } from "./names/pod-names.ts";
 import type { NameResolver } from "./names/resolver.ts";
-import { imagesOf, newImagesOf } from "./pod-images.ts";
+import { newImagesOf } from "./pod-images.ts";
+import { checkPodSize } from "./pod-size.ts";
 import { checkPullRights, pullerOf } from "./pull-rights.ts";
 import type { Admission, Mutation, Validation } from "./webhook.ts";
+
+const MIRROR_POD = "kubernetes.io/config.mirror";
 
 /** Applies the security context constraints: `complete` sets a pod's defaults, and `check` refuses a misfit. */
 export interface Constraints {
   complete(admission: Admission<Pod>): Promise<Pod>;
   check(admission: Admission<Pod>): Promise<void>;
+}
+
+/** Gives a new pod, in place, the kept copies of the images that other registries are known to have lost. */
+export interface PodCopies {
+  complete(project: string, pod: Pod): Promise<void>;
 }
 
 /** What the webhooks for pods work with. */
@@ -26,15 +34,22 @@ export interface PodRules {
   kube: KubeClient;
   constraints: Constraints;
   resolver: NameResolver;
+  copies?: PodCopies;
 }
 
 /** Fills in what a pod of a project leaves open. */
-export function completePod({ context, kube, constraints, resolver }: PodRules, guard: CacheGuard): Mutation<Pod> {
+export function completePod(rules: PodRules, guard: CacheGuard): Mutation<Pod> {
+  const { context, kube, constraints, resolver, copies } = rules;
   return async (sent, admission) => {
+    checkPodSize(sent, admission.oldObject);
     const pod = structuredClone(sent);
     const { namespace = "", oldObject: before } = admission;
     await resolvePodNames(context, resolver, pullerOf(kube, namespace, pod.spec), { ...admission, object: pod });
-    if (!before) addAccountSecret(context, pod, namespace);
+    // The mirror of a static pod only reports what a node runs, and may name no Secret.
+    if (!before && !pod.metadata?.annotations?.[MIRROR_POD]) {
+      await copies?.complete(namespace, pod);
+      addAccountSecret(pod, namespace);
+    }
     await guard.complete(namespace, pod, before);
     return constraints.complete({ ...admission, object: pod });
   };
@@ -79,9 +94,9 @@ export function checkPodAccess({ kube, constraints }: PodRules): Validation<Kube
   };
 }
 
-/** Kubernetes gives a pod its account's secrets only if it lists none itself. */
-function addAccountSecret({ names }: Context, { spec }: Pod, namespace: string): void {
-  if (!spec || !imagesOf(spec).some(({ reference }) => reference && names.localize(reference))) return;
+/** Kubernetes gives a pod its account's secrets only if it lists none, and none can be added when it needs a copy. */
+function addAccountSecret({ spec }: Pod, namespace: string): void {
+  if (!spec) return;
   const name = pullSecretName({ namespace, name: accountNameOf(spec) });
   const secrets = spec.imagePullSecrets ?? [];
   if (!secrets.some((secret) => secret.name === name)) spec.imagePullSecrets = [...secrets, { name }];

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Pod } from "kubernetes-types/core/v1.js";
+import type { Pod, Secret } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
+import { parseReference } from "#core/images/reference";
 import { Namespaces, Pods } from "#core/kinds/kubernetes";
 import { controllerOf, keyOf, type ObjectKey } from "#core/kinds/objects";
 import { accountNameOf } from "#core/kinds/pod-spec";
@@ -11,8 +12,10 @@ import type { WorkQueue } from "#core/kube/work-queue";
 import { readSetting, writeSetting } from "#core/store/settings";
 import type { Db } from "#core/store/tables";
 import { SECOND } from "#core/support/duration";
+import { unlessAborted, withTimeout } from "#core/support/wait";
 import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
+import type { OutsideRegistries } from "#runtime/registry-client/outside";
 import { hasLoginFor, listCachedImages } from "./cached-images.ts";
 import {
   type PullHistory,
@@ -28,8 +31,11 @@ import {
 /** All that is kept of a pod. */
 type PodUses = Pod & { uses?: RepositoryUse[]; secrets?: string[] };
 
+/** Short, since another pod may be filling the cache meanwhile. */
+const LOGIN_TIMEOUT_MS = 2 * SECOND;
+
 /** Records who uses the repositories of other registries, where the kubelets cannot be told to. */
-export function startPullHistory(context: LeaderContext, cluster: Cluster): void {
+export function startPullHistory(context: LeaderContext, cluster: Cluster, outside: OutsideRegistries): void {
   const { store, names } = context;
   const namespaces = cluster.informer(Namespaces);
   const pods = cluster.informer<PodUses>(Pods, { trim: (pod) => trim(pod, names.all) });
@@ -75,13 +81,25 @@ export function startPullHistory(context: LeaderContext, cluster: Cluster): void
     for (const use of pod.uses ?? []) {
       const hasLogin = secrets.some((secret) => hasLoginFor(use.repository, secret));
       const history = await record(uid, use, hasLogin);
-      if (pod.status?.phase === "Pending" && waitsForCache(history, uid, use, hasLogin))
+      const isOver = ["Succeeded", "Failed"].includes(pod.status?.phase ?? "");
+      if (!isOver && (await waitsForCache(history, uid, use, async () => hasLogin && isLetIn(use, secrets))))
         why = `nodes may now cache private images of ${use.repository}, which this project must pull itself`;
       if (controllerOf(pod) && pullsNeedlessly(history, uid, use))
         why = `it cannot pull from ${use.repository}, and this project's new pods may use a node's copy`;
     }
     if (why && isProject(namespace) && !pod.metadata?.deletionTimestamp) await replace(pod, why);
     return undefined;
+  }
+
+  function isLetIn({ image }: RepositoryUse, secrets: Secret[]): Promise<boolean> {
+    const reference = parseReference(image);
+    const ask = (signal: AbortSignal) =>
+      outside.visitAsPod(reference, secrets, signal, (client, repository) =>
+        client.hasManifest(repository, reference.digest ?? reference.tag ?? "latest"),
+      );
+    return withTimeout(context.signal, LOGIN_TIMEOUT_MS, (signal) => unlessAborted(ask(signal), signal)).catch(
+      () => false,
+    );
   }
 
   async function record(uid: string, use: RepositoryUse, hasLogin: boolean): Promise<PullHistory> {

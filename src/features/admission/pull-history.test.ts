@@ -44,9 +44,9 @@ test.each([
   [use("pull-failed", true), false, false],
   [use("started"), false, false],
   [use("other"), false, false],
-])("%j with a login (%s) waits for the cache: %s", (itsUse, hasLogin, waits) => {
-  expect(waitsForCache(owned, "other", itsUse, hasLogin)).toBe(waits);
-  expect(waitsForCache(owned, "owner", itsUse, hasLogin)).toBe(false);
+])("%j with an accepted login (%s) waits for the cache: %s", async (itsUse, isLetIn, waits) => {
+  expect(await waitsForCache(owned, "other", itsUse, async () => isLetIn)).toBe(waits);
+  expect(await waitsForCache(owned, "owner", itsUse, async () => isLetIn)).toBe(false);
 });
 
 test("a forced pull that fails is needless only once the namespace has run the repository", () => {

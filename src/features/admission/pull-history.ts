@@ -31,6 +31,7 @@ export function forcedPullsOf({ metadata }: Pod): string[] {
 /** How one container or image volume of a pod uses a repository of another registry. */
 export interface RepositoryUse {
   repository: string;
+  image: string;
   pullsAlways: boolean;
   isForced: boolean;
   /** "other" if a container has started, but perhaps from an image that the pod named earlier. */
@@ -54,10 +55,18 @@ export function withUse(history: PullHistory, uid: string, use: RepositoryUse, h
   return { ...history, withLogin: add(history.withLogin, hasLogin), ran: add(history.ran, hasRun) };
 }
 
-/** Whether a pod that was admitted before the repository was guarded only waits for another's pull to fill the cache. */
-export function waitsForCache(history: PullHistory, uid: string, use: RepositoryUse, hasLogin: boolean): boolean {
+/**
+ * Whether a pod that was admitted before the repository was guarded only waits for another's pull to fill the cache.
+ * Anyone can write a login, so it counts only if the registry accepts it.
+ */
+export async function waitsForCache(
+  history: PullHistory,
+  uid: string,
+  use: RepositoryUse,
+  isLetIn: () => Promise<boolean>,
+): Promise<boolean> {
   if (use.pullsAlways || !isGuarded(history, uid)) return false;
-  return use.state === "pull-failed" || (use.state === "waiting" && !hasLogin);
+  return use.state === "pull-failed" || (use.state === "waiting" && !(await isLetIn()));
 }
 
 /** Whether a pod fails only on a pull that its project no longer has to make, as when the registry is down. */
@@ -94,6 +103,6 @@ export function usesOf(pod: Pod, ownNames: readonly string[]): RepositoryUse[] {
     const repository = outsideRepositoryOf(slot.reference, ownNames);
     if (!repository) return [];
     const isForced = forcedPullsOf(pod).includes(slot.name);
-    return { repository, pullsAlways: slot.pullsAlways, isForced, state: stateOf(slot, repository) };
+    return { repository, image: slot.image, pullsAlways: slot.pullsAlways, isForced, state: stateOf(slot, repository) };
   });
 }

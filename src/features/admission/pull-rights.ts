@@ -1,4 +1,5 @@
 import type { PodSpec, Secret } from "kubernetes-types/core/v1.js";
+import { isCopyRepository } from "#core/images/copies";
 import { formatRepository, type RepositoryName } from "#core/images/registry-names";
 import { accountNameOf } from "#core/kinds/pod-spec";
 import { StatusError } from "#core/kinds/status";
@@ -31,6 +32,7 @@ export async function mayPull(
   host: string,
   repository: RepositoryName,
 ): Promise<boolean> {
+  if (isCopyRepository(repository)) return repository.project === puller.project;
   const pull = layersAction(repository, "pull");
   // The account's own secret is not read: it stands for the account, and may be a moment from having its token.
   if (await authority.allows(serviceAccountUser(puller.project, puller.account), pull)) return true;
@@ -38,6 +40,7 @@ export async function mayPull(
 }
 
 function whyNotPull({ project, account }: Puller, repository: RepositoryName): string {
+  if (isCopyRepository(repository)) return `only project ${repository.project} may run its kept copies`;
   const command = commandToAllowPull(serviceAccountUser(project, account), repository);
   return (
     `neither the service account ${account} nor a pull secret of the pod may pull ${formatRepository(repository)}. ` +

@@ -9,15 +9,20 @@ import { startConfigController } from "./control/config-controller.ts";
 import { recordEarlierSuccesses } from "./last-success.ts";
 import { siteFinder } from "./pod/site.ts";
 import { type ResolveForPod, shortNameResolver } from "./secrets.ts";
+import type { BaseCopies } from "./services.ts";
 import { sourceUploads } from "./uploads.ts";
 
-type Dependencies = FeatureDependencies<Cluster> & { imageNames: { resolveForPod: ResolveForPod } };
+type Dependencies = FeatureDependencies<Cluster> & {
+  imageNames: { resolveForPod: ResolveForPod };
+  baseCopies?: BaseCopies;
+};
 
-export async function feature({ context, cluster, config, ca, blobs, imageNames }: Dependencies): Promise<Feature> {
+export async function feature(dependencies: Dependencies): Promise<Feature> {
+  const { context, cluster, config, ca, blobs, imageNames, baseCopies } = dependencies;
   function servicesOf<C extends Context>(context: C, { kube }: Cluster) {
     const resolveShortName = shortNameResolver(context, kube, imageNames.resolveForPod);
     const [configs, builds] = [configStorage(context), buildStorage(context, resolveShortName)];
-    return { context, configs, builds, resolveShortName, uploads: sourceUploads(blobs.bytes) };
+    return { context, configs, builds, resolveShortName, baseCopies, uploads: sourceUploads(blobs.bytes) };
   }
 
   await recordEarlierSuccesses(context);

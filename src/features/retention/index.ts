@@ -31,13 +31,14 @@ type Dependencies = FeatureDependencies & {
   refreshHolds: RefreshHolds;
   pullThrough: PullThrough;
   pruning: OutsidePruners;
+  reviewCopies?: CheckDependencies["reviewCopies"];
   imageNames: { resolveForPod: CheckDependencies["resolveForPod"] };
 };
 
 export function feature(dependencies: Dependencies): Feature {
-  const { context, cluster, config, blobs, refreshHolds, pullThrough, pruning, imageNames } = dependencies;
+  const { context, cluster, config, blobs, refreshHolds, pruning, imageNames } = dependencies;
   const parts = { context, cluster, blobs, refreshHolds, settings: config.retention };
-  const checks = { cluster, blobs, pullThrough, refreshHolds, resolveForPod: imageNames.resolveForPod, config };
+  const checks = { ...dependencies, resolveForPod: imageNames.resolveForPod };
   const pruner = new Pruner(parts);
   const checkEvery = parseDuration(config.retention.checkEvery);
   return {

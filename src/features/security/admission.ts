@@ -51,7 +51,7 @@ export function sccAdmission({ listSccs, findRanges, mayUse, serverName }: SccAd
   }
 
   async function choose(
-    { object: pod, namespace = "", user }: PodRequest,
+    { object: pod, oldObject: before, namespace = "", user }: PodRequest,
     first: string | undefined,
     complete: SccSelection["complete"],
   ) {
@@ -61,6 +61,8 @@ export function sccAdmission({ listSccs, findRanges, mayUse, serverName }: SccAd
     const [sccs, ranges] = await Promise.all([isBuild ? [BUILD_SCC] : listSccs(), findRanges(namespace)]);
     async function anyMayUse(scc: Scc): Promise<boolean> {
       if (scc === BUILD_SCC) return true;
+      // The server changes only how a pod names its images, which leaves it as entitled as it was.
+      if (before && user.name === serverName && nameOf(scc) === sccOf(before)) return true;
       for (const one of users) if (await mayUse(one, scc, namespace)) return true;
       return false;
     }

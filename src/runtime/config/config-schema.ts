@@ -3,6 +3,7 @@ import { isAbsolute } from "node:path";
 import { Cron } from "croner";
 import { z } from "zod";
 import { isPathComponent, isRegistryHost, parseReference } from "#core/images/reference";
+import { parseQuantity } from "#core/kinds/quantity";
 import { isWellFormed } from "#core/store/postgres/url";
 import { DAY, HOUR, parseDuration, SECOND } from "#core/support/duration";
 import { messageOf, UsageError } from "#core/support/errors";
@@ -45,6 +46,18 @@ function repositoryName(form: "short" | "full") {
     if (form === "short" && registry) throw new UsageError(`"${text}" is not a short name: it has a registry`);
     if (form === "full" && !registry) throw new UsageError(`"${text}" is not a full name: it has no registry`);
   });
+}
+
+const registryOrRepository = z
+  .string()
+  .toLowerCase()
+  .refine((name) => {
+    const [host = "", ...path] = name.split("/");
+    return searchedRegistry.safeParse(host).success && path.every(isPathComponent);
+  }, "expected a registry such as quay.io, or the start of a repository's name such as quay.io/team");
+
+function checkSize(text: string): void {
+  if (parseQuantity(text) < 0) throw new UsageError("a size cannot be negative");
 }
 
 const outsideRegistry = section({
@@ -129,6 +142,18 @@ export const configSchema = section({
     }).default("15m"),
     /** How many tags an import of a whole repository takes. */
     maxTags: z.int().positive().default(50),
+  }).prefault({}),
+  copies: section({
+    enabled: z.boolean().default(true),
+    exclude: z.array(registryOrRepository).default([]),
+    /** The most space that all copies may take. */
+    budget: z.union([z.int().nonnegative(), parsedBy(checkSize)]).optional(),
+    /** How long a copy that needed a login serves after that is first refused. */
+    grace: duration.default("168h"),
+    /** How often a registry that serves an image is asked for it again. */
+    checkEvery: parsedBy((text) => {
+      if (parseDuration(text) < SECOND) throw new UsageError("it must be at least 1s");
+    }).default("15m"),
   }).prefault({}),
   shortNames: section({
     search: z.array(searchedRegistry).max(10).default([]),

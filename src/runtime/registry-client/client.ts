@@ -1,7 +1,14 @@
 import type { Readable } from "node:stream";
 import { algorithmOf, type Digest, digestOf, isDigest } from "#core/images/digest";
 import { type RegistryCode, RegistryError } from "#core/images/errors";
-import { MANIFEST_TYPES, MAX_MANIFEST_BYTES, type Manifest, parseManifest } from "#core/images/manifest";
+import {
+  type Descriptor,
+  MANIFEST_TYPES,
+  MAX_MANIFEST_BYTES,
+  type Manifest,
+  MediaType,
+  parseManifest,
+} from "#core/images/manifest";
 import { type ImageReference, isTag } from "#core/images/reference";
 import { chunksOf, errorOf, headerOf, type RegistryResponse, readBytes, readFields } from "./replies.ts";
 import { type RegistryOptions, RegistrySession } from "./session.ts";
@@ -23,6 +30,18 @@ const MAX_TAGS = 200_000;
 export function locate({ registry = DOCKER_HUB, path }: ImageReference): { registry: string; repository: string } {
   if (registry !== DOCKER_HUB && registry !== "index.docker.io") return { registry, repository: path };
   return { registry: DOCKER_HUB, repository: path.includes("/") ? path : `library/${path}` };
+}
+
+/** The repository that a reference means, with its registry. */
+export function originOf(reference: ImageReference): string {
+  const { registry, repository } = locate(reference);
+  return `${registry}/${repository}`;
+}
+
+/** The one spelling of what a reference pulls: with its registry, and with a tag or a digest but not both. */
+export function fullNameOf(reference: ImageReference): string {
+  const { tag = "latest", digest } = reference;
+  return `${originOf(reference)}${digest ? `@${digest}` : `:${tag}`}`;
 }
 
 /** The host that serves a registry's API. */
@@ -53,6 +72,25 @@ export class RegistryClient {
       throw new RegistryError("DIGEST_INVALID", `asked ${this.registry} for ${wanted}, but received ${digest}`);
     }
     return { digest, bytes, manifest: parseManifest(bytes, headerOf(reply, "content-type")) };
+  }
+
+  /** The digest of a manifest. It asks with HEAD, which registries do not count as a pull, unless that tells nothing. */
+  async findDigest(repository: string, tagOrDigest: string): Promise<Digest> {
+    const url = await this.#url(repository, `manifests/${tagOrDigest}`);
+    const request: TransportRequest = { method: "HEAD", url, headers: { accept: MANIFEST_TYPES.join(", ") } };
+    const reply = await this.#call(repository, request, "MANIFEST_UNKNOWN").catch((error: unknown) => {
+      if (!(error instanceof RegistryError && error.status === 405)) throw error;
+    });
+    await reply?.body.dump();
+    const digest = reply && [tagOrDigest, headerOf(reply, "docker-content-digest") ?? ""].find(isDigest);
+    return digest ?? (await this.getManifest(repository, tagOrDigest)).digest;
+  }
+
+  /** The first page of the manifests whose subject is this digest. A registry with no referrers API answers 404. */
+  async listReferrers(repository: string, subject: Digest): Promise<Descriptor[]> {
+    const url = await this.#url(repository, `referrers/${subject}`);
+    const reply = await this.#call(repository, { method: "GET", url }, "UNSUPPORTED");
+    return parseManifest(await readBytes(reply, MAX_MANIFEST_BYTES), MediaType.ociIndex).children;
   }
 
   async putManifest(repository: string, tagOrDigest: string, mediaType: string, bytes: Uint8Array): Promise<void> {

@@ -30,6 +30,7 @@ export interface OriginAccess {
 interface ConnectOptions extends Pick<OriginAccess, "insecure" | "signal"> {
   secrets: Secret[];
   mayUseConfigured: boolean;
+  maxRetries?: number;
 }
 
 type Work<T> = (client: RegistryClient, repository: string) => Promise<T>;
@@ -62,8 +63,14 @@ export class OutsideRegistries {
   }
 
   /** Connects as a node would for a pod with these secrets, and so without the configuration's credentials. */
-  visitAsPod<T>(image: ImageReference, secrets: Secret[], signal: AbortSignal, work: Work<T>): Promise<T> {
-    return this.#visit(image, { secrets, signal, insecure: false, mayUseConfigured: false }, work);
+  visitAsPod<T>(
+    image: ImageReference,
+    secrets: Secret[],
+    signal: AbortSignal,
+    work: Work<T>,
+    options: Pick<TransportOptions, "maxRetries"> = {},
+  ): Promise<T> {
+    return this.#visit(image, { ...options, secrets, signal, insecure: false, mayUseConfigured: false }, work);
   }
 
   /** Runs `work` with each login that may fit, until the registry accepts one. */
@@ -82,9 +89,10 @@ export class OutsideRegistries {
       { credentials: configured, insecure: configured ? settings.insecure : insecure },
     ];
 
+    const { signal, maxRetries } = visit;
     let refusal: unknown;
     for (const login of logins) {
-      const client = new RegistryClient(registry, { ...login, ca, ...this.#network, signal: visit.signal });
+      const client = new RegistryClient(registry, { ...login, ca, ...this.#network, signal, maxRetries });
       try {
         return await work(client, repository);
       } catch (error) {

@@ -20,6 +20,16 @@ const CODES_BY_STATUS: Record<number, RegistryCode> = {
   504: "UNAVAILABLE",
 };
 
+/** A refusal that says when the registry may be asked again. */
+export class RetryLater extends RegistryError {
+  readonly delayMs: number;
+
+  constructor(code: RegistryCode, message: string, status: number, delayMs: number) {
+    super(code, message, status);
+    this.delayMs = delayMs;
+  }
+}
+
 export function headerOf({ headers }: RegistryResponse, name: string): string | undefined {
   return [headers[name]].flat()[0];
 }
@@ -55,7 +65,9 @@ export async function errorOf(
   const stated = Object.hasOwn(REGISTRY_CODES, String(first?.code)) ? (first?.code as RegistryCode) : undefined;
   const code = stated ?? (status === 404 ? notFound : CODES_BY_STATUS[status]) ?? "UNKNOWN";
   const said = typeof first?.message === "string" ? first.message : code.toLowerCase().replaceAll("_", " ");
-  return new RegistryError(code, `${subject}: ${said.replace(/\p{Cc}/gu, " ").slice(0, 500)} (${status})`, status);
+  const message = `${subject}: ${said.replace(/\p{Cc}/gu, " ").slice(0, 500)} (${status})`;
+  const delayMs = status === 429 || status === 503 ? retryAfterMs(headerOf(reply, "retry-after")) : undefined;
+  return delayMs ? new RetryLater(code, message, status, delayMs) : new RegistryError(code, message, status);
 }
 
 /** How long `Retry-After` asks a client to wait. It gives seconds or a date. */

@@ -25,6 +25,8 @@ export interface TransportOptions {
   signal?: AbortSignal;
   /** How long a server may stay silent. */
   timeoutMs?: number;
+  /** How often a busy server is asked again. */
+  maxRetries?: number;
 }
 
 /** An HTTP request that can be sent again after a redirect or for a retry. */
@@ -55,8 +57,10 @@ export class Transport {
   readonly #insecure: boolean;
   readonly #proxyGuard: AddressGuard | undefined;
   readonly #signal: AbortSignal;
+  readonly #maxRetries: number;
 
-  constructor({ insecure = false, ca, direct, lookup, guard, signal, timeoutMs = 30_000 }: TransportOptions) {
+  constructor(given: TransportOptions) {
+    const { insecure = false, ca, direct, lookup, guard, signal, timeoutMs = 30_000, maxRetries = MAX_RETRIES } = given;
     const trust = { rejectUnauthorized: !insecure, secureContext: ca ? trustedAlso.memo(ca) : undefined };
     const connect = { ...trust, lookup, timeout: Math.min(timeoutMs, 10_000) };
     const mayProxy = !direct && PROXY_VARIABLES.some((name) => process.env[name]);
@@ -69,6 +73,7 @@ export class Transport {
     this.#proxyGuard = mayProxy ? guard : undefined;
     this.#signal = signal ?? new AbortController().signal;
     this.#insecure = insecure;
+    this.#maxRetries = maxRetries;
   }
 
   async send(first: TransportRequest): Promise<RegistryResponse> {
@@ -93,7 +98,7 @@ export class Transport {
     for (let retries = 0; ; retries++) {
       const reply = await this.#sendOnce(outgoing);
       const delay = retryAfterMs(headerOf(reply, "retry-after")) ?? backoff(retries, 250, 2000);
-      if (!BUSY.includes(reply.statusCode) || retries === MAX_RETRIES || delay > MAX_RETRY_DELAY_MS) return reply;
+      if (!BUSY.includes(reply.statusCode) || retries === this.#maxRetries || delay > MAX_RETRY_DELAY_MS) return reply;
       await reply.body.dump();
       await pauseUnlessAborted(delay, this.#signal);
     }

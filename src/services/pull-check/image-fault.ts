@@ -26,6 +26,9 @@ export const IMAGE_FAULTS = [
   "trigger-tag-not-found",
   "tag-deleted",
   "in-trash",
+  "only-copy",
+  "not-kept",
+  "copy-refused",
 ] as const;
 
 /** What is wrong with one image, whoever uses it. */

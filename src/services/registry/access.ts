@@ -1,12 +1,14 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { BUILD_CACHE_NAMESPACE, cacheOwnerOf, isLiveCache } from "#core/images/build-cache";
+import { isCopyRepository } from "#core/images/copies";
 import { RegistryError } from "#core/images/errors";
 import { isProject, notAProject } from "#core/images/projects";
 import { isPathComponent } from "#core/images/reference";
 import { formatRepository, type RepositoryName } from "#core/images/registry-names";
 import type { RepositoryKey } from "#core/images/repositories";
 import { sendJson, tokenOf } from "#core/support/http";
-import type { Action, User } from "#runtime/auth/authority";
+import type { Action, Authority, User } from "#runtime/auth/authority";
+import { serviceAccountOf } from "#runtime/auth/service-account";
 import type { Context } from "#runtime/controller/context";
 
 export const TOKEN_PATH = "/openshift/token";
@@ -14,6 +16,7 @@ export const TOKEN_PATH = "/openshift/token";
 export type AccessLevel = "pull" | "push" | "delete";
 
 const ANONYMOUS_TOKEN = "anonymous";
+const COPIES = { group: "berth.dev", resource: "imagecopies" };
 
 /** The RBAC action on one image stream, on those of a project, or on all. */
 export function streamAction(verb: string, namespace?: string, name?: string): Action {
@@ -22,6 +25,7 @@ export function streamAction(verb: string, namespace?: string, name?: string): A
 
 /** The RBAC action for a pull or a push. A build cache holds layers that the image omits, so it needs push rights. */
 export function layersAction(name: RepositoryName, level: "pull" | "push"): Action {
+  if (isCopyRepository(name)) return { ...COPIES, verb: level, namespace: name.project };
   const cacheOwner = cacheOwnerOf(name);
   const verb = level === "pull" && !cacheOwner ? "get" : "update";
   return {
@@ -31,6 +35,18 @@ export function layersAction(name: RepositoryName, level: "pull" | "push"): Acti
     subresource: "layers",
     namespace: (cacheOwner ?? name).project,
     name: name.stream,
+  };
+}
+
+/** No role lets anyone pull a kept copy, whose content a login has paid for. Only its project's service accounts may. */
+export function withCopyPulls(authority: Authority): Authority {
+  return {
+    authenticate: (token) => authority.authenticate(token),
+    async allows(user, action) {
+      const isPull = action.verb === "pull" && action.group === COPIES.group && action.resource === COPIES.resource;
+      const account = isPull ? serviceAccountOf(user.name) : undefined;
+      return (account && account.namespace === action.namespace) || authority.allows(user, action);
+    },
   };
 }
 
@@ -102,6 +118,7 @@ export async function authorizeRepository(
     if (!(await isLiveCache(context.store.db, name)))
       throw new RegistryError("DENIED", "no BuildConfig has this cache");
   } else if (level === "push" && !isProject(namespace)) throw new RegistryError("DENIED", notAProject(name.project));
+  if (isCopyRepository(name) && level === "push") throw new RegistryError("DENIED", "only Berth writes kept copies");
   if (deletionTimestamp && level === "push")
     throw new RegistryError("DENIED", `the project ${name.project} is being deleted`);
   return { project: name.project, stream: name.stream, projectUid };

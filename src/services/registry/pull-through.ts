@@ -4,7 +4,7 @@ import type { Blobs } from "#core/images/blobs";
 import type { Digest } from "#core/images/digest";
 import { RegistryError } from "#core/images/errors";
 import { missingBlobs, type RemoteImage, remotesWithBlob, wantCopy } from "#core/images/remote";
-import type { Repository } from "#core/images/repositories";
+import type { Repository, RepositoryKey } from "#core/images/repositories";
 import { messageOf } from "#core/support/errors";
 import { writePiece } from "#core/support/http";
 import { KeyedMutex } from "#core/support/keyed-mutex";
@@ -21,6 +21,24 @@ export interface RemoteBlob {
 
 /** The limit also ends a loop of pulls between registries that imported from each other. */
 const MAX_PULLS_PER_REPOSITORY = 256;
+
+/** Makes verified content a blob of a repository. */
+export async function storeBlob(
+  blobs: Blobs,
+  repository: RepositoryKey,
+  { digest, size }: BlobIdentity,
+  content: AsyncIterable<Uint8Array>,
+): Promise<void> {
+  const upload = randomUUID();
+  await blobs.bytes.createUpload(upload);
+  try {
+    await blobs.bytes.appendToUpload(upload, 0, content);
+    await blobs.commit(repository, upload, digest, size);
+  } catch (error) {
+    await blobs.bytes.removeUpload(upload);
+    throw error;
+  }
+}
 
 /** Fetches the blobs of imported images from their origin registries. */
 export class PullThrough {
@@ -84,21 +102,12 @@ export class PullThrough {
   /** Copies a blob from its origin into the image's repository. */
   copy({ image, blob }: RemoteBlob): Promise<void> {
     const { store, signal } = this.#context;
-    const { bytes } = this.#blobs;
     return this.#copies.run(`${image.repository.id}/${blob.digest}`, async () => {
       const missing = await store.read((db) => missingBlobs(db, image.repository, image.digest));
       if (!missing.some(({ digest }) => digest === blob.digest)) return;
-      await this.#withOrigin(image, signal, async (client, name) => {
-        const upload = randomUUID();
-        await bytes.createUpload(upload);
-        try {
-          await bytes.appendToUpload(upload, 0, client.getBlob(name, blob));
-          await this.#blobs.commit(image.repository, upload, blob.digest, blob.size);
-        } catch (error) {
-          await bytes.removeUpload(upload);
-          throw error;
-        }
-      });
+      await this.#withOrigin(image, signal, (client, name) =>
+        storeBlob(this.#blobs, image.repository, blob, client.getBlob(name, blob)),
+      );
     });
   }
 

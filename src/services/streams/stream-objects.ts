@@ -1,3 +1,4 @@
+import { isCopyRepository } from "#core/images/copies";
 import { isPathComponent } from "#core/images/reference";
 import { type Repository, repositoryOfStream } from "#core/images/repositories";
 import { rememberStream } from "#core/images/restore";
@@ -23,6 +24,7 @@ import { finishMoves } from "./tag-moves.ts";
 export type Answer<R> = (db: Db, stored: StoredStream) => Promise<R>;
 
 export function streamNameProblem(name: string): string | undefined {
+  if (isCopyRepository({ stream: name })) return "is of the form that Berth gives to kept copies";
   return isPathComponent(name) ? undefined : "must be lower-case letters and digits, with '.', '_' or '-' between them";
 }
 

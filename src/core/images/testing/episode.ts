@@ -3,9 +3,12 @@ import { DAY, HOUR, MINUTE } from "#core/support/duration";
 import { messageOf } from "#core/support/errors";
 import { unpaced } from "#core/support/pace";
 import { LEASE_MS } from "../blobs.ts";
+import { copyKey, copyRepository, copyTable } from "../copies.ts";
+import { putCopy } from "../copy-writes.ts";
 import { deleteBlob, deleteManifest, deleteTags } from "../delete.ts";
 import { digestOf } from "../digest.ts";
 import { linkImage } from "../images.ts";
+import { parseManifest } from "../manifest.ts";
 import { expiry, makePlan, pruning } from "../prune.ts";
 import { requestPrune, settleDeferred } from "../prune-requests.ts";
 import { findPullable, restoreForPull } from "../pull.ts";
@@ -16,6 +19,7 @@ import { type ImageFixture, signatureTag } from "./content.ts";
 import { CONTENTS, checkNothingElseIsLeft, Model, type Place, SIGNATURES } from "./model.ts";
 
 const TAGS = ["latest", "dev", "prod"];
+const OUTSIDE = "quay.example/vendor/app";
 const HOLDERS = ["one", "two", "three", "four"];
 const AGES = [0, 0, 0, HOUR, DAY];
 
@@ -61,7 +65,10 @@ async function play(players: { seed: number; replica?: Replica }[], steps: numbe
 
 async function openModel(replica: Replica | undefined): Promise<Model> {
   const registry = await BareRegistry.open(replica);
-  return new Model(registry, [await registry.repository("app"), await registry.repository("lib")]);
+  const repositories = [];
+  for (const stream of ["app", "lib", copyRepository("", OUTSIDE).stream])
+    repositories.push(await registry.repository(stream));
+  return new Model(registry, repositories);
 }
 
 class Episode {
@@ -110,6 +117,9 @@ class Episode {
     [1, "delete a blob", (place, content) => this.#deleteBlob(place, content)],
     [4, "hold a digest", (place, content) => this.#hold({ place, content })],
     [2, "hold a tag", (place, _, tag) => this.#hold({ place, tag })],
+    [3, "keep a copy", (_, content) => this.#keepCopy(content)],
+    [3, "name an outside image", (_, content, tag) => this.#nameOutside(tag, content)],
+    [1, "stop naming an outside image", (_, __, tag) => this.#nameOutside(tag)],
     [1, "release", () => this.#hold()],
     [
       2,
@@ -239,6 +249,38 @@ class Episode {
     await this.#registry.hold(name, place && { repository: place.repository, tag, digest: content?.digest, until });
     if (wanted) this.#model.holds.set(name, { ...wanted, until });
     else this.#model.holds.delete(name);
+  }
+
+  async #keepCopy(content: ImageFixture): Promise<void> {
+    const place = this.#copies;
+    const parts = [content, ...descendantsOf(content)].reverse();
+    for (const part of parts) await this.#registry.upload(place.repository, part);
+    const images = parts.map(({ digest, bytes }) => ({ digest, bytes, manifest: parseManifest(bytes) }));
+    await this.#write((tx) => putCopy(tx, place.repository, images));
+    this.#abandonIfShared(
+      place,
+      parts.flatMap(({ blobs }) => blobs),
+    );
+  }
+
+  /** A workload has last run `content` for the tag, whatever the tag gives by now. */
+  async #nameOutside(tag: string, content?: ImageFixture): Promise<void> {
+    const [place, image, workload] = [this.#copies, `${OUTSIDE}:${tag}`, "Deployment/web"];
+    const record = {
+      metadata: copyKey(place.repository.project, image),
+      image,
+      users: content ? [{ resource: "deployments.apps", kind: "Deployment", name: "web", workload }] : [],
+      ran: { [workload]: { digest: (content ?? this.#pick(CONTENTS)).digest, at: 0 } },
+      digest: this.#pick(CONTENTS).digest,
+      optedOut: [],
+    };
+    await this.#write((tx) => copyTable.put(tx, record));
+    if (content) this.#model.holds.set(image, { place, content });
+    else this.#model.holds.delete(image);
+  }
+
+  get #copies(): Place {
+    return this.#model.places.at(-1) as Place;
   }
 
   async #pull(place: Place, content: ImageFixture): Promise<void> {

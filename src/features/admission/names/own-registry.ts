@@ -1,10 +1,12 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
+import { type CopyRecord, copyKey, copyRepository, copyTable } from "#core/images/copies";
 import { RegistryError } from "#core/images/errors";
 import { formatReference, type ImageReference } from "#core/images/reference";
 import type { LocalReference } from "#core/images/registry-names";
 import { findRepository } from "#core/images/repositories";
 import { listTags } from "#core/images/tags";
 import type { Context } from "#runtime/controller/context";
+import { fullNameOf } from "#runtime/registry-client/client";
 import type { OutsideRegistries } from "#runtime/registry-client/outside";
 import { Lookups } from "#services/registry/lookups";
 import { projectUidOf } from "#services/streams/repositories";
@@ -33,6 +35,19 @@ export async function findInStream(context: Context, reference: LocalReference):
   const finding = await findInRegistry(context, reference);
   if (finding.is === "no-repository") return { is: "no-tag", tags: [] };
   return finding.is === "found" && resolved ? { is: "found", image: resolved.pullSpec } : finding;
+}
+
+/** A project's record of an outside image, if it has a copy of that. */
+export async function findCopy(
+  context: Context,
+  project: string,
+  reference: ImageReference,
+): Promise<CopyRecord | undefined> {
+  const image = fullNameOf(reference);
+  const record = await copyTable.get(context.store.db, copyKey(project, image));
+  const copy =
+    record?.digest && (await findInRegistry(context, { ...copyRepository(project, image), digest: record.digest }));
+  return copy?.is === "found" ? record : undefined;
 }
 
 /** What another registry says of an image. */

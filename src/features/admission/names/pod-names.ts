@@ -1,12 +1,11 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
+import { isCopyRepository } from "#core/images/copies";
 import { formatReference, type ImageReference } from "#core/images/reference";
 import type { KubeObject } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import { SECOND } from "#core/support/duration";
-import { unlessThrows } from "#core/support/errors";
-import { isJsonObject, type JsonObject } from "#core/support/json";
 import type { Context } from "#runtime/controller/context";
-import { type ImageSlot, imagesOf, isImageId, newImagesOf } from "../pod-images.ts";
+import { type ImageSlot, imagesNotedIn, imagesOf, isImageId, newImagesOf } from "../pod-images.ts";
 import { mayPull, type Puller } from "../pull-rights.ts";
 import type { Admission } from "../webhook.ts";
 import type { NameRequest, NameResolver } from "./resolver.ts";
@@ -38,7 +37,7 @@ export async function resolvePodNames(
     maySee: (repository) => mayPull(context, puller, context.names.internal, repository),
     secrets: puller.secrets,
   };
-  const [originals, earlier] = [originalsOf(pod), originalsOf(before)];
+  const [originals, earlier] = [imagesNotedIn(pod, ORIGINAL_IMAGES), imagesNotedIn(before, ORIGINAL_IMAGES)];
 
   async function fullNameOf({ name, field, image }: ImageSlot, reference: ImageReference): Promise<string> {
     // The same manifest, applied again, must not restart the container.
@@ -58,6 +57,9 @@ export async function resolvePodNames(
   for (const slot of newImagesOf(pod.spec, before?.spec)) {
     const fullName = slot.reference && !isImageId(slot.image) ? await fullNameOf(slot, slot.reference) : slot.image;
     slot.setImage(fullName);
+    const local = slot.reference && context.names.localize(slot.reference);
+    // A kept copy stands for the same name as the image that it replaces.
+    if (local && isCopyRepository(local)) continue;
     if (fullName !== slot.image) originals[slot.name] = slot.image;
     else if (originals[slot.name] === earlier[slot.name]) delete originals[slot.name];
   }
@@ -65,9 +67,4 @@ export async function resolvePodNames(
   if (text === pod.metadata?.annotations?.[ORIGINAL_IMAGES]) return;
   const { [ORIGINAL_IMAGES]: _, ...others } = pod.metadata?.annotations ?? {};
   pod.metadata = { ...pod.metadata, annotations: text ? { ...others, [ORIGINAL_IMAGES]: text } : others };
-}
-
-function originalsOf(pod: Pod | undefined): JsonObject {
-  const parsed: unknown = unlessThrows(() => JSON.parse(pod?.metadata?.annotations?.[ORIGINAL_IMAGES] ?? "{}"));
-  return isJsonObject(parsed) ? parsed : {};
 }

@@ -7,7 +7,7 @@ import { SECOND } from "#core/support/duration";
 import type { Context } from "#runtime/controller/context";
 import { OutsideRegistries, type RegistrySettings } from "#runtime/registry-client/outside";
 import { projectUidOf } from "#services/streams/repositories";
-import { findInRegistry, findInStream, findOutside } from "./own-registry.ts";
+import { findCopy, findInRegistry, findInStream, findOutside } from "./own-registry.ts";
 import { forgetName, type OwnedName, ownersOf, rememberOwner, STREAM_OWNER } from "./owners.ts";
 import { conclude, type ImageLookup, type NameSources, resolveShortName } from "./rule.ts";
 import type { NameResolution } from "./schema.ts";
@@ -131,6 +131,10 @@ export class NameResolver {
     const key = `${request.project} ${formatReference(reference)}`;
     const cached = this.#found.get(key);
     if (cached) return cached;
+    // The name stays its registry's, and the pod gets the copy when it cannot pull.
+    const kept = await findCopy(this.#context, request.project, reference);
+    const asKept: ImageLookup = { is: "found", image: formatReference(reference) };
+    if (kept?.loss) return asKept;
     const finding = await findOutside(
       this.#outside,
       reference,
@@ -138,6 +142,6 @@ export class NameResolver {
       AbortSignal.timeout(timeoutMs),
     );
     if (finding.is === "found") this.#found.set(key, finding);
-    return finding;
+    return kept ? asKept : finding;
   }
 }

@@ -96,18 +96,14 @@ export class Buildah {
   /** Pulls an image that the build reads, by the name that its spec or its Dockerfile has. */
   async pullInput(name: string, platform?: string): Promise<LocalImage> {
     const key = `${platform} ${name}`;
-    const image = this.#inputs.get(key) ?? (await this.pull(await this.#resolve(name), { platform }));
+    const image =
+      this.#inputs.get(key) ?? (await this.#admit(await this.#fetchInput(name.replace(/^docker:\/\//, ""), platform)));
     this.#inputs.set(key, image);
     return image;
   }
 
-  async pull(image: string, { purpose, platform }: { purpose?: Purpose; platform?: string }): Promise<LocalImage> {
-    this.#workspace.log.say(`Pulling image ${image} ...`);
-    const flags = platform ? [`--platform=${platform}`] : [];
-    const id = await this.#transfer(image, ["pull", "--quiet", ...flags, "--", image], { purpose, capture: true });
-    const pulled = await this.inspect(id);
-    for (const trigger of pulled.triggers) refuseUnsafeFeatures(trigger, this.version, `an ONBUILD of ${image}`);
-    return pulled;
+  async pull(image: string, options: { purpose?: Purpose }): Promise<LocalImage> {
+    return this.#admit({ image, id: await this.#fetch(image, options) });
   }
 
   async inspect(id: string): Promise<LocalImage> {
@@ -176,11 +172,34 @@ export class Buildah {
     return this.#isInOwnRegistry(image) ? despiteOutages(this.#workspace, run) : run();
   }
 
-  /** The server says what a short name means, and notes which images of its own registry the build reads. */
-  async #resolve(written: string): Promise<string> {
-    const name = written.replace(/^docker:\/\//, "");
-    if (tryParseReference(name)?.registry && !this.#isInOwnRegistry(name)) return name;
-    return (await askServer<{ image: string }>(this.#workspace, "images", { name })).image;
+  /** The server says what a name means, notes which images the build reads, and has a copy for one that fails. */
+  async #fetchInput(name: string, platform?: string): Promise<{ id: string; image: string }> {
+    const ask = async (question: object) =>
+      (await askServer<{ image: string }>(this.#workspace, "images", question)).image;
+    const image = await ask({ name });
+    const fetch = async (image: string) => ({ image, id: await this.#fetch(image, { platform }) });
+    if (this.#isInOwnRegistry(image)) return fetch(image);
+    return fetch(image).then(
+      (pulled) => ask({ name: image, outcome: "pulled" }).then(() => pulled),
+      async (error: unknown) => {
+        const copy = await ask({ name: image, outcome: "failed" });
+        if (copy === image) throw error;
+        this.#workspace.log.say(`warning: ${image} cannot be pulled, so its kept copy is used`);
+        return fetch(copy);
+      },
+    );
+  }
+
+  #fetch(image: string, { purpose, platform }: { purpose?: Purpose; platform?: string }): Promise<string> {
+    this.#workspace.log.say(`Pulling image ${image} ...`);
+    const flags = platform ? [`--platform=${platform}`] : [];
+    return this.#transfer(image, ["pull", "--quiet", ...flags, "--", image], { purpose, capture: true });
+  }
+
+  async #admit({ id, image }: { id: string; image: string }): Promise<LocalImage> {
+    const pulled = await this.inspect(id);
+    for (const trigger of pulled.triggers) refuseUnsafeFeatures(trigger, this.version, `an ONBUILD of ${image}`);
+    return pulled;
   }
 
   async #run(args: string[], { purpose = "pull", capture }: RunOptions = {}) {

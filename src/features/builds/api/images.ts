@@ -17,15 +17,17 @@ export const MAX_INPUT_IMAGES = 200;
 
 const schema = kindSchema("Asks which image a build is to pull for a name.", {
   name: z.string(),
+  outcome: z.enum(["pulled", "failed"]).optional().describe("How the pull of an earlier answer has ended."),
   image: z.string().optional().describe("The answer: a full name, with a digest if it is in Berth's registry."),
 });
 
 /**
  * A build's pod asks here before it pulls. A short name follows the rule for pods, and an image of Berth's registry is
- * pinned and noted in the Build, which holds it from then on.
+ * pinned and noted in the Build, which holds it from then on. For an image that another registry fails to serve, the
+ * answer is its kept copy.
  */
 export function imagesEndpoint(services: BuildServices): Endpoint<z.infer<typeof schema>> {
-  const { context, builds, resolveShortName } = services;
+  const { context, builds, resolveShortName, baseCopies } = services;
   const { store, names } = context;
 
   async function withRegistry(name: string, reader: ImageReader): Promise<ImageReference> {
@@ -57,6 +59,17 @@ export function imagesEndpoint(services: BuildServices): Endpoint<z.infer<typeof
     });
   }
 
+  /** A copy is a help, so a fault in keeping one fails no build. */
+  async function copyOf(build: Build, image: string, outcome?: "pulled" | "failed"): Promise<string | undefined> {
+    try {
+      if (outcome !== "pulled") return await baseCopies?.find(build, image, outcome === "failed");
+      await baseCopies?.notePull(build, image);
+    } catch (error) {
+      context.log.warn({ err: error, ...keyOf(build) }, "cannot keep or find the copy of a build's image");
+    }
+    return undefined;
+  }
+
   return {
     type: subresourceType(Builds, "BuildImageRequest"),
     schema,
@@ -68,7 +81,8 @@ export function imagesEndpoint(services: BuildServices): Endpoint<z.infer<typeof
         const local = names.localize(reference);
         const pinned = local && (await pin(local, reader));
         if (pinned) await note(build, pinned, call);
-        return { ...request, image: pinned ?? formatReference(reference) };
+        const image = pinned ?? formatReference(reference);
+        return { ...request, image: (call.dryRun ? undefined : await copyOf(build, image, request.outcome)) ?? image };
       },
     },
   };

@@ -5,6 +5,7 @@ import { type ImageFault, notChecked } from "#services/pull-check/image-fault";
 import type { RegistryChecks } from "#services/pull-check/registry-checks";
 import type { BerthRegistry } from "./berth-registry.ts";
 import type { ClusterView } from "./cluster-view.ts";
+import type { KeptCopies } from "./kept-copies.ts";
 import { hasNoLogin, type Keyring, readKeyring } from "./keyring.ts";
 import type { RequiredImage } from "./needs.ts";
 import type { PastPulls } from "./past-pulls.ts";
@@ -20,6 +21,7 @@ export interface CheckerDependencies {
   berth?: BerthRegistry;
   /** Every other registry. Without it, only images in Berth's are checked. */
   outside?: RegistryChecks;
+  copies?: KeptCopies;
 }
 
 const NODE_CREDENTIALS: ImageFault = {
@@ -44,7 +46,7 @@ export class Checker {
   }
 
   async check(need: RequiredImage): Promise<ImageFault | undefined> {
-    const { view, streams } = this.#dependencies;
+    const { view, streams, berth, copies } = this.#dependencies;
     if (need.trigger) return streams?.checkTrigger(need.trigger);
     let reference: ImageReference;
     try {
@@ -57,8 +59,10 @@ export class Checker {
     const keyring = await readKeyring(view, need.identity);
     const resolved = reference.registry ? reference : await this.#resolve(need, reference, keyring.secrets);
     if ("cause" in resolved) return resolved;
-    const fault = await this.#ask(need, resolved, keyring.secrets);
-    return fault?.cause === "auth-failed" ? this.#explainRefusal(need, resolved, keyring, fault) : fault;
+    const answer = await this.#ask(need, resolved, keyring.secrets);
+    const fault =
+      answer?.cause === "auth-failed" ? await this.#explainRefusal(need, resolved, keyring, answer) : answer;
+    return copies && !berth?.isAt(resolved.registry ?? "") ? copies.judge(need, resolved, fault) : fault;
   }
 
   /** What admission, and then the node, would make of a short name. One that stays short means Docker Hub. */

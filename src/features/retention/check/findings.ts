@@ -13,6 +13,7 @@ export interface CheckedImage {
 /** What a check found, and what it could not look at. */
 export interface CheckResult {
   checked: CheckedImage[];
+  copies?: CheckReport["copies"];
   /** Limits that the caller's rights or network set. */
   unseen?: string[];
   /** Reads that went wrong, without which the check cannot pass. */
@@ -25,12 +26,13 @@ export function isProblem({ need, fault }: CheckedImage): boolean {
 }
 
 /** One finding for each image and fault, with all whom it affects. */
-export function reportOf({ checked: all, unseen = [], failures = [] }: CheckResult): CheckReport {
+export function reportOf({ checked: all, copies, unseen = [], failures = [] }: CheckResult): CheckReport {
   const report: CheckReport = {
     ok: true,
     checked: new Set(all.map(({ need }) => need.image)).size,
     problems: [],
     warnings: [],
+    copies,
     unseen: [...failures, ...unseen],
   };
   const faulty = all.filter(({ fault }) => fault);

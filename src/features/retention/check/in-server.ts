@@ -15,6 +15,7 @@ import { BerthRegistry, type PreviewPodImage } from "./berth-registry.ts";
 import { Checker } from "./checker.ts";
 import { ClusterView } from "./cluster-view.ts";
 import type { CheckResult } from "./findings.ts";
+import { KeptCopies, type ReviewCopy } from "./kept-copies.ts";
 import { type ClusterCheck, checkAll, type RunOptions } from "./run.ts";
 import { listStoredNeeds } from "./stored-needs.ts";
 import { StreamRegistry } from "./stream-registry.ts";
@@ -27,6 +28,8 @@ export interface CheckDependencies {
   pullThrough: PullThrough;
   refreshHolds: RefreshHolds;
   resolveForPod: PreviewPodImage;
+  /** Gives the reviewer of kept copies for one run. */
+  reviewCopies?(): ReviewCopy;
   config: Pick<Config, "clusters" | "retention">;
 }
 
@@ -50,16 +53,17 @@ interface FurtherCheck extends ClusterCheck {
 /** Checks the server's own cluster, which must be readable whole, and as much of the further ones as is. */
 export async function checkInServer(
   context: Context,
-  { cluster, config }: CheckDependencies,
+  { cluster, config, reviewCopies }: CheckDependencies,
   check: ServerCheck,
 ): Promise<CheckResult> {
   const { namespace, own, outside, resolveForPod, onProgress } = check;
   const view = cluster && (await ClusterView.open(cluster.kube, { namespace }));
   const { needs = [], platforms = [], pastPulls } = view ? await listNeeds(view) : {};
   requireWhole(view);
+  const copies = outside && reviewCopies && new KeptCopies(reviewCopies());
   const home = {
     needs: [...(await listStoredNeeds(context, namespace, platforms)), ...needs],
-    checker: new Checker({ view, pastPulls, outside, berth: new BerthRegistry(context, own, resolveForPod) }),
+    checker: new Checker({ view, pastPulls, outside, copies, berth: new BerthRegistry(context, own, resolveForPod) }),
   };
   const covered = namespace === undefined ? config.clusters : [];
   const further = await Promise.all(covered.map((one) => readFurther(context, one, check)));
@@ -72,6 +76,7 @@ export async function checkInServer(
     const forbidden = further.flatMap(({ name, view }) => view.forbidden.map((what) => `cluster ${name}: ${what}`));
     return {
       checked,
+      copies: copies?.report,
       failures: failed.filter((one) => !isIgnored(one)).map(describe),
       unseen: [...(view?.forbidden ?? []), ...failed.filter(isIgnored).map(describe), ...forbidden],
     };

@@ -31,6 +31,17 @@ const checkReport = z.object({
   checked: z.int().describe("How many images were checked."),
   problems: z.array(finding).describe("What a new node could not start."),
   warnings: z.array(finding).describe("What still starts but needs attention, and what only a rollback would miss."),
+  copies: z
+    .array(
+      z.object({
+        image: z.string(),
+        namespace: z.string().optional(),
+        kept: z.boolean(),
+        message: z.string().optional(),
+      }),
+    )
+    .optional()
+    .describe("For each image of another registry: whether Berth keeps a copy, and what is wrong if anything is."),
   unseen: z.array(z.string()).optional().describe("What could not be looked at. If a read failed, ok is false."),
 });
 
