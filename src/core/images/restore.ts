@@ -12,7 +12,7 @@ import { signaturesOf } from "./signatures.ts";
 import { putSpecTags, readSpecTags, type SpecTag } from "./spec-tags.ts";
 import type { NeededImage } from "./staging.ts";
 import { ensureStream, moveTags, type StoredStream, streamKey, streamTable, touchStream } from "./streams.ts";
-import { type Actor, currentItem, latestEventIds, listTagNames, type TagTarget } from "./tags.ts";
+import { type Actor, currentItem, listTagNames, type TagTarget } from "./tags.ts";
 
 /** What a restore brought back, and the tags that it could not because their images have left the trash. */
 export interface RestoredImages {
@@ -130,10 +130,20 @@ export function deletedTags(
   repository: Repository,
   { tag, digest }: { tag?: string; digest?: Digest } = {},
 ): Promise<DeletedTag[]> {
-  const events = db.selectFrom("tag_events").where("repository_id", "=", repository.id);
-  const latest = latestEventIds(db, repository).$if(tag !== undefined, (ids) => ids.where("tag", "=", tag ?? ""));
-  const deleted = events.select(["tag", "digest", "source", "at"]).where("action", "=", "deleted");
-  return (digest ? deleted.where("digest", "=", digest) : deleted).where("id", "in", latest).orderBy("tag").execute();
+  let deleted = db
+    .selectFrom("tag_events")
+    .select(["tag", "digest", "source", "at"])
+    .where((e) => e.and({ repository_id: repository.id, action: "deleted" }))
+    // Asked row by row: PostgreSQL makes a join quadratic while its statistics lack the repository.
+    .where("id", "=", ({ selectFrom }) =>
+      selectFrom("tag_events as event")
+        .select(({ fn }) => fn.max("event.id").as("newest"))
+        .where("event.repository_id", "=", repository.id)
+        .whereRef("event.tag", "=", "tag_events.tag"),
+    );
+  if (tag) deleted = deleted.where("tag", "=", tag);
+  if (digest) deleted = deleted.where("digest", "=", digest);
+  return deleted.orderBy("tag").execute();
 }
 
 /** Restores an image and its signatures, and returns those that were in the trash. */

@@ -1,6 +1,7 @@
 import { parseStreamTag } from "#core/kinds/stream-names";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
+import { groupBy } from "#core/support/collections";
 import { BATCH_SIZE, batches, inBatches, type Pace, pages } from "#core/support/pace";
 import type { RepositoryName } from "./registry-names.ts";
 
@@ -124,28 +125,24 @@ export async function removeSpecTags({ db }: Tx, { project, stream }: Repository
   return results.some(({ numDeletedRows }) => numDeletedRows > 0);
 }
 
+/** Chains of aliases are short. A longer one is followed in memory, after one query for all aliases. */
+const LEVELS_BY_QUERY = 8;
+
 /** The aliases that follow any of these tags, directly or through others. */
 export async function aliasesOf(db: Db, name: RepositoryName, tags: Iterable<string>): Promise<Alias[]> {
+  const aliases = specTagsIn(db, name).select(["name", "follows"]).$narrowType<{ follows: string }>();
   const found = new Map<string, Alias>();
-  for await (const some of batches(tags)) {
-    const unseen = some.filter((tag) => !found.has(tag));
-    if (unseen.length === 0) continue;
-    const direct = specTagsIn(db, name).select(["name", "follows"]).where("follows", "in", unseen);
-    // Most tags have no alias, and the recursive query takes several times as long.
-    if (!(await direct.limit(1).executeTakeFirst())) continue;
-    const aliases = db.withRecursive("alias(name, follows)", (inner) =>
-      direct.union(
-        inner
-          .selectFrom("alias")
-          .crossJoin("spec_tags as next")
-          .select(["next.name", "next.follows"])
-          .where("next.project", "=", name.project)
-          .where("next.stream", "=", name.stream)
-          .whereRef("next.follows", "=", "alias.name"),
-      ),
-    );
-    for (const alias of await aliases.selectFrom("alias").select(["name", "follows"]).$castTo<Alias>().execute())
-      found.set(alias.name, alias);
+  const asked = new Set(tags);
+  let all: Map<string, Alias[]> | undefined;
+  for (let [level, depth] = [[...asked], 0]; level.length > 0; depth++) {
+    if (depth === LEVELS_BY_QUERY)
+      all = groupBy(await aliases.where("follows", "is not", null).execute(), ({ follows }) => follows);
+    const next = all
+      ? level.flatMap((tag) => all?.get(tag) ?? [])
+      : await inBatches(level, (some) => aliases.where("follows", "in", some).execute());
+    for (const alias of next) found.set(alias.name, alias);
+    level = next.map((alias) => alias.name).filter((tag) => !asked.has(tag));
+    for (const tag of level) asked.add(tag);
   }
   return [...found.values()];
 }

@@ -9,6 +9,7 @@ import { image, index } from "#core/images/testing/content";
 import { moveToTrash } from "#core/images/trash";
 import { pathOf } from "#core/kinds/objects";
 import { databaseWork } from "#core/store/testing/database-work";
+import { mapConcurrently } from "#core/support/concurrency";
 import { Projects } from "#features/projects/schemas";
 import { Team } from "#features/retention/testing/team";
 import { openStore, recallStorage } from "#runtime/config/storage";
@@ -161,7 +162,7 @@ describe("many images", () => {
   const pushMany = async (team: Team) => {
     const images = Array.from({ length: 80 }, (_, n) => image(["layer"], { blobType: `application/x-${n}` }));
     await team.upload(images[0]);
-    await Promise.all(images.map((one) => team.putManifest(one)));
+    await mapConcurrently(images, 8, (one) => team.putManifest(one));
     return images;
   };
 
