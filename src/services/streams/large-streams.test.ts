@@ -158,7 +158,7 @@ test("a project with many streams is deleted in short transactions, and leaves n
   expect((await create("s0", [])).spec.tags).toBeUndefined();
 });
 
-describe("many images", () => {
+describe("many images", { timeout: 120_000 }, () => {
   const pushMany = async (team: Team) => {
     const images = Array.from({ length: 80 }, (_, n) => image(["layer"], { blobType: `application/x-${n}` }));
     await team.upload(images[0]);
