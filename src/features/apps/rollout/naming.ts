@@ -4,13 +4,15 @@ import { fingerprint } from "#core/support/cache";
 
 const MAX_NAME_LENGTH = 253;
 const MAX_LABEL_LENGTH = 63;
+/** A node keeps a pod's log in the folder NAMESPACE_NAME_UID, and a file's name has at most 255 bytes. */
+const MAX_POD_NAME_LENGTH = 154;
 
 export function revisionName(configName: string | undefined, version: number): string {
   return withSuffix(configName ?? "", `-${version}`);
 }
 
 export function taskName(revision: string, type: string): string {
-  return withSuffix(revision, `-${type}`);
+  return withSuffix(revision, `-${type}`, MAX_POD_NAME_LENGTH);
 }
 
 /** What stands for a config's or a revision's name in a label. Annotations have the whole name. */

@@ -307,6 +307,7 @@ test.for([61, 63, 64, 253])("a config whose name has %i characters reaches any r
   const { latest, cluster } = simulation.run(10);
   expect([latest.version, latest.phase, latest.available]).toEqual([1_000_000_000, "Complete", 2]);
   expect([configNameOf(latest.rc), new Set(cluster.taskRuns).size]).toEqual([name, 2]);
+  expect(cluster.taskRuns.at(-1)?.length).toBeLessThanOrEqual(154);
   for (const { metadata } of [...cluster.controllers.values(), ...cluster.pods.filter(isTask)]) {
     expect(metadata?.name).toMatch(DNS_SUBDOMAIN);
   }
