@@ -95,7 +95,7 @@ export const API: Record<string, ApiRow[]> = {
     ["storagereviews", "create", [...VIEW, PRUNER], inProject],
     ["tagreviews", "create", [...VIEW, PRUNER], spec({ namespace: PROJECT, stream: "web" })],
     ["imagereviews", "create", [...VIEW, PRUNER], spec({ namespace: PROJECT, stream: "web", digests: [DIGEST] })],
-    ["storechecks", "create", ROOT, spec({})],
+    ["storechecks auditreviews", "create", ROOT, spec({})],
     ["usertokens", "get list create delete deletecollection", ROOT],
     ["grants", "list", USERS],
     ["grants", "create", ADMIN, spec({ project: PROJECT, role: "admin", name: "system:someone" })],

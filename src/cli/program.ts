@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { VERSION } from "#core/support/version";
+import { audit } from "./audit.ts";
 import { backup } from "./backup.ts";
 import { check } from "./check.ts";
 import { examples } from "./command.ts";
@@ -47,6 +48,7 @@ export const program = new Command("berth")
   .addCommand(fsck)
   .addCommand(backup)
   .addCommand(user)
+  .addCommand(audit)
   .addCommand(holds)
   .addCommand(check)
   .addCommand(why)

@@ -34,6 +34,7 @@ export const FEATURES: FeatureEntry[] = [
   withCluster(() => import("#features/copies/index"), ["berth.dev"], COPY_ROLES),
   always(() => import("#features/templates/index"), ["template.openshift.io"], TEMPLATE_ROLES),
   always(() => import("#features/console/index"), ["berth.dev"]),
+  always(() => import("#features/audit/index"), ["berth.dev"]),
   always(() => import("#features/security/index"), ["security.openshift.io"]),
   always(() => import("#features/admission/index"), ["berth.dev"]),
 ];

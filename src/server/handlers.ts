@@ -4,6 +4,9 @@ import { consoleHandler } from "#features/console/handler";
 import type { Feature } from "#runtime/api/feature";
 import { apiHandler } from "#runtime/api/handler";
 import type { Resource } from "#runtime/api/resource";
+import { AuditLog } from "#runtime/audit/audit-log";
+import type { AuditWriter } from "#runtime/audit/writer";
+import { forwardedUser } from "#runtime/auth/front-proxy";
 import { routerPorts } from "#runtime/config/access";
 import type { Context } from "#runtime/controller/context";
 import { runOnLeader } from "#runtime/controller/leader";
@@ -12,17 +15,24 @@ import type { Attachment } from "./attachment.ts";
 import { identifier } from "./callers.ts";
 import { type Handlers, pathListing } from "./dispatch.ts";
 import type { ListeningEndpoint } from "./endpoint.ts";
-import { FEATURES, ROLES } from "./features.ts";
+import { FEATURES, GROUPS, ROLES } from "./features.ts";
 import { SERVICE_HOST } from "./identity.ts";
 import { monitoringHandlers } from "./monitoring.ts";
 import type { ServerOptions } from "./options.ts";
 import { startServices } from "./services.ts";
 
+interface Parts {
+  blobs: Blobs;
+  attachment: Attachment | undefined;
+  endpoint: ListeningEndpoint;
+  auditWriter: AuditWriter;
+}
+
 /** Starts every feature and then their controllers, and gives all that answers requests. */
 export async function startHandlers(
   context: Context,
   { mode, data, config, registryHost, listProcesses }: ServerOptions,
-  { blobs, attachment, endpoint }: { blobs: Blobs; attachment: Attachment | undefined; endpoint: ListeningEndpoint },
+  { blobs, attachment, endpoint, auditWriter }: Parts,
 ): Promise<Handlers> {
   const { ca } = endpoint;
   context.names.add(endpoint.certifiedNames);
@@ -30,11 +40,16 @@ export async function startHandlers(
   const resources: Resource[] = [];
   const common = { mode, context, cluster, config, data, blobs, ca, allRoles: ROLES, allResources: resources };
   const { services, own } = await startServices(common);
+  const localProxy = mode === "local" ? attachment?.frontProxy : undefined;
+  const audit = new AuditLog(auditWriter, {
+    ownGroups: GROUPS,
+    isFromApiServer: localProxy && ((request) => forwardedUser(request, localProxy) !== undefined),
+  });
   // A pod's own address means nothing to a browser.
   const url = mode === "installed" ? registryHost && `https://${registryHost}` : endpoint.url;
 
   const features: Feature[] = [];
-  for (const { start } of FEATURES) features.push(await start({ ...common, ...services, url, listProcesses }));
+  for (const { start } of FEATURES) features.push(await start({ ...common, ...services, audit, url, listProcesses }));
   features.push(own);
   resources.push(...features.flatMap((feature) => feature.resources ?? []));
   const controllers = features.flatMap((feature) => feature.controllers ?? []);
@@ -47,9 +62,14 @@ export async function startHandlers(
   const exact = new Map([...monitoringHandlers(context, blobs.bytes), ...webhooks]);
   exact.set("/debug/paths", pathListing(context.authority, exact));
   return {
-    api: apiHandler({ ...context, resources, identify, kubernetesDefinitions }),
-    registry: registryHandler({ ...context, ...services, blobs, viaOfPush }),
-    console: consoleHandler(context, { api, hasCluster: cluster !== undefined, routerPorts: () => routerPorts(data) }),
+    api: apiHandler({ ...context, resources, identify, kubernetesDefinitions, audit }),
+    registry: registryHandler({ ...context, ...services, blobs, viaOfPush, audit }),
+    console: consoleHandler(context, {
+      api,
+      audit,
+      hasCluster: cluster !== undefined,
+      routerPorts: () => routerPorts(data),
+    }),
     exact,
   };
 }

@@ -2,10 +2,13 @@ import { setMaxListeners } from "node:events";
 import { Registry as Metrics } from "prom-client";
 import { Blobs } from "#core/images/blobs";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { parseQuantity } from "#core/kinds/quantity";
 import type { Store } from "#core/store/store";
+import { messageOf } from "#core/support/errors";
 import { writeWhenThereIsRoom } from "#core/support/periodic";
 import { clusterNamespaceFinder } from "#features/projects/cluster-namespaces";
 import { storedNamespaceFinder } from "#features/projects/stored-namespaces";
+import { AuditWriter } from "#runtime/audit/writer";
 import { writeAccess } from "#runtime/config/access";
 import { clearServerRecord, lockForServing, recordServer } from "#runtime/config/process";
 import { openBlobs, openStore, rememberStorage } from "#runtime/config/storage";
@@ -51,6 +54,10 @@ async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<str
   const { signal } = lifetime;
   const given = typeof certificate === "object" ? await readGivenCertificate(certificate) : undefined;
   const { store, blobs } = await openStorage(options, lifetime);
+  const metrics = new Metrics();
+  const auditWriter = new AuditWriter({ store, log, metrics, signal }, parseQuantity(config.audit.maxSize));
+  // Runs after the last request has been answered, and before the store closes.
+  lifetime.onStop(() => auditWriter.flush().catch((error) => log.warn(`audit events are lost: ${messageOf(error)}`)));
   await shareAuthority(store, options);
   const attachment = connection && (await attach(connection, store, options, signal));
   const cluster = attachment?.cluster;
@@ -63,13 +70,13 @@ async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<str
     store,
     log,
     signal,
-    metrics: new Metrics(),
+    metrics,
     names: await registryNames({ store, log, signal }, mainNames(endpoint.published, options), config),
     authority: authorityOf({ store, findNamespace }, cluster, token),
     findNamespace,
   };
   followRegistryNames(context);
-  const handlers = await startHandlers(context, options, { blobs, attachment, endpoint });
+  const handlers = await startHandlers(context, options, { blobs, attachment, endpoint, auditWriter });
 
   if (!cluster)
     await writeAccess(data, { apiServer: url, apiCa: ca.cert, serverName: given && SERVICE_HOST, url, token });

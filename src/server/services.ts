@@ -10,6 +10,7 @@ import { OutsidePruners } from "#features/retention/outside-pruners";
 import { ClusterPolicy } from "#features/users/cluster-policy";
 import { StoredPolicy } from "#features/users/stored-policy";
 import type { Feature, FeatureDependencies } from "#runtime/api/feature";
+import type { AuditLog } from "#runtime/audit/audit-log";
 import type { Runnable } from "#runtime/controller/leader";
 import { OutsideRegistries } from "#runtime/registry-client/outside";
 import { causeReviewResource } from "#services/diagnose/live/resource";
@@ -19,7 +20,9 @@ import { storeCheckResource } from "#services/registry/store-check";
 import { Uploads } from "#services/registry/uploads";
 
 /** All that a feature can ask for. */
-export type ServerDependencies = ConsoleDependencies & Awaited<ReturnType<typeof startServices>>["services"];
+export type ServerDependencies = ConsoleDependencies & { audit: AuditLog } & Awaited<
+    ReturnType<typeof startServices>
+  >["services"];
 
 /** Makes what several features and the registry share. `own` is what these services themselves serve and run. */
 export async function startServices({ mode, context, cluster, config, blobs, allRoles }: FeatureDependencies) {

@@ -6,6 +6,7 @@ import { buildLogs } from "./migrations/004-build-logs.ts";
 import { consolePasses } from "./migrations/005-console-passes.ts";
 import { guessedHolds } from "./migrations/006-guessed-holds.ts";
 import { specTags } from "./migrations/007-spec-tags.ts";
+import { auditEvents } from "./migrations/008-audit-events.ts";
 import { readSetting, writeSetting } from "./settings.ts";
 import type { Db } from "./tables.ts";
 
@@ -13,7 +14,7 @@ import type { Db } from "./tables.ts";
  * A store's format is the number of migrations that it has run. A released one is never edited. Each is written for
  * SQLite, with Kysely's schema builder; postgres/dialect.ts translates its types.
  */
-const MIGRATIONS = [initial, furtherClusters, bucket, buildLogs, consolePasses, guessedHolds, specTags];
+const MIGRATIONS = [initial, furtherClusters, bucket, buildLogs, consolePasses, guessedHolds, specTags, auditEvents];
 
 export const STORE_FORMAT = MIGRATIONS.length;
 

@@ -16,6 +16,8 @@ export type SettingKey =
   | "cluster"
   /** The `kube-system` UID of each further cluster that has been watched, by its name. */
   | `cluster/${string}`
+  /** How far each file with the audit events of the local cluster's API server has been read. */
+  | `audit-cursor/${string}`
   /** The bytes of large changes that the feed has taken since they last led to a compaction. */
   | "feed-growth"
   /** Where the search for a free range of UIDs starts. */

@@ -15,6 +15,9 @@ export interface Tables {
   /** The console's one-time links and sessions. Each token is sealed under a secret that only a browser has. */
   console_passes: { id: string; kind: "link" | "session"; owner: string; sealed: string; expires_at: number };
 
+  /** The audit log. `owner` is the user, or all service accounts of a project; `size` is that of `body`, which is JSON. */
+  audit_events: { id: Generated<number>; at: number; owner: string; size: number; body: string };
+
   /** Who owns a short name, as a project first resolved it: a registry, or with "" the project's own stream. */
   short_names: { project_uid: string; name: string; owner: string };
 

@@ -1,12 +1,13 @@
 import type { IncomingMessage } from "node:http";
 import { z } from "zod";
-import { StatusError } from "#core/kinds/status";
+import { hasReason, StatusError } from "#core/kinds/status";
 import type { Address } from "#core/kube/kubeconfig";
 import { type Handler, limitedBody, sendJson, splitUrl } from "#core/support/http";
 import { readAll } from "#core/support/streams";
 import { VERSION } from "#core/support/version";
 import { badRequest } from "#runtime/api/errors";
 import { lifetimeOf } from "#runtime/api/handler";
+import { type AuditLog, statusOf } from "#runtime/audit/audit-log";
 import type { User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 import { BUILT_PAGES, sendAsset } from "./assets.ts";
@@ -66,6 +67,7 @@ export interface ConsoleOptions {
   /** Where the pages' calls go. */
   api: Address;
   hasCluster: boolean;
+  audit: AuditLog;
   routerPorts(): Promise<ConsoleSession["routerPorts"]>;
 }
 
@@ -74,7 +76,7 @@ export function isConsolePath(path: string): boolean {
 }
 
 /** Serves the pages to anyone, and their calls to whoever is signed in. */
-export function consoleHandler(context: Context, { api, hasCluster, routerPorts }: ConsoleOptions): Handler {
+export function consoleHandler(context: Context, { api, hasCluster, routerPorts, audit }: ConsoleOptions): Handler {
   const upstream = new Upstream(api, context.signal);
   const sessions = consoleSessions(context.store, context.authority, upstream);
   const describe = async ({ name }: User): Promise<ConsoleSession> => ({
@@ -88,7 +90,12 @@ export function consoleHandler(context: Context, { api, hasCluster, routerPorts 
   const calls: Record<string, Handler> = {
     async [`POST ${SESSION_PATH}`](request, response) {
       const proof = await readJson(request, signInSchema, "a link's secret or a token, which has no spaces");
-      const { user, key } = await sessions.begin(request, response, proof);
+      const method = "link" in proof ? "link" : "token";
+      const { user, key } = await sessions.begin(request, response, proof).catch((error: unknown) => {
+        if (hasReason(error, "Unauthorized")) audit.signIn(request, { method });
+        throw error;
+      });
+      audit.signIn(request, { method, user });
       sendJson(response, 201, { ...(await describe(user)), key });
     },
     async [`GET ${SESSION_PATH}`](request, response) {
@@ -109,9 +116,13 @@ export function consoleHandler(context: Context, { api, hasCluster, routerPorts 
   };
 
   const forward: Handler = async (request, response) => {
-    const { token } = await sessions.visitorOf(request);
+    const { token, user } = await sessions.visitorOf(request);
     const body = await readBody(request, MAX_FORWARDED_BODY);
     const path = (request.url ?? "").slice(KUBE_PATH.length);
+    if (hasCluster) {
+      const record = audit.forwarded(request, user, path);
+      response.once("close", () => record(statusOf(response)));
+    }
     await upstream.forward({ path, body, token, signal: lifetimeOf(response, context.signal) }, request, response);
   };
 

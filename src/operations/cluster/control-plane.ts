@@ -11,6 +11,7 @@ export const ETCD_PEER_URL = "https://127.0.0.1:2380";
 
 /** The files that the control plane reads, in `cluster/`. */
 export const SERVER_CONFIG = "config.json";
+export const AUDIT_POLICY = "audit-policy.json";
 export const COREFILE = "Corefile";
 export const RECYCLER_TEMPLATE = "recycler.json";
 
@@ -34,6 +35,7 @@ export function controlPlaneParts(programs: ClusterPrograms, folder: string, dat
     // The API server has no state, and would wait a minute for its clients' watches to end.
     apiServer: part("kube-apiserver", withClusterNames([programs.apiServer.path, ...API_SERVER_FLAGS]), {
       stopTimeoutMs: 200,
+      printsAuditEvents: true,
     }),
     berth: part("berth", withClusterNames(server), { descriptors: [Descriptor.berth], env: ownEnvironment() }),
     controllerManager: part("kube-controller-manager", [programs.controllerManager.path, ...CONTROLLER_MANAGER_FLAGS]),
@@ -95,6 +97,10 @@ const API_SERVER_FLAGS = flags({
   "service-account-issuer": `https://kubernetes.default.svc.${CLUSTER_DOMAIN}`,
   "service-account-key-file": "pki/service-accounts.key",
   "service-account-signing-key-file": "pki/service-accounts.key",
+
+  // The events have secrets in their URIs, so they go to the supervisor and not to a file.
+  "audit-policy-file": AUDIT_POLICY,
+  "audit-log-path": "-",
 
   "kubelet-preferred-address-types": "InternalIP",
   "kubelet-certificate-authority": "pki/ca.crt",

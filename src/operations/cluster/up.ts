@@ -6,6 +6,7 @@ import type { Progress } from "#core/support/progress";
 import { waitForSuccess } from "#core/support/wait";
 import { placeholderTemplate } from "#features/volumes/recycler-pod";
 import { probeImage, sandboxImage } from "#operations/platform/recipes";
+import { API_SERVER_POLICY } from "#runtime/audit/policy";
 import { type Access, portOf, readAccess, writeAccess } from "#runtime/config/access";
 import type { Config } from "#runtime/config/config";
 import type { DataDirectory } from "#runtime/config/data-directory";
@@ -14,7 +15,7 @@ import { isServed } from "#runtime/config/process";
 import { boot, type ClusterImages } from "./boot.ts";
 import { imagesForBuilds } from "./build-images.ts";
 import { accessTo, adminClient, pinnedImage } from "./cluster.ts";
-import { COREFILE, RECYCLER_TEMPLATE, SERVER_CONFIG } from "./control-plane.ts";
+import { AUDIT_POLICY, COREFILE, RECYCLER_TEMPLATE, SERVER_CONFIG } from "./control-plane.ts";
 import { ensureCredentials } from "./credentials.ts";
 import { endRun } from "./down.ts";
 import { imageOverride } from "./image-override.ts";
@@ -105,6 +106,7 @@ async function startRun(
     writeAccess(data, access),
     installTools(data, programs),
     write(SERVER_CONFIG, JSON.stringify(effectiveConfig(settings))),
+    write(AUDIT_POLICY, JSON.stringify(API_SERVER_POLICY)),
     write(COREFILE, corefile(settings.isolated)),
     write(RECYCLER_TEMPLATE, JSON.stringify(placeholderTemplate(pinnedImage(digests, "recycler")))),
     write("hosts", HOSTS),

@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { KubeObject } from "#core/kinds/objects";
 import { fairPace } from "#core/support/fair-queue";
+import type { Outcome } from "#runtime/audit/audit-log";
 import { decodeObject, MAX_BODY_BYTES, readDocument } from "./decode.ts";
 import { badRequest } from "./errors.ts";
 import type { Definitions } from "./json-schema.ts";
@@ -22,6 +23,8 @@ export interface ApiExchange extends ApiRoute {
   view: View;
   /** The call's field manager. A server-side apply adds its configuration to it. */
   writer: FieldWriter;
+  /** For the audit log. */
+  outcome: Outcome;
   /** Authorizes another verb, as when an apply turns out to create the object. */
   authorize(verb: Verb): Promise<void>;
   kubernetesDefinitions(): Promise<Definitions>;

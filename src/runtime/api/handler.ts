@@ -7,6 +7,7 @@ import { giveWay } from "#core/support/fair-queue";
 import { addWarning, type Handler, sendJson, splitUrl } from "#core/support/http";
 import { KeyedMutex } from "#core/support/keyed-mutex";
 import type { Log } from "#core/support/log";
+import type { AuditLog, Outcome } from "#runtime/audit/audit-log";
 import { ANONYMOUS_USER, type Authority, authorize, type User } from "#runtime/auth/authority";
 import { flowOf } from "#runtime/auth/flows";
 import { LARGE_BODY_BYTES } from "./decode.ts";
@@ -31,6 +32,7 @@ export interface ApiOptions {
   identify(request: IncomingMessage): Promise<User | undefined>;
   /** The cluster's schemas for the parts of Berth's kinds that Kubernetes defines. */
   kubernetesDefinitions(): Promise<Definitions>;
+  audit?: AuditLog;
   log: Log;
   metrics: Metrics;
   /** Ends watches and logs when the server stops. */
@@ -54,15 +56,16 @@ export function apiHandler(options: ApiOptions): Handler {
   }
 
   /** Serves a request in its caller's turn, unless they have too many in flight. */
-  async function admit(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async function admit(request: IncomingMessage, response: ServerResponse, outcome: Outcome): Promise<void> {
     const { endpoint, action } = routeOf(request) ?? {};
     const user = (await options.identify(request)) ?? (endpoint?.isWebhook ? ANONYMOUS_USER : undefined);
     if (!user) throw new StatusError("Unauthorized", "Unauthorized");
+    outcome.user = user;
     // All Git hosts are anonymous, and one project's must not use up another's share.
     const flow = user.name === ANONYMOUS_USER.name ? `${user.name} in ${action?.namespace}` : flowOf(user);
     const serve = async () => {
       await giveWay(flow);
-      await handle(request, response, user, flow);
+      await handle(request, response, user, flow, outcome);
     };
     // A large body takes many times its size in memory while it is decoded and stored.
     const isQueued = hasLargeBody(request) && !endpoint?.storage.receive;
@@ -70,7 +73,13 @@ export function apiHandler(options: ApiOptions): Handler {
     await inFlight.run(user, isQueued ? () => largeBodies.run(flow, serve) : serve, flow);
   }
 
-  async function handle(request: IncomingMessage, response: ServerResponse, user: User, flow: string): Promise<void> {
+  async function handle(
+    request: IncomingMessage,
+    response: ServerResponse,
+    user: User,
+    flow: string,
+    outcome: Outcome,
+  ): Promise<void> {
     const { path: rawPath, query } = splitUrl(request);
     const path = rawPath.replace(/\/$/, "");
 
@@ -115,11 +124,13 @@ export function apiHandler(options: ApiOptions): Handler {
     };
     const storage = endpoint.storage as ApiExchange["storage"];
     const exchange = { ...route, request, response, call, storage, selector, view, writer, kubernetesDefinitions };
-    await VERBS[action.verb]({ ...exchange, flow, authorize: authorizeVerb });
+    await VERBS[action.verb]({ ...exchange, flow, outcome, authorize: authorizeVerb });
   }
 
-  return (request, response) =>
-    admit(request, response).catch((error: unknown) => {
+  return async (request, response) => {
+    const record = options.audit?.served(request, response);
+    const outcome: Outcome = {};
+    await admit(request, response, outcome).catch((error: unknown) => {
       const status = toStatusError(error);
       const isHiddenFromCaller = status.reason === "InternalError" || error instanceof BlobStoreUnavailable;
       if (isHiddenFromCaller && !response.destroyed) {
@@ -130,6 +141,8 @@ export function apiHandler(options: ApiOptions): Handler {
       if (status.details?.retryAfterSeconds) response.setHeader("retry-after", status.details.retryAfterSeconds);
       sendJson(response, status.code, status.toStatus());
     });
+    record?.(outcome);
+  };
 }
 
 function hasLargeBody({ headers }: IncomingMessage): boolean {

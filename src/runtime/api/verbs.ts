@@ -60,11 +60,14 @@ export const VERBS: Record<Verb, (exchange: ApiExchange) => Promise<void>> = {
   },
 
   async create(exchange) {
-    const { call, storage, endpoint, request, response, rest } = exchange;
+    const { call, storage, endpoint, request, response, rest, outcome } = exchange;
     if (endpoint.storage.receive) {
       return reply(exchange, endpoint.isWebhook ? 200 : 201, await storage.receive(call, request, rest));
     }
-    const created = await storage.create(call, await decode(exchange, await readBody(exchange)));
+    const sent = await decode(exchange, await readBody(exchange));
+    outcome.name = sent.metadata?.name;
+    const created: KubeObject | undefined = await storage.create(call, sent);
+    outcome.name = created?.metadata?.name ?? outcome.name;
     if (created) await reply(exchange, 201, created);
     else response.writeHead(204).end();
   },

@@ -8,6 +8,8 @@ export interface User {
   uid?: string;
   groups: string[];
   extra?: Record<string, string[]>;
+  /** Who really makes the request, with `oc --as`. */
+  impersonator?: User;
 }
 
 /** Something that a user may or may not do, as RBAC describes it. With no namespace it means "in all of them". */

@@ -185,6 +185,11 @@ export const configSchema = section({
     .array(furtherCluster)
     .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, "two clusters have the same name")
     .default([]),
+  audit: section({
+    maxSize: parsedBy((text) => {
+      if (parseQuantity(text) < 2 ** 20 || parseQuantity(text) > 2 ** 30) throw new UsageError("expected 1Mi to 1Gi");
+    }).default("128Mi"),
+  }).prefault({}),
   metrics: section({ insecureKubelets: z.boolean().default(false) }).prefault({}),
   router: section({
     /** Generated hosts are NAME-PROJECT under it. */

@@ -6,6 +6,7 @@ import { formatRepository } from "#core/images/registry-names";
 import { findRepository, type Repository, type RepositoryKey } from "#core/images/repositories";
 import type { Db } from "#core/store/tables";
 import { STALLED_AFTER_MS } from "#core/support/http";
+import type { AuditLog } from "#runtime/audit/audit-log";
 import type { User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 import type { Leases } from "./leases.ts";
@@ -22,6 +23,7 @@ export interface Registry extends Context {
   readonly pullThrough: PullThrough;
   readonly lookups: Lookups;
   readonly leases: Leases;
+  readonly audit?: AuditLog;
   /** Refreshes the holds, or throws an error that reveals only what `asker` may see. */
   readonly refreshHolds: (asker: User) => Promise<void>;
   /** The `via` to record in a tag's history for this user's push, if it is not just "push". */

@@ -2,6 +2,7 @@ import { RegistryError } from "#core/images/errors";
 import { giveWay } from "#core/support/fair-queue";
 import { type Handler, sendJson, splitUrl } from "#core/support/http";
 import { InFlight } from "#runtime/api/in-flight";
+import type { User } from "#runtime/auth/authority";
 import { flowOf } from "#runtime/auth/flows";
 import {
   type AccessLevel,
@@ -11,6 +12,7 @@ import {
   parseRepositoryName,
   TOKEN_PATH,
 } from "./access.ts";
+import { auditedAs } from "./audit.ts";
 import { removeBlob, removeManifest } from "./delete-routes.ts";
 import type { Registry, RegistryExchange, RepositoryExchange } from "./exchange.ts";
 import { Leases } from "./leases.ts";
@@ -89,13 +91,19 @@ export function registryHandler(given: Omit<Registry, "lookups" | "leases">): Ha
     const route = ROUTES.find(({ pattern }) => pattern.test(path));
     // Clients check this header on first contact. Setting it on every route would slow pulls.
     if (!route) response.setHeader("docker-distribution-api-version", "registry/2.0");
+    const record = method === "GET" || method === "HEAD" ? undefined : registry.audit?.described(request, response);
+    let user: User | undefined;
     try {
       if (path === TOKEN_PATH) await issueToken(registry, request, response);
-      else
-        await serve({ registry, request, response, query, user: await authenticate(registry, request) }, path, route);
+      else {
+        user = await authenticate(registry, request);
+        await serve({ registry, request, response, query, user }, path, route);
+      }
     } catch (error) {
       sendError(registry.log, request, response, error);
     }
+    const change = record && auditedAs(request, response, path);
+    if (change && user) record(user, change);
     observe(route?.operations[method] ? `${method} ${route.subject}` : "other", response, startedAt);
     registry.log.debug({ method, path, status: response.statusCode }, "a registry request");
   };

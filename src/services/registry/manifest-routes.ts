@@ -60,7 +60,9 @@ export async function putManifest(exchange: RepositoryExchange): Promise<void> {
   if (claimed && tags.length > 0) response.setHeader("oci-tag", tags.join(", "));
   if (manifest.subject) response.setHeader("oci-subject", manifest.subject.digest);
   const location = locationIn(exchange, `manifests/${digest}`);
-  response.writeHead(201, { location, "docker-content-digest": digest, "content-length": 0 }).end();
+  // Only a header that is set this way can be read back, as the audit log does.
+  response.setHeader("docker-content-digest", digest);
+  response.writeHead(201, { location, "content-length": 0 }).end();
 }
 
 /** The tag in the path, or those that a push by digest has in its query. */

@@ -15,7 +15,8 @@ export class LogFile {
     this.#size = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
   }
 
-  write(output: Buffer | string): void {
+  /** Gives whether all of it was written. */
+  write(output: Buffer | string): boolean {
     try {
       if (this.#size >= this.#limit) {
         this.#size = 0;
@@ -23,8 +24,10 @@ export class LogFile {
       }
       appendFileSync(this.#path, output, { mode: 0o600 });
       this.#size += output.length;
+      return true;
     } catch {
       // On a full disk the lines are dropped, so that the supervisor, and with it the cluster, keeps running.
+      return false;
     }
   }
 

@@ -1,11 +1,12 @@
 // The supervisor: the only child of the cluster's init, so that when it ends, the kernel ends everything else.
-// It knows nothing of Kubernetes, and imports no package, since it stays in memory as long as the cluster does.
+// It imports no package, since it stays in memory as long as the cluster does.
 import { rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { messageOf } from "#core/support/errors";
 import { shortSocketPath } from "#core/support/sockets";
+import { auditSpool } from "./audit-spool.ts";
 import { LogFile } from "./log-file.ts";
 import { SupervisedProcess } from "./part.ts";
 import type { SupervisorOptions, SupervisorRequest, SupervisorResponse } from "./protocol.ts";
@@ -13,6 +14,7 @@ import { relay } from "./sockets.ts";
 
 const options: SupervisorOptions = JSON.parse(process.argv[2] ?? "");
 const parts = new Map<string, SupervisedProcess>();
+const spool = auditSpool(options.logs);
 
 async function stop(names: readonly string[]): Promise<void> {
   for (const [name, part] of [...parts].reverse()) {
@@ -30,8 +32,9 @@ async function shutDown(): Promise<never> {
 async function execute(command: SupervisorRequest): Promise<SupervisorResponse> {
   if (command.verb === "start") {
     for (const spec of command.parts) {
-      if (!parts.has(spec.name))
-        parts.set(spec.name, new SupervisedProcess(spec, new LogFile(join(options.logs, `${spec.name}.log`))));
+      if (parts.has(spec.name)) continue;
+      const log = new LogFile(join(options.logs, `${spec.name}.log`));
+      parts.set(spec.name, new SupervisedProcess(spec, log, spec.printsAuditEvents ? spool : undefined));
     }
   }
   if (command.verb === "stop") await stop(command.names);

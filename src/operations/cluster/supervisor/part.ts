@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
+import { createInterface } from "node:readline";
 import { setTimeout as pause } from "node:timers/promises";
 import { messageOf } from "#core/support/errors";
 import { backoff, pauseUnlessAborted } from "#core/support/wait";
@@ -15,6 +16,7 @@ const STOP_TIMEOUT_MS = 5000;
 export class SupervisedProcess {
   readonly #spec: PartSpec;
   readonly #log: LogFile;
+  readonly #onLine: ((line: string) => void) | undefined;
   readonly #stopping = new AbortController();
   readonly #ended: Promise<void>;
   #pid: number | undefined;
@@ -22,9 +24,11 @@ export class SupervisedProcess {
   #quickExits = 0;
   #lastExit: string | undefined;
 
-  constructor(spec: PartSpec, log: LogFile) {
+  /** With `onLine`, standard output goes there and not to the log. */
+  constructor(spec: PartSpec, log: LogFile, onLine?: (line: string) => void) {
     this.#spec = spec;
     this.#log = log;
+    this.#onLine = onLine;
     this.#ended = this.#keepRunning();
   }
 
@@ -82,7 +86,10 @@ export class SupervisedProcess {
         stdio: ["ignore", "pipe", "pipe", ...passed],
         detached: true,
       });
-      for (const output of [child.stdout, child.stderr]) output?.on("data", (chunk: Buffer) => this.#log.write(chunk));
+      const toLog = (chunk: Buffer) => this.#log.write(chunk);
+      child.stderr?.on("data", toLog);
+      if (this.#onLine && child.stdout) createInterface({ input: child.stdout }).on("line", this.#onLine);
+      else child.stdout?.on("data", toLog);
       // Without a pid the spawn has failed, and this throws the reason.
       if (child.pid === undefined) await once(child, "spawn");
       return child;

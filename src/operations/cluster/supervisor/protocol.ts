@@ -9,6 +9,8 @@ export interface PartSpec {
   readonly descriptors?: readonly (number | TcpAddress)[];
   /** How long it has between SIGTERM and SIGKILL. */
   readonly stopTimeoutMs?: number;
+  /** Its standard output is Kubernetes' audit events, which must not reach its log. */
+  readonly printsAuditEvents?: boolean;
 }
 
 /** An address to listen on or connect to, in the network namespace of the process that uses it. */
