@@ -13,9 +13,11 @@ afterAll(() => server.destroy());
 const search = (spec) => ask(server.kube, AuditReviews, spec);
 async function summary(spec) {
   const { events } = await search(spec);
-  return events.reverse().map(({ user, verb, objectRef, responseStatus }) =>
-    [user.username, verb, objectRef?.resource, objectRef?.name, responseStatus.code].filter(Boolean).join(" "),
-  );
+  return events
+    .reverse()
+    .map(({ user, verb, objectRef, responseStatus }) =>
+      [user.username, verb, objectRef?.resource, objectRef?.name, responseStatus.code].filter(Boolean).join(" "),
+    );
 }
 
 test("changes in the API and the registry are recorded, also refused ones, and reads are not", async () => {
@@ -70,7 +72,10 @@ test("only an administrator reads the log, page by page, and it outlasts a resta
 
   const first = await search({ user: "dave", limit: 2 });
   const second = await search({ user: "dave", limit: 2, continue: first.continue });
-  expect([first, second].map(({ events }) => events.map(({ objectRef }) => objectRef.name))).toEqual([["d3", "d2"], ["d1"]]);
+  expect([first, second].map(({ events }) => events.map(({ objectRef }) => objectRef.name))).toEqual([
+    ["d3", "d2"],
+    ["d1"],
+  ]);
   expect(second.continue).toBeUndefined();
   expect(await summary({ since: new Date(Date.now() + 60_000).toISOString() })).toEqual([]);
 });

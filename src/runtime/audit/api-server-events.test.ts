@@ -53,7 +53,8 @@ test.each([
 
 test("a request that Berth forwards is its real caller's, and one that it makes for its own kinds is not repeated", () => {
   const binding = "POST /apis/rbac.authorization.k8s.io/v1/namespaces/shop/rolebindings";
-  const asBob = (extra) => read(binding, { user: { username: "berth:server" }, impersonatedUser: { username: "bob", extra } });
+  const asBob = (extra) =>
+    read(binding, { user: { username: "berth:server" }, impersonatedUser: { username: "bob", extra } });
   expect(asBob({ [CALLER_EXTRA]: ["bob"] })).toMatchObject({ user: { username: "bob" }, impersonatedUser: undefined });
   expect(asBob({ [CALLER_EXTRA]: ["admin"] })).toMatchObject({
     user: { username: "admin" },
@@ -66,7 +67,8 @@ test("a request that Berth forwards is its real caller's, and one that it makes 
 
 test("a caller with no valid token is anonymous, and a line that is no event is dropped", () => {
   expect(read(`DELETE ${SHOP}`, { user: {} }).user.username).toBe("system:anonymous");
-  for (const line of ["", "null", "{}", '{"kind":"Event","requestURI":"/HUSH']) expect(readApiServerEvent(line)).toBeUndefined();
+  for (const line of ["", "null", "{}", '{"kind":"Event","requestURI":"/HUSH'])
+    expect(readApiServerEvent(line)).toBeUndefined();
 });
 
 test("an event is small, whatever the request", () => {

@@ -3,7 +3,10 @@ import { AuditLog } from "./audit-log.ts";
 
 function start(isFromApiServer?) {
   const events = [];
-  return { events, audit: new AuditLog({ add: (event) => events.push(event) }, { ownGroups: ["berth.dev"], isFromApiServer }) };
+  return {
+    events,
+    audit: new AuditLog({ add: (event) => events.push(event) }, { ownGroups: ["berth.dev"], isFromApiServer }),
+  };
 }
 const request = (method, url) => ({ method, url, headers: {}, socket: { remoteAddress: "127.0.0.1" } });
 const bob = { name: "bob", groups: [], impersonator: { name: "admin", groups: [] } };
