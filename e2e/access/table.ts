@@ -140,7 +140,7 @@ export const API: Record<string, ApiRow[]> = {
     ["projects", "list watch", USERS],
     ["projects", "get", VIEW, { name: PROJECT }],
     ["projects", "update patch delete", ADMIN, { name: PROJECT }],
-    ["projects", "deletecollection", ROOT],
+    ["projects", "create deletecollection", ROOT],
     ["projectrequests", "list create", PEOPLE],
   ],
   "route.openshift.io": [

@@ -105,14 +105,14 @@ describe.skipIf(NO_CLUSTER)("pruning in a cluster", () => {
   test("--prune-over-size-limit goes by the project's LimitRange, whatever the age", async () => {
     const team = await newTeam();
     const limits = [{ type: "openshift.io/Image", max: { storage: "1Ki" } }];
-    await team.server.kube.create(LimitRanges, {
-      metadata: { namespace: team.project, name: "images" },
-      spec: { limits },
-    });
     const [large, small, tagged] = [team.project.repeat(100), team.project, team.project.repeat(101)].map((text) =>
       image([text]),
     );
     for (const one of [large, small, tagged]) await team.push(one, "v1");
+    await team.server.kube.create(LimitRanges, {
+      metadata: { namespace: team.project, name: "images" },
+      spec: { limits },
+    });
     const report = await site.berth(
       "prune",
       "images",

@@ -2,6 +2,8 @@ import type { Cluster } from "#core/kube/cluster";
 import { APP_ROLES } from "#features/apps/roles";
 import { BUILD_ROLES } from "#features/builds/roles";
 import { COPY_ROLES } from "#features/copies/roles";
+import { PROJECT_ROLES } from "#features/projects/roles";
+import { QUOTA_ROLES } from "#features/quotas/roles";
 import { RETENTION_ROLES } from "#features/retention/roles";
 import { ROUTE_ROLES } from "#features/routes/roles";
 import { TEMPLATE_ROLES } from "#features/templates/roles";
@@ -22,7 +24,7 @@ interface FeatureEntry {
 }
 
 export const FEATURES: FeatureEntry[] = [
-  always(() => import("#features/projects/index"), ["project.openshift.io"]),
+  always(() => import("#features/projects/index"), ["project.openshift.io"], PROJECT_ROLES),
   always(() => import("#features/users/index"), ["user.openshift.io", "authorization.openshift.io", "berth.dev"]),
   withCluster(() => import("#features/apps/index"), ["apps.openshift.io"], APP_ROLES),
   withCluster(() => import("#features/builds/index"), ["build.openshift.io"], BUILD_ROLES),
@@ -37,6 +39,7 @@ export const FEATURES: FeatureEntry[] = [
   always(() => import("#features/audit/index"), ["berth.dev"]),
   always(() => import("#features/security/index"), ["security.openshift.io"]),
   always(() => import("#features/admission/index"), ["berth.dev"]),
+  withCluster(() => import("#features/quotas/index"), [], QUOTA_ROLES),
 ];
 
 /** Each of these gets an APIService. */

@@ -1,6 +1,7 @@
 import type { ExpressionBuilder } from "kysely";
 import type { BlobStore } from "#core/store/blob-store";
 import { ESSENTIAL } from "#core/store/group-commit";
+import { LimitExceeded } from "#core/store/limits";
 import type { Store, Tx } from "#core/store/store";
 import type { Db, Tables } from "#core/store/tables";
 import { HOUR } from "#core/support/duration";
@@ -9,6 +10,7 @@ import { KeyedMutex } from "#core/support/keyed-mutex";
 import { type Pace, pages, unpaced } from "#core/support/pace";
 import { type Digest, isDigest } from "./digest.ts";
 import { ensureRepository, type Repository, type RepositoryKey } from "./repositories.ts";
+import { admitBlob, requireRoom } from "./storage-quota.ts";
 
 /** How long a blob waits for the manifest that will name it. */
 export const LEASE_MS = HOUR;
@@ -33,7 +35,11 @@ export function findBlob(db: Db, repository: Repository, digest: Digest): Promis
 
 /** Links a blob of `source` to `target`, or renews its lease there. Returns false if `source` lacks it. */
 export async function leaseBlob(tx: Tx, source: Repository, target: RepositoryKey, digest: Digest): Promise<boolean> {
-  if (!(await findBlob(tx.db, source, digest))) return false;
+  const blob = await findBlob(tx.db, source, digest);
+  if (!blob) return false;
+  // A pull may renew a lease, which adds nothing.
+  const isRenewal = source.projectUid === target.projectUid && source.stream === target.stream;
+  if (!isRenewal) await admitBlob(tx, target, { digest, size: blob.size });
   await lease(tx, await ensureRepository(tx, target), digest);
   return true;
 }
@@ -70,16 +76,19 @@ export class Blobs {
   /** Turns an upload, whose digest the caller has verified, into a blob of the repository. */
   commit(repository: RepositoryKey, uploadId: string, digest: Digest, size: number): Promise<void> {
     return this.#byDigest.run(digest, async () => {
+      await requireRoom(this.#store, repository, { digest, size });
       const arrival = await this.bytes.commitUpload(uploadId, size, digest);
       const record = async (tx: Tx) => {
+        await admitBlob(tx, repository, { digest, size });
         await arrival?.record(tx);
         const insert = tx.db.insertInto("blobs").values({ digest, size, created_at: tx.now });
         await insert.onConflict((conflict) => conflict.doNothing()).execute();
         await lease(tx, await ensureRepository(tx, repository), digest);
       };
       await this.#store.write(record).catch(async (error: unknown) => {
-        // Only a full disk proves that the row was not written.
-        if (isDiskFull(error) && (await this.#withoutRows([digest])).length > 0) await this.bytes.remove(digest);
+        // Only these prove that the row was not written.
+        const isRefused = isDiskFull(error) || error instanceof LimitExceeded;
+        if (isRefused && (await this.#withoutRows([digest])).length > 0) await this.bytes.remove(digest);
         throw error;
       });
       await arrival?.tidy();

@@ -10,6 +10,7 @@ import { blobsOf, type Descriptor, type Manifest } from "./manifest.ts";
 import { requireParts } from "./parts.ts";
 import { carryRemote } from "./remote.ts";
 import type { Repository } from "./repositories.ts";
+import { admitImages } from "./storage-quota.ts";
 
 export type LinkState = Tables["repository_images"]["state"];
 
@@ -113,6 +114,7 @@ export async function linkImage(tx: Tx, source: Repository, target: Repository, 
 }
 
 async function linkEach(tx: Tx, source: Repository, target: Repository, digests: Digest[]): Promise<void> {
+  await admitImages(tx, source, target, digests);
   const live = { state: "live", linked_at: tx.now, trashed_at: null, deferred_by: null } as const;
   await tx.db
     .insertInto("repository_images")

@@ -1,6 +1,8 @@
 import type { Tx } from "#core/store/store";
 import { type NewImage, putImage } from "./images.ts";
+import { imageSizeOf } from "./manifest.ts";
 import type { Repository } from "./repositories.ts";
+import { admitImageSize } from "./stream-limits.ts";
 import { ensureStream, moveTags, touchStream } from "./streams.ts";
 import type { Actor } from "./tags.ts";
 
@@ -12,6 +14,7 @@ export async function acceptPush(
   tags: string[],
   actor: Actor,
 ): Promise<void> {
+  admitImageSize(tx, repository, imageSizeOf(image.manifest));
   await putImage(tx, repository, image);
   if (tags.length === 0) return;
   const stream = await ensureStream(tx, repository);

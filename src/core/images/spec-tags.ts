@@ -2,8 +2,10 @@ import { parseStreamTag } from "#core/kinds/stream-names";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { groupBy } from "#core/support/collections";
-import { BATCH_SIZE, batches, inBatches, type Pace, pages } from "#core/support/pace";
+import { BATCH_SIZE, batches, inBatches, type Pace, pages, unresting } from "#core/support/pace";
+import { formatReference, tryParseReference } from "./reference.ts";
 import type { RepositoryName } from "./registry-names.ts";
+import { checkStreamGrowth, referenceLimitOf } from "./stream-limits.ts";
 
 // The tags of a stream's spec have a row each. Whoever changes them must also write the stream, with its next generation.
 
@@ -90,7 +92,26 @@ export async function bytesOfSpecTags(db: Db, stream: RepositoryName): Promise<n
   return Number((await bytes.executeTakeFirstOrThrow()).bytes);
 }
 
-export async function putSpecTags({ db }: Tx, { project, stream }: RepositoryName, tags: OwnedTag[]): Promise<void> {
+/** What a stream's spec refers to, each in one spelling. */
+async function referencesIn(db: Db, { project, stream }: RepositoryName): Promise<string[]> {
+  return (await readSpecTags(db, { project, stream }, unresting())).flatMap(({ tag: { from } }) => {
+    const { kind, namespace, name } = from ?? {};
+    if (!name) return [];
+    const image = kind === "DockerImage" && tryParseReference(name);
+    if (image) return formatReference({ ...image, tag: image.digest ? undefined : (image.tag ?? "latest") });
+    const named = kind === "ImageStreamTag" && parseStreamTag(name, stream);
+    return `${kind} ${namespace || project}/${named ? `${named.stream}:${named.tag}` : name}`;
+  });
+}
+
+export async function putSpecTags(tx: Tx, stream: RepositoryName, tags: OwnedTag[]): Promise<void> {
+  const limit = tags.length > 0 && referenceLimitOf(tx, stream);
+  const before = limit ? await referencesIn(tx.db, stream) : [];
+  await writeSpecTags(tx, stream, tags);
+  if (limit) checkStreamGrowth(limit, stream, before, await referencesIn(tx.db, stream));
+}
+
+async function writeSpecTags({ db }: Tx, { project, stream }: RepositoryName, tags: OwnedTag[]): Promise<void> {
   for await (const some of batches(tags)) {
     const rows = some.map(({ tag, owners = "{}" }) => ({
       project,

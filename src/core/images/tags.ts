@@ -5,6 +5,7 @@ import { BATCH_SIZE, batches, inBatches, type Pace, pages, unresting } from "#co
 import type { Digest } from "./digest.ts";
 import type { Repository } from "./repositories.ts";
 import { localTagsIn } from "./spec-tags.ts";
+import { admitHistory } from "./stream-limits.ts";
 
 /** Who changes a tag, and by what means, such as "push" or "imagestreamtags". */
 export interface Actor {
@@ -100,12 +101,13 @@ export async function listTagNames(db: Db, { id }: Repository): Promise<string[]
 
 /** Points tags at images, and says whether that moved any. A new name for the same image adds no history. */
 export async function setTags(
-  { db, now }: Tx,
+  tx: Tx,
   repository: Repository,
   targets: Map<string, TagTarget>,
   generation: number,
   actor: Actor,
 ): Promise<boolean> {
+  const { db, now } = tx;
   const repository_id = repository.id;
   let movedAny = false;
   for await (const some of batches(targets)) {
@@ -124,6 +126,8 @@ export async function setTags(
     if (confirmed.length > 0)
       await db.updateTable("tag_history").set({ generation }).where("id", "in", confirmed).execute();
     if (added.length > 0) {
+      const additions = added.map(({ tag, digest }) => ({ digest, isNewTag: !current.has(tag) }));
+      await admitHistory(tx, repository, additions);
       const items = added.map(({ tag, digest, source }) => ({
         repository_id,
         tag,

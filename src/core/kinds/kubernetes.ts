@@ -20,6 +20,7 @@ export const Events = namespacedKind<core.Event>("v1", "Event");
 export const LimitRanges = namespacedKind<core.LimitRange>("v1", "LimitRange");
 export const Pods = namespacedKind<core.Pod>("v1", "Pod");
 export const PodTemplates = namespacedKind<core.PodTemplate>("v1", "PodTemplate");
+export const ResourceQuotas = namespacedKind<core.ResourceQuota>("v1", "ResourceQuota");
 export const Secrets = namespacedKind<core.Secret>("v1", "Secret");
 export const Services = namespacedKind<core.Service>("v1", "Service");
 export const ServiceAccounts = namespacedKind<core.ServiceAccount>("v1", "ServiceAccount");

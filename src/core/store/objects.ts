@@ -3,6 +3,7 @@ import { sql } from "kysely";
 import { parseJson, stringifyJson } from "#core/support/json";
 import type { Topic } from "./changes.ts";
 import { appendChanges, BATCH_ROWS, countInBatch } from "./feed.ts";
+import { checkQuota, countName } from "./limits.ts";
 import type { Tx } from "./store.ts";
 import type { Db } from "./tables.ts";
 
@@ -65,9 +66,19 @@ export class ObjectTable<T extends StoredObject> {
     return { objects: limit > 0 ? await this.list(db, { ...selection, limit }) : [], hasMore: limit < sizes.length };
   }
 
-  async put({ db }: Tx, object: T): Promise<T> {
+  async count(db: Db, namespace: string): Promise<number> {
+    const objects = db.selectFrom("objects").where((e) => e.and({ resource: this.resource, namespace }));
+    return (await objects.select((e) => e.fn.countAll<number>().as("count")).executeTakeFirstOrThrow()).count;
+  }
+
+  /** Stores an object. A new one must fit its project's quota. */
+  async put({ db, limitsOf }: Tx, object: T): Promise<T> {
     const { namespace = "", name = "" } = object.metadata ?? {};
     const before = await this.#body(db, { namespace, name });
+    const quota = !before && namespace && limitsOf?.(namespace)?.quotas.get(countName(this.resource));
+    if (quota) {
+      checkQuota(quota, { subject: `${this.resource} "${name}"`, used: await this.count(db, namespace), requested: 1 });
+    }
     const revision = await nextRevision(db);
     const stored = { ...object, metadata: { ...object.metadata, resourceVersion: String(revision) } };
     const body = stringifyJson(stored);

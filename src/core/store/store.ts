@@ -1,6 +1,7 @@
 import { ChangeTracker, type Topic } from "./changes.ts";
 import type { Engine, Term } from "./engine.ts";
 import { GroupCommit, type WriteOptions } from "./group-commit.ts";
+import type { LimitsOf } from "./limits.ts";
 import { isPostgresUrl } from "./postgres/url.ts";
 import { openSqlite } from "./sqlite.ts";
 import type { Db } from "./tables.ts";
@@ -9,6 +10,8 @@ import type { Db } from "./tables.ts";
 export interface Tx {
   readonly db: Db;
   readonly now: number;
+  /** Absent from an essential write, since no limit may stop a removal or a pull. */
+  readonly limitsOf?: LimitsOf;
 }
 
 /** What a blob store needs of the tables. */
@@ -19,6 +22,7 @@ interface Parts {
   changes: ChangeTracker;
   writer: GroupCommit;
   now: () => number;
+  limitsOf?: LimitsOf;
 }
 
 export class Store {
@@ -78,13 +82,24 @@ export class Store {
     return this.#parts.engine.catchUp();
   }
 
+  /** The limits of projects. A store that serves no cluster has none. */
+  get limitsOf(): LimitsOf | undefined {
+    return this.#parts.limitsOf;
+  }
+
+  /** Holds all later writes of this replica to these limits. */
+  enforce(limitsOf: LimitsOf): void {
+    this.#parts.limitsOf = limitsOf;
+  }
+
   read<T>(work: (db: Db) => Promise<T>): Promise<T> {
     return this.#parts.engine.read(work);
   }
 
   /** Runs `work` and commits it to disk. */
   write<T>(work: (tx: Tx) => Promise<T>, options: WriteOptions = {}): Promise<T> {
-    return this.#parts.writer.write((db) => work({ db, now: this.now() }), options, this.#term);
+    const limitsOf = options.essential ? undefined : this.limitsOf;
+    return this.#parts.writer.write((db) => work({ db, now: this.now(), limitsOf }), options, this.#term);
   }
 
   /** Makes this replica of a shared store the leader, unless another is. Controllers use `runOnLeader` instead. */

@@ -6,6 +6,8 @@ import { hasReason, StatusError } from "#core/kinds/status";
 import type { Workload } from "#core/kinds/workloads";
 import type { KubeClient } from "#core/kube/client";
 import { pullSecretName } from "#core/kube/pull-secret-name";
+import { sameJson } from "#core/support/json";
+import { withProjectNodeSelector } from "#features/projects/node-selector";
 import type { Context } from "#runtime/controller/context";
 import type { CacheGuard } from "./cache-guard.ts";
 import { resolvePodNames } from "./names/pod-names.ts";
@@ -42,8 +44,8 @@ export function completePod(rules: PodRules, guard: CacheGuard): Mutation<Pod> {
   const { context, kube, constraints, resolver, copies } = rules;
   return async (sent, admission) => {
     checkPodSize(sent, admission.oldObject);
-    const pod = structuredClone(sent);
     const { namespace = "", oldObject: before } = admission;
+    const pod = structuredClone(before ? sent : withProjectNodeSelector(sent, await context.findNamespace(namespace)));
     await resolvePodNames(context, resolver, pullerOf(kube, namespace, pod.spec), { ...admission, object: pod });
     // The mirror of a static pod only reports what a node runs, and may name no Secret.
     if (!before && !pod.metadata?.annotations?.[MIRROR_POD]) {
@@ -69,6 +71,8 @@ export function checkPod(
     await constraints.check(admission);
     await checkPullRights(context, pullerOf(kube, namespace, pod.spec), newImagesOf(pod.spec, before?.spec));
     if (before) return guard.check(namespace, pod, before);
+    if (!sameJson(withProjectNodeSelector(pod, await context.findNamespace(namespace)), pod))
+      throw new StatusError("Forbidden", "pod node label selector does not extend its project node label selector");
     // This webhook fails closed, but a store that is full must not stop every pod: the watch will take the hold.
     await admitWorkload(admission).catch((error: unknown) => {
       if (hasReason(error, "Forbidden")) throw error;

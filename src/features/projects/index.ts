@@ -8,9 +8,11 @@ import { reissueAccountTokens } from "./account-tokens.ts";
 import { clusterNamespaces } from "./cluster-namespaces.ts";
 import { removeLeftovers } from "./leftovers.ts";
 import { keepCopiesOfNamespaces } from "./namespace-copies.ts";
-import type { DeletionGuard } from "./namespace-storage.ts";
+import type { DeletionGuard, NamespaceStorage } from "./namespace-storage.ts";
+import { clusterCreator, type ObjectCreator, storeCreator } from "./object-creators.ts";
 import { projectReadiness, startProjectController } from "./project-controller.ts";
-import { type ProjectInitializer, projectRequestResource } from "./project-requests.ts";
+import { type AwaitReady, projectFactory } from "./project-factory.ts";
+import { projectRequestResource } from "./project-requests.ts";
 import { projectResource } from "./projects.ts";
 import { startPullSecretController } from "./pull-secrets.ts";
 import { ensureDefaultNamespace, namespaceResource, storedNamespaces } from "./stored-namespaces.ts";
@@ -18,23 +20,32 @@ import { ensureDefaultNamespace, namespaceResource, storedNamespaces } from "./s
 type Dependencies = FeatureDependencies & { guardDeletion: DeletionGuard; policy: RolePolicy };
 
 export function feature(dependencies: Dependencies): Feature | Promise<Feature> {
-  const { cluster, policy } = dependencies;
-  const makeAdmin: ProjectInitializer = (project, { name }) =>
-    policy.grant({ project, role: "admin", kind: "User", name });
-  return cluster ? inCluster(dependencies, cluster, makeAdmin) : inStore(dependencies, makeAdmin);
+  return dependencies.cluster ? inCluster(dependencies, dependencies.cluster) : inStore(dependencies);
 }
 
-function inCluster(
-  { mode, context, guardDeletion, allResources }: Dependencies,
-  cluster: Cluster,
-  makeAdmin: ProjectInitializer,
-): Feature {
+function projectResources(
+  { context, config }: Dependencies,
+  namespaces: NamespaceStorage,
+  objects: ObjectCreator,
+  awaitReady?: AwaitReady,
+) {
+  const factory = projectFactory(namespaces, objects, awaitReady);
+  return [
+    projectResource(context, namespaces, factory),
+    projectRequestResource(context, config.projects, namespaces, factory),
+  ];
+}
+
+function inCluster(dependencies: Dependencies, cluster: Cluster): Feature {
+  const { mode, context, guardDeletion, allResources, policy } = dependencies;
   const namespaces = clusterNamespaces(cluster, guardDeletion);
   return {
-    resources: [
-      projectResource(context, namespaces),
-      projectRequestResource(namespaces, makeAdmin, projectReadiness(context, cluster)),
-    ],
+    resources: projectResources(
+      dependencies,
+      namespaces,
+      clusterCreator(cluster, policy),
+      projectReadiness(context, cluster),
+    ),
     controllers: [
       onCluster((context, cluster) => startProjectController(context, cluster, mode === "local")),
       onCluster(startPullSecretController),
@@ -45,10 +56,8 @@ function inCluster(
   };
 }
 
-async function inStore(
-  { context, guardDeletion, allResources, policy }: Dependencies,
-  makeAdmin: ProjectInitializer,
-): Promise<Feature> {
+async function inStore(dependencies: Dependencies): Promise<Feature> {
+  const { context, guardDeletion, allResources, policy } = dependencies;
   const contents = () => [
     ...allResources.flatMap(({ type, storage }) =>
       type.namespaced && storage instanceof StoredObjects ? storage : [],
@@ -60,8 +69,7 @@ async function inStore(
   return {
     resources: [
       namespaceResource(namespaces),
-      projectResource(context, namespaces),
-      projectRequestResource(namespaces, makeAdmin),
+      ...projectResources(dependencies, namespaces, storeCreator(allResources, policy)),
     ],
   };
 }

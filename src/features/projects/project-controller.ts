@@ -9,7 +9,7 @@ import { RBAC } from "#runtime/auth/roles";
 import type { Context } from "#runtime/controller/context";
 import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
-import type { ProjectInitializer } from "./project-requests.ts";
+import type { AwaitReady } from "./project-factory.ts";
 import { hasPullSecret } from "./pull-secrets.ts";
 import { seeProject } from "./visibility.ts";
 
@@ -67,18 +67,18 @@ export function startProjectController(context: LeaderContext, cluster: Cluster,
   startController(context, { name: "projects", watches, reconcile });
 }
 
-/** Waits until a pod can run in a new project. */
-export function projectReadiness({ authority }: Context, cluster: Cluster): ProjectInitializer {
+export function projectReadiness({ authority }: Context, cluster: Cluster): AwaitReady {
   const accounts = cluster.informer(ServiceAccounts);
-  return async (project, requester) => {
+  return async (project, member) => {
     const hasBindings = async () => {
-      const { items } = await cluster.kube.list(RoleBindings, { namespace: project, labelSelector: DEFAULT_BINDING });
-      return items.length >= defaultBindings(project).length;
+      // By name, since a project template may have made them, without the label.
+      const names = (await cluster.kube.list(RoleBindings, { namespace: project })).items.map((one) => keyOf(one).name);
+      return defaultBindings(project).every((one) => names.includes(keyOf(one).name));
     };
     const isReady = async () =>
       hasPullSecret(accounts.get({ namespace: project, name: "default" })) &&
       (await hasBindings()) &&
-      authority.allows(requester, seeProject(project));
+      (!member || authority.allows(member, seeProject(project)));
     await waitFor(`the project ${project} to be ready`, isReady, { timeoutMs: 30_000, intervalMs: 10 });
   };
 }

@@ -1,30 +1,30 @@
-import { PLATFORM_PROJECT, PROJECT_LABEL } from "#core/images/projects";
-import { ignore, success } from "#core/kinds/status";
-import { alreadyExists, forbidden, invalid } from "#runtime/api/errors";
+import { PLATFORM_PROJECT } from "#core/images/projects";
+import { success } from "#core/kinds/status";
+import { forbidden, invalid } from "#runtime/api/errors";
 import type { Resource } from "#runtime/api/resource";
-import type { User } from "#runtime/auth/authority";
+import type { Config } from "#runtime/config/config";
+import type { Context } from "#runtime/controller/context";
 import type { NamespaceStorage } from "./namespace-storage.ts";
+import { type ProjectFactory, projectNameProblem } from "./project-factory.ts";
+import { withinLimit } from "./request-limit.ts";
+import { fromTemplate } from "./request-template.ts";
 import {
   DESCRIPTION,
   DISPLAY_NAME,
-  namespaceNameProblem,
   type ProjectRequest,
   ProjectRequests,
   Projects,
   projectRequestSchema,
   REQUESTER,
-  toProject,
 } from "./schemas.ts";
 
 const RESERVED = new RegExp(`^(openshift|kubernetes|kube|${PLATFORM_PROJECT})(-|$)`);
 
-/** A step that makes a new project ready for use by the one who asked for it. */
-export type ProjectInitializer = (project: string, requester: User) => Promise<void>;
-
 export function projectRequestResource(
+  { store }: Context,
+  { requestTemplate, limits }: Config["projects"],
   namespaces: NamespaceStorage,
-  makeAdmin: ProjectInitializer,
-  awaitReady?: ProjectInitializer,
+  factory: ProjectFactory,
 ): Resource<ProjectRequest> {
   return {
     type: ProjectRequests,
@@ -34,26 +34,21 @@ export function projectRequestResource(
     storage: {
       probe: async () => success(),
 
-      async create(call, { metadata: { name = "" } = {}, displayName = "", description = "" }) {
-        const problem = name.length < 2 ? "must be at least 2 characters long" : namespaceNameProblem(name);
+      async create(call, request) {
+        const { metadata: { name = "" } = {}, displayName = "", description = "" } = request;
+        const problem = projectNameProblem(name);
         if (problem) throw invalid(ProjectRequests, name, [{ field: "metadata.name", message: problem }]);
         const [, reserved] = RESERVED.exec(name) ?? [];
         if (reserved) throw forbidden(Projects, name, `cannot request a project starting with "${reserved}"`);
 
-        const annotations = { [DISPLAY_NAME]: displayName, [DESCRIPTION]: description, [REQUESTER]: call.user.name };
-        const metadata = { name, annotations, labels: { [PROJECT_LABEL]: "true" } };
-        const namespace = await namespaces.create(call, { metadata }).catch(ignore("AlreadyExists"));
-        if (!namespace) throw alreadyExists(Projects, name);
-        if (call.dryRun) return toProject(namespace);
-        try {
-          await makeAdmin(name, call.user);
-        } catch (error) {
-          // Else the name would stay taken by a project that its requester can neither see nor delete.
-          await namespaces.delete({ ...call, name }, { preconditions: { uid: namespace.metadata?.uid } });
-          throw error;
-        }
-        await awaitReady?.(name, call.user);
-        return toProject(namespace);
+        const { metadata, objects } = (await fromTemplate(store.db, requestTemplate, request, call.user)) ?? {
+          metadata: { name, annotations: { [DISPLAY_NAME]: displayName, [DESCRIPTION]: description } },
+        };
+        // The limit counts by this annotation, so no template may leave it out.
+        const annotations = { ...metadata.annotations, [REQUESTER]: call.user.name };
+        return withinLimit({ store, namespaces, limits }, call, metadata.name ?? "", () =>
+          factory.create(call, { ...metadata, annotations }, { objects }),
+        );
       },
     },
   };

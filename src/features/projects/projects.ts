@@ -1,17 +1,24 @@
 import type { Namespace } from "kubernetes-types/core/v1.js";
 import { isProject } from "#core/images/projects";
+import { LAST_APPLIED } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
-import { type FieldProblem, notFound, refuseInvalid } from "#runtime/api/errors";
-import { checkPreconditions } from "#runtime/api/metadata";
+import { RANGE_ANNOTATIONS } from "#features/security/ranges";
+import { type FieldProblem, forbidden, notFound, refuseInvalid } from "#runtime/api/errors";
+import { checkPreconditions, metadataOnCreate } from "#runtime/api/metadata";
 import { pageOf } from "#runtime/api/paging";
 import type { Call, Resource } from "#runtime/api/resource";
 import type { Context } from "#runtime/controller/context";
 import type { NamespaceStorage } from "./namespace-storage.ts";
+import type { ProjectFactory } from "./project-factory.ts";
 import { watchProjects } from "./project-watch.ts";
 import { DESCRIPTION, DISPLAY_NAME, type Project, Projects, projectSchema, toProject } from "./schemas.ts";
 import { seeProject, visibleOf } from "./visibility.ts";
 
-export function projectResource({ authority }: Context, namespaces: NamespaceStorage): Resource<Project> {
+export function projectResource(
+  { authority, store }: Context,
+  namespaces: NamespaceStorage,
+  factory: ProjectFactory,
+): Resource<Project> {
   async function get(call: Call): Promise<Project> {
     const namespace = await namespaces.get(call).catch(ignore("NotFound"));
     if (!namespace || !isProject(namespace)) throw notFound(Projects, call.name);
@@ -27,9 +34,11 @@ export function projectResource({ authority }: Context, namespaces: NamespaceSto
       { name: "Status", cell: ({ status }) => status?.phase ?? "" },
     ],
 
-    // Everyone has the verbs on `projects` itself, since Kubernetes cannot grant them for one project. So the check
+    // Everyone has the other verbs on `projects` itself, since Kubernetes cannot grant them for one project. So the check
     // is on other resources, in that project; lists and watches are filtered instead.
-    requires({ verb, name }) {
+    requires(action) {
+      const { verb, name } = action;
+      if (verb === "create") return action;
       if (verb === "list" || verb === "watch") return undefined;
       return verb === "get"
         ? seeProject(name)
@@ -49,6 +58,15 @@ export function projectResource({ authority }: Context, namespaces: NamespaceSto
       },
 
       watch: (call, query) => watchProjects(authority, namespaces, call, query),
+
+      // As in OpenShift, this way has no template, no limit and no admin.
+      async create(call, sent) {
+        const { name = "", labels, annotations } = metadataOnCreate(sent.metadata, store.now());
+        const guarded = Object.keys(annotations ?? {}).find(isGuarded);
+        if (guarded && !(await authority.allows(call.user, { verb: "*", group: "*", resource: "*" })))
+          throw forbidden(Projects, name, `only a cluster admin may set the annotation ${guarded}`);
+        return factory.create(call, { name, labels, annotations });
+      },
 
       async update(call, edit) {
         await get(call);
@@ -71,11 +89,16 @@ export function projectResource({ authority }: Context, namespaces: NamespaceSto
   };
 }
 
+/** The server may set these annotations and most callers may not, so it must not lend them that right. */
+function isGuarded(annotation: string): boolean {
+  return RANGE_ANNOTATIONS.includes(annotation) || annotation.startsWith("berth.dev/");
+}
+
 /** Labels and other annotations decide what a namespace's pods may do, so they are not its admin's to change. */
 function forbiddenChanges(before: Namespace, after: Project): FieldProblem[] {
   return (["labels", "annotations"] as const).flatMap((part) => {
     const [was, is] = [before.metadata?.[part] ?? {}, after.metadata?.[part] ?? {}];
-    const editable = part === "annotations" ? [DISPLAY_NAME, DESCRIPTION] : [];
+    const editable = part === "annotations" ? [DISPLAY_NAME, DESCRIPTION, LAST_APPLIED] : [];
     return Object.keys({ ...was, ...is })
       .filter((key) => was[key] !== is[key] && !editable.includes(key))
       .map((key) => ({

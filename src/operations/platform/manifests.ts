@@ -11,7 +11,7 @@ import { DEFAULT_STORAGE_CLASS, StorageClasses } from "#features/volumes/storage
 import { GROUPS } from "#server/features";
 import { type KubeManifest, manifest } from "./kube-manifest.ts";
 import { projectPolicyManifests } from "./project-policy.ts";
-import { rbacManifests } from "./rbac.ts";
+import { rbacManifests, superuserBinding } from "./rbac.ts";
 import { webhookManifests } from "./webhooks.ts";
 
 /** Where the cluster reaches the server, and the certificate authority (PEM) that vouches for it. */
@@ -63,6 +63,7 @@ export function platformManifests(endpoint: ServerEndpoint): KubeManifest[][] {
     ],
     [
       ...rbacManifests(),
+      superuserBinding(),
       ...[SERVER, REGISTRY, LEGACY_REGISTRY].flatMap((service) => serviceToServer(service, endpoint)),
     ],
     [

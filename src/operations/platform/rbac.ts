@@ -1,6 +1,6 @@
 import type { PolicyRule, Subject } from "kubernetes-types/rbac/v1.js";
 import { ClusterRoleBindings, ClusterRoles, RoleBindings } from "#core/kinds/kubernetes";
-import { AGGREGATED, BINDINGS, RBAC, type StockBinding } from "#runtime/auth/roles";
+import { AGGREGATED, BINDINGS, RBAC, type StockBinding, SUPERUSER } from "#runtime/auth/roles";
 import { ROLES } from "#server/features";
 import { type KubeManifest, manifest } from "./kube-manifest.ts";
 
@@ -12,8 +12,24 @@ export function rbacManifests(mapSubject = (subject: Subject) => subject): KubeM
         ? role(`berth:aggregate-to-${name}`, rules, { [`${RBAC}/aggregate-to-${name}`]: "true" })
         : role(name, rules),
     ),
+    clusterReader(),
     ...BINDINGS.map((stock) => binding({ ...stock, subjects: stock.subjects.map(mapSubject) })),
   ];
+}
+
+/** Lets a `sudoer` act with `--as=system:admin` alone. In another's cluster that name could be anyone's. */
+export function superuserBinding(): KubeManifest {
+  const subjects = [{ apiGroup: RBAC, kind: "User", name: SUPERUSER }];
+  return binding({ name: "berth:superuser", role: "cluster-admin", subjects });
+}
+
+/** Many a cluster has a role of this name, and keeps it. */
+function clusterReader(): KubeManifest {
+  const clusterRoleSelectors = ["cluster-reader", "view"].map((name) => ({
+    matchLabels: { [`${RBAC}/aggregate-to-${name}`]: "true" },
+  }));
+  const object = { metadata: { name: "cluster-reader" }, aggregationRule: { clusterRoleSelectors } };
+  return { ...manifest(ClusterRoles, object), onlyIfAbsent: true };
 }
 
 function role(name: string, rules: PolicyRule[], labels?: Record<string, string>): KubeManifest {

@@ -32,8 +32,8 @@ const push = allow("get update", IMAGE, "imagestreams/layers");
 /** Rules by the name of their role. */
 export type Roles = Record<string, PolicyRule[]>;
 
-/** Kubernetes has these roles already, and folds Berth's rules into them: view into edit, and edit into admin. */
-export const AGGREGATED = ["view", "edit", "admin"];
+/** Kubernetes folds Berth's rules into these roles: view into edit and cluster-reader, and edit into admin. */
+export const AGGREGATED = ["view", "edit", "admin", "cluster-reader"];
 
 export function mergeRoles(all: Roles[]): Roles {
   const merged: Roles = {};
@@ -136,6 +136,9 @@ export const STOCK_ROLES: Roles = {
 /** The user names of the server and the router in the local cluster. */
 export const SERVER_USER = "berth:server";
 export const ROUTER_USER = "berth:router";
+
+/** Whom the role `sudoer` may impersonate. */
+export const SUPERUSER = "system:admin";
 
 /** As in OpenShift, the group of people, as against service accounts. */
 export const PEOPLE = "system:authenticated:oauth";

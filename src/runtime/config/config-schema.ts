@@ -93,6 +93,13 @@ const retentionOverride = section({
   trash: duration.optional(),
 });
 
+/** How many projects a user may have asked for, if they have all these labels and are in this group. */
+const projectLimit = section({
+  selector: z.record(z.string(), z.string()).default({}),
+  group: z.string().optional(),
+  maxProjects: z.int().nonnegative().optional(),
+});
+
 const s3 = section({
   bucket: z.string().regex(/^[\w][\w.-]*$/, "expected the name of a bucket"),
   endpoint: z
@@ -189,6 +196,12 @@ export const configSchema = section({
     maxSize: parsedBy((text) => {
       if (parseQuantity(text) < 2 ** 20 || parseQuantity(text) > 2 ** 30) throw new UsageError("expected 1Mi to 1Gi");
     }).default("128Mi"),
+  }).prefault({}),
+  projects: section({
+    /** A Template in berth-system that must exist. */
+    requestTemplate: z.string().min(1).optional(),
+    /** The first that matches a user counts. */
+    limits: z.array(projectLimit).default([]),
   }).prefault({}),
   metrics: section({ insecureKubelets: z.boolean().default(false) }).prefault({}),
   router: section({

@@ -5,6 +5,7 @@ import type { Digest } from "#core/images/digest";
 import { RegistryError } from "#core/images/errors";
 import { missingBlobs, type RemoteImage, remotesWithBlob, wantCopy } from "#core/images/remote";
 import type { Repository, RepositoryKey } from "#core/images/repositories";
+import { requireRoom } from "#core/images/storage-quota";
 import { messageOf } from "#core/support/errors";
 import { writePiece } from "#core/support/http";
 import { KeyedMutex } from "#core/support/keyed-mutex";
@@ -105,6 +106,7 @@ export class PullThrough {
     return this.#copies.run(`${image.repository.id}/${blob.digest}`, async () => {
       const missing = await store.read((db) => missingBlobs(db, image.repository, image.digest));
       if (!missing.some(({ digest }) => digest === blob.digest)) return;
+      await requireRoom(store, image.repository, blob);
       await this.#withOrigin(image, signal, (client, name) =>
         storeBlob(this.#blobs, image.repository, blob, client.getBlob(name, blob)),
       );

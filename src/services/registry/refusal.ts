@@ -5,6 +5,7 @@ import { isRegistryHost } from "#core/images/reference";
 import { hasReason, StatusError } from "#core/kinds/status";
 import { BlobStoreUnavailable, BlobTooLarge, UploadConflict } from "#core/store/blob-store";
 import { StoreUnavailable } from "#core/store/engine";
+import { LimitExceeded } from "#core/store/limits";
 import { SECOND } from "#core/support/duration";
 import { DISK_FULL_MESSAGE, isDiskFull } from "#core/support/errors";
 import { sendJson, splitUrl } from "#core/support/http";
@@ -31,6 +32,7 @@ export function sendError(log: Log, request: IncomingMessage, response: ServerRe
 
 function toRegistryError(error: unknown): RegistryError {
   if (error instanceof RegistryError) return error;
+  if (error instanceof LimitExceeded) return new RegistryError("DENIED", error.message);
   if (isDiskFull(error)) return new RegistryError("UNAVAILABLE", DISK_FULL_MESSAGE, 507);
   if (error instanceof StoreUnavailable) return new RegistryError("UNAVAILABLE", "the store is unavailable; try again");
   if (error instanceof BlobStoreUnavailable)

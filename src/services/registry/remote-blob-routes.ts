@@ -1,5 +1,6 @@
 import { RegistryError } from "#core/images/errors";
 import { findRepository } from "#core/images/repositories";
+import { LimitExceeded } from "#core/store/limits";
 import { Failure } from "#core/support/errors";
 import { getBlob, headBlob, headersOf } from "./blob-routes.ts";
 import { closeIfStalled, type RepositoryExchange, requireDigest } from "./exchange.ts";
@@ -21,14 +22,19 @@ export async function getAnyBlob(exchange: RepositoryExchange): Promise<void> {
   );
 }
 
-/** A pusher skips a blob that exists, so a remote blob is copied before a HEAD reports it. */
+/** A pusher skips a blob that exists, so a remote blob is copied before a HEAD reports it, if the quota allows. */
 export async function headAnyBlob(exchange: RepositoryExchange): Promise<void> {
   const sources = await serveOrFindRemote(exchange, headBlob);
   if (!sources) return;
   for (const source of sources) {
-    await exchange.registry.pullThrough.copy(source).catch((error: unknown) => {
+    try {
+      await exchange.registry.pullThrough.copy(source);
+    } catch (error) {
       if (!(error instanceof Failure)) throw error;
-    });
+      // A full quota must not stop a pull, and a GET passes the blob on.
+      const { digest, size } = source.blob;
+      if (error instanceof LimitExceeded) return void exchange.response.writeHead(200, headersOf(digest, size)).end();
+    }
   }
   await headBlob(exchange);
 }

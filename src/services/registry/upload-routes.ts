@@ -1,5 +1,6 @@
 import { algorithmOf, DIGEST_ALGORITHMS, type Digest, type DigestAlgorithm, isDigest } from "#core/images/digest";
 import { RegistryError } from "#core/images/errors";
+import { uploadCheck } from "#core/images/storage-quota";
 import { authorizeRepository, parseRepositoryName } from "./access.ts";
 import { closeIfStalled, locationIn, type RepositoryExchange, requireDigest } from "./exchange.ts";
 import type { Chunk } from "./uploads.ts";
@@ -63,14 +64,15 @@ function algorithmAsked(query: URLSearchParams): DigestAlgorithm {
 }
 
 function chunkOf(exchange: RepositoryExchange): Chunk {
-  const { request, response } = exchange;
+  const { registry, request, response, key } = exchange;
+  const checkSize = uploadCheck(registry.store, key);
   closeIfStalled(exchange);
   // Verifying and storing a large blob may take longer than a client may stall.
   request.once("end", () => response.headersSent || request.socket.setTimeout(0));
   // A failed write must leave the connection open, to carry the error.
   const content = request.iterator({ destroyOnReturn: false });
   const { "content-range": range, "content-length": length } = request.headers;
-  if (range === undefined) return { content };
+  if (range === undefined) return { content, checkSize };
   const [, first, last] = /^(?:bytes[ =])?(\d+)-(\d+)(?:\/.*)?$/.exec(range) ?? [];
   if (first === undefined || Number(last) < Number(first)) {
     throw new RegistryError("BLOB_UPLOAD_INVALID", `"${range}" is not a range such as 0-1023`, 416);
@@ -78,7 +80,7 @@ function chunkOf(exchange: RepositoryExchange): Chunk {
   if (length !== undefined && Number(length) !== Number(last) - Number(first) + 1) {
     throw new RegistryError("SIZE_INVALID", `the range ${range} does not cover ${length} bytes`, 416);
   }
-  return { content, offset: Number(first) };
+  return { content, checkSize, offset: Number(first) };
 }
 
 function replyProgress(exchange: RepositoryExchange, status: number, id: string, size: number): void {

@@ -5,14 +5,17 @@ import { algorithmOf, type Digest, type DigestAlgorithm, digestOf } from "#core/
 import { RegistryError } from "#core/images/errors";
 import { formatRepository } from "#core/images/registry-names";
 import type { RepositoryKey } from "#core/images/repositories";
+import type { UploadCheck } from "#core/images/storage-quota";
 import { BlobStoreUnavailable, BlobTooLarge, UploadConflict } from "#core/store/blob-store";
+import { LimitExceeded } from "#core/store/limits";
+import { sum } from "#core/support/collections";
 import { DAY, MINUTE } from "#core/support/duration";
 import { isDiskFull } from "#core/support/errors";
 import { KeyedMutex } from "#core/support/keyed-mutex";
 
 export const MAX_UPLOADS_PER_PROJECT = 1000;
 const ABANDONED_AFTER_MS = DAY;
-/** In a project that is at its limit, an idle upload is removed after this time. */
+/** In a project that is at its limit or has a limit on bytes, an idle upload is removed after this time. */
 const EVICTED_AFTER_MS = 15 * MINUTE;
 
 /** The body of one request of an upload. */
@@ -20,6 +23,7 @@ export interface Chunk {
   content: AsyncIterable<Uint8Array>;
   /** Where the client believes that the chunk starts. */
   offset?: number;
+  checkSize?: UploadCheck;
 }
 
 /** The hash of the `size` bytes that have arrived, to spare reading them all again at the end. */
@@ -37,6 +41,9 @@ export class Uploads {
   readonly #byUpload = new KeyedMutex();
   /** Hashes by stored name. An LRU, since another replica may finish an upload without notice. */
   readonly #progress = new LRUCache<string, Progress>({ max: 10_000 });
+
+  /** For each project with a limit on bytes: the sizes of its open uploads, by stored name. */
+  readonly #openSizes = new Map<string, Map<string, number>>();
 
   constructor(blobs: Blobs) {
     this.#blobs = blobs;
@@ -75,7 +82,7 @@ export class Uploads {
         if (actual !== digest)
           throw new RegistryError("DIGEST_INVALID", `the content has the digest ${actual}, not ${digest}`);
         await this.#blobs.commit(repository, name, digest, size);
-        this.#progress.delete(name);
+        this.#forget(name);
       } catch (error) {
         // After these, the upload is still good for a retry, or for the other request.
         if (!(error instanceof BlobStoreUnavailable || error instanceof UploadConflict)) await this.#remove(name);
@@ -113,7 +120,7 @@ export class Uploads {
     });
   }
 
-  async #append(name: string, size: number, { content, offset = size }: Chunk): Promise<number> {
+  async #append(name: string, size: number, { content, offset = size, checkSize }: Chunk): Promise<number> {
     if (offset !== size) {
       const why = `the chunk starts at ${offset}, but the upload has ${size} bytes`;
       throw new RegistryError("BLOB_UPLOAD_INVALID", why, 416);
@@ -123,19 +130,43 @@ export class Uploads {
     // A hash counts only for what was stored. After a failure, the upload may hold another request's bytes instead.
     this.#progress.delete(name);
     let total = size;
+    const openSizes = checkSize && (await this.#measureOpen(name));
     async function* measured(): AsyncGenerator<Uint8Array> {
       for await (const piece of content) {
         total += piece.length;
+        if (openSizes) checkSize?.(total, sum(openSizes.set(name, total).values()));
         progress?.hash.update(piece);
         yield piece;
       }
     }
     await this.#blobs.bytes.appendToUpload(name, size, measured()).catch(async (error: unknown) => {
-      if (isDiskFull(error) || error instanceof BlobTooLarge) await this.#remove(name);
+      if (isDiskFull(error) || error instanceof BlobTooLarge || error instanceof LimitExceeded)
+        await this.#remove(name);
       throw error;
     });
     if (progress) this.#progress.set(name, { ...progress, size: total });
     return total;
+  }
+
+  /** The sizes of an upload and the others of its project, which the appends of this replica then keep current. */
+  async #measureOpen(name: string): Promise<Map<string, number>> {
+    const { bytes } = this.#blobs;
+    const owner = ownerOfUpload(name);
+    const sizes = this.#openSizes.get(owner) ?? new Map<string, number>();
+    this.#openSizes.set(owner, sizes);
+    await this.#removeUntouchedSince(Date.now() - EVICTED_AFTER_MS, owner);
+    const stored = (await bytes.listUploads()).map(({ id }) => id).filter((id) => id.startsWith(owner));
+    for (const other of new Set([...sizes.keys(), ...stored])) {
+      const size = await bytes.uploadSize(other);
+      if (size === undefined) sizes.delete(other);
+      else sizes.set(other, Math.max(size, sizes.get(other) ?? 0));
+    }
+    return sizes;
+  }
+
+  #forget(name: string): void {
+    this.#progress.delete(name);
+    this.#openSizes.get(ownerOfUpload(name))?.delete(name);
   }
 
   async #digest(name: string, size: number, algorithm: DigestAlgorithm): Promise<Digest> {
@@ -148,7 +179,7 @@ export class Uploads {
 
   async #remove(name: string): Promise<void> {
     await this.#blobs.bytes.removeUpload(name);
-    this.#progress.delete(name);
+    this.#forget(name);
   }
 }
 
@@ -159,6 +190,10 @@ function newProgress(algorithm: DigestAlgorithm): Progress {
 /** An upload's name in the blob store. Hashing binds the id to its repository and makes it a safe file name. */
 function storedName(repository: RepositoryKey, id: string): string {
   return `${ownerOf(repository)}${digestOf(`${repository.stream}/${id}`).slice("sha256:".length)}`;
+}
+
+function ownerOfUpload(name: string): string {
+  return name.slice(0, name.lastIndexOf(".") + 1);
 }
 
 function ownerOf({ projectUid }: RepositoryKey): string {

@@ -1,8 +1,10 @@
 import type { z } from "zod";
 import { type Digest, isDigest } from "#core/images/digest";
-import { findByPrefix } from "#core/images/lookup";
+import { describeImage, findByPrefix, withChildren } from "#core/images/lookup";
+import { imageSizeOf } from "#core/images/manifest";
 import { formatReference, parseReference } from "#core/images/reference";
 import { formatRepository } from "#core/images/registry-names";
+import { admitImageSize } from "#core/images/stream-limits";
 import { moveTags, touchStream } from "#core/images/streams";
 import { namespacedKind } from "#core/kinds/objects";
 import { hasReason, StatusError, success } from "#core/kinds/status";
@@ -57,6 +59,10 @@ export function mappingResource({ store, names }: Context, importer: Importer): 
     await store.write(async (tx) => {
       const current = await requireStream(tx.db);
       await found.store(tx, current.repository);
+      for (const part of await withChildren(tx.db, [digest])) {
+        const described = await describeImage(tx.db, part);
+        if (described) admitImageSize(tx, name, imageSizeOf(described.manifest));
+      }
       await moveTags(tx, current.repository, current.stream, [[tag, found.target]], actorOf(call));
       await touchStream(tx, name);
     }, call);

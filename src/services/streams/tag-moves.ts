@@ -3,6 +3,7 @@ import { clearFailures, noteFailures } from "#core/images/import-failures";
 import type { RepositoryName } from "#core/images/registry-names";
 import type { Repository } from "#core/images/repositories";
 import { aliasesOf, findSpecTags } from "#core/images/spec-tags";
+import { limitsTags } from "#core/images/stream-limits";
 import { moveTags, touchStream } from "#core/images/streams";
 import { type Actor, currentItems, type TagTarget } from "#core/images/tags";
 import { keyOf } from "#core/kinds/objects";
@@ -39,7 +40,9 @@ const pendingTable = new ObjectTable<PendingMoves>("tagmoves.berth.dev");
 /** Makes the moves of a write whose spec and images have been stored, or keeps them for `finishMoves`. */
 export async function startMoves(tx: Tx, { stream, repository }: OpenStream, moves: TagMove[], actor: Actor) {
   const { namespace, name, uid: streamUid, generation = 1 } = stream.metadata ?? {};
-  if (moves.length <= MOVES_PER_TRANSACTION) return makeMoves(tx, { stream, repository }, { generation, actor, moves });
+  // A limit must judge all the moves while the write can still be refused.
+  if (moves.length <= MOVES_PER_TRANSACTION || limitsTags(tx, repository))
+    return makeMoves(tx, { stream, repository }, { generation, actor, moves });
   // Aliases come last, so that none takes an image that its tag is about to leave.
   const ordered = [...moves.filter(({ follows }) => !follows), ...moves.filter(({ follows }) => follows)];
   let position = 0;
@@ -63,7 +66,8 @@ export async function finishMoves(store: Store, name: RepositoryName, pace: Pace
     await touchStream(tx, name);
     return true;
   };
-  while (await store.write(step)) await pace();
+  // The write was accepted, so a limit that has come since does not apply.
+  while (await store.write(({ db, now }) => step({ db, now }))) await pace();
   return true;
 }
 

@@ -5,6 +5,7 @@ import { type StoredStream, streamTable } from "#core/images/streams";
 import { formatKey, type ObjectKey } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import { identityOnly } from "#core/kube/informer";
+import { LimitExceeded } from "#core/store/limits";
 import type { Db } from "#core/store/tables";
 import { MINUTE, parseDuration, SECOND, timestamp } from "#core/support/duration";
 import { fairPace } from "#core/support/fair-queue";
@@ -94,6 +95,20 @@ export function startImportController(context: LeaderContext, importer: Importer
     const tags = [...(await findSpecTags(db, name, names)).values()].map(({ tag }) => tag).filter(isImported);
     const principal = { ...name, user: serviceAccountUser(name.project, "default") };
     const round = await importer.run(principal, signal, TIMEOUT_MS, (session) => lookUp(session, stream, tags));
+    await record(stream, round).catch(ifOverLimit(() => recordEach(stream, round)));
+  }
+
+  /** Stores what fits the project's limits, and the refusal of the rest as its failure. */
+  async function recordEach(stream: StoredStream, { outcomes, listing }: Round): Promise<void> {
+    for (const outcome of outcomes) {
+      const refuse = (result: StatusError) => record(stream, { outcomes: [{ tag: outcome.tag, result }] });
+      await record(stream, { outcomes: [outcome] }).catch(ifOverLimit(refuse));
+    }
+    const refuse = (failure: StatusError) => record(stream, { outcomes: [], listing: { outcomes: [], failure } });
+    if (listing) await record(stream, { outcomes: [], listing }).catch(ifOverLimit(refuse));
+  }
+
+  async function record(stream: StoredStream, round: Round): Promise<void> {
     if (!(await store.read((db) => changesOf(db, stream, round)))) return;
     await store.write(async (tx) => {
       const changes = await changesOf(tx.db, stream, round);
@@ -117,6 +132,10 @@ export function startImportController(context: LeaderContext, importer: Importer
       .map((tag) => ({ ...own.get(tag.name)?.tag, ...tag }));
     return { outcomes, listing: { outcomes: await lookUpTags(session, stream, merged) } };
   }
+}
+
+function ifOverLimit(handle: (refusal: LimitExceeded) => Promise<void>): (error: unknown) => Promise<void> {
+  return (error) => (error instanceof LimitExceeded ? handle(error) : Promise.reject(error));
 }
 
 function needsListing({ spec, metadata }: StoredStream): boolean {
