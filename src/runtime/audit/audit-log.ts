@@ -21,6 +21,8 @@ export interface Outcome {
   user?: User;
   /** Of the object that it creates, which its path does not have. */
   name?: string;
+  /** It was passed on, and so is recorded through `forwarded`. */
+  isDelegated?: boolean;
 }
 
 export interface AuditOptions {
@@ -58,7 +60,8 @@ export class AuditLog {
   /** For a request that Berth's own API answers. Call the result once it has. */
   served(request: IncomingMessage, response: ServerResponse): (outcome: Outcome) => void {
     const arrival = arrivalOf(request);
-    return ({ user, name }) => {
+    return ({ user, name, isDelegated }) => {
+      if (isDelegated) return;
       if (this.#options.isFromApiServer?.(request)) return this.#rememberName(arrival.auditID, name);
       const { verb, objectRef } = requestInfo(request.method ?? "", arrival.requestURI);
       const named = objectRef && { ...objectRef, name: objectRef.name || name };

@@ -1,4 +1,5 @@
-import { SERVER_USER } from "#runtime/auth/roles";
+import { SYSTEM_USER } from "#runtime/auth/authority";
+import { ROUTER_USER, SERVER_USER } from "#runtime/auth/roles";
 import type { AuditEvent, ObjectRef } from "./event.ts";
 
 // Which requests are recorded. `isAudited` decides; kube-apiserver's policy only spares it most of the others.
@@ -22,7 +23,9 @@ const CONTROLLERS = [
 /** The parts of Kubernetes and of Berth, whose work only follows from what others have asked for. */
 const COMPONENTS = [
   ...["system:apiserver", "system:kube-controller-manager", "system:kube-scheduler", "system:kube-proxy"],
-  ...["berth:router", "berth:dns"],
+  ...[SYSTEM_USER.name, ROUTER_USER, "berth:dns"],
+  // An installation's server and router.
+  ...["berth", "router"].map((name) => `system:serviceaccount:openshift-image-registry:${name}`),
   ...CONTROLLERS.map((name) => `system:serviceaccount:kube-system:${name}`),
 ];
 const NODES = "system:nodes";

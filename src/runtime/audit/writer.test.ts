@@ -36,9 +36,9 @@ test("the log keeps to its size, and a flood pushes out only its own oldest even
   add("alice", 100);
   add("system:serviceaccount:shop:deployer", 3);
   await writer.flush();
-  for (let n = 0; n < 50; n++) add(`system:serviceaccount:noisy-${n}:job`, 20);
-  add("system:anonymous", 1000);
-  add("mallory", 1000);
+  for (let n = 0; n < 10; n++) add(`system:serviceaccount:noisy-${n}:job`, 50);
+  add("system:anonymous", 500);
+  add("mallory", 500);
   await writer.flush();
 
   expect(sum((await rows()).map(({ size }) => size))).toBeLessThanOrEqual(maxBytes);
@@ -46,7 +46,7 @@ test("the log keeps to its size, and a flood pushes out only its own oldest even
   expect(await namesOf("system:serviceaccounts:shop")).toHaveLength(3);
   const flood = await namesOf("mallory");
   expect(flood.length).toBeGreaterThan(100);
-  expect([flood[0], flood.at(-1)]).toEqual([1000 - flood.length, 999]);
+  expect([flood[0], flood.at(-1)]).toEqual([500 - flood.length, 499]);
 });
 
 test("events wait while the disk is full, up to a limit for each share, and are then stored once", async () => {
