@@ -1,7 +1,8 @@
 import type { APIGroupList, APIResourceList } from "kubernetes-types/meta/v1.js";
 import { ignore } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
-import { API, type Caller, CLUSTER_WIDE, PATHS, PROJECT, type Target } from "./table.ts";
+import { GROUPS } from "#server/features";
+import { API, type Caller, CLUSTER_WIDE, PATHS, type PathRow, PROJECT, type Target } from "./table.ts";
 
 /** A request that changes nothing, and those for whom it must not be refused. */
 export interface Probe {
@@ -37,11 +38,12 @@ const METHODS: Record<string, string> = {
 const WEBHOOK = /^(\/admission\/[^/]+\/)\w+$/;
 const words = (text: string) => text.split(" ");
 
-/** From the server's discovery documents. */
-export async function apiProbes(server: KubeClient): Promise<ProbeList> {
+/** From the server's discovery documents. In a cluster, Kubernetes' own groups are left out. */
+export async function apiProbes(server: KubeClient, { inCluster = false } = {}): Promise<ProbeList> {
   const found: ProbeList = { probes: [], withoutRow: [] };
   for (const route of await discover(server)) {
     const { group, resource, verb } = route;
+    if (inCluster && !GROUPS.includes(group) && group !== "metrics.k8s.io") continue;
     const rows = (API[group] ?? []).filter((row) => words(row[0]).includes(resource) && words(row[1]).includes(verb));
     if (rows.length === 0) found.withoutRow.push(`${verb} ${resource} in ${group}`);
     found.probes.push(...rows.flatMap(([, , allowed, target]) => probesOf(route, allowed, target)));
@@ -83,13 +85,17 @@ function probesOf({ root, resource, namespaced, verb }: ApiRoute, allowed: Calle
   ];
 }
 
+export function probesIn(rows: PathRow[]): Probe[] {
+  return rows.flatMap(([methods, paths, allowed]) =>
+    words(methods).flatMap((method) => words(paths).map((path) => ({ method, path, allowed }))),
+  );
+}
+
 /** From the server's list of its other paths. */
 export async function pathProbes(server: KubeClient): Promise<ProbeList> {
   type Listing = { paths: string[]; registry: { method: string; pattern: string }[] };
   const { paths, registry } = await server.request<Listing>("GET", "/debug/paths");
-  const rows = PATHS.flatMap(([methods, paths, allowed]) =>
-    words(methods).flatMap((method) => words(paths).map((path) => ({ method, path, allowed }))),
-  ).filter(({ path }) => !path.startsWith("/authentication/") || paths.includes(path));
+  const rows = probesIn(PATHS).filter(({ path }) => !path.startsWith("/authentication/") || paths.includes(path));
   const webhooks = paths.filter((path) => WEBHOOK.test(path));
   const withWrongPassword = (path: string) => path.replace(WEBHOOK, (_, start) => start + "0".repeat(32));
   return {

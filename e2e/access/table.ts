@@ -97,6 +97,7 @@ export const API: Record<string, ApiRow[]> = {
     ["imagereviews", "create", [...VIEW, PRUNER], spec({ namespace: PROJECT, stream: "web", digests: [DIGEST] })],
     ["storechecks auditreviews", "create", ROOT, spec({})],
     ["usertokens", "get list create delete deletecollection", ROOT],
+    ["userpasswords", "create delete", ROOT],
     ["grants", "list", USERS],
     ["grants", "create", ADMIN, spec({ project: PROJECT, role: "admin", name: "system:someone" })],
     ["grants", "create", ROOT, spec({ role: "view", name: "system:someone" })],
@@ -135,6 +136,13 @@ export const API: Record<string, ApiRow[]> = {
   "metrics.k8s.io": [
     ["pods", "get list", VIEW],
     ["nodes", "get list", ROOT],
+  ],
+  "oauth.openshift.io": [
+    // Another user's token is not found.
+    ["useroauthaccesstokens", "get list delete", USERS],
+    ["useroauthaccesstokens", "deletecollection", ROOT],
+    ["oauthaccesstokens", "delete", USERS],
+    ["oauthaccesstokens", "get list deletecollection", ROOT],
   ],
   "project.openshift.io": [
     ["projects", "list watch", USERS],
@@ -175,6 +183,13 @@ export const PATHS: PathRow[] = [
   // These take a session, and no token.
   ["GET", "/console/session /console/kube/api/v1/namespaces", []],
   ["POST", "/console/session /console/changes", []],
+  ["GET", "/.well-known/oauth-authorization-server /oauth/methods /oauth/token/request", ANYONE],
+  // These give nothing without a password, a code or the provider's answer.
+  ["GET", "/oauth/authorize /oauth/provider /oauth/callback", ANYONE],
+  ["POST", "/oauth/authorize /oauth/token", ANYONE],
+  ["GET", "/oauth/authorize?client_id=openshift-challenging-client&response_type=token", []],
+  ["GET", "/api/v1/namespaces/openshift-config-managed/configmaps/console-public", USERS],
+  ["POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", USERS],
   ["GET", "/debug/paths", ROOT],
   ["POST", "/authentication/tokenreviews", ANYONE],
   ["GET", "/v2/_catalog", [...ROOT, PRUNER]],
@@ -185,4 +200,13 @@ export const PATHS: PathRow[] = [
   ["GET PATCH PUT DELETE", `${WEB}/blobs/uploads/missing`, PUSH],
   ["DELETE", `${WEB}/manifests/${ABSENT} ${WEB}/blobs/${ABSENT}`, [...EDIT, PRUNER]],
   ["DELETE", `/admin/blobs/${ABSENT}`, [...ROOT, PRUNER]],
+];
+
+/** Some of what the front door passes on. The server itself may read all of it. */
+export const FORWARDED: PathRow[] = [
+  ["GET", `/api/v1/namespaces/${PROJECT}/configmaps /apis/batch/v1/namespaces/${PROJECT}/jobs/missing`, VIEW],
+  ["GET", `/api/v1/namespaces/${PROJECT}/secrets /api/v1/namespaces/${PROJECT}/pods/missing/proxy/`, EDIT],
+  ["POST", `/api/v1/namespaces/${PROJECT}/pods/missing/exec`, EDIT],
+  ["DELETE", `/apis/rbac.authorization.k8s.io/v1/namespaces/${PROJECT}/rolebindings/missing`, ADMIN],
+  ["GET", "/api/v1/secrets /api/v1/nodes /api/v1/namespaces/kube-system/secrets", ROOT],
 ];

@@ -158,4 +158,14 @@ describe.skipIf(NO_CLUSTER)("users of the local cluster", () => {
     const replies = await Promise.all(lists).finally(() => process.kill(pid, "SIGCONT"));
     expect(replies).toMatchObject([{ kind: "PodList" }, { kind: "PodList" }]);
   });
+
+  test("the administrator's token is replaced while the cluster runs", async () => {
+    const old = admin;
+    await site.berth("user", "replace-admin-token");
+    admin = await site.kube();
+    await expect(old.list(Projects)).rejects.toMatchObject({ reason: "Unauthorized" });
+    await site.awaitHealthy();
+    await expect.poll(() => site.oc("whoami"), LONG_WAIT).toBe("admin");
+    await expect.poll(() => projectsOf(owner.kube), LONG_WAIT).toEqual([project]);
+  });
 });

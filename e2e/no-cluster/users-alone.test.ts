@@ -3,7 +3,7 @@ import { grant, listGrants } from "#features/users/client";
 import { DataDirectory } from "#runtime/config/data-directory";
 import { TestServer } from "#server/testing/test-server";
 import { Site } from "../support/site.ts";
-import { logIn } from "../support/user.ts";
+import { logIn, signIn } from "../support/user.ts";
 
 let site: Site;
 let server: TestServer;
@@ -54,7 +54,24 @@ test("with no cluster, oc adm prune auth takes away a user's roles and groups, a
   );
 });
 
+test("with no cluster, a password signs in, can-i and --as work, and oc logout revokes the token", async () => {
+  const [ann, other] = await Promise.all([signIn(site, "ann"), server.newProject()]);
+  await ann.oc("new-project", "anns");
+  const can = async (...args: string[]) => (await ann.tryOc("auth", "can-i", ...args)).stdout.trim();
+  const questions = ["delete project/anns", `delete project/${other}`, "create istag", `get is -n ${other}`];
+  expect(await Promise.all(questions.map((line) => can(...line.split(" "))))).toEqual(["yes", "no", "yes", "no"]);
+  expect(await site.oc("projects", "-q", `--as=${ann.name}`)).toBe("anns");
+  expect(await ann.oc("whoami", "--show-console")).toBe(`${server.url}/console/`);
+  expect(await ann.oc("get", "useroauthaccesstokens")).toMatch(/sha256~\S+ +ann-\w+ +openshift-challenging-client/);
+  expect((await ann.tryOc("login", "-u", ann.name, "-p", "a guess")).stdout).toContain("the password is wrong");
+
+  await ann.oc("logout");
+  expect((await ann.tryOc("whoami", `--token=${ann.token}`)).stderr).toContain("You must be logged in");
+});
+
 test.concurrent.for([
+  [["add", "eve", "--password-stdin"], 2, "the password must be one line"],
+  [["password", "eve"], 2, "either --password-stdin or --remove"],
   [["grant", "eve", "owner", "shop"], 2, "not one of the roles: admin, edit"],
   [["grant", "eve", "view"], 2, "name a project, or give --all-projects"],
   [["add", "eve", "--expires", "soon"], 2, "not a duration"],
@@ -63,4 +80,10 @@ test.concurrent.for([
 ] as const)("berth user %j is refused", async ([args, code, message], { expect }) => {
   const refusal = { code, stdout: "", stderr: expect.stringContaining(message) };
   expect(await site.run("berth", ["user", ...args])).toMatchObject(refusal);
+});
+
+test("with no cluster, the administrator's token is replaced while the server runs", async () => {
+  await site.berth("user", "replace-admin-token");
+  expect((await server.fetch("/v2/")).status).toBe(401);
+  expect(await site.oc("whoami")).toBe("admin");
 });

@@ -5,8 +5,9 @@ import { Projects } from "#features/projects/schemas";
 import { removeUser } from "#features/users/client";
 import type { Access } from "#runtime/config/access";
 import { TestServer } from "#server/testing/test-server";
-import { apiProbes, type ProbeList, pathProbes } from "../access/probes.ts";
+import { apiProbes, type ProbeList, pathProbes, probesIn } from "../access/probes.ts";
 import { type AccessFixture, createFixture, sendProbes } from "../access/send-probes.ts";
+import { FORWARDED } from "../access/table.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { shared as site } from "../support/shared.ts";
 import { uniqueName } from "../support/site.ts";
@@ -62,7 +63,10 @@ describe.skipIf(NO_CLUSTER)("in a cluster", () => {
   });
 
   test("the API, through the API server", async () =>
-    check(await apiProbes(berth), fixture, access.apiServer, access.apiCa));
-  test("the API, at Berth's own port", async () => check(await apiProbes(berth), fixture, access.url, ca));
+    check(await apiProbes(berth, { inCluster: true }), fixture, access.apiServer, access.apiCa));
+  test("the API, at Berth's own port", async () =>
+    check(await apiProbes(berth, { inCluster: true }), fixture, access.url, ca));
   test("the other paths", async () => check(await pathProbes(berth), fixture, access.url, ca));
+  test("what the front door passes on", async () =>
+    expect(await sendProbes(probesIn(FORWARDED), fixture, access.url, ca)).toEqual([]));
 });

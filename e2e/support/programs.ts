@@ -21,6 +21,7 @@ const TEST_PROGRAMS = {
   skopeo: { ...fromConda("skopeo"), withoutConda: fromDebian("skopeo") },
   crane: fromConda("crane"),
   oras: fromConda("oras"),
+  helm: { ...fromConda("helm"), package: "kubernetes-helm" },
   cosign: fromConda("cosign"),
   "docker-registry": fromDebian("docker-registry"),
   containerd: NODE_PROGRAMS.containerd,

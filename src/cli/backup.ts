@@ -31,7 +31,7 @@ const create = command("create <dir>", "copy the store, and the local cluster if
 const restore = command("restore <dir>", "rebuild a backup in an empty store and a new data directory")
   .option("--config <file>", "the configuration that names the new store (default: SQLite and files)")
   .option("--new-cluster", "restore the store alone, to serve another cluster than the one that it did")
-  .option("--keep-tokens", "for a move: keep tokens valid, even any that was revoked since the backup")
+  .option("--keep-tokens", "for a move: keep tokens and passwords valid, even any that was revoked since the backup")
   .addOption(outputOption())
   .addHelpText("after", examples("berth backup restore /mnt/backups/berth --data /srv/berth --config postgres.yaml"))
   .action(async (folder: string, options: BackupOptions) => {
@@ -41,7 +41,9 @@ const restore = command("restore <dir>", "rebuild a backup in an empty store and
     const restored = await withProgressBar((reporter) =>
       restoreBackup(folder, { ...location, newCluster, keepTokens }, reporter),
     );
-    const tokens = keepTokens ? "Tokens are kept, also any that was revoked since." : describeRevokedTokens(restored);
+    const tokens = keepTokens
+      ? "Tokens and passwords are kept, also any that was revoked since."
+      : describeRevokedTokens(restored);
     report(options, restored, () => `Restored ${describe(restored)}, as of ${restored.createdAt}.\n${tokens}`);
     progress("Users, roles, Secrets and images that were removed since then are back; remove them again.");
     if (restored.hasCluster) progress("To start the cluster: berth up, with the same data directory");
@@ -92,6 +94,7 @@ function describeRevokedTokens({ endedTokens, hasCluster }: RestoreResult): stri
   return [
     `All users' tokens are ended (${endedTokens}), since any may have been revoked. Give new ones with berth user add NAME.`,
     ...(hasCluster ? ["So are those of service accounts. Pods, pull secrets and token Secrets get new ones."] : []),
+    "Passwords are removed, and the administrator's token is a new one, which berth env prints.",
     "For a move, restore with --keep-tokens.",
   ].join("\n");
 }

@@ -37,7 +37,7 @@ const host = checkedBy(
 const FORMATS = ["text", "json", "yaml"] as const;
 const INSTALLATION_FLAGS = [
   ...["image", "pushImage", "pullSecret", "config", "replicas", "storageClass", "storageSize", "serviceType"],
-  ...["nodePort", "containerdHostsDir", "registryHost", "tlsCert", "tlsKey"],
+  ...["nodePort", "containerdHostsDir", "registryHost", "tlsCert", "tlsKey", "frontDoor"],
 ];
 
 export const install = clusterCommand("install", "put Berth on an existing cluster, or upgrade it, and verify it")
@@ -67,6 +67,8 @@ export const install = clusterCommand("install", "put Berth on an existing clust
   )
   .option("--tls-cert <file>", "the certificate chain for --registry-host")
   .option("--tls-key <file>", "its key")
+  .option("--front-door", "let people sign in at the registry's address, and reach the cluster's whole API there")
+  .option("--no-front-door", "close that again")
   .addOption(
     new Option("--push-only", "stop after --push-image, and print the image's name by digest").conflicts("dryRun"),
   )
@@ -128,13 +130,13 @@ async function requestOf(options: InstallOptions, config: Config): Promise<Insta
   const ofImage = { image, architecture: pushImage && ARCHITECTURE, pullSecret };
   const ofRegistry = { replicas, storageClass, storageSize, serviceType, nodePort, registryHost, hostsDir };
   return {
-    settings: { ...ofImage, ...ofRegistry, logLevel: requestedLogLevel() },
+    settings: { ...ofImage, ...ofRegistry, frontDoor: options.frontDoor, logLevel: requestedLogLevel() },
     bundle: options.config === undefined ? undefined : await packConfig(config),
     certificate: cert && key ? await readGivenCertificate({ cert, key }) : undefined,
   };
 }
 
-function describe({ image, registry, router, nodes }: InstallReport): string {
+function describe({ image, registry, router, nodes, frontDoor }: InstallReport): string {
   const skipped = nodes.filter((node) => node.skipped);
   return [
     `Berth is installed, and verified on ${nodes.length - skipped.length} of ${nodes.length} nodes.`,
@@ -142,6 +144,7 @@ function describe({ image, registry, router, nodes }: InstallReport): string {
     `Image:    ${image}`,
     `Registry: ${registry.address}${registry.name === registry.address ? "" : `, in pods ${registry.name}`}`,
     `Router:   ${router.http} for HTTP, ${router.https} for TLS`,
+    ...(frontDoor ? [`Sign-in:  oc login ${frontDoor}`] : []),
     "Next:     oc new-project NAME",
   ].join("\n");
 }

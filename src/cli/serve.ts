@@ -15,6 +15,7 @@ interface ServeOptions extends DataOptions {
   inCluster?: boolean;
   localCluster?: boolean;
   registryHost?: string;
+  frontDoor?: boolean;
   config?: string;
   tls: boolean;
   tlsCert?: string;
@@ -30,9 +31,10 @@ export const serve = command("serve", "run the server in the foreground: alone, 
   .option("--tls-cert <file>", "a certificate chain of your own; it is read again when it changes")
   .option("--tls-key <file>", "the key of --tls-cert")
   .option("--no-tls", "plain HTTP, behind a proxy that ends TLS")
-  // These two are for the pod that `berth install` makes.
+  // These three are for the pod that `berth install` makes.
   .addOption(new Option("--in-cluster").conflicts("kubeconfig").hideHelp())
   .addOption(new Option("--registry-host <host>").hideHelp())
+  .addOption(new Option("--front-door").hideHelp())
   // These two are for the local cluster's supervisor.
   .addOption(new Option("--local-cluster").conflicts("inCluster").hideHelp())
   .addOption(new Option("--listen-fd <n>").argParser(integerBetween(3, 1024)).hideHelp())

@@ -1,12 +1,14 @@
+import { text } from "node:stream/consumers";
 import { Command } from "commander";
 import type { KubeClient } from "#core/kube/client";
 import { UsageError } from "#core/support/errors";
 import type * as Requests from "#features/users/client";
 import { GRANTABLE_ROLES, grantableRole } from "#features/users/grantable";
 import type { Grant } from "#features/users/schemas";
+import { DataDirectory } from "#runtime/config/data-directory";
 import { type ClientOptions, clientCommand, withClient } from "./client-command.ts";
-import { duration, examples } from "./command.ts";
-import { count, printable, progress, report, table } from "./output.ts";
+import { command, type DataOptions, duration, examples } from "./command.ts";
+import { count, print, printable, progress, report, table } from "./output.ts";
 
 interface GrantOptions extends ClientOptions {
   group?: boolean;
@@ -31,15 +33,51 @@ function requireName(name: string): string {
   return name;
 }
 
+async function readPassword(): Promise<string> {
+  if (process.stdin.isTTY) throw new UsageError("a terminal would show the password; give it through a pipe or a file");
+  const { passwordProblem } = await import("#features/users/schemas");
+  const password = (await text(process.stdin)).replace(/\r?\n$/, "");
+  const problem = passwordProblem(password);
+  if (problem) throw new UsageError(`the password ${problem}`);
+  if (password.length < 8) progress("warning: a password of under 8 characters is easy to guess");
+  return password;
+}
+
 const add = userCommand("add <name>", "add a user, and print a token for oc login --token")
   .option("--expires <duration>", "how long the token works, such as 12h or 90d (default: until revoked)", duration)
-  .addHelpText("after", examples("berth user add alice --expires 90d"))
-  .action(async (name: string, options: ClientOptions & { expires?: string }) => {
+  .option("--password-stdin", "also set a password, for oc login -u and the console")
+  .addHelpText(
+    "after",
+    examples("berth user add alice --expires 90d", "berth user add bob --password-stdin <password.txt"),
+  )
+  .action(async (name: string, options: ClientOptions & { expires?: string; passwordStdin?: boolean }) => {
+    const password = options.passwordStdin ? await readPassword() : undefined;
     const { isNew, ...issued } = await withUserApi(options, ({ addUser }, client) =>
-      addUser(client, name, options.expires),
+      addUser(client, name, options.expires, password),
     );
     if (!isNew) progress(`${name} was a user already. This is one more token; the earlier ones still work.`);
     report(options, { user: name, ...issued }, ({ token }) => token);
+  });
+
+const password = userCommand("password <name>", "change or remove a user's password, and end their sign-ins")
+  .option("--password-stdin", "read the new password")
+  .option("--remove", "leave the user with none")
+  .addHelpText("after", examples("berth user password bob --password-stdin <password.txt"))
+  .action(async (name: string, options: ClientOptions & { passwordStdin?: boolean; remove?: boolean }) => {
+    if (options.passwordStdin === options.remove) throw new UsageError("give either --password-stdin or --remove");
+    const password = options.remove ? undefined : await readPassword();
+    await withUserApi(options, ({ setPassword, removePassword }, client) =>
+      password ? setPassword(client, requireName(name), password) : removePassword(client, requireName(name)),
+    );
+    report(options, { user: name }, () => `${password ? "Changed" : "Removed"} the password of ${name}.`);
+  });
+
+const replaceAdminToken = command("replace-admin-token", "give the administrator a new token, and end the old one")
+  .addHelpText("after", examples("berth user replace-admin-token"))
+  .action(async (options: DataOptions) => {
+    const { replaceAdminToken } = await import("#operations/cluster/admin-token");
+    await replaceAdminToken(new DataDirectory(options.data), progress);
+    print('The administrator has a new token. For this shell: eval "$(berth env)"');
   });
 
 const list = userCommand("list", "show the users, with their groups and roles")
@@ -117,10 +155,12 @@ export const user = new Command("user")
   .description("manage users, their tokens and their roles")
   .addHelpText("after", examples("berth user add alice", "berth user grant alice edit shop"))
   .addCommand(add)
+  .addCommand(password)
   .addCommand(list)
   .addCommand(remove)
   .addCommand(tokens)
   .addCommand(revokeTokens)
+  .addCommand(replaceAdminToken)
   .addCommand(roleCommand("grant", `give a role: ${GRANTABLE_ROLES.join(", ")}`, "has"))
   .addCommand(roleCommand("revoke", "take a role away", "no longer has"))
   .addCommand(grants);

@@ -3,8 +3,10 @@ import { StatusError } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
 import { tokenOf } from "#core/support/http";
 import { standaloneAuthority, withStoredUsers } from "#features/users/authorities";
+import type { FrontDoor } from "#features/users/front-door";
 import { StoredPolicy } from "#features/users/stored-policy";
-import { badRequest } from "#runtime/api/errors";
+import type { Outcome } from "#runtime/audit/audit-log";
+import { actingUser } from "#runtime/auth/acting-as";
 import { type Action, type Authority, authorize, type User } from "#runtime/auth/authority";
 import { ClusterAuthority } from "#runtime/auth/cluster-authority";
 import { type FrontProxy, forwardedUser } from "#runtime/auth/front-proxy";
@@ -17,21 +19,22 @@ import { ROLES } from "./features.ts";
 export function authorityOf(
   context: Pick<Context, "store" | "findNamespace">,
   cluster: Cluster | undefined,
-  adminToken: string,
+  adminToken: () => string,
+  frontDoor: FrontDoor | undefined,
 ): Authority {
   const base = cluster
     ? new ClusterAuthority(cluster.kube)
     : standaloneAuthority(new StoredPolicy(context, ROLES), adminToken);
-  return withCopyPulls(withStoredUsers(context.store, base));
+  return withCopyPulls(withStoredUsers(context.store, base, frontDoor));
 }
 
 export function identifier(authority: Authority, proxy: FrontProxy | undefined) {
-  return async (request: IncomingMessage): Promise<User | undefined> => {
+  return async (request: IncomingMessage, outcome: Outcome): Promise<User | undefined> => {
     const forwarded = proxy && forwardedUser(request, proxy);
     if (forwarded) return forwarded;
-    // Ignored, `oc --as` would act with the caller's own, greater rights.
-    if (request.headers["impersonate-user"]) throw badRequest("only a cluster's API server can act as another user");
-    return authority.authenticate(tokenOf(request) ?? "");
+    const caller = await authority.authenticate(tokenOf(request) ?? "");
+    outcome.user = caller;
+    return caller && actingUser(authority, caller, request);
   };
 }
 

@@ -2,6 +2,7 @@ import type { Cluster } from "#core/kube/cluster";
 import { APP_ROLES } from "#features/apps/roles";
 import { BUILD_ROLES } from "#features/builds/roles";
 import { COPY_ROLES } from "#features/copies/roles";
+import { OAUTH_ROLES } from "#features/oauth/roles";
 import { PROJECT_ROLES } from "#features/projects/roles";
 import { QUOTA_ROLES } from "#features/quotas/roles";
 import { RETENTION_ROLES } from "#features/retention/roles";
@@ -26,6 +27,7 @@ interface FeatureEntry {
 export const FEATURES: FeatureEntry[] = [
   always(() => import("#features/projects/index"), ["project.openshift.io"], PROJECT_ROLES),
   always(() => import("#features/users/index"), ["user.openshift.io", "authorization.openshift.io", "berth.dev"]),
+  always(() => import("#features/oauth/index"), ["oauth.openshift.io"], OAUTH_ROLES),
   withCluster(() => import("#features/apps/index"), ["apps.openshift.io"], APP_ROLES),
   withCluster(() => import("#features/builds/index"), ["build.openshift.io"], BUILD_ROLES),
   withCluster(() => import("#features/metrics/index"), []),

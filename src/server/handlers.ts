@@ -1,6 +1,11 @@
+import type { IncomingMessage } from "node:http";
 import type { Blobs } from "#core/images/blobs";
 import { viaOfPush } from "#features/builds/caller";
 import { consoleHandler } from "#features/console/handler";
+import { frontDoorRouter } from "#features/front-door/router";
+import { oauthEndpoints } from "#features/oauth/endpoints";
+import { SignIns } from "#features/oauth/sign-in";
+import type { FrontDoor } from "#features/users/front-door";
 import type { Feature } from "#runtime/api/feature";
 import { apiHandler } from "#runtime/api/handler";
 import type { Resource } from "#runtime/api/resource";
@@ -26,13 +31,14 @@ interface Parts {
   attachment: Attachment | undefined;
   endpoint: ListeningEndpoint;
   auditWriter: AuditWriter;
+  frontDoor: FrontDoor | undefined;
 }
 
 /** Starts every feature and then their controllers, and gives all that answers requests. */
 export async function startHandlers(
   context: Context,
-  { mode, data, config, registryHost, listProcesses }: ServerOptions,
-  { blobs, attachment, endpoint, auditWriter }: Parts,
+  { mode, data, config, connection, registryHost, listProcesses }: ServerOptions,
+  { blobs, attachment, endpoint, auditWriter, frontDoor }: Parts,
 ): Promise<Handlers> {
   const { ca } = endpoint;
   context.names.add(endpoint.certifiedNames);
@@ -49,7 +55,8 @@ export async function startHandlers(
   const url = mode === "installed" ? registryHost && `https://${registryHost}` : endpoint.url;
 
   const features: Feature[] = [];
-  for (const { start } of FEATURES) features.push(await start({ ...common, ...services, audit, url, listProcesses }));
+  for (const { start } of FEATURES)
+    features.push(await start({ ...common, ...services, audit, url, listProcesses, frontDoor }));
   features.push(own);
   resources.push(...features.flatMap((feature) => feature.resources ?? []));
   const controllers = features.flatMap((feature) => feature.controllers ?? []);
@@ -58,14 +65,23 @@ export async function startHandlers(
 
   const identify = identifier(context.authority, attachment?.frontProxy);
   const kubernetesDefinitions = attachment?.kubernetesDefinitions ?? (async () => ({}));
-  const api = cluster?.kube.address ?? { server: endpoint.ownUrl, ca: ca.cert, serverName: SERVICE_HOST };
-  const exact = new Map([...monitoringHandlers(context, blobs.bytes), ...webhooks]);
+  const isFromApiServer = (request: IncomingMessage) =>
+    Boolean(attachment && forwardedUser(request, attachment.frontProxy));
+  const delegate = frontDoor && frontDoorRouter(context, { resources, connection, config, audit, isFromApiServer });
+  // An installation's API server does not know Berth's tokens, so there the console uses the front door.
+  const ownAddress = { server: endpoint.ownUrl, ca: ca.cert, serverName: SERVICE_HOST };
+  const api = !cluster || (mode === "installed" && frontDoor) ? ownAddress : cluster.kube.address;
+  const signIns = frontDoor && (await SignIns.open({ ...context, audit }, config, frontDoor));
+  const oauth = signIns ? oauthEndpoints(signIns, config) : [];
+  const exact = new Map([...monitoringHandlers(context, blobs.bytes), ...webhooks, ...oauth]);
   exact.set("/debug/paths", pathListing(context.authority, exact));
   return {
-    api: apiHandler({ ...context, resources, identify, kubernetesDefinitions, audit }),
+    api: apiHandler({ ...context, resources, identify, delegate, kubernetesDefinitions, audit }),
     registry: registryHandler({ ...context, ...services, blobs, viaOfPush, audit }),
     console: consoleHandler(context, {
       api,
+      isOwnApi: api === ownAddress,
+      signIns,
       audit,
       hasCluster: cluster !== undefined,
       routerPorts: () => routerPorts(data),

@@ -1,10 +1,17 @@
 import { once } from "node:events";
-import { createServer as createPlainServer, type RequestListener, type Server } from "node:http";
+import {
+  createServer as createPlainServer,
+  type IncomingMessage,
+  type RequestListener,
+  type Server,
+  ServerResponse,
+} from "node:http";
 import { createServer as createTlsServer, Server as TlsServer } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import { createSecureContext, DEFAULT_CIPHERS, type SecureContext, type SecureContextOptions } from "node:tls";
 import { MINUTE, SECOND } from "#core/support/duration";
 import { Failure, hasCode } from "#core/support/errors";
+import { sendText } from "#core/support/http";
 import type { Certificate } from "#runtime/config/certificates";
 
 /** An address, or a socket that the parent process opened. */
@@ -62,9 +69,11 @@ export class HttpListener {
     return server.address() as AddressInfo;
   }
 
-  serve(handler: RequestListener): void {
+  /** Without `upgrades`, a request to change the protocol is answered as if it did not ask. */
+  serve(handler: RequestListener, { upgrades = false } = {}): void {
     this.#setHandler(handler);
     this.#handler = handler;
+    for (const server of upgrades ? this.#servers : []) server.on("upgrade", upgradeListener(handler));
   }
 
   /** Applies to new connections. */
@@ -132,6 +141,28 @@ export class HttpListener {
  */
 function keepParsing(socket: Socket): void {
   if (socket.writableNeedDrain) socket.emit("drain");
+}
+
+/** Gives an upgrade to `handler` like any request. Unless that takes over the socket, it closes after the answer. */
+function upgradeListener(handler: RequestListener) {
+  return (request: IncomingMessage, socket: Socket, head: Buffer) => {
+    socket
+      .on("error", () => socket.destroy())
+      .setTimeout(0)
+      .setKeepAlive(true, MINUTE);
+    // Only a client that has sent this behind an unanswered request can have a response under way.
+    if ("_httpMessage" in socket && socket._httpMessage) return void socket.destroy();
+    socket.unshift(head);
+    const response = new ServerResponse(request);
+    response.shouldKeepAlive = false;
+    response.assignSocket(socket);
+    response.on("finish", () => socket.destroySoon());
+    socket.on("drain", () => response.emit("drain")).on("end", () => response.statusCode === 101 || socket.destroy());
+    // Node.js does not read the body of such a request, so it would seem to have none.
+    const hasBody = Number(request.headers["content-length"]) > 0 || "transfer-encoding" in request.headers;
+    if (hasBody) sendText(response, 400, "a request to upgrade cannot have a body");
+    else handler(request, response);
+  };
 }
 
 /** What a client gets that asks for no name, as one does that connects to an address. */

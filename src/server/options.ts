@@ -19,6 +19,8 @@ export interface ServerOptions {
   connection?: Connection;
   /** The name by which pods and people know an installed registry. */
   registryHost?: string;
+  /** Opens an installation's front door. */
+  frontDoor?: boolean;
   /** A certificate to serve beside Berth's own, or "none" for plain HTTP behind a proxy. */
   certificate?: CertificateFiles | "none";
   /** The socket on the host's loopback that the local cluster's supervisor hands over. */

@@ -4,15 +4,17 @@ import { Blobs } from "#core/images/blobs";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { parseQuantity } from "#core/kinds/quantity";
 import type { Store } from "#core/store/store";
-import { messageOf } from "#core/support/errors";
+import { messageOf, UsageError } from "#core/support/errors";
 import { writeWhenThereIsRoom } from "#core/support/periodic";
 import { clusterNamespaceFinder } from "#features/projects/cluster-namespaces";
 import { storedNamespaceFinder } from "#features/projects/stored-namespaces";
+import { frontDoorOf, NO_FRONT_DOOR } from "#features/users/front-door";
 import { AuditWriter } from "#runtime/audit/writer";
 import { writeAccess } from "#runtime/config/access";
 import { clearServerRecord, lockForServing, recordServer } from "#runtime/config/process";
 import { openBlobs, openStore, rememberStorage } from "#runtime/config/storage";
 import type { Context } from "#runtime/controller/context";
+import { agreeOnAdminToken, followAdminToken } from "./admin-token.ts";
 import { attach } from "./attachment.ts";
 import { authorityOf } from "./callers.ts";
 import { dispatcher } from "./dispatch.ts";
@@ -21,7 +23,7 @@ import { readGivenCertificate } from "./given-certificate.ts";
 import { startHandlers } from "./handlers.ts";
 import { registryNames, SERVICE_HOST } from "./identity.ts";
 import type { Lifetime, ServerOptions } from "./options.ts";
-import { agreeOnAdminToken, followRegistryNames, shareAuthority } from "./shared-identity.ts";
+import { followRegistryNames, shareAuthority } from "./shared-identity.ts";
 
 /** A server that answers at `url`. `stop` resolves once it has released its port and its data. */
 export interface RunningServer {
@@ -52,6 +54,8 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
 async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<string> {
   const { data, config, log, connection, certificate } = options;
   const { signal } = lifetime;
+  const frontDoor = frontDoorOf(options.mode, options.frontDoor);
+  if (config.signIn.openid && !frontDoor) throw new UsageError(`signIn.openid: ${NO_FRONT_DOOR}`);
   const given = typeof certificate === "object" ? await readGivenCertificate(certificate) : undefined;
   const { store, blobs } = await openStorage(options, lifetime);
   const metrics = new Metrics();
@@ -64,7 +68,7 @@ async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<str
   const endpoint = await openEndpoint(options, lifetime, attachment, given);
   const { url, ca } = endpoint;
 
-  const token = await agreeOnAdminToken(store, options);
+  const admin = await agreeOnAdminToken(store, options);
   const findNamespace = cluster ? clusterNamespaceFinder(cluster) : storedNamespaceFinder(store);
   const context: Context = {
     store,
@@ -72,19 +76,22 @@ async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<str
     signal,
     metrics,
     names: await registryNames({ store, log, signal }, mainNames(endpoint.published, options), config),
-    authority: authorityOf({ store, findNamespace }, cluster, token),
+    authority: authorityOf({ store, findNamespace }, cluster, () => admin.current, frontDoor),
     findNamespace,
   };
   followRegistryNames(context);
-  const handlers = await startHandlers(context, options, { blobs, attachment, endpoint, auditWriter });
+  const handlers = await startHandlers(context, options, { blobs, attachment, endpoint, auditWriter, frontDoor });
 
-  if (!cluster)
-    await writeAccess(data, { apiServer: url, apiCa: ca.cert, serverName: given && SERVICE_HOST, url, token });
+  if (!cluster) {
+    const serverName = given && SERVICE_HOST;
+    await writeAccess(data, { apiServer: url, apiCa: ca.cert, serverName, url, token: admin.current });
+    followAdminToken(context, options, admin);
+  }
   if (options.mode !== "local") {
     await writeWhenThereIsRoom(context, "recording the server's process", () => recordServer(data, url));
     lifetime.onStop(() => clearServerRecord(data));
   }
-  endpoint.listener.serve(dispatcher(handlers, context));
+  endpoint.listener.serve(dispatcher(handlers, context), { upgrades: Boolean(cluster && frontDoor) });
   return url;
 }
 

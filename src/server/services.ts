@@ -8,6 +8,7 @@ import { copyExplainer, copyReviewer } from "#features/copies/reviews";
 import { projectGuard } from "#features/retention/holds/project-guard";
 import { OutsidePruners } from "#features/retention/outside-pruners";
 import { ClusterPolicy } from "#features/users/cluster-policy";
+import type { FrontDoor } from "#features/users/front-door";
 import { StoredPolicy } from "#features/users/stored-policy";
 import type { Feature, FeatureDependencies } from "#runtime/api/feature";
 import type { AuditLog } from "#runtime/audit/audit-log";
@@ -20,7 +21,7 @@ import { storeCheckResource } from "#services/registry/store-check";
 import { Uploads } from "#services/registry/uploads";
 
 /** All that a feature can ask for. */
-export type ServerDependencies = ConsoleDependencies & { audit: AuditLog } & Awaited<
+export type ServerDependencies = ConsoleDependencies & { audit: AuditLog; frontDoor: FrontDoor | undefined } & Awaited<
     ReturnType<typeof startServices>
   >["services"];
 

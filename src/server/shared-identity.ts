@@ -4,7 +4,7 @@ import { Note } from "#core/store/notes";
 import type { Store } from "#core/store/store";
 import { SECOND } from "#core/support/duration";
 import { periodically } from "#core/support/periodic";
-import { adminToken, caFile } from "#runtime/config/access";
+import { caFile } from "#runtime/config/access";
 import type { Certificate } from "#runtime/config/certificates";
 import { adoptAuthority, ownAuthority } from "#runtime/config/own-authority";
 import type { Context } from "#runtime/controller/context";
@@ -13,7 +13,6 @@ import type { ServerOptions } from "./options.ts";
 // Each replica has a data directory of its own, but to a client they must all be one server.
 
 const sharedAuthority = new Note<Certificate>("certificate authority");
-const sharedToken = new Note<string>("administrator's token");
 
 /** Gives a new data directory the certificate authority of the store's first replica. Pods share theirs in a Secret. */
 export async function shareAuthority(store: Store, { data, log, mode }: ServerOptions): Promise<void> {
@@ -24,12 +23,6 @@ export async function shareAuthority(store: Store, { data, log, mode }: ServerOp
   if (agreed.cert === cert) return;
   if (!isTrustedAlready) return adoptAuthority(data, agreed);
   log.warn(`other replicas have another certificate authority; to take theirs, remove ${certFile} and start again`);
-}
-
-/** It counts only with no cluster. */
-export async function agreeOnAdminToken(store: Store, { data, connection }: ServerOptions): Promise<string> {
-  const own = await adminToken(data);
-  return store.isShared && !connection ? sharedToken.agree(store, own) : own;
 }
 
 /** The address of a replica that starts later is a name of the registry too. */

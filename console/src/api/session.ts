@@ -2,6 +2,7 @@ import { createContext, use, useEffect, useState } from "react";
 import { messageOf } from "#core/support/errors";
 import { type ConsoleSession, SESSION_PATH, type SignIn } from "#features/console/protocol";
 import { call, isTransient, KEY_ITEM, refusals } from "./http.ts";
+import { isBackFromProvider, takeProviderAnswer } from "./oauth.ts";
 
 export type SessionState =
   | { state: "unknown"; problem?: string }
@@ -35,7 +36,8 @@ export function useSessionState() {
     addEventListener("storage", ({ key }) => key === KEY_ITEM && void actions.confirm(), { signal });
     // The cluster too may refuse a token, for a moment, so the session decides.
     refusals.addEventListener("refused", () => void actions.confirm(), { signal });
-    if (!takeLink()) void actions.confirm();
+    if (isBackFromProvider()) void actions.finishProviderSignIn();
+    else if (!takeLink()) void actions.confirm();
     return () => ending.abort();
   }, [actions]);
 
@@ -79,6 +81,12 @@ function actionsFor(set: (change: (before: SessionState) => SessionState) => voi
     }
   }
 
+  async function finishProviderSignIn(): Promise<void> {
+    const answer = takeProviderAnswer();
+    if ("code" in answer) await signIn(answer);
+    else set(() => ({ state: "out", problem: answer.problem }));
+  }
+
   /** Without its key the session is of no use, even if the server cannot be told. */
   async function signOut(): Promise<void> {
     await call(SESSION_PATH, { method: "DELETE" }).catch(() => undefined);
@@ -86,5 +94,5 @@ function actionsFor(set: (change: (before: SessionState) => SessionState) => voi
     set(() => ({ state: "out" }));
   }
 
-  return { confirm, signIn, signOut };
+  return { confirm, signIn, finishProviderSignIn, signOut };
 }

@@ -82,10 +82,15 @@ clusterTest("a deleted cluster comes back with its application, data, route and 
   await answers("/", "v1");
   await answers("/data/note", "precious");
   await expectCopyRuns(found);
-  expect(restoredToken).toBe(token);
+  expect(restoredToken).not.toBe(token);
   expect(await readFile(found.data.path(...hostPath, "local"), "utf8")).toBe("on the node");
   const logsIn = async (token: string) => (await found.run("oc", ["whoami", `--token=${token}`])).code === 0;
-  expect(await Promise.all([...tokens, await accountToken(found)].map(logsIn))).toEqual([false, false, true]);
+  expect(await Promise.all([token, ...tokens, await accountToken(found)].map(logsIn))).toEqual([
+    false,
+    false,
+    false,
+    true,
+  ]);
   // Only its owner can write to it.
   await waitFor("the pod to write", () => inPod(found, "printf ' still' >>/www/data/note && echo done"));
   await answers("/data/note", "precious still");

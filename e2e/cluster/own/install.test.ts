@@ -25,6 +25,7 @@ import { NO_REGISTRY_CLIENTS, programPath } from "../../support/programs.ts";
 import { ProjectPair } from "../../support/project-pair.ts";
 import { ServerProcess } from "../../support/server-process.ts";
 import { Site } from "../../support/site.ts";
+import { PASSWORD, signIn } from "../../support/user.ts";
 import { keepDormant, Vendor } from "../../support/vendor.ts";
 import { awaitAnswer, newProject, WEB_PORT } from "../../support/web-app.ts";
 import { deployment, podSpec } from "../../support/workloads.ts";
@@ -340,6 +341,9 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     expect((await site.run("oc", ["get", "is", "-n", pair.owner, "--token", token])).stderr).toMatch(
       /Unauthorized|logged in/,
     );
+    const asAlice = ["--cacert", site.caFile, "-u", `alice:${token}`];
+    for (const path of [`/api/v1/namespaces/${pair.owner}/pods`, "/.well-known/oauth-authorization-server"])
+      expect(JSON.parse(await curl(...asAlice, `https://${installed.registry.address}${path}`)).code).toBe(404);
   });
 
   test.concurrent("pruned-in-use: the image that runs loses its tag, and survives a prune", async () => {
@@ -450,13 +454,36 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     const next = await site.must("crane", relabel, { env: { SSL_CERT_FILE: site.companyCa.certFile } });
     const running = (await shopPods()).map(uidOf);
 
-    const upgraded = await install("--image", `${onNodes}/berth:next`);
-    expect(upgraded).toEqual({ ...installed, image: `${onNodes}/berth:next@${next.split("@")[1]}` });
+    const upgraded = await install("--image", `${onNodes}/berth:next`, "--front-door");
+    const frontDoor = `https://${installed.registry.address}`;
+    expect(upgraded).toEqual({ ...installed, frontDoor, image: `${onNodes}/berth:next@${next.split("@")[1]}` });
     installed = upgraded;
     const { items } = await get("deployments,daemonsets", "-n", BERTH_NAMESPACE);
     expect(items.map(({ spec }) => spec.template.spec.containers[0].image)).toEqual(Array(3).fill(installed.image));
     expect(await site.berth("resolve", "web", "-n", pair.users)).toContain("example.test/web");
     expect((await shopPods()).map(uidOf)).toEqual(running);
+  });
+
+  test("through the front door a user signs in and works, under a name that is none of the cluster's", async () => {
+    const ann = await signIn(site, "ann");
+    await site.oc("adm", "groups", "new", "operators", ann.name);
+    const namesakes = [`--user=${ann.name}`, "--group=operators"];
+    await site.kubectl("create", "clusterrolebinding", "namesakes", "--clusterrole=cluster-admin", ...namesakes);
+    expect(await ann.oc("whoami")).toBe(`berth.dev:${ann.name}`);
+    expect((await ann.tryOc("get", "pods", "-n", pair.owner)).stderr).toContain("Forbidden");
+
+    await site.berth("user", "grant", ann.name, "edit", pair.owner);
+    const attached = ["--rm", "--stdin", "--quiet", "--restart=Never", "--pod-running-timeout=5m"];
+    const run = ["run", "anns", "-n", pair.owner, `--image=${pair.current}`, ...attached, "--", "head", "-n1"];
+    expect(await site.must("oc", run, { env: { KUBECONFIG: ann.kubeconfig }, input: "inside\n" })).toBe("inside");
+    const session = `https://${installed.registry.address}/console/session`;
+    const proof = JSON.stringify({ user: ann.name, password: PASSWORD });
+    const fromPage = ["--cacert", site.caFile, "-H", "Sec-Fetch-Site: same-origin", "-d", proof, session];
+    expect(JSON.parse(await curl(...fromPage))).toMatchObject({ user: `berth.dev:${ann.name}` });
+
+    await site.berth("user", "remove", ann.name);
+    const bindings = await site.kubectl("get", "rolebindings,clusterrolebindings", "-A", "-o", "json");
+    expect([bindings.includes(`"berth.dev:${ann.name}"`), bindings.includes(`"${ann.name}"`)]).toEqual([false, true]);
   });
 
   test("after every node restarts with an empty cache it all comes back, the pruned image's pod too", async () => {

@@ -70,6 +70,18 @@ export function tokenOf({ headers: { authorization = "" } }: IncomingMessage): s
   return pair.slice(pair.lastIndexOf(":") + 1) || undefined;
 }
 
+export function cookieOf({ headers: { cookie = "" } }: IncomingMessage, name: string): string | undefined {
+  return cookie
+    .split(/;\s*/)
+    .find((pair) => pair.startsWith(`${name}=`))
+    ?.slice(name.length + 1);
+}
+
+/** Whether Node.js has handed over the request's connection, for another protocol. */
+export function isUpgrade(request: IncomingMessage): boolean {
+  return "upgrade" in request && request.upgrade === true;
+}
+
 /** Adds a Warning header, which `oc` and `kubectl` print. */
 export function addWarning(response: ServerResponse, text: string): void {
   const header = `299 - ${JSON.stringify(text.slice(0, 1024).replace(/[^ -~]/g, "?"))}`;

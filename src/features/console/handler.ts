@@ -2,10 +2,11 @@ import type { IncomingMessage } from "node:http";
 import { z } from "zod";
 import { hasReason, StatusError } from "#core/kinds/status";
 import type { Address } from "#core/kube/kubeconfig";
-import { type Handler, limitedBody, sendJson, splitUrl } from "#core/support/http";
-import { readAll } from "#core/support/streams";
+import { type Handler, sendJson, splitUrl } from "#core/support/http";
 import { VERSION } from "#core/support/version";
-import { badRequest } from "#runtime/api/errors";
+import { passwordProofSchema } from "#features/oauth/endpoints";
+import type { SignIns } from "#features/oauth/sign-in";
+import { MAX_BODY_BYTES, readBytes, readSecretJson } from "#runtime/api/decode";
 import { lifetimeOf } from "#runtime/api/handler";
 import { type AuditLog, statusOf } from "#runtime/audit/audit-log";
 import type { User } from "#runtime/auth/authority";
@@ -51,21 +52,26 @@ function hostOf(origin: string): string | null {
   return URL.canParse(origin) ? new URL(origin).host : null;
 }
 
-const MAX_OWN_BODY = 64 * 1024;
-/** The API's own limit on a body. */
-const MAX_FORWARDED_BODY = 3 * 1024 * 1024;
-
 const secret = z
   .string()
   .max(16_000)
   .regex(/^[!-~]+$/);
-const signInSchema = z.union([z.object({ link: secret }), z.object({ token: secret })]);
+const signInSchema = z.union([
+  z.object({ link: secret }),
+  z.object({ token: secret }),
+  z.object({ code: secret, verifier: secret }),
+  passwordProofSchema,
+]);
 const watchesSchema = z.array(z.string()).max(MAX_WATCHES);
 
 /** What the console's handler needs to know of the server. */
 export interface ConsoleOptions {
   /** Where the pages' calls go. */
   api: Address;
+  /** Whether that is the server itself, which then records them. */
+  isOwnApi: boolean;
+  /** There is none without a front door. */
+  signIns: SignIns | undefined;
   hasCluster: boolean;
   audit: AuditLog;
   routerPorts(): Promise<ConsoleSession["routerPorts"]>;
@@ -76,9 +82,10 @@ export function isConsolePath(path: string): boolean {
 }
 
 /** Serves the pages to anyone, and their calls to whoever is signed in. */
-export function consoleHandler(context: Context, { api, hasCluster, routerPorts, audit }: ConsoleOptions): Handler {
+export function consoleHandler(context: Context, options: ConsoleOptions): Handler {
+  const { api, isOwnApi, signIns, hasCluster, routerPorts, audit } = options;
   const upstream = new Upstream(api, context.signal);
-  const sessions = consoleSessions(context.store, context.authority, upstream);
+  const sessions = consoleSessions(context.store, context.authority, upstream, signIns);
   const describe = async ({ name }: User): Promise<ConsoleSession> => ({
     user: name,
     hasCluster,
@@ -89,13 +96,18 @@ export function consoleHandler(context: Context, { api, hasCluster, routerPorts,
 
   const calls: Record<string, Handler> = {
     async [`POST ${SESSION_PATH}`](request, response) {
-      const proof = await readJson(request, signInSchema, "a link's secret or a token, which has no spaces");
-      const method = "link" in proof ? "link" : "token";
+      const proof = await readSecretJson(
+        request,
+        signInSchema,
+        "a password, a link's secret or a token, which has no spaces",
+      );
+      // A password or a code is recorded where it is judged.
+      const method = "link" in proof ? "link" : "token" in proof ? "token" : undefined;
       const { user, key } = await sessions.begin(request, response, proof).catch((error: unknown) => {
-        if (hasReason(error, "Unauthorized")) audit.signIn(request, { method });
+        if (method && hasReason(error, "Unauthorized")) audit.signIn(request, { method });
         throw error;
       });
-      audit.signIn(request, { method, user });
+      if (method) audit.signIn(request, { method, user });
       sendJson(response, 201, { ...(await describe(user)), key });
     },
     async [`GET ${SESSION_PATH}`](request, response) {
@@ -108,7 +120,7 @@ export function consoleHandler(context: Context, { api, hasCluster, routerPorts,
     async [`POST ${CHANGES_PATH}`](request, response) {
       const confirm = () => sessions.visitorOf(request);
       const { token } = await confirm();
-      const paths = await readJson(request, watchesSchema, `a list of at most ${MAX_WATCHES} paths`);
+      const paths = await readSecretJson(request, watchesSchema, `a list of at most ${MAX_WATCHES} paths`);
       paths.forEach(requireApiPath);
       const signal = lifetimeOf(response, context.signal);
       await streamChanges(response, { client: upstream.clientFor(token), paths, confirm, signal });
@@ -117,9 +129,9 @@ export function consoleHandler(context: Context, { api, hasCluster, routerPorts,
 
   const forward: Handler = async (request, response) => {
     const { token, user } = await sessions.visitorOf(request);
-    const body = await readBody(request, MAX_FORWARDED_BODY);
+    const body = await readBytes(request, MAX_BODY_BYTES);
     const path = (request.url ?? "").slice(KUBE_PATH.length);
-    if (hasCluster) {
+    if (!isOwnApi) {
       const record = audit.forwarded(request, user, path);
       response.once("close", () => record(statusOf(response)));
     }
@@ -139,19 +151,4 @@ export function consoleHandler(context: Context, { api, hasCluster, routerPorts,
     if (path === CONSOLE_PATH) return void response.writeHead(308, { location: `${CONSOLE_PATH}/` }).end();
     await sendAsset(BUILT_PAGES, path.slice(CONSOLE_PATH.length), request, response);
   };
-}
-
-async function readBody(request: IncomingMessage, limit: number): Promise<Buffer> {
-  const tooLarge = () => new StatusError("RequestEntityTooLarge", `a body may have ${limit / 1024} KiB at most`);
-  return readAll(limitedBody(request, limit, tooLarge));
-}
-
-/** The error quotes nothing of the body, which may hold a secret. */
-async function readJson<T>(request: IncomingMessage, schema: z.ZodType<T>, expected: string): Promise<T> {
-  const body = await readBody(request, MAX_OWN_BODY);
-  try {
-    return schema.parse(JSON.parse(body.toString()));
-  } catch {
-    throw badRequest(`expected ${expected}`);
-  }
 }

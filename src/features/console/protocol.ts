@@ -12,7 +12,8 @@ export const KEY_HEADER = "x-berth-key";
 export const MAX_WATCHES = 64;
 export const HEARTBEAT_MS = 5000;
 
-export type SignIn = { link: string } | { token: string };
+export type SignIn =
+  { link: string } | { token: string } | { user: string; password: string } | { code: string; verifier: string };
 
 /** What the pages are told of the signed-in user and of the server. */
 export interface ConsoleSession {

@@ -1,6 +1,11 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { StatusError } from "#core/kinds/status";
 import type { Store } from "#core/store/store";
+import { cookieOf } from "#core/support/http";
+import { CONSOLE_CLIENT } from "#features/oauth/protocol";
+import type { SignIns } from "#features/oauth/sign-in";
+import { NO_FRONT_DOOR } from "#features/users/front-door";
+import { revokeSignIn } from "#features/users/tokens";
 import type { Authority, User } from "#runtime/auth/authority";
 import { KEY_HEADER, type SignIn } from "./protocol.ts";
 import { SealedTokens } from "./sealed-tokens.ts";
@@ -19,9 +24,23 @@ export interface SignedInUser {
 /** With this prefix, a browser takes the cookie from no other host and from no page without TLS. */
 const SECURE_PREFIX = "__Host-";
 
-export function consoleSessions(store: Store, authority: Authority, upstream: Upstream) {
+export function consoleSessions(store: Store, authority: Authority, upstream: Upstream, signIns: SignIns | undefined) {
   const links = new SealedTokens(store, "link");
   const sessions = new SealedTokens(store, "session");
+
+  async function tokenFor(request: IncomingMessage, proof: SignIn): Promise<string | undefined> {
+    if ("link" in proof) return links.take(proof.link);
+    if ("token" in proof) return proof.token;
+    if (!signIns) throw new StatusError("Unauthorized", NO_FRONT_DOOR);
+    if ("code" in proof) return signIns.redeem({ ...proof, client: CONSOLE_CLIENT });
+    return signIns.withPassword(request, proof, signIns.tokenFor(CONSOLE_CLIENT));
+  }
+
+  /** A token that was made for the session ends with it. */
+  async function drop(request: IncomingMessage): Promise<void> {
+    const token = await sessions.take(secretOf(request));
+    if (token) await revokeSignIn(store, token, CONSOLE_CLIENT);
+  }
 
   /** Starts a session: sets its cookie, and returns its key. */
   async function begin(
@@ -29,13 +48,13 @@ export function consoleSessions(store: Store, authority: Authority, upstream: Up
     response: ServerResponse,
     proof: SignIn,
   ): Promise<{ user: User; key: string }> {
-    const token = "link" in proof ? await links.take(proof.link) : proof.token;
+    const token = await tokenFor(request, proof);
     if (token === undefined)
       throw new StatusError("Unauthorized", "this link has been used or has expired; berth console makes a new one");
     const user = await authority.authenticate(token);
     if (!user) throw new StatusError("Unauthorized", "this token is not valid");
     await upstream.requireAccepted(token);
-    await sessions.take(secretOf(request));
+    await drop(request);
     const [cookie, key] = [newSecret(), newSecret()];
     await sessions.add(user.name, seal(token, `${cookie}.${key}`));
     setCookie(request, response, cookie);
@@ -51,7 +70,7 @@ export function consoleSessions(store: Store, authority: Authority, upstream: Up
   }
 
   async function end(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    await sessions.take(secretOf(request));
+    await drop(request);
     setCookie(request, response, "");
   }
 
@@ -64,10 +83,8 @@ function cookieName({ headers }: IncomingMessage): string {
 }
 
 function secretOf(request: IncomingMessage): string {
-  const cookies = (request.headers.cookie ?? "").split(/;\s*/);
-  const named = (name: string) => cookies.find((cookie) => cookie.startsWith(`${name}=`))?.slice(name.length + 1);
   const name = cookieName(request);
-  return `${named(SECURE_PREFIX + name) ?? named(name)}.${request.headers[KEY_HEADER]}`;
+  return `${cookieOf(request, SECURE_PREFIX + name) ?? cookieOf(request, name)}.${request.headers[KEY_HEADER]}`;
 }
 
 function setCookie(request: IncomingMessage, response: ServerResponse, value: string): void {

@@ -2,7 +2,8 @@ import { keyOf, pathOf } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
 import type { KubeClient } from "#core/kube/client";
 import { Failure, messageOf } from "#core/support/errors";
-import { type Grant, Grants, Groups, grantName, Users, UserTokens } from "./schemas.ts";
+import { INSTALLED_PREFIX } from "./front-door.ts";
+import { type Grant, Grants, Groups, grantName, UserPasswords, Users, UserTokens } from "./schemas.ts";
 
 // What `berth user` asks of the server.
 
@@ -27,14 +28,25 @@ export async function addUser(
   client: KubeClient,
   name: string,
   lifetime?: string,
+  password?: string,
 ): Promise<{ token: string; expiresAt?: string; isNew: boolean }> {
   const created = await client.create(Users, { metadata: { name } }).catch(ignore("AlreadyExists"));
   try {
+    if (password !== undefined) await setPassword(client, name, password);
     const { status } = await client.create(UserTokens, { spec: { user: name, lifetime } });
     return { token: status?.token ?? "", expiresAt: status?.expiresAt, isNew: created !== undefined };
   } catch (error) {
     throw created ? new Failure(`${name} was added, but has no token: ${messageOf(error)}`) : error;
   }
+}
+
+/** Also ends the user's sign-ins, and any pause after failed tries. */
+export async function setPassword(client: KubeClient, user: string, password: string): Promise<void> {
+  await client.create(UserPasswords, { spec: { user, password } });
+}
+
+export async function removePassword(client: KubeClient, name: string): Promise<void> {
+  await client.request("DELETE", pathOf(UserPasswords, { name }));
 }
 
 export async function listUsers(client: KubeClient): Promise<UserReport[]> {
@@ -48,7 +60,7 @@ export async function listUsers(client: KubeClient): Promise<UserReport[]> {
     name,
     groups: groups.items.filter((group) => group.users.includes(name)).map((group) => keyOf(group).name),
     tokens: tokens.filter(({ user }) => user === name),
-    grants: grants.filter((grant) => grant.kind === "User" && grant.name === name),
+    grants: grants.filter((grant) => grant.kind === "User" && [name, INSTALLED_PREFIX + name].includes(grant.name)),
   }));
 }
 

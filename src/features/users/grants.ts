@@ -5,6 +5,7 @@ import { pageOf } from "#runtime/api/paging";
 import type { Resource } from "#runtime/api/resource";
 import { type Action, authorize, filterAllowed } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
+import type { FrontDoor } from "./front-door.ts";
 import { OPERATOR_ROLES } from "./grantable.ts";
 import type { RolePolicy } from "./policy.ts";
 import {
@@ -25,14 +26,18 @@ function manage(project: string | undefined): Action {
   return { verb: "grant", group: "berth.dev", resource: "roles", namespace: project };
 }
 
-/** The Grant API. With `onlyOwnUsers`, Berth has the only identities, so an unknown name is refused. */
+/** The Grant API. Behind a front door, a name with no colon means one of Berth's own users or groups, which must exist. */
 export function grantResource(
   { authority, store, findNamespace }: Context,
   policy: RolePolicy,
-  onlyOwnUsers: boolean,
+  frontDoor: FrontDoor | undefined,
 ): Resource<GrantObject> {
+  function withPrefix(grant: Grant): Grant {
+    return frontDoor && !grant.name.includes(":") ? { ...grant, name: frontDoor.prefix + grant.name } : grant;
+  }
+
   async function requireKnown({ kind, name }: Grant): Promise<void> {
-    if (!onlyOwnUsers || name.includes(":")) return;
+    if (!frontDoor || name.includes(":")) return;
     const [type, table] = kind === "User" ? [Users, userTable] : [Groups, groupTable];
     if (!(await table.get(store.db, { name }))) throw notFound(type, name);
   }
@@ -60,14 +65,16 @@ export function grantResource(
         await authorize(authority, call.user, manage(OPERATOR_ROLES.includes(spec.role) ? undefined : spec.project));
         if (spec.project) await requireActiveNamespace(findNamespace, spec.project, Grants);
         await requireKnown(spec);
-        if (!call.dryRun) await policy.grant(spec);
-        return toObject(spec);
+        if (!call.dryRun) await policy.grant(withPrefix(spec));
+        return toObject(withPrefix(spec));
       },
 
       async delete(call) {
-        const grant = parseGrantName(call.name);
-        await authorize(authority, call.user, manage(grant?.project));
-        if (!grant || !(await policy.grants()).map(grantName).includes(call.name)) throw notFound(Grants, call.name);
+        const named = parseGrantName(call.name);
+        await authorize(authority, call.user, manage(named?.project));
+        const existing = (await policy.grants()).map(grantName);
+        const grant = named && [withPrefix(named), named].find((one) => existing.includes(grantName(one)));
+        if (!grant) throw notFound(Grants, call.name);
         if (!call.dryRun) await policy.revoke(grant);
         return undefined;
       },

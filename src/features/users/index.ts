@@ -1,7 +1,9 @@
 import type { Feature, FeatureDependencies } from "#runtime/api/feature";
 import { adoptStoredGrants } from "./adoption.ts";
+import { type FrontDoor, INSTALLED_PREFIX } from "./front-door.ts";
 import { grantBindings } from "./grant-bindings.ts";
 import { grantResource } from "./grants.ts";
+import { passwordResource } from "./passwords.ts";
 import { TOKEN_WEBHOOK_PATH } from "./paths.ts";
 import type { RolePolicy } from "./policy.ts";
 import { rbacViews } from "./rbac-views.ts";
@@ -16,16 +18,18 @@ export async function feature({
   cluster,
   policy,
   allRoles,
-}: FeatureDependencies & { policy: RolePolicy }): Promise<Feature> {
+  frontDoor,
+}: FeatureDependencies & { policy: RolePolicy; frontDoor: FrontDoor | undefined }): Promise<Feature> {
   if (cluster) await adoptStoredGrants(context, policy);
-  // Any other cluster brings identities of its own.
-  const onlyOwnUsers = mode === "local" || mode === "alone";
+  // An installation may have had its front door open, and may open it again.
+  const prefixes = new Set([frontDoor?.prefix ?? "", ...(mode === "installed" ? [INSTALLED_PREFIX] : [])]);
   return {
     resources: [
-      userResource(context, policy),
+      userResource(context, policy, (name) => [...prefixes].map((prefix) => prefix + name)),
       groupResource(context),
       tokenResource(context),
-      grantResource(context, policy, onlyOwnUsers),
+      passwordResource(context, frontDoor),
+      grantResource(context, policy, frontDoor),
       ...reviewResources(context, policy, allRoles),
       ...(cluster ? rbacViews(cluster.kube) : grantBindings(policy)),
     ],

@@ -5,7 +5,10 @@ import { GRANTABLE_ROLES } from "./grantable.ts";
 
 export const userSchema = kindSchema('Someone who can be given tokens. The name "~" means the caller.', {
   fullName: z.string().optional(),
-  identities: z.array(z.string()).optional().describe("Kept, but not used: Berth has no identity providers."),
+  identities: z
+    .array(z.string())
+    .optional()
+    .describe("Shows the issuer and the subject that a user came from. Changing it has no effect."),
   groups: z.array(z.string()).optional().describe('Shown for "~" only. Membership is set on the Group.'),
 });
 
@@ -22,8 +25,15 @@ export const userTokenSchema = kindSchema("A user's token. Its name is a hash of
     .object({
       token: z.string().optional().describe("Only in the reply to its creation; it is not stored."),
       expiresAt: z.string().optional(),
+      oauthName: z.string().optional().describe("Its name as an OAuthAccessToken."),
+      client: z.string().optional().describe("For a token from a sign-in, the client that asked for it."),
+      redirectUri: z.string().optional(),
     })
     .optional(),
+});
+
+export const userPasswordSchema = kindSchema("Sets a user's password. Deleting the one of a user's name removes it.", {
+  spec: z.object({ user: z.string().min(1), password: z.string() }),
 });
 
 const grantSpec = z.object({
@@ -40,12 +50,14 @@ export const grantSchema = kindSchema("A stock role, given to a user or a group.
 export type UserObject = z.infer<typeof userSchema>;
 export type Group = z.infer<typeof groupSchema>;
 export type UserToken = z.infer<typeof userTokenSchema>;
+export type UserPassword = z.infer<typeof userPasswordSchema>;
 export type GrantObject = z.infer<typeof grantSchema>;
 export type Grant = z.infer<typeof grantSpec>;
 
 export const Users = clusterKind<UserObject>("user.openshift.io/v1", "User");
 export const Groups = clusterKind<Group>("user.openshift.io/v1", "Group");
 export const UserTokens = clusterKind<UserToken>("berth.dev/v1", "UserToken");
+export const UserPasswords = clusterKind<UserPassword>("berth.dev/v1", "UserPassword");
 export const Grants = clusterKind<GrantObject>("berth.dev/v1", "Grant");
 
 export const EVERY_PROJECT = "*";
@@ -69,4 +81,8 @@ export function parseGrantName(text: string): Grant | undefined {
 export function nameProblem(name: string): string | undefined {
   if (/^[^\p{C}:/%]{1,253}$/u.test(name) && name === name.trim() && !["~", ".", ".."].includes(name)) return undefined;
   return "must be at most 253 printable characters without ':', '/' or '%', with no space at either end, and not '~', '.' or '..'";
+}
+
+export function passwordProblem(password: string): string | undefined {
+  return /^\P{Cc}{1,1024}$/u.test(password) ? undefined : "must be one line of 1 to 1,024 characters";
 }

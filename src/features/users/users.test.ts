@@ -126,9 +126,9 @@ describe("users and groups", () => {
     expect(await server.kube.find(Users, { name })).toBeUndefined();
   });
 
-  test("a request to act as another user is refused, and not run with the caller's own rights", async () => {
+  test("a request to act as another user is not run with the caller's own rights", async () => {
     const reply = await server.fetch("/api/v1/namespaces", { headers: { "impersonate-user": "alice" } });
-    expect(reply.status).toBe(400);
+    expect(reply.status).toBe(403);
   });
 });
 

@@ -7,12 +7,17 @@ import { ADMIN_USER } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 import type { RolePolicy } from "./policy.ts";
 import { type Group, Groups, groupSchema, nameProblem, type UserObject, Users, userSchema } from "./schemas.ts";
-import { groupTable, sccTable, userTable } from "./tables.ts";
-import { removeTokens } from "./tokens.ts";
+import { groupTable, identityTable, passwordTable, sccTable, userTable } from "./tables.ts";
+import { endSignIns, removeTokens } from "./tokens.ts";
 
 const CALLER = "~";
 
-export function userResource(context: Context, policy: RolePolicy): Resource<UserObject> {
+/** `subjectsOf` gives the names that a user may have in role bindings and constraints. */
+export function userResource(
+  context: Context,
+  policy: RolePolicy,
+  subjectsOf: (user: string) => string[],
+): Resource<UserObject> {
   const stored = new StoredObjects(Users, context, {
     nameProblem: (name) => (name === ADMIN_USER ? "is the administrator's" : nameProblem(name)),
     prepare(user) {
@@ -21,7 +26,7 @@ export function userResource(context: Context, policy: RolePolicy): Resource<Use
         { field: "groups", message: "cannot be set; use oc adm groups add-users" },
       ]);
     },
-    onRemove: (tx, _user, { name }) => removeReferencesTo(tx, name),
+    onRemove: (tx, _user, { name }) => removeReferencesTo(tx, name, subjectsOf(name)),
   });
 
   /** The caller may be anyone whom the cluster knows. */
@@ -46,21 +51,27 @@ export function userResource(context: Context, policy: RolePolicy): Resource<Use
       update: (call, edit) => stored.update(call, edit),
       async delete(call, options) {
         const remaining = await stored.delete(call, options);
-        if (!call.dryRun) await policy.forget(call.name, call.user);
+        if (!call.dryRun) for (const subject of subjectsOf(call.name)) await policy.forget(subject, call.user);
         return remaining;
       },
     },
   };
 }
 
-async function removeReferencesTo(tx: Tx, user: string): Promise<void> {
+async function removeReferencesTo(tx: Tx, user: string, subjects: string[]): Promise<void> {
+  await endSignIns(tx, user);
+  await passwordTable.remove(tx, { name: user });
+  for (const identity of await identityTable.list(tx.db)) {
+    if (identity.user === user) await identityTable.remove(tx, keyOf(identity));
+  }
   await removeTokens(tx, ({ spec }) => spec.user === user);
   for (const group of await groupTable.list(tx.db)) {
     const users = group.users.filter((member) => member !== user);
     if (users.length < group.users.length) await groupTable.put(tx, { ...group, users });
   }
   for (const scc of await sccTable.list(tx.db)) {
-    if (scc.users?.includes(user)) await sccTable.put(tx, { ...scc, users: scc.users.filter((one) => one !== user) });
+    const users = scc.users?.filter((one) => !subjects.includes(one));
+    if (users?.length !== scc.users?.length) await sccTable.put(tx, { ...scc, users });
   }
 }
 

@@ -10,8 +10,9 @@ import { ReadOnlyStore } from "#core/store/read-only";
 import { NO_POSTGRES, TestPostgres } from "#core/store/testing/test-postgres";
 import { SealedTokens } from "#features/console/sealed-tokens";
 import { newSecret, seal } from "#features/console/sealing";
+import { OAuthClient } from "#features/oauth/testing/oauth-client";
 import { Team } from "#features/retention/testing/team";
-import { addUser, grant, listTokens, revokeTokens } from "#features/users/client";
+import { addUser, grant, listTokens, revokeTokens, setPassword } from "#features/users/client";
 import { openStore, recallStorage } from "#runtime/config/storage";
 import { TestServer } from "#server/testing/test-server";
 import { Archive, ArchiveWriter } from "./archive.ts";
@@ -84,11 +85,12 @@ postgresTest("every row goes from SQLite to PostgreSQL and back, and the new sto
   expect(await moved.pull("v1")).toBe(next.digest);
 });
 
-test("a restore ends every user's token, so that none which was revoked since works again", async () => {
+test("a restore ends every token and password, so that none which was revoked since works again", async () => {
   const team = await newTeam();
   const pushed = await team.push(image(["private"]), "v1");
   const [leaver, stayer] = [await server.newUser(), await server.newUser()];
   await grant(server.kube, { kind: "User", name: stayer.name, role: "view", project: team.project });
+  await setPassword(server.kube, leaver.name, "an old password");
   const [{ folder }, data, tokens] = [await backUp(), newData(), await listTokens(server.kube)];
   await revokeTokens(server.kube, leaver.name);
 
@@ -103,6 +105,9 @@ test("a restore ends every user's token, so that none which was revoked since wo
     401,
     401,
   ]);
+  expect([await pullWith(server), await pullWith(restored.server)]).toEqual([401, 200]);
+  const oldPassword = (at: TestServer) => new OAuthClient(at).challenge(leaver.name, "an old password");
+  expect([(await oldPassword(server)).status, (await oldPassword(restored.server)).status]).toEqual([302, 401]);
   expect(await pullWith(await addUser(restored.server.kube, stayer.name))).toBe(200);
   expect(await restored.pull("v1")).toBe(pushed.digest);
 });

@@ -11,10 +11,11 @@ import { Store } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { Failure } from "#core/support/errors";
 import { releaseFromCluster } from "#features/projects/namespace-copies";
-import { removeTokens } from "#features/users/tokens";
+import { removeAllCredentials } from "#features/users/tokens";
 import { restoreEtcd } from "#operations/cluster/etcd-snapshot";
 import { readSettings, writeSettings } from "#operations/cluster/settings";
 import { seenFromHost } from "#operations/cluster/storage";
+import { newAdminToken, readAccess, writeAccess } from "#runtime/config/access";
 import type { DataDirectory } from "#runtime/config/data-directory";
 import { lockForServing } from "#runtime/config/process";
 import { openBlobs, rememberStorage, type StorageConfig, storeAddress } from "#runtime/config/storage";
@@ -39,7 +40,7 @@ export interface RestoreOptions {
   storage: StorageConfig;
   /** Leaves out the local cluster, and frees the store to serve another cluster. */
   newCluster?: boolean | undefined;
-  /** For a move. Otherwise all tokens are revoked, since any of them may have been revoked after the backup. */
+  /** For a move. Otherwise all tokens and passwords end, since any of them may have been revoked after the backup. */
   keepTokens?: boolean | undefined;
 }
 
@@ -124,7 +125,7 @@ async function restoreInto(store: Store, job: Job, hasCluster: boolean): Promise
       await tx.db.deleteFrom("settings").where("key", "=", "restoring").execute();
       if (job.keepTokens) return 0;
       if (hasCluster) await writeSetting(tx.db, "reissue-account-tokens", "true");
-      return removeTokens(tx, () => true);
+      return removeAllCredentials(tx);
     }),
   );
 }
@@ -146,6 +147,8 @@ async function restoreDataFiles({ data, storage, archive, contents, reporter, ke
     .filter(({ path }) => keepTokens || path !== SIGNING_KEY)
     .map((entry) => (keepsItsOwner(entry.path) ? entry : { ...entry, uid: undefined, gid: undefined }));
   await restoreFiles(archive, entries, data.root);
+  const access = await readAccess(data);
+  if (access && !keepTokens) await writeAccess(data, { ...access, token: newAdminToken() });
 
   const snapshot = join(data.root, ETCD_SNAPSHOT);
   if (existsSync(snapshot)) await restoreEtcd(data, snapshot, reporter.step).then(() => rm(snapshot));

@@ -29,6 +29,8 @@ export interface InstallReport {
   /** `name` is the one in pods, and `address` one at which to push from outside. */
   registry: { name: string; address: string };
   router: { http: string; https: string };
+  /** The address for `oc login`, if the front door is open. */
+  frontDoor?: string;
   nodes: NodeReport[];
 }
 
@@ -101,7 +103,8 @@ async function verifyAndReport(
     addressesOfService(context.kube, Names.router.name),
   ]);
   const registry = { name: registryNameOf(settings), address: settings.registryHost ?? address };
-  return { image: settings.image, registry, router: { http, https }, nodes };
+  const frontDoor = settings.frontDoor ? `https://${registry.address}` : undefined;
+  return { image: settings.image, registry, router: { http, https }, frontDoor, nodes };
 }
 
 /** The address of each of a Service's NodePorts on the first node. */

@@ -23,6 +23,8 @@ export interface InstallSettings {
   registryHost?: string;
   /** The nodes' folder for containerd's `hosts.toml` files. With none, nodes find the registry by themselves. */
   hostsDir?: string;
+  /** Whether people sign in at the registry's address, and reach the cluster's API through it. */
+  frontDoor?: boolean;
   /** The log level of the server and the router. */
   logLevel?: string;
 }
@@ -82,6 +84,7 @@ function checkPlan({ settings, config, certificate }: InstallPlan): void {
   const ownNames = ownRegistryNames([...config.registry.aliases, ...(registryHost ? [registryHost] : [])]);
   if (ownNames.includes(parseReference(image).registry ?? "")) throw selfHostedImageError(image);
   if (certificate && !registryHost) throw new UsageError("--tls-cert is for the name given as --registry-host");
+  if (config.signIn.openid && !settings.frontDoor) throw new UsageError("signIn.openid needs --front-door");
   if (replicas > 1 && needsVolume(config)) {
     throw new UsageError("--replicas needs store.url and blobs.s3 in the configuration, since a volume serves one pod");
   }

@@ -90,6 +90,7 @@ export function serverDeployment({ settings, config, bundle }: InstallPlan, conf
     name: "server",
     args: [
       ...["serve", "--in-cluster", `--data=${PodPath.volume}/data`, "--bind=0.0.0.0", `--port=${REGISTRY.port}`],
+      ...(settings.frontDoor ? ["--front-door"] : []),
       ...(bundle ? [`--config=${PodPath.config}/${CONFIG_FILE}`] : []),
       ...(registryHost ? [`--registry-host=${registryHost}`, `--tls-cert=${TLS_CERT}`, `--tls-key=${TLS_KEY}`] : []),
     ],

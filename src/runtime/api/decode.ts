@@ -29,13 +29,28 @@ export function mediaTypeOf(request: IncomingMessage): string {
   return request.headers["content-type"]?.split(";")[0]?.trim().toLowerCase() || "application/json";
 }
 
-/** The body as JSON or YAML data, or undefined if there is none. A large one is decoded in the turns of `flow`. */
-export async function readDocument(request: IncomingMessage, limit = MAX_BODY_BYTES, flow = ""): Promise<unknown> {
+export async function readBytes(request: IncomingMessage, limit: number): Promise<Buffer> {
   const tooLarge = () => new StatusError("RequestEntityTooLarge", `the request is over ${limit} bytes`);
   const { socket } = request;
   socket.setTimeout(STALLED_AFTER_MS);
   const bytes = await readAll(limitedBody(request, limit, tooLarge));
   socket.setTimeout(0);
+  return bytes;
+}
+
+/** A small JSON body that may hold a secret, so the error quotes nothing of it. */
+export async function readSecretJson<T>(request: IncomingMessage, schema: z.ZodType<T>, expected: string): Promise<T> {
+  const body = await readBytes(request, LARGE_BODY_BYTES);
+  try {
+    return schema.parse(JSON.parse(body.toString()));
+  } catch {
+    throw badRequest(`expected ${expected}`);
+  }
+}
+
+/** The body as JSON or YAML data, or undefined if there is none. A large one is decoded in the turns of `flow`. */
+export async function readDocument(request: IncomingMessage, limit = MAX_BODY_BYTES, flow = ""): Promise<unknown> {
+  const bytes = await readBytes(request, limit);
   if (bytes.length === 0) return undefined;
 
   const mediaType = mediaTypeOf(request);

@@ -25,11 +25,19 @@ import { parseSelector } from "./selectors.ts";
 import { VERBS } from "./verbs.ts";
 import { chooseView } from "./views.ts";
 
+/** A request that is identified and limited like any other, and then served by something else. */
+export interface Delegate {
+  isLongRunning?: boolean;
+  serve(response: ServerResponse, user: User): Promise<void>;
+}
+
 /** What an API handler serves, and how it identifies and authorizes its callers. */
 export interface ApiOptions {
   resources: Resource[];
   authority: Authority;
-  identify(request: IncomingMessage): Promise<User | undefined>;
+  /** Notes the caller in `outcome`, also if they may not act as whom they ask to. */
+  identify(request: IncomingMessage, outcome: Outcome): Promise<User | undefined>;
+  delegate?(request: IncomingMessage): Delegate | undefined;
   /** The cluster's schemas for the parts of Berth's kinds that Kubernetes defines. */
   kubernetesDefinitions(): Promise<Definitions>;
   audit?: AuditLog;
@@ -57,19 +65,22 @@ export function apiHandler(options: ApiOptions): Handler {
 
   /** Serves a request in its caller's turn, unless they have too many in flight. */
   async function admit(request: IncomingMessage, response: ServerResponse, outcome: Outcome): Promise<void> {
-    const { endpoint, action } = routeOf(request) ?? {};
-    const user = (await options.identify(request)) ?? (endpoint?.isWebhook ? ANONYMOUS_USER : undefined);
+    const delegate = options.delegate?.(request);
+    const { endpoint, action } = (!delegate && routeOf(request)) || {};
+    const user = (await options.identify(request, outcome)) ?? (endpoint?.isWebhook ? ANONYMOUS_USER : undefined);
     if (!user) throw new StatusError("Unauthorized", "Unauthorized");
     outcome.user = user;
     // All Git hosts are anonymous, and one project's must not use up another's share.
     const flow = user.name === ANONYMOUS_USER.name ? `${user.name} in ${action?.namespace}` : flowOf(user);
     const serve = async () => {
       await giveWay(flow);
-      await handle(request, response, user, flow, outcome);
+      outcome.isDelegated = delegate !== undefined;
+      await (delegate ? delegate.serve(response, user) : handle(request, response, user, flow, outcome));
     };
     // A large body takes many times its size in memory while it is decoded and stored.
-    const isQueued = hasLargeBody(request) && !endpoint?.storage.receive;
-    const inFlight = action?.verb === "watch" || endpoint?.storage.stream ? watches : requests;
+    const isQueued = hasLargeBody(request) && !endpoint?.storage.receive && !delegate;
+    const inFlight =
+      action?.verb === "watch" || endpoint?.storage.stream || delegate?.isLongRunning ? watches : requests;
     await inFlight.run(user, isQueued ? () => largeBodies.run(flow, serve) : serve, flow);
   }
 

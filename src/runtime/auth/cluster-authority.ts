@@ -23,8 +23,8 @@ export class ClusterAuthority implements Authority {
     this.#grants = new LRUCache({
       ...CACHE,
       fetchMethod: async (_key, _stale, { context: { user, action } }) => {
-        const { name, ...identity } = user;
-        const spec = { ...identity, user: name, resourceAttributes: action };
+        const { name, uid, groups, extra } = user;
+        const spec = { user: name, uid, groups, extra, resourceAttributes: action };
         return (await kube.create(SubjectAccessReviews, { spec })).status?.allowed || undefined;
       },
     });

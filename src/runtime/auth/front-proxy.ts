@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
+import { unescape as unescapeKey } from "node:querystring";
 import { TLSSocket } from "node:tls";
 import type { ConfigMap } from "kubernetes-types/core/v1.js";
 import type { User } from "./authority.ts";
@@ -47,23 +48,30 @@ function verifiedClient(socket: Socket): string | undefined {
 }
 
 /** The user that the API server forwards a request for. From any other client, the headers mean nothing. */
-export function forwardedUser({ socket, headersDistinct }: IncomingMessage, proxy: FrontProxy): User | undefined {
-  const client = verifiedClient(socket);
+export function forwardedUser(request: IncomingMessage, proxy: FrontProxy): User | undefined {
+  const client = verifiedClient(request.socket);
   if (client === undefined || (proxy.allowedNames.length > 0 && !proxy.allowedNames.includes(client))) return undefined;
+  return userInHeaders(request, proxy);
+}
 
-  // Node.js reads header bytes as Latin-1; the API server writes UTF-8.
+/** The user that these headers name. It says nothing of whether they may be believed. */
+export function userInHeaders(
+  { headersDistinct }: IncomingMessage,
+  named: Omit<FrontProxy, "ca" | "allowedNames">,
+): User | undefined {
+  // Node.js reads header bytes as Latin-1; Kubernetes writes UTF-8.
   const values = (names: string[]) =>
     names.flatMap((name) => headersDistinct[name] ?? []).map((value) => Buffer.from(value, "latin1").toString());
-  const [name] = values(proxy.userHeaders);
+  const [name] = values(named.userHeaders);
   if (!name) return undefined;
   const extra = Object.keys(headersDistinct).flatMap((header) => {
-    const prefix = proxy.extraPrefixes.find((candidate) => header.startsWith(candidate));
-    return prefix ? [[decodeURIComponent(header.slice(prefix.length)), values([header])]] : [];
+    const prefix = named.extraPrefixes.find((candidate) => header.startsWith(candidate));
+    return prefix ? [[unescapeKey(header.slice(prefix.length)), values([header])]] : [];
   });
   return {
     name,
-    uid: values(proxy.uidHeaders)[0],
-    groups: values(proxy.groupHeaders),
+    uid: values(named.uidHeaders)[0],
+    groups: values(named.groupHeaders),
     extra: Object.fromEntries(extra),
   };
 }

@@ -28,7 +28,11 @@ export function readAccess(data: DataDirectory): Promise<Access | undefined> {
 
 /** The administrator's token, which is made once for a data directory. */
 export async function adminToken(data: DataDirectory): Promise<string> {
-  return (await readAccess(data))?.token ?? `sha256~${randomBytes(32).toString("base64url")}`;
+  return (await readAccess(data))?.token ?? newAdminToken();
+}
+
+export function newAdminToken(): string {
+  return `sha256~${randomBytes(32).toString("base64url")}`;
 }
 
 /** Writes access.json and the kubeconfig. An up-to-date kubeconfig is kept, since it has `oc`'s current project. */

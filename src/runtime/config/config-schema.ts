@@ -5,7 +5,7 @@ import { z } from "zod";
 import { isPathComponent, isRegistryHost, parseReference } from "#core/images/reference";
 import { parseQuantity } from "#core/kinds/quantity";
 import { isWellFormed } from "#core/store/postgres/url";
-import { DAY, HOUR, parseDuration, SECOND } from "#core/support/duration";
+import { parseDuration, SECOND } from "#core/support/duration";
 import { messageOf, UsageError } from "#core/support/errors";
 import { didYouMean } from "#core/support/nearest";
 import { DEFAULT_DOMAIN, HOST_RULE, isHost } from "./router.ts";
@@ -122,9 +122,32 @@ const s3 = section({
   }).optional(),
   /** Redirects blob downloads to the bucket. */
   redirect: z.boolean().default(false),
-  timeout: parsedBy((text) => {
-    if (parseDuration(text) < SECOND || parseDuration(text) > HOUR) throw new UsageError("expected 1s to 1h");
-  }).default("30s"),
+  timeout: durationBetween("1s", "1h").default("30s"),
+});
+
+function durationBetween(least: string, most: string) {
+  return parsedBy((text) => {
+    if (parseDuration(text) < parseDuration(least) || parseDuration(text) > parseDuration(most))
+      throw new UsageError(`expected ${least} to ${most}`);
+  });
+}
+
+const openid = section({
+  issuer: z
+    .url({ protocol: /^https$/, error: "expected a URL such as https://login.example.com", abort: true })
+    // The library would take a discovery document's own address, and then not check the issuer that it names.
+    .refine((url) => !/[@?#]|\/\.well-known\//.test(url), "expected the issuer alone, without /.well-known or a query"),
+  clientId: z.string().min(1),
+  clientSecret: z.string().min(1).optional(),
+  ca: z.string().optional(),
+  displayName: z.string().min(1).optional(),
+  /** Asked for beside "openid". */
+  scopes: z.array(z.string().regex(/^[!-~]+$/, "expected one scope")).default(["profile", "email"]),
+  claims: section({
+    name: z.string().min(1).default("preferred_username"),
+    groups: z.string().min(1).default("groups"),
+  }).prefault({}),
+  timeout: durationBetween("1s", "5m").default("10s"),
 });
 
 function checkSchedule(text: string): void {
@@ -173,9 +196,7 @@ export const configSchema = section({
     trash: duration.default("336h"),
     overrides: z.record(projectOrStream, retentionOverride.prefault({})).default({}),
     /** How often the server sweeps the cluster for holds, and checks that what is needed can be pulled. */
-    checkEvery: parsedBy((text) => {
-      if (parseDuration(text) < SECOND || parseDuration(text) > 7 * DAY) throw new UsageError("expected 1s to 7d");
-    }).default("5m"),
+    checkEvery: durationBetween("1s", "7d").default("5m"),
     /** What may fail to list and not block a removal: a resource, a group, "cluster" or "cluster/NAME[/RESOURCE]". */
     ignore: z
       .array(
@@ -217,6 +238,15 @@ export const configSchema = section({
       .string()
       .refine(isWellFormed, "expected postgres://USER:PASSWORD@HOST/DATABASE, with the password percent-encoded")
       .optional(),
+  }).prefault({}),
+  signIn: section({
+    /** The server's origin, where a proxy does not pass on the Host header. */
+    url: z
+      .string()
+      .regex(/^https:\/\/[\w.:[\]-]+\/?$/, "expected a URL such as https://berth.example.com, with no path")
+      .optional(),
+    tokenLifetime: durationBetween("1s", "365d").default("24h"),
+    openid: openid.optional(),
   }).prefault({}),
   mounts: z.array(mount).default([]),
 });
