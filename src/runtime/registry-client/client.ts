@@ -173,7 +173,8 @@ export class RegistryClient {
   async #call(repository: string, request: TransportRequest, notFound: RegistryCode): Promise<RegistryResponse> {
     const actions = request.method === "GET" || request.method === "HEAD" ? "pull" : "pull,push";
     const reply = await this.#session.send(`repository:${repository}:${actions}`, request);
-    if (reply.statusCode >= 300) throw await errorOf(reply, `${this.registry}/${repository}`, notFound);
+    if (reply.statusCode >= 300)
+      throw await errorOf(reply, `${this.registry}/${repository}`, notFound, this.#session.secrets);
     return reply;
   }
 }

@@ -53,18 +53,23 @@ export async function readFields(reply: RegistryResponse): Promise<Record<string
   return { ...unlessThrows(() => JSON.parse(text)) };
 }
 
-/** The error that a reply stands for. `notFound` is what a 404 means when the registry does not say. */
+/**
+ * The error that a reply stands for. `notFound` is what a 404 means when the registry does not say. A registry may quote
+ * the request that it refuses, so `secrets` are masked.
+ */
 export async function errorOf(
   reply: RegistryResponse,
   subject: string,
   notFound: RegistryCode,
+  secrets: string[],
 ): Promise<RegistryError> {
   const { errors } = await readFields(reply);
   const first: { code?: unknown; message?: unknown } | undefined = Array.isArray(errors) ? errors[0] : undefined;
   const status = reply.statusCode;
   const stated = Object.hasOwn(REGISTRY_CODES, String(first?.code)) ? (first?.code as RegistryCode) : undefined;
   const code = stated ?? (status === 404 ? notFound : CODES_BY_STATUS[status]) ?? "UNKNOWN";
-  const said = typeof first?.message === "string" ? first.message : code.toLowerCase().replaceAll("_", " ");
+  const mask = (text: string) => secrets.reduce((rest, secret) => rest.replaceAll(secret, "***"), text);
+  const said = typeof first?.message === "string" ? mask(first.message) : code.toLowerCase().replaceAll("_", " ");
   const message = `${subject}: ${said.replace(/\p{Cc}/gu, " ").slice(0, 500)} (${status})`;
   const delayMs = status === 429 || status === 503 ? retryAfterMs(headerOf(reply, "retry-after")) : undefined;
   return delayMs ? new RetryLater(code, message, status, delayMs) : new RegistryError(code, message, status);

@@ -29,6 +29,15 @@ export class RegistrySession {
     this.#transport = new Transport({ direct: LOOPBACK.test(host), ...options });
   }
 
+  /** Each form in which the login has been sent. */
+  get secrets(): string[] {
+    const { credentials, token } = this.#options;
+    const granted = [...this.#authorizations.values()].map((header) => header.replace(/^\w+ /, ""));
+    return [...granted, token, credentials && encodeLogin(credentials), credentials?.password].flatMap(
+      (one) => one || [],
+    );
+  }
+
   async url(path: string): Promise<URL> {
     this.#origin ??= await this.#findOrigin();
     return new URL(path, this.#origin);
@@ -70,19 +79,24 @@ export class RegistrySession {
 
   async #answer(challenge: Challenge, scope: string): Promise<string | undefined> {
     const { credentials } = this.#options;
-    const basic = credentials && `Basic ${toBase64(`${credentials.username}:${credentials.password}`)}`;
+    const basic = credentials && `Basic ${encodeLogin(credentials)}`;
     if (challenge.scheme === "basic") return basic;
 
     const url = resolveUrl(challenge.realm, await this.url("/"));
     url.searchParams.set("scope", scope);
     if (challenge.service) url.searchParams.set("service", challenge.service);
     const reply = await this.#transport.send({ method: "GET", url, headers: { authorization: basic } });
-    if (reply.statusCode !== 200) throw await errorOf(reply, `logging in to ${this.#host}`, "UNAUTHORIZED");
+    if (reply.statusCode !== 200)
+      throw await errorOf(reply, `logging in to ${this.#host}`, "UNAUTHORIZED", this.secrets);
     const fields = await readFields(reply);
     const token = fields.token || fields.access_token;
     if (typeof token !== "string") throw new RegistryError("UNAUTHORIZED", `${url.host} gave no token`);
     return `Bearer ${token}`;
   }
+}
+
+function encodeLogin({ username, password }: RegistryLogin): string {
+  return toBase64(`${username}:${password}`);
 }
 
 /** What a registry asks for in `WWW-Authenticate`. */
