@@ -5,8 +5,9 @@ import { hasDetails, parseDetails } from "#core/images/image-details";
 import type { ImageReference } from "#core/images/reference";
 import { MINUTE } from "#core/support/duration";
 import { AddressRefusal } from "#runtime/registry-client/address-guard";
-import type { RegistryClient } from "#runtime/registry-client/client";
+import { locate, type RegistryClient } from "#runtime/registry-client/client";
 import type { OutsideRegistries } from "#runtime/registry-client/outside";
+import { credentialsFor, type RegistryLogin } from "#runtime/registry-client/pull-secrets";
 import type { ImageFault, PullFault } from "./image-fault.ts";
 import { type ImageSource, inspect } from "./inspect.ts";
 
@@ -30,16 +31,25 @@ export interface ImageQuery {
   platforms: string[];
 }
 
+export function loginsFor(secrets: Secret[], image: ImageReference): RegistryLogin[] {
+  const { registry, repository } = locate(image);
+  return credentialsFor(secrets, registry, repository);
+}
+
 export async function checkOutsideImage(
   outside: Pick<OutsideRegistries, "visitAsPod">,
   { image, secrets, platforms }: ImageQuery,
   signal: AbortSignal,
 ): Promise<ImageFault | undefined> {
   const timeout = AbortSignal.timeout(TIMEOUT_MS);
+  const hasLogin = loginsFor(secrets, image).length > 0;
+  async function pull(client: RegistryClient, repository: string): Promise<PullFault | undefined> {
+    // A node whose logins are all refused does not try without one, even for a public image.
+    if (hasLogin && client.isAnonymous) throw new RegistryError("UNAUTHORIZED", "every login was refused");
+    return inspectOutside(client, repository, image, platforms);
+  }
   try {
-    return await outside.visitAsPod(image, secrets, AbortSignal.any([signal, timeout]), (client, repository) =>
-      inspectOutside(client, repository, image, platforms),
-    );
+    return await outside.visitAsPod(image, secrets, AbortSignal.any([signal, timeout]), pull);
   } catch (error) {
     if (timeout.aborted) return { cause: "registry-unreachable", summary: "the registry took over a minute to answer" };
     if (!(error instanceof RegistryError)) throw error;

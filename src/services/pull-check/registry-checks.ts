@@ -1,11 +1,9 @@
-import type { Secret } from "kubernetes-types/core/v1.js";
 import type { ImageReference } from "#core/images/reference";
-import { toBase64 } from "#core/support/base64";
 import { Memo } from "#core/support/memo";
 import { locate } from "#runtime/registry-client/client";
-import { credentialsFor, type RegistryLogin } from "#runtime/registry-client/pull-secrets";
+import type { RegistryLogin } from "#runtime/registry-client/pull-secrets";
 import type { ImageFault } from "./image-fault.ts";
-import type { ImageQuery } from "./outside-registry.ts";
+import { type ImageQuery, loginsFor } from "./outside-registry.ts";
 
 /** Asks an image's registry. A registry's error is a result, not a rejection. */
 export type AskRegistry = (query: ImageQuery, signal: AbortSignal) => Promise<ImageFault | undefined>;
@@ -39,9 +37,8 @@ export class RegistryChecks {
 
     const answer = await this.#ask(query, AbortSignal.any([this.#signal, outage.signal]));
     if (outage.fault && answer?.cause === outage.fault.cause) return outage.fault;
-    const fault = answer && { ...answer, summary: withoutPasswords(answer.summary, logins) };
-    for (const breaker of [outage, limit]) breaker.record(fault);
-    return fault;
+    for (const breaker of [outage, limit]) breaker.record(answer);
+    return answer;
   }
 
   #breakerFor(cause: ImageFault["cause"], ...scope: string[]): CircuitBreaker {
@@ -74,19 +71,8 @@ class CircuitBreaker {
   }
 }
 
-export function loginsFor(secrets: Secret[], image: ImageReference): RegistryLogin[] {
-  const { registry, repository } = locate(image);
-  return credentialsFor(secrets, registry, repository);
-}
-
 /** One spelling for all the names that make a node pull the same thing. */
 export function pulledName(image: ImageReference): string {
   const { registry, repository } = locate(image);
   return `${registry}/${repository}${image.digest ? `@${image.digest}` : `:${image.tag ?? "latest"}`}`;
-}
-
-/** A registry's error may quote the request that it refused. */
-function withoutPasswords(text: string, logins: RegistryLogin[]): string {
-  const secrets = logins.flatMap(({ username, password }) => [toBase64(`${username}:${password}`), password || []]);
-  return secrets.flat().reduce((rest, secret) => rest.replaceAll(secret, "***"), text);
 }

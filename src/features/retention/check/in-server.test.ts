@@ -55,6 +55,21 @@ test("a further cluster is checked with its own secrets, for those who may see i
   await expect(ask(owner.kube, ImageChecks, {})).rejects.toThrow("forbidden");
 });
 
+test("a public image is a problem for a pod whose login is refused, since a node does not try without it", async () => {
+  const [east, { mock }] = [await MockCluster.start(), await registryWith("app:v1")];
+  mock.intercept = ({ url, headers: { authorization } }, response) => {
+    if (url.startsWith("/token")) response.writeHead(authorization ? 401 : 200).end('{"token":"for-anyone"}');
+    else if (!authorization) response.writeHead(401, { "www-authenticate": 'Bearer realm="/token"' }).end();
+  };
+  const server = await serve(east, { registries: { [mock.host]: { insecure: true } } });
+  east.add(
+    pullSecret("shop/login", mock.host, "expired"),
+    workload("Deployment", "shop/expired", `${mock.host}/app:v1`, "login"),
+    workload("Deployment", "shop/anonymous", `${mock.host}/app:v1`),
+  );
+  expect(causesOf((await ask(server.kube, ImageChecks, {})).problems)).toEqual({ expired: "auth-failed" });
+});
+
 test("what cannot be read of a further cluster fails the check, unless it is ignored", async () => {
   const east = await MockCluster.start("OpenShift 4");
   east.refusal = ({ resource }) => resource === "imagestreams" && 503;

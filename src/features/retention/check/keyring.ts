@@ -1,7 +1,7 @@
 import type { Secret } from "kubernetes-types/core/v1.js";
 import type { ImageReference } from "#core/images/reference";
 import { Secrets, ServiceAccounts } from "#core/kinds/kubernetes";
-import { loginsFor } from "#services/pull-check/registry-checks";
+import { loginsFor } from "#services/pull-check/outside-registry";
 import type { ClusterView } from "./cluster-view.ts";
 import type { PullIdentity } from "./needs.ts";
 

@@ -4,8 +4,8 @@ import { locate, RegistryClient } from "#runtime/registry-client/client";
 import { OutsideRegistries } from "#runtime/registry-client/outside";
 import { classifyMessage } from "#services/diagnose/classify";
 import { type ImageFault, notChecked } from "#services/pull-check/image-fault";
-import { checkOutsideImage, type ImageQuery } from "#services/pull-check/outside-registry";
-import { loginsFor, RegistryChecks } from "#services/pull-check/registry-checks";
+import { checkOutsideImage, type ImageQuery, loginsFor } from "#services/pull-check/outside-registry";
+import { RegistryChecks } from "#services/pull-check/registry-checks";
 
 /** How a user's machine reaches registries. */
 export interface MachineNetwork {
