@@ -78,6 +78,13 @@ describe.skipIf(NO_CLUSTER).concurrent("image names", () => {
     const second = await push("two");
     await team.apply(deploymentOf("app:v1"));
     await eventually(() => imagesOf("replicasets")).toEqual([first, second].sort());
+
+    const template = { spec: { restartPolicy: "Never", containers: [{ name: "main", image: "app:v1" }] } };
+    const job = { apiVersion: "batch/v1", kind: "Job", metadata: { name: "once" }, spec: { suspend: true, template } };
+    await team.apply(job);
+    await push("three");
+    await team.apply(job);
+    expect(await imagesOf("jobs")).toEqual([second]);
   });
 
   test("oc set image-lookup on a workload makes any stream resolve its names", async ({ onTestFinished }) => {

@@ -73,10 +73,9 @@ export function webhookManifests(clientConfig: (name: WebhookName) => WebhookCli
   const triggerableUpdates = WORKLOAD_TYPES.filter(({ kind }) => TRIGGERABLE_KINDS.includes(kind)).map((type) =>
     rule(type, "UPDATE"),
   );
-  const templateWrites = [
-    ...[Deployments, ReplicaSets, ReplicationControllers].map((type) => rule(type, "CREATE", "UPDATE")),
-    rule(Jobs, "CREATE"),
-  ];
+  const templateWrites = [Deployments, ReplicaSets, ReplicationControllers, Jobs].map((type) =>
+    rule(type, "CREATE", "UPDATE"),
+  );
   // Changes have an entry of their own, so that the API server evaluates no condition for a new pod.
   const forPods = (name: WebhookName, more: Partial<MutatingWebhook>) => [
     webhook(name, [rule(Pods, "CREATE")], { ...FAIL_CLOSED, ...more }),
