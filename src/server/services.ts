@@ -36,7 +36,7 @@ export async function startServices({ mode, context, cluster, config, blobs, all
     cluster && mode !== "attached" ? new Copies(context, cluster, pullThrough.outside, config.copies) : undefined;
   const services = {
     copies,
-    reviewCopies: cluster && copies && (() => copyReviewer(context, cluster.kube, copies)),
+    reviewCopies: cluster && copies && (() => copyReviewer(context, cluster.kube, copies, blobs.bytes)),
     baseCopies: copies && baseCopies(context, copies),
     refreshHolds,
     pullThrough,

@@ -81,7 +81,9 @@ export class Copies {
     const origin = `${originOf(reference)}/`;
     const spellings = [origin, origin.replace(/^docker\.io\/library\//, "docker.io/")];
     const isExcluded = exclude.some((prefix) => spellings.some((one) => one.startsWith(`${prefix}/`)));
-    return isExcluded ? undefined : fullNameOf(reference);
+    const name = fullNameOf(reference);
+    // Docker Hub's prefix can make a short name too long.
+    return isExcluded || !tryParseReference(name) ? undefined : name;
   }
 
   nodes(): Informer<NodeBrief> {

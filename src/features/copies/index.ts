@@ -15,6 +15,7 @@ import { onCluster } from "#runtime/controller/leader";
 import { Budget } from "./budget.ts";
 import type { Copies } from "./copies.ts";
 import { startCopyController } from "./copy-controller.ts";
+import { ImportBudget } from "./import-budget.ts";
 import { briefOf, startPodController } from "./pod-controller.ts";
 import { ImageCopies, type ImageCopy, imageCopySchema } from "./schema.ts";
 import { startUseController } from "./use-controller.ts";
@@ -27,7 +28,8 @@ export function feature({ context, config, blobs, copies, imageNames }: Dependen
   const controllers = onCluster((context, cluster) => {
     const budget = new Budget(context, blobs, copies.settings.budget);
     const pods = cluster.informer(Pods, { trim: briefOf });
-    startUseController(context, cluster, copies, imageNames.resolver, pods);
+    const imports = new ImportBudget(context.store, blobs.bytes);
+    startUseController(context, cluster, { copies, resolver: imageNames.resolver, imports }, pods);
     startPodController(
       context,
       cluster,

@@ -12,7 +12,7 @@ import type { Context } from "#runtime/controller/context";
 import type { RegistryClient } from "#runtime/registry-client/client";
 import type { Copies } from "./copies.ts";
 import { causeOf } from "./origins.ts";
-import { type ProjectImage, updateRecord } from "./records.ts";
+import { type ProjectImage, readRecord, updateRecord } from "./records.ts";
 import { storedManifests } from "./stored.ts";
 
 /** What a registry said of an image: its digest, how it has lost it, or why it was not asked. */
@@ -29,7 +29,12 @@ export async function probe(context: Context, copies: Copies, key: ProjectImage,
   const { tag = "", digest: named } = parseReference(key.image);
 
   async function ask(client: RegistryClient, repository: string): Promise<Answer> {
-    const digest = await client.findDigest(repository, named ?? tag);
+    const digest = await client.findDigest(repository, named ?? tag).catch(async (error: unknown) => {
+      // Some registries tell a stranger that a private repository does not exist.
+      const isHidden =
+        client.isAnonymous && causeOf(error) === "missing" && (await readRecord(store.db, key))?.needsLogin;
+      throw isHidden ? new RegistryError("DENIED", `${client.registry} accepts no login of the project`) : error;
+    });
     const kept =
       thorough && (await storedManifests(store.db, await copies.repositoryOf(key), digest, copies.platforms()));
     const parts = [...(kept || [])].flatMap(([one, manifest]) => [

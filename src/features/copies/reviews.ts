@@ -1,15 +1,18 @@
-import { type CopyRecord, copyTable } from "#core/images/copies";
+import { type CopyRecord, copyTable, digestFor } from "#core/images/copies";
+import type { Digest } from "#core/images/digest";
 import { isProject } from "#core/images/projects";
 import { keyOf } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
+import type { BlobStore } from "#core/store/blob-store";
 import { Memo } from "#core/support/memo";
 import type { ReviewCopy } from "#features/retention/check/kept-copies";
 import type { Context } from "#runtime/controller/context";
 import type { ExplainCopies } from "#services/diagnose/live/resource";
 import type { Copies } from "./copies.ts";
 import { probe } from "./probe.ts";
-import { readRecord } from "./records.ts";
+import { type ProjectImage, readRecord } from "./records.ts";
 import { type CopyStatus, ImageCopies } from "./schema.ts";
+import { hasLostBlobs, storedManifests } from "./stored.ts";
 
 // What `berth check` and `berth why` say of copies.
 
@@ -23,9 +26,11 @@ const IN_WORDS: Record<CopyStatus["state"], string> = {
 };
 
 /** Gives the reviewer for one run of the check. */
-export function copyReviewer(context: Context, kube: KubeClient, copies: Copies): ReviewCopy {
+export function copyReviewer(context: Context, kube: KubeClient, copies: Copies, bytes: BlobStore): ReviewCopy {
   const { db } = context.store;
   const answers = new Memo();
+  const isDamaged = async (key: ProjectImage, digest: Digest) =>
+    hasLostBlobs(bytes, await storedManifests(db, await copies.repositoryOf(key), digest, copies.platforms()));
   return async (user, name, isRefused) => {
     const [project, image] = [keyOf(user).namespace ?? "", copies.nameOf(name)];
     if (!isProject(await context.findNamespace(project))) return { isKept: false, message: "it is not in a project" };
@@ -41,6 +46,9 @@ export function copyReviewer(context: Context, kube: KubeClient, copies: Copies)
 
     const { state, message } = await copies.statusOf({ ...record, policyRefusal: undefined }, workload);
     const isKept = state === "Kept" || state === "OnlyCopy";
+    const digest = isKept && digestFor(record, workload);
+    if (digest && (await answers.once([key, digest], () => isDamaged(key, digest))))
+      return { isKept: false, hasFailed: true, message: "its copy has lost a layer in Berth's store" };
     const policyRefusal = isKept ? await answers.once(key, () => copies.policyRefusalOf(kube, record)) : undefined;
     return {
       isKept,

@@ -1,7 +1,8 @@
 import type { Digest } from "#core/images/digest";
 import { findImage } from "#core/images/images";
-import { type Descriptor, type Manifest, parseManifest } from "#core/images/manifest";
+import { type Descriptor, type Manifest, neededBlobsOf, parseManifest } from "#core/images/manifest";
 import type { Repository } from "#core/images/repositories";
+import type { BlobStore } from "#core/store/blob-store";
 import type { Db } from "#core/store/tables";
 
 /** How BuildKit says which image of an index an attestation is about. */
@@ -35,4 +36,11 @@ export async function storedManifests(
     for (const child of childrenFor(manifest, platforms)) reached.add(child.digest);
   }
   return manifests;
+}
+
+/** Whether the blob store has lost some of what these manifests need. */
+export async function hasLostBlobs(bytes: BlobStore, manifests: Map<Digest, Manifest> | undefined): Promise<boolean> {
+  for (const { digest, size } of [...(manifests?.values() ?? [])].flatMap(neededBlobsOf))
+    if ((await bytes.size(digest)) !== size) return true;
+  return false;
 }

@@ -8,9 +8,11 @@ import type { NewImage } from "#core/images/images";
 import { type Descriptor, neededBlobsOf } from "#core/images/manifest";
 import { MAX_NESTING } from "#core/images/parts";
 import { ensureRepository, type Repository, type RepositoryKey } from "#core/images/repositories";
+import type { Store } from "#core/store/store";
+import { formatBytes } from "#core/support/amounts";
 import { sum, uniqueBy } from "#core/support/collections";
 import { forEachConcurrently } from "#core/support/concurrency";
-import { HOUR } from "#core/support/duration";
+import { HOUR, MINUTE, SECOND } from "#core/support/duration";
 import { Failure } from "#core/support/errors";
 import type { Context } from "#runtime/controller/context";
 import type { FetchedManifest, RegistryClient } from "#runtime/registry-client/client";
@@ -26,6 +28,7 @@ export interface Source {
 }
 
 const BLOBS_AT_ONCE = 4;
+const MIN_BYTES_PER_SECOND = 10_000;
 const MAX_MANIFESTS = 64;
 const MAX_MANIFEST_BYTES = 16 * 1024 * 1024;
 const MAX_REFERRERS = 32;
@@ -65,7 +68,7 @@ export class Transfer {
     const manifestBytes = sum([...images.values()].map(({ bytes }) => bytes.length));
     await this.#budget.spend(sum(missing.map(({ size }) => size)) + manifestBytes, async () => {
       await forEachConcurrently(missing, BLOBS_AT_ONCE, (blob) =>
-        storeBlob(this.#blobs, target, blob, client.getBlob(repository, blob)),
+        storeBlob(this.#blobs, target, blob, unlessTooSlow(client.getBlob(repository, blob), store)),
       );
       const described: NewImage[] = [];
       for (const image of images.values())
@@ -118,6 +121,17 @@ export class Transfer {
       .executeTakeFirst();
     if (!source || (await this.#blobs.bytes.size(digest)) !== size) return false;
     return store.write((tx) => leaseBlob(tx, source, target, digest));
+  }
+}
+
+/** A copy under way has one of a few turns and a part of the budget, which a slow registry must not keep for good. */
+async function* unlessTooSlow(content: AsyncIterable<Buffer>, { now }: Store): AsyncGenerator<Buffer> {
+  let deadline = now() + MINUTE;
+  for await (const chunk of content) {
+    deadline += (chunk.length / MIN_BYTES_PER_SECOND) * SECOND;
+    if (now() > deadline)
+      throw new Failure(`a layer comes too slowly, at under ${formatBytes(MIN_BYTES_PER_SECOND)} a second`);
+    yield chunk;
   }
 }
 

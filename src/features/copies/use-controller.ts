@@ -7,7 +7,7 @@ import { outsideNameOf } from "#core/images/imports";
 import { isProject } from "#core/images/projects";
 import { type ImageReference, tryParseReference } from "#core/images/reference";
 import type { LocalReference, RepositoryName } from "#core/images/registry-names";
-import { remotePartsOf, wantCopy } from "#core/images/remote";
+import { remotePartsOf } from "#core/images/remote";
 import { streamKey } from "#core/images/streams";
 import { Namespaces } from "#core/kinds/kubernetes";
 import { type KubeObject, keyOf, type ObjectKey, qualifiedName } from "#core/kinds/objects";
@@ -34,6 +34,7 @@ import { Lookups } from "#services/registry/lookups";
 import { projectUidOf } from "#services/streams/repositories";
 import { resolveStreamTag } from "#services/streams/resolve";
 import type { Copies } from "./copies.ts";
+import type { ImportBudget } from "./import-budget.ts";
 import { projectImageOf, readRecord, updateRecord } from "./records.ts";
 import { planRecords, type Use, useOfBuildConfig, useOfWorkload } from "./uses.ts";
 
@@ -47,8 +48,7 @@ const RESYNC_MS = 5 * MINUTE;
 export function startUseController(
   context: LeaderContext,
   cluster: Cluster,
-  copies: Copies,
-  resolver: NameResolver,
+  { copies, resolver, imports }: { copies: Copies; resolver: NameResolver; imports: ImportBudget },
   pods: Informer<Pod & WithUse>,
 ): void {
   const { store, names, authority } = context;
@@ -144,8 +144,9 @@ export function startUseController(
       const local = reference && names.localize(reference);
       // A pod has been given full names, and pulls an import's blobs by itself.
       if (!reference || kind === "Pod") found.push({ image, run });
-      else if (local) await answers.once([account, image], () => completeImport(local, mayPull));
-      else if (reference.registry) found.push({ image });
+      else if (local) {
+        if (!use.optsOut && !use.isOver) await answers.once([account, image], () => completeImport(local, mayPull));
+      } else if (reference.registry) found.push({ image });
       else {
         const resolve = () => resolveShortName(project, reference, anyStream ?? false, mayPull);
         found.push({ image: (await answers.once([account, image, anyStream], resolve)) ?? "" });
@@ -188,8 +189,7 @@ export function startUseController(
     const image = await findOwn(local);
     const parts = image ? await remotePartsOf(store.db, image.repository, image.digest) : [];
     const isDue = parts.some(({ wanted, origin }) => !wanted && copies.nameOf(origin));
-    if (image && isDue && (await mayPull(local)))
-      await store.write((tx) => wantCopy(tx, image.repository, image.digest));
+    if (image && isDue && (await mayPull(local))) await imports.complete(image.repository, image.digest);
   }
 
   async function findOwn({ digest, tag = "", ...name }: LocalReference) {

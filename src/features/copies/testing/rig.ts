@@ -70,7 +70,7 @@ export async function copyRig(settings: object = {}, { isListed = true } = {}) {
   }
 
   return {
-    ...{ mock, store, blobs, copies, budget, logins, publish, statusOf },
+    ...{ mock, context, store, blobs, copies, budget, logins, publish, statusOf },
     need: (name: string, project = "shop") =>
       updateRecord(store, keyOf(name, project), () => ({ users: [user] }), { create: true }),
     release: (name: string, project = "shop") => updateRecord(store, keyOf(name, project), () => ({ users: [] })),
