@@ -89,6 +89,7 @@ describe.skipIf(NO_CLUSTER)("a running cluster", () => {
       ["nodes/node1/root/etc/kubernetes/kube-proxy.kubeconfig", "list", "services"],
       ["pki/scheduler.kubeconfig", "list", "pods"],
       ["pki/dns.kubeconfig", "list", "services"],
+      ["pki/network-policy.kubeconfig", "list", "networkpolicies"],
     ])("%s may %s %s, but not list secrets", async (kubeconfig, verb, resource) => {
       expect(await can(kubeconfig, verb, resource)).toBe("yes");
       expect(await can(kubeconfig, "list", "secrets", "-A")).toBe("no");

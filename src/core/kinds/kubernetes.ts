@@ -5,8 +5,9 @@ import type * as batch from "kubernetes-types/batch/v1.js";
 import type { Lease } from "kubernetes-types/coordination/v1.js";
 import type * as core from "kubernetes-types/core/v1.js";
 import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
+import type { NetworkPolicy } from "kubernetes-types/networking/v1.js";
 import type * as rbac from "kubernetes-types/rbac/v1.js";
-import { clusterKind, namespacedKind } from "./objects.ts";
+import { clusterKind, namespacedKind, resourceType } from "./objects.ts";
 
 // The kinds that Kubernetes itself serves.
 
@@ -45,4 +46,10 @@ export const SelfSubjectAccessReviews = clusterKind<SelfSubjectAccessReview>(AUT
 export const TokenReviews = clusterKind<TokenReview>("authentication.k8s.io/v1", "TokenReview");
 
 export const EndpointSlices = namespacedKind<EndpointSlice>("discovery.k8s.io/v1", "EndpointSlice");
+export const NetworkPolicies = resourceType<NetworkPolicy>(
+  "networking.k8s.io/v1",
+  "NetworkPolicy",
+  "networkpolicies",
+  "namespaced",
+);
 export const Leases = namespacedKind<Lease>("coordination.k8s.io/v1", "Lease");

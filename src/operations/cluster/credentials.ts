@@ -19,6 +19,7 @@ import { API_SERVICE_ADDRESS, API_URL, BERTH_PORT, CLUSTER_DOMAIN, GATEWAY } fro
 /** containerd pulls the sandbox image itself, with no pod's secret to use, so it has a user of its own. */
 const NODE_PULLER = "berth:node-puller";
 export const DNS_USER = "berth:dns";
+export const POLICY_USER = "berth:network-policy";
 export const KUBELET_CLIENT = "berth:kubelet-client";
 export const FRONT_PROXY = "front-proxy";
 
@@ -43,6 +44,7 @@ const API_CLIENTS = {
   "controller-manager": "system:kube-controller-manager",
   scheduler: "system:kube-scheduler",
   dns: DNS_USER,
+  "network-policy": POLICY_USER,
   berth: SERVER_USER,
   router: ROUTER_USER,
 };

@@ -5,6 +5,8 @@ import { REGISTRY_ENDPOINT, REGISTRY_FOLDER } from "./registries.ts";
 export const NodePath = {
   programs: "/opt/berth/bin",
   networkPlugins: "/opt/berth/cni",
+  /** The folder that all nodes share with the agent for network policies. */
+  attachments: "/run/attachments",
   network: "/etc/containerd/cni/pods.conflist",
   /** A link that the node makes as it starts, once it knows whether its disk can carry overlayfs. */
   containerd: "/run/containerd.toml",
@@ -17,6 +19,8 @@ export const NodePath = {
   proxy: "/etc/kubernetes/kube-proxy.json",
   proxyKubeconfig: "/etc/kubernetes/kube-proxy.kubeconfig",
 } as const;
+
+export const NETWORK_PLUGIN = "berth";
 
 export const SNAPSHOTTERS = ["overlayfs", "native"] as const;
 export type Snapshotter = (typeof SNAPSHOTTERS)[number];
@@ -67,7 +71,7 @@ export function networkConfig({ podRange }: NodeIdentity): object {
   // The leases are in /run because the pods that held them end with the node.
   const ipam = { type: "host-local", subnet: podRange, routes: [{ dst: "0.0.0.0/0" }], dataDir: "/run/cni-leases" };
   const plugins = [
-    { type: "ptp", ipam },
+    { type: NETWORK_PLUGIN, ipam },
     { type: "portmap", capabilities: { portMappings: true } },
   ];
   return { cniVersion: "0.4.0", name: "pods", plugins };

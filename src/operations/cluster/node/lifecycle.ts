@@ -10,9 +10,11 @@ import { type NodeIdentity, nodeIdentity } from "../addresses.ts";
 import { childCgroups, removeCgroups } from "../cgroups.ts";
 import { type LocalCluster, nodeFolder, pinnedImage, withRunningCluster } from "../cluster.ts";
 import { type RunStep, withCrashLoopWatch } from "../crash-loop-watch.ts";
+import { grantPartsTheirRoles } from "../rbac.ts";
 import { supervisorOf } from "../run-record.ts";
 import { freeNodeNumber, writeSettings } from "../settings.ts";
 import { partNamesOf } from "./parts.ts";
+import { forgetNode } from "./policy-part.ts";
 import { prepareNode } from "./prepare.ts";
 
 /** Adds a node with an empty image cache, and gives its name once it has passed its verification. */
@@ -64,6 +66,7 @@ async function startAndVerify(cluster: LocalCluster, identity: NodeIdentity, pro
   const supervisor = supervisorOf(cluster.data);
   if (!(await supervisor.list()).some(({ name }) => name === identity.name)) {
     progress(`Starting ${identity.name}`);
+    await grantPartsTheirRoles(cluster.kube);
     await supervisor.start(...(await prepareNode(cluster, identity)));
   }
   progress(`Checking that ${identity.name} can pull an image, run it and reach a Service`);
@@ -73,6 +76,7 @@ async function startAndVerify(cluster: LocalCluster, identity: NodeIdentity, pro
 async function stopParts({ data, cgroups }: LocalCluster, identity: NodeIdentity, progress: Progress): Promise<void> {
   progress(`Stopping ${identity.name}`);
   await supervisorOf(data).stop(partNamesOf(identity));
+  await forgetNode(data, identity);
   await removeCgroups(childCgroups(cgroups, identity.name));
 }
 

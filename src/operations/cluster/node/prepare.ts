@@ -17,7 +17,9 @@ import { effectiveConfig } from "../settings.ts";
 import type { PartSpec } from "../supervisor/protocol.ts";
 import * as configuration from "./configuration.ts";
 import { NodePath } from "./configuration.ts";
+import { networkPluginScript } from "./network-plugin.ts";
 import { ENTER_SCRIPT, NODE_SCRIPT, nodeParts } from "./parts.ts";
+import { attachmentsFolder, preparePolicyAgent } from "./policy-part.ts";
 import { readTrust, registryFiles } from "./registries.ts";
 import { type NodeFile, outsideSystem, writeRoot } from "./root.ts";
 import { enterScript, type NodeLayout, nodeScript } from "./scripts.ts";
@@ -27,7 +29,7 @@ type Files = Record<string, NodeFile>;
 const NODE_PROGRAM_KEYS = Object.keys(NODE_PROGRAMS) as (keyof typeof NODE_PROGRAMS)[];
 const IPTABLES_COMMANDS = ["iptables", "ip6tables"].flatMap((name) => [name, `${name}-save`, `${name}-restore`]);
 
-/** Writes all that a stopped node needs, and gives the parts that run it. */
+/** Writes all that a stopped node needs, and gives the parts that run it. The first is shared by all nodes. */
 export async function prepareNode(cluster: LocalCluster, identity: NodeIdentity): Promise<PartSpec[]> {
   const { data, programs, settings } = cluster;
   const folder = nodeFolder(data, identity);
@@ -47,6 +49,7 @@ export async function prepareNode(cluster: LocalCluster, identity: NodeIdentity)
     binds: [
       ...[...systemFolders, ...programFolders].map((path) => ({ host: path, node: path, readOnly: true })),
       { host: volumes, node: VOLUMES_ON_NODE, readOnly: false },
+      { host: attachmentsFolder(data), node: NodePath.attachments, readOnly: false },
       ...settings.config.mounts.map(({ host, node = host, readOnly }) => ({ host, node: resolve(node), readOnly })),
     ],
     ip: programs.ip.path,
@@ -55,7 +58,7 @@ export async function prepareNode(cluster: LocalCluster, identity: NodeIdentity)
   };
   await writeAtomically(join(folder, NODE_SCRIPT), nodeScript(layout));
   await writeAtomically(join(folder, ENTER_SCRIPT), enterScript(layout));
-  return nodeParts(identity, folder);
+  return [await preparePolicyAgent(cluster), ...nodeParts(identity, folder)];
 }
 
 function systemFiles({ name, address }: NodeIdentity, folder: string): Files {
@@ -95,6 +98,7 @@ async function runtimeFiles({ settings, credentials, images }: LocalCluster, ide
   return {
     ...Object.fromEntries(containerd),
     ...registryFiles(credentials.berthCa, config.registry.aliases, await readTrust(config)),
+    [`${NodePath.networkPlugins}/${configuration.NETWORK_PLUGIN}`]: { script: networkPluginScript() },
     [NodePath.network]: formatJson(configuration.networkConfig(identity)),
   };
 }

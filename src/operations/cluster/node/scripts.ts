@@ -3,6 +3,7 @@ import { BRIDGE, GATEWAY, type NodeIdentity } from "../addresses.ts";
 import { type Cgroups, LEAF } from "../cgroups.ts";
 import { containerdConfigPath, NodePath } from "./configuration.ts";
 import { type BindMount, enterRoot, lockReadOnlyFolders } from "./mounts.ts";
+import { announceNode, guardLinks } from "./network-plugin.ts";
 
 /** All that a node's scripts are generated from. `ip`, `init` and `busybox` are paths of programs on the host. */
 export interface NodeLayout {
@@ -39,7 +40,9 @@ export function nodeScript(layout: NodeLayout): string {
     stage("boot", [
       sh`echo ${identity.name} >/proc/sys/kernel/hostname`,
       ...connect(layout),
+      ...guardLinks(),
       ...enterRoot(cgroups, binds, busybox),
+      ...announceNode(identity),
       ...chooseSnapshotter(),
       ...idle(identity),
     ]),

@@ -113,6 +113,7 @@ export const NODE_PROGRAMS = {
     ...fromDebian("iptables"),
     folderVariables: { XTABLES_LIBDIR: `${LIBRARIES}/xtables` },
   },
+  conntrack: { name: "conntrack", ...fromDebian("conntrack") },
   ptp: networkPlugin("ptp"),
   hostLocal: networkPlugin("host-local"),
   loopback: networkPlugin("loopback"),
@@ -134,6 +135,7 @@ export const CLUSTER_PROGRAMS = {
   etcd: conda("etcd", "etcd", ETCD_RELEASE, { ...since("3.4"), below: "4" }),
   coredns: conda("coredns", "coredns", COREDNS_RELEASE, since("1.8.4", ["-version"])),
   slirp4netns: conda("slirp4netns", "slirp4netns", fromDebian("slirp4netns"), since("1.0")),
+  nft: { name: "nft", ...fromDebian("nftables"), version: since("1.0") },
   ip: { name: "ip", ...fromDebian("iproute2") },
 } satisfies Record<string, ProgramSpec>;
 
