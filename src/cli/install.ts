@@ -136,7 +136,7 @@ async function requestOf(options: InstallOptions, config: Config): Promise<Insta
   };
 }
 
-function describe({ image, registry, router, nodes, frontDoor }: InstallReport): string {
+function describe({ image, registry, router, nodes, frontDoor, networkPolicy }: InstallReport): string {
   const skipped = nodes.filter((node) => node.skipped);
   return [
     `Berth is installed, and verified on ${nodes.length - skipped.length} of ${nodes.length} nodes.`,
@@ -144,7 +144,13 @@ function describe({ image, registry, router, nodes, frontDoor }: InstallReport):
     `Image:    ${image}`,
     `Registry: ${registry.address}${registry.name === registry.address ? "" : `, in pods ${registry.name}`}`,
     `Router:   ${router.http} for HTTP, ${router.https} for TLS`,
+    `Network:  ${describeEnforcement(networkPolicy)}`,
     ...(frontDoor ? [`Sign-in:  oc login ${frontDoor}`] : []),
     "Next:     oc new-project NAME",
   ].join("\n");
+}
+
+function describeEnforcement({ enforced, problem }: InstallReport["networkPolicy"]): string {
+  if (enforced === undefined) return `it is unknown whether NetworkPolicy is enforced: ${problem}`;
+  return enforced ? "NetworkPolicy is enforced" : "NetworkPolicy is not enforced, so every pod can reach every other";
 }

@@ -317,6 +317,7 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
       image: expect.stringMatching(`^${onNodes}/berth@sha256:`),
       registry: { name: INTERNAL_REGISTRY, address: `${NODES[0].address}:30500` },
       nodes: NODES.map(({ name }) => ({ name })),
+      networkPolicy: { enforced: true },
     });
     expect(installed.nodes.filter(({ skipped }) => skipped)).toEqual([]);
     await site.connectToBerth();

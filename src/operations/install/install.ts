@@ -21,17 +21,16 @@ import {
 } from "./plan.ts";
 import { checkCluster, checkPlanFits, requireClusterAdmin } from "./preflight.ts";
 import { awaitDeployment } from "./readiness.ts";
-import { type InstallImages, type NodeReport, verifyInstallation } from "./verify.ts";
+import { type InstallImages, type Verification, verifyInstallation } from "./verify.ts";
 
 /** The result of a verified installation, as `berth install -o json` prints it. */
-export interface InstallReport {
+export interface InstallReport extends Verification {
   image: string;
   /** `name` is the one in pods, and `address` one at which to push from outside. */
   registry: { name: string; address: string };
   router: { http: string; https: string };
   /** The address for `oc login`, if the front door is open. */
   frontDoor?: string;
-  nodes: NodeReport[];
 }
 
 /** Makes the images that an installation needs. That is slow, so it is called only after the preflight checks. */
@@ -97,14 +96,14 @@ async function verifyAndReport(
   settings: InstallSettings,
   images: InstallImages,
 ): Promise<InstallReport> {
-  const nodes = await verifyInstallation(context, settings, images);
+  const verification = await verifyInstallation(context, settings, images);
   const [[address = ""], [http = "", https = ""]] = await Promise.all([
     addressesOfService(context.kube, REGISTRY.name),
     addressesOfService(context.kube, Names.router.name),
   ]);
   const registry = { name: registryNameOf(settings), address: settings.registryHost ?? address };
   const frontDoor = settings.frontDoor ? `https://${registry.address}` : undefined;
-  return { image: settings.image, registry, router: { http, https }, frontDoor, nodes };
+  return { image: settings.image, registry, router: { http, https }, frontDoor, ...verification };
 }
 
 /** The address of each of a Service's NodePorts on the first node. */

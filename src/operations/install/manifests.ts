@@ -17,6 +17,7 @@ import {
 import type { ObjectKey } from "#core/kinds/objects";
 import { toBase64 } from "#core/support/base64";
 import { groupBy } from "#core/support/collections";
+import { INGRESS_LABELS } from "#features/network-policy/stand-ins";
 import { type KubeManifest, manifest } from "#operations/platform/kube-manifest";
 import { apiServiceManifests, platformNamespaces, REGISTRY } from "#operations/platform/manifests";
 import { projectPolicyManifests } from "#operations/platform/project-policy";
@@ -46,7 +47,10 @@ export function installationManifests(plan: InstallPlan, { withSecrets }: { with
     namespaces: [
       // Setting up a node takes a hostPath volume.
       manifest(Namespaces, {
-        metadata: { name: BERTH_NAMESPACE, labels: { "pod-security.kubernetes.io/enforce": "privileged" } },
+        metadata: {
+          name: BERTH_NAMESPACE,
+          labels: { "pod-security.kubernetes.io/enforce": "privileged", ...INGRESS_LABELS },
+        },
       }),
       ...platformNamespaces(),
     ],

@@ -17,6 +17,7 @@ import type { InstallContext } from "./context.ts";
 import { blankRegistrations } from "./manifests.ts";
 import { CA_FILE, Names, ROUTER_PORTS } from "./names.ts";
 import { type InstallSettings, registryNameOf } from "./plan.ts";
+import { type PolicyEnforcement, tryNetworkPolicy } from "./policy-trial.ts";
 import { awaitDaemonSet, awaitDeployment } from "./readiness.ts";
 import { isFilledIn } from "./registration.ts";
 import { withTrialRollout } from "./trial-rollout.ts";
@@ -35,6 +36,12 @@ export interface NodeReport {
   skipped?: string;
 }
 
+/** What the verification of an installation found. */
+export interface Verification {
+  nodes: NodeReport[];
+  networkPolicy: PolicyEnforcement;
+}
+
 const NODES_AT_ONCE = 20;
 
 /** Waits until the API server sends Berth its requests and its admission reviews. */
@@ -51,7 +58,7 @@ export async function verifyInstallation(
   context: InstallContext,
   settings: InstallSettings,
   images: InstallImages,
-): Promise<NodeReport[]> {
+): Promise<Verification> {
   const { kube, wait, progress } = context;
   await awaitRegistration(context);
   const nodes = (await kube.list(Nodes)).items.map((node) => ({ name: keyOf(node).name, skipped: whySkipped(node) }));
@@ -70,10 +77,12 @@ export async function verifyInstallation(
     verifyNode(kube, name, { probe, recycler: probe }, wait).catch((error: unknown) => {
       throw new Failure(`${messageOf(error)}${/pull/i.test(messageOf(error)) ? `\n${adviceOnPulls(settings)}` : ""}`);
     });
-  // Both checks run to their end, so they clean up. A node's failure comes first, since it would explain the rollout's.
+  const policyTrial = tryNetworkPolicy(kube, probe, wait);
+  // All checks run to their end, so they clean up. A node's failure comes first, since it would explain the rollout's.
   const outcomes = await Promise.allSettled([mapConcurrently(tried, NODES_AT_ONCE, tryNode), tryRollout(context)]);
+  const networkPolicy = await policyTrial;
   for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
-  return nodes;
+  return { nodes, networkPolicy };
 }
 
 export function whySkipped(node: Node): string | undefined {
