@@ -19,7 +19,7 @@ import { projectUidOf } from "#services/streams/repositories";
 import { ANNOTATIONS } from "../rollout/names.ts";
 import { lacksPods, POD_OWNERS, respelled, stalledPulls } from "./stalled.ts";
 
-const ALL_PROJECTS = { name: "all" };
+const PASS = { name: "all" };
 const BERTH_DID_NOT_ANSWER = /failed calling webhook "[^"]+\.berth\.dev"/;
 const PROBE_EVERY_MS = SECOND / 2;
 const LEAST_INTERVAL_MS = 2 * SECOND;
@@ -36,22 +36,39 @@ export function startOutageRecovery(context: LeaderContext, cluster: Cluster): v
   const namespaces = cluster.informer(Namespaces);
   const trim = (event: Event) => (BERTH_DID_NOT_ANSWER.test(event.message ?? "") ? identityOnly(event) : undefined);
   const refusals = cluster.informer(Events, { fieldSelector: "reason=FailedCreate", trim });
-  const watches = [watch(refusals, (_, gone) => !gone && ALL_PROJECTS), () => namespaces.synced];
+  /** The namespaces that the next pass lists, where undefined means all. A user's Event can name only its own. */
+  const due = new Set<string | undefined>();
+  const passOver = (namespace?: string) => due.add(namespace) && PASS;
+  const watches = [
+    watch(refusals, (event, gone) => !gone && passOver(keyOf(event).namespace)),
+    () => namespaces.synced,
+  ];
   const queue = startController(context, { name: "outage-recovery", watches, reconcile });
 
   let awakeAt = Number.NEGATIVE_INFINITY;
   void periodically(context, "noticing an outage", SECOND, async () => {
-    if (Date.now() - awakeAt > LONGEST_PAUSE_MS) queue.add(ALL_PROJECTS);
+    if (Date.now() - awakeAt > LONGEST_PAUSE_MS) queue.add(passOver());
     awakeAt = Date.now();
   });
 
   async function reconcile(): Promise<undefined> {
     await waitForSuccess("pods to be admitted", tryAdmission, { intervalMs: PROBE_EVERY_MS, signal: context.signal });
-    const nudges = POD_OWNERS.map((type) =>
-      forEachInProjects(type, (owner) => lacksPods(type, owner) && nudge(type, owner)),
-    );
-    await Promise.all([...nudges, forEachInProjects(Pods, pullAgain)]);
+    const scopes = due.has(undefined) ? [undefined] : [...due];
+    due.clear();
+    try {
+      await forEachConcurrently(scopes, CONCURRENCY, recover);
+    } catch (error) {
+      for (const namespace of scopes) due.add(namespace);
+      throw error;
+    }
     await pauseUnlessAborted(LEAST_INTERVAL_MS, context.signal);
+  }
+
+  async function recover(namespace: string | undefined): Promise<void> {
+    const nudges = POD_OWNERS.map((type) =>
+      forEachInProjects(type, namespace, (owner) => lacksPods(type, owner) && nudge(type, owner)),
+    );
+    await Promise.all([...nudges, forEachInProjects(Pods, namespace, pullAgain)]);
   }
 
   /** The API server may reach this server only seconds after its start. A retry before then lengthens the back-off. */
@@ -64,8 +81,12 @@ export function startOutageRecovery(context: LeaderContext, cluster: Cluster): v
   }
 
   /** A refusal by a policy of the cluster leaves that object to its back-off. */
-  async function forEachInProjects<T extends KubeObject>(type: ResourceType<T>, help: (object: T) => unknown) {
-    for await (const { items } of kube.pages(type, {})) {
+  async function forEachInProjects<T extends KubeObject>(
+    type: ResourceType<T>,
+    namespace: string | undefined,
+    help: (object: T) => unknown,
+  ): Promise<void> {
+    for await (const { items } of kube.pages(type, { namespace })) {
       const inProjects = items.filter(({ metadata }) => isProject(namespaces.get({ name: metadata?.namespace ?? "" })));
       await forEachConcurrently(inProjects, CONCURRENCY, async (object) => {
         try {
