@@ -104,3 +104,16 @@ test("readiness follows the store and the blobs, and liveness does not", async (
   expect(await ask("/readyz")).toBe("503 not ready: store, blobs");
   expect(await ask("/healthz")).toBe("200 ok");
 });
+
+test("an answer that waits behind another is closed with its connection", async () => {
+  const responses: ServerResponse[] = [];
+  let closings = 0;
+  const { open } = await start({}, (_, response) => responses.push(response.on("close", () => closings++)));
+  const socket = await open(REQUEST.repeat(4));
+  await expect.poll(() => responses.length).toBe(4);
+  responses[0].end();
+  await expect.poll(() => closings).toBe(1);
+  socket.destroy();
+  await expect.poll(() => closings).toBe(4);
+  expect(responses.filter(({ destroyed }) => destroyed)).toHaveLength(4);
+});

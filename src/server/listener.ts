@@ -123,6 +123,7 @@ export class HttpListener {
     server.maxConnections = connections;
     server.on("request", (request, response) => {
       keepParsing(request.socket);
+      if (!response.socket) closeWithConnection(response);
       const handler = this.#handler;
       if (handler instanceof Promise) void handler.then((ready) => ready(request, response));
       else handler(request, response);
@@ -163,6 +164,14 @@ function upgradeListener(handler: RequestListener) {
     if (hasBody) sendText(response, 400, "a request to upgrade cannot have a body");
     else handler(request, response);
   };
+}
+
+/** Node.js never closes a response that waits behind another, so its handler would never learn that the client left. */
+function closeWithConnection(response: ServerResponse): void {
+  const { socket } = response.req;
+  const close = () => response.destroy().emit("close");
+  socket.setMaxListeners(0).once("close", close);
+  response.once("socket", () => socket.off("close", close));
 }
 
 /** What a client gets that asks for no name, as one does that connects to an address. */

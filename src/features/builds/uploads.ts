@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { StatusError } from "#core/kinds/status";
 import type { BlobStore } from "#core/store/blob-store";
-import { limitedBody } from "#core/support/http";
+import { limitedBody, STALLED_AFTER_MS } from "#core/support/http";
 import { badRequest } from "#runtime/api/errors";
 
 const MIB = 1024 * 1024;
@@ -19,6 +19,8 @@ export function sourceUploads(bytes: BlobStore, limit = MAX_UPLOAD_BYTES) {
   /** Keeps the whole body, or nothing. */
   async function save(uid: string, request: IncomingMessage): Promise<void> {
     const body = limitedBody(request, limit, tooLarge);
+    const { socket } = request;
+    socket.setTimeout(STALLED_AFTER_MS);
     try {
       await bytes.createUpload(idOf(uid));
       await bytes.appendToUpload(idOf(uid), 0, body);
@@ -26,6 +28,7 @@ export function sourceUploads(bytes: BlobStore, limit = MAX_UPLOAD_BYTES) {
       await remove(uid);
       throw request.errored ? badRequest("the upload was cut off") : error;
     }
+    socket.setTimeout(0);
   }
 
   async function read(uid: string): Promise<AsyncIterable<Uint8Array> | undefined> {

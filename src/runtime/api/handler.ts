@@ -156,8 +156,9 @@ export function apiHandler(options: ApiOptions): Handler {
   };
 }
 
-function hasLargeBody({ headers }: IncomingMessage): boolean {
-  return Number(headers["content-length"]) > LARGE_BODY_BYTES || "transfer-encoding" in headers;
+/** The body of a GET is never read. A proxy may send an empty one in chunks, even with a watch. */
+function hasLargeBody({ method, headers }: IncomingMessage): boolean {
+  return method !== "GET" && (Number(headers["content-length"]) > LARGE_BODY_BYTES || "transfer-encoding" in headers);
 }
 
 function measureInFlight(metrics: Metrics, kinds: InFlight[]): void {

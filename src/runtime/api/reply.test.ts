@@ -149,3 +149,11 @@ test("an object that is too large cannot grow, and can shrink or be deleted", as
   await kube.delete(Widgets, { namespace: "own", name: "deleted" });
   expect(namesIn(await kube.list(Widgets))).toEqual(["shrunk"]);
 });
+
+test("a watch that is sent in chunks does not hold up its user's large bodies", async () => {
+  const { kube, put, open } = await start();
+  await put(["large"]);
+  await open(`${PATH}?watch=1`, { "transfer-encoding": "chunked" });
+  const large = { text: "x".repeat(100_000) };
+  expect(await kube.patch(Widgets, { namespace: "own", name: "large" }, large)).toMatchObject(large);
+});
