@@ -156,10 +156,7 @@ export const buildConfigSchema = kindSchema("How to make an image from source, a
     .object({
       lastVersion: z.int().min(0).describe("The number of the newest build."),
       imported: z.boolean().describe("Its builds so far ran elsewhere: it, or they, came from an export."),
-      imageChangeTriggers: z
-        .array(triggerStatus)
-        .max(MAX_TRIGGERS)
-        .describe("The image that each followed tag last gave a build."),
+      imageChangeTriggers: z.array(triggerStatus).describe("The image that each followed tag last gave a build."),
       lastSuccessfulBuild: z
         .object({ number: z.int().min(0).describe("0 if it is not known."), images: z.array(z.string()) })
         .describe("The images of Berth's registry that the newest complete build read. The config holds them."),

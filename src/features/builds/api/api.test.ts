@@ -1,12 +1,16 @@
+import { Socket } from "node:net";
+import { PassThrough } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { keyOf, pathOf } from "#core/kinds/objects";
+import { STALLED_AFTER_MS } from "#core/support/http";
 import { APP } from "#services/holds/testing/bare-context";
 import { viaOfPush } from "../caller.ts";
 import { BuildConfigs, Builds } from "../schema.ts";
 import { MAX_UNFINISHED_BUILDS } from "../start.ts";
 import { buildApi, UPLOAD_LIMIT, WEB } from "../testing/build-api.ts";
 import { GIT } from "../testing/objects.ts";
+import { withTriggeredImages } from "../triggers/images.ts";
 
 const FROM_APP = { strategy: { sourceStrategy: { from: { name: "app" } } } };
 const BINARY = { source: { binary: {} } };
@@ -38,6 +42,23 @@ describe("a config", () => {
       lastVersion: 1,
       imageChangeTriggers: [{ lastTriggeredImageID: `${APP}@${digest}` }],
     });
+  });
+
+  test("has at most 250 triggers, and one that was stored with more can be cut down", async () => {
+    const { create, kube, context, services } = await buildApi();
+    const following = (count) =>
+      Array.from({ length: count }, (_, n) => ({
+        type: "ImageChange",
+        imageChange: { from: { kind: "ImageStreamTag", name: `app:t${n}` } },
+      }));
+    await expect(create({ triggers: following(251) })).rejects.toMatchObject({
+      details: { causes: [{ field: "spec.triggers" }] },
+    });
+    const config = await create({ triggers: following(250) });
+    const older = withTriggeredImages({ ...config, spec: { ...config.spec, triggers: following(300) } });
+    await context.store.write((tx) => services.configs.table.put(tx, older));
+    const { status } = await kube.patch(BuildConfigs, WEB, { spec: { triggers: following(2) } });
+    expect(status.imageChangeTriggers).toHaveLength(2);
   });
 
   test("needs the right to its strategy, to be made and to be started", async () => {
@@ -213,6 +234,19 @@ describe("an upload", () => {
     expect(await viaOfPush(context.store.db, podUser("web-1-build"))).toBe("build team/web-1");
     await end(build);
     expect((await read("pod")).status).toBe(403);
+  });
+
+  test("that stalls is cut off", async () => {
+    const { create, url } = await buildApi();
+    await create(BINARY);
+    const { setTimeout } = Socket.prototype;
+    const hurried = vi.spyOn(Socket.prototype, "setTimeout").mockImplementation(function (ms) {
+      return setTimeout.call(this, ms === STALLED_AFTER_MS ? 50 : ms);
+    });
+    onTestFinished(() => hurried.mockRestore());
+    const body = new PassThrough();
+    body.write("the start");
+    await expect(send(url, body)).rejects.toThrow("fetch failed");
   });
 
   test("that is too large, or would land outside its folder, leaves nothing", async () => {

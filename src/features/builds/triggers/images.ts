@@ -1,7 +1,7 @@
 import type { ObjectReference } from "kubernetes-types/core/v1.js";
 import { formatPulled, type RegistryNames } from "#core/images/registry-names";
 import { formatStreamTag, streamTagOf } from "#core/kinds/stream-names";
-import { uniqueBy } from "#core/support/collections";
+import { groupBy, uniqueBy } from "#core/support/collections";
 import { timestamp } from "#core/support/duration";
 import { localize } from "../references.ts";
 import type { BuildConfig, TriggerStatus } from "../schema.ts";
@@ -22,9 +22,11 @@ export function triggerStatusOf(config: BuildConfig, from: ObjectReference): Tri
 /** The config with one status for each tag that it follows, which records the images that a build was just given. */
 export function withTriggeredImages(config: BuildConfig, given?: { images: TagImages; now: number }): BuildConfig {
   const followed = uniqueBy(imageTriggersOf(config.spec), ({ from }) => tagNameIn(config, from));
+  const known = groupBy(config.status?.imageChangeTriggers ?? [], ({ from = {} }) => tagNameIn(config, from));
   const statuses = followed.map(({ from }): TriggerStatus => {
-    const before = triggerStatusOf(config, from) ?? { from: { namespace: from.namespace, name: from.name } };
-    const image = given?.images.get(tagNameIn(config, from));
+    const tag = tagNameIn(config, from);
+    const before = known.get(tag)?.[0] ?? { from: { namespace: from.namespace, name: from.name } };
+    const image = given?.images.get(tag);
     if (!given || !image || image === before.lastTriggeredImageID) return before;
     return { ...before, lastTriggeredImageID: image, lastTriggerTime: timestamp(given.now) };
   });
