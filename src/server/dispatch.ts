@@ -52,6 +52,7 @@ function lastResort(error: unknown, request: IncomingMessage, response: ServerRe
   const isExpected = error instanceof StatusError || error instanceof StoreUnavailable;
   if (!isExpected) log.error({ err: error, path: splitUrl(request).path }, "a request failed");
   const status = isExpected ? toStatusError(error) : new StatusError("InternalError", "an internal error occurred");
-  if (response.headersSent) response.destroy();
-  else sendJson(response, status.code, status.toStatus());
+  if (response.headersSent) return void response.destroy();
+  if (status.details?.retryAfterSeconds) response.setHeader("retry-after", status.details.retryAfterSeconds);
+  sendJson(response, status.code, status.toStatus());
 }

@@ -8,6 +8,7 @@ import { passwordProofSchema } from "#features/oauth/endpoints";
 import type { SignIns } from "#features/oauth/sign-in";
 import { MAX_BODY_BYTES, readBytes, readSecretJson } from "#runtime/api/decode";
 import { lifetimeOf } from "#runtime/api/handler";
+import { InFlight } from "#runtime/api/in-flight";
 import { type AuditLog, statusOf } from "#runtime/audit/audit-log";
 import type { User } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
@@ -86,6 +87,7 @@ export function consoleHandler(context: Context, options: ConsoleOptions): Handl
   const { api, isOwnApi, signIns, hasCluster, routerPorts, audit } = options;
   const upstream = new Upstream(api, context.signal);
   const sessions = consoleSessions(context.store, context.authority, upstream, signIns);
+  const [openPages, forwarded] = [new InFlight("console pages"), new InFlight("console calls")];
   const describe = async ({ name }: User): Promise<ConsoleSession> => ({
     user: name,
     hasCluster,
@@ -119,23 +121,27 @@ export function consoleHandler(context: Context, options: ConsoleOptions): Handl
     },
     async [`POST ${CHANGES_PATH}`](request, response) {
       const confirm = () => sessions.visitorOf(request);
-      const { token } = await confirm();
+      const { token, user } = await confirm();
       const paths = await readSecretJson(request, watchesSchema, `a list of at most ${MAX_WATCHES} paths`);
       paths.forEach(requireApiPath);
       const signal = lifetimeOf(response, context.signal);
-      await streamChanges(response, { client: upstream.clientFor(token), paths, confirm, signal });
+      await openPages.run(user, () =>
+        streamChanges(response, { client: upstream.clientFor(token), paths, confirm, signal }),
+      );
     },
   };
 
   const forward: Handler = async (request, response) => {
     const { token, user } = await sessions.visitorOf(request);
-    const body = await readBytes(request, MAX_BODY_BYTES);
-    const path = (request.url ?? "").slice(KUBE_PATH.length);
-    if (!isOwnApi) {
-      const record = audit.forwarded(request, user, path);
-      response.once("close", () => record(statusOf(response)));
-    }
-    await upstream.forward({ path, body, token, signal: lifetimeOf(response, context.signal) }, request, response);
+    await forwarded.run(user, async () => {
+      const body = await readBytes(request, MAX_BODY_BYTES);
+      const path = (request.url ?? "").slice(KUBE_PATH.length);
+      if (!isOwnApi) {
+        const record = audit.forwarded(request, user, path);
+        response.once("close", () => record(statusOf(response)));
+      }
+      await upstream.forward({ path, body, token, signal: lifetimeOf(response, context.signal) }, request, response);
+    });
   };
 
   return async (request, response) => {

@@ -1,8 +1,10 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { openTestStore } from "#core/store/testing/test-store";
 import { HOUR, MINUTE } from "#core/support/duration";
 import { linesOf } from "#core/support/lines";
+import { waitFor } from "#core/support/wait";
 import { Users } from "#features/users/schemas";
+import { IN_FLIGHT_LIMITS } from "#runtime/api/in-flight";
 import { TestServer } from "#server/testing/test-server";
 import { makeLink } from "./link.ts";
 import { PASSES_PER_USER, SealedTokens } from "./sealed-tokens.ts";
@@ -200,6 +202,22 @@ test("one stream tells of changes in several collections, but not in those that 
   await server.push(`${own}/app`, "ours");
   expect(await next(1)).toEqual([streamsOf(own)]);
   await lines.return(undefined);
+});
+
+test("a user's pages and calls are limited, and a page that is closed makes room", async () => {
+  const usual = { ...IN_FLIGHT_LIMITS };
+  onTestFinished(() => void Object.assign(IN_FLIGHT_LIMITS, usual));
+  const { headers } = await signIn({ token: (await server.newUser()).token });
+  const openPage = () => call("POST", "/console/changes", headers, []);
+  IN_FLIGHT_LIMITS["console pages"] = { each: 1, total: 1 };
+  const page = await openPage();
+  expect([page.status, (await openPage()).status, await statusOf("GET", WHO, headers)]).toEqual([200, 429, 200]);
+  await page.body.cancel();
+  await (await waitFor("room for a page", () => openPage().then((reply) => reply.ok && reply))).body.cancel();
+
+  IN_FLIGHT_LIMITS["console calls"] = { each: 0, total: 0 };
+  const refused = await call("GET", WHO, headers);
+  expect([refused.status, refused.headers.get("retry-after")]).toEqual([429, "1"]);
 });
 
 test("a token that the API would not take is turned away at once, with the reason", async () => {

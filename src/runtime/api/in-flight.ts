@@ -8,6 +8,8 @@ export const IN_FLIGHT_LIMITS = {
   watches: { each: 1000, total: 4000 },
   "registry requests": { each: 400, total: 1000 },
   downloads: { each: 1000, total: 2000 },
+  "console calls": { each: 400, total: 1000 },
+  "console pages": { each: 100, total: 1000 },
 };
 
 /** A user may have this many even when the total is reached, so that a few cannot lock out the rest. */
