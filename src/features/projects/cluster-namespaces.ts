@@ -1,10 +1,11 @@
+import { EventEmitter, on } from "node:events";
 import type { Namespace } from "kubernetes-types/core/v1.js";
 import { PROJECT_LABEL } from "#core/images/projects";
 import { Namespaces, RoleBindings } from "#core/kinds/kubernetes";
-import type { KubeList } from "#core/kinds/objects";
-import { pathOf } from "#core/kinds/objects";
+import { keyOf, pathOf } from "#core/kinds/objects";
 import { hasReason } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
+import { identityOnly } from "#core/kube/informer";
 import { pageOf } from "#runtime/api/paging";
 import type { Call } from "#runtime/api/resource";
 import { DNS_LABEL } from "#runtime/api/schema";
@@ -23,7 +24,12 @@ export function clusterNamespaceFinder(cluster: Cluster): FindNamespace {
   };
 }
 
-export function clusterNamespaces({ kube }: Cluster, guard: DeletionGuard): NamespaceStorage {
+export function clusterNamespaces(cluster: Cluster, guard: DeletionGuard): NamespaceStorage {
+  const { kube } = cluster;
+  const changed = new EventEmitter().setMaxListeners(0);
+  cluster
+    .informer(RoleBindings, { trim: identityOnly })
+    .onChange((binding) => changed.emit("binding", keyOf(binding).namespace));
   const labelSelector = PROJECT_LABEL;
   const queryOf = ({ dryRun }: Call) => ({ dryRun: dryRun ? "All" : undefined });
   return {
@@ -41,16 +47,10 @@ export function clusterNamespaces({ kube }: Cluster, guard: DeletionGuard): Name
     },
 
     async *accessChanges(signal) {
-      // With no version, the watch would first list every binding. A list of one gives the current version.
-      const { metadata } = await kube.request<KubeList<object>>("GET", pathOf(RoleBindings), { query: { limit: 1 } });
-      // A binding may have changed since the caller last asked, and before that version.
+      const changes = on(changed, "binding", { signal });
+      // A binding may have changed since the caller last asked.
       yield undefined;
-      for await (const { type, object } of kube.watch(RoleBindings, {
-        resourceVersion: metadata.resourceVersion,
-        signal,
-      })) {
-        if (type !== "BOOKMARK") yield object.metadata?.namespace;
-      }
+      for await (const [namespace] of changes) yield namespace;
     },
 
     create: (call, namespace) => kube.create(Namespaces, namespace, queryOf(call)),

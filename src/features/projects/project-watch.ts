@@ -72,9 +72,13 @@ async function* watchInputs(namespaces: NamespaceStorage, call: Call, query: Wat
       if (!merged.write(change)) await once(merged, "drain", { signal });
     }
   }
+  /** The rechecks that wait in `merged`, so that a slow watcher has one for each project at most. */
+  const due = new Set<string | undefined>();
   async function recheckLater(name: string | undefined, ms: number): Promise<void> {
     await pauseUnlessAborted(ms, signal);
-    if (!signal.aborted) merged.write({ type: "RECHECK", name });
+    if (signal.aborted || due.has(name)) return;
+    due.add(name);
+    merged.write({ type: "RECHECK", name });
   }
   async function forwardAccessChanges(): Promise<void> {
     for await (const name of namespaces.accessChanges(signal)) {
@@ -90,7 +94,10 @@ async function* watchInputs(namespaces: NamespaceStorage, call: Call, query: Wat
       (error) => merged.destroy(error),
     );
   try {
-    yield* merged;
+    for await (const input of merged as AsyncIterable<WatchInput>) {
+      if (input.type === "RECHECK") due.delete(input.name);
+      yield input;
+    }
   } finally {
     ending.abort();
   }
