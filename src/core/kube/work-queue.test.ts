@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { WorkQueue } from "./work-queue.ts";
 
@@ -25,4 +26,14 @@ test("a failure is tried again, and so is a run that asks for it", async () => {
   const reconcile = vi.fn().mockRejectedValueOnce(new Error("once")).mockResolvedValueOnce({ againInMs: 1 });
   queueOf(reconcile).add({ namespace: "a", name: "b" });
   await expect.poll(() => reconcile.mock.calls).toEqual(Array(3).fill([{ namespace: "a", name: "b" }]));
+});
+
+test("a key that rests runs once afterwards for all that was added, and holds up no other", async () => {
+  const runs = [];
+  const queue = queueOf(async ({ name }) => ({ restMs: runs.push(name) === 1 ? 200 : 0 }));
+  for (const name of "aaab") {
+    queue.add({ name });
+    await nextTurn();
+  }
+  await expect.poll(() => runs).toEqual(["a", "b", "a"]);
 });

@@ -4,8 +4,14 @@ import { messageOf } from "#core/support/errors";
 import type { Log } from "#core/support/log";
 import { backoff } from "#core/support/wait";
 
-/** Closes the gap for one object, from its current state. It may ask to run again after some milliseconds. */
-export type Reconcile = (key: ObjectKey) => Promise<{ againInMs?: number } | undefined>;
+/** When a key is to run again by itself, and for how long it rests first, however often it is added. */
+export interface ReconcileResult {
+  againInMs?: number;
+  restMs?: number;
+}
+
+/** Closes the gap for one object, from its current state. */
+export type Reconcile = (key: ObjectKey) => Promise<ReconcileResult | undefined>;
 
 /** A queue runs `concurrency` keys at once, 4 by default, and starts none after the signal aborts. */
 export interface WorkQueueOptions {
@@ -26,6 +32,7 @@ export class WorkQueue {
   readonly #options: WorkQueueOptions;
   readonly #waiting = new Set<string>();
   readonly #running = new Set<string>();
+  readonly #resting = new Set<string>();
   readonly #failures = new Map<string, number>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
 
@@ -51,11 +58,16 @@ export class WorkQueue {
     const { concurrency = 4, signal } = this.#options;
     for (const key of this.#waiting) {
       if (signal.aborted || this.#running.size >= concurrency) return;
-      if (this.#running.has(key)) continue;
+      if (this.#running.has(key) || this.#resting.has(key)) continue;
       this.#waiting.delete(key);
       this.#running.add(key);
       void this.#run(key);
     }
+  }
+
+  #rest(key: string, ms: number): void {
+    this.#resting.add(key);
+    setTimeout(() => this.#resting.delete(key) && this.#dispatch(), ms).unref();
   }
 
   async #run(key: string): Promise<void> {
@@ -64,7 +76,9 @@ export class WorkQueue {
     this.#timers.delete(key);
     let againInMs: number | undefined;
     try {
-      againInMs = (await this.#reconcile(parseKey(key)))?.againInMs;
+      const result = await this.#reconcile(parseKey(key));
+      againInMs = result?.againInMs;
+      if (result?.restMs) this.#rest(key, result.restMs);
       this.#failures.delete(key);
     } catch (error) {
       const failures = this.#failures.get(key) ?? 0;

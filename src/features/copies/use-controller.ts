@@ -15,8 +15,9 @@ import { DeploymentConfigs } from "#core/kinds/served";
 import { WORKLOAD_TYPES } from "#core/kinds/workloads";
 import type { Cluster } from "#core/kube/cluster";
 import { type Informer, identityOnly } from "#core/kube/informer";
+import type { ReconcileResult } from "#core/kube/work-queue";
 import { ObjectTable } from "#core/store/objects";
-import { MINUTE } from "#core/support/duration";
+import { MINUTE, SECOND } from "#core/support/duration";
 import { Memo } from "#core/support/memo";
 import { pacer } from "#core/support/pace";
 import { RESOLVE_TIMEOUT_MS } from "#features/admission/names/pod-names";
@@ -43,6 +44,8 @@ type WithUse = KubeObject & { use?: Use };
 
 /** Rights and other registries' answers change with no event. */
 const RESYNC_MS = 5 * MINUTE;
+/** A pass reads a whole project, so a large one that keeps changing would be read without a pause. */
+const REST_MS = { perUse: 2, most: 5 * SECOND };
 
 /** Keeps each project's records in step with what its workloads, pods and BuildConfigs name. */
 export function startUseController(
@@ -96,7 +99,7 @@ export function startUseController(
   ];
   startController(context, { name: "copy-users", watches, reconcile });
 
-  async function reconcile({ name: project }: ObjectKey): Promise<{ againInMs: number } | undefined> {
+  async function reconcile({ name: project }: ObjectKey): Promise<ReconcileResult | undefined> {
     const namespace = await context.findNamespace(project);
     const isGone = !namespace || Boolean(namespace.metadata?.deletionTimestamp);
     const uses = isGone || !isProject(namespace) ? [] : [...(usesByProject.get(project)?.values() ?? [])];
@@ -128,7 +131,8 @@ export function startUseController(
           copies.nameOf(record.image) ? fieldsOf : () => ({ users: [] }),
         );
     }
-    return uses.length + unneeded.size > 0 ? { againInMs: RESYNC_MS } : undefined;
+    if (uses.length + unneeded.size === 0) return undefined;
+    return { againInMs: RESYNC_MS, restMs: Math.min(uses.length * REST_MS.perUse, REST_MS.most) };
   }
 
   /** The images of an object that are to be copied, by the names that a node would pull. */
