@@ -34,7 +34,7 @@ export function pacer(signal: AbortSignal | undefined, restPerWork = REST_PER_WO
   };
 }
 
-/** For a long transaction. It lets in what needs no database, and never rests, since other writers are waiting. */
+/** For work that others wait for, such as a transaction or an admission. It lets other work in, and never rests. */
 export function unresting(): Pace {
   return pacer(undefined, 0);
 }

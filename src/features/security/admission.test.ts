@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import fc from "fast-check";
 import type { Container, Pod, PodSpec } from "kubernetes-types/core/v1.js";
 import { describe, expect, test } from "vitest";
@@ -239,4 +240,12 @@ describe("an administrator's own constraint", () => {
   ])("%j is not valid", (fields) => {
     expect(sccSchema.safeParse({ ...open, ...fields }).success).toBe(false);
   });
+});
+
+test("a large pod that tries many constraints lets other work in", async () => {
+  const many = Array.from({ length: 100 }, (_, n) => ({ ...STOCK_SCCS[0], metadata: { name: `custom-${n}` } }));
+  const containers = Array.from({ length: 250 }, (_, n) => ({ name: `c${n}`, securityContext: { privileged: true } }));
+  const verdict = admit(judgeWith({}, many), podOf({ containers })).catch(({ reason }) => reason);
+  expect(await Promise.race([verdict, nextTurn("other work")])).toBe("other work");
+  expect(await verdict).toBe("Forbidden");
 });

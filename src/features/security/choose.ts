@@ -2,6 +2,7 @@ import type { Pod, PodSpec } from "kubernetes-types/core/v1.js";
 import { accountNameOf } from "#core/kinds/pod-spec";
 import { StatusError } from "#core/kinds/status";
 import { didYouMean } from "#core/support/nearest";
+import { unresting } from "#core/support/pace";
 import type { FieldProblem } from "#runtime/api/errors";
 import { limitsOf, type SccLimits } from "./limits.ts";
 import { byPreference, byStrictness } from "./order.ts";
@@ -34,7 +35,9 @@ const MAX_VIOLATIONS = 10;
 /** The first constraint that the pod fits and may use, and the spec that it makes of it. */
 export async function chooseScc(selection: SccSelection): Promise<{ scc: Scc; spec: PodSpec }> {
   const attempts: Attempt[] = [];
+  const pace = unresting();
   for (const scc of candidatesFor(selection)) {
+    await pace();
     const limits = limitsOf(scc, selection.ranges);
     const spec = selection.complete(limits);
     const violations = violationsOf(spec, limits);
