@@ -20,6 +20,7 @@ describe("the tarball", () => {
       "bin/berth.js",
       "dist/cli/main.js",
       "dist/features/builds/agent/main.js",
+      "dist/runtime/api/worker/main.js",
       "dist/web/index.html",
       "LICENSE",
     ];

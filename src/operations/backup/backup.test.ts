@@ -15,6 +15,7 @@ import { Team } from "#features/retention/testing/team";
 import { addUser, grant, listTokens, revokeTokens, setPassword } from "#features/users/client";
 import { openStore, recallStorage } from "#runtime/config/storage";
 import { TestServer } from "#server/testing/test-server";
+import { TestProject } from "#services/streams/testing/project";
 import { Archive, ArchiveWriter } from "./archive.ts";
 import { createBackup } from "./create.ts";
 import { restoreBackup } from "./restore.ts";
@@ -65,8 +66,10 @@ postgresTest("every row goes from SQLite to PostgreSQL and back, and the new sto
   const [old, current] = [await team.push(image(["old \0 one"]), "v1"), await team.push(image(["current"]), "v1")];
   await team.prune();
   await team.hold(current);
+  await new TestProject(server, team.project).tag("app:alias", { from: { kind: "ImageStreamTag", name: "v1" } });
   const { token } = await server.newUser();
   const rows = await rowsOf(server.data);
+  expect(rows.spec_tags).toHaveLength(1);
 
   const onPostgres = await restore((await backUp()).folder, {
     store: { url: await postgres.newDatabase() },
@@ -82,7 +85,7 @@ postgresTest("every row goes from SQLite to PostgreSQL and back, and the new sto
   expect((await moved.server.fetch("/v2/", { headers: { authorization: `Bearer ${token}` } })).status).toBe(200);
   const next = await moved.inStream("next").push(image(["next"]), "v1");
   await moved.push(next, "v1");
-  expect(await moved.pull("v1")).toBe(next.digest);
+  expect([await moved.pull("v1"), await moved.pull("alias")]).toEqual([next.digest, next.digest]);
 });
 
 test("a restore ends every token and password, so that none which was revoked since works again", async () => {

@@ -1,8 +1,11 @@
+import { Kysely } from "kysely";
 import { expect, test } from "vitest";
 import { putSpecTags, readSpecTags } from "#core/images/spec-tags";
 import { streamTable } from "#core/images/streams";
 import { migrate } from "#core/store/migrate";
+import { postgresDialect } from "#core/store/postgres/dialect";
 import { openScratch } from "#core/store/schema";
+import { postgresInsteadOf } from "#core/store/testing/test-store";
 import { toJson } from "#core/support/json";
 import { unpaced } from "#core/support/pace";
 import { joinStream, splitStream } from "./stream-parts.ts";
@@ -41,14 +44,22 @@ test("a stream is joined as it was split, and its object says nothing of any tag
   expect(toJson(await joinStream(parts, unpaced))).toEqual(STREAM);
 });
 
-test("a stream of format 6 is migrated to what a write of it would store", async () => {
-  const db = await openScratch(":memory:", 6);
+async function storeOfFormat(format) {
+  const url = await postgresInsteadOf(":memory:");
+  if (!url) return openScratch(":memory:", format);
+  const db = new Kysely({ dialect: postgresDialect(url) });
+  await db.transaction().execute((transaction) => migrate(transaction, "test", format));
+  return db;
+}
+
+test.each([5, 6])("a stream of format %i is migrated to what a write of it would store", async (format) => {
+  const db = await storeOfFormat(format);
   const key = { resource: streamTable.resource, namespace: "dev", name: "app" };
   await db
     .insertInto("objects")
     .values({ ...key, revision: 1, body: JSON.stringify(STREAM) })
     .execute();
-  await migrate(db, ":memory:");
+  await db.transaction().execute((transaction) => migrate(transaction, "test"));
   const parts = { stream: await streamTable.get(db, key), tags: await readSpecTags(db, name, unpaced) };
   expect(parts).toEqual(toJson(await splitStream(STREAM, unpaced)));
 
