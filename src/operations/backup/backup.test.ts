@@ -8,6 +8,8 @@ import { blobFile, FileBlobStore } from "#core/store/file-blob-store";
 import { STORE_FORMAT } from "#core/store/migrate";
 import { ReadOnlyStore } from "#core/store/read-only";
 import { NO_POSTGRES, TestPostgres } from "#core/store/testing/test-postgres";
+import { sameJson } from "#core/support/json";
+import { waitFor } from "#core/support/wait";
 import { SealedTokens } from "#features/console/sealed-tokens";
 import { newSecret, seal } from "#features/console/sealing";
 import { OAuthClient } from "#features/oauth/testing/oauth-client";
@@ -68,13 +70,14 @@ postgresTest("every row goes from SQLite to PostgreSQL and back, and the new sto
   await team.hold(current);
   await new TestProject(server, team.project).tag("app:alias", { from: { kind: "ImageStreamTag", name: "v1" } });
   const { token } = await server.newUser();
-  const rows = await rowsOf(server.data);
+  // The audit log is written a moment after its requests.
+  const { rows, folder } = await waitFor("a backup of a store at rest", async () => {
+    const [rows, { folder }] = [await rowsOf(server.data), await backUp()];
+    return sameJson(await rowsOf(server.data), rows) && { rows, folder };
+  });
   expect(rows.spec_tags).toHaveLength(1);
 
-  const onPostgres = await restore((await backUp()).folder, {
-    store: { url: await postgres.newDatabase() },
-    blobs: {},
-  });
+  const onPostgres = await restore(folder, { store: { url: await postgres.newDatabase() }, blobs: {} });
   expect([await rowsOf(onPostgres), await problemsIn(onPostgres)]).toEqual([rows, []]);
   const onSqlite = await restore((await backUp(undefined, onPostgres)).folder);
   expect([await rowsOf(onSqlite), await problemsIn(onSqlite)]).toEqual([rows, []]);
