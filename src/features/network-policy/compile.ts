@@ -66,7 +66,8 @@ class Definitions {
   #rule(direction: Direction, { peers, protocol, ports }: Allowance): string {
     const name = protocol && PROTOCOLS[protocol];
     const service = ports ? `${name} dport ${[...new Set(ports)].join("-")}` : name && `meta l4proto ${name}`;
-    return [peers && `${FIELDS[direction].peer} @${this.#set(peers)}`, service, "return"].filter(Boolean).join(" ");
+    // The port comes first, since comparing it costs less than a look-up in a set.
+    return [service, peers && `${FIELDS[direction].peer} @${this.#set(peers)}`, "return"].filter(Boolean).join(" ");
   }
 
   #set(peers: readonly Range[]): string {

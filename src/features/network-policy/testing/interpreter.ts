@@ -32,11 +32,11 @@ export function interpret(script: string) {
         return chain && run(chain, packet) === "drop" ? "drop" : undefined;
       };
     }
-    const match = /^(?:ip (saddr|daddr) @(\w+) )?(?:meta l4proto (\w+) |(\w+) dport (\d+)(?:-(\d+))? )?return$/.exec(
+    const match = /^(?:meta l4proto (\w+) |(\w+) dport (\d+)(?:-(\d+))? )?(?:ip (saddr|daddr) @(\w+) )?return$/.exec(
       line,
     );
     if (!match) throw new Error(`cannot read the rule "${line}"`);
-    const [, field, set, anyPort, protocol = anyPort, first = 0, last = first || 65_535] = match;
+    const [, anyPort, protocol = anyPort, first = 0, last = first || 65_535, field, set] = match;
     return (packet) => {
       const address = set && numberOf(addressOf(packet, field));
       if (set && !sets.get(set).some(([low, high]) => low <= address && address <= high)) return undefined;
