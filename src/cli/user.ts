@@ -46,10 +46,7 @@ async function readPassword(): Promise<string> {
 const add = userCommand("add <name>", "add a user, and print a token for oc login --token")
   .option("--expires <duration>", "how long the token works, such as 12h or 90d (default: until revoked)", duration)
   .option("--password-stdin", "also set a password, for oc login -u and the console")
-  .addHelpText(
-    "after",
-    examples("berth user add alice --expires 90d", "berth user add bob --password-stdin <password.txt"),
-  )
+  .addHelpText("after", examples("berth user add alice --expires 90d", "berth user add bob --password-stdin"))
   .action(async (name: string, options: ClientOptions & { expires?: string; passwordStdin?: boolean }) => {
     const password = options.passwordStdin ? await readPassword() : undefined;
     const { isNew, ...issued } = await withUserApi(options, ({ addUser }, client) =>
@@ -62,7 +59,7 @@ const add = userCommand("add <name>", "add a user, and print a token for oc logi
 const password = userCommand("password <name>", "change or remove a user's password, and end their sign-ins")
   .option("--password-stdin", "read the new password")
   .option("--remove", "leave the user with none")
-  .addHelpText("after", examples("berth user password bob --password-stdin <password.txt"))
+  .addHelpText("after", examples("berth user password bob --password-stdin", "berth user password bob --remove"))
   .action(async (name: string, options: ClientOptions & { passwordStdin?: boolean; remove?: boolean }) => {
     if (options.passwordStdin === options.remove) throw new UsageError("give either --password-stdin or --remove");
     const password = options.remove ? undefined : await readPassword();
