@@ -81,7 +81,8 @@ function agentFor({ ca, serverName, insecure }: Connection, { cert, key }: Crede
   return agent;
 }
 
-function relay(outgoing: ClientRequest, { socket }: IncomingMessage, response: ServerResponse): Promise<void> {
+function relay(outgoing: ClientRequest, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const { socket } = request;
   return new Promise((resolve, reject) => {
     let isAnswered = false;
     outgoing.on("response", (reply) => {
@@ -99,6 +100,8 @@ function relay(outgoing: ClientRequest, { socket }: IncomingMessage, response: S
     function end(): void {
       socket.off("close", end);
       if (!response.writableFinished || !outgoing.writableEnded) outgoing.destroy();
+      // The API server may refuse a body before it has all of it, and the client's next request is behind the rest.
+      request.unpipe().resume();
       resolve();
     }
     response.once("close", end);
