@@ -1,6 +1,6 @@
 import { hasReason } from "#core/kinds/status";
 import { KubeClient } from "#core/kube/client";
-import { Store } from "#core/store/store";
+import { Store, type Tx } from "#core/store/store";
 import { Failure } from "#core/support/errors";
 import { readIfPresent } from "#core/support/files";
 import type { Progress } from "#core/support/progress";
@@ -37,7 +37,9 @@ async function tellReplicas(data: DataDirectory, token: string): Promise<void> {
   const { url } = seenFromHost(await recallStorage(data)).store;
   if (!url) return;
   const store = await Store.open(url);
-  await store.write((tx) => sharedAdminToken.write(tx, token)).finally(() => store.close());
+  // A store that has only ever served a cluster does not have the token, and need not.
+  const replace = async (tx: Tx) => (await sharedAdminToken.read(tx.db)) && sharedAdminToken.write(tx, token);
+  await store.write(replace).finally(() => store.close());
 }
 
 /** It reads its file of tokens only when it starts, and the supervisor starts it again. */
