@@ -30,6 +30,24 @@ async function start() {
   };
 }
 
+test("watches that lag get every change in order, a few in each turn", async () => {
+  const { watch, churn } = await start();
+  await churn(50);
+  const served = [];
+  const read = async (one) => {
+    const revisions = [];
+    while (revisions.length < 50) {
+      revisions.push(Number((await one.next()).object.metadata.resourceVersion));
+      served.push(one);
+    }
+    return revisions;
+  };
+  const watches = Array.from({ length: 20 }, () => watch(1));
+  const all = Array.from({ length: 50 }, (_, n) => n + 2);
+  expect(await Promise.all(watches.map(read))).toEqual(watches.map(() => all));
+  expect(new Set(served.slice(0, served.length / 2)).size).toBe(watches.length);
+});
+
 test("a watch that has fallen out of the feed is told so", async () => {
   const { store, watch, put } = await start();
   await put({ name: "early" });

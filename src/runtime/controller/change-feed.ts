@@ -10,6 +10,10 @@ import { fairPace, giveWay } from "#core/support/fair-queue";
 import { SYSTEM_USER } from "#runtime/auth/authority";
 import { Change, SharedFeed, type WatchScope } from "./shared-feed.ts";
 
+/** A watch that lags takes several events in a turn, if they are at hand, so that they share a write to its socket. */
+const EVENTS_PER_TURN = 8;
+const AT_HAND_MS = 0.5;
+
 /**
  * One watch of the store. It keeps only its place in the feed, so one that is not read takes no memory. Other watches
  * get the same objects, so none may alter them.
@@ -20,6 +24,7 @@ export class FeedWatch<T extends KubeObject> {
   readonly #flow: string;
   readonly #signal: AbortSignal;
   #revision: number;
+  #eventsInTurn = 0;
   #feed: SharedFeed | undefined;
 
   /** `flow` is whose turn its work takes. */
@@ -33,8 +38,11 @@ export class FeedWatch<T extends KubeObject> {
 
   /** The next event, or undefined once the signal has aborted. It throws Expired if the watch fell out of the feed. */
   async next(): Promise<WatchEvent<T> | undefined> {
+    const askedAt = performance.now();
     this.#feed ??= await SharedFeed.from(this.#store, this.#revision);
     const event = (await this.#catchUp(this.#feed)) as WatchEvent<T> | undefined;
+    if (++this.#eventsInTurn < EVENTS_PER_TURN && performance.now() - askedAt < AT_HAND_MS) return event;
+    this.#eventsInTurn = 0;
     await giveWay(this.#flow);
     return event;
   }
