@@ -7,13 +7,14 @@ import { giveWay } from "#core/support/fair-queue";
 import { decodeText } from "#core/support/files";
 import { limitedBody, STALLED_AFTER_MS } from "#core/support/http";
 import { isJsonObject, type JsonObject, parseJson } from "#core/support/json";
-import { unpaced } from "#core/support/pace";
+import { hasManyValues } from "#core/support/json-pieces";
+import { batches, type Pace, unpaced } from "#core/support/pace";
 import { readAll } from "#core/support/streams";
 import { badRequest, invalid, MAX_PROBLEMS } from "./errors.ts";
 import { fieldSchema, type JsonSchema, toJsonSchema } from "./json-schema.ts";
+import { emptiedList, takeLongLists } from "./long-lists.ts";
 import type { Call, Endpoint } from "./resource.ts";
 import { checkShape } from "./shape-limits.ts";
-import { hasManyValues } from "./worker/task.ts";
 import { yamlTask } from "./yaml-body.ts";
 
 /** The same limit as kube-apiserver's. */
@@ -21,6 +22,7 @@ export const MAX_BODY_BYTES = 3 * 1024 * 1024;
 export const LARGE_BODY_BYTES = 64 * 1024;
 /** Real objects take more bytes for each value, with its key. */
 const BYTES_PER_VALUE = 12;
+const ITEMS_PER_STEP = 100;
 
 /** For `safeParse`. To list all that is wrong with a large document takes many times longer than to read it. */
 export const FIRST_ISSUE_ONLY: object = { abortEarly: true };
@@ -76,25 +78,47 @@ function parseBody(json: string): unknown {
 }
 
 /** Checks a document against an endpoint's schema, and treats unknown fields as the call's `fieldValidation` says. */
-export function decodeObject<T extends KubeObject>(endpoint: Endpoint<T>, document: unknown, call: Call): T {
+export async function decodeObject<T extends KubeObject>(
+  endpoint: Endpoint<T>,
+  document: unknown,
+  call: Call,
+  pace: Pace,
+): Promise<T> {
   const { type, schema, alsoAccepts = [] } = endpoint;
-  const sent = withoutNulls(document, toJsonSchema(schema));
+  const { rest, lists } = takeLongLists(document, schema);
+  const sent = withoutNulls(rest, toJsonSchema(schema));
   if (!isJsonObject(sent)) throw badRequest(`the request must hold a ${type.kind} object`);
   const { apiVersion = apiVersionOf(type), kind = type.kind } = sent;
   if (kind !== type.kind || ![apiVersionOf(type), ...alsoAccepts].includes(String(apiVersion))) {
     throw badRequest(`expected a ${type.kind} of ${apiVersionOf(type)}, but got a ${kind} of ${apiVersion}`);
   }
 
-  const options = { ...(hasManyValues(sent) && FIRST_ISSUE_ONLY), error: describeBigint };
-  const { data, error } = schema.safeParse(sent, options);
-  if (error) {
-    const name = isJsonObject(sent.metadata) ? String(sent.metadata.name ?? "") : call.name;
-    const problems = error.issues
-      .slice(0, MAX_PROBLEMS)
-      .map(({ path, message }) => ({ field: z.core.toDotPath(path), message }));
-    throw invalid(type, name, problems);
+  const name = isJsonObject(sent.metadata) ? String(sent.metadata.name ?? "") : call.name;
+  const unknown: string[] = [];
+  function parse<V>(schema: z.ZodType<V>, value: unknown, at: PropertyKey[]): V {
+    const options = { ...(hasManyValues(value) && FIRST_ISSUE_ONLY), error: describeBigint };
+    const { data, error } = schema.safeParse(value, options);
+    if (error) {
+      const problems = error.issues
+        .slice(0, MAX_PROBLEMS)
+        .map(({ path, message }) => ({ field: z.core.toDotPath([...at, ...path]), message }));
+      throw invalid(type, name, problems);
+    }
+    if (unknown.length < MAX_PROBLEMS) unknown.push(...droppedFields(value, data, at));
+    return data;
   }
-  reportUnknownFields(call, droppedFields(sent, data));
+
+  await pace();
+  const data = parse(schema, sent, []);
+  for (const list of lists) {
+    const { path, items, itemSchema } = list;
+    const parsed = emptiedList(data, list);
+    for await (const some of batches(items, pace, ITEMS_PER_STEP)) {
+      for (const item of some)
+        parsed.push(parse(itemSchema, withoutNulls(item, toJsonSchema(itemSchema)), [...path, parsed.length]));
+    }
+  }
+  reportUnknownFields(call, unknown);
   return { ...data, apiVersion: apiVersionOf(type), kind: type.kind };
 }
 

@@ -37,7 +37,7 @@ export function readBody({ request, flow }: ApiExchange): Promise<unknown> {
 /** The body as an object of the endpoint's kind, which must agree with the path about its name and namespace. */
 export async function decode({ endpoint, call, flow }: ApiExchange, document: unknown): Promise<KubeObject> {
   const pace = fairPace(flow);
-  const object = decodeObject(endpoint, document, call);
+  const object = await decodeObject(endpoint, document, call, pace);
   await pace();
   const { namespace, name } = object.metadata ?? {};
   if (namespace && call.namespace && namespace !== call.namespace) {

@@ -2,11 +2,12 @@ import jsonPatch, { type Operation } from "fast-json-patch";
 import { StatusError } from "#core/kinds/status";
 import { messageOf } from "#core/support/errors";
 import { isJsonObject, type JsonObject, toJson, viaPlainJson } from "#core/support/json";
+import { hasManyValues } from "#core/support/json-pieces";
 import { MAX_BODY_BYTES } from "./decode.ts";
 import { badRequest } from "./errors.ts";
 import type { Definitions, JsonSchema } from "./json-schema.ts";
 import { strategicMerge } from "./strategic-merge.ts";
-import { hasManyValues, workerTask } from "./worker/task.ts";
+import { workerTask } from "./worker/task.ts";
 
 const JSON_PATCH = "application/json-patch+json";
 const MERGE_PATCH = "application/merge-patch+json";

@@ -1,9 +1,11 @@
 import type { ServerResponse } from "node:http";
 import { apiVersionOf, type KubeList, type KubeObject, type WatchEvent } from "#core/kinds/objects";
-import { chunks } from "#core/support/collections";
+import { chunks, sum } from "#core/support/collections";
 import { fairPace, giveWay } from "#core/support/fair-queue";
 import { drained } from "#core/support/http";
 import { stringifyJson } from "#core/support/json";
+import { stringifyPieces } from "#core/support/json-pieces";
+import type { Pace } from "#core/support/pace";
 import type { ApiExchange } from "./exchange.ts";
 import { RenderedJson } from "./resource.ts";
 
@@ -11,15 +13,16 @@ import { RenderedJson } from "./resource.ts";
 
 const PIECE_BYTES = 256 * 1024;
 const REDACTED_AT_ONCE = 50;
+const NEWLINE = Buffer.from("\n");
 
 /** The lines of an event by its type and view, for as long as watches share its object. */
-const renderedEvents = new WeakMap<KubeObject, Map<string, Buffer>>();
+const renderedEvents = new WeakMap<KubeObject, Map<string, Promise<Buffer>>>();
 
 export async function reply(exchange: ApiExchange, code: number, object: object): Promise<void> {
-  const { response, view, flow } = exchange;
-  if (object instanceof RenderedJson) return send(response, code, "application/json", object.text, flow);
+  const { view, flow } = exchange;
+  if (object instanceof RenderedJson) return send(exchange, code, "application/json", [Buffer.from(object.text)]);
   const [visible = {}] = await redacted(exchange, [object]);
-  await send(response, code, view.contentType, stringifyJson(view.one(visible)), flow);
+  await send(exchange, code, view.contentType, await encode(view.one(visible), fairPace(flow)));
 }
 
 /** Holds one page at a time. The metadata comes last, since only the last page knows whether there is more. */
@@ -37,32 +40,36 @@ export async function replyWithList(
     for (const some of chunks(page.items, REDACTED_AT_ONCE)) {
       for (const item of await redacted(exchange, some)) {
         await pace();
-        text += separator + stringifyJson(view.item(item));
+        text += separator;
         separator = ",";
-        if (text.length < PIECE_BYTES) continue;
-        if (!response.headersSent) response.writeHead(200, { "content-type": view.contentType });
-        await write(response, Buffer.from(text), flow);
-        text = "";
+        for (const piece of await stringifyPieces(view.item(item), pace)) {
+          text += piece;
+          if (text.length < PIECE_BYTES) continue;
+          if (!response.headersSent) response.writeHead(200, { "content-type": view.contentType });
+          await write(response, Buffer.from(text), flow);
+          text = "";
+          await pace();
+        }
       }
     }
     if (response.destroyed) return;
   }
   text += `],"metadata":${stringifyJson(metadata)}}`;
   if (response.headersSent) response.end(text);
-  else await send(response, 200, view.contentType, text, flow);
+  else await send(exchange, 200, view.contentType, [Buffer.from(text)]);
 }
 
 /** An event's line in a watch. It is rendered once for all who may see the same object, and ask for the same view. */
 export async function renderEvent(exchange: ApiExchange, { type, object }: WatchEvent<KubeObject>): Promise<Buffer> {
-  const { endpoint, view } = exchange;
+  const { endpoint, view, flow } = exchange;
   const [visible = {}] = type === "BOOKMARK" ? [object] : await redacted(exchange, [object]);
-  const lines = renderedEvents.get(visible) ?? new Map<string, Buffer>();
+  const lines = renderedEvents.get(visible) ?? new Map<string, Promise<Buffer>>();
   const key = `${type} ${endpoint.type.kind} ${view.name}`;
   const known = lines.get(key);
   if (known) return known;
   const typed = { apiVersion: apiVersionOf(endpoint.type), kind: endpoint.type.kind, ...visible };
   const shown = type === "BOOKMARK" && !view.metadataOnly ? typed : view.one(typed);
-  const line = Buffer.from(`${stringifyJson({ type, object: shown })}\n`);
+  const line = encode({ type, object: shown }, fairPace(flow)).then((pieces) => Buffer.concat([...pieces, NEWLINE]));
   renderedEvents.set(visible, lines.set(key, line));
   return line;
 }
@@ -76,11 +83,28 @@ export async function write(response: ServerResponse, bytes: Uint8Array, flow: s
   }
 }
 
-async function send(response: ServerResponse, code: number, type: string, text: string, flow: string): Promise<void> {
-  const bytes = Buffer.from(text);
-  response.writeHead(code, { "content-type": type, "content-length": bytes.length });
-  await write(response, bytes, flow);
+export async function send(
+  { response, flow }: ApiExchange,
+  code: number,
+  type: string,
+  pieces: Buffer[],
+): Promise<void> {
+  const pace = fairPace(flow);
+  response.writeHead(code, { "content-type": type, "content-length": sum(pieces.map(({ length }) => length)) });
+  for (const [at, piece] of pieces.entries()) {
+    if (at > 0) await pace();
+    await write(response, piece, flow);
+  }
   response.end();
+}
+
+async function encode(value: object, pace: Pace): Promise<Buffer[]> {
+  const pieces: Buffer[] = [];
+  for (const text of await stringifyPieces(value, pace)) {
+    if (pieces.length > 0) await pace();
+    pieces.push(Buffer.from(text));
+  }
+  return pieces;
 }
 
 async function redacted({ resource, endpoint, call }: ApiExchange, objects: KubeObject[]): Promise<KubeObject[]> {

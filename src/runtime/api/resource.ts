@@ -59,6 +59,8 @@ export class RenderedJson {
 /** What can be done with a resource. Discovery advertises exactly the methods that exist. */
 export interface Storage<T extends KubeObject> {
   get?(call: Call): Promise<KubeObject>;
+  /** What `get` gives, as pieces of JSON, where that is cheaper. It is not redacted. */
+  render?(call: Call): Promise<Buffer[] | undefined>;
   /** A GET that answers with plain text, such as a log. */
   stream?(call: Call): Promise<AsyncIterable<string | Uint8Array>>;
   list?(call: Call, query: ListQuery): Promise<KubeList<T>>;

@@ -89,6 +89,11 @@ const ownerReference = z.object({
   blockOwnerDeletion: z.boolean().optional(),
 });
 
+/** Its fields are as many as the object's, and need no check: what is not understood is dropped. */
+const managedFieldsEntry = z.looseObject({
+  fieldsV1: z.looseObject({}).meta({ "x-kubernetes-preserve-unknown-fields": true }).optional(),
+});
+
 const objectMeta: z.ZodType<ObjectMeta> = z
   .object({
     name: z.string().describe("Unique within the namespace."),
@@ -108,7 +113,7 @@ const objectMeta: z.ZodType<ObjectMeta> = z
     deletionTimestamp: z.string(),
     deletionGracePeriodSeconds: z.int(),
     selfLink: z.string(),
-    managedFields: z.array(z.looseObject({})).describe("Who set which fields, for server-side apply."),
+    managedFields: z.array(managedFieldsEntry).describe("Who set which fields, for server-side apply."),
   })
   .partial()
   .describe("The standard metadata of a Kubernetes object.");

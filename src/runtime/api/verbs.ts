@@ -5,6 +5,7 @@ import { SECOND } from "#core/support/duration";
 import { fairPace } from "#core/support/fair-queue";
 import { sendJson } from "#core/support/http";
 import { stringifyJson } from "#core/support/json";
+import { copyJson } from "#core/support/json-pieces";
 import { withTimeout } from "#core/support/wait";
 import { FIRST_ISSUE_ONLY, mediaTypeOf } from "./decode.ts";
 import { badRequest } from "./errors.ts";
@@ -14,7 +15,7 @@ import { serverSideApply } from "./ownership/apply.ts";
 import { pagesOf } from "./paging.ts";
 import { APPLY_PATCH, checkPatch, patchTask } from "./patch.ts";
 import { isTrue, wholeNumber } from "./query.ts";
-import { renderEvent, reply, replyWithList, write } from "./reply.ts";
+import { renderEvent, reply, replyWithList, send, write } from "./reply.ts";
 import type { Call, DeleteOptions } from "./resource.ts";
 import type { Verb } from "./route.ts";
 
@@ -23,6 +24,8 @@ const MAX_WATCH_SECONDS = 3600;
 export const VERBS: Record<Verb, (exchange: ApiExchange) => Promise<void>> = {
   async get(exchange) {
     const { call, storage, endpoint, response, flow } = exchange;
+    const rendered = exchange.view.name === "whole" && (await endpoint.storage.render?.(call));
+    if (rendered) return send(exchange, 200, "application/json", rendered);
     if (!endpoint.storage.stream) return reply(exchange, 200, await storage.get(call));
     const pieces = await storage.stream(call);
     response.writeHead(200, { "content-type": endpoint.mediaType ?? "text/plain; charset=utf-8" }).flushHeaders();
@@ -75,7 +78,7 @@ export const VERBS: Record<Verb, (exchange: ApiExchange) => Promise<void>> = {
   async update(exchange) {
     const { call, storage } = exchange;
     const object = await decode(exchange, await readBody(exchange));
-    await reply(exchange, 200, await storage.update(call, () => structuredClone(object)));
+    await reply(exchange, 200, await storage.update(call, () => copyJson(object, fairPace(exchange.flow))));
   },
 
   async patch(exchange) {

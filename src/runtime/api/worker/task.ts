@@ -6,7 +6,6 @@ import { runInThread } from "./thread-pool.ts";
 /** A pure function of JSON data, run for a flow such as one user's requests. */
 export type Task<Args extends unknown[], Result> = (flow: string, ...args: Args) => Promise<Awaited<Result>>;
 
-const MANY_VALUES = 3000;
 const flows = new KeyedMutex();
 
 /**
@@ -25,26 +24,14 @@ export function workerTask<Args extends unknown[], Result>(
       const pace = fairPace(flow);
       const packed: Packed[] = [];
       for (const arg of args) {
-        packed.push(pack(arg));
+        packed.push(await pack(arg, pace));
         await pace();
       }
       return runInThread({ module, name: work.name, args: packed });
     });
     await giveWay(flow);
-    const result = resultOf(outcome) as Awaited<Result>;
+    const result = (await resultOf(outcome, fairPace(flow))) as Awaited<Result>;
     await giveWay(flow);
     return result;
   };
-}
-
-/** Whether JSON data has so many values that work on each would hold up the event loop. It counts no further. */
-export function hasManyValues(...data: unknown[]): boolean {
-  const values = [...data];
-  for (const value of values) {
-    if (typeof value !== "object" || value === null) continue;
-    for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
-      if (values.push((value as Record<string, unknown>)[key]) > MANY_VALUES) return true;
-    }
-  }
-  return false;
 }
