@@ -1,7 +1,8 @@
+import type { Topic } from "#core/store/changes";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { uniqueBy } from "#core/support/collections";
-import { batches, inBatches } from "#core/support/pace";
+import { BATCH_SIZE, batches, inBatches, type Pace, pages } from "#core/support/pace";
 import type { Digest } from "./digest.ts";
 import { describeImage, withChildren } from "./lookup.ts";
 import { type Descriptor, neededBlobsOf } from "./manifest.ts";
@@ -69,14 +70,41 @@ export async function hasRemoteImages(db: Db, { id }: Repository): Promise<boole
   return Boolean(await images.limit(1).executeTakeFirst());
 }
 
+export async function hasWantedCopies(db: Db, { id }: Repository): Promise<boolean> {
+  const images = db.selectFrom("remote_images").select("digest").where("repository_id", "=", id);
+  return Boolean(await images.where("wanted", "=", 1).limit(1).executeTakeFirst());
+}
+
 /** The images, among this one and its children, that lack some of their blobs. */
 export async function remotePartsOf(db: Db, repository: Repository, root: Digest): Promise<RemoteImage[]> {
   return (await hasRemoteImages(db, repository)) ? findRemotes(db, repository, await withChildren(db, [root])) : [];
 }
 
-/** The copies that are still to be made. */
-export function listWanted(db: Db): Promise<RemoteImage[]> {
-  return read(remoteImages(db).where("wanted", "=", 1).where("link.state", "=", "live"));
+/** The copies that are still to be made, and the topics on which they depend. */
+export async function listWanted(db: Db, pace: Pace): Promise<{ wanted: RemoteImage[]; topics: Topic[] }> {
+  // An image in the trash is copied once it is restored.
+  const marked = db.selectFrom("remote_images").select("repository_id as id").distinct().where("wanted", "=", 1);
+  const repositories = await marked.execute();
+  const wanted: RemoteImage[] = [];
+  for (const { id } of repositories) {
+    const all = toCopy(db).where("remote.repository_id", "=", id).orderBy("remote.digest");
+    const next = (last: RemoteImage | undefined, size: number) =>
+      read((last ? all.where("remote.digest", ">", last.digest) : all).limit(size));
+    for await (const page of pages(BATCH_SIZE, pace, next)) wanted.push(...page);
+  }
+  return { wanted, topics: ["remote images", ...repositories.map(({ id }): Topic => `repository ${id}`)] };
+}
+
+/** How many copies are still to be made, and how many of those fail. */
+export function countWanted(db: Db): Promise<{ all: number; failing: number }> {
+  return toCopy(db)
+    .clearSelect()
+    .select(({ fn }) => [fn.countAll<number>().as("all"), fn.count<number>("failure").as("failing")])
+    .executeTakeFirstOrThrow();
+}
+
+function toCopy(db: Db) {
+  return remoteImages(db).where("wanted", "=", 1).where("link.state", "=", "live");
 }
 
 /** The images of a repository through which a blob that it lacks can be pulled. */

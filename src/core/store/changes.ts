@@ -2,10 +2,11 @@ import { EventEmitter, once } from "node:events";
 import type { Tables } from "./tables.ts";
 
 /** A part of the store whose changes a cache can follow. */
-export type Topic = "repositories" | `repository ${number}` | `objects ${string}`;
+export type Topic = "repositories" | "remote images" | `repository ${number}` | `objects ${string}`;
 
 const TOPICS: Partial<Record<keyof Tables, string>> = {
   repositories: "'repositories'",
+  remote_images: "'remote images'",
   objects: "'objects ' || ROW.resource",
   repository_images: "'repository ' || ROW.repository_id",
   repository_blobs: "'repository ' || ROW.repository_id",

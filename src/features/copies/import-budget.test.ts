@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { putImported } from "#core/images/imports";
 import { parseManifest } from "#core/images/manifest";
-import { listWanted } from "#core/images/remote";
+import { countWanted } from "#core/images/remote";
 import { image } from "#core/images/testing/content";
 import { bareContext } from "#services/holds/testing/bare-context";
 import { ImportBudget } from "./import-budget.ts";
@@ -21,6 +21,6 @@ test.for([
 
   for (const budget of [new ImportBudget(store, { freeBytes }), new ImportBudget(store, { freeBytes })]) {
     await Promise.all(images.map(({ digest }) => budget.complete(repository, digest)));
-    expect(await listWanted(store.db)).toHaveLength(count);
+    expect((await countWanted(store.db)).all).toBe(count);
   }
 });

@@ -5,6 +5,7 @@ import type { BlobStore } from "#core/store/blob-store";
 import type { Store } from "#core/store/store";
 import { sum } from "#core/support/collections";
 import { MINUTE } from "#core/support/duration";
+import { fairPace } from "#core/support/fair-queue";
 import { KeyedMutex } from "#core/support/keyed-mutex";
 
 /** The part of the blob store that stays free for pushes. */
@@ -38,7 +39,8 @@ export class ImportBudget {
 
   async #measure(): Promise<void> {
     const { db } = this.#store;
-    const underWay = await this.#missingBytes((await listWanted(db)).filter(({ failure }) => !failure));
+    const { wanted } = await listWanted(db, fairPace("copies"));
+    const underWay = await this.#missingBytes(wanted.filter(({ failure }) => !failure));
     const blobs = db.selectFrom("blobs").select((e) => e.fn.sum("size").as("bytes"));
     const used = Number((await blobs.executeTakeFirst())?.bytes ?? 0);
     this.#room = (await this.#bytes.freeBytes()) * (1 - FREE_SHARE) - used * FREE_SHARE - underWay;

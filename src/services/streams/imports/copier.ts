@@ -2,42 +2,58 @@ import { Gauge } from "prom-client";
 import type { Digest } from "#core/images/digest";
 import { finishCopy } from "#core/images/imports";
 import { formatRepository } from "#core/images/registry-names";
-import { findRemote, listWanted, missingBlobs, noteCopyFailure, type RemoteImage } from "#core/images/remote";
+import {
+  countWanted,
+  findRemote,
+  listWanted,
+  missingBlobs,
+  noteCopyFailure,
+  type RemoteImage,
+} from "#core/images/remote";
 import { touchStream } from "#core/images/streams";
 import { formatKey, type ObjectKey } from "#core/kinds/objects";
 import { MINUTE, SECOND } from "#core/support/duration";
 import { Failure, messageOf } from "#core/support/errors";
+import { fairPace } from "#core/support/fair-queue";
+import { batches } from "#core/support/pace";
 import { periodically } from "#core/support/periodic";
-import { backoff } from "#core/support/wait";
+import { backoff, pauseUnlessAborted } from "#core/support/wait";
 import { startController } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
 import type { PullThrough } from "#services/registry/pull-through";
 
 /** The shortest time between two searches of the store for new work. */
 const PAUSE_MS = 200;
+/** Each finished copy calls for a search, so a long backlog is searched less often. */
+const PAUSE_PER_COPY_MS = 0.5;
 const CONCURRENCY = 4;
 
 /** Copies the blobs of imported images that are marked for copying. Progress is in the store, so a restart resumes. */
 export function startCopier(context: LeaderContext, pullThrough: PullThrough): void {
   const { store, log, signal } = context;
   /** The queued copies with their failure counts. A count restarts when the image's origin changes. */
-  let failures = new Map<string, { count: number; source: string }>();
+  const failures = new Map<string, { count: number; source: string }>();
   const queue = startController(context, { name: "copies", watches: [], reconcile, concurrency: CONCURRENCY });
   countCopies(context);
 
   void periodically(context, "looking for images to copy", PAUSE_MS, async () => {
-    const seen = store.commits;
-    const wanted = await listWanted(store.db);
-    const known = failures;
-    failures = new Map();
-    for (const { repository, digest, origin, insecure } of wanted) {
-      const key = { namespace: String(repository.id), name: digest };
-      const source = `${origin} ${insecure}`;
-      const old = known.get(formatKey(key));
-      failures.set(formatKey(key), old?.source === source ? old : { count: 0, source });
-      if (old?.source !== source) queue.add(key);
+    const { moment } = store;
+    const pace = fairPace("copies");
+    const { wanted, topics } = await listWanted(store.db, pace);
+    const gone = new Set(failures.keys());
+    for await (const some of batches(wanted, pace)) {
+      for (const { repository, digest, origin, insecure } of some) {
+        const key = { namespace: String(repository.id), name: digest };
+        const source = `${origin} ${insecure}`;
+        gone.delete(formatKey(key));
+        if (failures.get(formatKey(key))?.source === source) continue;
+        failures.set(formatKey(key), { count: 0, source });
+        queue.add(key);
+      }
     }
-    await store.changedSince(seen, signal);
+    for (const key of gone) failures.delete(key);
+    await pauseUnlessAborted(wanted.length * PAUSE_PER_COPY_MS, signal);
+    while (!signal.aborted && store.unchanged(topics, moment)) await store.changedSince(store.commits, signal);
   });
 
   async function reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
@@ -79,9 +95,8 @@ function countCopies({ store, metrics }: LeaderContext): void {
     labelNames: ["state"],
     registers: [metrics],
     async collect() {
-      const wanted = await listWanted(store.db);
-      const failing = wanted.filter(({ failure }) => failure).length;
-      this.set({ state: "copying" }, wanted.length - failing);
+      const { all, failing } = await countWanted(store.db);
+      this.set({ state: "copying" }, all - failing);
       this.set({ state: "failing" }, failing);
     },
   });

@@ -1,7 +1,11 @@
 import { readdir } from "node:fs/promises";
 import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { listWanted, wantCopy } from "#core/images/remote";
+import { touchStream } from "#core/images/streams";
+import { unpaced } from "#core/support/pace";
 import { waitFor } from "#core/support/wait";
 import { type OciImage, pushImage } from "#operations/platform/image";
+import { openStore, recallStorage } from "#runtime/config/storage";
 import { type Interceptor, MockRegistry } from "#runtime/registry-client/testing/mock-registry";
 import { imageOf, TestServer } from "#server/testing/test-server";
 import { ImageStreamTags } from "../schemas.ts";
@@ -83,6 +87,21 @@ test("a copy that fails says why, and goes on after a restart even if its tag is
   await after.settled("app:v", image.digest);
   upstream.intercept = gone;
   expect(await after.pull("app", image.digest)).toBe(image.digest);
+});
+
+test("the list of copies to make is outdated only by writes that concern it", async () => {
+  upstream.intercept = withoutLayer;
+  await project.importTag("app:v", origin, LOCAL);
+  await project.failed("app:v", "CopyFailed");
+  const store = await openStore(server.data, await recallStorage(server.data));
+  onTestFinished(() => store.close());
+  const { wanted, topics } = await listWanted(store.db, unpaced);
+  const { repository } = wanted.find(({ digest }) => digest === image.digest);
+  const { moment } = store;
+  await store.write((tx) => touchStream(tx, repository));
+  expect(store.unchanged(topics, moment)).toBe(true);
+  await store.write((tx) => wantCopy(tx, repository, image.digest));
+  expect(store.unchanged(topics, moment)).toBe(false);
 });
 
 test("a Local image that is promoted before its copy ends is copied for its new stream too", async () => {
