@@ -3,6 +3,7 @@ import type { StoredStream } from "#core/images/streams";
 import { StatusError } from "#core/kinds/status";
 import { compareText } from "#core/support/collections";
 import { mapConcurrently } from "#core/support/concurrency";
+import { fairPace } from "#core/support/fair-queue";
 import { allowsInsecure } from "./annotations.ts";
 import { IMPORT_CONCURRENCY } from "./importer.ts";
 import type { ImportedImage, ImportSession } from "./session.ts";
@@ -20,10 +21,12 @@ export function lookUpTags(
   stream: StoredStream | undefined,
   tags: SpecTag[],
 ): Promise<TagImportResult[]> {
-  return mapConcurrently(tags, IMPORT_CONCURRENCY, async (tag) => ({
-    tag,
-    result: await session.find(tag.from?.name ?? "", policyOf(stream, tag)),
-  }));
+  // A look-up in Berth's own SQLite store never waits, and so would let nothing else run.
+  const pace = fairPace(`imports of ${stream?.metadata?.namespace ?? "new streams"}`);
+  return mapConcurrently(tags, IMPORT_CONCURRENCY, async (tag) => {
+    await pace();
+    return { tag, result: await session.find(tag.from?.name ?? "", policyOf(stream, tag)) };
+  });
 }
 
 /** A spec tag for each tag of a repository, in the order of `prioritize`. */
