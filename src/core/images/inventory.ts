@@ -77,6 +77,24 @@ export async function inventoryAbove(db: Db, repository: Repository, digests: Di
   return inventory;
 }
 
+/** An image with the indexes above it, all that those reach, and all that reaches any of them. */
+export async function inventoryAround(db: Db, repository: Repository, digest: Digest, now: number): Promise<Inventory> {
+  const above = await inventoryAbove(db, repository, [digest], now);
+  const reached = new Set(above.images.keys());
+  for (const image of reached) {
+    const parts = await children(db).where("image", "=", image).execute();
+    const referrers = await db.selectFrom("images").select("digest").where("subject", "=", image).execute();
+    for (const { part } of parts) reached.add(part);
+    for (const one of [...referrers, ...(await signaturesOf(db, repository, image))]) reached.add(one.digest);
+  }
+  const inventory = reached.size > above.images.size ? await inventoryAbove(db, repository, [...reached], now) : above;
+  // The indexes of other repositories keep nothing here.
+  return {
+    ...inventory,
+    edges: inventory.edges.filter(({ from, as }) => as !== "child" || inventory.images.has(from)),
+  };
+}
+
 async function addImages(inventory: Inventory, db: Db, repository: Repository, wanted: Digest[], now: number) {
   const found = await links(db, repository).where("link.digest", "in", wanted).execute();
   const digests = found.map(({ digest }) => digest);

@@ -1,18 +1,13 @@
-import { randomUUID } from "node:crypto";
 import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
-import { timestamp } from "#core/support/duration";
-import { unresting } from "#core/support/pace";
 import type { Digest } from "./digest.ts";
 import { recordImageEvents } from "./history.ts";
 import { findImage, linkImage, statesOf } from "./images.ts";
 import { withChildren } from "./lookup.ts";
 import type { Repository } from "./repositories.ts";
 import { signaturesOf } from "./signatures.ts";
-import { putSpecTags, readSpecTags, type SpecTag } from "./spec-tags.ts";
-import type { NeededImage } from "./staging.ts";
-import { ensureStream, moveTags, type StoredStream, streamKey, streamTable, touchStream } from "./streams.ts";
-import { type Actor, currentItem, listTagNames, type TagTarget } from "./tags.ts";
+import { ensureStream, moveTags, streamKey, streamTable, touchStream } from "./streams.ts";
+import { type Actor, currentItem, type TagTarget } from "./tags.ts";
 
 /** What a restore brought back, and the tags that it could not because their images have left the trash. */
 export interface RestoredImages {
@@ -27,8 +22,6 @@ export interface DeletedTag extends TagTarget {
   tag: string;
   at: number;
 }
-
-type RememberedStream = StoredStream & { spec?: { tags?: SpecTag[] } };
 
 /** Takes an image out of the trash with all that it reaches. Tags come back only if they were deleted with it. */
 export async function restoreImage(
@@ -71,64 +64,15 @@ export async function restoreTags(
   return restored;
 }
 
-/** Keeps what `restoreStream` needs of a stream that is about to lose its tags and be deleted. */
-export async function rememberStream({ db }: Tx, repository: Repository, stream: StoredStream): Promise<void> {
-  const tags = (await readSpecTags(db, repository, unresting())).map(({ tag }) => tag);
-  const whole: RememberedStream = { ...stream, spec: { ...stream.spec, tags } };
-  const row = { body: JSON.stringify(whole), tags: JSON.stringify(await listTagNames(db, repository)) };
-  await db
-    .insertInto("deleted_streams")
-    .values({ repository_id: repository.id, ...row })
-    .onConflict((conflict) => conflict.column("repository_id").doUpdateSet(row))
-    .execute();
-}
-
-/** Undoes the last deletion of a stream, if there was one. A stream or a tag that was made anew stays as it is. */
-export async function restoreStream(tx: Tx, repository: Repository, actor: Actor): Promise<RestoredImages | undefined> {
-  const tags = await rememberedTags(tx.db, repository);
-  const remembered = tx.db.deleteFrom("deleted_streams").where("repository_id", "=", repository.id);
-  const row = await remembered.returning("body").executeTakeFirst();
-  if (!row) return undefined;
-  const isMissing = !(await streamTable.get(tx.db, streamKey(repository)));
-  if (isMissing) {
-    const { spec: { tags: specTags = [], ...spec } = {}, ...rest }: RememberedStream = JSON.parse(row.body);
-    await streamTable.put(tx, recreated({ ...rest, spec }, tx.now));
-    const unowned = specTags.map((tag) => ({ tag }));
-    await putSpecTags(tx, repository, unowned);
-  }
-  return { ...(await restoreTags(tx, repository, tags, actor)), stream: isMissing };
-}
-
-/** The images that `restoreStream` takes out of the trash. Storing one adds what comes back to `restored`. */
-export async function imagesToRestore(db: Db, repository: Repository, actor: Actor, restored: Set<Digest>) {
-  const states = await statesOf(db, repository, imagesOf(await rememberedTags(db, repository)));
-  const trashed = [...states.keys()].filter((digest) => states.get(digest) !== "live");
-  return trashed.map(
-    (digest): NeededImage => ({
-      digest,
-      async store(tx) {
-        for (const one of await restoreFromTrash(tx, repository, digest, actor)) restored.add(one);
-      },
-    }),
-  );
-}
-
-/** The tags that went with the last deletion of a stream, and have not been made anew. */
-async function rememberedTags(db: Db, repository: Repository): Promise<DeletedTag[]> {
-  const remembered = db.selectFrom("deleted_streams").select("tags").where("repository_id", "=", repository.id);
-  const names = new Set<string>(JSON.parse((await remembered.executeTakeFirst())?.tags ?? "[]"));
-  return names.size > 0 ? (await deletedTags(db, repository)).filter(({ tag }) => names.has(tag)) : [];
-}
-
-function imagesOf(tags: DeletedTag[]): Digest[] {
+export function imagesOf(tags: DeletedTag[]): Digest[] {
   return tags.flatMap(({ digest }) => digest ?? []);
 }
 
-/** The tags that are deleted now: all, one, or those that last pointed at one image. */
+/** The tags that are deleted now: all, some, or those that last pointed at one image. */
 export function deletedTags(
   db: Db,
   repository: Repository,
-  { tag, digest }: { tag?: string; digest?: Digest } = {},
+  { tags, digest }: { tags?: string[]; digest?: Digest } = {},
 ): Promise<DeletedTag[]> {
   let deleted = db
     .selectFrom("tag_events")
@@ -141,13 +85,18 @@ export function deletedTags(
         .where("event.repository_id", "=", repository.id)
         .whereRef("event.tag", "=", "tag_events.tag"),
     );
-  if (tag) deleted = deleted.where("tag", "=", tag);
+  if (tags) deleted = deleted.where("tag", "in", tags);
   if (digest) deleted = deleted.where("digest", "=", digest);
   return deleted.orderBy("tag").execute();
 }
 
 /** Restores an image and its signatures, and returns those that were in the trash. */
-async function restoreFromTrash(tx: Tx, repository: Repository, digest: Digest, actor: Actor): Promise<Digest[]> {
+export async function restoreFromTrash(
+  tx: Tx,
+  repository: Repository,
+  digest: Digest,
+  actor: Actor,
+): Promise<Digest[]> {
   const { db } = tx;
   const state = (await findImage(db, repository, digest))?.state;
   if (!state || state === "live") return [];
@@ -166,11 +115,4 @@ async function restoreFromTrash(tx: Tx, repository: Repository, digest: Digest, 
     }
   }
   return digests;
-}
-
-/** A deleted stream as a new object, without the old one's owners and finalizers. */
-function recreated(stream: StoredStream, now: number): StoredStream {
-  const { namespace, name, labels, annotations, generation } = stream.metadata ?? {};
-  const identity = { uid: randomUUID(), creationTimestamp: timestamp(now) };
-  return { ...stream, metadata: { namespace, name, labels, annotations, generation, ...identity } };
 }

@@ -11,8 +11,8 @@ import { clearFailures } from "./import-failures.ts";
 import type { RepositoryName } from "./registry-names.ts";
 import { hasRemoteImages, wantCopy } from "./remote.ts";
 import type { Repository } from "./repositories.ts";
-import { aliasesOf, localTagsIn, removeSpecTags } from "./spec-tags.ts";
-import { type Actor, listTagNames, removeTags, setTags, type TagTarget } from "./tags.ts";
+import { aliasesOf, localTagsIn } from "./spec-tags.ts";
+import { type Actor, setTags, type TagTarget } from "./tags.ts";
 
 /** An ImageStream without its spec tags and its status, which have tables of their own. */
 export interface StoredStream {
@@ -48,7 +48,7 @@ export async function touchStream(tx: Tx, repository: RepositoryName): Promise<v
   if (stream) await streamTable.put(tx, stream);
 }
 
-/** Points tags and their aliases at images, and returns whether any moved. The caller must `touchStream`. */
+/** Points tags and their aliases at images, and says whether their status changed. The caller must `touchStream`. */
 export async function moveTags(
   tx: Tx,
   repository: Repository,
@@ -77,13 +77,6 @@ export async function copyLocalTags(tx: Tx, repository: Repository, names: strin
     tags.where("name", "in", localTagsIn(db, repository).where("name", "in", some)).execute(),
   );
   await wantCopy(tx, repository, new Set(local.flatMap(({ digest }) => digest ?? [])));
-}
-
-/** Removes every tag of a stream that is being deleted, from its spec too. */
-export async function deleteAllTags(tx: Tx, repository: Repository, actor: Actor): Promise<void> {
-  await removeTags(tx, repository, await listTagNames(tx.db, repository), actor);
-  await removeSpecTags(tx, repository);
-  await clearFailures(tx, repository);
 }
 
 /** A page of the names of all image streams, as `project/stream`, in order. */

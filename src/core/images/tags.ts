@@ -27,6 +27,9 @@ export interface HistoryItem extends TagTarget {
   createdAt: number;
 }
 
+/** More tags than this are moved, deleted or restored in several transactions. */
+export const TAGS_PER_TRANSACTION = 1000;
+
 const ITEM = ["id", "tag", "tag_history.digest", "source", "generation", "created_at as createdAt"] as const;
 
 function history(db: Db, { id }: Repository) {
@@ -93,13 +96,14 @@ export async function listTags(db: Db, { id }: Repository, after: string, limit:
   return (await query.where("name", ">", after).orderBy("name").limit(limit).execute()).map(({ name }) => name);
 }
 
-/** The names of all tags, also of those that only refer to an image. */
-export async function listTagNames(db: Db, { id }: Repository): Promise<string[]> {
-  const tags = await db.selectFrom("tags").select("name").where("repository_id", "=", id).orderBy("name").execute();
+/** The names of all tags or of the first, also of those that only refer to an image. */
+export async function listTagNames(db: Db, { id }: Repository, limit?: number): Promise<string[]> {
+  const all = db.selectFrom("tags").select("name").where("repository_id", "=", id).orderBy("name");
+  const tags = await (limit ? all.limit(limit) : all).execute();
   return tags.map(({ name }) => name);
 }
 
-/** Points tags at images, and says whether that moved any. A new name for the same image adds no history. */
+/** Points tags at images, and says whether their status changed. A new name for the same image adds no history. */
 export async function setTags(
   tx: Tx,
   repository: Repository,
@@ -109,7 +113,7 @@ export async function setTags(
 ): Promise<boolean> {
   const { db, now } = tx;
   const repository_id = repository.id;
-  let movedAny = false;
+  let changedAny = false;
   for await (const some of batches(targets)) {
     const names = some.map(([tag]) => tag);
     const current = await currentItems(db, repository, names);
@@ -118,6 +122,7 @@ export async function setTags(
     const confirmed: number[] = [];
     for (const [tag, { digest, source }] of some) {
       const [item, move] = [current.get(tag), { tag, digest, source }];
+      changedAny ||= item?.generation !== generation;
       if (item?.digest !== digest) added.push(move);
       else if (item.source === source) confirmed.push(item.id);
       else await db.updateTable("tag_history").set({ source, generation }).where("id", "=", item.id).execute();
@@ -158,9 +163,9 @@ export async function setTags(
       at: now,
     }));
     await db.insertInto("tag_events").values(events).execute();
-    movedAny = true;
+    changedAny = true;
   }
-  return movedAny;
+  return changedAny;
 }
 
 /**

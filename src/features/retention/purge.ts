@@ -1,5 +1,5 @@
 import { isDigest } from "#core/images/digest";
-import { purgeImage } from "#core/images/purge";
+import { purgeImage, untagAhead } from "#core/images/purge";
 import { formatRepository } from "#core/images/registry-names";
 import { StatusError } from "#core/kinds/status";
 import { messageOf } from "#core/support/errors";
@@ -30,7 +30,8 @@ export async function purge(
 
   const dryRun = call.dryRun || !force;
   const actor = { user: call.user.name, via: "forced deletion" };
-  const { repositories, shared } = await store.write((tx) => purgeImage(tx, digest, actor), {
+  const untagged = dryRun ? undefined : await untagAhead(store, digest, actor, pacer(signal));
+  const { repositories, shared } = await store.write((tx) => purgeImage(tx, digest, actor, { dryRun }), {
     dryRun,
     essential: true,
   });
@@ -49,7 +50,7 @@ export async function purge(
     repositories: repositories.map(({ repository, images, tags }) => ({
       repository: formatRepository(repository),
       images,
-      tags,
+      tags: [...(untagged?.get(repository.id) ?? []), ...tags].sort(),
     })),
     holds: repositories.flatMap(({ repository, holds }) => holds.map((hold) => reportHold(repository, redact(hold)))),
     sharedBlobs: shared,

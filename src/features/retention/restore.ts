@@ -1,21 +1,17 @@
+import { imagesToRestore, restoreStream } from "#core/images/deleted-streams";
 import type { Digest } from "#core/images/digest";
 import { findImage } from "#core/images/images";
 import { formatRepository, type LocalReference } from "#core/images/registry-names";
 import { type Repository, repositoriesWith } from "#core/images/repositories";
-import {
-  deletedTags,
-  imagesToRestore,
-  type RestoredImages,
-  restoreImage,
-  restoreStream,
-  restoreTags,
-} from "#core/images/restore";
+import { deletedTags, type RestoredImages, restoreImage, restoreTags } from "#core/images/restore";
 import { stageImages } from "#core/images/staging";
+import { limitsTags } from "#core/images/stream-limits";
 import { streamKey, streamTable } from "#core/images/streams";
-import { type Actor, currentItem } from "#core/images/tags";
+import { type Actor, currentItem, TAGS_PER_TRANSACTION } from "#core/images/tags";
 import { StatusError } from "#core/kinds/status";
 import type { Store, Tx } from "#core/store/store";
 import { fairPace } from "#core/support/fair-queue";
+import { isFinalized } from "#runtime/api/metadata";
 import { requireActiveNamespace } from "#runtime/api/namespaces";
 import type { Call } from "#runtime/api/resource";
 import { authorize } from "#runtime/auth/authority";
@@ -82,7 +78,7 @@ async function restoreIn(
   }
   if (await currentItem(tx.db, repository, tag))
     throw new StatusError("Conflict", `${name}:${tag} is not deleted; to move it back, see berth history and oc tag`);
-  const [last] = await deletedTags(tx.db, repository, { tag });
+  const [last] = await deletedTags(tx.db, repository, { tags: [tag] });
   if (!last) throw new StatusError("NotFound", `${name} has never had a tag ${tag}`);
   const restored = await restoreTags(tx, repository, [last], actor);
   if (restored.lostTags.length === 0) return restored;
@@ -90,12 +86,33 @@ async function restoreIn(
 }
 
 async function restoreWhole(store: Store, repository: Repository, actor: Actor, call: Call): Promise<RestoredImages> {
+  const pace = fairPace(flowOf(call.user));
   const ahead = new Set<Digest>();
-  const trashed = await imagesToRestore(store.db, repository, actor, ahead);
-  // The last transaction restores whatever is still in the trash, so the step that this gives is not needed.
-  await stageImages(store, repository, trashed, { dryRun: call.dryRun, pace: fairPace(flowOf(call.user)) });
-  const restored = await store.write((tx) => restoreStream(tx, repository, actor), call);
-  if (restored) return { ...restored, images: [...new Set([...ahead, ...restored.images])] };
+  const trashed = await imagesToRestore(store.db, repository, actor, ahead, pace);
+  // Each transaction below restores whatever is still in the trash, so the step that this gives is not needed.
+  await stageImages(store, repository, trashed, { dryRun: call.dryRun, pace });
+
+  async function step(tx: Tx) {
+    if (isFinalized((await streamTable.get(tx.db, streamKey(repository))) ?? {}))
+      throw new StatusError("Conflict", `the stream ${formatRepository(repository)} is being deleted; try again`);
+    // A limit must judge all the tags while the restore can still be refused.
+    const isAtOnce = call.dryRun || limitsTags(tx, repository);
+    return restoreStream(tx, repository, actor, isAtOnce ? Number.POSITIVE_INFINITY : TAGS_PER_TRANSACTION);
+  }
+  const steps: RestoredImages[] = [];
+  for (let hasMore = true; hasMore; await pace()) {
+    const restored = await store.write(step, call);
+    if (restored) steps.push(restored);
+    hasMore = Boolean(restored?.hasMore);
+  }
+  if (steps.length > 0) {
+    return {
+      stream: steps.some(({ stream }) => stream),
+      images: [...new Set([...ahead, ...steps.flatMap(({ images }) => images)])],
+      tags: steps.flatMap(({ tags }) => tags),
+      lostTags: steps.flatMap(({ lostTags }) => lostTags),
+    };
+  }
   const latest = (await deletedTags(store.db, repository)).sort((a, b) => b.at - a.at).slice(0, 10);
   const hint = latest.length > 0 ? `; name one of its deleted tags: ${latest.map((one) => one.tag).join(", ")}` : "";
   throw new StatusError("Conflict", `the stream ${formatRepository(repository)} is not deleted${hint}`);

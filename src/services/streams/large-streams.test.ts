@@ -1,22 +1,25 @@
 import { afterAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { deleteTags } from "#core/images/delete";
+import { restoreStream } from "#core/images/deleted-streams";
 import { linkImage } from "#core/images/images";
 import { repositoryOfStream } from "#core/images/repositories";
 import { putSpecTags } from "#core/images/spec-tags";
 import { moveTags, streamTable } from "#core/images/streams";
-import { listTagNames } from "#core/images/tags";
+import { listTagNames, TAGS_PER_TRANSACTION } from "#core/images/tags";
 import { image, index } from "#core/images/testing/content";
 import { moveToTrash } from "#core/images/trash";
 import { pathOf } from "#core/kinds/objects";
 import { databaseWork } from "#core/store/testing/database-work";
 import { mapConcurrently } from "#core/support/concurrency";
 import { Projects } from "#features/projects/schemas";
+import { ImagePurges } from "#features/retention/purge-schema";
 import { Team } from "#features/retention/testing/team";
 import { openStore, recallStorage } from "#runtime/config/storage";
 import { TestServer } from "#server/testing/test-server";
 import { ImageStreams, ImageStreamTags, Images, ImageTags } from "./schemas.ts";
 import { MAX_SPEC_TAGS } from "./spec-tags.ts";
-import { MOVES_PER_TRANSACTION, startMoves } from "./tag-moves.ts";
+import { continueDeletion } from "./stream-deletion.ts";
+import { startMoves } from "./tag-moves.ts";
 import { openStream } from "./tag-target.ts";
 import { TestProject } from "./testing/project.ts";
 
@@ -66,7 +69,7 @@ test("no transaction moves more than a batch of tags, and a restart finishes the
     const name = { project: project.name, stream: "large" };
     const { stream: old, repository } = await openStream(tx.db, name);
     const stream = await streamTable.put(tx, { ...old, metadata: { ...old.metadata, generation: 2 } });
-    const tags = tagsOf(MOVES_PER_TRANSACTION + 3, () => ({ generation: 2 }));
+    const tags = tagsOf(TAGS_PER_TRANSACTION + 3, () => ({ generation: 2 }));
     await linkImage(tx, await repositoryOfStream(tx.db, { ...name, stream: "app" }), repository, digest);
     await putSpecTags(
       tx,
@@ -85,10 +88,90 @@ test("no transaction moves more than a batch of tags, and a restart finishes the
 
   own = await TestServer.start({ data });
   const again = new TestProject(own, project.name);
-  await again.settled(`large:t${MOVES_PER_TRANSACTION + 2}`, digest);
+  await again.settled(`large:t${TAGS_PER_TRANSACTION + 2}`, digest);
   const histories = await Promise.all(["t0", "t1", "t2"].map((tag) => again.history(`large:${tag}`)));
   expect(histories).toEqual([[digest, other], [other], []]);
   expect(await own.kube.find(Images, { name: digest })).toBeDefined();
+});
+
+test("a deletion takes a batch of tags at a time, a restart finishes it, and a restore can be resumed", async () => {
+  let own = await TestServer.start();
+  onTestFinished(() => own.destroy());
+  const project = await TestProject.create(own);
+  const digest = await project.push("app:latest", "a");
+  const [key, count] = [project.key("large"), 2 * TAGS_PER_TRANSACTION + 5];
+  await own.kube.create(ImageStreams, { metadata: key, spec: { tags: tagsOf(count) } });
+  async function whileDown(work) {
+    const { data } = own;
+    await own.stop();
+    const store = await openStore(data, await recallStorage(data));
+    await store.write(async (tx) =>
+      work(tx, await repositoryOfStream(tx.db, { project: project.name, stream: "large" })),
+    );
+    await store.close();
+    own = await TestServer.start({ data });
+  }
+
+  await whileDown(async (tx, repository) => {
+    const stream = await streamTable.get(tx.db, key);
+    const metadata = { ...stream.metadata, deletionTimestamp: "2020-01-01T00:00:00Z" };
+    await continueDeletion(tx, { ...stream, metadata }, "test");
+    expect(await listTagNames(tx.db, repository)).toHaveLength(count - TAGS_PER_TRANSACTION - 1);
+  });
+  await expect.poll(() => own.kube.find(ImageStreams, key), { timeout: 20_000 }).toBeUndefined();
+
+  await whileDown(async (tx, repository) => {
+    expect(await restoreStream(tx, repository, ACTOR, TAGS_PER_TRANSACTION)).toMatchObject({ hasMore: true });
+    expect(await listTagNames(tx.db, repository)).toHaveLength(TAGS_PER_TRANSACTION);
+  });
+  await new Team(own, project.name).inStream("large").restore();
+  const restored = await own.kube.get(ImageStreams, key);
+  expect([restored.spec.tags.length, imagesOf(restored)]).toEqual([count, Array(count).fill(digest)]);
+}, 60_000);
+
+test("a purge reports and deletes all of very many tags", async () => {
+  const digest = await dev.push("secret:v", `secret of ${dev.name}`);
+  await create("large", [...tagsOf(1100, () => from("secret:v")), { name: "other", ...from("app:latest") }]);
+  for (const force of [false, true]) {
+    const { status } = await kube.create(ImagePurges, { spec: { digest, force } });
+    expect(status.repositories.map(({ tags }) => tags.length).sort()).toEqual([1, 1100]);
+    expect(imagesOf(await dev.stream("large"))).toHaveLength(force ? 1 : 1101);
+  }
+});
+
+test("a large stream is read as a list shows it after each kind of write, and cheaply after one tag's", async () => {
+  await create("large", [...tagsOf(1200), { name: "alias", ...from("t999") }, { name: "lost", ...from("app:absent") }]);
+  const other = await dev.push("app:other", "b");
+  const ofOneTag = [
+    () => dev.tag("large:a", from("app:other")),
+    () => dev.tag("large:t999", from("app:other")),
+    () => dev.tag("large:z", from("app:absent")),
+    () => kube.patch(ImageTags, dev.key("large:t5"), { spec: { annotations: { a: "b" } } }, { fieldManager: "other" }),
+  ];
+  const others = [
+    () => dev.push("large:pushed", "c"),
+    () => dev.map("large:t7", other),
+    () => dev.push("large:t1", "a"),
+    () => kube.delete(ImageTags, dev.key("large:t6")),
+    () => kube.patch(ImageStreams, dev.key("large"), { metadata: { labels: { a: "b" } } }),
+  ];
+  const { bytes: inFull } = await databaseWork(() => dev.stream("large"));
+  for (const write of [...ofOneTag, ...others]) {
+    await write();
+    const { bytes } = await databaseWork(() => dev.stream("large"));
+    if (ofOneTag.includes(write)) expect(bytes).toBeLessThan(inFull / 2);
+    const { items } = await kube.list(ImageStreams, { namespace: dev.name, fieldSelector: "metadata.name=large" });
+    expect(await dev.stream("large")).toEqual(items[0]);
+  }
+}, 60_000);
+
+test("a fault or an unknown field far down a long list is named with its place", async () => {
+  const withLast = (last) => [...tagsOf(700), last];
+  await expect(create("bad", withLast({ name: "a b" }))).rejects.toThrow("spec.tags[700].name");
+  await expect(create("bad", withLast({ name: "a", form: {} }), { fieldValidation: "Strict" })).rejects.toThrow(
+    'unknown field "spec.tags[700].form"',
+  );
+  expect((await create("good", withLast({ name: "a", from: null }))).spec.tags).toHaveLength(701);
 });
 
 test("a write or a read of one tag costs no more in a stream of 2,000 than in one of 20", async () => {

@@ -1,7 +1,7 @@
 import type { Digest } from "#core/images/digest";
 import { type ImportFailure, readFailures } from "#core/images/import-failures";
 import { readChildren } from "#core/images/lookup";
-import { formatRepository, type RegistryNames } from "#core/images/registry-names";
+import { formatRepository, type RegistryNames, type RepositoryName } from "#core/images/registry-names";
 import { findRemotes, hasRemoteImages, type RemoteImage } from "#core/images/remote";
 import { type Repository, repositoryOfStream } from "#core/images/repositories";
 import { readSpecTags, type SpecTag } from "#core/images/spec-tags";
@@ -31,12 +31,14 @@ export async function withStatus(names: RegistryNames, db: Db, stream: ImageStre
   const repository = await repositoryOfStream(db, name);
   const history = repository ? await readHistory(db, repository, undefined, pace) : [];
   const tags = repository ? await statusTags(names, db, repository, stream.spec?.tags ?? [], history, pace) : [];
-  const status = {
+  return { ...stream, status: { ...repositoryStatus(names, name), tags: tags.length > 0 ? tags : undefined } };
+}
+
+export function repositoryStatus(names: RegistryNames, name: RepositoryName) {
+  return {
     dockerImageRepository: `${names.internal}/${formatRepository(name)}`,
     publicDockerImageRepository: `${names.published}/${formatRepository(name)}`,
-    tags: tags.length > 0 ? tags : undefined,
   };
-  return { ...stream, status };
 }
 
 /** The status of the tags that are in this history, and of these spec tags if they have failed. */

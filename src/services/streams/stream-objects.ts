@@ -1,10 +1,10 @@
 import { isCopyRepository } from "#core/images/copies";
 import { isPathComponent } from "#core/images/reference";
 import { type Repository, repositoryOfStream } from "#core/images/repositories";
-import { rememberStream } from "#core/images/restore";
 import { findSpecTags, readSpecTags } from "#core/images/spec-tags";
-import { deleteAllTags, type StoredStream } from "#core/images/streams";
+import type { StoredStream } from "#core/images/streams";
 import { keyOf } from "#core/kinds/objects";
+import type { Tx } from "#core/store/store";
 import type { Db } from "#core/store/tables";
 import { fairPace } from "#core/support/fair-queue";
 import { isFinalized, metadataOnUpdate } from "#runtime/api/metadata";
@@ -14,10 +14,12 @@ import { flowOf } from "#runtime/auth/flows";
 import type { Context } from "#runtime/controller/context";
 import { warnOfUsers } from "./deletion-warning.ts";
 import { type ImageStream, ImageStreams } from "./schemas.ts";
-import { actorOf, nameOf } from "./spec-tags.ts";
+import { nameOf } from "./spec-tags.ts";
 import { presentStream, withStatus } from "./status.ts";
 import { planChange, stageChange, storeChange } from "./stream-change.ts";
+import { continueDeletion, finishDeletion } from "./stream-deletion.ts";
 import { joinStream, withEntriesOf } from "./stream-parts.ts";
+import { StreamTexts } from "./stream-texts.ts";
 import { finishMoves } from "./tag-moves.ts";
 
 /** Gives the answer to a write, in its transaction. */
@@ -31,20 +33,20 @@ export function streamNameProblem(name: string): string | undefined {
 /** The storage of ImageStreams. Their spec tags have a table of their own, so that one can be written alone. */
 export class StreamObjects extends StoredObjects<ImageStream> {
   readonly #context: Context;
+  readonly #texts: StreamTexts;
 
   constructor(context: Context) {
     super(ImageStreams, context, {
       nameProblem: streamNameProblem,
       beforeDelete: (stream, call) => warnOfUsers(context, call, nameOf(stream)),
-      async onRemove(tx, stream, call) {
-        const repository = await repositoryOfStream(tx.db, nameOf(stream));
-        if (!repository) return;
-        await rememberStream(tx, repository, stream);
-        await deleteAllTags(tx, repository, { ...actorOf(call), via: "stream deletion" });
-      },
       present: (db, stream) => presentStream(context.names, db, stream),
     });
     this.#context = context;
+    this.#texts = new StreamTexts(context.store.db, context.names);
+  }
+
+  async render(call: Call): Promise<Buffer[] | undefined> {
+    return this.#texts.render(await this.require(this.store.db, call), fairPace(flowOf(call.user)));
   }
 
   override create(call: Call, sent: ImageStream): Promise<ImageStream> {
@@ -56,8 +58,20 @@ export class StreamObjects extends StoredObjects<ImageStream> {
   }
 
   /** A deletion sees no spec tags, so it leaves their owners alone. */
-  override delete(call: Call, options: DeleteOptions): Promise<ImageStream | undefined> {
-    return super.delete({ ...call, recordOwners: undefined }, options);
+  override async delete(call: Call, options: DeleteOptions): Promise<ImageStream | undefined> {
+    const remaining = await super.delete({ ...call, recordOwners: undefined }, options);
+    if (!call.dryRun) await finishDeletion(this.store, call, call.user.name, fairPace(flowOf(call.user)));
+    return remaining;
+  }
+
+  override async removeAllIn(tx: Tx, call: Call): Promise<void> {
+    do await super.removeAllIn(tx, call);
+    while ((await this.table.list(tx.db, { namespace: call.namespace, limit: 1 })).length > 0);
+  }
+
+  protected override async remove(tx: Tx, last: ImageStream, { user }: Call): Promise<ImageStream> {
+    await continueDeletion(tx, last, user.name);
+    return last;
   }
 
   async createStream<R>(call: Call, sent: ImageStream, answer: Answer<R>): Promise<R> {
@@ -92,14 +106,16 @@ export class StreamObjects extends StoredObjects<ImageStream> {
       const repository = (await repositoryOfStream(db, name)) as Repository;
       const isRemoval = isFinalized(change.stream);
       const staged = isRemoval ? undefined : await stageChange(this.#context, call, repository, change, pace);
-      return this.store.write(
+      const written = await this.store.write(
         async (tx) => {
           if (!(await this.isCurrent(tx.db, stream))) return undefined;
           const stored = staged ? await storeChange(tx, call, staged) : await this.remove(tx, change.stream, call);
-          return answer(tx.db, asAnswered(call, stored, stream));
+          return { stored, result: await answer(tx.db, asAnswered(call, stored, stream)) };
         },
         { dryRun: call.dryRun, essential: isRemoval },
       );
+      if (written && only && staged && !call.dryRun) this.#texts.noteWrite(stream, written.stored, only);
+      return written?.result;
     });
   }
 
@@ -108,7 +124,9 @@ export class StreamObjects extends StoredObjects<ImageStream> {
     if (call.dryRun) return write((db, stored) => this.shown(db, stored, call));
     const { store } = this;
     const stored = await write(async (_, stored) => stored);
-    const hadMoves = await finishMoves(store, nameOf(stored), fairPace(flowOf(call.user)));
+    const pace = fairPace(flowOf(call.user));
+    if (isFinalized(stored)) await finishDeletion(store, keyOf(stored), call.user.name, pace);
+    const hadMoves = await finishMoves(store, nameOf(stored), pace);
     const latest = hadMoves && (await this.table.get(store.db, keyOf(stored)));
     return this.shown(store.db, latest || stored, call);
   }

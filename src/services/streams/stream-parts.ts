@@ -35,24 +35,36 @@ export async function splitStream({ status: _, ...whole }: ImageStream, pace: Pa
 }
 
 export async function joinStream({ stream, tags }: StreamParts, pace: Pace): Promise<ImageStream> {
-  const entries = stream.metadata?.managedFields ?? [];
-  const byEntry = new Map(entries.map((entry) => [keyOfEntry(entry), { ...fieldsOfTags(entry) }]));
+  const byEntry = await fieldsByEntry(tags, pace);
+  await pace();
+  const spec = { ...stream.spec, tags: tags.length > 0 ? tags.map(({ tag }) => tag) : undefined };
+  return { ...withTagFields(stream, byEntry), spec };
+}
+
+/** What each entry of the managedFields says of these tags. */
+export async function fieldsByEntry(tags: OwnedTag[], pace: Pace): Promise<Map<string, Fields>> {
+  const byEntry = new Map<string, Fields>();
   // Most tags of a stream have the same owners, and so share them.
   const parsed = new Map<string, [string, Fields][]>();
   for await (const some of batches(tags, pace)) {
     for (const { tag, owners = "{}" } of some) {
       if (!parsed.has(owners)) parsed.set(owners, Object.entries(JSON.parse(owners)));
       for (const [key, fields] of parsed.get(owners) ?? []) {
-        const ofTags = byEntry.get(key);
-        if (ofTags) ofTags[stepOf(tag.name)] = fields;
+        const ofTags = byEntry.get(key) ?? {};
+        ofTags[stepOf(tag.name)] = fields;
+        byEntry.set(key, ofTags);
       }
     }
   }
-  const owning = entries
-    .map((entry) => withFieldsOfTags(entry, byEntry.get(keyOfEntry(entry)) ?? {}))
+  return byEntry;
+}
+
+/** A stream whose managedFields have these fields of tags, and no entry that owns nothing. It takes over `byEntry`. */
+export function withTagFields(stream: StoredStream, byEntry: Map<string, Fields>): StoredStream {
+  const owning = (stream.metadata?.managedFields ?? [])
+    .map((entry) => withFieldsOfTags(entry, Object.assign(byEntry.get(keyOfEntry(entry)) ?? {}, fieldsOfTags(entry))))
     .filter(({ fieldsV1 = {} }) => !isEmpty(fieldsV1));
-  const spec = { ...stream.spec, tags: tags.length > 0 ? tags.map(({ tag }) => tag) : undefined };
-  return { ...withEntries(stream, owning), spec };
+  return withEntries(stream, owning);
 }
 
 /** After a write that saw only some tags: puts back the entries of `stored` that may own others. */

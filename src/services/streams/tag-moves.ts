@@ -5,7 +5,7 @@ import type { Repository } from "#core/images/repositories";
 import { aliasesOf, findSpecTags } from "#core/images/spec-tags";
 import { limitsTags } from "#core/images/stream-limits";
 import { moveTags, touchStream } from "#core/images/streams";
-import { type Actor, currentItems, type TagTarget } from "#core/images/tags";
+import { type Actor, currentItems, TAGS_PER_TRANSACTION, type TagTarget } from "#core/images/tags";
 import { keyOf } from "#core/kinds/objects";
 import { ObjectTable, type StoredObject } from "#core/store/objects";
 import type { Store, Tx } from "#core/store/store";
@@ -15,8 +15,6 @@ import { noSuchImage, type OpenStream, openStream } from "./tag-target.ts";
 
 // A write moves its tags in the transaction that stores the spec. One with very many stores the moves instead, and
 // makes them afterwards in short transactions. If the server dies in between, the import controller makes the rest.
-
-export const MOVES_PER_TRANSACTION = 1000;
 
 /** What becomes of a spec tag that took a new generation. With none of the three, it is left to an import. */
 export interface TagMove {
@@ -41,12 +39,12 @@ const pendingTable = new ObjectTable<PendingMoves>("tagmoves.berth.dev");
 export async function startMoves(tx: Tx, { stream, repository }: OpenStream, moves: TagMove[], actor: Actor) {
   const { namespace, name, uid: streamUid, generation = 1 } = stream.metadata ?? {};
   // A limit must judge all the moves while the write can still be refused.
-  if (moves.length <= MOVES_PER_TRANSACTION || limitsTags(tx, repository))
+  if (moves.length <= TAGS_PER_TRANSACTION || limitsTags(tx, repository))
     return makeMoves(tx, { stream, repository }, { generation, actor, moves });
   // Aliases come last, so that none takes an image that its tag is about to leave.
   const ordered = [...moves.filter(({ follows }) => !follows), ...moves.filter(({ follows }) => follows)];
   let position = 0;
-  for await (const some of batches(ordered, undefined, MOVES_PER_TRANSACTION)) {
+  for await (const some of batches(ordered, undefined, TAGS_PER_TRANSACTION)) {
     const metadata = { namespace, name: `${name}:${streamUid}:${generation}:${String(position++).padStart(4, "0")}` };
     await pendingTable.put(tx, { metadata, streamUid, generation, actor, moves: some });
   }

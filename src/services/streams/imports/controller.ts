@@ -15,6 +15,7 @@ import { serviceAccountUser } from "#runtime/auth/service-account";
 import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
 import { MAX_SPEC_TAGS, nameOf } from "../spec-tags.ts";
+import { finishDeletion } from "../stream-deletion.ts";
 import { finishMoves } from "../tag-moves.ts";
 import { type OpenStream, openStream } from "../tag-target.ts";
 import { LAST_CHECK } from "./annotations.ts";
@@ -57,6 +58,7 @@ export function startImportController(context: LeaderContext, importer: Importer
 
   async function reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
     const pace = fairPace("imports");
+    await finishDeletion(store, key, SYSTEM_USER.name, pace);
     const found = await findImporting(db, key);
     // First, since a tag whose move is pending looks like one that is to be imported.
     await finishMoves(store, { project: key.namespace ?? "", stream: key.name }, pace);
