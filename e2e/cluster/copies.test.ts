@@ -298,6 +298,26 @@ describe.skipIf(NO_CLUSTER).concurrent("kept copies", () => {
     expect(await site.berth("why", "deployment/web", "-n", shop.name)).toContain("is all that is left");
   });
 
+  test("a pod whose copy is destroyed goes back to its registry, and the digest is not copied again", async ({
+    shop,
+  }) => {
+    const [digest, image] = [await shop.publish("app:1"), shop.outside("app:1")];
+    await shop.apply(deployment("web", withLogin(image), 0));
+    await shop.awaitStates("Kept");
+    shop.fail(status(403));
+    await ask(shop.kube, ImageChecks, { namespace: shop.name });
+    await shop.apply(pod("late", withLogin(image, { schedulingGates: [{ name: "example.test/later" }] })));
+    expect((await shop.podsOf("late")).map(imageOf)).toEqual([copyOf(digest)]);
+
+    await site.berth("images", "delete", digest, "--force");
+    vendor.outages.delete(shop.name);
+    await shop.kube.patch(Pods, { namespace: shop.name, name: "late" }, { spec: { schedulingGates: null } });
+    expect(imageOf(await shop.started("late"))).toBe(image);
+    await eventually(shop.copies).toMatchObject([
+      { status: { state: "NotKept", message: expect.stringContaining("by force") } },
+    ]);
+  });
+
   test("a build gets the base that its config last built on", async ({ shop }) => {
     const digest = await shop.publish("base:1");
     await shop.oc("secrets", "link", "builder", "login");

@@ -4,7 +4,7 @@ import { type CopyRecord, copyKey, copyTable } from "#core/images/copies";
 import { parseReference } from "#core/images/reference";
 import { Events, Pods } from "#core/kinds/kubernetes";
 import { keyOf, type ObjectKey } from "#core/kinds/objects";
-import { hasReason } from "#core/kinds/status";
+import { hasReason, ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
 import { type Informer, identityOnly } from "#core/kube/informer";
 import { MultiIndex } from "#core/kube/multi-index";
@@ -19,16 +19,16 @@ import type { LeaderContext } from "#runtime/controller/leader";
 import type { Copies } from "./copies.ts";
 import type { Recheck } from "./copy-controller.ts";
 import { causeOf, type OriginWork } from "./origins.ts";
-import { switchToCopy, workloadOf } from "./pod-copies.ts";
+import { copiedImageOf, switchToCopy, workloadOf } from "./pod-copies.ts";
 import { projectImageOf, readRecord, updateRecord } from "./records.ts";
 import { type Candidate, planRepair, type Repair, waitingIn } from "./repair.ts";
-import { copiedImageOf, type Use, useOfPod } from "./uses.ts";
+import { type Use, useOfPod } from "./uses.ts";
 
 /** All that the cache keeps of a pod. */
 export type PodBrief = Pod & {
   use?: Use;
   waiting?: { image: string; hasFailed: boolean }[];
-  copied?: { image: string; copy: string }[];
+  copied?: { image: string; copy: string; hasFailed: boolean }[];
 };
 
 type Kept = Candidate & { record: CopyRecord; copy: string };
@@ -43,15 +43,17 @@ const JOB_FINALIZER = "batch.kubernetes.io/job-tracking";
 
 export function briefOf(pod: Pod): PodBrief {
   const { creationTimestamp, ownerReferences } = pod.metadata ?? {};
+  const waiting = waitingIn(pod);
   const copied = imagesOf(pod.spec).flatMap((slot) => {
     const image = copiedImageOf(pod, slot);
-    return image ? { image, copy: slot.image } : [];
+    const hasFailed = waiting.some((one) => one.slot.name === slot.name && one.state === "failed");
+    return image ? { image, copy: slot.image, hasFailed } : [];
   });
   return {
     metadata: { ...identityOnly(pod).metadata, creationTimestamp, ownerReferences },
     status: { phase: pod.status?.phase },
     use: useOfPod(pod),
-    waiting: waitingIn(pod).map(({ slot, state }) => ({ image: slot.image, hasFailed: state === "failed" })),
+    waiting: waiting.map(({ slot, state }) => ({ image: slot.image, hasFailed: state === "failed" })),
     copied,
   };
 }
@@ -69,12 +71,13 @@ export function startPodController(
   const startedAt = store.now();
   const waitingFor = new MultiIndex<ObjectKey>();
   const reported = new LRUCache<string, true>({ max: 10_000 });
+  const switchedBack = new LRUCache<string, true>({ max: 10_000 });
   const isFirst = (pod: Pod, what: string) => {
     const key = `${pod.metadata?.uid} ${what}`;
     return !reported.get(key) && Boolean(reported.set(key, true));
   };
-  const recordKeysOf = ({ metadata, waiting = [] }: PodBrief) =>
-    waiting
+  const recordKeysOf = ({ metadata, waiting = [], copied = [] }: PodBrief) =>
+    [...waiting, ...copied.filter(({ hasFailed }) => hasFailed)]
       .flatMap(({ image }) => copies.nameOf(image) ?? [])
       .map((image) => copyKey(metadata?.namespace ?? "", image));
 
@@ -108,6 +111,7 @@ export function startPodController(
   async function reconcile(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
     const brief = pods.get(key);
     if (!brief || brief.use?.isOver) return undefined;
+    if (brief.copied?.some(({ hasFailed }) => hasFailed)) await switchBack(key);
     const ageMs = store.now() - Date.parse(brief.metadata?.creationTimestamp ?? "");
     const hasFailed = brief.waiting?.some((one) => one.hasFailed);
     if (!hasFailed && ageMs < PATIENCE_MS) return { againInMs: PATIENCE_MS - ageMs };
@@ -175,6 +179,22 @@ export function startPodController(
       return warn(pod, error.message);
     }
     for (const { image, copy } of containers) await reportUse(pod, image, copy);
+  }
+
+  /** A copy that fails must not stop a pod whose own registry serves it. Only once, since the node may reach neither. */
+  async function switchBack(key: ObjectKey): Promise<void> {
+    const pod = await kube.find(Pods, key);
+    if (!pod || switchedBack.has(pod.metadata?.uid ?? "")) return;
+    let isChanged = false;
+    for (const { slot, state } of waitingIn(pod)) {
+      const image = state === "failed" && !slot.volume && copies.nameOf(copiedImageOf(pod, slot) ?? "");
+      if (!image || (await readRecord(store.db, { project: key.namespace ?? "", image }))?.loss) continue;
+      slot.setImage(image);
+      isChanged = true;
+    }
+    if (!isChanged) return;
+    await kube.replace(Pods, pod).catch(ignore("Forbidden", "Invalid", "BadRequest"));
+    switchedBack.set(pod.metadata?.uid ?? "", true);
   }
 
   async function noteLoss(stuck: Kept[]): Promise<void> {

@@ -1,5 +1,5 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
-import type { CopyRecord } from "#core/images/copies";
+import { type CopyRecord, isCopyRepository } from "#core/images/copies";
 import { controllerOf, type KubeObject } from "#core/kinds/objects";
 import { ORIGINAL_IMAGES } from "#features/admission/names/pod-names";
 import { type ImageSlot, imagesNotedIn } from "#features/admission/pod-images";
@@ -7,7 +7,7 @@ import { type ImageSlot, imagesNotedIn } from "#features/admission/pod-images";
 /** With the value "false", on a workload, its pod template or a BuildConfig: it wants no copies. */
 export const KEEP_COPIES = "berth.dev/keep-copies";
 /** On a pod: a JSON object with the outside image of each container that was given a copy. */
-export const COPIED_IMAGES = "berth.dev/copied-images";
+const COPIED_IMAGES = "berth.dev/copied-images";
 
 /** The kind that makes objects of another, and names each after itself with one more part. */
 const PARENT_KINDS: Record<string, string> = {
@@ -44,4 +44,12 @@ export function switchToCopy(pod: Pod, slot: ImageSlot, image: string, copy: str
   };
   pod.metadata = { ...pod.metadata, annotations };
   slot.setImage(copy);
+}
+
+/** The outside image whose copy a container or a volume was given. */
+export function copiedImageOf(pod: Pod, { name, reference }: ImageSlot): string | undefined {
+  const image = imagesNotedIn(pod, COPIED_IMAGES)[name];
+  return typeof image === "string" && isCopyRepository({ stream: reference?.path.split("/")[1] ?? "" })
+    ? image
+    : undefined;
 }

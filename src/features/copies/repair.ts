@@ -7,6 +7,7 @@ import { pullSecretName } from "#core/kube/pull-secret-name";
 import { type ImageSlot, imagesOf } from "#features/admission/pod-images";
 import { classifyMessage } from "#services/diagnose/classify";
 import type { Cause } from "#services/diagnose/finding";
+import { copiedImageOf } from "./pod-copies.ts";
 
 /** A container or a volume that waits for its image. "queued" is behind an init container. */
 export interface Waiting {
@@ -41,13 +42,14 @@ export function waitingIn(pod: Pod): Waiting[] {
   return imagesOf(pod.spec).flatMap((slot) => {
     const { volume, name, field, neverPulls, reference } = slot;
     if (neverPulls || field.startsWith("spec.ephemeralContainers")) return [];
-    // A volume's pull shows in the containers that mount it.
+    const mayShowAnother = volume || copiedImageOf(pod, slot);
+    // A volume's pull shows in the containers that mount it, and just after a change the status is the old image's.
     const shownIn = containers.filter((one) =>
       volume ? one.volumeMounts?.some((mount) => mount.name === volume) : one.name === name,
     );
     const states = shownIn.flatMap((container) => {
       const { reason = "", message = "" } = containerStatusOf(pod, container.name)?.state?.waiting ?? {};
-      const isOfSlot = !volume || message.includes(reference?.path ?? "");
+      const isOfSlot = !mayShowAnother || message.includes(reference?.path ?? "");
       const isFailure = PULL_FAILURES.includes(reason) && isOfSlot && !isNodesOwn(message);
       return isFailure ? "failed" : (STATES[reason] ?? []);
     });

@@ -1,5 +1,5 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
-import { type CopyRecord, type CopyUser, digestsIn, isCopyRepository } from "#core/images/copies";
+import { type CopyRecord, type CopyUser, digestsIn } from "#core/images/copies";
 import type { Digest } from "#core/images/digest";
 import { tryParseReference } from "#core/images/reference";
 import type { LocalReference } from "#core/images/registry-names";
@@ -10,13 +10,13 @@ import { containerStatusOf } from "#core/kinds/pod-status";
 import { podTemplateOf, type Workload } from "#core/kinds/workloads";
 import { compareText, groupBy, uniqueBy } from "#core/support/collections";
 import { wantsAnyStream } from "#features/admission/names/pod-names";
-import { type ImageSlot, imagesNotedIn, imagesOf } from "#features/admission/pod-images";
+import { type ImageSlot, imagesOf } from "#features/admission/pod-images";
 import { parseDockerfile } from "#features/builds/agent/dockerfile";
 import type { BuildConfig } from "#features/builds/schema";
 import { accountOf } from "#features/builds/spec";
 import { fullNameOf, originOf } from "#runtime/registry-client/client";
 import { contentsOf } from "#services/holds/search/document";
-import { COPIED_IMAGES, optsOut, ownerOf } from "./pod-copies.ts";
+import { copiedImageOf, optsOut, ownerOf } from "./pod-copies.ts";
 
 /** A container's start. A node may report an image under another repository's name, whose digest may not be this one's. */
 export interface Run {
@@ -97,14 +97,6 @@ export function useOfBuildConfig(type: ResourceType, config: BuildConfig): Use {
     optsOut: optsOut(config),
     lastBuild: config.status?.lastSuccessfulBuild?.number ?? 0,
   };
-}
-
-/** The outside image whose copy a container or a volume was given. */
-export function copiedImageOf(pod: Pod, { name, reference }: ImageSlot): string | undefined {
-  const image = imagesNotedIn(pod, COPIED_IMAGES)[name];
-  return typeof image === "string" && isCopyRepository({ stream: reference?.path.split("/")[1] ?? "" })
-    ? image
-    : undefined;
 }
 
 function runOf(pod: Pod, slot: ImageSlot): Run | undefined {
