@@ -52,7 +52,7 @@ export async function copyRig(settings: object = {}, { isListed = true } = {}) {
   const outside = new OutsideRegistries(isListed ? { [mock.host]: { insecure: true, credentials } } : {});
   const copies = new Copies(context, cluster, outside, parseConfig(JSON.stringify({ copies: settings }), "").copies);
   const budget = new Budget(context, blobs, copies.settings.budget);
-  runOnLeader(context, cluster, [(leader) => startCopyController(leader, cluster, { copies, blobs, budget })]);
+  runOnLeader(context, undefined, [(leader) => startCopyController(leader, cluster, { copies, blobs, budget })]);
 
   const keyOf = (name: string, project: string) => ({ project, image: `${mock.host}/${name}` });
   const user = { resource: "deployments.apps", kind: "Deployment", name: "web", workload: "Deployment/web" };
