@@ -93,6 +93,15 @@ test("a stored blob is reused only from the same repository, for a project that 
   await rig.awaitStatus("app:1", { state: "NotKept", message: containing("401") }, "stranger");
 });
 
+test("a copy that has lost a layer on the disk gets it again", async () => {
+  const rig = await copyRig({ checkEvery: "1s" });
+  rig.publish("app:1", APP);
+  await rig.need("app:1");
+  await rig.awaitStatus("app:1", KEPT);
+  await rig.blobs.bytes.remove(digestOf("base"));
+  await poll(() => rig.blobs.bytes.size(digestOf("base"))).toBe(4);
+});
+
 test("a private address that is not listed is never asked", async () => {
   const rig = await copyRig({}, { isListed: false });
   await rig.need("app:1");

@@ -4,6 +4,7 @@ import { type CopyRecord, copyRepository, copyTable, digestsIn } from "#core/ima
 import { COPIER, withdrawCopies } from "#core/images/copy-writes";
 import type { Digest } from "#core/images/digest";
 import { findImage } from "#core/images/images";
+import { neededBlobsOf } from "#core/images/manifest";
 import { restoreImage } from "#core/images/restore";
 import { formatKey, keyOf, type ObjectKey } from "#core/kinds/objects";
 import type { Cluster } from "#core/kube/cluster";
@@ -156,6 +157,18 @@ export function startCopyController(
     return missing;
   }
 
+  /** The wanted digests that have lost bytes in the blob store. Their registry can still mend them. */
+  async function damagedOf(record: CopyRecord): Promise<Digest[]> {
+    const repository = await copies.repositoryOf(projectImageOf(record));
+    const damaged: Digest[] = [];
+    for (const digest of wantedDigests(record)) {
+      const manifests = await storedManifests(store.db, repository, digest, copies.platforms());
+      for (const blob of [...(manifests?.values() ?? [])].flatMap(neededBlobsOf))
+        if ((await blobs.bytes.size(blob.digest)) !== blob.size) damaged.push(digest);
+    }
+    return damaged;
+  }
+
   async function copyMissing(key: ObjectKey): Promise<{ againInMs: number } | undefined> {
     const { namespace: project = "" } = key;
     if (copying.filter((one) => one === project).length >= IMAGES_PER_PROJECT) return { againInMs: SECOND / 4 };
@@ -174,7 +187,7 @@ export function startCopyController(
   async function copyAll(record: CopyRecord): Promise<void> {
     const image = projectImageOf(record);
     const isUnfinished = record.failure !== undefined || record.needsLogin === undefined;
-    const missing = await missingOf(record);
+    const missing = [...new Set([...(await missingOf(record)), ...(await damagedOf(record))])];
     const errors: unknown[] = [];
     for (const digest of isUnfinished ? wantedDigests(record) : missing)
       await copyOne(image, digest, missing.includes(digest)).catch((error: unknown) => errors.push(error));
