@@ -2,7 +2,7 @@ import type { Pod } from "kubernetes-types/core/v1.js";
 import { LRUCache } from "lru-cache";
 import { type CopyRecord, copyKey, copyTable } from "#core/images/copies";
 import { parseReference } from "#core/images/reference";
-import { Events, Pods } from "#core/kinds/kubernetes";
+import { Events, Leases, Pods } from "#core/kinds/kubernetes";
 import { keyOf, type ObjectKey } from "#core/kinds/objects";
 import { hasReason, ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
@@ -37,6 +37,8 @@ type Kept = Candidate & { record: CopyRecord; copy: string };
 const PATIENCE_MS = 5 * SECOND;
 /** How long a loss that only a node has met is believed, so that a pod's successor gets the copy. */
 const NODE_LOSS_MS = MINUTE;
+/** A kubelet renews its lease every 10 s. */
+const HEARTBEAT_MS = 15 * SECOND;
 const ASK_TIMEOUT_MS = 2 * SECOND;
 const ASKS_AT_ONCE = 4;
 const JOB_FINALIZER = "batch.kubernetes.io/job-tracking";
@@ -147,7 +149,13 @@ export function startPodController(
     if (plan.replace) await noteLoss(plan.stuck);
     if (plan.replace === "impossible") await warn(pod, "no controller would safely replace the pod; delete it");
     else if (plan.replace && refusal) await warn(pod, refusal);
-    else if (plan.replace) await replace(pod, plan);
+    else if (plan.replace === "gracefully" || (plan.replace && (await isInTouch(pod)))) await replace(pod, plan);
+  }
+
+  /** A node that is cut off may have started the container and been unable to say so. */
+  async function isInTouch({ spec }: Pod): Promise<boolean> {
+    const lease = await kube.find(Leases, { namespace: "kube-node-lease", name: spec?.nodeName ?? "" });
+    return store.now() - Date.parse(lease?.spec?.renewTime ?? "") < HEARTBEAT_MS;
   }
 
   /**
@@ -160,12 +168,14 @@ export function startPodController(
     const judged = await mapConcurrently(candidates, ASKS_AT_ONCE, async (one) => {
       if (one.loss || one.state === "creating") return one;
       const { tag = "", digest } = parseReference(one.image);
-      const ask: OriginWork<undefined> = (client, repository) =>
-        client.findDigest(repository, digest ?? tag).then(() => undefined);
-      const cause = await withTimeout(context.signal, ASK_TIMEOUT_MS, (signal) =>
+      const ask: OriginWork<"served"> = (client, repository) =>
+        client.findDigest(repository, digest ?? tag).then(() => "served");
+      const answer = await withTimeout(context.signal, ASK_TIMEOUT_MS, (signal) =>
         copies.origins.visit(projectImageOf(one.record), signal, ask, secrets).catch(causeOf),
       );
-      return cause === "refused" ? [] : { ...one, loss: cause && { cause } };
+      if (answer === "served") return one;
+      const isOwnFault = answer === "refused" || (one.isRefused && answer !== "missing");
+      return isOwnFault ? [] : { ...one, loss: answer && { cause: answer } };
     });
     return judged.flat();
   }

@@ -3,6 +3,7 @@ import { pullSecretName } from "#core/kube/pull-secret-name";
 import { planRepair, waitingIn } from "./repair.ts";
 
 const SECRET = pullSecretName({ namespace: "shop", name: "default" });
+const VERSIONS = { Job: "batch/v1", "a vendor's StatefulSet": "apps.example.test/v1" };
 const imageOf = (name) => `quay.example/${name}:1`;
 const event = (reason, name) => ({
   reason,
@@ -19,7 +20,12 @@ function plan(states, { owner, events = [], cause, secret = SECRET } = {}) {
   const statuses = (names) =>
     names.map((name) => ({ name, state: states[name] ? { waiting: { reason: states[name] } } : { running: {} } }));
   const pod = {
-    metadata: { namespace: "shop", ownerReferences: owner && [{ kind: owner, controller: true }] },
+    metadata: {
+      namespace: "shop",
+      ownerReferences: owner && [
+        { apiVersion: VERSIONS[owner] ?? "apps/v1", kind: owner.split(" ").at(-1), controller: true },
+      ],
+    },
     spec: { initContainers: containers(init), containers: containers(regular), imagePullSecrets: [{ name: secret }] },
     status: { initContainerStatuses: statuses(init), containerStatuses: statuses(regular) },
   };
@@ -64,6 +70,7 @@ test.each([
   ["StatefulSet", [event("Started", "a")], ["b", "impossible"]],
   ["Job", [event("Started", "a")], ["b", "impossible"]],
   ["ReplicaSet", [event("Started", "a")], ["", "gracefully"]],
+  ["a vendor's StatefulSet", [], ["b", "impossible"]],
   ["Database", [], ["b", "impossible"]],
   [undefined, [], ["b", "impossible"]],
 ])("a hanging pod of %s with the events %j", (owner, more, repair) => {

@@ -7,12 +7,15 @@ import { pullSecretName } from "#core/kube/pull-secret-name";
 import { type ImageSlot, imagesOf } from "#features/admission/pod-images";
 import { classifyMessage } from "#services/diagnose/classify";
 import type { Cause } from "#services/diagnose/finding";
+import { isRefusal } from "#services/diagnose/may-pass";
 import { copiedImageOf } from "./pod-copies.ts";
 
 /** A container or a volume that waits for its image. "queued" is behind an init container. */
 export interface Waiting {
   slot: ImageSlot;
   state: "failed" | "creating" | "queued";
+  /** The node says that the registry has refused it. */
+  isRefused: boolean;
 }
 
 /** One of those for whose image there is a copy. */
@@ -34,8 +37,8 @@ const PULL_FAILURES = ["ErrImagePull", "ImagePullBackOff", "RegistryUnavailable"
 const NODES_OWN: Cause[] = ["signature-rejected", "platform-mismatch", "unsupported-manifest", "disk-full"];
 const STATES: Record<string, Waiting["state"]> = { ContainerCreating: "creating", PodInitializing: "queued" };
 /** These make a new pod while the old one still stops. */
-const REPLICATORS = ["ReplicaSet", "ReplicationController"];
-const CONTROLLERS = [...REPLICATORS, "StatefulSet", "DaemonSet", "Job"];
+const REPLICATORS = ["apps/v1 ReplicaSet", "v1 ReplicationController"];
+const CONTROLLERS = [...REPLICATORS, "apps/v1 StatefulSet", "apps/v1 DaemonSet", "batch/v1 Job"];
 
 export function waitingIn(pod: Pod): Waiting[] {
   const containers = containerFieldsOf(pod.spec ?? {}).map(({ container }) => container);
@@ -47,14 +50,15 @@ export function waitingIn(pod: Pod): Waiting[] {
     const shownIn = containers.filter((one) =>
       volume ? one.volumeMounts?.some((mount) => mount.name === volume) : one.name === name,
     );
-    const states = shownIn.flatMap((container) => {
-      const { reason = "", message = "" } = containerStatusOf(pod, container.name)?.state?.waiting ?? {};
+    const waits = shownIn.flatMap((container) => containerStatusOf(pod, container.name)?.state?.waiting ?? []);
+    const states = waits.flatMap(({ reason = "", message = "" }) => {
       const isOfSlot = !mayShowAnother || message.includes(reference?.path ?? "");
       const isFailure = PULL_FAILURES.includes(reason) && isOfSlot && !isNodesOwn(message);
       return isFailure ? "failed" : (STATES[reason] ?? []);
     });
     const [state] = states.includes("failed") ? (["failed"] as const) : states;
-    return state ? { slot, state } : [];
+    const isRefused = state === "failed" && waits.some(({ message = "" }) => isRefusal(message));
+    return state ? { slot, state, isRefused } : [];
   });
 }
 
@@ -90,7 +94,7 @@ export function planRepair<C extends Candidate>(pod: Pod, candidates: C[], event
 }
 
 function replacementOf(pod: Pod, events: Event[]): Repair<unknown>["replace"] {
-  const kind = controllerOf(pod)?.kind ?? "";
+  const kind = `${controllerOf(pod)?.apiVersion} ${controllerOf(pod)?.kind}`;
   if (REPLICATORS.includes(kind)) return "gracefully";
   const started = events
     .filter(({ reason }) => reason === "Started")

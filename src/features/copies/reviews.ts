@@ -72,6 +72,8 @@ export function copyExplainer({ store, authority }: Context, copies: Copies): Ex
     const notes = [];
     for (const record of relevant.slice(0, MAX_NOTES)) {
       const { state, message } = await copies.statusOf(record);
+      // A finding about an image that its registry never served says all that there is to say.
+      if (state === "NotKept" && !record.upstream && !record.failure) continue;
       notes.push(`Berth's copy of ${record.image} ${IN_WORDS[state]}${message ? `: ${message}` : ""}.`);
     }
     return notes;

@@ -2,6 +2,7 @@ import type { Pod } from "kubernetes-types/core/v1.js";
 import { isCopyRepository } from "#core/images/copies";
 import { formatReference, type ImageReference } from "#core/images/reference";
 import type { KubeObject } from "#core/kinds/objects";
+import { containerStatusOf } from "#core/kinds/pod-status";
 import { StatusError } from "#core/kinds/status";
 import { SECOND } from "#core/support/duration";
 import type { Context } from "#runtime/controller/context";
@@ -40,9 +41,10 @@ export async function resolvePodNames(
   const [originals, earlier] = [imagesNotedIn(pod, ORIGINAL_IMAGES), imagesNotedIn(before, ORIGINAL_IMAGES)];
 
   async function fullNameOf({ name, field, image }: ImageSlot, reference: ImageReference): Promise<string> {
-    // The same manifest, applied again, must not restart the container.
+    // The same manifest, applied again, must not restart the container. One that cannot pull has nothing to lose.
     const running = earlier[name] === image && imagesOf(before?.spec).find((slot) => slot.name === name);
-    if (running) return running.image;
+    const failure = before && containerStatusOf(before, name)?.state?.waiting?.message;
+    if (running && !failure?.includes(running.image)) return running.image;
     if (reference.registry) {
       const forNodes = resolver.forNodes(reference);
       return forNodes === reference ? image : formatReference(forNodes);
