@@ -120,7 +120,12 @@ describe.skipIf(NO_CLUSTER)("berth why, in a cluster", () => {
       pod("claiming", running({}, { volumes: [{ name: "data", persistentVolumeClaim: { claimName: "data" } }] })),
       pod("never", running({ image: `${team}/app:v1.0.0`, imagePullPolicy: "Never" })),
       pod("deleted", podSpec(deletedImage)),
-      ...PULLS.map(([name, image, , , more]) => pod(name, podSpec(image, more))),
+      ...PULLS.map(([name, image, , , more]) => {
+        const manifest = pod(name, podSpec(image, more));
+        // A copy would be tried with the project's logins at any time, and a test counts their uses.
+        const annotations = more && { "berth.dev/keep-copies": "false" };
+        return { ...manifest, metadata: { ...manifest.metadata, annotations } };
+      }),
       ...["sound", "tag"].map((app) =>
         object("v1", "Service", app, { spec: { selector: { app }, ports: [{ name: "http", port: 8080 }] } }),
       ),
