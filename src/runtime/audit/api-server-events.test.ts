@@ -56,7 +56,7 @@ test("a request that Berth forwards is its real caller's, and one that it makes 
   const asBob = (extra) =>
     read(binding, { user: { username: "berth:server" }, impersonatedUser: { username: "bob", extra } });
   expect(asBob({ [CALLER_EXTRA]: ["bob"] })).toMatchObject({ user: { username: "bob" }, impersonatedUser: undefined });
-  expect(asBob({ [CALLER_EXTRA]: ["admin"] })).toMatchObject({
+  expect(asBob({ [CALLER_EXTRA]: ["admin", "bob"] })).toMatchObject({
     user: { username: "admin" },
     impersonatedUser: { username: "bob" },
   });

@@ -24,9 +24,9 @@ function underRealUser(event: AuditEvent): AuditEvent | undefined {
   const { user, impersonatedUser, objectRef } = event;
   if (!user.username) return { ...event, user: { username: ANONYMOUS_USER.name, groups: ANONYMOUS_USER.groups } };
   if (user.username !== SERVER_USER || !impersonatedUser) return event;
-  const [caller] = impersonatedUser.extra?.[CALLER_EXTRA] ?? [];
+  const [caller, actingAs] = impersonatedUser.extra?.[CALLER_EXTRA] ?? [];
   // Berth writes roles and bindings for a request to one of its own kinds, and that request is recorded.
   if (!caller && objectRef?.apiGroup === RBAC) return undefined;
-  if (caller && caller !== impersonatedUser.username) return { ...event, user: { username: caller } };
+  if (caller && actingAs) return { ...event, user: { username: caller } };
   return { ...event, user: impersonatedUser, impersonatedUser: undefined };
 }

@@ -45,10 +45,11 @@ export const SignInAnnotation = {
   method: "berth.dev/sign-in-method",
 };
 
-/** The extra that names the real caller of a request that Berth forwards with impersonation. */
+/** The extra that names the real caller of a request that Berth forwards, and then whom they act as, if anyone. */
 export const CALLER_EXTRA = "berth.dev/caller";
 
 /** The user to impersonate in a forwarded request, so that the API server's event says who really made it. */
 export function withCaller(user: User): User {
-  return { ...user, extra: { ...user.extra, [CALLER_EXTRA]: [(user.impersonator ?? user).name] } };
+  const names = user.impersonator ? [user.impersonator.name, user.name] : [user.name];
+  return { ...user, extra: { ...user.extra, [CALLER_EXTRA]: names } };
 }
