@@ -121,6 +121,8 @@ export class HttpListener {
         })
       : createPlainServer(http);
     server.maxConnections = connections;
+    // Node.js would hide the headers after the 1,000th, and still obey a Content-Length among them. Their size is limited.
+    server.maxHeadersCount = 0;
     server.on("request", (request, response) => {
       keepParsing(request.socket);
       if (!response.socket) closeWithConnection(response);

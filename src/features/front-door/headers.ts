@@ -20,6 +20,11 @@ export function requestHeaders(request: IncomingMessage): OutgoingHttpHeaders {
   return headers;
 }
 
+/** Bytes that no header announces would be read as the next request. */
+export function declaresBody({ headers }: IncomingMessage): boolean {
+  return "content-length" in headers || "transfer-encoding" in headers;
+}
+
 /** The credentials of a request, for an API server that will judge them by itself. */
 export function ownCredentials({ headersDistinct }: IncomingMessage, token: string): OutgoingHttpHeaders {
   const impersonation = Object.entries(headersDistinct).filter(([name]) => name.startsWith("impersonate-"));

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { request as send } from "node:http";
 import { createServer } from "node:https";
-import { connect } from "node:net";
+import { connect, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -21,6 +21,7 @@ let seen: { client?: string; url: string; headers: object; body: string }[];
 let recorded: number[];
 let unfinished = 0;
 let watchEnded: Promise<unknown>;
+let tunnel: Socket;
 beforeEach(() => {
   [seen, recorded] = [[], []];
 });
@@ -37,10 +38,15 @@ beforeAll(async () => {
     if (url === "/broken") return void socket.destroy();
     if (url === "/exec")
       return void socket.write("HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n\r\nhello");
+    if (url === "/tunnel") {
+      tunnel = socket;
+      return void socket.write("HTTP/1.1 101 OK\r\n\r\n");
+    }
     if (url !== "/watch") return void response.writeHead(403, { "set-cookie": "a=b" }).end("refused");
     response.flushHeaders();
     watchEnded = once(response, "close");
   });
+  Object.assign(api, { maxHeadersCount: 0, keepAliveTimeout: 0 });
   await once(api.listen(0, "127.0.0.1"), "listening");
 
   const stopping = new AbortController();
@@ -101,6 +107,19 @@ test("a body never becomes a request of its own", async () => {
   for (const framing of [{ "transfer-encoding": "chunked" }, { "content-length": SECOND_REQUEST.length }])
     await text(await ask("/first", { ...framing, authorization: OWN }, SECOND_REQUEST));
   expect(seen).toMatchObject(Array(2).fill({ url: "/first", body: SECOND_REQUEST }));
+});
+
+test("nor does it when its length comes after a thousand other headers", async () => {
+  const socket = connect(port, "127.0.0.1");
+  const head = `GET /first HTTP/1.1\r\nHost: a\r\nAuthorization: ${OWN}\r\nConnection: close\r\n${"a:b\r\n".repeat(1100)}`;
+  socket.write(`${head}Content-Length: ${SECOND_REQUEST.length}\r\n\r\n${SECOND_REQUEST}`);
+  await text(socket);
+  expect(seen.map(({ url, body }) => [url, body])).toEqual([["/first", SECOND_REQUEST]]);
+});
+
+test("a connection that was asked to upgrade serves nobody else, since it may now lead to a pod", async () => {
+  await text(upgrade("/tunnel"));
+  await expect.poll(() => tunnel.readableEnded, { timeout: 10_000 }).toBe(true);
 });
 
 test("after an upgrade that is refused, the connection closes and what follows goes nowhere", async () => {

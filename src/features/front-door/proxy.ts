@@ -14,7 +14,7 @@ import { isUserToken } from "#features/users/tokens";
 import { type AuditLog, statusOf } from "#runtime/audit/audit-log";
 import { withCaller } from "#runtime/audit/event";
 import type { User } from "#runtime/auth/authority";
-import { ownCredentials, replyHeaders, requestHeaders } from "./headers.ts";
+import { declaresBody, ownCredentials, replyHeaders, requestHeaders } from "./headers.ts";
 
 /** Shorter than the API server keeps an idle connection, so that no request meets one that is closing. */
 const IDLE_MS = MINUTE;
@@ -50,9 +50,13 @@ export class ApiProxy {
     if (upgrade)
       outgoing
         .on("upgrade", (reply, socket, head) => join(response, reply, socket, head))
-        .on("upgrade", () => record(101));
+        .on("upgrade", () => record(101))
+        // If a pod answers 101 and names no protocol, the connection leads to that pod, and Node.js would reuse it.
+        .on("response", () => {
+          outgoing.shouldKeepAlive = false;
+        });
     outgoing.on("response", ({ statusCode = 502 }) => record(statusCode));
-    if (body || upgrade) outgoing.end(body);
+    if (body || upgrade || !declaresBody(request)) outgoing.end(body);
     else request.pipe(outgoing);
     await relay(outgoing, request, response).catch((error: StatusError) => {
       record(error.code);
