@@ -206,7 +206,7 @@ export const PATHS: PathRow[] = [
 export const FORWARDED: PathRow[] = [
   ["GET", `/api/v1/namespaces/${PROJECT}/configmaps /apis/batch/v1/namespaces/${PROJECT}/jobs/missing`, VIEW],
   ["GET", `/api/v1/namespaces/${PROJECT}/secrets /api/v1/namespaces/${PROJECT}/pods/missing/proxy/`, EDIT],
-  ["POST", `/api/v1/namespaces/${PROJECT}/pods/missing/exec`, EDIT],
+  ["POST", `/api/v1/namespaces/${PROJECT}/pods/missing/portforward`, EDIT],
   ["DELETE", `/apis/rbac.authorization.k8s.io/v1/namespaces/${PROJECT}/rolebindings/missing`, ADMIN],
   ["GET", "/api/v1/secrets /api/v1/nodes /api/v1/namespaces/kube-system/secrets", ROOT],
 ];

@@ -2,7 +2,8 @@ import { spawn } from "node:child_process";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { beforeAll, describe, test } from "vitest";
-import { ConfigMaps } from "#core/kinds/kubernetes";
+import { INTERNAL_REGISTRY } from "#core/images/registry-names";
+import { ClusterRoles, ConfigMaps } from "#core/kinds/kubernetes";
 import { keyOf, pathOf } from "#core/kinds/objects";
 import { linesOf } from "#core/support/lines";
 import { Projects } from "#features/projects/schemas";
@@ -11,20 +12,22 @@ import { NO_CLUSTER } from "../support/machine.ts";
 import { NO_REGISTRY_CLIENTS, programPath } from "../support/programs.ts";
 import { shared as site } from "../support/shared.ts";
 import { type LoggedInUser, signIn } from "../support/user.ts";
-import { runWebPod, WEB_PORT } from "../support/web-app.ts";
+import { newProject, pushWebImage, WEB_PORT } from "../support/web-app.ts";
 
 describe.skipIf(NO_CLUSTER).concurrent("after oc login at Berth's own address", () => {
   let [editor, stranger]: LoggedInUser[] = [];
   let project: string;
   beforeAll(async () => {
     const admin = await site.kube();
-    [editor, stranger, { project }] = await Promise.all([
+    [editor, stranger, project] = await Promise.all([
       signIn(site, "editor"),
       signIn(site, "stranger"),
-      runWebPod(site, "hello"),
+      newProject(site, "door"),
     ]);
     await grant(admin, { kind: "User", name: editor.name, role: "edit", project });
-    await editor.oc("project", project);
+    await Promise.all([editor.oc("project", project), pushWebImage(site, `${project}/web`, "hello")]);
+    await editor.oc("run", "web", `--image=${INTERNAL_REGISTRY}/${project}/web:latest`);
+    await editor.oc("wait", "pod/web", "--for=condition=Ready", "--timeout=150s");
     return async () => {
       await admin.delete(Projects, { name: project });
       for (const { name } of [editor, stranger]) await removeUser(admin, name);
@@ -67,7 +70,7 @@ describe.skipIf(NO_CLUSTER).concurrent("after oc login at Berth's own address", 
     await editor.oc("exec", "web", "--", "sh", "-c", "echo written >/proc/1/fd/1");
     context.expect(await nextLine()).toBe("written");
 
-    const query = { watch: true, fieldSelector: "metadata.name=watched" };
+    const query = { watch: true, resourceVersion: "0", fieldSelector: "metadata.name=watched" };
     const events = await editor.kube.stream(pathOf(ConfigMaps, { namespace: project }), { query });
     const created = await editor.kube.create(ConfigMaps, { metadata: { namespace: project, name: "watched" } });
     for await (const event of events) return context.expect(event).toContain(keyOf(created).name);
@@ -101,14 +104,8 @@ describe.skipIf(NO_CLUSTER).concurrent("after oc login at Berth's own address", 
   test("only a caller who may impersonate acts as another, with Berth's token or the cluster's", async ({ expect }) => {
     const account = await site.oc("create", "token", "default", "-n", project);
     const [{ token: admin }, deputy] = await Promise.all([site.access(), signIn(site, "deputy")]);
-    await site.oc(
-      "create",
-      "clusterrole",
-      deputy.name,
-      "--verb=impersonate",
-      "--resource=users",
-      `--resource-name=${editor.name}`,
-    );
+    const rules = [{ verbs: ["impersonate"], apiGroups: [""], resources: ["users"], resourceNames: [editor.name] }];
+    await (await site.kube()).create(ClusterRoles, { metadata: { name: deputy.name }, rules });
     await site.oc("create", "clusterrolebinding", deputy.name, `--clusterrole=${deputy.name}`, `--user=${deputy.name}`);
     for (const kind of ["pods", "imagestreams"]) {
       const get = async (token: string, ...flags: string[]) =>
