@@ -6,8 +6,18 @@ import { eventually } from "../support/eventually.ts";
 import { NO_CLUSTER } from "../support/machine.ts";
 import { shared as site } from "../support/shared.ts";
 import { uniqueName } from "../support/site.ts";
-import { logIn } from "../support/user.ts";
+import { logIn, PASSWORD, signIn } from "../support/user.ts";
 import { runWebPod } from "../support/web-app.ts";
+
+const linesOf = (text: string) =>
+  text
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
+
+function summaryOf({ user, verb, objectRef: { resource, subresource, name } = {}, responseStatus }): string {
+  return [user.username, verb, resource, subresource, name, responseStatus.code].filter(Boolean).join(" ");
+}
 
 describe.skipIf(NO_CLUSTER)("the audit log of the local cluster", () => {
   const hush = uniqueName("hush");
@@ -18,18 +28,8 @@ describe.skipIf(NO_CLUSTER)("the audit log of the local cluster", () => {
     return () => admin.delete(Projects, { name: project });
   });
 
-  async function events(...flags: string[]) {
-    const lines = await site.berth("audit", "-n", project, "-o", "json", ...flags);
-    return lines
-      .split("\n")
-      .filter(Boolean)
-      .map((line) => JSON.parse(line));
-  }
-  async function summary(...flags: string[]): Promise<string[]> {
-    return (await events(...flags)).map(({ user, verb, objectRef: { resource, subresource, name }, responseStatus }) =>
-      [user.username, verb, resource, subresource, name, responseStatus.code].filter(Boolean).join(" "),
-    );
-  }
+  const events = async (...flags) => linesOf(await site.berth("audit", "-n", project, "-o", "json", ...flags));
+  const summary = async (...flags) => (await events(...flags)).map(summaryOf);
 
   test("has each action at either address once, under the real user's name, with no secret", async () => {
     const oc = (...args: string[]) => alice.oc("-n", project, ...args);
@@ -73,6 +73,36 @@ describe.skipIf(NO_CLUSTER)("the audit log of the local cluster", () => {
         expect(await readFile(site.data.path("logs", file), "utf8")).not.toContain(hush);
     expect(await site.berth("audit", "--user", alice.name)).toMatch(/admin as alice\S+ +delete +imagestreams/);
     expect((await alice.berth("audit")).stderr).toContain("forbidden");
+  });
+
+  test("has a sign-in, and what went through the front door, once and under the real user's name", async () => {
+    const bob = await signIn(site, "bob");
+    await site.oc("policy", "add-role-to-user", "cluster-admin", bob.name, "-n", project);
+    const oc = (...args: string[]) => bob.oc("-n", project, ...args);
+    await oc("create", "secret", "generic", "door", `--from-literal=password=${hush}`);
+    await oc("exec", "web", "--", "echo", hush);
+    await oc("create", "rolebinding", "door", "--clusterrole=view", "--user=carol");
+    await bob.tryOc("get", "secret", "door", "-n", project, `--as=system:serviceaccount:${project}:default`);
+    await expect(
+      bob.kube.request("GET", `/api/v1/namespaces/${project}/secrets`, { headers: { "impersonate-user": "admin" } }),
+    ).rejects.toThrow("impersonate");
+    await bob.oc("logout");
+
+    const ofBob = async () => linesOf(await site.berth("audit", "--user", bob.name, "-o", "json"));
+    await eventually(async () => (await ofBob()).map(summaryOf)).toEqual([
+      `${bob.name} login 200`,
+      `${bob.name} create secrets door 201`,
+      `${bob.name} get pods exec web 101`,
+      `${bob.name} create rolebindings door 201`,
+      `${bob.name} get secrets door 403`,
+      `${bob.name} list secrets 403`,
+      `${bob.name} delete oauthaccesstokens [redacted] 200`,
+    ]);
+    const all = await ofBob();
+    expect(all.flatMap(({ impersonatedUser }) => impersonatedUser?.username ?? [])).toEqual([
+      `system:serviceaccount:${project}:default`,
+    ]);
+    for (const secret of [hush, PASSWORD, bob.token]) expect(JSON.stringify(all)).not.toContain(secret);
   });
 
   test("has what was done while Berth was down", async () => {
