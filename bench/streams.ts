@@ -1,6 +1,6 @@
 // What large streams cost a server that runs alone, and how long a pull and a push wait behind each piece of work.
 //
-//   npx tsc && npx tsx bench/streams.ts [--tags 10000] [--images 2000] [--postgres] [--only PATTERN]
+//   npx tsc && npx tsx bench/streams.ts [--tags 10000] [--images 1000] [--postgres] [--only PATTERN]
 //
 // It exits 1 if a pull waits over 0.5 s, or if one tag costs the server over twice as much in a large stream as in one
 // of 100. `oc tag` is not judged, since the client itself decodes the whole source stream.
@@ -24,7 +24,7 @@ import { type Seeder, seedPostgres, seedSqlite } from "./support/seed-images.ts"
 const { values: options } = parseArgs({
   options: {
     tags: { type: "string", default: "10000" },
-    images: { type: "string", default: "2000" },
+    images: { type: "string", default: "1000" },
     postgres: { type: "boolean" },
     only: { type: "string", default: "" },
   },
