@@ -9,13 +9,14 @@ import type { KubeClient } from "#core/kube/client";
 import type { Store, Tx } from "#core/store/store";
 import { fingerprint } from "#core/support/cache";
 import type { Log } from "#core/support/log";
+import { namespaceTable } from "#runtime/api/namespaces";
 import { FORMER_NAME, handOverAdvice } from "./hand-over.ts";
 import { isLeftover } from "./leftovers.ts";
 import { hasContent, moveProject, objectsIn } from "./move.ts";
 import { copyOf } from "./namespace-copies.ts";
 import { DEFAULT_BINDING } from "./project-controller.ts";
 import { DESCRIPTION } from "./schemas.ts";
-import { COPY, namespaceTable } from "./stored-namespaces.ts";
+import { COPY } from "./stored-namespaces.ts";
 
 /** Berth makes these namespaces in every cluster. */
 const BERTHS_OWN = [PLATFORM_PROJECT, SHARED_PROJECT, BUILD_CACHE_NAMESPACE];

@@ -6,10 +6,11 @@ import { keyOf, type ObjectKey } from "#core/kinds/objects";
 import type { Cluster } from "#core/kube/cluster";
 import type { Tx } from "#core/store/store";
 import { sameJson } from "#core/support/json";
+import { namespaceTable } from "#runtime/api/namespaces";
 import { startController, watch } from "#runtime/controller/controller";
 import type { LeaderContext } from "#runtime/controller/leader";
 import { hasContent } from "./move.ts";
-import { COPY, namespaceTable } from "./stored-namespaces.ts";
+import { COPY } from "./stored-namespaces.ts";
 
 // The store keeps a copy of a cluster's namespaces, so that the registry can be served alone when the cluster is broken.
 

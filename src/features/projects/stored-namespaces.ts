@@ -3,11 +3,12 @@ import { PROJECT_LABEL } from "#core/images/projects";
 import { Namespaces } from "#core/kinds/kubernetes";
 import { type KubeObject, keyOf } from "#core/kinds/objects";
 import { ignore } from "#core/kinds/status";
-import { ObjectTable, readRevisions } from "#core/store/objects";
+import { readRevisions } from "#core/store/objects";
 import { ReadCache } from "#core/store/read-cache";
 import type { Store, Tx } from "#core/store/store";
 import { storedGrants } from "#features/users/stored-policy";
 import { forbidden } from "#runtime/api/errors";
+import { namespaceTable } from "#runtime/api/namespaces";
 import { type Call, type Resource, systemCall } from "#runtime/api/resource";
 import { kindSchema } from "#runtime/api/schema";
 import { EVERYTHING } from "#runtime/api/selectors";
@@ -20,7 +21,6 @@ import { namespaceFields, namespaceNameProblem } from "./schemas.ts";
 
 // With no cluster, namespaces live in the store.
 
-export const namespaceTable = new ObjectTable<Namespace>(Namespaces.plural);
 /** Marks a stored namespace that only stands for one of a cluster. */
 export const COPY = "berth.dev/copy-of-cluster";
 

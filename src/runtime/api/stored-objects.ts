@@ -10,7 +10,7 @@ import type { FindNamespace } from "#runtime/controller/context";
 import { MAX_BODY_BYTES } from "./decode.ts";
 import { alreadyExists, conflict, invalid } from "./errors.ts";
 import { checkPreconditions, isFinalized, metadataOnCreate, metadataOnDelete, metadataOnUpdate } from "./metadata.ts";
-import { requireActiveNamespace } from "./namespaces.ts";
+import { enterNamespace } from "./namespaces.ts";
 import type { Call, DeleteOptions, Edit, Storage } from "./resource.ts";
 import { dnsNameProblem } from "./schema.ts";
 import { type Present, StoredReader } from "./stored-reader.ts";
@@ -61,10 +61,10 @@ export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> impl
   }
 
   async create(call: Call, sent: T): Promise<T> {
-    const { fresh } = await this.initial(call, sent);
+    const { fresh, requireNew } = await this.initial(call, sent);
     const prepared = await this.#withOwners(await this.#prepare(fresh, undefined, call), undefined, call);
     return this.store.write(async (tx) => {
-      await this.requireNew(tx.db, prepared);
+      await requireNew(tx.db);
       await this.#rules.onCreate?.(tx, prepared);
       return this.#put(tx, prepared, undefined, call);
     }, call);
@@ -124,21 +124,21 @@ export class StoredObjects<T extends SpecAndStatus> extends StoredReader<T> impl
     });
   }
 
-  /** What a client sent, with the metadata of a new object. Its name and its namespace are checked. */
-  protected async initial(call: Call, sent: T): Promise<{ fresh: T; namespaceUid: string }> {
+  /** What a client sent, with the metadata of a new object. Its transaction must begin with `requireNew`. */
+  protected async initial(call: Call, sent: T) {
     const metadata = metadataOnCreate({ ...sent.metadata, namespace: call.namespace }, this.store.now());
     const { name } = keyOf({ metadata });
     const problem = name ? (this.#rules.nameProblem ?? dnsNameProblem)(name) : "a name or generateName is required";
     if (problem) throw invalid(this.type, name, [{ field: "metadata.name", message: problem }]);
     const namespace = call.namespace
-      ? await requireActiveNamespace(this.#findNamespace, call.namespace, this.type)
-      : {};
-    const fresh = { ...sent, apiVersion: apiVersionOf(this.type), kind: this.type.kind, metadata };
-    return { fresh, namespaceUid: namespace.metadata?.uid ?? "" };
-  }
-
-  protected async requireNew(db: Db, object: T): Promise<void> {
-    if (await this.table.revisionOf(db, keyOf(object))) throw alreadyExists(this.type, keyOf(object).name);
+      ? await enterNamespace(this.store.db, this.#findNamespace, call.namespace, this.type)
+      : undefined;
+    const fresh: T = { ...sent, apiVersion: apiVersionOf(this.type), kind: this.type.kind, metadata };
+    const requireNew = async (db: Db) => {
+      await namespace?.requireSame(db);
+      if (await this.table.revisionOf(db, keyOf(fresh))) throw alreadyExists(this.type, name);
+    };
+    return { fresh, namespaceUid: namespace?.uid ?? "", requireNew };
   }
 
   protected async isCurrent(db: Db, object: T): Promise<boolean> {

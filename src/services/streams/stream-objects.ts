@@ -76,13 +76,13 @@ export class StreamObjects extends StoredObjects<ImageStream> {
 
   async createStream<R>(call: Call, sent: ImageStream, answer: Answer<R>): Promise<R> {
     const pace = fairPace(flowOf(call.user));
-    const { fresh, namespaceUid: projectUid } = await this.initial(call, sent);
+    const { fresh, namespaceUid: projectUid, requireNew } = await this.initial(call, sent);
     const key = { ...nameOf(fresh), projectUid };
     const change = await planChange(this.#context, call, { sent: fresh }, pace);
-    await this.requireNew(this.store.db, fresh);
+    await requireNew(this.store.db);
     const staged = await stageChange(this.#context, call, key, change, pace);
     return this.store.write(async (tx) => {
-      await this.requireNew(tx.db, fresh);
+      await requireNew(tx.db);
       return answer(tx.db, asAnswered(call, await storeChange(tx, call, staged)));
     }, call);
   }
