@@ -1,4 +1,5 @@
 import type { Cluster } from "#core/kube/cluster";
+import type { FrontDoor } from "#features/users/front-door";
 import type { RolePolicy } from "#features/users/policy";
 import { StoredPolicy } from "#features/users/stored-policy";
 import type { Feature, FeatureDependencies } from "#runtime/api/feature";
@@ -17,14 +18,18 @@ import { projectResource } from "./projects.ts";
 import { startPullSecretController } from "./pull-secrets.ts";
 import { ensureDefaultNamespace, namespaceResource, storedNamespaces } from "./stored-namespaces.ts";
 
-type Dependencies = FeatureDependencies & { guardDeletion: DeletionGuard; policy: RolePolicy };
+type Dependencies = FeatureDependencies & {
+  guardDeletion: DeletionGuard;
+  policy: RolePolicy;
+  frontDoor: FrontDoor | undefined;
+};
 
 export function feature(dependencies: Dependencies): Feature | Promise<Feature> {
   return dependencies.cluster ? inCluster(dependencies, dependencies.cluster) : inStore(dependencies);
 }
 
 function projectResources(
-  { context, config }: Dependencies,
+  { context, config, frontDoor }: Dependencies,
   namespaces: NamespaceStorage,
   objects: ObjectCreator,
   awaitReady?: AwaitReady,
@@ -32,7 +37,7 @@ function projectResources(
   const factory = projectFactory(namespaces, objects, awaitReady);
   return [
     projectResource(context, namespaces, factory),
-    projectRequestResource(context, config.projects, namespaces, factory),
+    projectRequestResource(context, config.projects, namespaces, factory, frontDoor?.prefix ?? ""),
   ];
 }
 

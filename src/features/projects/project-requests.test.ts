@@ -1,10 +1,13 @@
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { PLATFORM_PROJECT } from "#core/images/projects";
+import { Store } from "#core/store/store";
 import { Templates } from "#features/templates/schema";
 import { Groups, Users } from "#features/users/schemas";
+import { userTable } from "#features/users/tables";
 import { TestServer } from "#server/testing/test-server";
 import { ImageStreams } from "#services/streams/schemas";
 import { NODE_SELECTOR, withProjectNodeSelector } from "./node-selector.ts";
+import { withinLimit } from "./request-limit.ts";
 import { DISPLAY_NAME, ProjectRequests, Projects, REQUESTER } from "./schemas.ts";
 
 const limits = [{ selector: { level: "lead" } }, { group: "guests", maxProjects: 0 }, { maxProjects: 2 }];
@@ -43,6 +46,21 @@ describe("the limit on a user's projects", () => {
     await server.kube.create(Groups, { metadata: { name: "guests" }, users: [lead.name, guest.name] });
     for (const name of "abc") await request(lead, `lead-${name}`);
     await expect(request(guest, "visit")).rejects.toThrow("more than 0 projects");
+  });
+
+  test("knows Berth's users and groups under an installation's prefix", async () => {
+    const store = await Store.open(":memory:");
+    onTestFinished(() => store.close());
+    await store.write((tx) => userTable.put(tx, { metadata: { name: "ann", labels: { level: "guest" } } }));
+    const limits = [
+      { selector: { level: "guest" }, maxProjects: 0 },
+      { selector: {}, group: "guests", maxProjects: 0 },
+    ];
+    const site = { store, limits, prefix: "site:", namespaces: { list: async () => ({ items: [] }) } };
+    const may = (name: string, ...groups: string[]) =>
+      withinLimit(site, { user: { name, groups } }, "shop", async () => true).catch(({ reason }) => reason);
+    const answers = [await may("site:ann"), await may("site:bob", "site:guests"), await may("ann")];
+    expect(answers).toEqual(["Forbidden", "Forbidden", true]);
   });
 });
 

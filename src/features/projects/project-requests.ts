@@ -25,6 +25,7 @@ export function projectRequestResource(
   { requestTemplate, limits }: Config["projects"],
   namespaces: NamespaceStorage,
   factory: ProjectFactory,
+  prefix: string,
 ): Resource<ProjectRequest> {
   return {
     type: ProjectRequests,
@@ -46,7 +47,7 @@ export function projectRequestResource(
         };
         // The limit counts by this annotation, so no template may leave it out.
         const annotations = { ...metadata.annotations, [REQUESTER]: call.user.name };
-        return withinLimit({ store, namespaces, limits }, call, metadata.name ?? "", () =>
+        return withinLimit({ store, namespaces, limits, prefix }, call, metadata.name ?? "", () =>
           factory.create(call, { ...metadata, annotations }, { objects }),
         );
       },

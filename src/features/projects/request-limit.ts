@@ -5,7 +5,7 @@ import { ObjectTable } from "#core/store/objects";
 import type { Store } from "#core/store/store";
 import { count } from "#core/support/amounts";
 import { MINUTE } from "#core/support/duration";
-import { userTable } from "#features/users/tables";
+import { storedUser } from "#features/users/tables";
 import { forbidden } from "#runtime/api/errors";
 import type { Call } from "#runtime/api/resource";
 import { EVERYTHING } from "#runtime/api/selectors";
@@ -15,6 +15,14 @@ import type { NamespaceStorage } from "./namespace-storage.ts";
 import { ProjectRequests, REQUESTER } from "./schemas.ts";
 
 type Limits = Config["projects"]["limits"];
+
+interface LimitContext {
+  store: Store;
+  namespaces: NamespaceStorage;
+  limits: Limits;
+  /** What the names of Berth's users and groups start with. */
+  prefix: string;
+}
 
 /** A request that is under way, on any replica. Its namespace may not exist yet. */
 interface Reservation extends KubeObject {
@@ -32,13 +40,13 @@ const FREE_WHILE_TERMINATING = 2;
 
 /** Runs `create` unless the caller has as many projects as they may ask for. */
 export async function withinLimit<T>(
-  { store, namespaces, limits }: { store: Store; namespaces: NamespaceStorage; limits: Limits },
+  { store, namespaces, limits, prefix }: LimitContext,
   call: Call,
   project: string,
   create: () => Promise<T>,
 ): Promise<T> {
   const user = call.user.name;
-  const max = await maxProjectsOf(store, limits, call.user);
+  const max = await maxProjectsOf(store, limits, call.user, prefix);
   if (max === undefined) return create();
 
   const key = { name: randomUUID() };
@@ -66,12 +74,12 @@ export async function withinLimit<T>(
   }
 }
 
-async function maxProjectsOf({ db }: Store, limits: Limits, user: User): Promise<number | undefined> {
+async function maxProjectsOf({ db }: Store, limits: Limits, user: User, prefix: string): Promise<number | undefined> {
   if (limits.length === 0 || isMaster(user)) return undefined;
-  const labels = (await userTable.get(db, { name: user.name }))?.metadata?.labels ?? {};
+  const labels = (await storedUser(db, user.name, prefix))?.metadata?.labels ?? {};
   return limits.find(
     ({ selector, group }) =>
-      (group === undefined || user.groups.includes(group)) &&
+      (group === undefined || user.groups.includes(group) || user.groups.includes(prefix + group)) &&
       Object.entries(selector).every(([key, value]) => labels[key] === value),
   )?.maxProjects;
 }

@@ -25,7 +25,7 @@ export async function feature({
   const prefixes = new Set([frontDoor?.prefix ?? "", ...(mode === "installed" ? [INSTALLED_PREFIX] : [])]);
   return {
     resources: [
-      userResource(context, policy, (name) => [...prefixes].map((prefix) => prefix + name)),
+      userResource(context, policy, (name) => [...prefixes].map((prefix) => prefix + name), frontDoor?.prefix ?? ""),
       groupResource(context),
       tokenResource(context),
       passwordResource(context, frontDoor),

@@ -1,5 +1,6 @@
 import { type KubeObject, qualifiedName } from "#core/kinds/objects";
 import { ObjectTable } from "#core/store/objects";
+import type { Db } from "#core/store/tables";
 import { type Group, Groups, type UserObject, Users, type UserToken, UserTokens } from "./schemas.ts";
 
 export const userTable = new ObjectTable<UserObject>(qualifiedName(Users));
@@ -9,6 +10,11 @@ export const tokenTable = new ObjectTable<UserToken>(qualifiedName(UserTokens));
 export const sccTable = new ObjectTable<KubeObject & { users?: string[] }>(
   "securitycontextconstraints.security.openshift.io",
 );
+
+/** The User of a caller's name. With a prefix, a name that lacks it is the cluster's own. */
+export async function storedUser(db: Db, name: string, prefix: string): Promise<UserObject | undefined> {
+  return name.startsWith(prefix) ? userTable.get(db, { name: name.slice(prefix.length) }) : undefined;
+}
 
 // No API serves the tables below.
 
@@ -29,6 +35,8 @@ export interface Failures {
 export interface StoredPassword extends KubeObject {
   hash: PasswordHash;
   failures?: Failures;
+  /** Where the user last signed in from. Failures from there count here instead. */
+  lastUsed?: { address: string; failures?: Failures };
 }
 
 /** An authorization code, named by its hash. Once it is redeemed, `token` names the token that it gave. */

@@ -1,7 +1,8 @@
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { Namespaces } from "#core/kinds/kubernetes";
+import { Store } from "#core/store/store";
 import { waitFor } from "#core/support/wait";
 import { ProjectRequests, Projects } from "#features/projects/schemas";
 import { Sccs } from "#features/security/schema";
@@ -10,6 +11,8 @@ import { TestServer, type TestUser } from "#server/testing/test-server";
 import { addUser, grant, listGrants, listTokens, listUsers, removeUser, revoke, revokeTokens } from "./client.ts";
 import { OpenShiftRoleBindings } from "./openshift-rbac.ts";
 import { type Grant, Grants, Groups, Users, UserTokens } from "./schemas.ts";
+import { userTable } from "./tables.ts";
+import { userResource } from "./users.ts";
 
 let server: TestServer;
 beforeAll(async () => {
@@ -204,4 +207,14 @@ describe("grants", () => {
     await server.kube.create(Grants, { spec: to(user, "view", project) }, { dryRun: "All" });
     expect(await projectsOf(user)).toEqual([]);
   });
+});
+
+test("under an installation's prefix, a cluster's user is not shown as Berth's of the same name", async () => {
+  const store = await Store.open(":memory:");
+  onTestFinished(() => store.close());
+  await store.write((tx) => userTable.put(tx, { metadata: { name: "ann" }, fullName: "Ann Lee" }));
+  const { storage } = userResource({ store }, undefined, () => [], "site:");
+  const shownTo = (name: string) => storage.get({ name: "~", user: { name, groups: [] } });
+  expect(await shownTo("ann")).not.toHaveProperty("fullName");
+  expect(await shownTo("site:ann")).toMatchObject({ metadata: { name: "site:ann" }, fullName: "Ann Lee" });
 });

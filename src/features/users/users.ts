@@ -7,7 +7,7 @@ import { ADMIN_USER } from "#runtime/auth/authority";
 import type { Context } from "#runtime/controller/context";
 import type { RolePolicy } from "./policy.ts";
 import { type Group, Groups, groupSchema, nameProblem, type UserObject, Users, userSchema } from "./schemas.ts";
-import { groupTable, identityTable, passwordTable, sccTable, userTable } from "./tables.ts";
+import { groupTable, identityTable, passwordTable, sccTable, storedUser } from "./tables.ts";
 import { endSignIns, removeTokens } from "./tokens.ts";
 
 const CALLER = "~";
@@ -17,6 +17,7 @@ export function userResource(
   context: Context,
   policy: RolePolicy,
   subjectsOf: (user: string) => string[],
+  prefix: string,
 ): Resource<UserObject> {
   const stored = new StoredObjects(Users, context, {
     nameProblem: (name) => (name === ADMIN_USER ? "is the administrator's" : nameProblem(name)),
@@ -31,8 +32,9 @@ export function userResource(
 
   /** The caller may be anyone whom the cluster knows. */
   async function describeCaller({ user: { name, uid, groups } }: Call): Promise<UserObject> {
-    const known = (await userTable.get(context.store.db, { name })) ?? { metadata: { name, uid } };
-    return { ...known, apiVersion: apiVersionOf(Users), kind: Users.kind, groups };
+    const known = await storedUser(context.store.db, name, prefix);
+    const metadata = { uid, ...known?.metadata, name };
+    return { ...known, apiVersion: apiVersionOf(Users), kind: Users.kind, metadata, groups };
   }
 
   return {
