@@ -39,6 +39,7 @@ export function oauthEndpoints(signIns: SignIns, config: Config): [string, Handl
 
   const authorizeFromPage: Handler = async (request, response) => {
     const asked = askedIn(request);
+    if (asked.client === CHALLENGING_CLIENT) throw badRequest("this client does not sign in through a browser");
     // No page of another origin can send this type.
     if (request.headers["content-type"] !== "application/json") throw badRequest("expected application/json");
     const proof = await readSecretJson(request, passwordProofSchema, "a user and a password");

@@ -23,6 +23,13 @@ export function countTry({ count, at }: Failures = { count: 0, at: 0 }, now: num
   throw new StatusError("TooManyRequests", message, { retryAfterSeconds });
 }
 
+/** The address of the last sign-in has its own count, so that nobody elsewhere can keep the user out. */
+function withTry(stored: StoredPassword, address: string, now: number): StoredPassword {
+  const { lastUsed, failures } = stored;
+  if (lastUsed?.address !== address) return { ...stored, failures: countTry(failures, now) };
+  return { ...stored, lastUsed: { address, failures: countTry(lastUsed.failures, now) } };
+}
+
 /** Checks passwords, and limits the failed tries of each name. */
 export class PasswordCheck {
   readonly #store: Store;
@@ -45,33 +52,35 @@ export class PasswordCheck {
     try {
       // Addresses take turns. So do the tries of one name, or several right ones at once would count as failures.
       return await this.#turns.run(`address:${address}`, () =>
-        this.#turns.run(proof.user, () => this.#check(proof, grant)),
+        this.#turns.run(proof.user, () => this.#check(proof, address, grant)),
       );
     } finally {
       waiting.splice(waiting.indexOf(address), 1);
     }
   }
 
-  async #check<T>({ user: name, password }: PasswordProof, grant: (tx: Tx) => Promise<T>): Promise<T> {
-    const { hash } = (await this.#countTry(name)) ?? {};
+  async #check<T>({ user: name, password }: PasswordProof, address: string, grant: (tx: Tx) => Promise<T>): Promise<T> {
+    const { hash } = (await this.#countTry(name, address)) ?? {};
     if (!(await matchesHash(password, hash))) throw wrongPassword();
     return this.#store.write(async (tx) => {
       const current = await passwordTable.get(tx.db, { name });
       if (!current || current.hash.key !== hash?.key) throw wrongPassword();
-      await passwordTable.put(tx, { ...current, failures: undefined });
+      const failures = current.lastUsed?.address === address ? current.failures : undefined;
+      await passwordTable.put(tx, { ...current, failures, lastUsed: { address } });
       return grant(tx);
     });
   }
 
   /** A try counts as failed until it has succeeded, so that trying at several replicas at once gains nothing. */
-  async #countTry(name: string): Promise<StoredPassword | undefined> {
+  async #countTry(name: string, address: string): Promise<StoredPassword | undefined> {
     const store = this.#store;
     const known = await passwordTable.get(store.db, { name });
-    const failures = countTry(known ? known.failures : this.#strangers.get(name), store.now());
-    if (!known) return void this.#strangers.set(name, failures);
+    if (!known) return void this.#strangers.set(name, countTry(this.#strangers.get(name), store.now()));
+    // During a pause this throws, and so costs no write.
+    withTry(known, address, store.now());
     return store.write(async (tx) => {
       const current = await passwordTable.get(tx.db, { name });
-      return current && passwordTable.put(tx, { ...current, failures: countTry(current.failures, tx.now) });
+      return current && passwordTable.put(tx, withTry(current, address, tx.now));
     });
   }
 }

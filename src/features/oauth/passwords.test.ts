@@ -5,13 +5,14 @@ import { Store } from "#core/store/store";
 import { DAY, MINUTE, SECOND } from "#core/support/duration";
 import { waitFor } from "#core/support/wait";
 import { addUser, removePassword, removeUser, setPassword } from "#features/users/client";
-import { tokenTable, userTable } from "#features/users/tables";
+import { deriveKey } from "#features/users/password-hash";
+import { passwordTable, tokenTable, userTable } from "#features/users/tables";
 import { addSignInToken, nameOf, SIGN_INS_PER_USER, tokenAuthenticator } from "#features/users/tokens";
 import { TestServer } from "#server/testing/test-server";
 import { OAuthAccessTokens, UserOAuthAccessTokens } from "./access-tokens.ts";
 import { CLI_CLIENT } from "./authorization-request.ts";
 import { addCode, CODE_LIFETIME_MS, redeemCode } from "./codes.ts";
-import { countTry, FREE_TRIES } from "./password-check.ts";
+import { countTry, FREE_TRIES, PasswordCheck } from "./password-check.ts";
 import { answerIn, OAuthClient, PKCE } from "./testing/oauth-client.ts";
 
 const PASSWORD = "correct: hörse";
@@ -110,6 +111,29 @@ describe("passwords", SLOW, () => {
     }
     await setPassword(server.kube, "bob", PASSWORD);
     expect((await client.challenge("bob", PASSWORD)).status).toBe(302);
+  });
+
+  test("failures elsewhere do not pause a user where they last signed in, and signing in there lifts no pause", async () => {
+    const cheap = { salt: "", cost: { N: 1024, r: 1, p: 1 } };
+    const [store, hash] = [await memoryStore(() => 0), { ...cheap, key: deriveKey(PASSWORD, cheap) }];
+    await store.write((tx) => passwordTable.put(tx, { metadata: { name: "ann" }, hash }));
+    const check = new PasswordCheck(store);
+    const from = (address: string, password: string) =>
+      check.run({ user: "ann", password }, address, async () => "in").catch(({ reason }) => reason);
+    expect(await from("desk", PASSWORD)).toBe("in");
+    for (let tried = 0; tried < FREE_TRIES; tried++) await from(`other ${tried}`, "guess");
+    expect([await from("desk", PASSWORD), await from("other", PASSWORD)]).toEqual(["in", "TooManyRequests"]);
+    for (let tried = 0; tried < FREE_TRIES; tried++) await from("desk", "guess");
+    expect(await from("desk", PASSWORD)).toBe("TooManyRequests");
+  });
+
+  test("the console's page puts no token in a browser's address", async () => {
+    const reply = await server.fetch("/oauth/authorize?client_id=openshift-challenging-client&response_type=token", {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({ user: "ann", password: PASSWORD }),
+    });
+    expect(reply.status).toBe(400);
   });
 
   test("the pause doubles up to 15 minutes, and a day's rest ends it", () => {

@@ -10,10 +10,10 @@ import { TestProvider } from "./testing/test-provider.ts";
 const CALLBACK = "http://127.0.0.1:1/callback";
 const ASKED = { client_id: CLI_CLIENT, response_type: "code", redirect_uri: CALLBACK, state: "mine", ...PKCE };
 
-async function startSite(more = {}) {
+async function startSite(more = {}, signedClaims?: string[]) {
   const provider = await TestProvider.start();
   const server = await TestServer.start({ config: provider.config({ timeout: "3s", ...more }) });
-  provider.serve(server.url);
+  provider.serve(server.url, signedClaims);
   const dispatcher = new Agent({ connect: { ca: [server.ca, provider.authority.cert] } });
   const stop = () => Promise.all([server.destroy(), provider.close(), dispatcher.destroy()]);
   return { provider, server, dispatcher, stop };
@@ -101,6 +101,13 @@ describe("identities", { timeout: 60_000 }, () => {
     const email = "dan@example.test";
     expect(await answerFor("7", { email, email_verified: false }, other)).toMatchObject({ error: "access_denied" });
     expect(await signIn("7", { email, email_verified: true }, other)).toMatchObject({ name: email });
+  });
+
+  test("and that is asked of the provider if the ID token does not say", async () => {
+    const other = await startSite({ claims: { name: "email" }, scopes: ["email"] }, ["email", "groups"]);
+    onTestFinished(() => other.stop());
+    const claims = { email: "dan@example.test", email_verified: false, groups: [] };
+    expect(await answerFor("7", claims, other)).toMatchObject({ error: "access_denied" });
   });
 });
 

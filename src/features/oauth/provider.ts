@@ -75,7 +75,8 @@ export class Provider {
       const tokens = await openid.authorizationCodeGrant(client, callback, checks);
       // The library insists on an ID token when it is given a nonce.
       const signed = tokens.claims() as openid.IDToken;
-      const asksMore = !(name in signed && groups in signed) && client.serverMetadata().userinfo_endpoint;
+      const needed = [name, groups, ...(name === "email" ? ["email_verified"] : [])];
+      const asksMore = !needed.every((claim) => claim in signed) && client.serverMetadata().userinfo_endpoint;
       const more = asksMore ? await openid.fetchUserInfo(client, tokens.access_token, signed.sub) : {};
       const claims: Record<string, unknown> = { ...more, ...signed };
       const isUnverified = name === "email" && String(claims.email_verified) === "false";

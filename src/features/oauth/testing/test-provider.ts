@@ -49,8 +49,8 @@ export class TestProvider {
     return JSON.stringify({ signIn: { openid } });
   }
 
-  /** Starts to answer, with the Berth at `url` as its one client. */
-  serve(url: string): void {
+  /** Starts to answer, with the Berth at `url` as its one client. Its ID tokens have only `signedClaims`. */
+  serve(url: string, signedClaims: string[] = []): void {
     const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
     const client = { client_id: CLIENT.clientId, client_secret: CLIENT.clientSecret };
     const provider = new Provider(this.issuer, {
@@ -58,7 +58,11 @@ export class TestProvider {
       jwks: { keys: [privateKey.export({ format: "jwk" })] },
       cookies: { keys: ["for tests"] },
       features: { devInteractions: { enabled: false } },
-      claims: { profile: ["preferred_username", "groups"], email: ["email", "email_verified"] },
+      claims: {
+        openid: ["sub", ...signedClaims],
+        profile: ["preferred_username", "groups"],
+        email: ["email", "email_verified"],
+      },
       ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, Session: 600 },
       findAccount: (_context, sub: string) => ({ accountId: sub, claims: () => ({ sub, ...this.accounts.get(sub) }) }),
     });
