@@ -449,6 +449,17 @@ describe.skipIf(CANNOT_RUN)("on a cluster that knows nothing of Berth", { timeou
     expect((await serverPods()).map(uidOf)).toEqual(before);
   });
 
+  test("the audit log has the changes to Berth's kinds and registry, and none of its own work", async () => {
+    await site.oc("create", "imagestream", "audited", "-n", pair.owner);
+    const lines = (await site.berth("audit", "--limit", "10000", "-o", "json")).split("\n");
+    const events = lines.map((line) => JSON.parse(line));
+    expect(events.filter(({ objectRef }) => objectRef?.name === "audited")).toMatchObject([
+      { verb: "create", user: { username: "admin" }, responseStatus: { code: 201 } },
+    ]);
+    expect(events.some(({ requestURI }) => requestURI.startsWith(`/v2/${pair.owner}/app/manifests/`))).toBe(true);
+    expect(events.filter(({ user }) => user.username.match(`:${BERTH_NAMESPACE}:(berth|router)$`))).toEqual([]);
+  });
+
   test("running it again upgrades in place, with the flags and the configuration that it had", async () => {
     const { onHost, onNodes } = site.outside;
     const relabel = ["mutate", `${onHost}/berth:first`, "--label", "edition=next", "--tag", `${onHost}/berth:next`];
