@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { digestOf } from "#core/images/digest";
 import { image, index, signatureTag } from "#core/images/testing/content";
+import { rowsOf } from "#operations/backup/testing/helpers";
 import { ImageStreamTags } from "#services/streams/schemas";
 import { digestsIn, useTeams } from "./testing/team.ts";
 
@@ -184,7 +185,7 @@ describe("stale cache after delete", () => {
 // src/core/images/prune.test.ts crashes a prune at each of its steps, and e2e/no-cluster/prune-alone.test.ts
 // kills a real one.
 describe("a dry run that deletes", () => {
-  test("dry runs leave every file of the store as it was, and foretell the real ones", async () => {
+  test("dry runs leave every blob and row of the store as it was, and foretell the real ones", async () => {
     const team = await newTeam();
     const [first, second, kept] = ["first", "second", "third"].map((text) => image(["dry base", `dry ${text}`]));
     await team.push(first, "v1");
@@ -192,14 +193,15 @@ describe("a dry run that deletes", () => {
     await team.prune();
     await team.push(kept, "v1");
 
-    // SQLite's index of its log is shared memory, in which readers leave their marks.
-    const files = async () =>
-      [...(await team.files("."))]
-        .filter(([path]) => !path.endsWith("-shm"))
-        .map(([path, bytes]) => [path, digestOf(bytes)]);
-    const before = await files();
+    const contents = async () => ({
+      blobs: [...(await team.files("blobs"))].map(([path, bytes]) => [path, digestOf(bytes)]),
+      // The audit log records dry runs too.
+      rows: { ...(await rowsOf(team.server.data)), audit_events: [] },
+    });
+    const before = await contents();
+    expect([before.blobs, before.rows.images]).not.toContainEqual([]);
     const [images, trash] = [await team.prune({ confirm: false }), await team.emptyTrash({ confirm: false })];
-    expect(await files()).toEqual(before);
+    expect(await contents()).toEqual(before);
 
     expect(await team.emptyTrash()).toMatchObject({ ...trash, dryRun: false });
     expect(await team.prune()).toEqual({ ...images, dryRun: false });

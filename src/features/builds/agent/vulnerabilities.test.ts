@@ -5,7 +5,7 @@ import { script, sh } from "#core/support/shell";
 import { scratchFolder } from "#core/support/testing/scratch";
 import { build } from "./build.ts";
 import { Steps } from "./steps.ts";
-import { testWorkspace } from "./testing/test-workspace.ts";
+import { serveBuild, testWorkspace } from "./testing/test-workspace.ts";
 import { refuseUnsafeFeatures } from "./vulnerabilities.ts";
 
 const DEBIAN_12 = "1.28.2";
@@ -71,6 +71,7 @@ test.for([
   vi.stubEnv("PATH", [scratchFolder({ buildah }), process.env.PATH].join(delimiter));
   onTestFinished(() => void vi.unstubAllEnvs());
   const { workspace } = await testWorkspace({ dockerfile: `FROM quay.test/base\n${text}` });
+  await serveBuild(workspace, (body) => [201, JSON.stringify({ image: JSON.parse(body).name })]);
   // The build makes these itself.
   for (const folder of [workspace.source, workspace.scratch]) await rm(folder, { recursive: true });
   await expect(build(workspace, new Steps(workspace.log, () => undefined))).rejects.toThrow(message);
