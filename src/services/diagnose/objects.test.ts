@@ -113,3 +113,12 @@ test("a message's general words count only for a pull, and the image tells a tag
   expect(classifyMessage("manifest unknown", { image: "web:1" })?.cause).toBe("tag-not-found");
   expect(classifyMessage("manifest unknown", { image: "web@sha256:0a" })?.cause).toBe("digest-not-found");
 });
+
+test("a registry's failure that a kept copy has made up for is no finding", async () => {
+  const said =
+    "Using the kept copy of quay.test/acme/web:9: its registry fails: quay.test/acme/web: manifest unknown (404)";
+  const causesOf = (findings) => findings.map(({ cause }) => cause);
+  expect(causesOf(diagnoseObjects([event("web", "KeptCopyUsed", said)]))).not.toContain("tag-not-found");
+  expect(causesOf(await diagnoseText(`  Warning  KeptCopyUsed  5s  berth  ${said}`))).not.toContain("tag-not-found");
+  expect(causesOf(diagnoseObjects([event("web", "Failed", said.split("fails: ")[1])]))).toContain("tag-not-found");
+});

@@ -4,6 +4,7 @@ import { baseName } from "./image-names.ts";
 import type { Observations, ObservedFault } from "./observations.ts";
 import {
   ABOUT_THE_SANDBOX,
+  COPY_USED,
   IMAGE_PATTERNS,
   NEXT_ATTEMPT,
   POD_PATTERNS,
@@ -29,6 +30,7 @@ const progressRules = PROGRESS.map((rule) => ({ ...rule, when: anyOf(rule.when) 
 /** Records the fault or the progress that a message shows. Returns whether the message gives a final outcome. */
 export function observe(message: Message, observed: Observations): boolean {
   const { text, moment } = message;
+  if (COPY_USED.test(text)) return false;
   const at = startOfSuccessfulAttempt(message);
   if (at === undefined) return record(message, observed);
   record({ ...message, text: text.slice(0, at), moment: { ...moment, order: moment.order - 0.5 } }, observed);

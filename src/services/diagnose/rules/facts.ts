@@ -113,3 +113,6 @@ export const PROGRESS: { passed: PodStage; when: RegExp[]; ofOneContainer?: true
   { passed: "schedule", when: [/Successfully assigned|Successfully provisioned volume/] },
   { passed: "admit", when: [/Created pod: /] },
 ];
+
+/** Berth's Events that quote a registry's failure, which a kept copy has made up for. */
+export const COPY_USED = /\b(?:KeptCopyUsed|ReplacedForKeptCopy)\b|Using the kept copy of /;
