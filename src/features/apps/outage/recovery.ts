@@ -2,7 +2,7 @@ import type { Event, Pod } from "kubernetes-types/core/v1.js";
 import { isProject, PLATFORM_PROJECT } from "#core/images/projects";
 import { formatReference, tryParseReference } from "#core/images/reference";
 import { Events, Namespaces, Pods } from "#core/kinds/kubernetes";
-import { type KubeObject, keyOf, type ResourceType } from "#core/kinds/objects";
+import { type KubeObject, keyOf, type ObjectKey, type ResourceType } from "#core/kinds/objects";
 import { containersOf } from "#core/kinds/pod-spec";
 import { hasReason, ignore } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
@@ -19,7 +19,6 @@ import { projectUidOf } from "#services/streams/repositories";
 import { ANNOTATIONS } from "../rollout/names.ts";
 import { lacksPods, POD_OWNERS, respelled, stalledPulls } from "./stalled.ts";
 
-const PASS = { name: "all" };
 const BERTH_DID_NOT_ANSWER = /failed calling webhook "[^"]+\.berth\.dev"/;
 const PROBE_EVERY_MS = SECOND / 2;
 const LEAST_INTERVAL_MS = 2 * SECOND;
@@ -38,16 +37,16 @@ export function startOutageRecovery(context: LeaderContext, cluster: Cluster): v
   const refusals = cluster.informer(Events, { fieldSelector: "reason=FailedCreate", trim });
   /** The namespaces that the next pass lists, where undefined means all. A user's Event can name only its own. */
   const due = new Set<string | undefined>();
-  const passOver = (namespace?: string) => due.add(namespace) && PASS;
-  const watches = [
-    watch(refusals, (event, gone) => !gone && passOver(keyOf(event).namespace)),
-    () => namespaces.synced,
-  ];
+  function markDue(namespace?: string): ObjectKey {
+    due.add(namespace);
+    return { name: "all" };
+  }
+  const watches = [watch(refusals, (event, gone) => !gone && markDue(keyOf(event).namespace)), () => namespaces.synced];
   const queue = startController(context, { name: "outage-recovery", watches, reconcile });
 
   let awakeAt = Number.NEGATIVE_INFINITY;
   void periodically(context, "noticing an outage", SECOND, async () => {
-    if (Date.now() - awakeAt > LONGEST_PAUSE_MS) queue.add(passOver());
+    if (Date.now() - awakeAt > LONGEST_PAUSE_MS) queue.add(markDue());
     awakeAt = Date.now();
   });
 
