@@ -1,10 +1,9 @@
 import { createHash, randomBytes } from "node:crypto";
-import { keyOf } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import type { Store, Tx } from "#core/store/store";
 import { MINUTE } from "#core/support/duration";
 import { codeTable, type StoredCode, tokenTable } from "#features/users/tables";
-import { addSignInToken, nameOf } from "#features/users/tokens";
+import { addSignInToken, nameOf, removeCodes } from "#features/users/tokens";
 import type { AuthorizationRequest } from "./authorization-request.ts";
 
 export const CODE_LIFETIME_MS = 2 * MINUTE;
@@ -18,7 +17,7 @@ export interface CodeProof {
 }
 
 export async function addCode(tx: Tx, user: string, request: AuthorizationRequest): Promise<string> {
-  for (const old of await codeTable.list(tx.db)) if (old.expiresAt <= tx.now) await codeTable.remove(tx, keyOf(old));
+  await removeCodes(tx, ({ expiresAt }) => expiresAt <= tx.now);
   const code = randomBytes(32).toString("base64url");
   const { client, redirectUri, challenge } = request;
   const expiresAt = tx.now + CODE_LIFETIME_MS;

@@ -4,7 +4,7 @@ import { KubeClient } from "#core/kube/client";
 import { Store } from "#core/store/store";
 import { DAY, MINUTE, SECOND } from "#core/support/duration";
 import { waitFor } from "#core/support/wait";
-import { addUser, removePassword, removeUser, setPassword } from "#features/users/client";
+import { addUser, removePassword, removeUser, revokeTokens, setPassword } from "#features/users/client";
 import { deriveKey } from "#features/users/password-hash";
 import { passwordTable, tokenTable, userTable } from "#features/users/tables";
 import { addSignInToken, nameOf, SIGN_INS_PER_USER, tokenAuthenticator } from "#features/users/tokens";
@@ -55,6 +55,14 @@ describe("codes", SLOW, () => {
     for (const other of others) expect(await client.exchange(code, other)).toMatchObject({ error: "invalid_grant" });
     expect(await client.accepts(code)).toBe(false);
     expect(await client.exchange(code)).toMatchObject({ token_type: "Bearer", expires_in: 86_400 });
+  });
+
+  test("one that is still to be redeemed ends when its user's tokens are revoked", async () => {
+    await addUser(server.kube, "leaver", undefined, PASSWORD);
+    const [theirs, anothers] = [await client.code("leaver", PASSWORD), await client.code("ann", PASSWORD)];
+    await revokeTokens(server.kube, "leaver");
+    expect(await client.exchange(theirs)).toMatchObject({ error: "invalid_grant" });
+    expect(await client.exchange(anothers)).toMatchObject({ token_type: "Bearer" });
   });
 
   test("one expires", async () => {

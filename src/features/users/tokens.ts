@@ -16,7 +16,7 @@ import { PEOPLE } from "#runtime/auth/roles";
 import type { Context } from "#runtime/controller/context";
 import type { FrontDoor } from "./front-door.ts";
 import { Users, type UserToken, UserTokens, userTokenSchema } from "./schemas.ts";
-import { codeTable, groupTable, passwordTable, tokenTable, userTable } from "./tables.ts";
+import { codeTable, groupTable, passwordTable, type StoredCode, tokenTable, userTable } from "./tables.ts";
 
 /** `oc logout` puts a token in a URL unless it starts with "sha256~". */
 const PREFIX = "sha256~berth-";
@@ -132,7 +132,11 @@ export async function revokeSignIn(store: Store, token: string, client: string):
 /** Revokes the codes and the tokens that a user got by signing in. */
 export async function endSignIns(tx: Tx, user: string): Promise<void> {
   await removeTokens(tx, ({ spec, status }) => spec.user === user && status?.client !== undefined);
-  for (const code of await codeTable.list(tx.db)) if (code.user === user) await codeTable.remove(tx, keyOf(code));
+  await removeCodes(tx, (code) => code.user === user);
+}
+
+export async function removeCodes(tx: Tx, matches: (code: StoredCode) => boolean): Promise<void> {
+  for (const code of (await codeTable.list(tx.db)).filter(matches)) await codeTable.remove(tx, keyOf(code));
 }
 
 /** Removes every password, code and token, and returns how many tokens there were. */
@@ -148,6 +152,8 @@ export function tokenResource(context: Context): Resource<UserToken> {
       if (!(await userTable.get(tx.db, { name: user }))) throw notFound(Users, user);
       await removeTokens(tx, (token) => token.spec.user === user && hasExpired(token, tx.now));
     },
+    // A code that is still to be redeemed would give its holder a new token.
+    onRemove: (tx, { spec }) => removeCodes(tx, ({ user, token }) => user === spec.user && !token),
   });
   return {
     type: UserTokens,
