@@ -26,10 +26,12 @@ type Load<D> = () => Promise<{ feature(dependencies: D): Feature | Promise<Featu
 interface FeatureEntry {
   groups: string[];
   roles: Roles;
-  start(dependencies: ServerDependencies): Promise<Feature>;
+  load(hasCluster: boolean): Promise<StartFeature>;
 }
 
-export const FEATURES: FeatureEntry[] = [
+export type StartFeature = (dependencies: ServerDependencies) => Feature | Promise<Feature>;
+
+const FEATURES: FeatureEntry[] = [
   always(() => import("#features/projects/index"), ["project.openshift.io"], PROJECT_ROLES),
   always(() => import("#features/users/index"), ["user.openshift.io", "authorization.openshift.io", "berth.dev"]),
   always(() => import("#features/oauth/index"), ["oauth.openshift.io"], OAUTH_ROLES),
@@ -59,8 +61,13 @@ export const GROUPS = [...new Set(FEATURES.flatMap(({ groups }) => groups))];
 
 export const ROLES = mergeRoles([STOCK_ROLES, ...FEATURES.map(({ roles }) => roles)]);
 
+/** Loads the code of the features, and gives them in the order in which they start. */
+export function loadFeatures(hasCluster: boolean): Promise<StartFeature[]> {
+  return Promise.all(FEATURES.map(({ load }) => load(hasCluster)));
+}
+
 function always(load: Load<ServerDependencies>, groups: string[], roles: Roles = {}): FeatureEntry {
-  return { groups, roles, start: async (dependencies) => (await load()).feature(dependencies) };
+  return { groups, roles, load: async () => (await load()).feature };
 }
 
 function withCluster(
@@ -71,6 +78,9 @@ function withCluster(
   return {
     groups,
     roles,
-    start: async ({ cluster, ...rest }) => (cluster ? (await load()).feature({ ...rest, cluster }) : {}),
+    async load(hasCluster) {
+      const loaded = hasCluster ? await load() : undefined;
+      return ({ cluster, ...rest }) => (loaded && cluster ? loaded.feature({ ...rest, cluster }) : {});
+    },
   };
 }

@@ -20,13 +20,14 @@ import type { Attachment } from "./attachment.ts";
 import { identifier } from "./callers.ts";
 import { type Handlers, pathListing } from "./dispatch.ts";
 import type { ListeningEndpoint } from "./endpoint.ts";
-import { FEATURES, GROUPS, ROLES } from "./features.ts";
+import { GROUPS, ROLES, type StartFeature } from "./features.ts";
 import { SERVICE_HOST } from "./identity.ts";
 import { localRouterMetrics, monitoringHandlers } from "./monitoring.ts";
 import type { ServerOptions } from "./options.ts";
 import { startServices } from "./services.ts";
 
 interface Parts {
+  toStart: StartFeature[];
   blobs: Blobs;
   attachment: Attachment | undefined;
   endpoint: ListeningEndpoint;
@@ -38,7 +39,7 @@ interface Parts {
 export async function startHandlers(
   context: Context,
   { mode, data, config, connection, registryHost, listProcesses }: ServerOptions,
-  { blobs, attachment, endpoint, auditWriter, frontDoor }: Parts,
+  { toStart, blobs, attachment, endpoint, auditWriter, frontDoor }: Parts,
 ): Promise<Handlers> {
   const { ca } = endpoint;
   context.names.add(endpoint.certifiedNames);
@@ -55,7 +56,7 @@ export async function startHandlers(
   const url = mode === "installed" ? registryHost && `https://${registryHost}` : endpoint.url;
 
   const features: Feature[] = [];
-  for (const { start } of FEATURES)
+  for (const start of toStart)
     features.push(await start({ ...common, ...services, audit, url, listProcesses, frontDoor }));
   features.push(own);
   resources.push(...features.flatMap((feature) => feature.resources ?? []));

@@ -19,6 +19,7 @@ import { attach } from "./attachment.ts";
 import { authorityOf } from "./callers.ts";
 import { dispatcher } from "./dispatch.ts";
 import { openEndpoint } from "./endpoint.ts";
+import { loadFeatures } from "./features.ts";
 import { readGivenCertificate } from "./given-certificate.ts";
 import { startHandlers } from "./handlers.ts";
 import { registryNames, SERVICE_HOST } from "./identity.ts";
@@ -63,6 +64,8 @@ async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<str
   // Runs after the last request has been answered, and before the store closes.
   lifetime.onStop(() => auditWriter.flush().catch((error) => log.warn(`audit events are lost: ${messageOf(error)}`)));
   await shareAuthority(store, options);
+  // Before the wait for the cluster, which may be starting too.
+  const toStart = await loadFeatures(connection !== undefined);
   const attachment = connection && (await attach(connection, store, options, signal));
   const cluster = attachment?.cluster;
   const endpoint = await openEndpoint(options, lifetime, attachment, given);
@@ -80,7 +83,14 @@ async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<str
     findNamespace,
   };
   followRegistryNames(context);
-  const handlers = await startHandlers(context, options, { blobs, attachment, endpoint, auditWriter, frontDoor });
+  const handlers = await startHandlers(context, options, {
+    toStart,
+    blobs,
+    attachment,
+    endpoint,
+    auditWriter,
+    frontDoor,
+  });
 
   if (!cluster) {
     const serverName = given && SERVICE_HOST;

@@ -29,11 +29,14 @@ done`;
 
 /** Why a node cannot take pods, or undefined if it can. */
 export function whyNotReady(node: Node | undefined): string | undefined {
+  const taint = node?.spec?.taints?.find(({ key }) => /^node\.kubernetes\.io\/(not-ready|unreachable)$/.test(key));
+  return whyKubeletNotReady(node) ?? (taint && `it still has the taint ${taint.key}`);
+}
+
+function whyKubeletNotReady(node: Node | undefined): string | undefined {
   if (!node) return "it has not registered";
   const ready = conditionOf(node, "Ready");
-  if (ready?.status !== "True") return ready?.message ?? "it has not reported its state";
-  const taint = node.spec?.taints?.find(({ key }) => /^node\.kubernetes\.io\/(not-ready|unreachable)$/.test(key));
-  return taint && `it still has the taint ${taint.key}`;
+  return ready?.status === "True" ? undefined : (ready?.message ?? "it has not reported its state");
 }
 
 /** Waits until every APIService that points at `service` is Available. */
@@ -58,9 +61,12 @@ export async function verifyNode(
   wait: WaitOptions,
 ): Promise<void> {
   const namespace = PLATFORM_PROJECT;
-  const requireReady = async () => {
-    const problem = whyNotReady(await kube.find(Nodes, { name: node }));
-    if (problem) throw new Failure(problem);
+  const awaitNode = (whyNot: typeof whyNotReady) => {
+    const requireReady = async () => {
+      const problem = whyNot(await kube.find(Nodes, { name: node }));
+      if (problem) throw new Failure(problem);
+    };
+    return waitForSuccess(`${node} to be ready`, requireReady, wait);
   };
   const pullSecrets = async () => {
     const { imagePullSecrets } = await kube.get(ServiceAccounts, { namespace, name: "default" });
@@ -68,13 +74,15 @@ export async function verifyNode(
   };
   let pod: Pod | undefined;
   try {
-    await waitForSuccess(`${node} to be ready`, requireReady, wait);
+    await awaitNode(whyKubeletNotReady);
     const secrets = await waitFor(`the pull secret of ${namespace}`, pullSecrets, wait);
     const wanted = probePod(node, images, secrets);
     const made = await waitFor("a test pod to be admitted", () => kube.create(Pods, wanted), wait);
     pod = made;
     const { failure } = await waitFor(`a test pod on ${node}`, () => outcomeOf(kube, made), wait);
     if (failure) throw new Failure(`a test pod on ${node} failed: ${failure}`);
+    // The pod tolerates the taints, so the controller manager has had that time to lift them.
+    await awaitNode(whyNotReady);
   } catch (error) {
     throw wait.signal?.aborted ? error : await withRootCause(error, kube, node, pod);
   } finally {

@@ -94,7 +94,7 @@ export const STOCK_ROLES: Roles = {
   "berth:server": [
     // A reference to an image may stand in an object of any kind.
     allow(READ, "*", "*"),
-    allow("create", "authentication.k8s.io", "tokenreviews"),
+    allow("create", "authentication.k8s.io", "tokenreviews selfsubjectreviews"),
     allow("create", "authorization.k8s.io", "subjectaccessreviews"),
     allow(WRITE, "", "namespaces serviceaccounts secrets replicationcontrollers pods events"),
     allow("delete", "apps", "replicasets"),

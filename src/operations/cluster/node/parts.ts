@@ -26,6 +26,11 @@ export function nodeParts({ name, address }: NodeIdentity, folder: string, proxi
   ];
 }
 
+/** Whether a node's part has its rights from Kubernetes' default roles. Without them it would back off for seconds. */
+export function needsDefaultRoles({ name }: PartSpec): boolean {
+  return name.endsWith("-kube-proxy");
+}
+
 export function partNamesOf(identity: NodeIdentity): string[] {
   return nodeParts(identity, "").map(({ name }) => name);
 }
