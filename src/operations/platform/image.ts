@@ -6,6 +6,7 @@ import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { type Digest, digestOf } from "#core/images/digest";
 import { blobsOf, parseManifest } from "#core/images/manifest";
+import { BUFFER_BYTES } from "#core/store/file-transfer";
 import { hasCode } from "#core/support/errors";
 import type { RegistryClient } from "#runtime/registry-client/client";
 import type { BlobIdentity } from "#runtime/registry-client/verified";
@@ -45,7 +46,9 @@ export async function loadOrSaveImage(folder: string, make: () => Promise<OciIma
     await save(await make(), folder);
     return readFile(join(folder, MANIFEST));
   });
-  return { digest: digestOf(manifest), manifest, openBlob: ({ digest }) => createReadStream(blobFile(folder, digest)) };
+  const openBlob = ({ digest }: BlobIdentity) =>
+    createReadStream(blobFile(folder, digest), { highWaterMark: BUFFER_BYTES });
+  return { digest: digestOf(manifest), manifest, openBlob };
 }
 
 async function save(image: OciImage, folder: string): Promise<void> {

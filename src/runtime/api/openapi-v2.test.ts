@@ -49,7 +49,8 @@ test("a kind has only what the parser of OpenAPI 2 takes, and the API server's o
       },
     },
   });
-  const { patch } = paths["/apis/example.dev/v1/namespaces/{namespace}/widgets/{name}"];
+  const { patch, ...others } = paths["/apis/example.dev/v1/namespaces/{namespace}/widgets/{name}"];
+  expect(Object.keys(others)).toEqual(["parameters"]);
   expect(patch.parameters[0].schema).toEqual({ $ref: "#/definitions/dev.example.v1.Widget" });
   expect(patch.parameters).toContainEqual({ name: "fieldValidation", in: "query", type: "string" });
 });
@@ -65,7 +66,8 @@ test("the API server is told when nothing has changed, and any other caller gets
   expect((await get("system:aggregator", { "if-none-match": etag })).status).toBe(304);
   expect((await get("system:aggregator", { "if-none-match": '"older"' })).status).toBe(200);
 
-  const { definitions } = await (await get("ann")).json();
+  const { definitions, paths } = await (await get("ann")).json();
+  expect(paths["/apis/example.dev/v1/namespaces/{namespace}/widgets/{name}"]).toHaveProperty("get");
   expect(definitions[ENV_VAR]).toEqual({ type: "string" });
   expect(definitions["dev.example.v1.Widget"].properties.metadata.properties).toHaveProperty("labels");
 });

@@ -24,7 +24,7 @@ const OPENAPI_2: Dialect = {
 
 /** Serves `/openapi/v2`. */
 export function openApi2Handler(resources: Resource[], kubernetesDefinitions: () => Promise<Definitions>) {
-  let etag: string | undefined;
+  let toMerge: { document: object; etag: string } | undefined;
 
   return async (request: IncomingMessage, response: ServerResponse, user: User): Promise<void> => {
     // Clients that find no v2 document give up; an empty one sends them on to v3.
@@ -35,16 +35,20 @@ export function openApi2Handler(resources: Resource[], kubernetesDefinitions: ()
       return sendJson(response, 200, openApi2Document(resources, await kubernetesDefinitions()));
     }
     // The API server asks every minute, for each group.
-    if (etag && request.headers["if-none-match"] === etag) return void response.writeHead(304, { etag }).end();
-    const document = openApi2Document(resources);
-    etag ??= `"${createHash("sha256").update(JSON.stringify(document)).digest("hex")}"`;
-    sendJson(response, 200, document, { etag });
+    toMerge ??= withEtag(openApi2Document(resources));
+    const { document, etag } = toMerge;
+    if (request.headers["if-none-match"] === etag) response.writeHead(304, { etag }).end();
+    else sendJson(response, 200, document, { etag });
   };
+}
+
+function withEtag(document: object): { document: object; etag: string } {
+  return { document, etag: `"${createHash("sha256").update(JSON.stringify(document)).digest("hex")}"` };
 }
 
 /**
  * Without `kubernetes`, the document is for the API server, and refers to that server's own definitions. It keeps a
- * parsed copy for each group, so the kinds that cannot be written back are left out.
+ * parsed copy for each group, so it gets only the kinds that can be written back, and the operation that kubectl reads.
  */
 export function openApi2Document(resources: Resource[], kubernetes?: Definitions) {
   const writable = resources.filter(({ storage }) => storage.update);
@@ -53,7 +57,8 @@ export function openApi2Document(resources: Resource[], kubernetes?: Definitions
     for (const kind of Object.values(kinds)) kind.properties = { ...kind.properties, metadata: refTo(OBJECT_META) };
   }
   const all = { ...(kubernetes && referencedBy(Object.values(kinds), kubernetes)), ...kinds };
-  return { swagger: "2.0", info: API_INFO, paths: pathsOf(writable, OPENAPI_2), definitions: convertAll(all) };
+  const paths = pathsOf(writable, OPENAPI_2, kubernetes ? undefined : "patch");
+  return { swagger: "2.0", info: API_INFO, paths, definitions: convertAll(all) };
 }
 
 function convertAll(schemas: Definitions): Definitions {

@@ -70,13 +70,13 @@ function definitionName({ type: { group, version, kind } }: Resource): string {
   return [...(group || "core").split(".").reverse(), version, kind].join(".");
 }
 
-export function pathsOf(resources: Resource[], dialect: Dialect): Record<string, object> {
+export function pathsOf(resources: Resource[], dialect: Dialect, onlyVerb?: string): Record<string, object> {
   const paths: Record<string, object> = {};
   for (const resource of resources) {
     const { namespaced, plural, kind } = resource.type;
     const collection = `/${rootOf(resource)}${namespaced ? "/namespaces/{namespace}" : ""}/${plural}`;
     for (const { verb, method, named } of OPERATIONS) {
-      if (!verbsOf(resource).includes(verb)) continue;
+      if (!verbsOf(resource).includes(verb) || (onlyVerb && verb !== onlyVerb)) continue;
       const path = named ? `${collection}/{name}` : collection;
       const parameters = [...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({
         ...dialect.parameter(`${name}`, "path"),
