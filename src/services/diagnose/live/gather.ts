@@ -1,5 +1,5 @@
 import type { Pod } from "kubernetes-types/core/v1.js";
-import { Namespaces, Pods } from "#core/kinds/kubernetes";
+import { EndpointSlices, Namespaces, Pods, Services } from "#core/kinds/kubernetes";
 import type { KubeObject, ObjectKey } from "#core/kinds/objects";
 import { StatusError } from "#core/kinds/status";
 import { uniqueBy } from "#core/support/collections";
@@ -47,6 +47,10 @@ export async function gatherAll(reader: ClusterReader, namespace: string | undef
   const objects = (await Promise.all(types.map((type) => reader.list(type, { namespace })))).flatMap(
     (all) => all ?? [],
   );
+
+  // Routes would read these one by one. A caller who may not list them still gets that far.
+  if (objects.some(({ kind }) => kind === "Route"))
+    await Promise.allSettled([reader.listAll(Services, { namespace }), reader.listAll(EndpointSlices, { namespace })]);
 
   const uids = new Set(objects.map(({ metadata }) => metadata?.uid));
   const roots = objects.filter(

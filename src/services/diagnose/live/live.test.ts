@@ -216,6 +216,35 @@ test("a route with no pods leads to the workload that cannot make them", async (
   expect(await why(route, service, web)).toMatchObject([{ cause: "security-policy" }]);
 });
 
+describe("the routes of many projects", () => {
+  const status = { ingress: [{ conditions: [{ type: "Admitted", status: "True" }] }] };
+  const routeIn = (namespace) => [
+    object("Route", "web", { metadata: { namespace }, spec: { to: { name: "web" } }, status }),
+    object("Service", "web", { metadata: { namespace }, spec: { selector: { app: namespace } } }),
+  ];
+
+  async function diagnoseAll(namespaces, mayList = () => true) {
+    const reads = [];
+    const reader = new ClusterReader(clusterOf(namespaces.flatMap(routeIn)), async (action) => {
+      reads.push(action);
+      if (action.verb === "list" && !mayList(action)) throw new StatusError("Forbidden", "it is forbidden");
+    });
+    const { findings, unseen } = await diagnoseLive(reader, {});
+    return { reads, unseen, selectors: findings.map(({ evidence }) => evidence[0].split(" ").at(-1)).sort() };
+  }
+
+  test("take no more reads than one route, and each meets the service of its own project", async () => {
+    const [one, many] = [await diagnoseAll(["a"]), await diagnoseAll(["a", "b", "c"])];
+    expect(many.selectors).toEqual(["app=a", "app=b", "app=c"]);
+    expect(many.reads).toEqual(one.reads);
+  });
+
+  test("are still followed by a caller who may get services but not list them", async () => {
+    const diagnosis = await diagnoseAll(["a", "b"], ({ resource }) => resource !== "services");
+    expect(diagnosis).toMatchObject({ selectors: ["app=a", "app=b"], unseen: [] });
+  });
+});
+
 test("a whole project: what is past is left out, and one cause is told once", async () => {
   const set = object("ReplicaSet", "well", complete);
   const config = object("BuildConfig", "web");

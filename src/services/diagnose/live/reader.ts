@@ -12,11 +12,14 @@ import {
 } from "#core/kinds/objects";
 import { hasReason, StatusError } from "#core/kinds/status";
 import type { KubeClient, ListOptions } from "#core/kube/client";
+import { groupBy } from "#core/support/collections";
 import { Memo } from "#core/support/memo";
 import type { Action } from "#runtime/auth/authority";
 
 /** Throws Forbidden unless the caller may perform the action. */
 export type Authorize = (action: Action) => Promise<void>;
+
+type ListScope = Pick<ListOptions, "namespace">;
 
 const LOG_QUERY = { tailLines: 5, limitBytes: 2000 };
 const LOG_TIMEOUT_MS = 5000;
@@ -27,6 +30,8 @@ export class ClusterReader {
   readonly #authorize: Authorize | undefined;
   readonly #reads = new Memo();
   readonly #unseen = new Map<string, string>();
+  /** The lists that have been read, by their path, each grouped by namespace. They answer the narrower reads that come later. */
+  readonly #lists = new Map<string, Map<string | undefined, KubeObject[]>>();
 
   /** `authorize` is needed when `kube` has more rights than the caller. */
   constructor(kube: KubeClient, authorize?: Authorize) {
@@ -42,6 +47,8 @@ export class ClusterReader {
   /** Gets an object, and throws if it cannot be read. */
   get<T extends KubeObject>(type: ResourceType<T>, key: ObjectKey): Promise<T> {
     return this.#reads.once(["get", type, key], async () => {
+      const listed = this.#listed(type, key.namespace)?.find(({ metadata }) => metadata?.name === key.name);
+      if (listed) return listed;
       await this.#checkAccess("get", type, key);
       return this.#kube.get(type, key);
     });
@@ -55,20 +62,15 @@ export class ClusterReader {
   }
 
   /** Lists objects, and throws if they cannot be read. A kind that the cluster does not have has no objects. */
-  listAll<T extends KubeObject>(type: ResourceType<T>, options: ListOptions): Promise<T[]> {
+  listAll<T extends KubeObject>(type: ResourceType<T>, { namespace }: ListScope): Promise<T[]> {
     return this.#reads
-      .once(["list", type, options], async () => {
-        await this.#checkAccess("list", type, { namespace: options.namespace });
-        const { items } = await this.#kube.list(type, options);
-        // The items of a list do not say what they are.
-        return items.map((item) => ({ ...item, apiVersion: apiVersionOf(type), kind: type.kind }));
-      })
+      .once(["list", type, namespace], async () => this.#listed(type, namespace) ?? this.#readList(type, namespace))
       .catch((error: unknown) => (hasReason(error, "NotFound") ? [] : Promise.reject(error)));
   }
 
   /** Lists objects. Gives undefined if they cannot be read. */
-  list<T extends KubeObject>(type: ResourceType<T>, options: ListOptions): Promise<T[] | undefined> {
-    return this.listAll(type, options).catch((error: unknown) => this.#recordUnreadable(qualifiedName(type), error));
+  list<T extends KubeObject>(type: ResourceType<T>, scope: ListScope): Promise<T[] | undefined> {
+    return this.listAll(type, scope).catch((error: unknown) => this.#recordUnreadable(qualifiedName(type), error));
   }
 
   /** The last lines of a container's log. If the container has ended, they are of its last run. */
@@ -83,6 +85,24 @@ export class ClusterReader {
       // The container has not run, or its node has removed it.
       return hasReason(error, "BadRequest", "NotFound") ? [] : (this.#recordUnreadable("pods/log", error) ?? []);
     }
+  }
+
+  async #readList<T extends KubeObject>(type: ResourceType<T>, namespace: string | undefined): Promise<T[]> {
+    await this.#checkAccess("list", type, { namespace });
+    const { items } = await this.#kube.list(type, { namespace });
+    // The items of a list do not say what they are.
+    const objects = items.map((item) => ({ ...item, apiVersion: apiVersionOf(type), kind: type.kind }));
+    this.#lists.set(
+      pathOf(type, { namespace }),
+      groupBy(objects, (one) => keyOf(one).namespace),
+    );
+    return objects;
+  }
+
+  /** The objects of one namespace, if a list that covers it has been read. */
+  #listed<T extends KubeObject>(type: ResourceType<T>, namespace: string | undefined): T[] | undefined {
+    const list = this.#lists.get(pathOf(type, {})) ?? this.#lists.get(pathOf(type, { namespace }));
+    return list && ((list.get(namespace) ?? []) as T[]);
   }
 
   async #checkAccess(verb: string, type: ResourceType, key: Partial<ObjectKey>, subresource?: string): Promise<void> {
