@@ -7,6 +7,7 @@ import { StoredObjects } from "#runtime/api/stored-objects";
 import { onCluster } from "#runtime/controller/leader";
 import { reissueAccountTokens } from "./account-tokens.ts";
 import { clusterNamespaces } from "./cluster-namespaces.ts";
+import { startDeletionController } from "./deletion-controller.ts";
 import { removeLeftovers } from "./leftovers.ts";
 import { keepCopiesOfNamespaces } from "./namespace-copies.ts";
 import type { DeletionGuard, NamespaceStorage } from "./namespace-storage.ts";
@@ -53,6 +54,7 @@ function inCluster(dependencies: Dependencies, cluster: Cluster): Feature {
     ),
     controllers: [
       onCluster((context, cluster) => startProjectController(context, cluster, mode === "local")),
+      onCluster(startDeletionController),
       onCluster(startPullSecretController),
       onCluster(reissueAccountTokens),
       onCluster(keepCopiesOfNamespaces),
