@@ -3,7 +3,15 @@ import { mkdir, readdir, rename, stat, statfs, unlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { noRoom, unlessMissing } from "#core/support/errors";
 import type { BlobReader, BlobStore, ByteRange } from "./blob-store.ts";
-import { appendToFile, BUFFER_BYTES, closing, copyFromFile, readWhole, syncToDisk } from "./file-transfer.ts";
+import {
+  appendToFile,
+  BUFFER_BYTES,
+  closing,
+  copyFromFile,
+  readPieces,
+  readWhole,
+  syncToDisk,
+} from "./file-transfer.ts";
 
 /** Uploads leave this much of the disk to the tables and the logs, so that all else goes on working. */
 export const RESERVED_BYTES = 32 * 1024 * 1024;
@@ -52,13 +60,18 @@ export class FileBlobStore implements BlobStore {
   }
 
   async commitUpload(id: string, _size: number, digest: string): Promise<undefined> {
+    await this.moveUpload(id, digest);
+    await syncToDisk(dirname(blobFile(this.#root, digest)));
+  }
+
+  /** Gives an upload its digest as its name. A crash may undo that until the blob's folder is synced. */
+  async moveUpload(id: string, digest: string): Promise<void> {
     const path = blobFile(this.#root, digest);
     await Promise.all([syncToDisk(this.#uploadPath(id)), this.#ensureFolders(dirname(dirname(path)))]);
     // Replacing a file frees the old one, which may take a while.
     if (existsSync(path)) await rename(this.#uploadPath(id), path);
     else renameSync(this.#uploadPath(id), path);
     this.#uploads.delete(id);
-    await syncToDisk(dirname(path));
   }
 
   async removeUpload(id: string): Promise<void> {
@@ -146,7 +159,7 @@ export function openBlobFile(root: string, digest: string, start = 0): BlobReade
   }
   return {
     readAll: () => closing(file, readWhole),
-    pieces: () => createReadStream("", { fd: file, start, highWaterMark: BUFFER_BYTES }),
+    pieces: () => readPieces(file, start),
     copyTo: (destination, length) =>
       closing(file, () => copyFromFile(file, destination, { start, end: start + length })),
   };

@@ -1,5 +1,6 @@
 import {
   closeSync,
+  createReadStream,
   fdatasync,
   fstatSync,
   fsync,
@@ -11,7 +12,7 @@ import {
   writev,
   writevSync,
 } from "node:fs";
-import type { Writable } from "node:stream";
+import type { Readable, Writable } from "node:stream";
 import { promisify } from "node:util";
 import { awaitedLater } from "#core/support/concurrency";
 import { noRoom } from "#core/support/errors";
@@ -45,6 +46,11 @@ export async function syncToDisk(path: string): Promise<void> {
 
 export async function readWhole(file: number): Promise<Buffer> {
   return fstatSync(file).size <= SMALL_BYTES ? readFileSync(file) : promisify(readFile)(file);
+}
+
+/** The stream closes the file. Its buffers are no larger than the file, since most blobs are small. */
+export function readPieces(file: number, start: number): Readable {
+  return createReadStream("", { fd: file, start, highWaterMark: Math.min(fstatSync(file).size + 1, BUFFER_BYTES) });
 }
 
 /** Sends a large file to the disk while it arrives, so that little is left to wait for at its end. */

@@ -1,12 +1,13 @@
 import { createHash, randomUUID } from "node:crypto";
 import { chmod, mkdir, readdir, writeFile } from "node:fs/promises";
-import { join, relative, resolve } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import { pipeline, Readable } from "node:stream";
 import { createGunzip, createGzip } from "node:zlib";
 import type { Digest } from "#core/images/digest";
 import { RegistryError } from "#core/images/errors";
 import { blobFile, FileBlobStore, openBlobFile } from "#core/store/file-blob-store";
 import { syncToDisk } from "#core/store/file-transfer";
+import { forEachConcurrently } from "#core/support/concurrency";
 import { Failure, UsageError } from "#core/support/errors";
 import { readIfPresent, writeAtomically } from "#core/support/files";
 import { linesOf } from "#core/support/lines";
@@ -19,6 +20,7 @@ import { type BackupManifest, type BackupObject, DamagedBackup, formatManifest, 
 
 const MANIFEST = "berth-backup.json";
 const LOCK = "berth-backup.lock";
+const SYNCS_AT_ONCE = 4;
 const LIST_BATCH_CHARS = 64 * 1024;
 
 /** Reads a backup's folder. It writes nothing there, so a backup can be on read-only media. */
@@ -117,10 +119,11 @@ export class ArchiveWriter extends Archive {
       await this.#objects.appendToUpload(uploadId, 0, expected ? verified(content, expected) : measured());
       const object = expected ?? { digest: `sha256:${hash.digest("hex")}` as const, size };
       if (!(await this.has(object))) this.added += object.size;
-      await this.#objects.commitUpload(uploadId, object.size, object.digest);
+      await this.#objects.moveUpload(uploadId, object.digest);
       return object;
-    } finally {
+    } catch (error) {
       await this.#objects.removeUpload(uploadId);
+      throw error;
     }
   }
 
@@ -140,6 +143,9 @@ export class ArchiveWriter extends Archive {
   }
 
   async commit(manifest: BackupManifest, needed: Set<Digest>): Promise<void> {
+    // Also the folders that only an interrupted backup has added to.
+    const folders = new Set([...needed].map((digest) => dirname(blobFile(this.folder, digest))));
+    await forEachConcurrently([...folders], SYNCS_AT_ONCE, syncToDisk);
     await writeAtomically(join(this.folder, MANIFEST), formatManifest(manifest));
     await syncToDisk(this.folder);
     for await (const digest of this.#objects.list())
