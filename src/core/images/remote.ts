@@ -37,8 +37,8 @@ function remoteImages(db: Db) {
     .innerJoin("repository_images as link", (join) =>
       join.onRef("link.repository_id", "=", "remote.repository_id").onRef("link.digest", "=", "remote.digest"),
     )
-    .selectAll("remote")
-    .select(["project", "project_uid", "stream"]);
+    .select(["remote.repository_id", "remote.digest", "origin", "insecure", "importer", "importer_uid"])
+    .select(["wanted", "failure", "project", "project_uid", "stream"]);
 }
 
 async function read(query: ReturnType<typeof remoteImages>): Promise<RemoteImage[]> {
