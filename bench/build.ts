@@ -149,7 +149,7 @@ try {
     const base = median(rounds.map((round) => round[storage]));
     if (own - base > MAX_EXTRA_SECONDS) process.exitCode = 1;
     const label = `webhook to image against Buildah with ${storage} storage, seconds`;
-    return [label, own.toFixed(2), base.toFixed(2), `+${(own - base).toFixed(2)}`, `+${MAX_EXTRA_SECONDS}`];
+    return [label, own.toFixed(2), base.toFixed(2), `${(own - base).toFixed(2)} more`, `${MAX_EXTRA_SECONDS} more`];
   });
   const large = median(rounds.map((round) => round.large));
   if (large / own > MAX_LARGE_RATIO) process.exitCode = 1;
