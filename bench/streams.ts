@@ -1,6 +1,6 @@
 // What large streams cost a server that runs alone, and how long a pull and a push wait behind each piece of work.
 //
-//   npx tsc && npx tsx bench/streams.ts [--tags 10000] [--images 1000] [--postgres] [--only PATTERN]
+//   npm run build && npx tsx bench/streams.ts [--tags 10000] [--images 1000] [--postgres] [--only PATTERN]
 //
 // It exits 1 if a pull waits over 0.5 s, or if one tag costs the server over twice as much in a large stream as in one
 // of 100. `oc tag` is not judged, since the client itself decodes the whole source stream.
