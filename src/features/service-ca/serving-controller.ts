@@ -1,9 +1,11 @@
 import type { Service } from "kubernetes-types/core/v1.js";
+import { LRUCache } from "lru-cache";
 import { Secrets, Services } from "#core/kinds/kubernetes";
 import { keyOf, type ObjectKey } from "#core/kinds/objects";
 import { hasReason } from "#core/kinds/status";
 import type { Cluster } from "#core/kube/cluster";
 import { identityOnly } from "#core/kube/informer";
+import { certificateIn } from "#core/kube/secrets";
 import type { ReconcileResult } from "#core/kube/work-queue";
 import { DAY, SECOND } from "#core/support/duration";
 import type { Certificate } from "#runtime/config/certificates";
@@ -26,6 +28,8 @@ export function startServingController(context: LeaderContext, cluster: Cluster,
   const signer = followSigner(cluster);
   const services = cluster.informer(Services, { metadataOnly: true, trim: requestOnly });
   const secrets = cluster.informer(Secrets, { metadataOnly: true, trim: identityOnly });
+  /** The keys of refused Secrets, by the Service's UID. Else each retry under a full quota would make another. */
+  const unusedKeys = new LRUCache<string, string>({ max: 10_000, ttl: DAY });
 
   /** Gives the reason if the Service is left without its certificate. */
   async function keepSecret(service: Service, authority: Certificate): Promise<string | undefined> {
@@ -34,13 +38,16 @@ export function startServingController(context: LeaderContext, cluster: Cluster,
     const secret = await kube.find(Secrets, { ...keyOf(service), name: secretNameOf(service) ?? "" });
     const conflict = secret && conflictWith(secret, service);
     if (conflict || (secret && isCurrent(secret, service, authority))) return conflict;
-    const issued = await issueSecret(service, authority, secret);
+    const uid = service.metadata?.uid ?? "";
+    const issued = await issueSecret(service, authority, secret, unusedKeys.get(uid));
+    unusedKeys.delete(uid);
     try {
       await (secret ? kube.replace(Secrets, issued) : kube.create(Secrets, issued));
       return undefined;
     } catch (error) {
-      if (hasReason(error, "Forbidden", "Invalid")) return error.message;
-      throw error;
+      if (!hasReason(error, "Forbidden", "Invalid")) throw error;
+      unusedKeys.set(uid, certificateIn(issued).key);
+      return error.message;
     }
   }
 

@@ -129,6 +129,12 @@ describe("a Secret that exists", () => {
     expect(again.metadata.ownerReferences.map(({ uid }) => uid)).toEqual(["2"]);
   });
 
+  test("is issued for a key that an earlier attempt left unused", async () => {
+    const { key } = certificateIn(secret);
+    const again = await issueSecret(web, authority, undefined, key);
+    expect([certificateIn(again).key, isCurrent(again, web, authority)]).toEqual([key, true]);
+  });
+
   test("is renewed after a year", () => {
     travel(YEAR - DAY);
     expect(isCurrent(secret, web, authority)).toBe(true);

@@ -54,15 +54,25 @@ export function isCurrent(secret: Secret, service: Service, authority: Certifica
   );
 }
 
-/** The Secret with a new key and certificate. What else `existing` has stays. */
-export async function issueSecret(service: Service, authority: Certificate, existing: Secret = {}): Promise<Secret> {
+/** Scripts that fill a key store count on OpenShift's kind of key. */
+async function newKey(): Promise<string> {
+  const { privateKey } = await promisify(generateKeyPair)("rsa", { modulusLength: 2048 });
+  return privateKey.export({ type: "pkcs1", format: "pem" }).toString();
+}
+
+/** The Secret with a new certificate, and a new key unless one is given. What else `existing` has stays. */
+export async function issueSecret(
+  service: Service,
+  authority: Certificate,
+  existing: Secret = {},
+  unusedKey?: string,
+): Promise<Secret> {
   const { namespace, name, uid = "" } = { ...service.metadata, ...keyOf(service) };
   const hosts = hostsOf(service);
-  // Scripts that fill a key store count on OpenShift's kind of key, and some clients on the authority in the chain.
-  const { privateKey } = await promisify(generateKeyPair)("rsa", { modulusLength: 2048 });
-  const key = privateKey.export({ type: "pkcs1", format: "pem" }).toString();
+  const key = unusedKey ?? (await newKey());
   const subject = { commonName: hosts[0] ?? name, hosts, usages: ["server" as const] };
   const { cert } = await issueCertificate(authority, subject, { key, lifeMs: LIFE_MS });
+  // Some clients count on the authority in the chain.
   const { type, data } = tlsContents({ cert: cert + authority.cert, key });
 
   const { annotations, ownerReferences = [] } = existing.metadata ?? {};
