@@ -2,7 +2,7 @@ import type { Pod, PodSpec } from "kubernetes-types/core/v1.js";
 import { beforeAll, describe, expect, test } from "vitest";
 import { INTERNAL_REGISTRY } from "#core/images/registry-names";
 import { Events, Namespaces, Pods } from "#core/kinds/kubernetes";
-import { namespacedKind } from "#core/kinds/objects";
+import { namespacedKind, pathOf } from "#core/kinds/objects";
 import type { KubeClient } from "#core/kube/client";
 import { waitFor } from "#core/support/wait";
 import { UID_RANGE } from "#features/security/ranges";
@@ -146,6 +146,12 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
     expect(await team.refusal("exec", "node", "--", "true")).toContain("spec.hostPID: is not allowed");
     expect(await team.refusal("set", "image", "pod/node", `main=${PROBE}2`)).toContain("spec.hostPID: is not allowed");
     await team.oc("label", "pod/node", "seen=yes");
+  });
+
+  test("an exec into a pod that does not exist is answered with 404", async () => {
+    const path = pathOf(Pods, { namespace: "default", name: "absent" }, "exec");
+    const exec = kube.request("POST", path, { query: { command: "true", stdout: true }, accept: "*/*" });
+    await expect(exec).rejects.toMatchObject({ reason: "NotFound", message: expect.stringContaining('"absent"') });
   });
 
   test("the reviews say what admission does, for a service account, the caller and another user", async (context) => {

@@ -66,7 +66,7 @@ async function webhooksOf(dependencies: Dependencies, cluster: Cluster): Promise
     "template-names": mutatingWebhook(resolveTemplateNames(imageNames.resolver)),
     "pod-defaults": mutatingWebhook(completePod(pods, guard)),
     "pod-rules": validatingWebhook(checkPod(pods, guard, checkWorkload)),
-    "pod-access": validatingWebhook(checkPodAccess(pods)),
+    "pod-access": validatingWebhook(checkPodAccess(pods), "NotFound"),
     workloads: validatingWebhook(checkWorkload),
     idling: validatingWebhook(checkUnidleTargets(context.authority)),
     warnings: validatingWebhook(async ({ object, warn }) => (await warningsOf(object)).forEach(warn)),

@@ -1,6 +1,6 @@
 import jsonPatch from "fast-json-patch";
 import type { KubeObject } from "#core/kinds/objects";
-import { hasReason, StatusError } from "#core/kinds/status";
+import { hasReason, StatusError, type StatusReason } from "#core/kinds/status";
 import { toBase64 } from "#core/support/base64";
 import { type Handler, sendJson } from "#core/support/http";
 import { stringifyJson, viaPlainJson } from "#core/support/json";
@@ -48,12 +48,16 @@ export function mutatingWebhook<T extends KubeObject>(mutate: Mutation<T>): Hand
   });
 }
 
-export function validatingWebhook<T extends KubeObject>(validate: Validation<T>): Handler {
-  return webhook<T>((admission) => validate(admission).then(() => ({})));
+/** A StatusError with one of `alsoDenying` as its reason is a denial too. */
+export function validatingWebhook<T extends KubeObject>(
+  validate: Validation<T>,
+  ...alsoDenying: StatusReason[]
+): Handler {
+  return webhook<T>((admission) => validate(admission).then(() => ({})), alsoDenying);
 }
 
 /** Any other failure is answered as an error, which leaves the decision to the webhook's failure policy. */
-function webhook<T>(decide: (admission: Admission<T>) => Promise<object>): Handler {
+function webhook<T>(decide: (admission: Admission<T>) => Promise<object>, alsoDenying: StatusReason[] = []): Handler {
   return async (httpRequest, response) => {
     const { request } = ((await readDocument(httpRequest, MAX_REVIEW_BYTES)) ?? {}) as {
       request?: AdmissionRequest<T>;
@@ -73,7 +77,7 @@ function webhook<T>(decide: (admission: Admission<T>) => Promise<object>): Handl
       dryRun: request.dryRun ?? false,
       warn: (text) => warnings.add(text),
     }).catch((error: unknown) => {
-      if (!hasReason(error, "Forbidden", "Conflict", "Invalid")) throw error;
+      if (!hasReason(error, "Forbidden", "Conflict", "Invalid", ...alsoDenying)) throw error;
       return { allowed: false, status: error.toStatus() };
     });
     sendJson(response, 200, {
