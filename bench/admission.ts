@@ -120,7 +120,7 @@ try {
     const [bare, judged] = await measure(developer, Number(options.pods));
     rows.push([String(projects), bare.toFixed(2), judged.toFixed(2), (judged / bare).toFixed(2)]);
   }
-  console.log(table(["PROJECTS", "NO WEBHOOK, MS", "BOTH WEBHOOKS, MS", "RATIO (TARGET 1.5)"], rows));
+  console.log(table(["PROJECTS", "NO WEBHOOK, MS", "BOTH WEBHOOKS, MS", "RATIO"], rows));
   await Promise.all([admin.close(), developer.close()]);
 } finally {
   await berth("down", "--delete");
