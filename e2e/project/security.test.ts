@@ -148,10 +148,17 @@ describe.skipIf(NO_CLUSTER).concurrent("security context constraints", () => {
     await team.oc("label", "pod/node", "seen=yes");
   });
 
-  test("an exec into a pod that does not exist is answered with 404", async () => {
-    const path = pathOf(Pods, { namespace: "default", name: "absent" }, "exec");
-    const exec = kube.request("POST", path, { query: { command: "true", stdout: true }, accept: "*/*" });
-    await expect(exec).rejects.toMatchObject({ reason: "NotFound", message: expect.stringContaining('"absent"') });
+  test("an exec into a pod that does not exist is answered with 404", async (context) => {
+    // Admission lets a cluster admin pass unasked, and `oc exec` would get the pod first.
+    const team = await ProjectAdmin.create(shared, "absent", context.onTestFinished);
+    const exec = kube.request("POST", pathOf(Pods, { namespace: team.project, name: "absent" }, "exec"), {
+      query: { command: "true", stdout: true },
+      headers: { "impersonate-user": team.user },
+    });
+    await expect(exec).rejects.toMatchObject({
+      reason: "NotFound",
+      message: expect.stringMatching(/pod-access.*"absent"/),
+    });
   });
 
   test("the reviews say what admission does, for a service account, the caller and another user", async (context) => {

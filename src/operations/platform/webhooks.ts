@@ -63,6 +63,12 @@ const LISTS_NEW_TARGETS = {
 
 const NOT_A_MASTER = { name: "not-a-master", expression: "!('system:masters' in request.userInfo.groups)" };
 
+/** It reads no warnings, and writes its default roles while Berth is still starting. */
+const NOT_THE_API_SERVER = {
+  name: "not-the-api-server",
+  expression: "request.userInfo.username != 'system:apiserver'",
+};
+
 const MAY_LACK_ROUTE_RIGHTS = [
   {
     name: "changes-routes",
@@ -152,7 +158,7 @@ export function webhookManifests(clientConfig: (name: WebhookName) => WebhookCli
           {
             name: `${name}-warnings.berth.dev`,
             namespaceSelector: outsideProjects ? OUTSIDE_PROJECTS : IN_PROJECTS,
-            matchConditions: [{ name: "may-get-a-warning", expression }],
+            matchConditions: [NOT_THE_API_SERVER, { name: "may-get-a-warning", expression }],
             timeoutSeconds: 1,
           },
         ),

@@ -30,7 +30,7 @@ export class ClusterReader {
   readonly #authorize: Authorize | undefined;
   readonly #reads = new Memo();
   readonly #unseen = new Map<string, string>();
-  /** The lists that have been read, by their path, each grouped by namespace. They answer the narrower reads that come later. */
+  /** The lists read so far, by path and then by namespace. They answer the narrower reads that come later. */
   readonly #lists = new Map<string, Map<string | undefined, KubeObject[]>>();
 
   /** `authorize` is needed when `kube` has more rights than the caller. */
