@@ -1,7 +1,8 @@
 // What large streams cost a server that runs alone, and how long a pull and a push wait behind each piece of work.
 //
-//   npm run build && npx tsx bench/streams.ts [--tags 10000] [--images 1000] [--postgres] [--only PATTERN]
+//   npx tsc && npx tsx bench/streams.ts [--tags 10000] [--images 1000] [--postgres] [--only PATTERN]
 //
+// Build with `tsc` alone: the probe that times transactions cannot reach into the bundle of `npm run build`.
 // It exits 1 if a pull waits over 0.5 s, or if one tag costs the server over twice as much in a large stream as in one
 // of 100. `oc tag` is not judged, since the client itself decodes the whole source stream.
 import { execFile } from "node:child_process";

@@ -2,7 +2,7 @@
 // the event loop, and in the longest write transaction, since the signal before. A busy machine changes neither much.
 import { openSync, readSync } from "node:fs";
 import { isMainThread } from "node:worker_threads";
-import Database from "better-sqlite3";
+import { GroupCommit } from "#core/store/group-commit";
 
 if (isMainThread) {
   const [file, buffer] = [openSync("/proc/thread-self/schedstat"), Buffer.alloc(64)];
@@ -15,14 +15,15 @@ if (isMainThread) {
     lastTurn = now;
   }, 4).unref();
 
-  // Each write has a savepoint. Berth's own modules are out of reach, in the server's bundle.
-  const statement = Object.getPrototypeOf(new Database(":memory:").prepare("select 1"));
-  const { run } = statement;
-  let began = 0;
-  statement.run = function (...values) {
-    if (this.source.startsWith("savepoint")) began = processorMs();
-    if (this.source.startsWith("release")) longest.transaction = Math.max(longest.transaction, processorMs() - began);
-    return run.apply(this, values);
+  const { write } = GroupCommit.prototype;
+  GroupCommit.prototype.write = function (work, ...rest) {
+    const timed = (db) => {
+      const before = processorMs();
+      return work(db).finally(() => {
+        longest.transaction = Math.max(longest.transaction, processorMs() - before);
+      });
+    };
+    return write.call(this, timed, ...rest);
   };
 
   process.on("SIGUSR2", () => {
