@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { fingerprint } from "#core/support/cache";
 import { sendJson } from "#core/support/http";
 import type { User } from "#runtime/auth/authority";
 import { type Definitions, type JsonSchema, referencedBy, refTo, targetOf } from "./json-schema.ts";
@@ -24,7 +24,8 @@ const OPENAPI_2: Dialect = {
 
 /** Serves `/openapi/v2`. */
 export function openApi2Handler(resources: Resource[], kubernetesDefinitions: () => Promise<Definitions>) {
-  let toMerge: { document: object; etag: string } | undefined;
+  let forAggregator: object | undefined;
+  let etag: string | undefined;
 
   return async (request: IncomingMessage, response: ServerResponse, user: User): Promise<void> => {
     // Clients that find no v2 document give up; an empty one sends them on to v3.
@@ -35,15 +36,11 @@ export function openApi2Handler(resources: Resource[], kubernetesDefinitions: ()
       return sendJson(response, 200, openApi2Document(resources, await kubernetesDefinitions()));
     }
     // The API server asks every minute, for each group.
-    toMerge ??= withEtag(openApi2Document(resources));
-    const { document, etag } = toMerge;
+    forAggregator ??= openApi2Document(resources);
+    etag ??= `"${fingerprint(forAggregator)}"`;
     if (request.headers["if-none-match"] === etag) response.writeHead(304, { etag }).end();
-    else sendJson(response, 200, document, { etag });
+    else sendJson(response, 200, forAggregator, { etag });
   };
-}
-
-function withEtag(document: object): { document: object; etag: string } {
-  return { document, etag: `"${createHash("sha256").update(JSON.stringify(document)).digest("hex")}"` };
 }
 
 /**
