@@ -27,7 +27,7 @@ import type { ServerOptions } from "./options.ts";
 import { startServices } from "./services.ts";
 
 interface Parts {
-  toStart: StartFeature[];
+  featureStarters: StartFeature[];
   blobs: Blobs;
   attachment: Attachment | undefined;
   endpoint: ListeningEndpoint;
@@ -39,7 +39,7 @@ interface Parts {
 export async function startHandlers(
   context: Context,
   { mode, data, config, connection, registryHost, listProcesses }: ServerOptions,
-  { toStart, blobs, attachment, endpoint, auditWriter, frontDoor }: Parts,
+  { featureStarters, blobs, attachment, endpoint, auditWriter, frontDoor }: Parts,
 ): Promise<Handlers> {
   const { ca } = endpoint;
   context.names.add(endpoint.certifiedNames);
@@ -56,7 +56,7 @@ export async function startHandlers(
   const url = mode === "installed" ? registryHost && `https://${registryHost}` : endpoint.url;
 
   const features: Feature[] = [];
-  for (const start of toStart)
+  for (const start of featureStarters)
     features.push(await start({ ...common, ...services, audit, url, listProcesses, frontDoor }));
   features.push(own);
   resources.push(...features.flatMap((feature) => feature.resources ?? []));

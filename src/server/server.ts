@@ -65,7 +65,7 @@ async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<str
   lifetime.onStop(() => auditWriter.flush().catch((error) => log.warn(`audit events are lost: ${messageOf(error)}`)));
   await shareAuthority(store, options);
   // Before the wait for the cluster, which may be starting too.
-  const toStart = await loadFeatures(connection !== undefined);
+  const featureStarters = await loadFeatures(connection !== undefined);
   const attachment = connection && (await attach(connection, store, options, signal));
   const cluster = attachment?.cluster;
   const endpoint = await openEndpoint(options, lifetime, attachment, given);
@@ -84,7 +84,7 @@ async function assemble(options: ServerOptions, lifetime: Lifetime): Promise<str
   };
   followRegistryNames(context);
   const handlers = await startHandlers(context, options, {
-    toStart,
+    featureStarters,
     blobs,
     attachment,
     endpoint,

@@ -17,7 +17,10 @@ const DELETED_AT_ONCE = 8;
  */
 export function startDeletionController(context: LeaderContext, cluster: Cluster): void {
   const watches = [
-    watch(cluster.informer(Namespaces), (namespace, gone) => !gone && isBeingDeleted(namespace) && keyOf(namespace)),
+    watch(
+      cluster.informer(Namespaces),
+      (namespace, gone) => !gone && isTerminatingProject(namespace) && keyOf(namespace),
+    ),
   ];
   startController(context, { name: "project-deletion", watches, reconcile: (key) => deletePods(cluster.kube, key) });
 }
@@ -26,12 +29,12 @@ export async function deletePods(kube: KubeClient, { name }: ObjectKey): Promise
   const { items } = await kube.list(Pods, { namespace: name, metadataOnly: true });
   const pods = items.filter(({ metadata }) => !metadata?.deletionTimestamp);
   // Asked after the list, so that no pod in it can belong to a project that has since taken the name.
-  if (pods.length === 0 || !isBeingDeleted(await kube.find(Namespaces, { name }))) return;
+  if (pods.length === 0 || !isTerminatingProject(await kube.find(Namespaces, { name }))) return;
   await forEachConcurrently(pods, DELETED_AT_ONCE, (pod) =>
     kube.delete(Pods, keyOf(pod), { preconditions: { uid: pod.metadata?.uid } }).catch(ignore("Conflict")),
   );
 }
 
-function isBeingDeleted(namespace: Namespace | undefined): boolean {
+function isTerminatingProject(namespace: Namespace | undefined): boolean {
   return isProject(namespace) && Boolean(namespace?.metadata?.deletionTimestamp);
 }

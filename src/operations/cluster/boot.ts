@@ -30,7 +30,7 @@ import { type PlatformDigests, supervisorOf } from "./run-record.ts";
 export type ClusterImages = Record<keyof PlatformDigests, OciImage> & { forBuilds(): Promise<BuildImages> };
 
 /** The API server idles for a second before it writes its default roles and priority classes. Berth needs neither. */
-const READY_BUT_FOR_DEFAULTS =
+const READYZ_WITHOUT_BOOTSTRAP =
   "/readyz?exclude=poststarthook/rbac/bootstrap-roles&exclude=poststarthook/scheduling/bootstrap-system-priority-classes";
 
 /** Each further request would need a connection, whose handshake costs more than the request. */
@@ -53,19 +53,19 @@ export function boot(cluster: LocalCluster, images: ClusterImages, progress: Pro
     await supervisor.start(parts.etcd, parts.berth, parts.apiServer, ...gatewayParts(programs, settings));
     const nodeParts = (await Promise.all(nodes.map((node) => prepareNode(cluster, node)))).flat();
     const router = await prepareRouter(cluster);
-    await step(parts.apiServer.name, (wait) => awaitReady(kube, wait, READY_BUT_FOR_DEFAULTS));
+    await step(parts.apiServer.name, (wait) => awaitReady(kube, wait, READYZ_WITHOUT_BOOTSTRAP));
 
     progress("Starting Berth's registry and APIs");
     const registered = () => register(cluster);
     await step(parts.apiServer.name, (wait) => waitForSuccess("it to take Berth's objects", registered, wait));
     await supervisor.start(parts.dns, ...(await gitHostParts(data)));
-    const hasDefaults = awaitedLater(step(parts.apiServer.name, (wait) => awaitReady(kube, wait)));
+    const bootstrapped = awaitedLater(step(parts.apiServer.name, (wait) => awaitReady(kube, wait)));
     const startNodes = async () => {
       progress(`Starting ${nodeNames}`);
       const recorded = () => recordEarlierPulls(cluster, nodes);
       await step(parts.apiServer.name, (wait) => waitForSuccess("it to list the workloads", recorded, wait));
       await supervisor.start(...nodeParts.filter((part) => !needsDefaultRoles(part)));
-      await hasDefaults;
+      await bootstrapped;
       await supervisor.start(parts.scheduler, ...nodeParts.filter(needsDefaultRoles));
     };
     // A node that has pods waits for the registry and its images, since a failed pull is followed by a back-off.
@@ -78,7 +78,7 @@ export function boot(cluster: LocalCluster, images: ClusterImages, progress: Pro
       step(parts.berth.name, (wait) => withRegistry(cluster, wait, task));
     const startControllers = async () => {
       await step(parts.berth.name, (wait) => awaitApis(kube, SERVER, wait));
-      await hasDefaults;
+      await bootstrapped;
       // Started sooner, the controller manager's garbage collector would miss Berth's APIs and stall for 30 seconds.
       await supervisor.start(parts.controllerManager, router, imageCachePart(cluster));
     };
